@@ -1,0 +1,1 @@
+"""Fold each repository's log into its view, and answer questions about it."""

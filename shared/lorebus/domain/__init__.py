@@ -1,0 +1,1 @@
+"""Events, memories and their rules. Pure: time, ids and git facts arrive as values."""

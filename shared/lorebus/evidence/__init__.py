@@ -1,0 +1,1 @@
+"""Citations and the checkout that they are checked against."""

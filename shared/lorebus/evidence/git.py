@@ -1,0 +1,51 @@
+"""Run git without touching the caller's streams, taking its locks or reaching a network."""
+
+import os
+import subprocess
+from pathlib import Path
+
+from lorebus.errors import Unavailable
+
+GIT_TIMEOUT_SECONDS = 60.0
+
+# Git sets these for its own hooks, where they would point every call at the hook's repository.
+_REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
+_SETTINGS = {
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_TERMINAL_PROMPT": "0",
+    "GIT_NO_LAZY_FETCH": "1",
+    "LC_ALL": "C",
+}
+
+
+class GitTimedOut(Unavailable):
+    def __init__(self, command: str, seconds: float) -> None:
+        super().__init__(
+            f"`git {command}` did not finish within {seconds:g} s.\n"
+            "Check that `git status` works here, then try again."
+        )
+
+
+def run_git(
+    folder: Path, *args: str, stdin: bytes = b"", timeout_seconds: float = GIT_TIMEOUT_SECONDS
+) -> subprocess.CompletedProcess[bytes]:
+    env = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
+    try:
+        return subprocess.run(
+            ["git", "-C", folder, *args],
+            input=stdin,
+            capture_output=True,
+            env=env | _SETTINGS,
+            timeout=timeout_seconds,
+            check=False,
+        )
+    except FileNotFoundError as error:
+        raise Unavailable("git is not on PATH. Install it, then try again.") from error
+    except subprocess.TimeoutExpired as error:
+        raise GitTimedOut(args[0], timeout_seconds) from error
+
+
+def ask_git(folder: Path, *args: str) -> str | None:
+    """Return git's answer without its last newline, or None if it had none."""
+    done = run_git(folder, *args)
+    return os.fsdecode(done.stdout).removesuffix("\n") if done.returncode == 0 else None

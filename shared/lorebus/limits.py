@@ -1,0 +1,17 @@
+"""What one memory may hold. The limits may grow, but never shrink: stored events must decode."""
+
+MAX_FACT_CHARS = 10_000
+MAX_REASON_CHARS = 4_000
+MAX_SUBJECT_CHARS = 200
+MAX_NOTE_CHARS = 4_000
+MAX_PATH_CHARS = 1_024
+MAX_LABEL_CHARS = 256
+MAX_CITATIONS = 50
+MAX_CITED_LINES = 2_000
+MAX_CITATION_TEXT_CHARS = 100_000
+MAX_NOTES = 50
+MAX_GLOBS = 100
+MAX_TAGS = 50
+
+# NATS takes 1 MiB with headers, and a larger message closes the client for good.
+MAX_EVENT_BYTES = 900_000

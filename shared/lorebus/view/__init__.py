@@ -1,0 +1,1 @@
+"""How a process reaches the view, which only the node opens."""
