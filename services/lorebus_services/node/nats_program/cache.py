@@ -1,0 +1,82 @@
+"""The place for nats-server in the user's cache, which every `LOREBUS_HOME` shares.
+
+Invariants:
+
+* The program appears there whole or not at all, so a reader needs no lock.
+* Only the holder of the lock has a scratch folder, so any other is a dead process's.
+"""
+
+import fcntl
+import os
+import shutil
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from lorebus.errors import Unavailable
+from lorebus_services.node.nats_program.program import PROGRAM_NAME
+
+# Longer than one process can take to try every source.
+LOCK_TIMEOUT_SECONDS = 900.0
+LOCK_POLL_SECONDS = 0.1
+
+_SCRATCH_PREFIX = "fetching-"
+
+
+def cache_folder() -> Path:
+    import platformdirs
+
+    return platformdirs.user_cache_path("lorebus", appauthor=False).absolute() / "nats"
+
+
+def cached_path() -> Path:
+    return cache_folder() / PROGRAM_NAME
+
+
+@contextmanager
+def locked_cache(say: Callable[[str], None]) -> Iterator[None]:
+    cache_folder().mkdir(parents=True, exist_ok=True)
+    with (cache_folder() / "lock").open("ab") as lock:
+        if not _try_lock(lock.fileno()):
+            say("Waiting for another lorebus process, which is fetching nats-server.")
+            _wait_for_lock(lock.fileno())
+        for abandoned in cache_folder().glob(f"{_SCRATCH_PREFIX}*"):
+            shutil.rmtree(abandoned, ignore_errors=True)
+        yield
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    # Beside the program, since a rename is atomic only within one file system.
+    with tempfile.TemporaryDirectory(
+        prefix=_SCRATCH_PREFIX, dir=cache_folder(), ignore_cleanup_errors=True
+    ) as folder:
+        yield Path(folder)
+
+
+def keep(program: Path) -> Path:
+    """Move a program from the scratch folder to its lasting place."""
+    with program.open("rb") as file:
+        os.fsync(file.fileno())
+    return program.replace(cached_path())
+
+
+def _try_lock(descriptor: int) -> bool:
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True
+
+
+def _wait_for_lock(descriptor: int) -> None:
+    deadline = time.monotonic() + LOCK_TIMEOUT_SECONDS
+    while not _try_lock(descriptor):
+        if time.monotonic() > deadline:
+            raise Unavailable(
+                f"Another process has been fetching nats-server for {LOCK_TIMEOUT_SECONDS:g} s.\n"
+                f"Stop the process that holds {cache_folder() / 'lock'}, then try again."
+            )
+        time.sleep(LOCK_POLL_SECONDS)
