@@ -31,6 +31,7 @@ _BUILDS = {
     ("Linux", "armv7l"): "linux-arm7",
     ("Linux", "i686"): "linux-386",
     ("Linux", "ppc64le"): "linux-ppc64le",
+    ("Linux", "riscv64"): "linux-riscv64",
     ("Linux", "s390x"): "linux-s390x",
     ("Linux", "x86_64"): "linux-amd64",
 }
