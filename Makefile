@@ -1,0 +1,32 @@
+# Each target sets up what it needs in .venv. `make PYTHON=/path/to/python` picks the interpreter
+# for a new one. Paths stay relative, because make cannot quote a checkout path with spaces.
+
+SET_UP := sh scripts/with-python.sh scripts/set_up.py
+
+.PHONY: help demo test lint lock
+
+help:
+	@echo "make demo   Show lorebus at work, in a throwaway home and repository"
+	@echo "make test   Run the tests"
+	@echo "make lint   Check style, types and the direction of imports"
+	@echo "make lock   Bring requirements.lock in line with pyproject.toml"
+
+demo:
+	@$(SET_UP) runtime
+	.venv/bin/lorebus demo
+
+test:
+	@$(SET_UP) dev
+	.venv/bin/pytest -n auto
+
+lint:
+	@$(SET_UP) dev
+	.venv/bin/ruff check
+	.venv/bin/ruff format --check
+	.venv/bin/mypy
+	.venv/bin/lint-imports
+
+lock:
+	@$(SET_UP) uv
+	.venv/bin/uv pip compile pyproject.toml --universal --extra dev --python-version 3.11 \
+		--no-header --quiet --output-file requirements.lock
