@@ -324,6 +324,15 @@ def test_a_full_disk_is_named(releases: Releases, monkeypatch: pytest.MonkeyPatc
     assert f"Free 200 MB on the disk of {cache.cache_folder()}" in releases.failure()
 
 
+def test_apt_is_not_started_on_a_nearly_full_disk(
+    releases: Releases, on_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    install_apt(on_path)
+    releases.files.clear()
+    monkeypatch.setattr(apt, "MIN_FREE_BYTES", sys.maxsize)
+    assert "apt package: No space left on device" in releases.failure()
+
+
 def test_a_cache_that_cannot_be_written_is_named(releases: Releases) -> None:
     script(cache.cache_folder().parent, "a file where the folder should be")
     with pytest.raises(Unavailable, match=r"writing to .*: Not a directory"):

@@ -1,5 +1,8 @@
 """Unpack the system's apt package of nats-server into a folder, without root."""
 
+import errno
+import os
+import shutil
 from pathlib import Path
 
 from lorebus_services.node.nats_program.command import StepFailed, output_of
@@ -9,6 +12,7 @@ UPDATE_TIMEOUT_SECONDS = 120.0
 DOWNLOAD_TIMEOUT_SECONDS = 120.0
 UNPACK_TIMEOUT_SECONDS = 60.0
 SILENCE_TIMEOUT_SECONDS = 20
+MIN_FREE_BYTES = 100_000_000
 
 # The system's hooks refresh the system's own caches, which a private update must leave alone.
 _SETTINGS = f"""\
@@ -23,6 +27,9 @@ Acquire::https::Timeout "{SILENCE_TIMEOUT_SECONDS}";
 
 
 def unpack_from_apt(folder: Path) -> Path:
+    # When the disk fills up under it, apt may hang instead of saying so.
+    if shutil.disk_usage(folder).free < MIN_FREE_BYTES:
+        raise StepFailed(os.strerror(errno.ENOSPC))
     package = _download(_private_apt(folder), folder)
     output_of(["dpkg", "-x", package, folder / "files"], timeout_seconds=UNPACK_TIMEOUT_SECONDS)
     for path in folder.glob(f"files/**/*bin/{PROGRAM_NAME}"):

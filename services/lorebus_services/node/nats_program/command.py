@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-MAX_COMPLAINT_CHARS = 300
+MAX_COMPLAINT_CHARS = 500
 
 _SETTINGS = {"LC_ALL": "C", "HOMEBREW_NO_AUTO_UPDATE": "1", "HOMEBREW_NO_ANALYTICS": "1"}
 
@@ -60,4 +60,4 @@ def _gist(complaints: str) -> str:
     lines = [line.strip() for line in complaints.splitlines() if line.strip()]
     full_disk = [line for line in lines if "No space left" in line]
     errors = [line for line in lines if line.startswith(("E:", "Error:"))]
-    return (full_disk or errors or lines[-1:] or [""])[0][-MAX_COMPLAINT_CHARS:]
+    return (full_disk or errors or lines[-1:] or [""])[0][:MAX_COMPLAINT_CHARS]
