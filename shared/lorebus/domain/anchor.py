@@ -1,7 +1,117 @@
-"""What is kept of cited code, so that it can be recognised later without git history."""
+"""What is kept of cited code, so that it can be recognised later without git history.
+
+Anchors stay in the log forever, so the meaning of each field, and the way that each hash is
+worked out, is fixed for a `version`. Only `text`, `words` and a `Value` hold anything readable,
+and none of them takes a character from a line that holds a secret.
+"""
+
+from typing import Annotated
 
 import msgspec
+from msgspec import Meta
+
+ANCHOR_VERSION = 1
+
+Count = Annotated[int, Meta(ge=0, le=2**53)]
+Hash = Annotated[int, Meta(ge=0, le=2**32 - 1)]
+Hashes = Annotated[tuple[Hash, ...], Meta(max_length=256)]
+Short = Annotated[str, Meta(max_length=256)]
+
+
+class Shape(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The cited code without its comments; or the comments, where nothing else was cited."""
+
+    of_comments: bool = False
+    # Its words in order, which no formatter changes. The first of `Anchor.words` is the pivot.
+    word_count: Count = 0
+    word_hash: Hash = 0
+    pivot: Count = 0
+    # Its lines that are not blank, and which of them has the first word.
+    rows: Count = 0
+    first_word_row: Count = 0
+    # Its tokens as they stood, and with all that a formatter may add or drop taken out.
+    exact: Short = ""
+    loose: Short = ""
+    # How many loose tokens precede the first word, and follow the last.
+    lead: Count = 0
+    trail: Count = 0
+    # The loose tokens on either side, nearest first: a formatter may join them to these lines.
+    left: Hashes = ()
+    right: Hashes = ()
+    # How its statements nest, in a language where indentation has meaning.
+    nesting: Hash = 0
+
+
+class Remarks(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The comments among the cited code. Sizes are characters, markers and spaces aside."""
+
+    whole: Hash = 0
+    above: Count = 0
+    below: Count = 0
+    each: Annotated[tuple[tuple[Count, Hash], ...], Meta(max_length=256)] = ()
+
+
+class Context(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The neighbouring lines, nearest first, and the enclosing definitions."""
+
+    before: Hashes = ()
+    after: Hashes = ()
+    # The innermost, the outermost, and the outermost two: wrapping adds and drops inner ones.
+    scopes: Hashes = ()
+
+
+class Twins(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The other copies that there were, so that none of them is later taken for the cited one.
+
+    A likeness is a set of bits, one for each part of the context that a copy shared.
+    """
+
+    here: Count = 0
+    earlier: Count = 0
+    likeness_here: Hashes = ()
+    crowded_here: bool = False
+    files: Hashes = ()
+    likeness_elsewhere: Hashes = ()
+    crowded_elsewhere: bool = False
+
+
+class Value(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The value that the places of a sync memory shared, which may change if it does in all."""
+
+    text: Short = ""
+    # Each says what sort of value follows which tokens.
+    templates: Annotated[tuple[tuple[Short, Short], ...], Meta(max_length=16)] = ()
+    # Which of the values that the templates pick from the cited lines were the shared one.
+    slots: Annotated[tuple[Count, ...], Meta(max_length=256)] = ()
+    others: Hash = 0
 
 
 class Anchor(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    text: str = ""
+    """Cited lines have a `shape`, a folder has `names`, and a whole file has neither."""
+
+    version: Count = 1
+    # Of the whole file: while these agree, nothing else needs a look.
+    size: Count = 0
+    checksum: Hash = 0
+    # For people; long text is cut.
+    text: Annotated[str, Meta(max_length=16_000)] = ""
+    # What to search for, in lower case, with spaces between.
+    words: Annotated[str, Meta(max_length=2_000)] = ""
+    twins: Twins = Twins()
+
+    shape: Shape | None = None
+    remarks: Remarks = Remarks()
+    context: Context = Context()
+    value: Value | None = None
+    # The words of each of the first lines, to find what an edit left of them.
+    line_hashes: Hashes = ()
+    blank_above: Count = 0
+    blank_below: Count = 0
+    # What was already so at capture, and is therefore no news.
+    later_assignments: Count = 0
+    disabled: bool = False
+    in_conflict: bool = False
+
+    # A sample of the pairs of words in a whole file, or in one file of a folder.
+    sketch: Hashes = ()
+    names: Hashes = ()

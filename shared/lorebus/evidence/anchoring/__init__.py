@@ -1,16 +1,21 @@
-"""Capture what a citation points at, and find it again in another state of the repository."""
+"""Capture what a citation points at, and find it again in another state of the repository.
 
-from lorebus.evidence.anchoring.first import (
-    CommitTree,
-    Located,
-    Tree,
-    WorkTree,
-    capture,
-    cited_text,
-    locate,
-    locate_all,
-    shared_value,
-)
+Promises:
+
+* No git history is needed, and no parser: comments, strings and indentation are all it knows.
+* A file with the same checksum costs one read. The tree is searched only for code that is gone.
+* Nothing is read outside the root or in `.git`, and no secret is kept or shown.
+* In doubt a citation does not hold, and the result says that it is not sure.
+"""
+
+from lorebus.evidence.anchoring.capturing import capture
+from lorebus.evidence.anchoring.committree import CommitTree
+from lorebus.evidence.anchoring.display import cited_text
+from lorebus.evidence.anchoring.located import Located
+from lorebus.evidence.anchoring.locating import locate, locate_all
+from lorebus.evidence.anchoring.tree import Tree
+from lorebus.evidence.anchoring.values import shared_value
+from lorebus.evidence.anchoring.worktree import WorkTree
 
 __all__ = [
     "CommitTree",

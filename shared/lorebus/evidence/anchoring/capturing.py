@@ -1,0 +1,143 @@
+"""Turn places into citations: refuse what cannot be cited, and record the rest."""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from lorebus.domain.anchor import Anchor, Remarks, Value
+from lorebus.domain.citation import Citation, Place
+from lorebus.errors import Refused
+from lorebus.evidence.anchoring import hazards
+from lorebus.evidence.anchoring.context import context_of
+from lorebus.evidence.anchoring.disk import Gap
+from lorebus.evidence.anchoring.display import open_lines, shown
+from lorebus.evidence.anchoring.files import MAX_WORD_CHARS, file_anchor
+from lorebus.evidence.anchoring.folders import folder_anchor
+from lorebus.evidence.anchoring.hashing import words_of
+from lorebus.evidence.anchoring.remarks import remarks_of, with_remarks
+from lorebus.evidence.anchoring.shapes import shape_of
+from lorebus.evidence.anchoring.source import Layer, Source, Span
+from lorebus.evidence.anchoring.tree import File, Tree
+from lorebus.evidence.anchoring.twins import twins_of
+from lorebus.evidence.anchoring.values import Cited, restored, shared_values
+from lorebus.evidence.secrets import mask_secrets
+from lorebus.limits import MAX_CITED_LINES
+
+# Agents round the end of a range up, and count a last newline as a line.
+END_SLACK_LINES = 20
+SEARCH_WORDS = 12
+MAX_LINE_HASHES = 32
+
+_CITE_A_FILE = "Cite a file of this repository, by its path from the root."
+_REFUSALS = {
+    Gap.ABSENT: ("does not exist", _CITE_A_FILE),
+    Gap.FORBIDDEN: ("leads outside the repository, or into .git", _CITE_A_FILE),
+    Gap.SPECIAL: ("is not a regular file", _CITE_A_FILE),
+    Gap.UNREADABLE: ("cannot be read", "Check its permissions, then try again."),
+}
+
+
+def capture(tree: Tree, places: Sequence[Place], *, sync: bool = False) -> tuple[Citation, ...]:
+    """With `sync`, a value that all the places share is masked, so that it may be bumped."""
+    if places:
+        # Twins need the list of files anyway, and with it no file needs a check of its own.
+        tree.load_paths()
+    cited = [_cited(tree, place) for place in places]
+    with_lines = [lines for lines in cited if lines]
+    values = shared_values(with_lines) if sync and len(with_lines) == len(places) > 1 else None
+    return tuple(
+        _lines(tree, *lines, values[at] if values else None) if lines else _whole(tree, place.path)
+        for at, (place, lines) in enumerate(zip(places, cited, strict=True))
+    )
+
+
+def _refusal(place: Place, cause: str, next_step: str) -> Refused:
+    return Refused(f"{mask_secrets(str(place))} {cause}.\n{next_step}")
+
+
+def _cited(tree: Tree, place: Place) -> Cited | None:
+    """The cited lines; None for a whole file or folder."""
+    file = Gap.FOLDER if place.path == "." else tree.file(place.path)
+    if file is Gap.ABSENT and (why := tree.out_of_sight(place.path)):
+        raise _refusal(place, f"is not here: {why}", "Check it out, or cite another file.")
+    if isinstance(file, Gap) and file in _REFUSALS:
+        raise _refusal(place, *_REFUSALS[file])
+    if tree.is_ignored(place.path):
+        raise _refusal(place, "is ignored by git", "Cite a file that the whole team has.")
+    if place.start is None:
+        return None
+    source = tree.source(place)
+    if source is None:
+        what = {Gap.FOLDER: "a folder", Gap.TOO_LARGE: "a huge file"}.get(file, "a binary file")
+        raise _refusal(place, f"gives lines of {what}", "Cite it without line numbers.")
+    return source, _span(source, place, place.start, place.end or place.start)
+
+
+def _span(source: Source, place: Place, start: int, end: int) -> Span:
+    step = "Cite the lines that show the fact."
+    last_line = source.place(source.clamp(len(source.lines), 0)).start or 0
+    if not 1 <= start <= end:
+        raise _refusal(
+            place, "is no range of lines", "Count from 1, and give the first line first."
+        )
+    if end - start >= MAX_CITED_LINES:
+        step = "Cite the lines that show the fact, or the file without line numbers."
+        raise _refusal(place, f"has more than {MAX_CITED_LINES:,} lines", step)
+    if start > last_line or end > last_line + END_SLACK_LINES:
+        raise _refusal(place, f"goes past the end of the file, at line {last_line}", step)
+    span = source.span(place)
+    if not source.whole.filled_in(span):
+        raise _refusal(place, "has only blank lines", step)
+    if not source.code.filled_in(span) and not source.comments.filled_in(span):
+        raise _refusal(place, "has only quotes or comment markers", step)
+    return span
+
+
+def _whole(tree: Tree, path: str) -> Citation:
+    is_folder = path == "." or tree.file(path) is Gap.FOLDER
+    return Citation(path, anchor=(folder_anchor if is_folder else file_anchor)(tree, path))
+
+
+def _lines(tree: Tree, source: Source, span: Span, value: Value | None) -> Citation:
+    view, readable = restored(source, value), open_lines(source, span)
+    of_comments = not view.code.filled_in(span)
+    layer = view.comments if of_comments else view.code
+    rows = layer.filled_in(span)
+    code = Span(rows[0], rows[-1])
+    words = _search_words(layer, span, readable, value)
+    shape = shape_of(view, span, words[0] if words else None, of_comments=of_comments)
+    shape = replace(shape, nesting=hazards.nesting(source, code))
+    remarks = Remarks() if of_comments else remarks_of(view, span, code)
+    core = code if of_comments else with_remarks(view, code, remarks)[0]
+    file = tree.file(source.path)
+    anchor = Anchor(
+        size=len(file.data) if isinstance(file, File) else 0,
+        checksum=file.checksum if isinstance(file, File) else 0,
+        text=shown(source, span, readable),
+        words=" ".join(words),
+        shape=shape,
+        remarks=remarks,
+        context=context_of(view, core),
+        value=value,
+        line_hashes=tuple(map(layer.hash_of, rows[:MAX_LINE_HASHES])),
+        blank_above=core.first - span.first,
+        blank_below=span.last - core.last,
+        later_assignments=len(hazards.later_assignments(source, code)),
+        disabled=hazards.is_disabled(source, code),
+        in_conflict=hazards.in_conflict(source, code),
+    )
+    anchor = replace(anchor, twins=twins_of(tree, source, span, anchor, shape))
+    place = source.place(span)
+    return Citation(place.path, place.start, place.end, anchor)
+
+
+def _search_words(
+    layer: Layer, span: Span, readable: dict[int, str], value: Value | None
+) -> list[str]:
+    """The words that are rarest in the file, from lines that may be kept in the clear."""
+    allowed = set(words_of("\n".join(readable.values()))) - set(
+        words_of(value.text if value else "")
+    )
+    words = allowed.intersection(layer.words_in(span))
+    short = [word for word in words if len(word) <= MAX_WORD_CHARS]
+    return sorted(short, key=lambda w: (len(layer.positions[w]), -len(w), w))[:SEARCH_WORDS]

@@ -1,0 +1,106 @@
+"""The files of one commit, read through git. What the clone lacks is never fetched."""
+
+import posixpath
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from lorebus.evidence.anchoring.budget import Budget, paths_in
+from lorebus.evidence.anchoring.disk import Gap, is_plain_path
+from lorebus.evidence.anchoring.memo import Memo
+from lorebus.evidence.anchoring.syntax import stem_of, syntax_of
+from lorebus.evidence.anchoring.tree import Tree
+from lorebus.evidence.git import run_git
+
+MAX_LINK_HOPS = 8
+BLOBS_A_BATCH = 500
+
+_LINK, _SUBMODULE = "120000", "160000"
+# Git before 2.44 does not know GIT_NO_LAZY_FETCH.
+_OFFLINE = ("-c", "protocol.allow=never")
+
+
+class _Entry(NamedTuple):
+    mode: str
+    blob: str
+
+
+class CommitTree(Tree):
+    def __init__(self, root: Path, commit: str) -> None:
+        super().__init__(Budget(None), Memo(None))
+        self.root, self.commit = root, commit
+        self._blobs: dict[str, bytes] = {}
+        self._loaded: set[str] = set()
+
+    def exists(self, path: str) -> bool:
+        return path in self._entries or self.entries(path) is not None
+
+    def read(self, path: str, max_bytes: int) -> bytes | Gap:
+        for _ in range(MAX_LINK_HOPS):
+            data = self._read_entry(path)
+            if isinstance(data, Gap):
+                return data
+            if self._entries[path].mode != _LINK:
+                return Gap.TOO_LARGE if len(data) > max_bytes else data
+            target = posixpath.join(posixpath.dirname(path), data.decode(errors="replace"))
+            path = posixpath.normpath(target)
+        return Gap.FORBIDDEN
+
+    def entries(self, folder: str) -> list[str] | None:
+        skipped = 0 if folder == "." else len(folder) + 1
+        return list({path[skipped:].partition("/")[0] for path in self.under(folder)}) or None
+
+    def list_paths(self) -> list[str]:
+        return sorted(self._entries)
+
+    def out_of_sight(self, path: str) -> str:
+        if self._listing is None:
+            return "the commit is not in this clone"
+        inner = (name for name, entry in self._entries.items() if entry.mode == _SUBMODULE)
+        return "in a submodule" if any(f"{path}/".startswith(f"{s}/") for s in inner) else ""
+
+    def mentioning(self, words: list[str], like: str, *, spare: int = 0) -> Iterator[str]:
+        self._load_kin(syntax_of(like).family, stem_of(like))
+        return super().mentioning(words, like, spare=spare)
+
+    def _load_kin(self, family: str, stem: str) -> None:
+        """One process for many files, rather than one each."""
+        if family in self._loaded:
+            return
+        self._loaded.add(family)
+        kin = (p for p in self.paths if syntax_of(p).family == family or stem_of(p) == stem)
+        blobs = [self._entries[p].blob for p in kin if self._entries[p].mode != _SUBMODULE]
+        for first in range(0, len(blobs), BLOBS_A_BATCH):
+            self._load(blobs[first : first + BLOBS_A_BATCH])
+
+    def _read_entry(self, path: str) -> bytes | Gap:
+        if not is_plain_path(path):
+            return Gap.FORBIDDEN
+        entry = self._entries.get(path)
+        if entry is None or entry.mode == _SUBMODULE:
+            return Gap.FOLDER if self.entries(path) else Gap.ABSENT
+        if entry.blob not in self._blobs:
+            self._load([entry.blob])
+        return self._blobs.get(entry.blob, Gap.UNREADABLE)
+
+    def _load(self, blobs: list[str]) -> None:
+        wanted = "".join(f"{blob}\n" for blob in blobs).encode()
+        output = run_git(self.root, *_OFFLINE, "cat-file", "--batch", stdin=wanted).stdout
+        at = 0
+        while (end := output.find(b"\n", at)) >= 0:
+            header, at = output[at:end].split(), end + 1
+            if len(header) == 3:
+                self._blobs[header[0].decode()] = output[at : at + int(header[2])]
+                at += int(header[2]) + 1
+
+    @cached_property
+    def _listing(self) -> bytes | None:
+        if not self.commit.isprintable() or self.commit.startswith("-"):
+            return None
+        return self.budget.git(self.root, *_OFFLINE, "ls-tree", "-rz", "--full-tree", self.commit)
+
+    @cached_property
+    def _entries(self) -> dict[str, _Entry]:
+        rows = (row.partition("\t") for row in paths_in(self._listing))
+        return {path: _Entry(head.split()[0], head.split()[2]) for head, _, path in rows}

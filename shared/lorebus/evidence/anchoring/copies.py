@@ -1,0 +1,45 @@
+"""The copies of cited code in a file, each with how much of the context it shares."""
+
+from typing import NamedTuple
+
+from lorebus.domain.anchor import Anchor, Shape
+from lorebus.evidence.anchoring.context import likeness, weight
+from lorebus.evidence.anchoring.remarks import Fate, with_remarks
+from lorebus.evidence.anchoring.shapes import Match, find_matches
+from lorebus.evidence.anchoring.source import Source, Span
+from lorebus.evidence.anchoring.values import restored
+
+_SAME: Fate = "same"
+
+
+class Copy(NamedTuple):
+    source: Source
+    code: Span
+    # The code with the comments that were cited along with it.
+    span: Span
+    exact: bool
+    comments: Fate
+    likeness: int
+
+    @property
+    def score(self) -> int:
+        return weight(self.likeness)
+
+
+class Copies(NamedTuple):
+    found: list[Copy]
+    crowded: bool
+
+
+def copies_in(source: Source, anchor: Anchor, shape: Shape, near_line: int) -> Copies:
+    view = restored(source, anchor.value)
+
+    def copy(match: Match) -> Copy:
+        span, fate = match.span, _SAME
+        if not shape.of_comments:
+            span, fate = with_remarks(view, match.span, anchor.remarks)
+        bits = likeness(view, span, anchor.context)
+        return Copy(source, match.span, span, match.exact, fate, bits)
+
+    matches = find_matches(view, anchor, shape, view.row(near_line))
+    return Copies([copy(match) for match in matches.found], matches.crowded)

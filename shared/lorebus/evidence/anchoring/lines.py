@@ -1,0 +1,153 @@
+"""Find cited lines again: in their own file, else as an edit of it, else in another file."""
+
+from collections.abc import Iterable, Sequence
+
+from lorebus.domain.anchor import Anchor, Shape
+from lorebus.domain.citation import Citation, Place
+from lorebus.evidence.anchoring import hazards, twins
+from lorebus.evidence.anchoring.context import BOTH_SIDES, SCOPE, has_support, weight
+from lorebus.evidence.anchoring.copies import Copies, Copy, copies_in
+from lorebus.evidence.anchoring.edits import Edit, find_commented_out, find_edit
+from lorebus.evidence.anchoring.hashing import short_hash
+from lorebus.evidence.anchoring.located import Located, changed, held, missing
+from lorebus.evidence.anchoring.search import Quest, by_words, search
+from lorebus.evidence.anchoring.source import Source, Span
+from lorebus.evidence.anchoring.syntax import stem_of
+from lorebus.evidence.anchoring.tree import Tree
+from lorebus.evidence.anchoring.values import restored, value_now
+
+AMBIGUOUS = "cannot be told from an identical copy"
+
+
+def overlap(one: Place, other: Place) -> bool:
+    if one.path != other.path or one.start is None or other.start is None:
+        return False
+    return one.start <= (other.end or other.start) and other.start <= (one.end or one.start)
+
+
+class Pursuit:
+    """One citation's way through a tree. It keeps clear of the places that are `taken`."""
+
+    def __init__(
+        self, tree: Tree, citation: Citation, anchor: Anchor, shape: Shape, taken: Sequence[Place]
+    ) -> None:
+        self.tree, self.citation, self.anchor, self.shape = tree, citation, anchor, shape
+        self.old = Place(citation.path, citation.start, citation.end)
+        self._taken = taken
+        self._copies_left = 0
+
+    def run(self, gone: str, *, may_search: bool) -> Located:
+        """`gone` is what to say if the file has no text."""
+        source = self.tree.source(self.old)
+        verdict, is_final = (
+            self._in_own_file(source) if source else (missing(self.old, gone), False)
+        )
+        if is_final or not may_search:
+            return verdict
+        sift = by_words(self.tree, self.old.path, self.anchor.words.split())
+        return search(self.tree, Quest(self.citation, sift, self._in_other_files), verdict)
+
+    def _in_own_file(self, source: Source) -> tuple[Located, bool]:
+        copies = copies_in(source, self.anchor, self.shape, self.old.start or 1)
+        self._copies_left = len(copies.found)
+        chosen = self._free(twins.choose_here(copies, self.anchor))
+        if len(chosen) == 1 and self._is_settled(chosen[0]):
+            return self._verdict(chosen[0]), True
+        view = restored(source, self.anchor.value)
+        edit = find_edit(view, self.anchor, self.shape, [copy.code for copy in copies.found])
+        if chosen and not self._is_outdone(chosen[0], edit):
+            return self._among(chosen), True
+        return self._without_a_copy(view, edit, copies)
+
+    def _is_settled(self, copy: Copy) -> bool:
+        return copy.likeness & BOTH_SIDES == BOTH_SIDES and bool(copy.likeness & SCOPE)
+
+    def _is_outdone(self, copy: Copy, edit: Edit | None) -> bool:
+        """Whether the copy is a newcomer, and the cited lines were edited or deleted."""
+        if edit and edit.is_in_place and not edit.span.overlaps(copy.code):
+            return weight(edit.likeness) > copy.score
+        supported = has_support(copy.likeness, self.anchor.context)
+        return not supported and not twins.is_distinctive(copy, self.shape)
+
+    def _without_a_copy(
+        self, source: Source, edit: Edit | None, copies: Copies
+    ) -> tuple[Located, bool]:
+        commented = find_commented_out(source, self.anchor, self.shape)
+        if commented and not (edit and edit.is_in_place and not edit.span.overlaps(commented)):
+            return changed(self.tree, source.place(commented), "commented out"), True
+        if edit and (edit.is_in_place or hazards.in_conflict(source, edit.span)):
+            why = "merge conflict" if hazards.in_conflict(source, edit.span) else "edited"
+            return changed(self.tree, source.place(edit.span), why), True
+        if source.is_excerpt:
+            return missing(self.old, "file is too large to search", sure=False), True
+        if copies.found and (copies.crowded or len(copies.found) > self.anchor.twins.here > 0):
+            return missing(self.old, AMBIGUOUS, sure=False), False
+        if edit:
+            return changed(self.tree, source.place(edit.span), "edited"), False
+        return missing(self.old, "lines are gone"), False
+
+    def _in_other_files(self, paths: Iterable[str], is_complete: bool) -> Located | None:
+        anchor, line = self.anchor, self.old.start or 1
+        found = {path: twins.copies_at(self.tree, path, anchor, self.shape, line) for path in paths}
+        holders = {short_hash(path) for path, copies in found.items() if copies}
+        stayed = is_complete and holders.issuperset(anchor.twins.files)
+        fitting = [
+            copy
+            for copies in found.values()
+            for copy in self._of_one_file(copies, twins_stayed=stayed)
+            if is_complete or has_support(copy.likeness, anchor.context)
+        ]
+        best = twins.best_of(self._free(fitting))
+        namesakes = [c for c in best if stem_of(c.source.path) == stem_of(self.old.path)]
+        return self._among(namesakes or best) if best else None
+
+    def _of_one_file(self, copies: list[Copy], *, twins_stayed: bool) -> list[Copy]:
+        if self._copies_left < self.anchor.twins.here:
+            # The twins from the cited file may have come along, so choose as if it were that file.
+            copies = twins.choose_here(Copies(copies, crowded=False), self.anchor)
+        return [
+            copy
+            for copy in copies
+            if twins.may_have_moved_to(copy, self.anchor, self.shape, twins_stayed=twins_stayed)
+        ]
+
+    def _free(self, copies: list[Copy]) -> list[Copy]:
+        places = [(copy, copy.source.place(copy.span)) for copy in copies]
+        return [copy for copy, at in places if not any(overlap(at, other) for other in self._taken)]
+
+    def _among(self, copies: list[Copy]) -> Located:
+        """Of copies that nothing tells apart, one that has not moved is the cited one."""
+        verdicts = [self._verdict(copy) for copy in copies]
+        decided = [v for v in verdicts if v.place == self.old or v.why == "merge conflict"]
+        if decided or len(verdicts) == 1:
+            return (decided or verdicts)[0]
+        return changed(self.tree, verdicts[0].place, AMBIGUOUS, sure=False)
+
+    def _verdict(self, copy: Copy) -> Located:
+        source, anchor = copy.source, self.anchor
+        place = source.place(self._with_blank_edges(source, copy.span))
+        value = anchor.value and value_now(source, copy.span, anchor.value)
+        if why := self._objection(copy, value):
+            return changed(self.tree, place, why)
+        is_news = anchor.value and value != anchor.value.text
+        if is_news and self.tree.is_ignored(source.path):
+            return missing(self.old, "is ignored by git")
+        if copy.comments == "added":
+            why = "a comment was added"
+            return Located(
+                place=place, status="changed", holds=True, why=why, value=value, tree=self.tree
+            )
+        return held(self.tree, self.old, place, value)
+
+    def _objection(self, copy: Copy, value: str | None) -> str:
+        if why := hazards.hazard(copy.source, copy.code, self.anchor):
+            return why
+        if copy.comments == "edited":
+            return "a cited comment was edited"
+        if copy.exact and hazards.nesting(copy.source, copy.code) != self.shape.nesting:
+            return "nested differently"
+        return "edited" if self.anchor.value and value is None else ""
+
+    def _with_blank_edges(self, source: Source, span: Span) -> Span:
+        first, last = span.first - self.anchor.blank_above, span.last + self.anchor.blank_below
+        return source.clamp(first, last)

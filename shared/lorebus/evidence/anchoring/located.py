@@ -1,0 +1,48 @@
+"""What became of one citation."""
+
+from typing import Literal
+
+import msgspec
+
+from lorebus.domain.citation import Place
+from lorebus.evidence.anchoring.display import shown
+from lorebus.evidence.anchoring.tree import Tree
+
+Status = Literal["intact", "moved", "changed", "missing"]
+
+
+class Located(msgspec.Struct, frozen=True, kw_only=True):
+    # The present place; if changed, the best region; if missing, the old place.
+    place: Place
+    status: Status
+    # Intact or moved, or changed only by an added comment.
+    holds: bool
+    # If not, withhold the memory here and publish nothing.
+    sure: bool = True
+    why: str = ""
+    # What now stands where a sync memory's shared value stood.
+    value: str | None = None
+    tree: Tree | None = None
+
+    @property
+    def text(self) -> str:
+        """The lines now at the place. Worked out on demand, since it has to ask git."""
+        if self.tree is None or self.status == "missing" or self.place.start is None:
+            return ""
+        source = self.tree.source(self.place)
+        if source is None or self.tree.is_ignored(self.place.path):
+            return ""
+        return shown(source, source.span(self.place))
+
+
+def held(tree: Tree, old: Place, now: Place, value: str | None = None) -> Located:
+    status: Status = "intact" if now == old else "moved"
+    return Located(place=now, status=status, holds=True, value=value, tree=tree)
+
+
+def changed(tree: Tree, place: Place, why: str, *, sure: bool = True) -> Located:
+    return Located(place=place, status="changed", holds=False, sure=sure, why=why, tree=tree)
+
+
+def missing(old: Place, why: str, *, sure: bool = True) -> Located:
+    return Located(place=old, status="missing", holds=False, sure=sure, why=why)

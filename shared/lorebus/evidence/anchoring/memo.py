@@ -1,0 +1,62 @@
+"""Remember searches between processes, in one small file for each citation.
+
+It is only ever a shortcut: whatever cannot be read or written counts as not remembered.
+"""
+
+import os
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+MISS_LAPSES_SECONDS = 30.0
+MAX_NOTES = 2_000
+MAX_NOTE_BYTES = 8_000
+
+
+class Note(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Either the path at which the code was found, or why it was not."""
+
+    found_at: str = ""
+    why: str = ""
+    sure: bool = True
+    stamp: str = ""
+    at: float = 0.0
+
+    def is_fresh(self, stamp: str) -> bool:
+        return self.stamp == stamp and 0 <= time.time() - self.at < MISS_LAPSES_SECONDS
+
+
+class Memo:
+    def __init__(self, folder: Path | None) -> None:
+        self._folder = folder
+        self._is_ready = False
+
+    def recall(self, key: str) -> Note:
+        if self._folder is not None:
+            with (
+                suppress(OSError, ValueError, msgspec.DecodeError),
+                (self._folder / key).open("rb") as file,
+            ):
+                return msgspec.json.decode(file.read(MAX_NOTE_BYTES), type=Note)
+        return Note()
+
+    def keep(self, key: str, note: Note) -> None:
+        if self._folder is None:
+            return
+        partial = self._folder / f"{key}.{os.urandom(4).hex()}"
+        with suppress(OSError):
+            self._prepare(self._folder)
+            partial.write_bytes(msgspec.json.encode(msgspec.structs.replace(note, at=time.time())))
+            partial.replace(self._folder / key)
+
+    def _prepare(self, folder: Path) -> None:
+        if self._is_ready:
+            return
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._is_ready = True
+        notes = list(folder.glob("search-*"))
+        if len(notes) > MAX_NOTES:
+            for note in sorted(notes, key=lambda note: note.stat().st_mtime)[: -MAX_NOTES // 2]:
+                note.unlink(missing_ok=True)

@@ -1,0 +1,107 @@
+"""Which line stands under which, judged by indentation, headings and sections alone."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import cached_property
+
+from lorebus.evidence.anchoring.lexing import CLOSE, OPEN
+from lorebus.evidence.anchoring.syntax import Syntax
+
+TOP = -1
+MAX_DEPTH = 40
+MAX_HEADER_CHARS = 300
+
+_BRANCH = re.compile(
+    r"\s*(if|else|elif|elsif|unless|for|while|do|try|except|catch|finally|with|switch|case|"
+    r"default|match|loop|begin|rescue|ifeq|ifneq|ifdef|ifndef)\b(?!\s*=)"
+)
+# These neither open a block nor end one: closers, a brace on its own line, labels, directives.
+_ASIDE = re.compile(
+    rf"[)\]}}>#]|\{{\s*$|(public|private|protected):|where\b|{OPEN}[^{CLOSE}]*.\s*$"
+)
+_HEADER = re.compile(rf"\s*(?:func \([^)]*\))?[^(,]*(?:\({OPEN}[^{CLOSE}]*)?")
+_MODIFIERS = re.compile(
+    r"\b(export|default|async|pub|crate|public|private|protected|static|final|abstract|inline|"
+    r"const|let|var|function|def)\b"
+)
+_ASSIGNMENT = re.compile(
+    rf"\s*+(?P<declared>(?:(?:export|const|let|var|val|static|final|readonly|local|pub|mut|"
+    rf"override|ENV|ARG)\s++)*+)(?P<name>[$\w.]++)\s*+(?::[^=(){OPEN}]{{1,80}}+)?"
+    rf"(?:[-+*/|&:?]|<<|>>|//|\*\*)?=(?![=>~])"
+    rf"|\s*+#\s*+define\s++(?P<macro>\w++)"
+)
+_KEY = re.compile(rf"\s*+(?:export\s++)?{OPEN}?(?P<name>\w[\w.-]*+){CLOSE}?\s*+[:=]")
+_SECTION = re.compile(r"\[.*\]\s*$|---\s*$")
+
+
+class Outline:
+    def __init__(self, code: list[str], syntax: Syntax) -> None:
+        self._code, self._syntax = code, syntax
+
+    @cached_property
+    def _parents(self) -> list[int]:
+        parents, stack = [], [(-100, TOP)]
+        for row, line in enumerate(self._code):
+            depth = self._depth(line)
+            while depth is not None and stack[-1][0] >= depth:
+                stack.pop()
+            parents.append(stack[-1][1])
+            if depth is not None:
+                stack.append((depth, row))
+        return parents
+
+    def _depth(self, line: str) -> int | None:
+        text = line.lstrip()
+        if self._syntax.family == "prose":
+            return min(len(line) - len(line.lstrip("#")), 9) if line.startswith("#") else None
+        if self._syntax.sort == "data":
+            if _SECTION.match(line):
+                return -1
+            # A YAML list may stand as deep as its key.
+            return 2 * (len(line) - len(text)) + text.startswith("- ") if text else None
+        return None if not text or _ASIDE.match(text) else len(line) - len(text)
+
+    def ancestors(self, row: int) -> Iterator[int]:
+        """The lines that a row stands under, nearest first."""
+        for _ in range(MAX_DEPTH):
+            row = self._parents[row]
+            if row == TOP:
+                return
+            yield row
+
+    def parent(self, row: int) -> int:
+        return self._parents[row]
+
+    def scopes(self, row: int) -> Iterator[int]:
+        """The ancestors that are no mere branches or loops."""
+        is_code = self._syntax.sort == "code"
+        return (r for r in self.ancestors(row) if not (is_code and _BRANCH.match(self._code[r])))
+
+    def scope(self, row: int) -> int:
+        return next(self.scopes(row), TOP)
+
+    def name(self, row: int) -> str:
+        """What a line defines, without its parameters and modifiers."""
+        header = _HEADER.match(self._code[row][:MAX_HEADER_CHARS])
+        return " ".join(re.findall(r"\w+", _MODIFIERS.sub("", header[0] if header else "")))
+
+    def assigned(self, row: int) -> str | None:
+        """The name, or the key, that a line gives a value."""
+        if self._syntax.sort == "prose":
+            return None
+        found = (_KEY if self._syntax.sort == "data" else _ASSIGNMENT).match(self._code[row])
+        return found and (found["name"] or found["macro"])
+
+    def declares(self, row: int) -> bool:
+        found = _ASSIGNMENT.match(self._code[row])
+        return bool(found and found["declared"] and self._syntax.family != "other")
+
+    @cached_property
+    def assignments(self) -> dict[tuple[int, str], list[int]]:
+        """The rows that assign each name in each scope."""
+        rows = defaultdict(list)
+        for row in range(len(self._code)):
+            if name := self.assigned(row):
+                rows[self.scope(row), name].append(row)
+        return dict(rows)

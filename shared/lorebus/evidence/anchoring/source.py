@@ -1,0 +1,187 @@
+"""One text file, with the views of it that matching needs. Each is worked out at most once.
+
+A row is an index into `Source.lines`. Only `place` and `span` know about line numbers.
+"""
+
+import codecs
+import re
+from bisect import bisect_left, bisect_right
+from collections import defaultdict
+from functools import cached_property
+from itertools import accumulate, chain
+from typing import NamedTuple
+
+from lorebus.domain.citation import Place
+from lorebus.evidence.anchoring.hashing import hash_words, only_words, short_hash
+from lorebus.evidence.anchoring.lexing import split_comments
+from lorebus.evidence.anchoring.outline import Outline
+from lorebus.evidence.anchoring.syntax import PLAIN, Syntax
+
+# As far as git looks for a NUL.
+BINARY_PROBE_BYTES = 8_000
+# `else`, `return` and a brace say nothing about where they stand.
+TELLING_WORD_CHARS = 7
+
+_WIDE = (
+    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
+    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
+)
+_STRAY_BYTES_AS_LATIN_1 = {0xDC00 + byte: byte for byte in range(128, 256)}
+_CONFLICT_MARKER = re.compile(r"(<{7}|>{7})(?: |$)")
+
+
+class Span(NamedTuple):
+    """Rows, both included."""
+
+    first: int
+    last: int
+
+    @property
+    def rows(self) -> range:
+        return range(self.first, self.last + 1)
+
+    def overlaps(self, other: "Span") -> bool:
+        return self.first <= other.last and other.first <= self.last
+
+
+def decode(data: bytes) -> str | None:
+    """Return the text, or None for a binary file. One stray byte changes no other line."""
+    for marks, encoding in _WIDE:
+        if data.startswith(marks):
+            return data.decode(encoding, "replace")
+    if b"\0" in data[:BINARY_PROBE_BYTES]:
+        return None
+    try:
+        return data.decode().removeprefix("\ufeff")
+    except UnicodeDecodeError:
+        return data.decode("utf-8-sig", "surrogateescape").translate(_STRAY_BYTES_AS_LATIN_1)
+
+
+def line_hash(line: str, words: list[str]) -> int:
+    return hash_words(words) if words else short_hash("".join(line.split()))
+
+
+def is_telling(words: list[str]) -> bool:
+    return sum(map(len, words)) >= TELLING_WORD_CHARS
+
+
+class Layer:
+    """The lines of a file with only its code left in, or only its comments, or everything."""
+
+    def __init__(self, lines: list[str], syntax: Syntax) -> None:
+        self.lines, self.syntax = lines, syntax
+        self.runs: dict[tuple[object, ...], list[int]] = {}
+        self.digests: dict[Span, str] = {}
+
+    @cached_property
+    def line_words(self) -> list[list[str]]:
+        return [line.split() for line in only_words("\n".join(self.lines)).split("\n")]
+
+    @cached_property
+    def words(self) -> list[str]:
+        return list(chain.from_iterable(self.line_words))
+
+    @cached_property
+    def words_before(self) -> list[int]:
+        """For each row, and for the end of the file."""
+        return [0, *accumulate(map(len, self.line_words))]
+
+    @cached_property
+    def positions(self) -> dict[str, list[int]]:
+        positions = defaultdict(list)
+        for position, word in enumerate(self.words):
+            positions[word].append(position)
+        return dict(positions)
+
+    @cached_property
+    def filled(self) -> list[int]:
+        return [row for row, line in enumerate(self.lines) if line and not line.isspace()]
+
+    @cached_property
+    def telling(self) -> list[int]:
+        return [row for row, words in enumerate(self.line_words) if is_telling(words)]
+
+    @cached_property
+    def rows_by_hash(self) -> dict[int, list[int]]:
+        rows = defaultdict(list)
+        for row in self.filled:
+            rows[self.hash_of(row)].append(row)
+        return dict(rows)
+
+    def hash_of(self, row: int) -> int:
+        return line_hash(self.lines[row], self.line_words[row])
+
+    def row_of(self, position: int) -> int:
+        return bisect_right(self.words_before, position) - 1
+
+    def filled_in(self, span: Span) -> list[int]:
+        filled = self.filled
+        return filled[bisect_left(filled, span.first) : bisect_right(filled, span.last)]
+
+    def words_in(self, span: Span) -> list[str]:
+        return self.words[self.words_before[span.first] : self.words_before[span.last + 1]]
+
+
+class Source:
+    """A file's text; of a huge file, an excerpt that leaves out the first `skipped` lines."""
+
+    def __init__(self, path: str, text: str, syntax: Syntax, *, skipped: int | None = None) -> None:
+        self.path, self.syntax = path, syntax
+        self.text = text.replace("\r\n", "\n")
+        self.lines = self.text.removesuffix("\n").split("\n")
+        self.is_excerpt, self._skipped = skipped is not None, skipped or 0
+        self.whole = Layer(self.lines, PLAIN)
+        self.variants: dict[object, Source] = {}
+
+    @cached_property
+    def _split(self) -> tuple[list[str], dict[int, str]]:
+        return split_comments(self.text.removesuffix("\n"), self.syntax)
+
+    @cached_property
+    def code(self) -> Layer:
+        return Layer(self._split[0], self.syntax)
+
+    @property
+    def comment_at(self) -> dict[int, str]:
+        return self._split[1]
+
+    @cached_property
+    def comments(self) -> Layer:
+        return Layer([self.comment_at.get(row, "") for row in range(len(self.lines))], PLAIN)
+
+    @cached_property
+    def outline(self) -> Outline:
+        return Outline(self.code.lines, self.syntax)
+
+    @cached_property
+    def conflicts(self) -> list[Span]:
+        """From each opening marker to its closing one; a stray marker stands alone."""
+        if "<<<<<<<" not in self.text and ">>>>>>>" not in self.text:
+            return []
+        spans: list[Span] = []
+        opened = None
+        for row, line in enumerate(self.lines):
+            if _CONFLICT_MARKER.match(line):
+                closes = opened is not None and line[0] == ">"
+                spans.append(Span(opened or 0, row) if closes else Span(row, row))
+                opened = row if line[0] == "<" else None
+        return spans
+
+    def with_text(self, text: str) -> "Source":
+        skipped = self._skipped if self.is_excerpt else None
+        return Source(self.path, text, self.syntax, skipped=skipped)
+
+    def place(self, span: Span) -> Place:
+        return Place(self.path, span.first + self._skipped + 1, span.last + self._skipped + 1)
+
+    def row(self, line: int) -> int:
+        return line - 1 - self._skipped
+
+    def span(self, place: Place) -> Span:
+        """The nearest rows that exist."""
+        start = place.start or 1
+        return self.clamp(self.row(start), self.row(place.end or start))
+
+    def clamp(self, first: int, last: int) -> Span:
+        first = max(0, min(first, len(self.lines) - 1))
+        return Span(first, max(first, min(last, len(self.lines) - 1)))

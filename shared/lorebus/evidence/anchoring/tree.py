@@ -1,0 +1,204 @@
+"""Read access to one state of a repository, and the lookups that capture and search share."""
+
+from abc import ABC, abstractmethod
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
+from zlib import crc32
+
+from lorebus.domain.citation import Place
+from lorebus.evidence.anchoring.budget import Budget
+from lorebus.evidence.anchoring.disk import MAX_FILE_BYTES, Gap
+from lorebus.evidence.anchoring.hashing import only_words
+from lorebus.evidence.anchoring.memo import Memo
+from lorebus.evidence.anchoring.source import Source, decode
+from lorebus.evidence.anchoring.syntax import stem_of, syntax_of
+from lorebus.limits import MAX_CITED_LINES
+
+# A larger file is not searched, and only the part around a citation is analysed.
+MAX_ANALYSED_BYTES = 2 * 2**20
+EXCERPT_MARGIN_LINES = 1_000
+MAX_CACHED_BYTES = 64 * 2**20
+MAX_CACHED_SOURCE_CHARS = 8 * 2**20
+SCANS_BEFORE_INDEX = 12
+
+
+class File:
+    __slots__ = ("checksum", "data")
+
+    def __init__(self, data: bytes) -> None:
+        self.data, self.checksum = data, crc32(data)
+
+
+class Tree(ABC):
+    """An instance serves one operation: it caches what it reads, and never looks again."""
+
+    def __init__(self, budget: Budget, memo: Memo) -> None:
+        self.budget, self.memo = budget, memo
+        self.sketches: dict[str, frozenset[int]] = {}
+        self.folders_by_name: dict[int, set[str]] = {}
+        self._files: dict[str, File | Gap] = {}
+        self._sources: dict[str, Source | None] = {}
+        self._searchable: dict[str, str] = {}
+        self._indexes: dict[str, dict[str, list[str]]] = {}
+        self._scans: Counter[str] = Counter()
+        self._file_bytes = self._cached_bytes = self._cached_chars = 0
+
+    @abstractmethod
+    def exists(self, path: str) -> bool:
+        """Whether there is such a file or folder."""
+
+    @abstractmethod
+    def read(self, path: str, max_bytes: int) -> bytes | Gap: ...
+
+    @abstractmethod
+    def entries(self, folder: str) -> list[str] | None:
+        """The names in a folder, perhaps with ignored ones; None if it is no folder."""
+
+    @abstractmethod
+    def list_paths(self) -> list[str]:
+        """Every file, in order."""
+
+    def is_ignored(self, path: str) -> bool:
+        return False
+
+    def out_of_sight(self, path: str) -> str:
+        """Why an absent path may be in the repository after all; empty if it cannot."""
+        return ""
+
+    def is_partial(self) -> bool:
+        """Whether code could have moved to a file that this checkout leaves out."""
+        return False
+
+    def is_large(self) -> bool:
+        return False
+
+    def stamp(self, path: str) -> str:
+        """Changes when a remembered miss for this file should lapse."""
+        return ""
+
+    def likely_homes(self, path: str) -> Iterator[list[str]]:
+        """Batches of files to which code from this one may have gone, cheapest first."""
+        return iter(())
+
+    @cached_property
+    def paths(self) -> list[str]:
+        return self.list_paths()
+
+    def load_paths(self) -> None:
+        _ = self.paths
+
+    def ending_with(self, suffix: str) -> Sequence[str]:
+        named = self._by_name.get(suffix.rpartition("/")[2], ())
+        return [path for path in named if path.endswith("/" + suffix) and self.exists(path)]
+
+    def under(self, folder: str) -> Iterator[str]:
+        prefix = "" if folder == "." else folder + "/"
+        at = bisect_left(self.paths, prefix)
+        while at < len(self.paths) and self.paths[at].startswith(prefix):
+            yield self.paths[at]
+            at += 1
+
+    def file(self, path: str) -> File | Gap:
+        found = self._files.get(path)
+        if found is None:
+            data = self.read(path, MAX_FILE_BYTES)
+            found = self._files[path] = data if isinstance(data, Gap) else File(data)
+            self._count_cached(0 if isinstance(data, Gap) else len(data), keeping=path)
+        return found
+
+    def source(self, place: Place) -> Source | None:
+        """The text of a file, or of a huge one the part around the place; None if it has none."""
+        path = place.path
+        if path in self._sources:
+            return self._sources[path]
+        file = self.file(path)
+        text = None if isinstance(file, Gap) else decode(file.data)
+        if text is not None and len(text) > MAX_ANALYSED_BYTES:
+            return _excerpt(text, place)
+        self._cached_chars += len(text or "")
+        if self._cached_chars > MAX_CACHED_SOURCE_CHARS:
+            self._sources, self._cached_chars = {}, len(text or "")
+        self._sources[path] = None if text is None else Source(path, text, syntax_of(path))
+        return self._sources[path]
+
+    def mentioning(self, words: list[str], like: str, *, spare: int = 0) -> Iterator[str]:
+        """The other files akin to `like` that have these words, but for at most `spare`."""
+        family = syntax_of(like).family
+        self._scans[family] += 1
+        akin: Iterable[str] = self._by_family.get(family, [])
+        if words and self._scans[family] > SCANS_BEFORE_INDEX and self.budget.seconds is None:
+            index = self._index(family)
+            rarest = sorted((index.get(word, []) for word in words), key=len)[: spare + 1]
+            akin = (path for paths in rarest for path in paths)
+        namesakes = self._by_stem.get(stem_of(like), [])[:SCANS_BEFORE_INDEX]
+        seen = {like}
+        for paths in (namesakes, akin):
+            for path in paths:
+                if path not in seen and self.has_words(path, words, spare):
+                    yield path
+                seen.add(path)
+
+    def has_words(self, path: str, words: list[str], spare: int = 0) -> bool:
+        self.budget.check()
+        text = self._words_of(path)
+        for word in words:
+            spare -= word not in text
+            if spare < 0:
+                return False
+        return True
+
+    def _words_of(self, path: str) -> str:
+        text = self._searchable.get(path)
+        if text is None:
+            data = self.read(path, MAX_ANALYSED_BYTES)
+            text = "" if isinstance(data, Gap) else only_words(decode(data) or "")
+            if self._cached_bytes < MAX_CACHED_BYTES:
+                self._searchable[path] = text
+                self._cached_bytes += len(text)
+        return text
+
+    def _count_cached(self, size: int, *, keeping: str) -> None:
+        self._file_bytes += size
+        if self._file_bytes > MAX_CACHED_BYTES:
+            self._files, self._file_bytes = {keeping: self._files[keeping]}, size
+
+    def _index(self, family: str) -> dict[str, list[str]]:
+        if family not in self._indexes:
+            index = defaultdict(list)
+            for path in self._by_family.get(family, ()):
+                for word in set(self._words_of(path).split()):
+                    index[word].append(path)
+            self._indexes[family] = dict(index)
+        return self._indexes[family]
+
+    @cached_property
+    def _by_family(self) -> dict[str, list[str]]:
+        return _grouped(self.paths, lambda path: syntax_of(path).family)
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[str]]:
+        return _grouped(self.paths, stem_of)
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        return _grouped(self.paths, lambda path: path.rpartition("/")[2])
+
+
+def _grouped(paths: list[str], key: Callable[[str], str]) -> dict[str, list[str]]:
+    groups = defaultdict(list)
+    for path in paths:
+        groups[key(path)].append(path)
+    return dict(groups)
+
+
+def _excerpt(text: str, place: Place) -> Source:
+    # Split no further than needed: the file may have millions of lines.
+    start = place.start or 1
+    end = min(max(start, place.end or start), start + MAX_CITED_LINES)
+    lines = text.removesuffix("\n").split("\n", end + EXCERPT_MARGIN_LINES)
+    lines = lines[: end + EXCERPT_MARGIN_LINES]
+    skipped = max(0, min(start, len(lines)) - 1 - EXCERPT_MARGIN_LINES)
+    excerpt = "\n".join(lines[skipped:]) + "\n"
+    return Source(place.path, excerpt, syntax_of(place.path), skipped=skipped)

@@ -1,0 +1,170 @@
+"""The value that the places of a sync memory share, and matching that lets it change.
+
+A template says what sort of value follows which tokens. Writing the old value back wherever a
+template fits gives a file in which a bump never happened, and that file is matched as usual.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+from lorebus.domain.anchor import Value
+from lorebus.domain.citation import Citation
+from lorebus.evidence.anchoring.display import open_lines
+from lorebus.evidence.anchoring.hashing import short_hash, words_of
+from lorebus.evidence.anchoring.source import Source, Span
+from lorebus.evidence.secrets import mask_secrets
+
+MAX_TEMPLATES = 8
+MAX_SLOTS = 100
+TEMPLATE_TOKENS = 6
+MAX_TEMPLATE_CHARS = 80
+
+_STAGE = r"(?:[-._]?(?:alpha|beta|rc|dev|preview|pre|post|next|canary|snapshot|[ab](?=\d))\.?\d*)"
+_NUMBER = (
+    r"(?:\d{4}-\d\d-\d\d(?:[-.][a-z]+\b)?"
+    rf"|\d++(?:\.\d++)++(?i:{_STAGE}{{0,3}})(?:\+\w++)?"
+    r"|v\d\w*+(?!\.\d)|\d\w*+)"
+)
+_SORTS = {
+    "number": _NUMBER,
+    "quoted": r"[^\"'`\n]{1,100}+(?=[\"'`])",
+    "bare": r"\w(?:[\w+/@:.-]{0,98}\w)?",
+}
+_NUMBERS = re.compile(rf"(?:(?<![\w.])|(?<=\bv)(?=\d+\.\d)){_NUMBER}")
+# A quoted key, or a subscript, is a name and not a value.
+_LITERALS = re.compile(r"(\w\[)?([\"'`])([^\"'`\n]{1,100})\2(\s*:)?")
+_TOKEN = re.compile(r"\w+|\S")
+
+Cited = tuple[Source, Span]
+
+
+def shared_value(citations: Sequence[Citation]) -> str | None:
+    """The value that a sync memory's places shared at capture."""
+    texts = {c.anchor.value.text if c.anchor and c.anchor.value else None for c in citations}
+    text = texts.pop() if len(texts) == 1 else None
+    return mask_secrets(text) if text else None
+
+
+def shared_values(places: Sequence[Cited]) -> list[Value] | None:
+    """For each place, how to mask the most value-like token that they all have."""
+    lines = [_readable(source, span) for source, span in places]
+    found = [dict.fromkeys(value for line in own for value in _values_in(line)) for own in lines]
+    candidates = {value: None for own in found for value in own}
+    ranked = sorted(candidates, key=lambda text: -_rank(text, all(text in own for own in found)))
+    for text in ranked:
+        values = [_value(place, own, text) for place, own in zip(places, lines, strict=True)]
+        if all(values):
+            return [value for value in values if value]
+    return None
+
+
+def restored(source: Source, value: Value | None) -> Source:
+    """The file with the old value wherever a template fits."""
+    if value is None or "\n" in value.text:
+        return source
+    key = (value.text, value.templates)
+    if key not in source.variants:
+        text = _pattern(value.templates).sub(lambda found: _put(found, value.text), source.text)
+        source.variants[key] = source if text == source.text else source.with_text(text)
+    return source.variants[key]
+
+
+def value_now(source: Source, span: Span, value: Value) -> str | None:
+    """What stands in the value's place; None if its copies differ or anything else changed."""
+    found = _picked(source, span, value.templates)
+    shared = {text for slot, text in enumerate(found) if slot in value.slots}
+    if len(shared) != 1 or _others(found, value.slots) != value.others:
+        return None
+    return mask_secrets(shared.pop())
+
+
+def _readable(source: Source, span: Span) -> list[str]:
+    """The cited lines without secrets, and without trailing comments where they have code."""
+    has_code = bool(source.code.filled_in(span))
+    lines = []
+    for row, line in open_lines(source, span).items():
+        comment = source.comment_at.get(row, "").strip() if has_code else ""
+        lines.append(line.rpartition(comment)[0] if comment and comment in line else line)
+    return lines
+
+
+def _values_in(line: str) -> Iterator[str]:
+    yield from _NUMBERS.findall(line)
+    for subscript, _, text, colon in _LITERALS.findall(line):
+        if not subscript and not colon and words_of(text):
+            yield text
+
+
+def _rank(text: str, is_literal_everywhere: bool) -> int:
+    if not re.fullmatch(_NUMBER, text):
+        return 3 if is_literal_everywhere else 1
+    if "." in text or "-" in text:
+        return 6 + min(text.count("."), 2) + 2 * ("-" in text)
+    return 5 if text[0] == "v" else 4 if len(text) > 1 else 2
+
+
+def _value(place: Cited, lines: list[str], text: str) -> Value | None:
+    source, span = place
+    found = (template for line in lines for template in _templates(line, text, source))
+    templates = tuple(dict.fromkeys(found))[:MAX_TEMPLATES]
+    picked = _picked(source, span, templates)
+    slots = tuple(slot for slot, other in enumerate(picked) if other == text)[:MAX_SLOTS]
+    if not slots:
+        return None
+    return Value(text=text, templates=templates, slots=slots, others=_others(picked, slots))
+
+
+def _templates(line: str, text: str, source: Source) -> Iterator[tuple[str, str]]:
+    done = 0
+    for start, sort in _occurrences(line, text, source):
+        # An earlier value on the line may change too, so it cannot be part of the template.
+        lead = _NUMBERS.split(line[done:start])[-1]
+        tokens = _TOKEN.findall(lead)[-TEMPLATE_TOKENS:]
+        while len(" ".join(tokens)) > MAX_TEMPLATE_CHARS:
+            del tokens[0]
+        yield sort, " ".join(tokens)
+        done = start + len(text)
+
+
+def _occurrences(line: str, text: str, source: Source) -> Iterator[tuple[int, str]]:
+    numbers = {found.start() for found in _NUMBERS.finditer(line) if found[0] == text}
+    may_be_bare = source.syntax.sort != "code" or source.syntax.family == "other"
+    for found in re.finditer(re.escape(text), line):
+        before, after = line[: found.start()], line[found.end() :]
+        if before.endswith(("'", '"', "`")) and after.startswith(before[-1]):
+            yield found.start(), "quoted"
+        elif found.start() in numbers:
+            yield found.start(), "number"
+        elif may_be_bare and not re.search(r"[\w.-]$", before) and not re.match(r"\s*[:=(]", after):
+            yield found.start(), "bare"
+
+
+@lru_cache(maxsize=256)
+def _pattern(templates: tuple[tuple[str, str], ...]) -> re.Pattern[str]:
+    branches = [
+        f"{_lead(lead, sort)}({_SORTS[sort]})" for sort, lead in templates if sort in _SORTS
+    ]
+    return re.compile("|".join(branches) or "(?!)", re.MULTILINE)
+
+
+def _lead(lead: str, sort: str) -> str:
+    """A pattern for these tokens, whatever the spacing and the quotes."""
+    tokens = ["[\"'`]" if token in "\"'`" else re.escape(token) for token in lead.split()]
+    if not tokens:
+        return r"(?<![\w.])" if sort == "number" else r"^[^\S\n]*+"
+    edge = r"(?<!\w)" if words_of(lead[0]) else ""
+    return edge + r"\s*+".join(tokens) + ("" if sort == "quoted" else r"\s*+")
+
+
+def _put(found: re.Match[str], text: str) -> str:
+    return found.string[found.start() : found.start(found.lastindex or 0)] + text
+
+
+def _picked(source: Source, span: Span, templates: tuple[tuple[str, str], ...]) -> list[str]:
+    text = "\n".join(source.lines[span.first : span.last + 1])
+    return [found[found.lastindex or 0] for found in _pattern(templates).finditer(text)]
+
+
+def _others(picked: list[str], slots: tuple[int, ...]) -> int:
+    return short_hash("\n".join(text for slot, text in enumerate(picked) if slot not in slots))
