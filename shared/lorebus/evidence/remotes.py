@@ -13,6 +13,7 @@ _DRIVE = re.compile(r"/?([A-Za-z]):(?=[/\\]|$)")
 _HOST = r"(?P<host>\[[^\]/]*\]|[^/:@?#\\]*)"
 _URL = re.compile(rf"{_HOST}(?::(?P<port>\d*))?(?P<path>[/?#:].*)?", re.DOTALL)
 _SCP = re.compile(rf"{_HOST}:(?P<path>.*)", re.DOTALL)
+_AT_HOST = re.compile(r"@(?=(?:[\w.-]++|\[[\w:.]++\])(?::\d*+)?/)")
 _CODECOMMIT = re.compile(r"codecommit::([\w-]+)://(?:[^@/]*@)?([\w.-]+)")
 
 _HOST_ALIASES = {
@@ -41,20 +42,19 @@ def normalise_remote(address: str) -> str:
         address = address[helper.end() :]
     if scheme := _SCHEME.match(address):
         rest = address[scheme.end() :]
-        return _file_url(rest) if scheme[1].lower() == "file" else _url(rest)
+        return _file_url(rest) if scheme[1].lower() == "file" else _url(rest, scheme[1].lower())
     if _DRIVE.match(address) or address.startswith(("/", "\\")):
         return _local(address)
     return _scp(address)
 
 
-def ignores_case(name: str) -> bool:
-    """Whether the host of this repository name takes its path in any case."""
-    host = name.partition("/")[0]
+def _ignores_case(host: str) -> bool:
     return host in _HOSTS_THAT_IGNORE_CASE or host.endswith(".ghe.com")
 
 
-def _url(rest: str) -> str:
+def _url(rest: str, scheme: str) -> str:
     user, rest = _split_user(rest)
+    user = user if "ssh" in scheme else ""  # Over HTTP it may be a token.
     found = _URL.fullmatch(rest)
     if found is None:
         return _hosted("", _without_query(rest), user)
@@ -65,7 +65,8 @@ def _url(rest: str) -> str:
 
 
 def _scp(address: str) -> str:
-    user, rest = _split_user(address, scp=True)
+    user, at, rest = address.partition("/")[0].rpartition("@")
+    user, rest = user.partition(":")[0], address[len(user + at) :]
     found = _SCP.fullmatch(rest)
     if found is None:
         # A name that is normal already, or a relative path.
@@ -74,23 +75,15 @@ def _scp(address: str) -> str:
     return _hosted(found["host"], _without_query(found["path"]), user)
 
 
-def _split_user(rest: str, *, scp: bool = False) -> tuple[str, str]:
+def _split_user(rest: str) -> tuple[str, str]:
     """Cut off the user info, even where a password holds an unescaped `/`, `#` or `@`."""
-    authority = rest.partition("/")[0]
-    if not scp and "@" not in authority and _URL.fullmatch(authority):
-        port = authority.rpartition("]")[2].partition(":")[2]
-        if not port or port.isdigit():
-            return "", rest
-    last_at = _last_at_before_host(rest)
+    authority = re.split(r"[/?#]", rest, maxsplit=1)[0]
+    port = authority.rpartition("]")[2].partition(":")[2]
+    is_whole = "@" in authority or not port or port.isdigit()
+    last_at = authority.rfind("@") if is_whole else -1
+    if ":" in authority[: max(last_at, 0)] or not is_whole:
+        last_at = max((found.start() for found in _AT_HOST.finditer(rest)), default=last_at)
     return rest[: max(last_at, 0)].partition(":")[0], rest[last_at + 1 :]
-
-
-def _last_at_before_host(rest: str) -> int:
-    first = rest.find("@")
-    if first < 0:
-        return -1
-    slash = rest.find("/", first)
-    return rest.rfind("@", 0, len(rest) if slash < 0 else slash)
 
 
 def _without_query(path: str) -> str:
@@ -101,14 +94,16 @@ def _hosted(host: str, path: str, user: str) -> str:
     host = host.lower().rstrip(".")
     host = _HOST_ALIASES.get(host, host)
     parts = _without_dot_git([part for part in unquote(path).split("/") if part not in ("", ".")])
+    if user and parts[:1] == ["~"]:
+        parts[0] = f"~{user}"  # Each user's home is another folder.
     if host.endswith(".visualstudio.com"):
         host, parts = "dev.azure.com", [host.partition(".")[0], *parts]
     if host == "dev.azure.com":
         parts = _azure(parts)
-    elif len(parts) == 3 and parts[0] == "scm" and not ignores_case(host):
+    elif len(parts) == 3 and parts[0] == "scm" and not _ignores_case(host):
         parts = [part.lower() for part in parts[1:]]  # Bitbucket Server's prefix for HTTP.
     name = "/".join([host, *parts])
-    return name.lower() if ignores_case(host) else name
+    return name.lower() if _ignores_case(host) else name
 
 
 def _azure(parts: list[str]) -> list[str]:
