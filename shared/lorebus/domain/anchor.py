@@ -56,6 +56,9 @@ class Context(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     before: Hashes = ()
     after: Hashes = ()
+    # A short and a long run of the words of code on each side.
+    words_before: Hashes = ()
+    words_after: Hashes = ()
     # The innermost, the outermost, and the outermost two: wrapping adds and drops inner ones.
     scopes: Hashes = ()
 
@@ -73,6 +76,8 @@ class Twins(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     files: Hashes = ()
     likeness_elsewhere: Hashes = ()
     crowded_elsewhere: bool = False
+    # Whether one of those files had the name of the cited one.
+    has_namesake: bool = False
 
 
 class Value(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -68,7 +68,7 @@ def _cited(tree: Tree, place: Place) -> Cited | None:
         return None
     source = tree.source(place)
     if source is None:
-        what = {Gap.FOLDER: "a folder", Gap.TOO_LARGE: "a huge file"}.get(file, "a binary file")
+        what = "a folder" if file is Gap.FOLDER else "a binary or huge file"
         raise _refusal(place, f"gives lines of {what}", "Cite it without line numbers.")
     return source, _span(source, place, place.start, place.end or place.start)
 

@@ -1,7 +1,10 @@
-"""What surrounds cited code, and how much of that a candidate shares."""
+"""What surrounds cited code, and how much of that a candidate shares.
+
+A likeness is a set of bits: eight for each side, then three for the enclosing definitions.
+Lines outlast an insertion nearby, and runs of words outlast a formatter.
+"""
 
 from bisect import bisect_left, bisect_right
-from itertools import zip_longest
 
 from lorebus.domain.anchor import Context
 from lorebus.evidence.anchoring.hashing import hash_words, short_hash
@@ -10,38 +13,41 @@ from lorebus.evidence.anchoring.source import Layer, Source, Span
 LINES_A_SIDE = 3
 # A neighbour still counts for something after this many lines were put in between.
 SLACK_LINES = 2
-MAX_NEIGHBOUR_WORDS = 255
+RUN_WORDS = (5, 16)
 
-# The bits of a likeness. Each side has three for "in its place" and three for "close by".
-_AFTER_SHIFT = 6
-_SIDE_WEIGHTS = (3, 1, 1, 3, 2, 1)
-_WEIGHTS = (*_SIDE_WEIGHTS, *_SIDE_WEIGHTS, 3, 2, 3)
-LINE_BEFORE, LINE_AFTER = 1 << 3, 1 << 9
-ANY_BEFORE, ANY_AFTER = 0b111 << 3, 0b111 << 9
+# Three lines in their places, the same three close by, and the two runs of words.
+_SIDE_WEIGHTS = (2, 1, 1, 3, 2, 1, 2, 3)
+_SCOPE_WEIGHTS = (3, 2, 3)
+_WEIGHTS = (*_SIDE_WEIGHTS, *_SIDE_WEIGHTS, *_SCOPE_WEIGHTS)
+_RUN_SHIFT, _AFTER_SHIFT, _SCOPE_SHIFT = 6, 8, 16
+
 BOTH_SIDES = 1 | 1 << _AFTER_SHIFT
-_SCOPE_SHIFT, _SCOPE_COUNT = 12, 3
-SCOPE, OUTER_SCOPES = 1 << _SCOPE_SHIFT, 4 << _SCOPE_SHIFT
+LINE_BEFORE, ANY_BEFORE = 0b0100_1000, 0b1111_1000
+LINE_AFTER, ANY_AFTER = LINE_BEFORE << _AFTER_SHIFT, ANY_BEFORE << _AFTER_SHIFT
+SCOPE, OUTERMOST_SCOPE, OUTER_SCOPES = (bit << _SCOPE_SHIFT for bit in (1, 2, 4))
 
 
 def context_of(source: Source, span: Span) -> Context:
-    layer = source.whole
-    before, after = _neighbours(layer, span, LINES_A_SIDE)
+    before, after = _neighbours(source.whole, span, LINES_A_SIDE)
+    words_before, words_after = _runs(source.code, source.code.word_range(span))
     return Context(
-        before=tuple(_sized_hash(layer.line_words[row]) for row in before),
-        after=tuple(_sized_hash(layer.line_words[row]) for row in after),
+        before=before,
+        after=after,
+        words_before=words_before,
+        words_after=words_after,
         scopes=_scopes(source, span),
     )
 
 
-def likeness(source: Source, span: Span, context: Context) -> int:
-    layer = source.whole
-    before, after = _neighbours(layer, span, LINES_A_SIDE + SLACK_LINES)
-    bits = _side(layer, before, context.before, -1)
-    bits |= _side(layer, after, context.after, 1) << _AFTER_SHIFT
-    scopes = zip_longest(_scopes(source, span), context.scopes[:_SCOPE_COUNT])
-    same = [now == then for now, then in scopes] or [True] * _SCOPE_COUNT
-    bits |= sum(1 << bit for bit, is_same in enumerate(same, _SCOPE_SHIFT) if is_same)
-    return bits
+def likeness(source: Source, span: Span, context: Context, words: range | None = None) -> int:
+    """`words` are the positions of the candidate's words, if it fills only part of its lines."""
+    before, after = _neighbours(source.whole, span, LINES_A_SIDE + SLACK_LINES)
+    words_before, words_after = _runs(source.code, words or source.code.word_range(span))
+    bits = _lines(before, context.before) | _same(words_before, context.words_before) << _RUN_SHIFT
+    later = _lines(after, context.after) | _same(words_after, context.words_after) << _RUN_SHIFT
+    scopes = _scopes(source, span)
+    in_scopes = _same(scopes, context.scopes) if scopes or context.scopes else 0b111
+    return bits | later << _AFTER_SHIFT | in_scopes << _SCOPE_SHIFT
 
 
 def weight(bits: int) -> int:
@@ -55,41 +61,45 @@ def has_support(bits: int, context: Context) -> bool:
     )
 
 
-def neighbour_hashes(context: Context) -> set[int]:
-    """The neighbours as `Layer.hash_of` gives them."""
-    return {kept >> 8 for kept in (*context.before, *context.after)}
+def may_be_heir(bits: int, twin: int) -> bool:
+    """Deleting the cited code hands its neighbours on one side to the twin that stood next to it.
+
+    So a copy may be that twin if it has gained on one side alone, and where the twin differed
+    from the cited code, on the other side or in its scope, it differs just as much.
+    """
+    if bits >> _SCOPE_SHIFT != twin >> _SCOPE_SHIFT:
+        return False
+    gained = bits & ~twin
+    if bits >> _SCOPE_SHIFT != 0b111:
+        return not (gained & ANY_BEFORE and gained & ANY_AFTER)
+    sides = ((bits >> shift & 0xFF, twin >> shift & 0xFF) for shift in (0, _AFTER_SHIFT))
+    return any(own == twins and own and not own & 1 for own, twins in sides)
 
 
-def _sized_hash(words: list[str]) -> int:
-    return hash_words(words) << 8 | min(len(words), MAX_NEIGHBOUR_WORDS)
-
-
-def _neighbours(layer: Layer, span: Span, count: int) -> tuple[list[int], list[int]]:
+def _neighbours(layer: Layer, span: Span, count: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
     rows = layer.telling
     first, end = bisect_left(rows, span.first), bisect_right(rows, span.last)
-    return rows[max(0, first - count) : first][::-1], rows[end : end + count]
+    before, after = rows[max(0, first - count) : first][::-1], rows[end : end + count]
+    return tuple(map(layer.hash_of, before)), tuple(map(layer.hash_of, after))
 
 
-def _side(layer: Layer, rows: list[int], kept: tuple[int, ...], step: int) -> int:
+def _runs(layer: Layer, at: range) -> tuple[tuple[int, ...], tuple[int, ...]]:
+    words = layer.words
+    before = [words[max(0, at.start - count) : at.start] for count in RUN_WORDS]
+    after = [words[at.stop : at.stop + count] for count in RUN_WORDS]
+    return tuple(map(hash_words, filter(None, before))), tuple(map(hash_words, filter(None, after)))
+
+
+def _lines(now: tuple[int, ...], kept: tuple[int, ...]) -> int:
     if not kept:
-        return 0 if rows else 1  # Both stand at the edge of their file.
-    hashes = [_sized_hash(layer.line_words[row][:10_000]) for row in rows]
-    bits = 0
-    for rank, wanted in enumerate(kept[:LINES_A_SIDE]):
-        if wanted in hashes[rank : rank + 1] or (
-            rank == 0 and rows and _is_rewrapped(layer, rows[0], wanted, step)
-        ):
-            bits |= 0b1001 << rank
-        elif wanted in hashes:
-            bits |= 0b1000 << rank
-    return bits
+        return 0 if now else 1  # Both stand at the edge of their file.
+    close_by = sum(8 << rank for rank, line in enumerate(kept[:LINES_A_SIDE]) if line in now)
+    return _same(now[:LINES_A_SIDE], kept) | close_by
 
 
-def _is_rewrapped(layer: Layer, row: int, wanted: int, step: int) -> bool:
-    """Whether the words of the old neighbour run from this row on, however they are wrapped."""
-    count = wanted & 0xFF
-    start = layer.words_before[row] if step > 0 else layer.words_before[row + 1] - count
-    return start >= 0 and _sized_hash(layer.words[start : start + count]) == wanted
+def _same(now: tuple[int, ...], kept: tuple[int, ...]) -> int:
+    pairs = zip(now, kept, strict=False)
+    return sum(1 << bit for bit, (one, other) in enumerate(pairs) if one == other)
 
 
 def _scopes(source: Source, span: Span) -> tuple[int, ...]:

@@ -38,7 +38,9 @@ def copies_in(source: Source, anchor: Anchor, shape: Shape, near_line: int) -> C
         span, fate = match.span, _SAME
         if not shape.of_comments:
             span, fate = with_remarks(view, match.span, anchor.remarks)
-        bits = likeness(view, span, anchor.context)
+        words = range(match.first_word, match.first_word + shape.word_count)
+        is_loose_code = not match.exact and not shape.of_comments
+        bits = likeness(view, span, anchor.context, words if is_loose_code else None)
         return Copy(source, match.span, span, match.exact, fate, bits)
 
     matches = find_matches(view, anchor, shape, view.row(near_line))

@@ -77,15 +77,15 @@ def _starts(source: Source, anchor: Anchor, shape: Shape) -> list[int]:
         positions = layer.positions.get(word, [])[: MAX_OCCURRENCES + 1]
         vote([layer.row_of(position) for position in positions], 0, 1)
     for kept in anchor.context.before[:1]:
-        vote([row + 1 for row in source.whole.rows_by_hash.get(kept >> 8, [])], 0, 4)
+        vote([row + 1 for row in source.whole.rows_by_hash.get(kept, [])], 0, 4)
     for kept in anchor.context.after[:1]:
-        vote(source.whole.rows_by_hash.get(kept >> 8, []), shape.rows, 4)
+        vote(source.whole.rows_by_hash.get(kept, []), shape.rows, 4)
     return [start for start, _ in votes.most_common(MAX_REGIONS)]
 
 
 def _region(source: Source, layer: Layer, start: int, anchor: Anchor, shape: Shape) -> Span | None:
     """As many rows as were cited, less the old neighbours, which are no edit of those."""
-    neighbours = context.neighbour_hashes(anchor.context) - set(anchor.line_hashes)
+    neighbours = {*anchor.context.before, *anchor.context.after} - set(anchor.line_hashes)
     rows = layer.filled[start : start + shape.rows]
     rows = [row for row in rows if source.whole.hash_of(row) not in neighbours]
     return Span(rows[0], rows[-1]) if rows else None
@@ -97,6 +97,6 @@ def _similarity(layer: Layer, span: Span, words: set[str]) -> float:
 
 def _is_likely(edit: Edit, anchor: Anchor) -> bool:
     if edit.likeness & context.BOTH_SIDES == context.BOTH_SIDES:
-        return edit.similarity > 0 or not anchor.words
+        return True
     supported = context.has_support(edit.likeness, anchor.context)
     return edit.similarity >= (MIN_SIMILARITY if supported else CLOSE_SIMILARITY)

@@ -40,7 +40,7 @@ def is_disabled(source: Source, code: Span) -> bool:
 
 def later_assignments(source: Source, code: Span) -> list[int]:
     """The rows below the citation that give one of its constants another value."""
-    outline, found = source.outline, set()
+    outline, found = source.outline, set[int]()
     for row in source.code.filled_in(code):
         name = outline.assigned(row)
         if name and _is_constant(source, row):

@@ -20,6 +20,8 @@ _MARKERS = re.compile(
     r"^[^\S\n]*+(?:<!--|--\[\[|[{(<][-*\#]|=begin|=end|[/*\#;%!-]++)|(?:\*/|-->|\]\]|-\}|\*\)|\#>)$",
     re.MULTILINE,
 )
+_EXPRESSION = re.compile(r"\$\{[^{}]*+\}")
+_DEFINITION = re.compile(r"\b(?:def|class) [^\n]*:\Z")
 _CONDITIONAL = re.compile(r"\s*+#\s*+(if|else|elif|endif)(\s++(?:0|false)\s*$)?")
 
 
@@ -70,18 +72,22 @@ class _Lexer:
         body = found[len(quote) : -len(quote)]
         if "\\" in body:
             body = _ESCAPED_QUOTE.sub(r"\1\2", body)
+        if quote == "`" and "${" in body:
+            body = _EXPRESSION.sub(lambda found: found[0].replace("'", '"'), body)
         kept = quote if self._quote_matters(quote, body) else ""
-        if len(quote) == 3 and self._is_docstring(start):
+        if self.syntax.family == "python" and self._is_docstring(start, quote):
             body = _pieces(body, OPEN_PROSE)
         else:
             body = _pieces(body, OPEN) if "\n" in body else f"{OPEN}{body}{CLOSE}"
         return kept + body + "\n" * (found.count("\n") - body.count("\n"))
 
-    def _is_docstring(self, start: int) -> bool:
-        before = self.text[max(0, start - 200) : start]
-        earlier, _, own_line = before.rpartition("\n")
-        alone = own_line.strip() in ("", "r", "u")
-        return alone and not earlier.rstrip().endswith(("(", "[", ",", "=", "\\"))
+    def _is_docstring(self, start: int, quote: str) -> bool:
+        earlier, _, own_line = self.text[max(0, start - 200) : start].rpartition("\n")
+        if own_line.strip() not in ("", "r", "u"):
+            return False
+        if len(quote) == 3:
+            return not earlier.rstrip().endswith(("(", "[", ",", "=", "\\"))
+        return bool(_DEFINITION.search(earlier))
 
     def _quote_matters(self, quote: str, body: str) -> bool:
         expands = "$" in body or "#{" in body

@@ -5,7 +5,15 @@ from collections.abc import Iterable, Sequence
 from lorebus.domain.anchor import Anchor, Shape
 from lorebus.domain.citation import Citation, Place
 from lorebus.evidence.anchoring import hazards, twins
-from lorebus.evidence.anchoring.context import BOTH_SIDES, SCOPE, has_support, weight
+from lorebus.evidence.anchoring.context import (
+    BOTH_SIDES,
+    LINE_AFTER,
+    LINE_BEFORE,
+    OUTERMOST_SCOPE,
+    SCOPE,
+    has_support,
+    weight,
+)
 from lorebus.evidence.anchoring.copies import Copies, Copy, copies_in
 from lorebus.evidence.anchoring.edits import Edit, find_commented_out, find_edit
 from lorebus.evidence.anchoring.hashing import short_hash
@@ -64,10 +72,21 @@ class Pursuit:
 
     def _is_outdone(self, copy: Copy, edit: Edit | None) -> bool:
         """Whether the copy is a newcomer, and the cited lines were edited or deleted."""
+        is_long = self.shape.word_count >= twins.DISTINCTIVE_WORDS
+        if is_long and copy.likeness & SCOPE and copy.likeness & (LINE_BEFORE | LINE_AFTER):
+            return False
         if edit and edit.is_in_place and not edit.span.overlaps(copy.code):
             return weight(edit.likeness) > copy.score
-        supported = has_support(copy.likeness, self.anchor.context)
-        return not supported and not twins.is_distinctive(copy, self.shape)
+        return not self._belongs(copy) and not twins.is_distinctive(copy, self.shape)
+
+    def _belongs(self, copy: Copy) -> bool:
+        context = self.anchor.context
+        if has_support(copy.likeness, context) or not (context.before or context.after):
+            return True
+        if copy.source.syntax.sort == "data":
+            return bool(copy.likeness & SCOPE)  # Keys may stand in any order.
+        # Joined to its neighbours, it has lost its lines and its inner scope but not its tokens.
+        return not copy.exact and bool(context.scopes and copy.likeness & OUTERMOST_SCOPE)
 
     def _without_a_copy(
         self, source: Source, edit: Edit | None, copies: Copies
@@ -93,13 +112,18 @@ class Pursuit:
         stayed = is_complete and holders.issuperset(anchor.twins.files)
         fitting = [
             copy
-            for copies in found.values()
-            for copy in self._of_one_file(copies, twins_stayed=stayed)
+            for path, copies in found.items()
+            for copy in self._of_one_file(copies, twins_stayed=stayed or self._is_renamed(path))
             if is_complete or has_support(copy.likeness, anchor.context)
         ]
         best = twins.best_of(self._free(fitting))
         namesakes = [c for c in best if stem_of(c.source.path) == stem_of(self.old.path)]
         return self._among(namesakes or best) if best else None
+
+    def _is_renamed(self, path: str) -> bool:
+        """Whether it is the cited file in another folder or with another ending."""
+        is_namesake = stem_of(path) == stem_of(self.old.path) and not self.anchor.twins.has_namesake
+        return is_namesake and not self.tree.exists(self.old.path)
 
     def _of_one_file(self, copies: list[Copy], *, twins_stayed: bool) -> list[Copy]:
         if self._copies_left < self.anchor.twins.here:
@@ -126,7 +150,7 @@ class Pursuit:
     def _verdict(self, copy: Copy) -> Located:
         source, anchor = copy.source, self.anchor
         place = source.place(self._with_blank_edges(source, copy.span))
-        value = anchor.value and value_now(source, copy.span, anchor.value)
+        value = value_now(source, copy.span, anchor.value) if anchor.value else None
         if why := self._objection(copy, value):
             return changed(self.tree, place, why)
         is_news = anchor.value and value != anchor.value.text

@@ -33,6 +33,11 @@ def with_remarks(source: Source, code: Span, remarks: Remarks) -> tuple[Span, Fa
         return span, "same"
     if not remarks.whole:
         return span, "added"
+    # A formatter may put a comment from the end of a line on the next one.
+    lacking = sum(size for size, _ in remarks.each) - sum(map(len, comments))
+    longer = Span(span.first, _reach(source, span.last, 1, lacking))
+    if short_hash("".join(_comments(source, longer.rows))) == remarks.whole:
+        return longer, "same"
     # An added comment may have pushed the cited ones further out.
     first = _reach(source, code.first, -1, remarks.above and 2**31)
     wide = Span(first, _reach(source, code.last, 1, remarks.below and 2**31))

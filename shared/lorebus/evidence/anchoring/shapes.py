@@ -4,6 +4,7 @@ Words in order give the candidates, since no formatter changes them. A candidate
 the same tokens: exactly, or but for layout.
 """
 
+import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from itertools import takewhile
@@ -24,10 +25,14 @@ MAX_MARGIN_ROWS = 60
 MAX_LOOSE_CHARS = 200_000
 MAX_LOOSE_LINE_CHARS = 2_000
 
+_MAKES_TUPLE = re.compile(r"\s*+(?:return |[\w.]++ = )")
+
 
 class Match(NamedTuple):
     span: Span
     exact: bool
+    # The position of its first word, where it may begin inside a line.
+    first_word: int = -1
 
 
 class Matches(NamedTuple):
@@ -132,7 +137,7 @@ def _match_loosely(layer: Layer, shape: Shape, start: int) -> Match | None:
         return None
     if not _neighbours_agree(tokens, first, end, shape):
         return None
-    return Match(Span(tokens[first].row, tokens[end - 1].row), exact=False)
+    return Match(Span(tokens[first].row, tokens[end - 1].row), exact=False, first_word=start)
 
 
 def _may_be_neighbours(layer: Layer, shape: Shape, span: Span, skipped: int, spare: int) -> bool:
@@ -166,8 +171,11 @@ def _hashes(tokens: Iterable[Token]) -> tuple[int, ...]:
 
 def _exact_digest(layer: Layer, span: Span) -> str:
     if span not in layer.digests:
-        lines = (layer.lines[row] for row in layer.filled_in(span))
-        tokens = (token for line in lines for token in line_tokens(line, layer.syntax))
+        lines = [layer.lines[row] for row in layer.filled_in(span)]
+        tokens = [token for line in lines for token in line_tokens(line, layer.syntax)]
+        # The last item of a list gets a comma when another is added; but one may make a tuple.
+        if tokens[-1:] == [","] and not _MAKES_TUPLE.match(lines[-1]):
+            tokens.pop()
         layer.digests[span] = digest(tokens)
     return layer.digests[span]
 

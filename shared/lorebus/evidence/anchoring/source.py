@@ -12,7 +12,7 @@ from itertools import accumulate, chain
 from typing import NamedTuple
 
 from lorebus.domain.citation import Place
-from lorebus.evidence.anchoring.hashing import hash_words, only_words, short_hash
+from lorebus.evidence.anchoring.hashing import hash_words, only_words
 from lorebus.evidence.anchoring.lexing import split_comments
 from lorebus.evidence.anchoring.outline import Outline
 from lorebus.evidence.anchoring.syntax import PLAIN, Syntax
@@ -57,10 +57,6 @@ def decode(data: bytes) -> str | None:
         return data.decode("utf-8-sig", "surrogateescape").translate(_STRAY_BYTES_AS_LATIN_1)
 
 
-def line_hash(line: str, words: list[str]) -> int:
-    return hash_words(words) if words else short_hash("".join(line.split()))
-
-
 def is_telling(words: list[str]) -> bool:
     return sum(map(len, words)) >= TELLING_WORD_CHARS
 
@@ -72,6 +68,7 @@ class Layer:
         self.lines, self.syntax = lines, syntax
         self.runs: dict[tuple[object, ...], list[int]] = {}
         self.digests: dict[Span, str] = {}
+        self._hashes: dict[int, int] = {}
 
     @cached_property
     def line_words(self) -> list[list[str]]:
@@ -109,7 +106,10 @@ class Layer:
         return dict(rows)
 
     def hash_of(self, row: int) -> int:
-        return line_hash(self.lines[row], self.line_words[row])
+        if row not in self._hashes:
+            words = self.line_words[row]
+            self._hashes[row] = hash_words(words or self.lines[row].split())
+        return self._hashes[row]
 
     def row_of(self, position: int) -> int:
         return bisect_right(self.words_before, position) - 1
@@ -117,6 +117,9 @@ class Layer:
     def filled_in(self, span: Span) -> list[int]:
         filled = self.filled
         return filled[bisect_left(filled, span.first) : bisect_right(filled, span.last)]
+
+    def word_range(self, span: Span) -> range:
+        return range(self.words_before[span.first], self.words_before[span.last + 1])
 
     def words_in(self, span: Span) -> list[str]:
         return self.words[self.words_before[span.first] : self.words_before[span.last + 1]]

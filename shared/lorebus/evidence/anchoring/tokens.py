@@ -19,7 +19,8 @@ _PIECE_TOKEN = re.compile(rf"{_WORD}|.", re.DOTALL)
 _QUOTED_KEY = re.compile(rf"(^\s*+|[{{,]\s*+){OPEN}(\w++){CLOSE}(?=\s*:)")
 
 OPENERS, CLOSERS = frozenset("([{"), frozenset(")]}")
-_COMMA, _ATOM = 1, 99
+_COMMA, _ASSIGNED, _ATOM = 1, 2, 99
+_AROUND_LOOP_TUPLES = (("for", "in"), ("in", ":"))
 _LOOSEST_FIRST = (
     "= += -= *= /= %= &= |= ^= ; return import del",
     ",",
@@ -104,6 +105,9 @@ def _optional(texts: list[str], rows: list[int], syntax: Syntax) -> tuple[set[in
             wrapped.update(inside[1:])
         elif syntax.family == "rust" and _is_bare_block(texts, start, end, inside):
             dropped |= {start, end}
+        if syntax.family == "rust" and any(texts[at] == "=>" for at in inside):
+            # An arm of a match needs no comma after a block, and rustfmt adds and drops blocks.
+            dropped.update(at for at in inside if texts[at] == ",")
     return dropped, wrapped
 
 
@@ -111,13 +115,16 @@ def _is_filler(texts: list[str], rows: list[int], at: int, syntax: Syntax) -> bo
     text, following = texts[at], texts[at + 1] if at + 1 < len(texts) else ""
     ends_line = bool(following) and rows[at + 1] != rows[at]
     if text == ",":
-        # Rust's match arms need no comma after a block, and rustfmt adds and drops the blocks.
-        arm = syntax.family == "rust" and "=>" in texts[at + 1 : at + 30]
-        return following in CLOSERS or following == ">" or arm
+        return following in CLOSERS or following == ">"
     if text == ";":
         # Only in the head of a loop does it matter on which side of one something stands.
         return "for" not in texts[max(0, at - 20) : at] or following in ("", "}") or ends_line
-    return text == "|" and syntax.family == "javascript" and at > 0 and texts[at - 1] in "=:(<"
+    return (
+        text == "|"
+        and syntax.family == "javascript"
+        and at > 0
+        and texts[at - 1] in ("=", ":", "(", "<")
+    )
 
 
 def _brackets(texts: list[str]) -> Iterator[tuple[int, int, list[int]]]:
@@ -151,9 +158,12 @@ def _is_redundant(
     """Whether what the parentheses hold binds more tightly than what stands on either side."""
     if texts[start] != "(" or not inside or _is_call(texts, start):
         return False
-    before = texts[start - 1] if start else ""
-    after = texts[end + 1] if end + 1 < len(texts) else ""
-    held = min(_BINDING.get(text, _ATOM) for text in inside)
+    before, after = texts[start - 1] if start else "", "".join(texts[end + 1 : end + 2])
+    if "for" in texts[max(0, start - 12) : start] and (before, after) in _AROUND_LOOP_TUPLES:
+        return True
+    held = min(
+        max(_BINDING.get(text, _ATOM), _ASSIGNED) if text != "," else _COMMA for text in inside
+    )
     left = _COMMA if before in OPENERS else _BINDING.get(before, 0)
     right = _COMMA if after in CLOSERS else _BINDING.get(after, 0)
     if after and rows[end + 1] != rows[end] and after not in _CONTINUES:
@@ -162,7 +172,7 @@ def _is_redundant(
         right = _BINDING["."]
     if max(left, right) < _FIRST_OPERATOR and held > _COMMA:
         # A whole operand of an assignment, a list or a condition; only conditions can regroup.
-        return held != _BINDING["?"] or held > right
+        return held > right or after not in ("?", "if")
     return held > left and (held > right or held == right >= _FIRST_OPERATOR) and after != "**"
 
 

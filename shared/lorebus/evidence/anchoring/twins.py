@@ -9,10 +9,11 @@ from itertools import islice
 
 from lorebus.domain.anchor import Anchor, Shape, Twins
 from lorebus.domain.citation import Place
-from lorebus.evidence.anchoring.context import BOTH_SIDES, has_support, weight
+from lorebus.evidence.anchoring.context import BOTH_SIDES, has_support, may_be_heir, weight
 from lorebus.evidence.anchoring.copies import Copies, Copy, copies_in
 from lorebus.evidence.anchoring.hashing import short_hash
 from lorebus.evidence.anchoring.source import Source, Span
+from lorebus.evidence.anchoring.syntax import stem_of
 from lorebus.evidence.anchoring.tree import Tree
 
 MAX_TWIN_FILES = 32
@@ -34,6 +35,7 @@ def twins_of(tree: Tree, source: Source, span: Span, anchor: Anchor, shape: Shap
         files=tuple(map(short_hash, elsewhere)),
         likeness_elsewhere=_strongest(copy for found in elsewhere.values() for copy in found),
         crowded_elsewhere=crowded,
+        has_namesake=any(stem_of(path) == stem_of(source.path) for path in elsewhere),
     )
 
 
@@ -78,7 +80,7 @@ def is_distinctive(copy: Copy, shape: Shape) -> bool:
 
 
 def beats(copy: Copy, rivals: tuple[int, ...]) -> bool:
-    return all(copy.score > weight(rival) for rival in rivals)
+    return all(copy.score > weight(r) and not may_be_heir(copy.likeness, r) for r in rivals)
 
 
 def best_of(copies: list[Copy]) -> list[Copy]:
@@ -93,6 +95,8 @@ def _twins_elsewhere(
     tree: Tree, path: str, anchor: Anchor, shape: Shape
 ) -> tuple[dict[str, list[Copy]], bool]:
     found: dict[str, list[Copy]] = {}
+    if not anchor.words:
+        return found, True  # With nothing to search for, any file may have a copy.
     candidates = tree.mentioning(anchor.words.split(), path)
     for other in islice(candidates, MAX_FILES_TRIED):
         if copies := copies_at(tree, other, anchor, shape):

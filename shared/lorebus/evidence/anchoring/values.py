@@ -98,10 +98,11 @@ def _values_in(line: str) -> Iterator[str]:
 
 def _rank(text: str, is_literal_everywhere: bool) -> int:
     if not re.fullmatch(_NUMBER, text):
-        return 3 if is_literal_everywhere else 1
+        # It outranks a number that is only part of it, as in `eu-west-1`.
+        return 5 if re.search(r"\d", text) else 3 if is_literal_everywhere else 1
     if "." in text or "-" in text:
-        return 6 + min(text.count("."), 2) + 2 * ("-" in text)
-    return 5 if text[0] == "v" else 4 if len(text) > 1 else 2
+        return 7 + min(text.count("."), 2) + 2 * ("-" in text)
+    return 6 if text[0] == "v" else 4 if len(text) > 1 else 2
 
 
 def _value(place: Cited, lines: list[str], text: str) -> Value | None:
