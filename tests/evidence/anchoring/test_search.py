@@ -46,6 +46,22 @@ def test_a_full_search_leaves_a_hint_that_is_checked_again(box: Sandbox) -> None
     assert not recall(box, citation, 0).holds
 
 
+@pytest.mark.parametrize("cited", ["billing.py:3", "billing.py"])
+def test_a_hint_also_serves_code_that_has_a_twin(box: Sandbox, cited: str) -> None:
+    box.write("legacy.py", BILLING)
+    citation = box.cite(cited)
+    (box.root / "billing.py").rename(box.root / "money.py")
+    recall(box, citation, None)
+    assert recall(box, citation, 0).place.path == "money.py"
+
+
+def test_an_ambiguous_find_leaves_no_hint(box: Sandbox) -> None:
+    citation = box.cite("billing.py:3")
+    (box.root / "billing.py").rename(box.root / "one.py")
+    box.write("two.py", BILLING)
+    assert [recall(box, citation).holds for _ in range(2)] == [False, False]
+
+
 @pytest.mark.parametrize("step", ["untracked", "staged", "committed"])
 def test_a_large_tree_is_not_listed_to_find_an_ordinary_move(large: Sandbox, step: str) -> None:
     citation = large.cite("billing.py:3")

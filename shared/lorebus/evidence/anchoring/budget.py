@@ -30,6 +30,10 @@ class Budget:
                 self.seconds_left = max(0.0, self._deadline - time.monotonic())
             self._deadline = None
 
+    @property
+    def is_running(self) -> bool:
+        return self._deadline is not None
+
     def check(self) -> None:
         if self._deadline is not None and time.monotonic() >= self._deadline:
             raise OutOfTime

@@ -5,6 +5,9 @@ Lines outlast an insertion nearby, and runs of words outlast a formatter.
 """
 
 from bisect import bisect_left, bisect_right
+from functools import lru_cache
+
+from msgspec.structs import replace
 
 from lorebus.domain.anchor import Context
 from lorebus.evidence.anchoring.hashing import hash_words, short_hash
@@ -28,28 +31,22 @@ SCOPE, OUTERMOST_SCOPE, OUTER_SCOPES = (bit << _SCOPE_SHIFT for bit in (1, 2, 4)
 
 
 def context_of(source: Source, span: Span) -> Context:
-    before, after = _neighbours(source.whole, span, LINES_A_SIDE)
-    words_before, words_after = _runs(source.code, source.code.word_range(span))
-    return Context(
-        before=before,
-        after=after,
-        words_before=words_before,
-        words_after=words_after,
-        scopes=_scopes(source, span),
-    )
+    wide = _surroundings(source, span, None)
+    return replace(wide, before=wide.before[:LINES_A_SIDE], after=wide.after[:LINES_A_SIDE])
 
 
 def likeness(source: Source, span: Span, context: Context, words: range | None = None) -> int:
     """`words` are the positions of the candidate's words, if it fills only part of its lines."""
-    before, after = _neighbours(source.whole, span, LINES_A_SIDE + SLACK_LINES)
-    words_before, words_after = _runs(source.code, words or source.code.word_range(span))
-    bits = _lines(before, context.before) | _same(words_before, context.words_before) << _RUN_SHIFT
-    later = _lines(after, context.after) | _same(words_after, context.words_after) << _RUN_SHIFT
-    scopes = _scopes(source, span)
-    in_scopes = _same(scopes, context.scopes) if scopes or context.scopes else 0b111
-    return bits | later << _AFTER_SHIFT | in_scopes << _SCOPE_SHIFT
+    now = _surroundings(source, span, words)
+    before = _lines(now.before, context.before)
+    before |= _same(now.words_before, context.words_before) << _RUN_SHIFT
+    after = _lines(now.after, context.after)
+    after |= _same(now.words_after, context.words_after) << _RUN_SHIFT
+    scopes = _same(now.scopes, context.scopes) if now.scopes or context.scopes else 0b111
+    return before | after << _AFTER_SHIFT | scopes << _SCOPE_SHIFT
 
 
+@lru_cache(maxsize=4_096)
 def weight(bits: int) -> int:
     return sum(value for bit, value in enumerate(_WEIGHTS) if bits >> bit & 1)
 
@@ -74,6 +71,20 @@ def may_be_heir(bits: int, twin: int) -> bool:
         return not (gained & ANY_BEFORE and gained & ANY_AFTER)
     sides = ((bits >> shift & 0xFF, twin >> shift & 0xFF) for shift in (0, _AFTER_SHIFT))
     return any(own == twins and own and not own & 1 for own, twins in sides)
+
+
+def _surroundings(source: Source, span: Span, words: range | None) -> Context:
+    if (span, words) not in source.surroundings:
+        before, after = _neighbours(source.whole, span, LINES_A_SIDE + SLACK_LINES)
+        words_before, words_after = _runs(source.code, words or source.code.word_range(span))
+        source.surroundings[span, words] = Context(
+            before=before,
+            after=after,
+            words_before=words_before,
+            words_after=words_after,
+            scopes=_scopes(source, span),
+        )
+    return source.surroundings[span, words]
 
 
 def _neighbours(layer: Layer, span: Span, count: int) -> tuple[tuple[int, ...], tuple[int, ...]]:

@@ -11,7 +11,7 @@ from lorebus.evidence.anchoring.disk import Gap
 from lorebus.evidence.anchoring.display import open_lines
 from lorebus.evidence.anchoring.hashing import hash_words, short_hash, words_of
 from lorebus.evidence.anchoring.located import Located, changed, held, missing
-from lorebus.evidence.anchoring.search import Quest, by_words, search
+from lorebus.evidence.anchoring.search import Extent, Quest, by_words, search
 from lorebus.evidence.anchoring.syntax import stem_of
 from lorebus.evidence.anchoring.tree import File, Tree
 from lorebus.evidence.anchoring.twins import MAX_TWIN_FILES
@@ -49,8 +49,8 @@ def locate_file(tree: Tree, citation: Citation, anchor: Anchor, *, may_search: b
     if verdict.status != "missing" or not may_search:
         return verdict
 
-    def judge(paths: Iterable[str], is_complete: bool) -> Located | None:
-        return _renamed(tree, old, anchor, paths)
+    def judge(paths: Iterable[str], extent: Extent) -> Located | None:
+        return _renamed(tree, old, anchor, paths, extent)
 
     words = anchor.words.split()
     sift = by_words(tree, old.path, words, spare=len(words) // 2)
@@ -122,10 +122,12 @@ def _in_place(tree: Tree, old: Place, now: Place, anchor: Anchor) -> Located:
     return held(tree, old, now)
 
 
-def _renamed(tree: Tree, old: Place, anchor: Anchor, paths: Iterable[str]) -> Located | None:
+def _renamed(
+    tree: Tree, old: Place, anchor: Anchor, paths: Iterable[str], extent: Extent
+) -> Located | None:
     twins = anchor.twins
     alike = {path: _percent(_resemblance(tree, path, anchor)) for path in paths}
-    stayed = {short_hash(path) for path in alike}.issuperset(twins.files)
+    stayed = extent == "hint" or {short_hash(path) for path in alike}.issuperset(twins.files)
     bar = _percent(RENAMED_SHARE)
     if twins.crowded_elsewhere or not stayed:
         # It may be a twin, renamed or never recorded, unless it is closer than any of them was.

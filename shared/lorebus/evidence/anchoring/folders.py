@@ -11,7 +11,7 @@ from lorebus.domain.citation import Citation, Place
 from lorebus.evidence.anchoring.files import RENAMED_SHARE, share_left, sketch_of
 from lorebus.evidence.anchoring.hashing import short_hash
 from lorebus.evidence.anchoring.located import Located, changed, held, missing
-from lorebus.evidence.anchoring.search import Quest, search
+from lorebus.evidence.anchoring.search import Extent, Quest, search
 from lorebus.evidence.anchoring.syntax import stem_of
 from lorebus.evidence.anchoring.tree import Tree
 from lorebus.evidence.anchoring.twins import MAX_TWIN_FILES
@@ -52,7 +52,7 @@ def locate_folder(tree: Tree, citation: Citation, anchor: Anchor, *, may_search:
     def sift(paths: list[str] | None) -> Iterable[str]:
         return _with_names(tree, anchor) if paths is None else _folders_of(paths)
 
-    def judge(folders: Iterable[str], is_complete: bool) -> Located | None:
+    def judge(folders: Iterable[str], extent: Extent) -> Located | None:
         return _renamed(tree, old, anchor, folders)
 
     return search(tree, Quest(citation, sift, judge), verdict)

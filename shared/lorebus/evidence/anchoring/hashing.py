@@ -8,9 +8,13 @@ _WORD_BYTES = b"abcdefghijklmnopqrstuvwxyz0123456789_\n" + bytes(range(128, 256)
 _ONLY_WORDS = bytes(b if b in _WORD_BYTES else 32 for b in bytes(range(256)).lower())
 
 
-def only_words(text: str) -> str:
+def only_word_bytes(data: bytes) -> bytes:
     """Fold ASCII case and turn punctuation into spaces; lines stay as they are."""
-    return text.encode(errors="replace").translate(_ONLY_WORDS).decode()
+    return data.translate(_ONLY_WORDS)
+
+
+def only_words(text: str) -> str:
+    return only_word_bytes(text.encode(errors="replace")).decode()
 
 
 def words_of(text: str) -> list[str]:

@@ -18,7 +18,7 @@ from lorebus.evidence.anchoring.copies import Copies, Copy, copies_in
 from lorebus.evidence.anchoring.edits import Edit, find_commented_out, find_edit
 from lorebus.evidence.anchoring.hashing import short_hash
 from lorebus.evidence.anchoring.located import Located, changed, held, missing
-from lorebus.evidence.anchoring.search import Quest, by_words, search
+from lorebus.evidence.anchoring.search import Extent, Quest, by_words, search
 from lorebus.evidence.anchoring.source import Source, Span
 from lorebus.evidence.anchoring.syntax import stem_of
 from lorebus.evidence.anchoring.tree import Tree
@@ -105,16 +105,16 @@ class Pursuit:
             return changed(self.tree, source.place(edit.span), "edited"), False
         return missing(self.old, "lines are gone"), False
 
-    def _in_other_files(self, paths: Iterable[str], is_complete: bool) -> Located | None:
+    def _in_other_files(self, paths: Iterable[str], extent: Extent) -> Located | None:
         anchor, line = self.anchor, self.old.start or 1
         found = {path: twins.copies_at(self.tree, path, anchor, self.shape, line) for path in paths}
         holders = {short_hash(path) for path, copies in found.items() if copies}
-        stayed = is_complete and holders.issuperset(anchor.twins.files)
+        stayed = extent == "hint" or (extent == "all" and holders.issuperset(anchor.twins.files))
         fitting = [
             copy
             for path, copies in found.items()
             for copy in self._of_one_file(copies, twins_stayed=stayed or self._is_renamed(path))
-            if is_complete or has_support(copy.likeness, anchor.context)
+            if extent != "some" or has_support(copy.likeness, anchor.context)
         ]
         best = twins.best_of(self._free(fitting))
         namesakes = [c for c in best if stem_of(c.source.path) == stem_of(self.old.path)]

@@ -1,7 +1,7 @@
 """Search the whole tree: likeliest files first, within the budget, and remember the result."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import msgspec
 
@@ -13,15 +13,19 @@ from lorebus.evidence.anchoring.memo import Note
 from lorebus.evidence.anchoring.syntax import stem_of, syntax_of
 from lorebus.evidence.anchoring.tree import Tree
 
+MAX_BATCH_FILES = 1_000
 OUT_OF_TIME = "search ran out of time"
+
+# What a judge is shown: some paths, all that have the words, or the one that it chose before.
+Extent = Literal["some", "all", "hint"]
 
 
 class Quest(NamedTuple):
     citation: Citation
     # The paths worth a look among these; given None, among all.
     sift: Callable[[list[str] | None], Iterable[str]]
-    # The verdict if it is at one of these paths. The flag says that no other path has it.
-    judge: Callable[[Iterable[str], bool], Located | None]
+    # The verdict if it is at one of these paths.
+    judge: Callable[[Iterable[str], Extent], Located | None]
 
 
 def by_words(
@@ -48,7 +52,7 @@ def search(tree: Tree, quest: Quest, otherwise: Located) -> Located:
     stamp = tree.stamp(quest.citation.path)
     had_its_turn = 2 * (tree.budget.seconds_left or 0) >= (tree.budget.seconds or 0)
     found = _search(tree, quest) or _nowhere(tree, otherwise)
-    if found.holds or found.place.path != quest.citation.path:
+    if found.sure and found.place.path != quest.citation.path:
         tree.memo.keep(key, Note(found_at=found.place.path))
     elif tree.budget.seconds and tree.is_large() and (had_its_turn or found.why != OUT_OF_TIME):
         tree.memo.keep(key, Note(why=found.why, sure=found.sure, stamp=stamp))
@@ -57,7 +61,7 @@ def search(tree: Tree, quest: Quest, otherwise: Located) -> Located:
 
 def _remembered(tree: Tree, quest: Quest, note: Note, otherwise: Located) -> Located | None:
     if note.found_at:
-        found = quest.judge([note.found_at], True)
+        found = quest.judge([note.found_at], "hint")
         return found if found and not tree.is_ignored(note.found_at) else None
     if note.stamp and note.is_fresh(tree.stamp(quest.citation.path)):
         return otherwise if note.sure else _doubted(otherwise, note.why)
@@ -67,7 +71,7 @@ def _remembered(tree: Tree, quest: Quest, note: Note, otherwise: Located) -> Loc
 def _search(tree: Tree, quest: Quest) -> Located | None:
     try:
         with tree.budget.spending():
-            return _in_likely_homes(tree, quest) or quest.judge(quest.sift(None), True)
+            return _in_likely_homes(tree, quest) or quest.judge(quest.sift(None), "all")
     except OutOfTime:
         return missing(Place(quest.citation.path), OUT_OF_TIME, sure=False)
 
@@ -75,8 +79,11 @@ def _search(tree: Tree, quest: Quest) -> Located | None:
 def _in_likely_homes(tree: Tree, quest: Quest) -> Located | None:
     if tree.budget.seconds is None or not tree.is_large():
         return None
+    stem = stem_of(quest.citation.path)
     for paths in tree.likely_homes(quest.citation.path):
-        found = quest.judge(quest.sift(paths), False)
+        # One sweeping commit must not use up the time that later batches need.
+        likeliest = sorted(paths, key=lambda path: stem_of(path) != stem)[:MAX_BATCH_FILES]
+        found = quest.judge(quest.sift(likeliest), "some")
         if found and found.sure and not tree.is_ignored(found.place.path):
             return found
     return None

@@ -11,6 +11,7 @@ from functools import cached_property
 from itertools import accumulate, chain
 from typing import NamedTuple
 
+from lorebus.domain.anchor import Context
 from lorebus.domain.citation import Place
 from lorebus.evidence.anchoring.hashing import hash_words, only_words
 from lorebus.evidence.anchoring.lexing import split_comments
@@ -66,6 +67,7 @@ class Layer:
 
     def __init__(self, lines: list[str], syntax: Syntax) -> None:
         self.lines, self.syntax = lines, syntax
+        # What `shapes` has worked out here so far.
         self.runs: dict[tuple[object, ...], list[int]] = {}
         self.digests: dict[Span, str] = {}
         self._hashes: dict[int, int] = {}
@@ -134,6 +136,8 @@ class Source:
         self.lines = self.text.removesuffix("\n").split("\n")
         self.is_excerpt, self._skipped = skipped is not None, skipped or 0
         self.whole = Layer(self.lines, PLAIN)
+        # Kept for the many citations of one file that an import or a check brings.
+        self.surroundings: dict[tuple[Span, range | None], Context] = {}
         self.variants: dict[object, Source] = {}
 
     @cached_property

@@ -10,7 +10,7 @@ from zlib import crc32
 from lorebus.domain.citation import Place
 from lorebus.evidence.anchoring.budget import Budget
 from lorebus.evidence.anchoring.disk import MAX_FILE_BYTES, Gap
-from lorebus.evidence.anchoring.hashing import only_words
+from lorebus.evidence.anchoring.hashing import only_word_bytes
 from lorebus.evidence.anchoring.memo import Memo
 from lorebus.evidence.anchoring.source import Source, decode
 from lorebus.evidence.anchoring.syntax import stem_of, syntax_of
@@ -22,6 +22,7 @@ EXCERPT_MARGIN_LINES = 1_000
 MAX_CACHED_BYTES = 64 * 2**20
 MAX_CACHED_SOURCE_CHARS = 8 * 2**20
 SCANS_BEFORE_INDEX = 12
+MAX_NAMESAKES = 12
 
 
 class File:
@@ -36,12 +37,13 @@ class Tree(ABC):
 
     def __init__(self, budget: Budget, memo: Memo) -> None:
         self.budget, self.memo = budget, memo
+        # What the modules for whole files and folders have worked out so far.
         self.sketches: dict[str, frozenset[int]] = {}
         self.folders_by_name: dict[int, set[str]] = {}
         self._files: dict[str, File | Gap] = {}
         self._sources: dict[str, Source | None] = {}
-        self._searchable: dict[str, str] = {}
-        self._indexes: dict[str, dict[str, list[str]]] = {}
+        self._searchable: dict[str, bytes] = {}
+        self._indexes: dict[str, dict[bytes, list[str]]] = {}
         self._scans: Counter[str] = Counter()
         self._file_bytes = self._cached_bytes = self._cached_chars = 0
 
@@ -128,11 +130,11 @@ class Tree(ABC):
         family = syntax_of(like).family
         self._scans[family] += 1
         akin: Iterable[str] = self._by_family.get(family, [])
-        if words and self._scans[family] > SCANS_BEFORE_INDEX and self.budget.seconds is None:
+        if words and self._scans[family] > SCANS_BEFORE_INDEX and not self.budget.is_running:
             index = self._index(family)
-            rarest = sorted((index.get(word, []) for word in words), key=len)[: spare + 1]
+            rarest = sorted((index.get(word.encode(), []) for word in words), key=len)[: spare + 1]
             akin = (path for paths in rarest for path in paths)
-        namesakes = self._by_stem.get(stem_of(like), [])[:SCANS_BEFORE_INDEX]
+        namesakes = self._by_stem.get(stem_of(like), [])[:MAX_NAMESAKES]
         seen = {like}
         for paths in (namesakes, akin):
             for path in paths:
@@ -144,16 +146,16 @@ class Tree(ABC):
         self.budget.check()
         text = self._words_of(path)
         for word in words:
-            spare -= word not in text
+            spare -= word.encode() not in text
             if spare < 0:
                 return False
         return True
 
-    def _words_of(self, path: str) -> str:
+    def _words_of(self, path: str) -> bytes:
         text = self._searchable.get(path)
         if text is None:
             data = self.read(path, MAX_ANALYSED_BYTES)
-            text = "" if isinstance(data, Gap) else only_words(decode(data) or "")
+            text = b"" if isinstance(data, Gap) else only_word_bytes(_as_utf_8(data))
             if self._cached_bytes < MAX_CACHED_BYTES:
                 self._searchable[path] = text
                 self._cached_bytes += len(text)
@@ -164,7 +166,7 @@ class Tree(ABC):
         if self._file_bytes > MAX_CACHED_BYTES:
             self._files, self._file_bytes = {keeping: self._files[keeping]}, size
 
-    def _index(self, family: str) -> dict[str, list[str]]:
+    def _index(self, family: str) -> dict[bytes, list[str]]:
         if family not in self._indexes:
             index = defaultdict(list)
             for path in self._by_family.get(family, ()):
@@ -175,22 +177,26 @@ class Tree(ABC):
 
     @cached_property
     def _by_family(self) -> dict[str, list[str]]:
-        return _grouped(self.paths, lambda path: syntax_of(path).family)
+        return self._grouped(lambda path: syntax_of(path).family)
 
     @cached_property
     def _by_stem(self) -> dict[str, list[str]]:
-        return _grouped(self.paths, stem_of)
+        return self._grouped(stem_of)
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
-        return _grouped(self.paths, lambda path: path.rpartition("/")[2])
+        return self._grouped(lambda path: path.rpartition("/")[2])
+
+    def _grouped(self, key: Callable[[str], str]) -> dict[str, list[str]]:
+        groups = defaultdict(list)
+        for path in self.paths:
+            self.budget.check()
+            groups[key(path)].append(path)
+        return dict(groups)
 
 
-def _grouped(paths: list[str], key: Callable[[str], str]) -> dict[str, list[str]]:
-    groups = defaultdict(list)
-    for path in paths:
-        groups[key(path)].append(path)
-    return dict(groups)
+def _as_utf_8(data: bytes) -> bytes:
+    return data if data.isascii() else (decode(data) or "").encode()
 
 
 def _excerpt(text: str, place: Place) -> Source:

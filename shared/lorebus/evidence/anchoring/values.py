@@ -17,6 +17,7 @@ from lorebus.evidence.secrets import mask_secrets
 
 MAX_TEMPLATES = 8
 MAX_SLOTS = 100
+MAX_VARIANTS = 16
 TEMPLATE_TOKENS = 6
 MAX_TEMPLATE_CHARS = 80
 
@@ -65,6 +66,8 @@ def restored(source: Source, value: Value | None) -> Source:
         return source
     key = (value.text, value.templates)
     if key not in source.variants:
+        if len(source.variants) >= MAX_VARIANTS:
+            source.variants.clear()
         text = _pattern(value.templates).sub(lambda found: _put(found, value.text), source.text)
         source.variants[key] = source if text == source.text else source.with_text(text)
     return source.variants[key]
