@@ -1,0 +1,1 @@
+"""The drift benchmark: the citation verifier, judged on real code evolution."""
