@@ -1,0 +1,152 @@
+"""What the log holds. Stored names are forever: add fields with defaults, and change none.
+
+A revision and a set of evidence are named by the id of the event that brought them, so an event
+means the same wherever it lands in the log.
+"""
+
+from datetime import UTC, datetime
+from typing import Annotated, Literal
+
+import msgspec
+from msgspec import Meta
+
+from lorebus import limits
+from lorebus.domain.citation import Citation
+
+SCHEMA_VERSION = 1
+
+Id = Annotated[str, Meta(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.:-]{0,127}$(?!\n)")]
+CommitId = Annotated[str, Meta(pattern=r"^[0-9a-f]{7,64}$(?!\n)")]
+Label = Annotated[str, Meta(max_length=limits.MAX_LABEL_CHARS)]
+PathText = Annotated[str, Meta(min_length=1, max_length=limits.MAX_PATH_CHARS)]
+Fact = Annotated[str, Meta(pattern=r"\S", max_length=limits.MAX_FACT_CHARS)]
+Subject = Annotated[str, Meta(max_length=limits.MAX_SUBJECT_CHARS)]
+Reason = Annotated[str, Meta(max_length=limits.MAX_REASON_CHARS)]
+Note = Annotated[str, Meta(max_length=limits.MAX_NOTE_CHARS)]
+Notes = Annotated[tuple[Note, ...], Meta(max_length=limits.MAX_NOTES)]
+Globs = Annotated[tuple[PathText, ...], Meta(max_length=limits.MAX_GLOBS)]
+Tags = Annotated[tuple[Label, ...], Meta(max_length=limits.MAX_TAGS)]
+Citations = Annotated[tuple[Citation | PathText, ...], Meta(max_length=limits.MAX_CITATIONS)]
+Kind = Literal["semantic", "episodic", "procedural"]
+
+
+class Envelope(msgspec.Struct, frozen=True, kw_only=True, tag_field="type"):
+    """What every event says about itself. Its author is in its subject, where NATS checks it."""
+
+    id: Id
+    at: Annotated[datetime, Meta(tz=True)]
+    repo: PathText
+    schema: int = SCHEMA_VERSION
+    agent: Label = "unknown"
+    session: Label | None = None
+    branch: PathText | None = None
+    commit: CommitId | None = None
+
+    def __post_init__(self) -> None:
+        if self.at.tzinfo is not UTC:
+            try:
+                msgspec.structs.force_setattr(self, "at", self.at.astimezone(UTC))
+            except OverflowError as error:
+                raise ValueError("`at` is out of range") from error
+
+
+class Citing(Envelope, frozen=True, kw_only=True):
+    """An event that can bring a set of evidence."""
+
+    citations: Citations = ()
+    notes: Notes = ()
+    # An opaque name for the working tree, and whether the cited files differed from `commit`.
+    checkout: Label | None = None
+    uncommitted: bool = False
+    # A commit of the default branch at which the evidence was checked.
+    default_commit: CommitId | None = None
+
+
+class Stating(Citing, frozen=True, kw_only=True):
+    """An event that brings a revision."""
+
+    fact: Fact
+    subject: Subject = ""
+    reason: Reason = ""
+    paths: Globs = ()
+    tags: Tags = ()
+    kind: Kind = "semantic"
+    sync: bool = False
+
+
+class MemoryCreated(Stating, frozen=True, kw_only=True, tag="memory-created"):
+    """Someone learnt a fact that is worth keeping. Without an id, it takes the event's."""
+
+    memory_id: Id | None = None
+    pinned: bool = False
+    mergeable: bool = True
+
+
+class MemoryCorrected(Stating, frozen=True, kw_only=True, tag="memory-corrected"):
+    """A new revision replaces an old one: the newest, unless it names another."""
+
+    memory_id: Id
+    replaces: Id | None = None
+    # Its evidence still held, so it was wrong. Otherwise the code moved on, and it lives out its
+    # time for checkouts that have the old code.
+    was_wrong: bool = True
+
+
+class Replaced(msgspec.Struct, frozen=True):
+    """A set of evidence that gives way to a newer one, and whether it still held."""
+
+    id: Id
+    held: bool = False
+
+
+class MemoryVerified(Citing, frozen=True, kw_only=True, tag="memory-verified"):
+    """Someone found a revision true, or found on the default branch that it no longer is."""
+
+    memory_id: Id
+    revision_id: Id | None = None
+    # confirmed, restated, used, checked or anchored. Text, so that a later cause still decodes.
+    cause: Label = "confirmed"
+    holds: bool = True
+    evidence_id: Id | None = None
+    replaces: Annotated[tuple[Replaced, ...], Meta(max_length=limits.MAX_CITATIONS)] = ()
+    # The check that this one follows. If another came between them, this one is too late.
+    follows: CommitId | None = None
+    tags: Tags = ()
+    sync: bool = False
+
+
+class MemoryPinned(Envelope, frozen=True, kw_only=True, tag="memory-pinned"):
+    """A memory is exempt from expiry, or no longer."""
+
+    memory_id: Id
+    pinned: bool = True
+
+
+class MemoryForgotten(Envelope, frozen=True, kw_only=True, tag="memory-forgotten"):
+    """A memory is hidden for good. Its history stays."""
+
+    memory_id: Id
+    reason: Reason = ""
+
+
+MemoryEvent = MemoryCorrected | MemoryVerified | MemoryPinned | MemoryForgotten
+Event = MemoryCreated | MemoryEvent
+
+
+def type_of(event: Event) -> str:
+    return str(event.__struct_config__.tag)
+
+
+def memory_id_of(event: Event) -> str:
+    return event.memory_id or event.id
+
+
+class Receipt(msgspec.Struct, frozen=True):
+    """What the server knows of an event: who published it, and when it arrived."""
+
+    author: str
+    recorded_at: datetime
+
+    def time_of(self, event: Envelope) -> datetime:
+        """The earlier of the two clocks, so that a wrong one makes nothing immortal."""
+        return min(event.at, self.recorded_at)

@@ -1,0 +1,84 @@
+"""How a revision's sets of evidence grow: added to, replaced, and kept few."""
+
+import re
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from lorebus.domain.citation import Citation
+from lorebus.domain.events import Citing, Replaced
+from lorebus.domain.state import EvidenceSet
+
+MAX_EVIDENCE_SETS = 8
+
+_PATH_AND_LINES = re.compile(r"(.+):([1-9][0-9]{0,8})(?:-([1-9][0-9]{0,8}))?")
+
+Sets = tuple[EvidenceSet, ...]
+
+
+def evidence_of(event: Citing) -> Sets:
+    """The set that the event brings, if it cites anything."""
+    if not event.citations:
+        return ()
+    citations = tuple(_read(each) if isinstance(each, str) else each for each in event.citations)
+    brought = EvidenceSet(
+        id=event.id,
+        citations=citations,
+        branch=event.branch,
+        commit=event.commit,
+        checkout=event.checkout,
+        uncommitted=event.uncommitted,
+        default_commit=event.default_commit,
+    )
+    return (brought,)
+
+
+def _read(text: str) -> Citation:
+    """Other spellings stay whole in the path, for the checkout that anchors them to parse."""
+    if match := _PATH_AND_LINES.fullmatch(text):
+        return Citation(match[1], int(match[2]), int(match[3] or match[2]))
+    return Citation(text)
+
+
+def with_evidence(sets: Sets, event: Citing, replaces: Sequence[Replaced] = ()) -> Sets:
+    for new in evidence_of(event):
+        twin = next((s for s in sets if s.citations == new.citations and not s.replaced_by), None)
+        held = {each.id: each.held for each in replaces}
+        sets = _give_way(sets if twin else (*sets, new), held, (twin or new).id)
+    return _without(sets, _least_needed(sets)) if len(sets) > MAX_EVIDENCE_SETS else sets
+
+
+def _give_way(sets: Sets, held: dict[str, bool], successor: str) -> Sets:
+    kept = []
+    for each in sets:
+        if each.id not in held or each.id == successor or each.replaced_by:
+            kept.append(each)
+        elif each.anchored:  # One that never had an anchor is of no use to an older checkout.
+            kept.append(replace(each, replaced_by=successor, held_when_replaced=held[each.id]))
+    return tuple(kept)
+
+
+def _least_needed(sets: Sets) -> EvidenceSet:
+    """Code that only moved is still found through its successor, so such a set goes first."""
+    return min(
+        sets[1:-1], key=lambda s: (s.anchored, s.replaced_by is None, not s.held_when_replaced)
+    )
+
+
+def _without(sets: Sets, dropped: EvidenceSet) -> Sets:
+    heir = dropped.replaced_by or dropped.id
+    return tuple(
+        replace(each, replaced_by=heir) if each.replaced_by == dropped.id else each
+        for each in sets
+        if each is not dropped
+    )
+
+
+def predecessors(sets: Sets, successor: EvidenceSet) -> list[EvidenceSet]:
+    """The sets that gave way to this one, directly or in steps, newest first."""
+    line, found = {successor.id}, []
+    for each in reversed(sets):
+        if each.replaced_by in line:
+            line.add(each.id)
+            found.append(each)
+    return found

@@ -1,0 +1,183 @@
+"""How one event changes one memory. Anyone can publish, so nothing here ever refuses."""
+
+from typing import assert_never
+
+from msgspec.structs import replace
+
+from lorebus import limits
+from lorebus.domain.events import (
+    Citing,
+    MemoryCorrected,
+    MemoryCreated,
+    MemoryEvent,
+    MemoryForgotten,
+    MemoryPinned,
+    MemoryVerified,
+    Receipt,
+    Stating,
+    memory_id_of,
+)
+from lorebus.domain.evidence_sets import evidence_of, with_evidence
+from lorebus.domain.ids import text_key
+from lorebus.domain.state import MemoryState, Revision
+
+MAX_WITNESSES = 32
+
+
+def begin(event: MemoryCreated, receipt: Receipt) -> MemoryState:
+    memory = MemoryState(
+        id=memory_id_of(event),
+        revisions=(_revision_of(event, receipt, number=1, replaces=None),),
+        pinned=event.pinned,
+        mergeable=event.mergeable,
+    )
+    return _seen_on_default(memory, memory.revisions[0], event)
+
+
+def absorb(
+    memory: MemoryState, revision: Revision, event: Stating, receipt: Receipt
+) -> MemoryState:
+    """Take in a later event that says what the revision says."""
+    revision = _restated(_vouched_for(revision, event, receipt), event)
+    revision = replace(revision, evidence=with_evidence(revision.evidence, event))
+    memory = memory.with_revision(revision)
+    if isinstance(event, MemoryCreated) and event.pinned:
+        memory = replace(memory, pinned=True)
+    return memory if memory.default_revision else _seen_on_default(memory, revision, event)
+
+
+def evolve(memory: MemoryState, event: MemoryEvent, receipt: Receipt) -> MemoryState:
+    if memory.forgotten:
+        return memory
+    match event:
+        case MemoryVerified():
+            revision = memory.revision(event.revision_id)
+            if revision is None or revision.retired:
+                return memory
+            return _verified(memory, revision, event, receipt)
+        case MemoryCorrected():
+            return _corrected(memory, event, receipt)
+        case MemoryPinned():
+            return _pinned(memory, event, receipt)
+        case MemoryForgotten():
+            return replace(memory, forgotten=True)
+        case _:
+            assert_never(event)
+
+
+def _revision_of(
+    event: Stating, receipt: Receipt, *, number: int, replaces: str | None
+) -> Revision:
+    time = receipt.time_of(event)
+    return Revision(
+        id=event.id,
+        number=number,
+        replaces=replaces,
+        fact=event.fact,
+        subject=event.subject,
+        reason=event.reason,
+        notes=event.notes,
+        paths=event.paths,
+        tags=event.tags,
+        kind=event.kind,
+        sync=event.sync,
+        author=receipt.author,
+        agent=event.agent,
+        created_at=time,
+        renewed_at=time,
+        evidence=evidence_of(event),
+    )
+
+
+def _corrected(memory: MemoryState, event: MemoryCorrected, receipt: Receipt) -> MemoryState:
+    old = memory.revision(event.replaces) or memory.revisions[-1]
+    if event.was_wrong:
+        memory = memory.with_revision(replace(old, retired=True))
+    key = text_key(event.fact, event.paths)
+    for sibling in memory.revisions:
+        if sibling.replaces == old.id and not sibling.retired and sibling.text_key == key:
+            sibling = replace(sibling, aliases=(*sibling.aliases, event.id))
+            return absorb(memory, sibling, event, receipt)
+    new = _revision_of(event, receipt, number=len(memory.revisions) + 1, replaces=old.id)
+    return _seen_on_default(replace(memory, revisions=(*memory.revisions, new)), new, event)
+
+
+def _pinned(memory: MemoryState, event: MemoryPinned, receipt: Receipt) -> MemoryState:
+    if memory.pinned and not event.pinned:
+        # Otherwise an old memory would vanish in the moment that it is unpinned.
+        current = memory.revision(memory.default_revision) or memory.revisions[-1]
+        memory = memory.with_revision(_renewed(current, event, receipt))
+    return replace(memory, pinned=event.pinned)
+
+
+def _verified(
+    memory: MemoryState, revision: Revision, event: MemoryVerified, receipt: Receipt
+) -> MemoryState:
+    match event.cause:
+        case "checked":
+            return _checked(memory, revision, event)
+        case "used" if event.holds:
+            used = replace(_renewed(revision, event, receipt), uses=revision.uses + 1)
+            return memory.with_revision(used)
+        case "confirmed" if event.holds:
+            revision = replace(_vouched_for(revision, event, receipt), confirmed=True)
+        case "restated" if event.holds:
+            revision = _restated(_vouched_for(revision, event, receipt), event)
+        case "anchored" if _awaits_anchor(revision, event):
+            pass
+        case _:
+            return memory
+    revision = replace(revision, evidence=with_evidence(revision.evidence, event, event.replaces))
+    return _seen_on_default(memory.with_revision(revision), revision, event)
+
+
+def _awaits_anchor(revision: Revision, event: MemoryVerified) -> bool:
+    """The first checkout to anchor a set decides what it cites."""
+    named = {each.id for each in event.replaces}
+    return any(each.id in named and not each.anchored for each in revision.evidence)
+
+
+def _checked(memory: MemoryState, revision: Revision, event: MemoryVerified) -> MemoryState:
+    if event.default_commit is None or event.follows != memory.default_commit:
+        return memory
+    if event.holds:
+        evidence = tuple(
+            replace(each, default_commit=each.default_commit or event.default_commit)
+            if each.id == event.evidence_id
+            else each
+            for each in with_evidence(revision.evidence, event, event.replaces)
+        )
+        revision = replace(revision, evidence=evidence)
+    return _seen_on_default(memory, revision, event, stale=not event.holds)
+
+
+def _seen_on_default(
+    memory: MemoryState, revision: Revision, event: Citing, *, stale: bool = False
+) -> MemoryState:
+    if event.default_commit is None:
+        return memory
+    memory = memory.with_revision(replace(revision, stale=stale))
+    return replace(memory, default_revision=revision.id, default_commit=event.default_commit)
+
+
+def _renewed(revision: Revision, event: Citing | MemoryPinned, receipt: Receipt) -> Revision:
+    return replace(revision, renewed_at=max(revision.renewed_at, receipt.time_of(event)))
+
+
+def _vouched_for(revision: Revision, event: Citing, receipt: Receipt) -> Revision:
+    own = (receipt.author, event.agent) == (revision.author, revision.agent)
+    witness = () if own else (f"{receipt.author}/{event.agent}",)
+    return replace(
+        _renewed(revision, event, receipt),
+        witnesses=_joined(revision.witnesses, witness, MAX_WITNESSES),
+        notes=_joined(revision.notes, event.notes, limits.MAX_NOTES),
+    )
+
+
+def _restated(revision: Revision, event: Stating | MemoryVerified) -> Revision:
+    tags = _joined(revision.tags, event.tags, limits.MAX_TAGS)
+    return replace(revision, tags=tags, sync=revision.sync or event.sync)
+
+
+def _joined(old: tuple[str, ...], new: tuple[str, ...], most: int) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(old + new))[:most] if new else old

@@ -1,0 +1,113 @@
+"""What the log adds up to. A memory has revisions, and a revision has sets of evidence."""
+
+from datetime import datetime
+
+import msgspec
+
+from lorebus.domain.citation import Citation
+from lorebus.domain.events import Kind
+from lorebus.domain.ids import text_key
+
+
+class EvidenceSet(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Citations that show a revision together, and where they were captured."""
+
+    id: str
+    citations: tuple[Citation, ...]
+    branch: str | None = None
+    commit: str | None = None
+    checkout: str | None = None
+    uncommitted: bool = False
+    default_commit: str | None = None
+    replaced_by: str | None = None
+    held_when_replaced: bool = False
+
+    @property
+    def anchored(self) -> bool:
+        return all(citation.anchor is not None for citation in self.citations)
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(citation.path for citation in self.citations))
+
+
+class Revision(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """What a memory says."""
+
+    id: str
+    number: int
+    fact: str
+    subject: str
+    reason: str
+    kind: Kind
+    author: str
+    agent: str
+    created_at: datetime
+    renewed_at: datetime
+    replaces: str | None = None
+    notes: tuple[str, ...] = ()
+    paths: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+    sync: bool = False
+    evidence: tuple[EvidenceSet, ...] = ()
+    # The ids of later events that said the same, and became part of this revision.
+    aliases: tuple[str, ...] = ()
+    retired: bool = False
+    stale: bool = False
+    confirmed: bool = False
+    # Each "author/agent" other than its own that confirmed or restated it.
+    witnesses: tuple[str, ...] = ()
+    uses: int = 0
+
+    @property
+    def text_key(self) -> str:
+        return text_key(self.fact, self.paths)
+
+    @property
+    def current_evidence(self) -> tuple[EvidenceSet, ...]:
+        return tuple(each for each in self.evidence if each.replaced_by is None)
+
+
+class RevisionRef(msgspec.Struct, frozen=True, order=True):
+    memory_id: str
+    revision_id: str
+
+
+class MemoryState(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: str
+    revisions: tuple[Revision, ...]
+    pinned: bool = False
+    mergeable: bool = True
+    forgotten: bool = False
+    merged_into: RevisionRef | None = None
+    # The revision last seen on the default branch, and the commit at which it was checked there.
+    default_revision: str | None = None
+    default_commit: str | None = None
+
+    def revision(self, revision_id: str | None) -> Revision | None:
+        """The revision with this id; with none, the newest."""
+        if revision_id is None:
+            return self.revisions[-1]
+        named = (r for r in self.revisions if revision_id == r.id or revision_id in r.aliases)
+        return next(named, None)
+
+    def with_revision(self, revision: Revision) -> "MemoryState":
+        revisions = tuple(revision if r.id == revision.id else r for r in self.revisions)
+        return msgspec.structs.replace(self, revisions=revisions)
+
+
+class Conflict(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Two revisions that disagree. It is open while both live and nobody has resolved it."""
+
+    id: str
+    sides: tuple[RevisionRef, RevisionRef]
+    raised_at: datetime
+    reason: str
+    resolved: bool = False
+
+
+class Entry(msgspec.Struct, frozen=True):
+    """A memory as the view hands it out, with its open conflicts."""
+
+    memory: MemoryState
+    conflicts: tuple[Conflict, ...] = ()
