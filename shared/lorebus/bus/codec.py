@@ -1,0 +1,153 @@
+"""Events to bytes and back. The log is untrusted input, so each message is judged alone."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Any, get_args
+
+import msgspec
+
+from lorebus.bus.subjects import repo_key
+from lorebus.domain.events import SCHEMA_VERSION, Event, Id, Receipt, type_of
+from lorebus.errors import Refused
+from lorebus.limits import MAX_EVENT_BYTES
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_KNOWN_TYPES = frozenset(each.__struct_config__.tag for each in get_args(Event))
+_UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+
+
+class Mark(msgspec.Struct, frozen=True):
+    """How far a reader got. The time tells that message from one in a log that replaced it."""
+
+    position: int = 0
+    recorded_ns: int | None = None
+
+
+class Message(msgspec.Struct, frozen=True, gc=False):
+    """One message of a stream, as the server delivered it."""
+
+    position: int
+    recorded_ns: int
+    subject: str
+    data: bytes
+
+    @property
+    def mark(self) -> Mark:
+        return Mark(self.position, self.recorded_ns)
+
+    @property
+    def recorded_at(self) -> datetime:
+        return _EPOCH + timedelta(microseconds=self.recorded_ns // 1000)
+
+    @property
+    def receipt(self) -> Receipt:
+        tokens = self.subject.split(".")
+        return Receipt(tokens[2] if len(tokens) > 2 else "", self.recorded_at)
+
+
+class Outgoing(msgspec.Struct, frozen=True):
+    """An event that is ready to be published."""
+
+    id: str
+    type: str
+    data: bytes
+
+
+class Unknown(msgspec.Struct, frozen=True):
+    """An event of a later version. It is kept, and applied once this code knows its type."""
+
+    type: str
+    id: Id
+    repo: str
+    schema: int = SCHEMA_VERSION
+
+
+class SetAside(msgspec.Struct, frozen=True):
+    """A message that is no event of this repository."""
+
+    problem: str
+
+
+class LogEntry(msgspec.Struct, frozen=True, kw_only=True):
+    """An event and its place in the log."""
+
+    position: int
+    recorded_at: datetime
+    author: str
+    event: Event | Unknown
+    # The event as it was published, with any fields that this version does not know.
+    fields: dict[str, Any]
+
+    @property
+    def type(self) -> str:
+        return str(self.fields["type"])
+
+    def as_json(self) -> dict[str, Any]:
+        known = {"position": self.position, "recorded_at": self.recorded_at, "author": self.author}
+        return self.fields | known
+
+
+_decode_event = msgspec.json.Decoder(Event).decode
+_decode_unknown = msgspec.json.Decoder(Unknown).decode
+
+
+def encode(event: Event) -> Outgoing:
+    """Constraints are checked only on decoding, and the log keeps a bad event forever."""
+    try:
+        data = msgspec.json.encode(event)
+        _decode_event(data)
+    except (msgspec.ValidationError, UnicodeEncodeError) as error:
+        raise Refused(f"This cannot be stored: {error}.\nMend that field and try again.") from error
+    if len(data) > MAX_EVENT_BYTES:
+        raise Refused(
+            f"The memory and its evidence take {len(data):,} bytes; the limit is "
+            f"{MAX_EVENT_BYTES:,}.\nCite fewer lines, or split it into several memories."
+        )
+    return Outgoing(event.id, type_of(event), data)
+
+
+def decode(message: Message, repo: str) -> Event | Unknown | SetAside:
+    event = _read(message.data)
+    if isinstance(event, SetAside):
+        return event
+    event_type = event.type if isinstance(event, Unknown) else type_of(event)
+    tokens = message.subject.split(".")
+    if len(tokens) != 4 or tokens[1] != repo_key(repo) or tokens[3] != event_type:
+        return SetAside("its subject does not name this repository and its type")
+    if event.repo != repo:
+        return SetAside("it names another repository")
+    return event
+
+
+def _read(data: bytes) -> Event | Unknown | SetAside:
+    problem = ""
+    try:
+        event: Event = _decode_event(data)
+        if event.schema <= SCHEMA_VERSION:
+            return event
+    except _UNDECODABLE as error:
+        problem = str(error)
+    try:
+        unknown = _decode_unknown(data)
+    except _UNDECODABLE as error:
+        return SetAside(str(error))
+    is_later = unknown.type not in _KNOWN_TYPES or unknown.schema > SCHEMA_VERSION
+    return unknown if is_later else SetAside(problem)
+
+
+def log_entry(message: Message, repo: str) -> LogEntry | None:
+    """None for a message that is set aside."""
+    event = decode(message, repo)
+    if isinstance(event, SetAside):
+        return None
+    try:
+        fields = msgspec.json.decode(message.data)
+    except _UNDECODABLE:  # In a field that the event's own decoder skipped.
+        fields = msgspec.to_builtins(event)
+    receipt = message.receipt
+    return LogEntry(
+        position=message.position,
+        recorded_at=receipt.recorded_at,
+        author=receipt.author,
+        event=event,
+        fields=fields,
+    )

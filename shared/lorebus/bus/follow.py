@@ -1,0 +1,143 @@
+"""Read a stream in order from any position, and go on reading as it grows.
+
+Bounded pulls on a throwaway consumer, with no acknowledgements: the reader keeps its own position.
+Silence, a gap or a lost link raises `Interrupted`, and the reader starts again from that position.
+"""
+
+import asyncio
+import secrets
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+
+import msgspec
+from nats.aio.msg import Msg
+
+from lorebus.bus.codec import Mark, Message
+from lorebus.bus.link import Interrupted, Link
+from lorebus.bus.streams import stream_state
+from lorebus.bus.subjects import all_subjects, stream_name
+
+PULL_MESSAGES = 2_000
+PULL_BYTES = 8 * 2**20
+PULL_SECONDS = 10
+SILENCE_SECONDS = PULL_SECONDS + 3
+CONSUMER_IDLE_SECONDS = 30
+
+
+class LogReplaced(Exception):
+    """The message that the reader saw last is no longer in the log. Start from the beginning."""
+
+
+class Batch(msgspec.Struct, frozen=True):
+    messages: list[Message]
+    # Nothing at or below this position is still to come. Deleted messages leave gaps.
+    through: int
+
+
+async def follow(link: Link, repo: str, mark: Mark) -> AsyncGenerator[Batch]:
+    """Yield what follows the mark. The first batch comes at once, even if it is empty."""
+    end = (await stream_state(link, repo)).last_position
+    unproven = mark.recorded_ns is not None
+    if unproven and end < mark.position:
+        raise LogReplaced
+    async with aclosing(_Consumer(link, repo)) as consumer:
+        await consumer.open(mark.position if unproven else mark.position + 1)
+        through = min(mark.position, end)
+        while True:
+            messages = await consumer.take()
+            if unproven and [each.mark for each in messages[:1]] != [mark]:
+                raise LogReplaced
+            unproven = False
+            messages = [each for each in messages if each.position > mark.position]
+            through = max(through, messages[-1].position if messages else 0)
+            yield Batch(messages, max(through, end) if consumer.drained else through)
+
+
+class _Consumer:
+    def __init__(self, link: Link, repo: str) -> None:
+        self.drained = False
+        self._link, self._repo = link, repo
+        self._name = f"{stream_name(repo)}.{secrets.token_hex(12)}"
+        self._inbox = link.client.new_inbox()
+        self._arrived: list[Msg] = []
+        self._wake = asyncio.Event()
+        self._delivered = self._pulls = self._messages_due = self._bytes_due = 0
+
+    async def open(self, start: int) -> None:
+        config = {
+            "name": self._name.partition(".")[2],
+            "filter_subject": all_subjects(self._repo),
+            "deliver_policy": "by_start_sequence",
+            "opt_start_seq": start,
+            "ack_policy": "none",
+            "mem_storage": True,
+            "num_replicas": 1,
+            "inactive_threshold": CONSUMER_IDLE_SECONDS * 10**9,
+        }
+        subscribing = self._link.client.subscribe(f"{self._inbox}.*", cb=self._receive)
+        self._subscription = await self._link.guard(subscribing)
+        info = await self._link.api(
+            f"CONSUMER.CREATE.{self._name}.{all_subjects(self._repo)}",
+            {"stream_name": stream_name(self._repo), "config": config},
+        )
+        self.drained = info["num_pending"] == 0
+
+    async def aclose(self) -> None:
+        if hasattr(self, "_subscription"):
+            with suppress(Interrupted):
+                await self._link.guard(self._subscription.unsubscribe())
+
+    async def _receive(self, message: Msg) -> None:
+        self._arrived.append(message)
+        self._wake.set()
+
+    async def take(self) -> list[Message]:
+        if self.drained and not self._pulls:
+            await self._pull()
+            return []
+        messages: list[Message] = []
+        while not messages:
+            await self._pull()
+            await self._wait()
+            arrived, self._arrived = self._arrived, []
+            messages = [message for each in arrived if (message := self._read(each))]
+        await self._pull()  # The server sends the next batch while the caller folds this one.
+        return messages
+
+    async def _pull(self) -> None:
+        # A pull can end without a word when its bytes run out, so ask again well before that.
+        if self._messages_due > 0 and self._bytes_due > PULL_BYTES // 4:
+            return
+        self._pulls += 1
+        self._messages_due, self._bytes_due = PULL_MESSAGES, PULL_BYTES
+        body = {"batch": PULL_MESSAGES, "max_bytes": PULL_BYTES, "expires": PULL_SECONDS * 10**9}
+        subject, reply = f"$JS.API.CONSUMER.MSG.NEXT.{self._name}", f"{self._inbox}.{self._pulls}"
+        await self._link.guard(self._link.client.publish(subject, msgspec.json.encode(body), reply))
+
+    async def _wait(self) -> None:
+        if not self._arrived:
+            self._wake.clear()
+            await self._link.guard(asyncio.wait_for(self._wake.wait(), SILENCE_SECONDS))
+
+    def _read(self, message: Msg) -> Message | None:
+        if not message.reply:
+            self._read_status(message)
+            return None
+        tokens = message.reply.split(".")
+        position, delivery, time_ns, pending = map(
+            int, tokens[5:9] if len(tokens) == 9 else tokens[7:11]
+        )
+        if delivery != self._delivered + 1:
+            raise Interrupted("a message went astray")
+        self._delivered, self.drained = delivery, pending == 0
+        self._messages_due -= 1
+        self._bytes_due -= len(message.data)
+        return Message(position, time_ns, message.subject, message.data)
+
+    def _read_status(self, message: Msg) -> None:
+        headers = message.headers or {}
+        description = headers.get("Description", "the consumer is gone")
+        if headers.get("Status") != "408" and "MaxBytes" not in description:
+            raise Interrupted(description)
+        if message.subject == f"{self._inbox}.{self._pulls}":
+            self._messages_due = 0

@@ -1,0 +1,81 @@
+"""Where one user's data and state live. Only that user may enter."""
+
+import hashlib
+import os
+import stat
+import sys
+from pathlib import Path
+
+from lorebus.errors import DiskTrouble, Unavailable
+
+# The shortest limit among the systems that we support (macOS) is 104.
+MAX_SOCKET_PATH_BYTES = 100
+
+
+class Home:
+    def __init__(self, root: str | os.PathLike[str] | None = None) -> None:
+        self.root = Path(root or os.environ.get("LOREBUS_HOME") or _default_root())
+        self.root = self.root.expanduser().resolve()
+        self.bus = self.root / "bus"
+        self.views = self.root / "views"
+        self.cache = self.root / "cache"
+        self.logs = self.root / "logs"
+        self.run = self.root / "run"
+        self.credentials = self.bus / "credentials.json"
+        self.bus_address = self.bus / "address.json"
+        self.node_log = self.logs / "node.log"
+        self.socket = self._socket()
+
+    def _socket(self) -> Path:
+        inside = self.run / "node.sock"
+        if len(os.fsencode(inside)) <= MAX_SOCKET_PATH_BYTES:
+            return inside
+        # Not $TMPDIR: some agents clear the environment, and must still find the same node.
+        name = hashlib.sha256(os.fsencode(self.root)).hexdigest()[:24]
+        return Path(f"/tmp/lorebus-{os.getuid()}", f"{name}.sock")
+
+    def require_own_socket(self) -> None:
+        """Anyone may make a folder in /tmp, and listen there in our node's place."""
+        _require_own(self.socket.parent)
+
+    def prepare(self) -> None:
+        folders = (self.bus, self.views, self.cache, self.logs, self.run, self.socket.parent)
+        try:
+            for folder in (self.root, *folders):
+                _make_private(folder)
+        except OSError as error:
+            raise DiskTrouble(self.root, error) from error
+
+
+def _default_root() -> Path:
+    if sys.platform == "darwin":
+        return Path.home() / "Library" / "Application Support" / "lorebus"
+    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share", "lorebus")
+
+
+def _make_private(folder: Path) -> None:
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    _require_own(folder)
+    if stat.S_IMODE(folder.stat().st_mode) & 0o077:
+        folder.chmod(0o700)
+
+
+def _require_own(folder: Path) -> None:
+    if {folder.stat().st_uid, folder.lstat().st_uid} != {os.getuid()}:
+        raise Unavailable(
+            f"{folder} belongs to another user.\nSet LOREBUS_HOME to a folder of your own."
+        )
+
+
+def write_private(path: Path, data: bytes) -> None:
+    """Replace a file in one step, so that a crash or a full disk leaves the old one whole."""
+    partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
+    try:
+        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        partial.unlink(missing_ok=True)
+        raise DiskTrouble(path.parent, error) from error
