@@ -1,0 +1,32 @@
+"""How a command starts the node: detached, and reporting on its start through stdout."""
+
+import os
+import sys
+from contextlib import suppress
+
+if os.fork():  # So that the node is nobody's child, and leaves no zombie when it ends.
+    os._exit(0)
+
+from lorebus.errors import LorebusError
+from lorebus.home import Home
+from lorebus.view.launch import FAILURE, NOTICE, READY
+from lorebus_services.node.serve import AlreadyRunning, serve
+
+
+def report(kind: str, text: str = "") -> None:
+    with suppress(OSError):  # Whoever started us may be gone.
+        os.write(1, "".join(f"{kind}{line}\n" for line in text.split("\n")).encode())
+
+
+def on_ready() -> None:
+    report(READY)
+    os.dup2(2, 1)
+
+
+try:
+    serve(Home(sys.argv[1]), notify=lambda text: report(NOTICE, text), on_ready=on_ready)
+except AlreadyRunning:
+    report(READY)
+except LorebusError as error:
+    report(FAILURE, str(error))
+    sys.exit(1)

@@ -1,0 +1,106 @@
+"""Serve the node's private API on a Unix socket, in a folder that only its user may enter."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from lorebus.errors import DiskTrouble, LorebusError, Refused
+from lorebus.view.questions import AnyQuestion, Progress, Reply
+
+HEARTBEAT_SECONDS = 0.25
+MAX_REQUEST_BYTES = 2**28
+BACKLOG = 1_024
+
+Answerer = Callable[[AnyQuestion, Progress], Awaitable[object]]
+
+log = logging.getLogger(__name__)
+
+_decode_question = msgspec.json.Decoder(AnyQuestion).decode
+
+
+class Api:
+    def __init__(self, path: Path, answer: Answerer) -> None:
+        self._path, self._answer = path, answer
+        self._conversations: set[asyncio.Task[None]] = set()
+
+    async def __aenter__(self) -> Self:
+        try:
+            self._path.unlink(missing_ok=True)
+            self._server = await asyncio.start_unix_server(
+                self._accept, self._path, limit=MAX_REQUEST_BYTES, backlog=BACKLOG
+            )
+        except OSError as error:
+            raise DiskTrouble(self._path.parent, error) from error
+        self._inode = self._path.stat().st_ino
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._server.close()
+        with suppress(OSError):
+            if self._path.stat().st_ino == self._inode:  # A deleted home may have a new node.
+                self._path.unlink()
+        for conversation in self._conversations:
+            conversation.cancel()
+        await asyncio.gather(*self._conversations, return_exceptions=True)
+
+    def _accept(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        conversation = asyncio.create_task(self._converse(reader, writer))
+        self._conversations.add(conversation)
+        conversation.add_done_callback(self._conversations.discard)
+
+    async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        try:
+            with suppress(OSError, ValueError):
+                while line := await reader.readline():
+                    with _Heartbeat(writer) as progress:
+                        reply = await self._reply(line, progress)
+                    _send(writer, reply)
+                    await writer.drain()
+        finally:
+            writer.close()
+
+    async def _reply(self, line: bytes, progress: Progress) -> Reply:
+        try:
+            answer = await self._answer(_decode_question(line), progress)
+            return Reply(msgspec.Raw(msgspec.json.encode(answer)))
+        except LorebusError as error:
+            return Reply(error=str(error), refused=isinstance(error, Refused))
+        except Exception as error:
+            log.exception("A request failed")
+            text = f"The node met a bug: {error!r}.\nIts traceback is in logs/node.log of the home."
+            return Reply(error=text)
+
+
+class _Heartbeat:
+    """While a question takes long, keep telling the asker how far it is."""
+
+    def __init__(self, writer: asyncio.StreamWriter) -> None:
+        self._writer = writer
+        self._latest = ("Waiting for the node", 0, 0)
+
+    def __enter__(self) -> Progress:
+        self._schedule()
+        return self._note
+
+    def __exit__(self, *_: object) -> None:
+        self._timer.cancel()
+
+    def _note(self, what: str, done: int, total: int) -> None:
+        self._latest = what, done, total
+
+    def _schedule(self) -> None:
+        self._timer = asyncio.get_running_loop().call_later(HEARTBEAT_SECONDS, self._beat)
+
+    def _beat(self) -> None:
+        if not self._writer.is_closing():
+            _send(self._writer, Reply(progress=self._latest))
+            self._schedule()
+
+
+def _send(writer: asyncio.StreamWriter, reply: Reply) -> None:
+    writer.write(msgspec.json.encode(reply) + b"\n")

@@ -1,0 +1,67 @@
+"""Wire the node together, and run it until it is told to stop."""
+
+import asyncio
+import logging
+import os
+import signal
+from collections.abc import Callable
+from contextlib import AsyncExitStack, suppress
+
+from lorebus.bus.link import Bus
+from lorebus.errors import Refused
+from lorebus.home import Home, write_private
+from lorebus.version import build
+from lorebus.view.launch import Notify
+from lorebus.view.locks import node_of
+from lorebus_services.node.api import Api
+from lorebus_services.node.local_server import LocalServer
+from lorebus_services.node.nats_program import fetch_nats_server, find_nats_server
+from lorebus_services.node.node import Node
+from lorebus_services.projector.projector import Projector
+
+HOUSEKEEPING_SECONDS = 2.0
+
+log = logging.getLogger(__name__)
+
+
+class AlreadyRunning(Refused):
+    def __init__(self, home: Home) -> None:
+        super().__init__(f"A node already runs for {home.root}.\nStop it with `lorebus down`.")
+
+
+def serve(home: Home, *, notify: Notify, on_ready: Callable[[], None]) -> None:
+    build()  # Now, before the files can change under the code that was loaded.
+    os.umask(0o077)
+    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    logging.raiseExceptions = False
+    home.prepare()
+    resident = node_of(home)
+    lock = resident.claim()
+    if lock is None:
+        raise AlreadyRunning(home)
+    # The lock is never closed: `down` takes its release to mean that this process is gone.
+    write_private(resident.pid_path, str(os.getpid()).encode())
+    server = LocalServer(home, find_nats_server() or fetch_nats_server(notify))
+    asyncio.run(_run(home, server, lock, on_ready))
+
+
+async def _run(home: Home, server: LocalServer, lock: int, on_ready: Callable[[], None]) -> None:
+    stopping = asyncio.Event()
+    for each in (signal.SIGTERM, signal.SIGINT):
+        asyncio.get_running_loop().add_signal_handler(each, stopping.set)
+    async with AsyncExitStack() as stack:
+        stack.push_async_callback(server.stop)
+        await server.start()
+        bus = Bus(server.address)
+        stack.push_async_callback(bus.close)
+        projector = Projector(home.views, bus)
+        node = Node(server, bus, projector)
+        stack.push_async_callback(node.close)
+        await stack.enter_async_context(Api(home.socket, node.answer))
+        log.info("Node %d is ready", os.getpid())
+        on_ready()
+        # Once its home is deleted, nothing could find this node to stop it.
+        while not stopping.is_set() and os.fstat(lock).st_nlink:
+            await projector.close_idle()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(stopping.wait(), HOUSEKEEPING_SECONDS)

@@ -1,0 +1,124 @@
+"""Answer the questions about one repository."""
+
+import asyncio
+from collections import Counter
+from datetime import datetime
+from itertools import islice
+from typing import assert_never
+
+from lorebus.bus.codec import Message
+from lorebus.domain.expiry import live_revisions, status
+from lorebus.domain.ledger import Ledger, digest
+from lorebus.domain.state import Entry
+from lorebus.view import questions
+from lorebus.view.questions import Match, Progress, Replayed, RepoQuestion, ViewStatus
+from lorebus_services.projector.fold import Fold
+from lorebus_services.projector.projection import Projection
+from lorebus_services.projector.search.index import SearchIndex
+
+INDEX_STEP_MEMORIES = 200
+MAX_ID_MATCHES = 10
+
+
+class Answers:
+    def __init__(self, projection: Projection) -> None:
+        self.projection = projection
+        self._index, self._indexed = SearchIndex(), projection.stored.fold
+
+    async def to(self, question: RepoQuestion, progress: Progress) -> object:
+        if isinstance(question, questions.Replay):
+            return await self._replay(progress)
+        fold = await self.projection.current(progress)
+        match question:
+            case questions.Search():
+                return await self._search(fold, question, progress)
+            case questions.Everything():
+                return await self._everything(fold, question, progress)
+            case questions.Lookup(ids=ids, now=now):
+                return [_lookup(fold.ledger, each, now) for each in ids]
+            case questions.Saying(keys=keys, now=now):
+                return [_saying(fold.ledger, key, now) for key in keys]
+            case questions.History(memory_id=memory_id):
+                return await self._history(fold.ledger, memory_id, progress)
+            case questions.Describe(now=now):
+                return await self._describe(now, progress)
+            case _:
+                assert_never(question)
+
+    async def _search(
+        self, fold: Fold, question: questions.Search, progress: Progress
+    ) -> list[Match]:
+        index, ledger = await self._index_of(fold, progress), fold.ledger
+        ranked = index.search(question.query, question.paths, question.now, question.limit)
+        return [Match(ledger.entry(ledger.memories[i], question.now), s) for i, s in ranked]
+
+    async def _index_of(self, fold: Fold, progress: Progress) -> SearchIndex:
+        if fold is not self._indexed:
+            self._index, self._indexed = SearchIndex(), fold
+        index, memories = self._index, fold.ledger.memories
+        while fold.unindexed:
+            for _ in range(min(len(fold.unindexed), INDEX_STEP_MEMORIES)):
+                index.update(memories[fold.unindexed.pop()])
+            if fold.unindexed:
+                progress("Indexing", len(memories) - len(fold.unindexed), len(memories))
+                await asyncio.sleep(0)
+        return index
+
+    async def _everything(
+        self, fold: Fold, question: questions.Everything, progress: Progress
+    ) -> list[Entry]:
+        now, cut = question.now, question.recorded_by
+        if cut is not None and _nanoseconds(cut) < (fold.mark.recorded_ns or 0):
+            fold = await self._as_of(fold.repo, cut, progress)
+        memories = sorted(
+            fold.ledger.memories.values(), key=lambda m: (m.revisions[0].created_at, m.id)
+        )
+        wanted = (m for m in memories if not question.live_only or live_revisions(m, now))
+        return [fold.ledger.entry(memory, now) for memory in wanted]
+
+    async def _as_of(self, repo: str, cut: datetime, progress: Progress) -> Fold:
+        until_ns = max(_nanoseconds(cut), 0)
+        messages = await self.projection.read_file(lambda f: f.applied(until_ns=until_ns), progress)
+        earlier = Fold.empty(repo)
+        await asyncio.to_thread(earlier.apply, messages)
+        return earlier
+
+    async def _history(self, ledger: Ledger, memory_id: str, progress: Progress) -> list[Message]:
+        merged = (each for each in ledger.memories.values() if each.merged_into)
+        ids = [each.id for each in merged if (s := ledger.survivor(each.id)) and s.id == memory_id]
+        ids.append(memory_id)
+        return await self.projection.read_file(lambda f: f.applied(memory_ids=ids), progress)
+
+    async def _replay(self, progress: Progress) -> Replayed:
+        fold = await self.projection.replay(progress)
+        events, set_aside = fold.events, fold.counts["set-aside"]
+        state = list(fold.ledger.memories.values()), list(fold.ledger.conflicts.values())
+        return Replayed(events, await asyncio.to_thread(digest, *state), set_aside)
+
+    async def _describe(self, now: datetime, progress: Progress) -> ViewStatus:
+        lag = await self.projection.save_now(progress)
+        fold = self.projection.stored.fold
+        return ViewStatus(
+            path=str(self.projection.stored.file.path),
+            lag=lag,
+            position=fold.mark.position,
+            events=fold.events,
+            set_aside=fold.counts["set-aside"],
+            memories=dict(Counter(status(each, now) for each in fold.ledger.memories.values())),
+        )
+
+
+def _nanoseconds(time: datetime) -> int:
+    """The last nanosecond that is shown as this time."""
+    return round(time.timestamp() * 10**6) * 1000 + 999
+
+
+def _lookup(ledger: Ledger, start: str, now: datetime) -> list[Entry]:
+    starting = (each for each in ledger.memories if each.startswith(start))
+    ids = [start] if start in ledger.memories else islice(starting, MAX_ID_MATCHES)
+    survivors = {memory.id: memory for each in ids if (memory := ledger.survivor(each))}
+    return [ledger.entry(memory, now) for memory in survivors.values()]
+
+
+def _saying(ledger: Ledger, key: str, now: datetime) -> Entry | None:
+    return next((ledger.entry(memory, now) for memory, _ in ledger.saying(key, now)), None)

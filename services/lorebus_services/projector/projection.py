@@ -1,0 +1,194 @@
+"""Keep one repository's view level with its stream.
+
+Invariants:
+
+* `current` returns only once everything that the stream had acknowledged is folded.
+* A file that is missing or damaged, or a log that was replaced, leads to a rebuild.
+* A view that cannot be saved, on a full disk for one, still answers from memory.
+"""
+
+import asyncio
+import logging
+from collections.abc import Callable
+from contextlib import aclosing, suppress
+from typing import TypeVar
+
+from lorebus.bus.codec import Mark
+from lorebus.bus.follow import LogReplaced, follow
+from lorebus.bus.link import Bus, Interrupted, Link
+from lorebus.bus.retry import patiently
+from lorebus.bus.streams import stream_state
+from lorebus.errors import DiskTrouble, Unavailable
+from lorebus.view.questions import Progress
+from lorebus_services.projector.fold import Fold
+from lorebus_services.projector.stored_fold import StoredFold
+from lorebus_services.projector.view_file import Damaged, ViewFile
+
+SAVE_DELAY_SECONDS = 0.5
+SAVE_RETRY_SECONDS = 5.0
+MAX_UNSAVED_EVENTS = 5_000
+STALL_SECONDS = 2.0
+
+T = TypeVar("T")
+
+log = logging.getLogger(__name__)
+
+
+class Projection:
+    def __init__(self, stored: StoredFold, bus: Bus) -> None:
+        self.stored, self._bus, self._repo = stored, bus, stored.fold.repo
+        self._follower: asyncio.Task[None] | None = None
+        self._saver: asyncio.Task[None] | None = None
+        self._stream_created = ""
+        # None until the follower has shown that the log is still the one that the view came from.
+        self._through: int | None = None
+        self._moved = asyncio.Event()
+        self._steering = asyncio.Lock()
+        self._replaying = asyncio.Lock()
+
+    async def current(self, progress: Progress) -> Fold:
+        await patiently(self._bus, lambda link: self._catch_up(link, progress))
+        return self.stored.fold
+
+    async def read_file(self, read: Callable[[ViewFile], T], progress: Progress) -> T:
+        try:
+            return await self._read_file(read, progress)
+        except Damaged as damage:
+            await self._start_over(damage)
+            return await self._read_file(read, progress)
+
+    async def save_now(self, progress: Progress) -> int:
+        """Return how many events the file still lacks."""
+        with suppress(DiskTrouble):
+            await self.read_file(lambda _: None, progress)
+        return len(self.stored.fold.unsaved.log)
+
+    async def replay(self, progress: Progress) -> Fold:
+        """Build a new view beside the live one, which answers until they are swapped."""
+        async with self._replaying:
+            fresh = StoredFold(self.stored.file.path.with_suffix(".replay"), self._repo)
+            try:
+                await patiently(self._bus, lambda link: _fill(fresh, link, progress))
+                async with self._steering:
+                    await self._stop_following()
+                    await self.stored.take_over(fresh)
+            finally:
+                await fresh.use(ViewFile.discard)
+            return await self.current(progress)
+
+    async def close(self) -> None:
+        await self._stop_following()
+        if self._saver:
+            self._saver.cancel()
+        with suppress(Damaged, Unavailable):
+            await self.stored.save()
+        await self.stored.use(ViewFile.close)
+
+    async def _read_file(self, read: Callable[[ViewFile], T], progress: Progress) -> T:
+        await self.current(progress)
+        await self.stored.save()
+        return await self.stored.use(read)
+
+    async def _catch_up(self, link: Link, progress: Progress) -> None:
+        if self.stored.was_tampered_with():
+            await self._start_over(Damaged("something else changed it"))
+        known = self._through or 0
+        stream = await stream_state(link, self._repo)
+        if stream.created != self._stream_created or stream.last_position < known:
+            self._stream_created = stream.created
+            async with self._steering:
+                await self._stop_following()
+        while (
+            not self._is_following or self._through is None or self._through < stream.last_position
+        ):
+            progress("Reading the log", self._through or 0, stream.last_position)
+            await self._advance(link)
+            if self._stream_created != stream.created:
+                raise Interrupted("the stream was made anew")
+
+    @property
+    def _is_following(self) -> bool:
+        return self._follower is not None and not self._follower.done()
+
+    async def _advance(self, link: Link) -> None:
+        async with self._steering:
+            if self._follower is None or self._follower.done():
+                self._through = None
+                self._follower = asyncio.create_task(self._follow(link))
+                self._follower.add_done_callback(self._on_follower_end)
+            follower, moved = self._follower, self._moved
+        with suppress(TimeoutError):
+            await asyncio.wait_for(moved.wait(), STALL_SECONDS)
+        if follower.done() and not follower.cancelled():
+            follower.result()
+        elif not moved.is_set() and self._through is not None and not self.stored.is_busy:
+            # What we wait for may have been deleted. A new consumer finds the true end.
+            async with self._steering:
+                await self._stop_following()
+            raise Interrupted("the log's newest events did not arrive")
+
+    def _on_follower_end(self, follower: asyncio.Task[None]) -> None:
+        error = None if follower.cancelled() else follower.exception()
+        if error and not isinstance(error, Interrupted):
+            log.error("Stopped following %s", self.stored.file.path.name, exc_info=error)
+        self._announce()
+
+    def _announce(self) -> None:
+        self._moved.set()
+        self._moved = asyncio.Event()
+
+    async def _follow(self, link: Link) -> None:
+        try:
+            async with aclosing(follow(link, self._repo, self.stored.fold.mark)) as batches:
+                async for batch in batches:
+                    self.stored.fold.apply(batch.messages)
+                    self._through = batch.through
+                    self._announce()
+                    await self._keep_file_close()
+        except LogReplaced:
+            await self.stored.start_over()
+
+    async def _keep_file_close(self) -> None:
+        if len(self.stored.fold.unsaved.log) >= MAX_UNSAVED_EVENTS:
+            with suppress(Damaged, Unavailable):  # The saver meets the same, and deals with it.
+                await self.stored.save()
+        if self._saver is None or self._saver.done():
+            self._saver = asyncio.create_task(self._save_soon())
+
+    async def _save_soon(self) -> None:
+        delay = SAVE_DELAY_SECONDS
+        while self.stored.fold.unsaved.log or not self.stored.file.path.exists():
+            await asyncio.sleep(delay)
+            try:
+                await self.stored.save()
+            except Damaged as damage:
+                await self._start_over(damage)
+            except Unavailable as trouble:
+                log.warning("Cannot save the view: %s", trouble)
+                delay = SAVE_RETRY_SECONDS
+
+    async def _start_over(self, damage: Damaged) -> None:
+        async with self._steering:
+            await self._stop_following()
+            await self.stored.start_over(damage)
+
+    async def _stop_following(self) -> None:
+        follower, self._follower = self._follower, None
+        if follower:
+            follower.cancel()
+            await asyncio.wait([follower])
+        self._through = None
+
+
+async def _fill(fresh: StoredFold, link: Link, progress: Progress) -> None:
+    await fresh.use(ViewFile.discard)
+    fresh.fold = Fold.empty(fresh.fold.repo)
+    end = (await stream_state(link, fresh.fold.repo)).last_position
+    async with aclosing(follow(link, fresh.fold.repo, Mark())) as batches:
+        async for batch in batches:
+            fresh.fold.apply(batch.messages)
+            progress("Replaying the log", min(batch.through, end), end)
+            if batch.through >= end:
+                return
+            if len(fresh.fold.unsaved.log) >= MAX_UNSAVED_EVENTS:
+                await fresh.save()

@@ -1,0 +1,65 @@
+"""What one commit writes to a view's file."""
+
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+
+from lorebus.bus.codec import Mark, Message, SetAside, Unknown
+from lorebus.domain.events import Event, memory_id_of, type_of
+from lorebus.domain.ledger import Changes
+
+# Enough to see what is wrong with a message, without letting junk fill the view.
+MAX_SET_ASIDE_BYTES = 2_048
+
+Disposition = Literal["applied", "repeat", "unknown", "set-aside"]
+
+
+class LogRow(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
+    position: int
+    recorded_ns: int
+    subject: str
+    author: str
+    disposition: Disposition
+    payload: str
+    problem: str | None = None
+    id: str | None = None
+    type: str | None = None
+    at: datetime | None = None
+    agent: str | None = None
+    session: str | None = None
+    memory_id: str | None = None
+
+
+class Commit(msgspec.Struct):
+    mark: Mark
+    log: list[LogRow] = []
+    changes: Changes = msgspec.field(default_factory=Changes)
+
+    def extend(self, later: "Commit") -> None:
+        self.mark = later.mark
+        self.log += later.log
+        self.changes.memories |= later.changes.memories
+        self.changes.conflicts |= later.changes.conflicts
+
+
+def log_row(
+    message: Message, author: str, event: Event | Unknown | SetAside, disposition: Disposition
+) -> LogRow:
+    data = message.data[:MAX_SET_ASIDE_BYTES] if isinstance(event, SetAside) else message.data
+    row = LogRow(
+        position=message.position,
+        recorded_ns=message.recorded_ns,
+        subject=message.subject,
+        author=author,
+        disposition=disposition,
+        payload=data.decode(errors="replace"),
+    )
+    if isinstance(event, SetAside):
+        row.problem = event.problem
+    elif isinstance(event, Unknown):
+        row.id, row.type = event.id, event.type
+    else:
+        row.id, row.type, row.at = event.id, type_of(event), event.at
+        row.agent, row.session, row.memory_id = event.agent, event.session, memory_id_of(event)
+    return row

@@ -1,0 +1,38 @@
+"""Which numbered documents cite or cover a file."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from lorebus.meaning.globs import covers
+
+
+class PlaceIndex:
+    def __init__(self) -> None:
+        self._citing: defaultdict[str, list[int]] = defaultdict(list)
+        self._below: defaultdict[str, list[int]] = defaultdict(list)
+        self._by_glob: defaultdict[str, list[int]] = defaultdict(list)
+
+    def add(self, document: int, cited: Iterable[str], globs: Iterable[str]) -> None:
+        for path in cited:
+            self._citing[path].append(document)
+            for folder in _folders(path):
+                self._below[folder].append(document)
+        for glob in globs:
+            self._by_glob[glob].append(document)
+
+    def citing(self, path: str) -> list[int]:
+        """Those that cite the file, or something in the folder."""
+        return self._citing.get(path, []) + self._below.get(path, [])
+
+    def covering(self, path: str) -> list[int]:
+        """Those that cite a folder around it, or have a glob that matches it."""
+        groups = [self._citing.get(folder, []) for folder in _folders(path)]
+        groups += [documents for glob, documents in self._by_glob.items() if covers(glob, path)]
+        return [document for group in groups for document in group]
+
+
+def _folders(path: str) -> Iterator[str]:
+    """Up to the root, which is the empty path."""
+    while path:
+        path = path.rpartition("/")[0]
+        yield path

@@ -1,0 +1,209 @@
+"""A repository's DuckDB file.
+
+Invariants:
+
+* A batch of rows and the position that it reaches commit in one transaction. The position lives
+  here, not in NATS acknowledgements, because a crash between the two would leave them apart.
+* The file is disposable. Whatever is wrong with it, short of the disk or a lock, is `Damaged`.
+* Only rows that we encoded reach SQL, as one bound parameter. Payloads travel as text.
+"""
+
+import errno
+import functools
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, TypeVar
+
+import duckdb
+import msgspec
+
+from lorebus.bus.codec import Mark, Message
+from lorebus.domain.ledger import FOLD_VERSION, Ledger
+from lorebus.domain.state import Conflict, MemoryState
+from lorebus.errors import DiskTrouble, Unavailable
+from lorebus_services.projector.rows import Commit
+
+FETCH_ROWS = 5_000
+
+_SETTINGS: dict[str, Any] = {
+    "threads": 1,
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+}
+_TABLES = ("log", "memory_states", "conflict_states")
+_LINES = "(SELECT unnest(string_split($lines, chr(10))) AS line)"
+
+T = TypeVar("T")
+
+
+class Damaged(Exception):
+    """The file cannot be trusted, or was written by another version of the fold."""
+
+
+class ViewFile:
+    """Blocking, and for one thread at a time."""
+
+    def __init__(self, path: Path, repo: str) -> None:
+        self.path, self._repo = path, repo
+        self._connection: duckdb.DuckDBPyConnection | None = None
+        self._shapes: dict[str, str] = {}
+        self._as_we_left_it: tuple[int, ...] | None = None
+
+    def load(self) -> tuple[Mark, Ledger, Counter[str]]:
+        if not self.path.exists():
+            self.discard()
+            return Mark(), Ledger(), Counter()
+        with self._open() as db:
+            marks = db.execute("SELECT * FROM mark").fetchall()
+            if [mark[:2] for mark in marks] != [(_format(), self._repo)]:
+                raise Damaged("another version wrote it")
+            ledger = Ledger(
+                _decoded(db, "memory_states", MemoryState),
+                _decoded(db, "conflict_states", Conflict),
+                (row[0] for row in _rows(db, "SELECT id FROM log WHERE disposition = 'applied'")),
+            )
+            counts = db.execute("SELECT disposition, count(*) FROM log GROUP BY ALL").fetchall()
+            return Mark(*marks[0][2:]), ledger, Counter(dict(counts))
+
+    def commit(self, commit: Commit) -> None:
+        with self._open() as db, _transaction(db):
+            self._insert(db, "log", commit.log)
+            self._replace(db, "memory_states", commit.changes.memories)
+            self._replace(db, "conflict_states", commit.changes.conflicts)
+            mark = [commit.mark.position, commit.mark.recorded_ns]
+            db.execute("UPDATE mark SET position = ?, recorded_ns = ?", mark)
+
+    def applied(
+        self, *, memory_ids: list[str] | None = None, until_ns: int | None = None
+    ) -> list[Message]:
+        query = """
+            SELECT position, recorded_ns, subject, encode(payload) FROM log
+            WHERE disposition = 'applied'
+              AND ($ids IS NULL OR list_contains($ids::VARCHAR[], memory_id))
+              AND ($until IS NULL OR recorded_ns <= $until)
+            ORDER BY position
+        """
+        with self._open() as db:
+            rows = db.execute(query, {"ids": memory_ids, "until": until_ns}).fetchall()
+            return [Message(*row) for row in rows]
+
+    def was_tampered_with(self) -> bool:
+        """Whether the file was removed, replaced or written to since we last used it."""
+        return self._as_we_left_it is not None and self._as_we_left_it != self._signature()
+
+    def close(self) -> None:
+        connection, self._connection, self._as_we_left_it = self._connection, None, None
+        if connection:
+            with suppress(duckdb.Error):
+                connection.close()
+
+    def discard(self, *, keep_as: str | None = None) -> None:
+        """Make way for a new file. A damaged one is kept under another suffix, for a look."""
+        if self._connection:
+            with suppress(duckdb.Error):
+                self._connection.execute("PRAGMA disable_checkpoint_on_shutdown")
+        self.close()
+        if keep_as and self.path.exists():
+            self.path.replace(self.path.with_suffix(keep_as))
+        for leftover in (self.path, Path(f"{self.path}.wal")):
+            leftover.unlink(missing_ok=True)
+
+    def take_over(self, other: "ViewFile") -> None:
+        """Move another file into this one's place."""
+        with other._open() as db:
+            db.execute("CHECKPOINT")
+        other.close()
+        self.discard()
+        other.path.replace(self.path)
+        self._as_we_left_it = self._signature()
+
+    def _signature(self) -> tuple[int, ...]:
+        try:
+            found = self.path.stat()
+        except FileNotFoundError:
+            return ()
+        return found.st_ino, found.st_size, found.st_mtime_ns
+
+    @contextmanager
+    def _open(self) -> Iterator[duckdb.DuckDBPyConnection]:
+        if self.was_tampered_with():
+            raise Damaged("something else changed it")
+        try:
+            yield self._connection or self._connect()
+        except (duckdb.Error, msgspec.DecodeError) as error:
+            self.close()
+            raise _explained(self.path, error) from error
+        self._as_we_left_it = self._signature()
+
+    def _connect(self) -> duckdb.DuckDBPyConnection:
+        is_new = not self.path.exists()
+        db = self._connection = duckdb.connect(self.path, config=_SETTINGS)
+        db.execute("SET TimeZone = 'UTC'")
+        if is_new:
+            with _transaction(db):
+                db.execute(_schema())
+                db.execute("INSERT INTO mark VALUES (?, ?, 0, NULL)", [_format(), self._repo])
+        self._shapes = {table: _shape(db, table) for table in _TABLES}
+        return db
+
+    def _replace(self, db: duckdb.DuckDBPyConnection, table: str, rows: dict[str, Any]) -> None:
+        if rows:
+            db.execute(f"DELETE FROM {table} WHERE id IN {_LINES}", {"lines": "\n".join(rows)})
+            self._insert(db, table, rows.values(), also=", line")
+
+    def _insert(
+        self, db: duckdb.DuckDBPyConnection, table: str, rows: Iterable[object], also: str = ""
+    ) -> None:
+        if lines := msgspec.json.Encoder().encode_lines(rows)[:-1].decode():
+            columns = f"unnest(from_json(line, $shape)){also}"
+            parameters = {"lines": lines, "shape": self._shapes[table]}
+            db.execute(f"INSERT INTO {table} SELECT {columns} FROM {_LINES}", parameters)
+
+
+@functools.cache
+def _schema() -> str:
+    return files(__package__).joinpath("schema.sql").read_text(encoding="utf-8")
+
+
+def _format() -> str:
+    return f"{FOLD_VERSION}-{hashlib.sha256(_schema().encode()).hexdigest()[:12]}"
+
+
+def _shape(db: duckdb.DuckDBPyConnection, table: str) -> str:
+    """The table's columns, as `from_json` wants them."""
+    columns = db.execute(f"DESCRIBE {table}").fetchall()
+    return msgspec.json.encode({c[0]: c[1] for c in columns if c[0] != "state"}).decode()
+
+
+@contextmanager
+def _transaction(db: duckdb.DuckDBPyConnection) -> Iterator[None]:
+    """A failure closes the connection, which rolls back."""
+    db.begin()
+    yield
+    db.commit()
+
+
+def _rows(db: duckdb.DuckDBPyConnection, query: str) -> Iterator[tuple[Any, ...]]:
+    db.execute(query)
+    while rows := db.fetchmany(FETCH_ROWS):
+        yield from rows
+
+
+def _decoded(db: duckdb.DuckDBPyConnection, table: str, kind: type[T]) -> Iterator[T]:
+    decode = msgspec.json.Decoder(kind).decode
+    return (decode(row[0]) for row in _rows(db, f"SELECT state FROM {table}"))
+
+
+def _explained(path: Path, error: Exception) -> Exception:
+    text = str(error)
+    for code in (errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS):
+        if os.strerror(code) in text:
+            return DiskTrouble(path.parent, OSError(code, os.strerror(code)))
+    if "Could not set lock" in text:
+        return Unavailable(f"Another program has {path} open.\nClose it there, then try again.")
+    return Damaged(text.partition("\n")[0])

@@ -1,0 +1,82 @@
+"""One tokeniser for the index and for queries. A query is data: it has no operators."""
+
+import functools
+import re
+import unicodedata
+from typing import NamedTuple
+
+import Stemmer
+
+# Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: no spaces to split at, so they go in pairs.
+_UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff"
+    "\uac00-\ud7af\U00020000-\U0003134f"
+)
+# `\w` leaves out the vowel signs of Indic scripts, which belong to their words.
+_LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])"
+_WORD = re.compile(rf"([{_UNSPACED}]+)|{_LETTER}+(?:(?:_+|[-.']){_LETTER}+)*(?:\+\+|#(?!\w))?")
+_CHARACTER = re.compile(f"[{_UNSPACED}]")
+_JOINT = re.compile(r"[-_.]+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})")
+_ACCENT = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u065f]")
+_PLAIN_LETTERS = str.maketrans(
+    {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "'": None}
+)
+
+STOP_WORDS = frozenset(
+    "a about all am an and any are as at be been but by can could did do does for from had has "  # noqa: SIM905
+    "have how i if in into is it its me my no not of on or our should so than that the their them "
+    "then there these they this those to us was we were what when where which while who why will "
+    "with would you your".split()
+)
+
+_stemmer = Stemmer.Stemmer("english", 0)
+
+
+class Word(NamedTuple):
+    """A text holds a word if it holds the whole, or all of its parts."""
+
+    whole: str
+    parts: tuple[str, ...] = ()
+    common: bool = False
+
+
+def words(text: str) -> list[Word]:
+    found: list[Word] = []
+    for match in _WORD.finditer(_without_accents(text)):
+        found += _pairs(match[0]) if match[1] else [_word(match[0])]
+    return found
+
+
+def index_terms(text: str) -> list[str]:
+    """Characters of unspaced scripts are indexed alone too, so that a query of one finds them."""
+    terms = [term for word in words(text) for term in (word.whole, *word.parts)]
+    return terms if text.isascii() else terms + _CHARACTER.findall(_without_accents(text))
+
+
+def query_words(text: str) -> list[Word]:
+    """Common words count only in a query that has no others."""
+    found = list(dict.fromkeys(words(text)))
+    return [word for word in found if not word.common] or found
+
+
+def _without_accents(text: str) -> str:
+    if text.isascii():
+        return text
+    bare = _ACCENT.sub("", unicodedata.normalize("NFKD", text.replace("’", "'")))
+    return unicodedata.normalize("NFC", bare)
+
+
+def _pairs(run: str) -> list[Word]:
+    return [Word(run[i : i + 2]) for i in range(max(len(run) - 1, 1))]
+
+
+@functools.lru_cache(maxsize=2**16)
+def _word(text: str) -> Word:
+    parts = [_folded(part) for part in _JOINT.split(text.removesuffix("'s")) if part]
+    whole = "".join(parts)
+    stems = tuple(map(_stemmer.stemWord, parts)) if len(parts) > 1 else ()
+    return Word(_stemmer.stemWord(whole), stems, whole in STOP_WORDS and not stems)
+
+
+def _folded(text: str) -> str:
+    return text.casefold().translate(_PLAIN_LETTERS)

@@ -1,0 +1,93 @@
+"""Ask the node, starting it if need be. Every question may safely be asked twice."""
+
+import asyncio
+import time
+from typing import TypeVar
+
+import msgspec
+
+from lorebus.errors import Refused, Unavailable
+from lorebus.home import Home
+from lorebus.version import build
+from lorebus.view.launch import NodeUnreachable, Notify, start_node
+from lorebus.view.questions import Hello, NodeInfo, Progress, Question, Reply
+
+SILENCE_SECONDS = 10.0
+ATTEMPTS = 8
+MAX_REPLY_BYTES = 2**31
+
+T = TypeVar("T")
+
+_decode_reply = msgspec.json.Decoder(Reply).decode
+
+
+class _Connection:
+    def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._reader, self._writer = reader, writer
+
+    async def ask(self, question: Question[T], progress: Progress) -> T:
+        self._writer.write(msgspec.json.encode(question) + b"\n")
+        while (reply := await self._read()).progress:
+            progress(*reply.progress)
+        if reply.error:
+            raise (Refused if reply.refused else Unavailable)(reply.error)
+        answer: T = msgspec.json.decode(reply.answer, type=question.answer_type())
+        return answer
+
+    async def _read(self) -> Reply:
+        async with asyncio.timeout(SILENCE_SECONDS):
+            return _decode_reply(await self._reader.readuntil(b"\n"))
+
+    def close(self) -> None:
+        self._writer.close()
+
+
+class NodeClient:
+    def __init__(self, home: Home, *, notify: Notify, progress: Progress) -> None:
+        self._home, self._notify, self._progress = home, notify, progress
+        self._idle: list[_Connection] = []
+        self._silent_until = 0.0
+
+    async def ask(self, question: Question[T]) -> T:
+        for _ in range(ATTEMPTS):
+            if time.monotonic() < self._silent_until:
+                raise NodeUnreachable(self._home, f"did not answer within {SILENCE_SECONDS:g} s")
+            try:
+                return await self._ask_once(question)
+            except TimeoutError:
+                # So that the next steps of one call do not each wait as long again.
+                self._silent_until = time.monotonic() + SILENCE_SECONDS / 2
+            except (OSError, asyncio.IncompleteReadError):
+                self.close()
+                await asyncio.to_thread(start_node, self._home, self._notify)
+        raise NodeUnreachable(self._home, "keeps ending before it answers")
+
+    async def _ask_once(self, question: Question[T]) -> T:
+        connection = self._idle.pop() if self._idle else await self._connect()
+        try:
+            answer = await connection.ask(question, self._progress)
+        except BaseException:
+            connection.close()
+            raise
+        self._idle.append(connection)
+        return answer
+
+    async def _connect(self) -> _Connection:
+        self._home.require_own_socket()
+        streams = await asyncio.open_unix_connection(self._home.socket, limit=MAX_REPLY_BYTES)
+        connection = _Connection(*streams)
+        try:
+            await self._require_current(await connection.ask(Hello(), self._progress))
+        except BaseException:
+            connection.close()
+            raise
+        return connection
+
+    async def _require_current(self, node: NodeInfo) -> None:
+        if node.build < build():
+            await asyncio.to_thread(start_node, self._home, self._notify, replacing=node.pid)
+            raise ConnectionResetError
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()

@@ -1,0 +1,140 @@
+"""The node's private API. It only grows: a node answers every older client.
+
+A request is one line of JSON. The node replies with any number of progress lines, which show that
+it is alive, and then one line with the answer or an error.
+"""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any, Generic, Protocol, TypeVar, get_args
+
+import msgspec
+
+from lorebus.bus.address import BusAddress
+from lorebus.bus.codec import Message
+from lorebus.domain.events import Event
+from lorebus.domain.state import Entry
+from lorebus.version import Build
+
+API_VERSION = 1
+
+T = TypeVar("T")
+
+# What is being done, how much of it is done, and of how much.
+Progress = Callable[[str, int, int], None]
+
+
+class Question(msgspec.Struct, Generic[T], frozen=True, tag_field="op"):
+    """A request whose answer is a `T`."""
+
+    @classmethod
+    def answer_type(cls) -> Any:
+        return get_args(cls.__dict__["__orig_bases__"][0])[0]
+
+
+class View(Protocol):
+    """Every answer reflects all that the stream had acknowledged when the question was asked."""
+
+    async def ask(self, question: Question[T]) -> T: ...
+
+
+class Reply(msgspec.Struct, omit_defaults=True):
+    answer: msgspec.Raw = msgspec.Raw()
+    progress: tuple[str, int, int] | None = None
+    error: str | None = None
+    refused: bool = False
+
+
+class NodeInfo(msgspec.Struct, frozen=True, kw_only=True):
+    api: int = API_VERSION
+    pid: int
+    build: Build
+    bus: BusAddress
+    bus_pid: int
+    bus_version: tuple[int, int, int]
+
+
+class Hello(Question[NodeInfo], frozen=True, tag="hello"):
+    pass
+
+
+class Match(msgspec.Struct, frozen=True):
+    entry: Entry
+    score: float
+
+
+class Search(Question[list[Match]], frozen=True, tag="search"):
+    """Live memories that bear on the query or the paths, best first."""
+
+    repo: str
+    now: datetime
+    query: str = ""
+    paths: tuple[str, ...] = ()
+    limit: int = 10
+
+
+class Everything(Question[list[Entry]], frozen=True, tag="everything"):
+    """The memories as the events recorded by then left them, oldest first."""
+
+    repo: str
+    now: datetime
+    live_only: bool = True
+    recorded_by: datetime | None = None
+
+
+class Lookup(Question[list[list[Entry]]], frozen=True, tag="lookup"):
+    """For each id or start of one, the memories that it may mean. Merges are followed."""
+
+    repo: str
+    now: datetime
+    ids: tuple[str, ...]
+
+
+class Saying(Question[list[Entry | None]], frozen=True, tag="saying"):
+    """For each text key, the live memory that says it."""
+
+    repo: str
+    now: datetime
+    keys: tuple[str, ...]
+
+
+class History(Question[list[Message]], frozen=True, tag="history"):
+    """The events of one memory, and of those merged into it."""
+
+    repo: str
+    memory_id: str
+
+
+class Replayed(msgspec.Struct, frozen=True):
+    events: int
+    digest: str
+    set_aside: int
+
+
+class Replay(Question[Replayed], frozen=True, tag="replay"):
+    repo: str
+
+
+class ViewStatus(msgspec.Struct, frozen=True, kw_only=True):
+    path: str
+    lag: int
+    position: int
+    events: int
+    set_aside: int
+    memories: dict[str, int]
+
+
+class Describe(Question[ViewStatus], frozen=True, tag="describe"):
+    repo: str
+    now: datetime
+
+
+class Relay(Question[None], frozen=True, tag="relay"):
+    """Publish these off the caller's critical path. They record use and checks, never text."""
+
+    repo: str
+    events: tuple[Event, ...]
+
+
+RepoQuestion = Search | Everything | Lookup | Saying | History | Replay | Describe
+AnyQuestion = Hello | Relay | RepoQuestion

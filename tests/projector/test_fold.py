@@ -1,0 +1,147 @@
+"""Any events, in any batches, with repeats and restarts, give the view of a clean replay."""
+
+import tempfile
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import duckdb
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from msgspec.structs import replace
+
+from lorebus.bus.codec import Message, encode
+from lorebus.bus.subjects import event_subject
+from lorebus.domain.events import Replaced
+from lorebus.domain.ledger import digest
+from lorebus.flows.presenting import unchecked
+from lorebus_services.projector.fold import Fold
+from lorebus_services.projector.view_file import ViewFile
+from tests.support import events
+
+# Far from the edge of a day, so that the view's `now()` and ours agree on what has expired.
+NOW = datetime.now(UTC)
+TODAY = NOW - timedelta(hours=12)
+
+memory_ids = st.sampled_from(["e0", "e1", "e2", "e3"])
+event_ids = st.integers(0, 12).map("e{}".format)
+facts = st.sampled_from(["One.", "Two.", "Three\n'; DROP TABLE log; --\0"])
+commits = st.sampled_from([None, "a" * 40, "b" * 40])
+citing = {
+    "citations": st.sampled_from([(), events.cite("a.py"), events.cite("b.py"), ("c.py:3",)]),
+    "default_commit": commits,
+    "agent": st.sampled_from(["cli", "review"]),
+}
+new_id = st.just("new")
+creations = st.builds(
+    events.created, new_id, facts, pinned=st.booleans(), mergeable=st.booleans(), **citing
+)
+any_event = st.one_of(
+    creations,
+    st.builds(
+        events.corrected,
+        new_id,
+        facts,
+        memory_ids,
+        replaces=memory_ids | event_ids,
+        was_wrong=st.booleans(),
+        **citing,
+    ),
+    st.builds(
+        events.verified,
+        new_id,
+        st.sampled_from(["confirmed", "restated", "used", "checked", "anchored"]),
+        memory_ids,
+        holds=st.booleans(),
+        follows=commits,
+        replaces=st.tuples(st.builds(Replaced, event_ids, st.booleans())),
+        **citing,
+    ),
+    st.builds(events.pinned, new_id, memory_ids, pinned=st.booleans()),
+    st.builds(events.forgotten, new_id, memory_ids),
+    st.sampled_from([b"{", b"\xff"]),
+)
+
+
+def message(position, event):
+    recorded_ns = int(TODAY.timestamp()) * 10**9 + position
+    if isinstance(event, bytes):
+        return Message(position, recorded_ns, event_subject(events.REPO, "dev", "junk"), event)
+    sent = encode(event)
+    return Message(position, recorded_ns, event_subject(events.REPO, "dev", sent.type), sent.data)
+
+
+@st.composite
+def logs(draw):
+    """A log without repeats, and the same with events published again later."""
+    drawn = draw(st.lists(creations, min_size=1, max_size=3)) + draw(
+        st.lists(any_event, min_size=3)
+    )
+    clean, repeated = [], []
+    for number, event in enumerate(drawn):
+        if not isinstance(event, bytes):
+            event = replace(event, id=f"e{number}", at=TODAY - timedelta(draw(st.integers(0, 40))))
+        clean.append(event)
+        repeated += [event, *draw(st.lists(st.sampled_from(list(clean)), max_size=2))]
+    return [[message(n, each) for n, each in enumerate(log, 1)] for log in (clean, repeated)]
+
+
+def replayed(messages):
+    fold = Fold.empty(events.REPO)
+    fold.apply(messages)
+    return fold
+
+
+def state(fold):
+    memories, conflicts = fold.ledger.memories, fold.ledger.conflicts
+    return memories, conflicts, fold.events, digest(memories.values(), conflicts.values())
+
+
+def reloaded(file):
+    file.close()
+    return Fold(events.REPO, *file.load())
+
+
+@settings(max_examples=40)
+@given(logs(), st.data())
+def test_any_batching_with_repeats_and_crashes_gives_the_clean_replay(both, data):
+    clean, log = both
+    with tempfile.TemporaryDirectory() as folder:
+        file, fold = ViewFile(Path(folder, "view.duckdb"), events.REPO), Fold.empty(events.REPO)
+        crashes = 0
+        while fold.mark.position < len(log):
+            redelivered = data.draw(st.integers(0, min(fold.mark.position, 3)))
+            end = fold.mark.position + data.draw(st.integers(1, 12))
+            fold.apply(log[fold.mark.position - redelivered : end])
+            if data.draw(st.booleans()):
+                file.commit(fold.take_unsaved())
+            if crashes < 2 and data.draw(st.booleans()):
+                fold, crashes = reloaded(file), crashes + 1
+        file.commit(fold.take_unsaved())
+        stored = reloaded(file)
+        file.close()
+    assert state(fold) == state(stored) == state(replayed(clean))
+
+
+@settings(max_examples=40)
+@given(logs())
+def test_sql_shows_what_the_library_shows(both):
+    fold = replayed(both[0])
+    with tempfile.TemporaryDirectory() as folder:
+        file = ViewFile(Path(folder, "view.duckdb"), events.REPO)
+        file.commit(fold.take_unsaved())
+        file.close()
+        with duckdb.connect(file.path, read_only=True, config={"threads": 1}) as db:
+            columns = "id, revision, fact, status, expires_at, pinned, conflicts"
+            rows = db.execute(f"SELECT {columns} FROM memories ORDER BY id").fetchall()
+            valid = db.execute("SELECT id FROM valid_memories").fetchall()
+            cited = db.execute("SELECT memory_id, path, start FROM citations").fetchall()
+            (logged,) = db.execute("SELECT count(*) FROM events").fetchone()
+    states = (memory for _, memory in sorted(fold.ledger.memories.items()))
+    shown = [unchecked(fold.ledger.entry(memory, NOW), NOW) for memory in states]
+    assert rows == [
+        (m.id, m.revision, m.fact, m.status, m.expires_at, m.pinned, list(m.conflicts))
+        for m in shown
+    ]
+    assert set(valid) == {(m.id,) for m in shown if m.status == "active"}
+    assert set(cited) == {(m.id, c.path, c.start) for m in shown for c in m.citations}
+    assert logged == fold.events

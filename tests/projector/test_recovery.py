@@ -1,0 +1,103 @@
+import shutil
+from pathlib import Path
+
+import duckdb
+import pytest
+
+from lorebus import Unavailable
+from lorebus.view.launch import stop_node
+from tests.support import plain_nats
+from tests.support.repos import CITE, FACT
+
+
+def truncate(path):
+    with path.open("r+b") as file:
+        file.truncate(100)
+
+
+def empty(path):
+    path.write_bytes(b"")
+
+
+def scramble(path):
+    data = path.read_bytes()
+    path.write_bytes(data[:12_288] + b"\x55" * (len(data) - 12_288) if data[12_288:] else b"junk")
+
+
+def stored(repo):
+    memory_id = repo.lore.remember(FACT, citations=CITE).id
+    return memory_id, Path(repo.lore.status().view.path)
+
+
+@pytest.mark.parametrize("while_running", [True, False])
+@pytest.mark.parametrize("damage", [truncate, empty, scramble, Path.unlink])
+def test_a_damaged_view_is_moved_aside_and_rebuilt(lone_repo, damage, while_running):
+    memory_id, path = stored(lone_repo)
+    if not while_running:
+        stop_node(lone_repo.home)
+    damage(path)
+    assert lone_repo.facts() == [FACT]
+    assert [entry.type for entry in lone_repo.lore.history(memory_id)] == ["memory-created"]
+    assert path.exists()
+    assert path.with_suffix(".damaged").exists() == (damage is not Path.unlink)
+
+
+def test_a_view_of_another_fold_is_rebuilt(lone_repo):
+    _, path = stored(lone_repo)
+    stop_node(lone_repo.home)
+    with duckdb.connect(path) as db:
+        db.execute("UPDATE mark SET format = 'older'; DELETE FROM memory_states")
+    assert lone_repo.facts() == [FACT]
+
+
+def test_a_stopped_node_leaves_a_view_that_duckdb_reads_and_nobody_is_put_out_of_it(lone_repo):
+    _, path = stored(lone_repo)
+    stop_node(lone_repo.home)
+    with duckdb.connect(path, read_only=True) as db:
+        assert db.execute("SELECT fact FROM valid_memories").fetchall() == [(FACT,)]
+        with pytest.raises(Unavailable, match="Another program has"):
+            lone_repo.facts()
+        assert lone_repo.lore.remember("A write lands without the view.").outcome == "created"
+    assert len(lone_repo.facts()) == 2
+
+
+@pytest.mark.parametrize("new_facts", [[], ["One."], ["One.", "Two."]])
+def test_a_stream_that_is_made_anew_replaces_the_view(repo, new_facts):
+    stored(repo)
+    plain_nats.with_jetstream(repo, lambda jetstream, bus: jetstream.delete_stream(bus.stream))
+    for fact in new_facts:
+        repo.lore.remember(fact)
+    assert sorted(repo.facts()) == new_facts
+
+
+def test_a_log_that_was_rolled_back_replaces_the_view(lone_repo, tmp_path):
+    stored(lone_repo)
+    store, backup = lone_repo.home.bus / "jetstream", tmp_path / "backup"
+    stop_node(lone_repo.home)
+    shutil.copytree(store, backup)
+    lone_repo.lore.remember("This one is lost with the log.")
+    stop_node(lone_repo.home)
+    shutil.rmtree(store)
+    shutil.copytree(backup, store)
+    assert lone_repo.facts() == [FACT]
+
+
+def test_bad_events_are_set_aside_and_counted_and_the_rest_go_on(repo):
+    good = plain_nats.event(repo, fact="One.", team="web")
+    later = plain_nats.event(repo, type="memory-praised")
+    bad = (b'{"fact":"cut', plain_nats.event(repo, fact=None))
+    plain_nats.publish(repo, good, *bad, later, good, plain_nats.event(repo, fact="Two."))
+    view = repo.lore.status().view
+    assert sorted(repo.facts()) == ["One.", "Two."]
+    assert (view.events, view.set_aside, view.position, view.lag) == (3, 2, 6, 0)
+    replayed = repo.lore.replay()
+    assert (replayed.events, replayed.set_aside) == (3, 2)
+
+
+def test_a_replay_gives_the_same_view_and_the_digest_follows_the_state(repo):
+    memory_id, _ = stored(repo)
+    before, first = repo.lore.list(all=True), repo.lore.replay()
+    assert (repo.lore.list(all=True), repo.lore.replay()) == (before, first)
+    repo.lore.forget(memory_id)
+    assert repo.lore.replay().digest != first.digest
+    assert repo.statuses() == ["forgotten"]
