@@ -1,1 +1,45 @@
 """One memory for all of a team's coding agents, checked against the code before every use."""
+
+from importlib import import_module
+
+from lorebus.version import VERSION
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from lorebus.blocking import BlockingLore
+    from lorebus.bus.codec import LogEntry
+    from lorebus.draft import Draft
+    from lorebus.errors import LorebusError, Refused, Unavailable
+    from lorebus.lore import Lore
+    from lorebus.results import Cited, Memory, Overview, Recalled, Review, Revised, Stored
+    from lorebus.view.questions import Replayed
+
+__version__ = VERSION
+__all__ = [
+    "BlockingLore",
+    "Cited",
+    "Draft",
+    "LogEntry",
+    "Lore",
+    "LorebusError",
+    "Memory",
+    "Overview",
+    "Recalled",
+    "Refused",
+    "Replayed",
+    "Review",
+    "Revised",
+    "Stored",
+    "Unavailable",
+]
+
+_MODULES = ("errors", "results", "draft", "bus.codec", "view.questions", "lore", "blocking")
+
+
+def __getattr__(name: str) -> object:
+    """Import on first use, so that a hook which needs one small module loads only that."""
+    if name in __all__:
+        for module in _MODULES:
+            if found := getattr(import_module(f"lorebus.{module}"), name, None):
+                return found
+    raise AttributeError(f"module 'lorebus' has no attribute '{name}'")

@@ -1,0 +1,121 @@
+"""`Lore` for code that is not async."""
+
+import asyncio
+import functools
+import threading
+from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from lorebus.bus.codec import LogEntry
+from lorebus.lore import Lore
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def _constructed_like(
+    make: Callable[P, Lore],
+) -> Callable[Concatenate["BlockingLore", P], None]:
+    def __init__(self: "BlockingLore", /, *args: P.args, **kwargs: P.kwargs) -> None:  # noqa: N807
+        self._lore = make(*args, **kwargs)
+        # A loop of its own works inside a notebook's, and answers the server's pings between calls.
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="lorebus", daemon=True)
+        self._thread.start()
+
+    functools.update_wrapper(__init__, Lore.__init__, assigned=())
+    return __init__
+
+
+def _blocking(
+    method: Callable[Concatenate[Lore, P], Coroutine[Any, Any, T]],
+) -> Callable[Concatenate["BlockingLore", P], T]:
+    def call(self: "BlockingLore", /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return self._wait(method(self._lore, *args, **kwargs))
+
+    functools.update_wrapper(call, method)
+    return call
+
+
+def _iterating(
+    method: Callable[Concatenate[Lore, P], AsyncGenerator[T]],
+) -> Callable[Concatenate["BlockingLore", P], Generator[T]]:
+    def call(self: "BlockingLore", /, *args: P.args, **kwargs: P.kwargs) -> Generator[T]:
+        return self._iterate(method(self._lore, *args, **kwargs))
+
+    functools.update_wrapper(call, method)
+    return call
+
+
+class BlockingLore:
+    """The same arguments and methods as `Lore`. Each returns when it is done."""
+
+    _lore: Lore
+    _loop: asyncio.AbstractEventLoop
+    _thread: threading.Thread
+
+    __init__ = _constructed_like(Lore)
+
+    remember = _blocking(Lore.remember)
+    remember_each = _iterating(Lore.remember_each)
+    recall = _blocking(Lore.recall)
+    check = _blocking(Lore.check)
+    confirm = _blocking(Lore.confirm)
+    correct = _blocking(Lore.correct)
+    pin = _blocking(Lore.pin)
+    forget = _blocking(Lore.forget)
+    list = _blocking(Lore.list)
+    history = _blocking(Lore.history)
+    position = _blocking(Lore.position)
+    replay = _blocking(Lore.replay)
+    status = _blocking(Lore.status)
+    move = _blocking(Lore.move)
+
+    def watch(self, *, after: int | None = None) -> Generator[LogEntry]:
+        """Yield events as they are stored: from this call on, or all after a position."""
+        return self._iterate(self._lore.watch(after=self.position() if after is None else after))
+
+    @property
+    def repo(self) -> str:
+        """The repository's name."""
+        return self._lore.repo
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Let go of the connections. The node runs on."""
+        if not self._loop.is_closed():
+            self._wait(self._wind_up())
+            self._loop.call_soon_threadsafe(self._loop.stop)
+            self._thread.join()
+            self._loop.close()
+
+    async def _wind_up(self) -> None:
+        await self._lore.close()
+        others = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in others:
+            task.cancel()
+        await asyncio.gather(*others, return_exceptions=True)
+        await self._loop.shutdown_asyncgens()
+
+    def _wait(self, work: Coroutine[Any, Any, T]) -> T:
+        future = asyncio.run_coroutine_threadsafe(work, self._loop)
+        try:
+            return future.result()
+        finally:
+            future.cancel()
+
+    def _iterate(self, items: AsyncGenerator[T]) -> Generator[T]:
+        """One that is dropped early is closed by the loop, which finalises async generators."""
+
+        async def step() -> tuple[T, ...]:
+            async for item in items:
+                return (item,)
+            return ()
+
+        while found := self._wait(step()):
+            yield from found

@@ -1,0 +1,134 @@
+"""Where a checkout stands in git's history. One instance serves one operation, and asks git only
+what that needs, each thing once."""
+
+import os
+from functools import cached_property
+
+from lorebus.evidence.anchoring import CommitTree
+from lorebus.evidence.blobs import Blobs, is_plain
+from lorebus.evidence.checkout import Checkout
+from lorebus.evidence.git import GitTimedOut, ask_git, run_git
+
+# How far back a citation is looked for. Past either limit, it is taken to have never been here.
+MAX_VERSIONS = 20
+LOG_SECONDS = 2.0
+
+_DEFAULT_NAMES = ("main", "master")
+
+
+class History:
+    def __init__(self, checkout: Checkout, remote: str | None) -> None:
+        self.checkout, self._root = checkout, checkout.root
+        self._remote = remote or "origin"
+        self._blobs = Blobs(checkout.root)
+        self._forks: dict[str, str | None] = {}
+        self._logs: dict[tuple[str | None, tuple[str, ...]], list[str]] = {}
+        self._trees: dict[str, CommitTree] = {}
+        self._known: dict[str, bool] = {}
+
+    @cached_property
+    def _tips(self) -> list[str | None]:
+        remote = [f"refs/remotes/{self._remote}/{name}" for name in ("HEAD", *_DEFAULT_NAMES)]
+        return self._resolve("HEAD", *remote, *(f"refs/heads/{name}" for name in _DEFAULT_NAMES))
+
+    @property
+    def head(self) -> str | None:
+        return self._tips[0]
+
+    @cached_property
+    def branch(self) -> str | None:
+        ref = os.fsdecode((self.checkout.git_dir / "HEAD").read_bytes()).strip()
+        if ref == "ref: refs/heads/.invalid":  # The refs are in a reftable.
+            ref = f"ref: {ask_git(self._root, 'symbolic-ref', '--quiet', 'HEAD')}"
+        name = ref.partition("ref: refs/heads/")[2]
+        return os.fsencode(name).decode(errors="replace") or None
+
+    @cached_property
+    def has_remote_refs(self) -> bool:
+        return any(self._tips[1:4]) or bool(
+            ask_git(self._root, "for-each-ref", "--count=1", "refs/remotes")
+        )
+
+    @cached_property
+    def default_tip(self) -> str | None:
+        """The remote's default branch; local main or master where there are no remote refs."""
+        return next(filter(None, self._tips[1:4] if self.has_remote_refs else self._tips[4:]), None)
+
+    @property
+    def default_base(self) -> str | None:
+        """The newest commit of the default branch that HEAD contains."""
+        return self.fork_point(self.default_tip)
+
+    @property
+    def is_on_default(self) -> bool:
+        return self.head is not None and self.default_base == self.head
+
+    @cached_property
+    def is_shallow(self) -> bool:
+        return (self.checkout.common_dir / "shallow").exists()
+
+    def knows(self, commit: str | None) -> bool:
+        if commit is None:
+            return False
+        if commit not in self._known:
+            self._known[commit] = commit == self.head or any(self._resolve(commit))
+        return self._known[commit]
+
+    def fork_point(self, commit: str | None) -> str | None:
+        """The newest commit that both this one and HEAD contain."""
+        if commit is None or self.head in (None, commit):
+            return commit and self.head
+        if commit not in self._forks:
+            self._forks[commit] = ask_git(self._root, "merge-base", commit, str(self.head))
+        return self._forks[commit]
+
+    def contains(self, commit: str | None) -> bool:
+        return commit is not None and (self.fork_point(commit) or "").startswith(commit)
+
+    def is_behind(self, commit: str | None) -> bool:
+        return (
+            commit != self.head and self.head is not None and self.fork_point(commit) == self.head
+        )
+
+    def descends(self, commit: str | None, *, ancestor: str | None) -> bool:
+        if commit is None or ancestor in (None, commit):
+            return commit is not None
+        if commit == self.head:
+            return self.contains(ancestor)
+        return ask_git(self._root, "merge-base", "--is-ancestor", str(ancestor), commit) is not None
+
+    def is_as_in(self, commit: str | None, paths: tuple[str, ...]) -> bool:
+        """Whether the working tree has these files as that commit has them."""
+        return commit is not None and self._blobs.match(commit, paths)
+
+    def is_committed(self, paths: tuple[str, ...]) -> bool:
+        return self.is_as_in(self.head, paths)
+
+    def edits(self, paths: tuple[str, ...], *, since: str | None) -> list[str]:
+        """The commits after `since` that changed these files, newest first."""
+        if self.head in (None, since):
+            return []
+        if (since, paths) not in self._logs:
+            self._logs[since, paths] = self._log(paths, since)
+        return self._logs[since, paths]
+
+    def tree(self, commit: str) -> CommitTree:
+        if commit not in self._trees:
+            self._trees[commit] = CommitTree(self._root, commit)
+        return self._trees[commit]
+
+    def _log(self, paths: tuple[str, ...], since: str | None) -> list[str]:
+        span = f"{since}..HEAD" if since else "HEAD"
+        args = ("--literal-pathspecs", "rev-list", f"--max-count={MAX_VERSIONS}", span, "--")
+        try:
+            done = run_git(self._root, *args, *filter(is_plain, paths), timeout_seconds=LOG_SECONDS)
+        except GitTimedOut:
+            return []
+        return done.stdout.decode().split()
+
+    def _resolve(self, *names: str) -> list[str | None]:
+        asked = os.fsencode("".join(f"{name}^{{commit}}\n" for name in names))
+        done = run_git(self._root, "cat-file", "--batch-check=%(objectname)", stdin=asked)
+        answers = os.fsdecode(done.stdout).splitlines()
+        found = [None if " " in answer else answer for answer in answers]
+        return found + [None] * (len(names) - len(found))

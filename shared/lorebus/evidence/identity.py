@@ -1,0 +1,114 @@
+"""A repository's name: `git config lorebus.repo`, else its remote, else an id of its own.
+
+Nothing that is committed has a say, so a hostile repository cannot take another's name.
+"""
+
+import fcntl
+import os
+import re
+import secrets
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from lorebus.errors import DiskTrouble, Refused
+from lorebus.evidence.checkout import Checkout
+from lorebus.evidence.git import ask_git
+from lorebus.evidence.remotes import normalise_remote
+from lorebus.limits import MAX_PATH_CHARS
+
+_ADDRESS = re.compile(r"://|^[^/\s]+@[^/\s]+:")
+_HAS_HOST = re.compile(r"://|^[^/]*\.[^/]*:|^/")
+
+
+class Identity(msgspec.Struct, frozen=True):
+    name: str
+    remote: str | None
+    # The id under which it kept memories before it had a remote, if the remote now names it.
+    outgrown: str | None = None
+
+
+def identify(checkout: Checkout, given: str | None = None) -> Identity:
+    configured, urls = _read_config(checkout)
+    remote = next((each for each in ("origin", "upstream", *urls) if each in urls), None)
+    if name := given or configured:
+        return Identity(checked_name(name), remote)
+    if remote:
+        name = checked_name(_remote_name(checkout, remote, urls[remote]))
+        return Identity(name, remote, outgrown=_read(_note(checkout, "id")))
+    return Identity(_own_note(checkout, "id", f"local/{secrets.token_hex(8)}"), None)
+
+
+def checked_name(name: str) -> str:
+    """An address is taken for the name that it stands for, which also drops any password in it."""
+    name = name.strip()
+    if not name or len(name) > MAX_PATH_CHARS or not name.isprintable():
+        raise Refused(
+            f"A repository's name is 1 to {MAX_PATH_CHARS:,} printable characters.\n"
+            "Give one such as github.com/acme/shop, with --repo or `git config lorebus.repo`."
+        )
+    return normalise_remote(name) if _ADDRESS.search(name) else name
+
+
+def former_name(checkout: Checkout, name: str) -> str | None:
+    """The name under which this repository stored memories, if it has since been renamed."""
+    noted = _read(_note(checkout, "name"))
+    return noted if noted != name else None
+
+
+def note_name(checkout: Checkout, name: str, *, replacing: str | None = None) -> None:
+    """Only a hint depends on this, so a git folder that cannot be written is no fault."""
+    with suppress(OSError, DiskTrouble):
+        if replacing and _read(_note(checkout, "name")) == replacing:
+            _note(checkout, "name").unlink()
+        _own_note(checkout, "name", name)
+
+
+def _read_config(checkout: Checkout) -> tuple[str | None, dict[str, str]]:
+    pattern = r"^(lorebus\.repo|remote\..*\.url)$"
+    listed = ask_git(checkout.root, "config", "--null", "--get-regexp", pattern) or ""
+    configured, urls = None, dict[str, str]()
+    for key, _, value in (entry.partition("\n") for entry in listed.split("\0")):
+        if key == "lorebus.repo":
+            configured = value
+        elif value.strip():
+            urls.setdefault(key.removeprefix("remote.").removesuffix(".url"), value.strip())
+    return configured, urls
+
+
+def _remote_name(checkout: Checkout, remote: str, url: str) -> str:
+    """`insteadOf` counts for a shorthand, but a mirror that one person uses renames nothing."""
+    if not _HAS_HOST.search(url):
+        url = ask_git(checkout.root, "remote", "get-url", "--", remote) or url
+    if ":" not in url.partition("/")[0]:
+        url = os.path.normpath(checkout.common_dir.parent / url)
+    return normalise_remote(url)
+
+
+def _note(checkout: Checkout, name: str) -> Path:
+    return checkout.common_dir / "lorebus" / name
+
+
+def _read(path: Path) -> str | None:
+    with suppress(OSError, UnicodeDecodeError):
+        return path.read_text(encoding="utf-8").strip() or None
+    return None
+
+
+def _own_note(checkout: Checkout, name: str, proposal: str) -> str:
+    """Of several processes that propose at once, the first wins and all agree."""
+    path = _note(checkout, name)
+    if noted := _read(path):
+        return noted
+    try:
+        path.parent.mkdir(exist_ok=True)
+        with path.open("a+", encoding="utf-8") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            if not _read(path):
+                file.write(f"{proposal}\n")
+                file.flush()
+                os.fsync(file.fileno())
+    except OSError as error:
+        raise DiskTrouble(path.parent, error) from error
+    return _read(path) or proposal

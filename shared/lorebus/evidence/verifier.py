@@ -1,0 +1,138 @@
+"""Decide which revision of a memory, if any, holds in this checkout.
+
+A revision holds where one of its sets of evidence holds whole, and no set that is current and was
+true here has since changed. A checkout is served the newest revision that holds in it.
+"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from lorebus.domain.citation import Place
+from lorebus.domain.commands import Captured
+from lorebus.domain.evidence_sets import predecessors
+from lorebus.domain.state import EvidenceSet, Revision
+from lorebus.errors import Refused
+from lorebus.evidence.anchoring import Located, WorkTree
+from lorebus.evidence.collect import Collector
+from lorebus.evidence.findings import Finding, examine
+from lorebus.evidence.history import History
+from lorebus.evidence.lineage import was_true_here
+from lorebus.evidence.secrets import find_secret
+
+Verdict = Literal["valid", "stale", "elsewhere", "suspect", "uncited"]
+
+
+class Examined(msgspec.Struct, frozen=True):
+    evidence: EvidenceSet
+    finding: Finding
+    # The anchors that this checkout gave to a set that came without any.
+    anchored: Captured | None = None
+
+
+class Ruling(msgspec.Struct, frozen=True):
+    revision: Revision
+    verdict: Verdict
+    # The set that decided it.
+    decisive: Examined | None = None
+    why: str = ""
+    examined: Sequence[Examined] = ()
+
+    @property
+    def is_served(self) -> bool:
+        return self.verdict in ("valid", "uncited")
+
+
+class Verifier:
+    def __init__(self, tree: WorkTree, history: History, collector: Collector) -> None:
+        self._tree, self._history, self._collector = tree, history, collector
+
+    def judge(self, newest_first: Sequence[Revision]) -> Ruling:
+        """The revision to serve; failing that, the one to put up for review."""
+        rulings = []
+        for revision in newest_first:
+            rulings.append(self.rule_on(revision))
+            if rulings[-1].is_served:
+                return rulings[-1]
+        return min(rulings, key=lambda ruling: ruling.verdict == "elsewhere")
+
+    def rule_on(self, revision: Revision) -> Ruling:
+        # Another program may have published it, past the check that every writer here makes.
+        words = (revision.subject, revision.fact, revision.reason, *revision.notes, *revision.tags)
+        if kind := find_secret("\n".join(words)):
+            return Ruling(revision, "suspect", why=f"its words hold what looks like {kind}")
+        if not revision.evidence:
+            return Ruling(revision, "uncited")
+        current = [self._examine(each, revision) for each in revision.current_evidence]
+        verdict, decisive = self._weigh(revision, current)
+        return Ruling(revision, verdict, decisive, decisive.finding.why, current)
+
+    def belongs(self, evidence: EvidenceSet, revision: Revision) -> bool:
+        return evidence.anchored and was_true_here(self._history, evidence, revision.fact)
+
+    def _weigh(self, revision: Revision, current: list[Examined]) -> tuple[Verdict, Examined]:
+        holding = [each for each in current if each.finding.holds]
+        failing = [each for each in current if not each.finding.holds]
+        for failed in failing:
+            earlier = self._earlier_that_hold(failed, revision)
+            # Code that a set was confirmed away from has come back, or has not left here yet.
+            came_back = any(not each.evidence.held_when_replaced for each in earlier)
+            contradicts = not came_back and (earlier or failed.finding.changed)
+            if contradicts and self.belongs(failed.evidence, revision):
+                return "stale", failed
+            holding += earlier
+        if holding:
+            return "valid", holding[0]
+        return self._without_evidence(revision, failing)
+
+    def _earlier_that_hold(self, failed: Examined, revision: Revision) -> list[Examined]:
+        earlier = predecessors(revision.evidence, failed.evidence)
+        examined = (self._examine(each, revision) for each in earlier)
+        return [each for each in examined if each.finding.holds]
+
+    def _without_evidence(
+        self, revision: Revision, failing: list[Examined]
+    ) -> tuple[Verdict, Examined]:
+        for failed in failing:
+            if self.belongs(failed.evidence, revision):
+                return "stale", failed
+        for failed in failing:
+            for earlier in predecessors(revision.evidence, failed.evidence):
+                if self.belongs(earlier, revision):
+                    return "stale", self._examine(earlier, revision)
+        first = failing[0].evidence
+        is_ours = first.commit is None or self._history.knows(first.commit)
+        return "suspect" if is_ours and not first.anchored else "elsewhere", failing[0]
+
+    def _examine(self, evidence: EvidenceSet, revision: Revision) -> Examined:
+        if evidence.anchored:
+            return Examined(evidence, examine(self._tree, evidence.citations, revision.fact))
+        try:
+            captured = self._anchor(evidence, revision)
+        except Refused as refusal:
+            return Examined(evidence, _nowhere(evidence, str(refusal).partition("\n")[0]))
+        evidence = replace(
+            evidence,
+            citations=captured.citations,
+            commit=evidence.commit if captured.checkout is None else self._history.head,
+            checkout=captured.checkout,
+            uncommitted=captured.uncommitted,
+            default_commit=captured.default_commit,
+        )
+        return Examined(evidence, examine(self._tree, evidence.citations, revision.fact), captured)
+
+    def _anchor(self, evidence: EvidenceSet, revision: Revision) -> Captured:
+        """At its commit if this clone has that, and else in the working tree."""
+        parsed = self._collector.parse([str(each) for each in evidence.citations], subfolder="")
+        if not parsed.places:
+            raise Refused("Its citations name no file.")
+        commit = evidence.commit if self._history.knows(evidence.commit) else None
+        tree = self._history.tree(commit) if commit and not evidence.uncommitted else None
+        return self._collector.collect(parsed, sync=revision.sync, tree=tree)
+
+
+def _nowhere(evidence: EvidenceSet, why: str) -> Finding:
+    places = (Place(each.path, each.start, each.end) for each in evidence.citations)
+    return Finding([Located(place=p, status="missing", holds=False) for p in places], why)

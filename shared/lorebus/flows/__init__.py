@@ -1,0 +1,1 @@
+"""The steps behind each method of `Lore`."""

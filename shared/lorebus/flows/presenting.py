@@ -1,0 +1,105 @@
+"""Turn state, and a checkout's ruling on it, into the `Memory` that callers see."""
+
+import shlex
+from datetime import datetime
+
+from msgspec.structs import replace
+
+from lorebus.domain.citation import Citation, Place
+from lorebus.domain.expiry import expires_at, shown_revision, status
+from lorebus.domain.state import Entry, Revision
+from lorebus.evidence.anchoring import Located, cited_text
+from lorebus.evidence.history import History
+from lorebus.evidence.lineage import breaking_commit
+from lorebus.evidence.secrets import mask_secrets
+from lorebus.evidence.verifier import Examined, Ruling
+from lorebus.results import Cited, Memory, Review
+
+
+def unchecked(entry: Entry, now: datetime, revision: Revision | None = None) -> Memory:
+    revision = revision or shown_revision(entry.memory, now)
+    places = (c for each in revision.current_evidence for c in each.citations)
+    cited = tuple(dict.fromkeys(Cited(c.path, c.start, c.end, None) for c in places))
+    return _masked(_memory(entry, revision, now, cited))
+
+
+def checked(entry: Entry, ruling: Ruling, now: datetime, history: History) -> Memory:
+    memory = replace(_memory(entry, ruling.revision, now, _cited(ruling)), verdict=ruling.verdict)
+    if ruling.is_served:
+        return memory
+    if ruling.verdict != "elsewhere":
+        memory = replace(memory, review=_review(entry, ruling, history))
+    return _masked(memory)
+
+
+def _memory(entry: Entry, revision: Revision, now: datetime, cited: tuple[Cited, ...]) -> Memory:
+    memory = entry.memory
+    return Memory(
+        id=memory.id,
+        revision=revision.number,
+        subject=revision.subject,
+        fact=revision.fact,
+        reason=revision.reason,
+        citations=cited,
+        notes=revision.notes,
+        paths=revision.paths,
+        tags=revision.tags,
+        scope="repo",
+        kind=revision.kind,
+        sync=revision.sync,
+        pinned=memory.pinned,
+        author=revision.author,
+        agent=revision.agent,
+        created_at=revision.created_at,
+        expires_at=expires_at(memory, revision),
+        conflicts=tuple(conflict.id for conflict in entry.conflicts),
+        status=status(memory, now),
+    )
+
+
+def _masked(memory: Memory) -> Memory:
+    """Only a memory that was served is known to hold no secret: any program can publish."""
+    return replace(
+        memory,
+        subject=mask_secrets(memory.subject),
+        fact=mask_secrets(memory.fact),
+        reason=mask_secrets(memory.reason),
+        notes=tuple(map(mask_secrets, memory.notes)),
+        tags=tuple(map(mask_secrets, memory.tags)),
+    )
+
+
+def _cited(ruling: Ruling) -> tuple[Cited, ...]:
+    """The set that decided, and for a valid memory the other sets that hold."""
+    if ruling.decisive is None:
+        return ()
+    others = [each for each in ruling.examined if ruling.is_served and each.finding.holds]
+    found: dict[Place, Cited] = {}
+    for examined in (ruling.decisive, *others):
+        pairs = zip(examined.evidence.citations, examined.finding.located, strict=True)
+        for citation, located in pairs:
+            found.setdefault(located.place, _one(citation, located, examined))
+    return tuple(found.values())
+
+
+def _one(citation: Citation, located: Located, examined: Examined) -> Cited:
+    place = located.place
+    cited = Cited(place.path, place.start, place.end, located.status)
+    if examined.finding.holds or (located.holds and located.value is None):
+        return cited
+    return replace(cited, old=cited_text(citation) or None, new=located.text or None)
+
+
+def _review(entry: Entry, ruling: Ruling, history: History) -> Review:
+    memory_id, decisive = shlex.quote(entry.memory.id), ruling.decisive
+    is_lost = decisive and any(each.status == "missing" for each in decisive.finding.located)
+    cite = " --cite PATH:LINES" if is_lost else ""
+    is_stale = decisive is not None and ruling.verdict == "stale"
+    return Review(
+        why=mask_secrets(ruling.why),
+        commit=breaking_commit(history, decisive.evidence, ruling.revision.fact)
+        if decisive and is_stale
+        else None,
+        confirm=f"lorebus confirm {memory_id}{cite}",
+        correct=f"lorebus correct {memory_id} 'THE FACT AS IT IS NOW'{cite}",
+    )

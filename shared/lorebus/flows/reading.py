@@ -1,0 +1,53 @@
+"""Read the view alone, with no checkout asked."""
+
+from datetime import UTC, datetime
+
+from lorebus.bus.codec import LogEntry, log_entry
+from lorebus.bus.subjects import all_subjects, stream_name
+from lorebus.errors import Refused
+from lorebus.evidence.identity import former_name
+from lorebus.flows.presenting import unchecked
+from lorebus.flows.workspace import Workspace
+from lorebus.results import BusStatus, Memory, NodeStatus, Overview
+from lorebus.view.questions import Describe, Everything, Hello, History
+
+
+async def memories(workspace: Workspace, *, every: bool, as_of: datetime | None) -> list[Memory]:
+    if as_of and as_of.tzinfo is None:
+        raise Refused("`as_of` has no time zone.\nGive one, such as datetime.UTC.")
+    now = as_of.astimezone(UTC) if as_of else workspace.now()
+    question = Everything(workspace.repo, now, live_only=not every, recorded_by=as_of and now)
+    shown = (unchecked(entry, now) for entry in await workspace.view.ask(question))
+    return [memory for memory in shown if every or memory.status == "active"]
+
+
+async def history(workspace: Workspace, memory_id: str) -> list[LogEntry]:
+    memory = (await workspace.find(memory_id)).memory
+    messages = await workspace.view.ask(History(workspace.repo, memory.id))
+    return [entry for message in messages if (entry := log_entry(message, workspace.repo))]
+
+
+async def overview(workspace: Workspace) -> Overview:
+    repo = workspace.repo
+    view = await workspace.view.ask(Describe(repo, workspace.now()))
+    node = await workspace.view.ask(Hello())
+    bus = BusStatus(
+        url=node.bus.url,
+        pid=node.bus_pid,
+        subject=all_subjects(repo),
+        credentials=node.bus.credentials,
+        stream=stream_name(repo),
+        principal=node.bus.principal,
+        version=_dotted(node.bus_version),
+    )
+    return Overview(
+        repo=repo,
+        node=NodeStatus(node.pid, _dotted(node.build[0])),
+        bus=bus,
+        view=view,
+        former_name=None if workspace.given_name else former_name(workspace.checkout, repo),
+    )
+
+
+def _dotted(version: tuple[int, ...]) -> str:
+    return ".".join(map(str, version))

@@ -1,0 +1,130 @@
+"""Confirm, correct, pin and forget a memory that exists."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+
+from lorebus import limits
+from lorebus.bus.codec import encode
+from lorebus.domain import commands
+from lorebus.domain.commands import Command
+from lorebus.domain.decide import MemoryIsForgotten, decide
+from lorebus.domain.events import Replaced
+from lorebus.domain.expiry import live_revisions
+from lorebus.domain.state import MemoryState
+from lorebus.draft import Draft, checked_text, statement_of
+from lorebus.errors import Refused
+from lorebus.evidence.parsing import Parsed
+from lorebus.evidence.verifier import Ruling
+from lorebus.flows.replacing import for_memory, outdated_sets
+from lorebus.flows.workspace import Inspection, Workspace
+from lorebus.results import Revised
+
+Citations = str | Sequence[str]
+
+
+async def confirm(workspace: Workspace, memory_id: str, citations: Citations) -> Revised:
+    def command(here: Inspection, memory: MemoryState, ruling: Ruling) -> Command:
+        parsed = _places(here, ruling, citations)
+        if not citations and ruling.decisive and ruling.decisive.finding.disagrees:
+            raise Refused(
+                f"This rule is being broken: {ruling.why}.\n"
+                "Bring the places into agreement, or name the right ones with --cite."
+            )
+        captured = here.collector.collect(parsed, sync=ruling.revision.sync)
+        replaces = outdated_sets(ruling, captured, here.verifier)
+        if captured.citations and (decisive := ruling.decisive):
+            replaces = (*replaces, Replaced(decisive.evidence.id, held=decisive.finding.holds))
+        return commands.Confirm(
+            revision=ruling.revision,
+            captured=for_memory(captured, memory, here.history),
+            replaces=tuple(dict.fromkeys(replaces)),
+        )
+
+    memory, _ = await _revise(workspace, memory_id, command)
+    return Revised("confirmed", memory.id)
+
+
+async def correct(
+    workspace: Workspace,
+    memory_id: str,
+    fact: str,
+    citations: Citations,
+    *,
+    reason: str | None,
+    subject: str | None,
+) -> Revised:
+    def command(here: Inspection, memory: MemoryState, ruling: Ruling) -> Command:
+        old = ruling.revision
+        draft = Draft(
+            fact,
+            subject=old.subject if subject is None else subject,
+            reason=old.reason if reason is None else reason,
+            sync=old.sync,
+            paths=old.paths,
+            tags=old.tags,
+            kind=old.kind,
+        )
+        statement = statement_of(draft)
+        captured = here.collector.collect(_places(here, ruling, citations), sync=old.sync)
+        return commands.Correct(
+            revision=old,
+            statement=statement,
+            captured=for_memory(captured, memory, here.history),
+            still_held=ruling.verdict not in ("stale", "elsewhere"),
+        )
+
+    memory, revision_id = await _revise(workspace, memory_id, command)
+    sides = (side for each in (await workspace.find(memory.id)).conflicts for side in each.sides)
+    has_rival = any(side.revision_id == revision_id for side in sides)
+    return Revised("conflict" if has_rival else "corrected", memory.id)
+
+
+async def pin(workspace: Workspace, memory_id: str, *, pinned: bool) -> Revised:
+    memory = await _apply(workspace, memory_id, commands.Pin(pinned=pinned))
+    return Revised("pinned" if pinned else "unpinned", memory.id)
+
+
+async def forget(workspace: Workspace, memory_id: str, reason: str) -> Revised:
+    command = commands.Forget(reason=checked_text("reason", reason, limits.MAX_REASON_CHARS))
+    return Revised("forgotten", (await _apply(workspace, memory_id, command)).id)
+
+
+async def _apply(workspace: Workspace, memory_id: str, command: Command) -> MemoryState:
+    memory = (await workspace.find(memory_id)).memory
+    events = decide(command, memory, workspace.stamp(workspace.history()))
+    await workspace.publish([encode(event) for event in events])
+    return memory
+
+
+async def _revise(
+    workspace: Workspace,
+    memory_id: str,
+    command_for: Callable[[Inspection, MemoryState, Ruling], Command],
+) -> tuple[MemoryState, str]:
+    """Act on the revision that this checkout is served, or is asked to review."""
+    here, memory = Inspection(workspace), (await workspace.find(memory_id)).memory
+    if memory.forgotten:
+        raise MemoryIsForgotten(memory.id)
+    # Vouching for a memory that has expired brings it back.
+    revisions = live_revisions(memory, workspace.now()) or [memory.revisions[-1]]
+    command = await asyncio.to_thread(
+        lambda: command_for(here, memory, here.verifier.judge(revisions))
+    )
+    stamp = workspace.stamp(here.history)
+    await workspace.publish([encode(event) for event in decide(command, memory, stamp)])
+    return memory, stamp.id
+
+
+def _places(here: Inspection, ruling: Ruling, citations: Citations) -> Parsed:
+    """The places given, or else those that the memory cites, where they are now."""
+    parsed = here.collector.parse(citations)
+    if parsed.places or not ruling.revision.evidence:
+        return parsed if citations else Parsed((), ruling.revision.notes)
+    located = ruling.decisive.finding.located if ruling.decisive else ()
+    lost = [str(each.place) for each in located if each.status == "missing" or not each.sure]
+    if lost or not located or ruling.verdict == "elsewhere":
+        raise Refused(
+            f"The code that it cited is not in this checkout: {', '.join(lost) or ruling.why}.\n"
+            "Name the lines that show the fact with --cite, or `lorebus forget` it."
+        )
+    return Parsed(tuple(each.place for each in located), parsed.notes or ruling.revision.notes)

@@ -1,0 +1,43 @@
+"""Follow a repository's log, through restarts of the server."""
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from lorebus.bus.address import BusAddress
+from lorebus.bus.codec import LogEntry, Mark, Message, log_entry
+from lorebus.bus.follow import LogReplaced, follow
+from lorebus.bus.link import Link
+from lorebus.errors import Unavailable
+from lorebus.home import Home
+
+RECONNECT_SECONDS = 0.25
+
+
+async def watch(home: Home, address: BusAddress, repo: str, after: int) -> AsyncGenerator[LogEntry]:
+    """It never starts the node again, or `lorebus down` would not last while someone watched."""
+    mark, seen = Mark(after), set[str]()
+    while True:
+        try:
+            async with aclosing(_messages(address, repo, mark)) as messages:
+                async for message in messages:
+                    mark, entry = message.mark, log_entry(message, repo)
+                    if entry and entry.event.id not in seen:
+                        seen.add(entry.event.id)
+                        yield entry
+        except LogReplaced:
+            mark = Mark()
+        except Unavailable:
+            await asyncio.sleep(RECONNECT_SECONDS)
+            address = BusAddress.saved_in(home) or address
+
+
+async def _messages(address: BusAddress, repo: str, mark: Mark) -> AsyncGenerator[Message]:
+    link = await Link.open(address)
+    try:
+        async with aclosing(follow(link, repo, mark)) as batches:
+            async for batch in batches:
+                for message in batch.messages:
+                    yield message
+    finally:
+        await link.close()

@@ -1,0 +1,147 @@
+"""What every flow works with: a repository, its view, the bus, and who is asking."""
+
+import secrets
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from lorebus.bus.address import BusAddress
+from lorebus.bus.codec import Outgoing
+from lorebus.domain.commands import Stamp
+from lorebus.domain.ids import ID_CHARS
+from lorebus.domain.state import Entry
+from lorebus.errors import Refused
+from lorebus.evidence.anchoring import WorkTree
+from lorebus.evidence.checkout import Checkout, NotARepository
+from lorebus.evidence.collect import Collector
+from lorebus.evidence.history import History
+from lorebus.evidence.identity import Identity, checked_name, identify
+from lorebus.evidence.secrets import mask_secrets
+from lorebus.evidence.verifier import Verifier
+from lorebus.home import Home
+from lorebus.view.launch import NodeUnreachable
+from lorebus.view.questions import Hello, Lookup, Progress, View
+
+if TYPE_CHECKING:
+    from lorebus.bus.link import Bus
+
+MIN_ID_CHARS = 4
+MAX_ECHOED_CHARS = 80
+
+
+class UnknownMemory(Refused):
+    def __init__(self, given: str, repo: str) -> None:
+        super().__init__(
+            f"No memory of {repo} has the id '{mask_secrets(given)[:MAX_ECHOED_CHARS]}'.\n"
+            f"Give at least its first {MIN_ID_CHARS} characters; `lorebus list --all` shows them."
+        )
+
+
+class Inspection:
+    """One look at the working tree and its history. It caches, so it serves one operation."""
+
+    def __init__(self, workspace: "Workspace", search_seconds: float | None = None) -> None:
+        checkout = workspace.checkout
+        memo = workspace.home.cache / "searches" / checkout.id
+        self.tree = WorkTree(checkout.root, search_seconds=search_seconds, memo=memo)
+        self.history = History(checkout, workspace.identity.remote)
+        self.collector = Collector(workspace.repo, self.tree, self.history)
+        self.verifier = Verifier(self.tree, self.history, self.collector)
+
+
+class Workspace:
+    def __init__(
+        self,
+        folder: Path,
+        *,
+        repo: str | None,
+        agent: str,
+        session: str | None,
+        home: Home,
+        view: View,
+        clock: Callable[[], datetime],
+        progress: Progress,
+    ) -> None:
+        self.agent, self.session, self.home, self.view = agent, session, home, view
+        self.now, self.progress = clock, progress
+        self.given_name = None if repo is None else checked_name(repo)
+        self.recorded_uses: set[str] = set()
+        self._folder = folder
+        self._bus: Bus | None = None
+
+    @cached_property
+    def checkout(self) -> Checkout:
+        return Checkout.around(self._folder)
+
+    @cached_property
+    def identity(self) -> Identity:
+        """With a name given, what needs only the log works outside a checkout too."""
+        try:
+            return identify(self.checkout, self.given_name)
+        except NotARepository:
+            if self.given_name is None:
+                raise
+            return Identity(self.given_name, None)
+
+    @property
+    def repo(self) -> str:
+        return self.identity.name
+
+    def history(self) -> History | None:
+        try:
+            return History(self.checkout, self.identity.remote)
+        except NotARepository:
+            return None
+
+    def stamp(self, history: History | None) -> Stamp:
+        return Stamp(
+            id=secrets.token_hex(ID_CHARS // 2),
+            at=self.now(),
+            repo=self.repo,
+            agent=self.agent,
+            session=self.session,
+            branch=history.branch if history else None,
+            commit=history.head if history else None,
+        )
+
+    async def find(self, given: str) -> Entry:
+        """The memory with this id, or the only one whose id starts so."""
+        start = given.strip().encode(errors="replace").decode()
+        (matches,) = await self.view.ask(Lookup(self.repo, self.now(), (start,)))
+        if len(start) < MIN_ID_CHARS:
+            matches = [each for each in matches if each.memory.id == start]
+        if not matches:
+            raise UnknownMemory(start, self.repo)
+        if len(matches) > 1:
+            ids = ", ".join(each.memory.id for each in matches)
+            raise Refused(f"Several memories start with '{start}': {ids}.\nGive more of the id.")
+        return matches[0]
+
+    @property
+    def bus(self) -> "Bus":
+        if self._bus is None:
+            from lorebus.bus.link import Bus  # nats takes 150 ms to import, and reads need none.
+
+            self._bus = Bus(self._locate_bus)
+        return self._bus
+
+    async def publish(self, events: Sequence[Outgoing]) -> None:
+        if events:
+            from lorebus.bus.publish import publish
+
+            await publish(self.bus, self.repo, events)
+
+    async def close(self) -> None:
+        if self._bus:
+            await self._bus.close()
+
+    async def _locate_bus(self) -> BusAddress:
+        """With the node out of reach, its server may well be where it was."""
+        try:
+            return (await self.view.ask(Hello())).bus
+        except NodeUnreachable:
+            if saved := BusAddress.saved_in(self.home):
+                return saved
+            raise

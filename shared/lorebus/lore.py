@@ -1,0 +1,211 @@
+"""The Python API, on which every adapter is built."""
+
+import builtins
+import os
+from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
+from contextlib import aclosing
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self
+
+from lorebus import limits
+from lorebus.bus.codec import LogEntry
+from lorebus.bus.subjects import repo_key
+from lorebus.domain.events import Kind
+from lorebus.draft import Draft, checked_text
+from lorebus.errors import Refused
+from lorebus.evidence.identity import checked_name
+from lorebus.flows import reading, recalling, remembering, revising
+from lorebus.flows.workspace import Workspace
+from lorebus.home import Home, write_private
+from lorebus.results import Memory, Overview, Recalled, Revised, Stored
+from lorebus.view.client import NodeClient
+from lorebus.view.launch import Notify
+from lorebus.view.questions import Describe, Hello, Progress, Replay, Replayed
+
+
+def _ignore(*_: object) -> None:
+    pass
+
+
+class Lore:
+    """One repository's memory, as seen from one checkout.
+
+    It starts the node when it must. A request that is declined raises `Refused`, and one that
+    could not run raises `Unavailable`. An id may be shortened to its first four characters.
+
+    Args:
+        folder: Any folder of the checkout. Relative citations resolve against it.
+        repo: The repository's name, instead of the one that git gives.
+        agent: What kind of agent this is. It is recorded with each event.
+        session: The agent's session. A use counts once per session; without one, once a day.
+        home: Instead of `LOREBUS_HOME`.
+        clock: Instead of the system's. It returns aware times.
+        notify: Is told of slow set-up, such as a download.
+        progress: Is told how far long work is: what, done, total. It may be called from a thread.
+    """
+
+    def __init__(
+        self,
+        folder: str | os.PathLike[str] = ".",
+        *,
+        repo: str | None = None,
+        agent: str = "python",
+        session: str | None = None,
+        home: str | os.PathLike[str] | None = None,
+        clock: Callable[[], datetime] = lambda: datetime.now(UTC),
+        notify: Notify = _ignore,
+        progress: Progress = _ignore,
+    ) -> None:
+        place = Home(home)
+        self._node = NodeClient(place, notify=notify, progress=progress)
+        self._workspace = Workspace(
+            Path(folder).absolute(),
+            repo=repo,
+            agent=checked_text("agent's name", agent, limits.MAX_LABEL_CHARS) or "unknown",
+            session=checked_text("session", session or "", limits.MAX_LABEL_CHARS) or None,
+            home=place,
+            view=self._node,
+            clock=clock,
+            progress=progress,
+        )
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        """Let go of the connections. The node runs on."""
+        self._node.close()
+        await self._workspace.close()
+
+    @property
+    def repo(self) -> str:
+        """The repository's name."""
+        return self._workspace.repo
+
+    async def remember(
+        self,
+        fact: str,
+        *,
+        subject: str = "",
+        citations: str | Sequence[str] = (),
+        reason: str = "",
+        sync: bool = False,
+        pin: bool = False,
+        paths: Sequence[str] = (),
+        tags: Sequence[str] = (),
+        kind: Kind = "semantic",
+    ) -> Stored:
+        """Store a fact with the lines that show it. Saying a live fact again reinforces it."""
+        draft = Draft(fact, subject, citations, reason, sync, pin, paths, tags, kind)
+        results = remembering.remember_each(await self._ready(), [draft], dedupe=True)
+        (result,) = [each async for each in results]
+        if isinstance(result, Refused):
+            raise result
+        return result
+
+    async def remember_each(
+        self, drafts: Iterable[Draft], *, dedupe: bool = True
+    ) -> AsyncGenerator[Stored]:
+        """Store many, and yield each outcome in order. A refusal does not stop the rest."""
+        async for result in remembering.remember_each(await self._ready(), drafts, dedupe=dedupe):
+            if isinstance(result, Refused):
+                yield Stored(outcome="refused", error=str(result))
+            else:
+                yield result
+
+    async def recall(
+        self,
+        query: str = "",
+        *,
+        paths: Sequence[str] = (),
+        limit: int | None = None,
+        budget: int | None = None,
+    ) -> Recalled:
+        """The memories that bear on a query or on files, and that hold in this checkout now."""
+        paths = [paths] if isinstance(paths, str) else paths
+        return await recalling.recall(await self._ready(), query, paths, limit, budget)
+
+    async def check(self) -> builtins.list[Memory]:
+        """Every active or stale memory, with its verdict here. It renews none."""
+        return await recalling.check(await self._ready())
+
+    async def confirm(self, memory_id: str, *, citations: str | Sequence[str] = ()) -> Revised:
+        """Say that a fact is still true, of the code as it is now."""
+        return await revising.confirm(await self._ready(), memory_id, citations)
+
+    async def correct(
+        self,
+        memory_id: str,
+        fact: str,
+        *,
+        citations: str | Sequence[str] = (),
+        reason: str | None = None,
+        subject: str | None = None,
+    ) -> Revised:
+        """Give a memory a new revision. What is left out carries over from the old one."""
+        return await revising.correct(
+            await self._ready(), memory_id, fact, citations, reason=reason, subject=subject
+        )
+
+    async def pin(self, memory_id: str, *, pinned: bool = True) -> Revised:
+        """Keep a memory from expiring, or let it expire again."""
+        return await revising.pin(await self._ready(), memory_id, pinned=pinned)
+
+    async def forget(self, memory_id: str, *, reason: str = "") -> Revised:
+        """Hide a memory for good. Its history stays in the log."""
+        return await revising.forget(await self._ready(), memory_id, reason)
+
+    async def list(
+        self, *, all: bool = False, as_of: datetime | None = None
+    ) -> builtins.list[Memory]:
+        """The active memories, or all, as the view has them now or at any other time."""
+        return await reading.memories(await self._ready(), every=all, as_of=as_of)
+
+    async def history(self, memory_id: str) -> builtins.list[LogEntry]:
+        """A memory's events, oldest first."""
+        return await reading.history(await self._ready(), memory_id)
+
+    async def position(self) -> int:
+        """The position of the log's newest event, for `watch` to go on from."""
+        workspace = await self._ready()
+        return (await workspace.view.ask(Describe(workspace.repo, workspace.now()))).position
+
+    async def watch(self, *, after: int | None = None) -> AsyncGenerator[LogEntry]:
+        """Yield events as they are stored: from now, or all after a position (0 for the start)."""
+        from lorebus.flows.watching import watch
+
+        workspace = await self._ready()
+        start = await self.position() if after is None else max(after, 0)
+        address = (await workspace.view.ask(Hello())).bus
+        async with aclosing(watch(workspace.home, address, workspace.repo, start)) as entries:
+            async for entry in entries:
+                yield entry
+
+    async def replay(self) -> Replayed:
+        """Rebuild the view from the log."""
+        workspace = await self._ready()
+        return await workspace.view.ask(Replay(workspace.repo))
+
+    async def status(self) -> Overview:
+        """The repository's name, and how the node, the bus and the view stand."""
+        return await reading.overview(await self._ready())
+
+    async def move(self, old_name: str) -> int:
+        """Bring over the memories of a name that the repository had. Return the events copied."""
+        from lorebus.flows.moving import move
+
+        return await move(self._workspace, checked_name(old_name))
+
+    async def _ready(self) -> Workspace:
+        """Memories under a generated id follow the repository to its first remote, once."""
+        workspace = self._workspace
+        if outgrown := workspace.identity.outgrown:
+            done = workspace.home.bus / f"{repo_key(outgrown)}.moved"
+            if not done.exists():
+                await self.move(outgrown)
+                write_private(done, workspace.repo.encode())
+        return workspace

@@ -1,0 +1,100 @@
+"""What `Lore` returns. The commands print these as JSON, so fields are only ever added."""
+
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+
+from lorebus.domain.events import Kind
+from lorebus.domain.expiry import Status
+from lorebus.evidence.verifier import Verdict
+from lorebus.view.questions import ViewStatus
+
+
+class Cited(msgspec.Struct, frozen=True, omit_defaults=True):
+    """A citation at its present place. Its status is None where no checkout was asked."""
+
+    path: str
+    start: int | None
+    end: int | None
+    status: Literal["intact", "moved", "changed", "missing"] | None
+    # For one that no longer holds: the lines as they were captured, and as they are now.
+    old: str | None = None
+    new: str | None = None
+
+
+class Review(msgspec.Struct, frozen=True, kw_only=True):
+    """Why a memory is withheld, and the commands that settle it."""
+
+    why: str
+    commit: str | None
+    confirm: str
+    correct: str
+
+
+class Memory(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: str
+    revision: int
+    subject: str
+    fact: str
+    reason: str
+    citations: tuple[Cited, ...]
+    notes: tuple[str, ...]
+    paths: tuple[str, ...]
+    tags: tuple[str, ...]
+    scope: str
+    kind: Kind
+    sync: bool
+    pinned: bool
+    author: str
+    agent: str
+    created_at: datetime
+    expires_at: datetime | None
+    conflicts: tuple[str, ...]
+    status: Status
+    verdict: Verdict | None = None
+    review: Review | None = None
+
+
+class Stored(msgspec.Struct, frozen=True, kw_only=True):
+    outcome: Literal["created", "reinforced", "conflict", "refused"]
+    id: str | None = None
+    queued: bool = False
+    similar: tuple[Memory, ...] = ()
+    error: str | None = None
+
+
+class Revised(msgspec.Struct, frozen=True):
+    outcome: Literal["confirmed", "corrected", "conflict", "forgotten", "pinned", "unpinned"]
+    id: str
+
+
+class Recalled(msgspec.Struct, frozen=True, kw_only=True):
+    memories: list[Memory]
+    needs_review: list[Memory]
+    # Valid memories within the limit that did not fit the budget.
+    left_out: int = 0
+
+
+class NodeStatus(msgspec.Struct, frozen=True):
+    pid: int
+    version: str
+
+
+class BusStatus(msgspec.Struct, frozen=True, kw_only=True):
+    url: str
+    pid: int
+    subject: str
+    credentials: str
+    stream: str
+    principal: str
+    version: str
+
+
+class Overview(msgspec.Struct, frozen=True, kw_only=True):
+    repo: str
+    node: NodeStatus
+    bus: BusStatus
+    view: ViewStatus
+    # The name under which this repository stored memories before a rename, until they are moved.
+    former_name: str | None

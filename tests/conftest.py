@@ -1,0 +1,76 @@
+"""Each worker shares one real node, and each test has a repository of its own on it."""
+
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from lorebus.home import Home
+from lorebus.view.launch import stop_node
+from lorebus_services.node.nats_program import fetch_nats_server, find_nats_server
+from tests.support.nats_server import running_nats
+from tests.support.repos import CART, Repo
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_outside_settings(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        for name in os.environ:
+            if name.startswith("GIT_") or name in ("FORCE_COLOR", "NO_COLOR", "LOREBUS_AGENT"):
+                patch.delenv(name)
+        patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
+        patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+        patch.setenv("LOREBUS_HOME", str(tmp_path_factory.mktemp("unused-home")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def nats_program():
+    return find_nats_server() or fetch_nats_server(print)
+
+
+@pytest.fixture(scope="session")
+def nats_url(tmp_path_factory):
+    with running_nats(tmp_path_factory.mktemp("nats")) as url:
+        yield url
+
+
+@pytest.fixture(scope="session")
+def shared_home(tmp_path_factory, nats_program):
+    home = Home(tmp_path_factory.mktemp("home"))
+    yield home
+    stop_node(home)
+
+
+@pytest.fixture
+def own_home(tmp_path, nats_program):
+    home = Home(tmp_path / "home")
+    yield home
+    stop_node(home)
+
+
+def _shop(folder, home):
+    repo = Repo.create(folder / "shop", home)
+    repo.commit({"src/cart.py": CART, "README.md": "# Shop\n\nSells things.\n"})
+    yield repo
+    repo.close()
+
+
+@pytest.fixture
+def repo(tmp_path, shared_home):
+    yield from _shop(tmp_path, shared_home)
+
+
+@pytest.fixture
+def lone_repo(tmp_path, own_home):
+    """For tests that stop, damage or count processes."""
+    yield from _shop(tmp_path, own_home)
