@@ -1,0 +1,3 @@
+from lorebus_services.cli.main import main
+
+main()

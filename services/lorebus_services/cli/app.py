@@ -1,0 +1,76 @@
+"""The group of commands. Each is imported only when it is run."""
+
+from importlib import import_module
+
+import click
+
+from lorebus.version import VERSION
+from lorebus_services.cli.output import Output
+
+_SECTIONS = {
+    "Memories": {
+        "remember": "write",
+        "recall": "read",
+        "check": "read",
+        "confirm": "write",
+        "correct": "write",
+        "pin": "write",
+        "forget": "write",
+        "list": "read",
+        "import": "importing",
+    },
+    "The log": {"history": "log", "watch": "log", "replay": "log", "move": "log"},
+    "This machine": {
+        "status": "machine",
+        "doctor": "machine",
+        "serve": "machine",
+        "down": "machine",
+        "demo": "machine",
+        "completion": "machine",
+    },
+}
+_MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_MODULES)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in _MODULES:
+            return None
+        module = import_module(f"lorebus_services.cli.commands.{_MODULES[cmd_name]}")
+        commands = (each for each in vars(module).values() if isinstance(each, click.Command))
+        return next(each for each in commands if each.name == cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in _SECTIONS.items():
+            commands = filter(None, (self.get_command(ctx, name) for name in names))
+            with formatter.section(title):
+                formatter.write_dl([(str(c.name), c.get_short_help_str(70)) for c in commands])
+
+
+def _show_version(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if wanted and not ctx.resilient_parsing:
+        ctx.ensure_object(Output).result({"version": VERSION}, lambda: [f"lorebus {VERSION}"])
+        ctx.exit()
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.option("--json", is_flag=True, expose_value=False, hidden=True)
+@click.option(
+    "--version",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_show_version,
+    help="Show the version and exit.",
+)
+def app() -> None:
+    """One memory for all of a team's coding agents, checked against the code before every use.
+
+    \b
+    Example:
+        lorebus remember "Prices are integer cents." --cite src/cart.py:12
+        lorebus recall prices
+    """

@@ -1,0 +1,134 @@
+"""Commands about this machine's node and set-up."""
+
+import shlex
+from collections.abc import Iterator
+
+import click
+from click.shell_completion import get_completion_class
+
+from lorebus.home import Home
+from lorebus.lore import Lore
+from lorebus.results import Overview
+from lorebus.view.launch import stop_node
+from lorebus_services.cli.options import json_option, with_lore
+from lorebus_services.cli.output import EXIT_REFUSED, Output, plain
+from lorebus_services.cli.render import count
+
+
+@click.command()
+@with_lore()
+async def status(lore: Lore, output: Output) -> None:
+    """Show the repository's name, and how to reach its bus.
+
+    \b
+    Example:
+        lorebus status
+    """
+    overview = await lore.status()
+    output.result(overview, lambda: _overview(overview))
+
+
+def _overview(overview: Overview) -> Iterator[str]:
+    bus, view = overview.bus, overview.view
+    memories = ", ".join(f"{number:,} {name}" for name, number in sorted(view.memories.items()))
+    rows = {
+        "Repository": overview.repo,
+        "Memories": memories or "none",
+        "Log": f"{count(view.events, 'event')}, {view.set_aside:,} set aside",
+        "View": f"{view.path}, {count(view.lag, 'event')} behind",
+        "Node": f"lorebus {overview.node.version}, process {overview.node.pid}",
+        "Bus": f"{bus.url}, nats-server {bus.version}, process {bus.pid}",
+        "Subject": bus.subject,
+        "Credentials": bus.credentials,
+    }
+    yield from (
+        f"{click.style(f'{name:<12}', bold=True)} {plain(text)}" for name, text in rows.items()
+    )
+    if old := overview.former_name:
+        yield plain(f"\nThis repository was named {old}. To bring its memories over, run:")
+        yield plain(f"  lorebus move {shlex.quote(old)}")
+
+
+@click.command()
+@with_lore()
+async def doctor(lore: Lore, output: Output) -> int:
+    """Test the set-up with a real round trip, and say how to mend what is wrong.
+
+    \b
+    Example:
+        lorebus doctor
+    """
+    from lorebus_services.cli.doctor import diagnose, report
+
+    checks = await diagnose(lore, output)
+    is_ok = all(check.level != "error" for check in checks)
+    output.result({"ok": is_ok, "checks": checks}, lambda: report(checks))
+    return 0 if is_ok else EXIT_REFUSED
+
+
+@click.command()
+@json_option
+@click.pass_obj
+def serve(output: Output) -> None:
+    """Run the node in the foreground. Other commands start it by themselves.
+
+    \b
+    Example:
+        lorebus serve
+    """
+    from lorebus_services.node.serve import serve as run_node
+
+    home = Home()
+    line = plain(f"Serving {home.root}. Ctrl-C stops.")
+    run_node(
+        home,
+        notify=output.note,
+        on_ready=lambda: output.result({"home": home.root}, lambda: [line]),
+    )
+
+
+@click.command()
+@json_option
+@click.pass_obj
+def down(output: Output) -> None:
+    """Stop the node and its nats-server. The memories stay.
+
+    \b
+    Example:
+        lorebus down
+    """
+    ran = stop_node(Home())
+    output.result({"stopped": ran}, lambda: ["Stopped." if ran else "Nothing was running."])
+
+
+@click.command()
+@json_option
+@click.pass_obj
+def demo(output: Output) -> None:
+    """Show lorebus at work, in a throwaway home and repository.
+
+    \b
+    Example:
+        lorebus demo
+    """
+    from lorebus_services.cli.demo import run_demo
+
+    steps = run_demo(output)
+    output.result({"steps": steps}, list)
+
+
+@click.command()
+@click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
+@json_option
+@click.pass_context
+def completion(ctx: click.Context, shell: str) -> None:
+    """Print the script that completes commands, options and ids in a shell.
+
+    \b
+    Example:
+        eval "$(lorebus completion bash)"
+    """
+    completer = get_completion_class(shell)
+    assert completer
+    script = completer(ctx.find_root().command, {}, "lorebus", "_LOREBUS_COMPLETE").source()
+    ctx.ensure_object(Output).result({"script": script}, lambda: [script])

@@ -1,0 +1,104 @@
+"""Commands that show memories."""
+
+from collections import Counter
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+import click
+
+from lorebus.lore import Lore
+from lorebus.results import Memory, Recalled
+from lorebus_services.cli.options import parse_time, with_lore
+from lorebus_services.cli.output import EXIT_REFUSED, Output
+from lorebus_services.cli.render import card, count, label, spaced
+
+_NONE_YET = 'Store one with `lorebus remember "A fact." --cite PATH:LINE`.'
+
+
+@click.command()
+@click.argument("query", nargs=-1)
+@click.option(
+    "--path",
+    "paths",
+    multiple=True,
+    type=click.Path(readable=False),
+    help="A file or folder that the task touches. Memories about it come first.",
+)
+@click.option("--limit", type=click.IntRange(1), metavar="N", help="At most so many (10).")
+@click.option(
+    "--budget",
+    type=click.IntRange(1),
+    metavar="TOKENS",
+    help="At most about so many tokens (4,000, unless --limit is given).",
+)
+@with_lore()
+async def recall(lore: Lore, output: Output, query: tuple[str, ...], **bounds: Any) -> None:
+    """Find the memories that bear on a task, and that the code still shows.
+
+    Put -- before a query that starts with a dash.
+
+    \b
+    Example:
+        lorebus recall "how are prices stored" --path src/cart.py
+    """
+    recalled = await lore.recall(" ".join(query), **bounds)
+    output.result(recalled, lambda: _recalled(recalled))
+
+
+def _recalled(recalled: Recalled) -> Iterator[str]:
+    yield from spaced(recalled.memories, card)
+    if recalled.left_out:
+        yield f"\n{count(recalled.left_out, 'memory', 'memories')} did not fit the budget."
+    elif not recalled.memories:
+        yield "No valid memory matches."
+    if recalled.needs_review:
+        yield click.style("\nWithheld until someone confirms or corrects them:\n", bold=True)
+        yield from spaced(recalled.needs_review, card)
+
+
+@click.command()
+@click.option("--all", "every", is_flag=True, help="Show the memories that hold, too.")
+@with_lore()
+async def check(lore: Lore, output: Output, every: bool) -> int:
+    """Check every memory against this checkout.
+
+    Exits with 1 if any is stale or suspect, so that CI can run it.
+
+    \b
+    Example:
+        lorebus check
+    """
+    memories = await lore.check()
+    output.result({"memories": memories}, lambda: _checked(memories, every=every))
+    return EXIT_REFUSED if any(each.review for each in memories) else 0
+
+
+def _checked(memories: list[Memory], *, every: bool) -> Iterator[str]:
+    if not memories:
+        yield f"There are no memories to check. {_NONE_YET}"
+        return
+    if shown := sorted((m for m in memories if every or m.review), key=lambda m: bool(m.review)):
+        yield from spaced(shown, card)
+        yield ""
+    verdicts = Counter(str(each.verdict) for each in memories)
+    tally = ", ".join(f"{number:,} {label(verdict)}" for verdict, number in verdicts.most_common())
+    yield f"Checked {count(len(memories), 'memory', 'memories')}: {tally}."
+    if "elsewhere" in verdicts:
+        yield "Elsewhere means about code that this checkout does not have, such as another branch."
+
+
+@click.command("list")
+@click.option("--all", "every", is_flag=True, help="Stale, expired and forgotten ones too.")
+@click.option("--as-of", callback=parse_time, metavar="TIME", help="A past or future time, in UTC.")
+@with_lore()
+async def list_(lore: Lore, output: Output, every: bool, as_of: datetime | None) -> None:
+    """Show the active memories, without checking them against the code.
+
+    \b
+    Example:
+        lorebus list --all --as-of 2027-01-31
+    """
+    memories = await lore.list(all=every, as_of=as_of)
+    empty = f"There are no {'' if every else 'active '}memories. {_NONE_YET}"
+    output.result({"memories": memories}, lambda: spaced(memories, card) if memories else [empty])

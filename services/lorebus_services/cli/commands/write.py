@@ -1,0 +1,128 @@
+"""Commands that add to the log."""
+
+from collections.abc import Iterator
+from typing import Any, get_args
+
+import click
+
+from lorebus.domain.events import Kind
+from lorebus.lore import Lore
+from lorebus.results import Revised, Stored
+from lorebus_services.cli.options import cite_option, id_argument, with_lore
+from lorebus_services.cli.output import Output
+from lorebus_services.cli.render import short
+
+_REVISED = {
+    "confirmed": "Confirmed {}.",
+    "corrected": "Corrected {}.",
+    "conflict": "Corrected {}, but someone corrected it differently. Both are kept, and marked.",
+    "forgotten": "Forgot {}. Its history stays in the log.",
+    "pinned": "Pinned {}. It will not expire.",
+    "unpinned": "Unpinned {}. It expires after 28 days without use.",
+}
+
+_revises = with_lore(outcome="refused", id=None)
+
+
+@click.command()
+@click.argument("fact")
+@click.option("--subject", default="", help="What it is about, in a word or two.")
+@cite_option
+@click.option("--reason", default="", help="Why it matters.")
+@click.option("--sync", is_flag=True, help="The cited places must change together.")
+@click.option("--pin", is_flag=True, help="Never let it expire.")
+@click.option("--path", "paths", multiple=True, metavar="GLOB", help="Files that it applies to.")
+@click.option("--tag", "tags", multiple=True, metavar="TAG", help="A word to find it by.")
+@click.option(
+    "--kind",
+    type=click.Choice(get_args(Kind)),
+    default="semantic",
+    help="A fact (the default), something that happened, or steps to follow.",
+)
+@with_lore(outcome="refused", id=None, queued=False, similar=[])
+async def remember(lore: Lore, output: Output, fact: str, **details: Any) -> None:
+    """Store a fact, with the lines of code that show it.
+
+    \b
+    Example:
+        lorebus remember "Prices are integer cents." --cite src/cart.py:12 \\
+            --subject money --reason "Floats lose pennies."
+    """
+    stored = await lore.remember(fact, **details)
+    output.result(stored, lambda: _stored(stored, is_cited=bool(details["citations"])))
+
+
+def _stored(stored: Stored, *, is_cited: bool) -> Iterator[str]:
+    memory_id = click.style(short(str(stored.id)), fg="yellow")
+    if stored.outcome == "reinforced":
+        yield f"Already known, so {memory_id} was renewed."
+    else:
+        yield f"Remembered {memory_id}."
+        if not is_cited:
+            yield "Without --cite, nothing will show when it stops being true."
+
+
+@click.command()
+@id_argument
+@cite_option
+@_revises
+async def confirm(lore: Lore, output: Output, memory_id: str, citations: tuple[str, ...]) -> None:
+    """Say that a memory is still true of the code as it is now.
+
+    Without --cite, it takes the lines that now stand where the old ones did.
+
+    \b
+    Example:
+        lorebus confirm 3f2a9c1d
+    """
+    _report(output, await lore.confirm(memory_id, citations=citations))
+
+
+@click.command()
+@id_argument
+@click.argument("fact")
+@cite_option
+@click.option("--reason", help="Why it matters, if that changed.")
+@click.option("--subject", help="What it is about, if that changed.")
+@_revises
+async def correct(lore: Lore, output: Output, memory_id: str, fact: str, **details: Any) -> None:
+    """Replace what a memory says. It keeps its id and its history.
+
+    \b
+    Example:
+        lorebus correct 3f2a9c1d "Prices are Decimals." --cite src/cart.py:14
+    """
+    _report(output, await lore.correct(memory_id, fact, **details))
+
+
+@click.command()
+@id_argument
+@click.option("--off", is_flag=True, help="Let it expire again.")
+@_revises
+async def pin(lore: Lore, output: Output, memory_id: str, off: bool) -> None:
+    """Keep a memory from expiring. It is still checked before each use.
+
+    \b
+    Example:
+        lorebus pin 3f2a9c1d
+    """
+    _report(output, await lore.pin(memory_id, pinned=not off))
+
+
+@click.command()
+@id_argument
+@click.option("--reason", default="", help="Why it no longer holds.")
+@_revises
+async def forget(lore: Lore, output: Output, memory_id: str, reason: str) -> None:
+    """Stop recalling a memory. Its history stays in the log.
+
+    \b
+    Example:
+        lorebus forget 3f2a9c1d --reason "The cart was removed."
+    """
+    _report(output, await lore.forget(memory_id, reason=reason))
+
+
+def _report(output: Output, revised: Revised) -> None:
+    memory_id = click.style(short(revised.id), fg="yellow")
+    output.result(revised, lambda: [_REVISED[revised.outcome].format(memory_id)])

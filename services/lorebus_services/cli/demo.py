@@ -1,0 +1,156 @@
+"""The main job from end to end, with real commands, in a home and a repository that then go."""
+
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+import msgspec
+
+from lorebus.errors import Unavailable
+from lorebus.home import Home
+from lorebus.view.launch import START_SECONDS, start_node, stop_node
+from lorebus_services.cli.output import Output
+
+OLD, NEW = "2026-06-01", "2027-01-15"
+FILES = {
+    "client/api.ts": 'export const API_VERSION = "{}";\nexport const TIMEOUT_MS = 5000;\n',
+    "server/settings.py": 'DEBUG = False\nAPI_VERSION = "{}"\n',
+    "docs/api.md": "# The shop's API\n\nSend the header `Api-Version: {}`.\n",
+}
+PLACES = "client/api.ts:1, server/settings.py:2, docs/api.md:3"
+RULE = "The API version is {}, and must match in the client, the server and the docs."
+REASON = "The server rejects any other version."
+QUERY = "API version"
+
+_LOREBUS = (sys.executable, "-P", "-m", "lorebus_services.cli")
+
+
+def run_demo(output: Output) -> list[str]:
+    with _stage(output) as stage:
+        memory_id = _learn(stage)
+        stage.step("A coding agent, in another process, recalls it. Each line is checked first.")
+        stage.expect_recall(RULE.format(OLD))
+        _change_and_correct(stage, memory_id)
+        stage.step("An operator rebuilds the view from the log alone.")
+        before = stage.ask("list", "--all")
+        stage.show("replay")
+        stage.require(stage.ask("list", "--all") == before, "the replay gave another view")
+        stage.show("history", memory_id)
+        stage.say(click.style("\nThe view is the same as before the replay.", fg="green"))
+        return stage.steps
+
+
+def _learn(stage: "_Stage") -> str:
+    stage.step("A reviewer stores a rule, with the three lines that show it.")
+    with stage.subscriber() as subscriber:
+        details = ("--subject", "API version", "--cite", PLACES, "--reason", REASON, "--sync")
+        stage.show("remember", RULE.format(OLD), *details, "--agent", "review")
+        heard = subscriber.communicate(timeout=START_SECONDS)[0]
+    stage.require(bool(heard), "the subscriber heard nothing")
+    event = msgspec.json.decode(heard)
+    stage.step("A subscriber, running `lorebus watch`, sees the event on NATS.")
+    shown = {key: event[key] for key in ("type", "agent", "repo", "branch", "position", "fact")}
+    stage.say(msgspec.json.format(msgspec.json.encode(shown).decode()))
+    return str(event["memory_id"])[:8]
+
+
+def _change_and_correct(stage: "_Stage", memory_id: str) -> None:
+    stage.step(f"The code changes: a commit moves to {NEW}. The memory is withheld.")
+    stage.commit(NEW)
+    stage.expect_recall()
+    stage.step("The agent corrects it, and every agent gets the new fact.")
+    stage.show("correct", memory_id, RULE.format(NEW), "--agent", "coder")
+    stage.expect_recall(RULE.format(NEW))
+
+
+@contextmanager
+def _stage(output: Output) -> Iterator["_Stage"]:
+    with tempfile.TemporaryDirectory(prefix="lorebus-demo-") as scratch:
+        home = Home(Path(scratch, "home"))
+        try:
+            start_node(home, output.note)
+            yield _Stage(Path(scratch, "shop"), home, output)
+        finally:
+            stop_node(home)
+
+
+class _Stage:
+    def __init__(self, repo: Path, home: Home, output: Output) -> None:
+        self.steps: list[str] = []
+        self._repo, self._output = repo, output
+        self._env = {name: v for name, v in os.environ.items() if not name.startswith("GIT_")}
+        self._env |= {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+        self._env |= {"LOREBUS_HOME": str(home.root), "FORCE_COLOR": "1"}
+        repo.mkdir()
+        self._run("git", "init", "--initial-branch=main")
+        self._run("git", "remote", "add", "origin", "https://example.com/acme/shop.git")
+        self.commit(OLD)
+
+    def commit(self, version: str) -> None:
+        for path, text in FILES.items():
+            (self._repo / path).parent.mkdir(exist_ok=True)
+            (self._repo / path).write_text(text.format(version), encoding="utf-8")
+        self._run("git", "add", "--all")
+        who = ("-c", "user.name=Demo", "-c", "user.email=demo@example.com")
+        self._run("git", *who, "commit", "--message", f"Use API version {version}")
+
+    def step(self, title: str) -> None:
+        self.steps.append(title)
+        self.say(click.style(f"\n{len(self.steps)}. {title}", bold=True))
+
+    def say(self, text: str) -> None:
+        if not self._output.as_json:
+            self._output.lines([text])
+
+    def show(self, *args: str) -> None:
+        self.say(click.style(f"$ lorebus {shlex.join(args)}", fg="blue"))
+        self.say(self._run(*_LOREBUS, *args).rstrip())
+
+    def ask(self, *args: str) -> Any:
+        return msgspec.json.decode(self._run(*_LOREBUS, *args, "--json"))
+
+    def expect_recall(self, *facts: str) -> None:
+        args = ("recall", QUERY, "--agent", "coder")
+        self.show(*args)
+        served = tuple(memory["fact"] for memory in self.ask(*args)["memories"])
+        self.require(served == facts, f"recall gave {list(served)}")
+
+    def require(self, holds: bool, otherwise: str) -> None:
+        if not holds:
+            raise Unavailable(f"The demo went wrong: {otherwise}\nRun `lorebus doctor`.")
+
+    @contextmanager
+    def subscriber(self) -> Iterator["subprocess.Popen[bytes]"]:
+        command = (*_LOREBUS, "watch", "--after", "0", "--count", "1")
+        quiet: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        with subprocess.Popen(
+            command, cwd=self._repo, env=self._env, stdout=subprocess.PIPE, **quiet
+        ) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
+
+    def _run(self, *command: str) -> str:
+        try:
+            done = subprocess.run(
+                command,
+                cwd=self._repo,
+                env=self._env,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                encoding="utf-8",
+                timeout=START_SECONDS,
+                check=False,
+            )
+        except FileNotFoundError as error:
+            raise Unavailable(f"{command[0]} is not on PATH. Install it.") from error
+        self.require(done.returncode == 0, click.unstyle(done.stderr or done.stdout).strip())
+        return done.stdout

@@ -1,0 +1,135 @@
+"""Try each part that lorebus needs, and name a remedy under each fault."""
+
+import secrets
+import shutil
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+import click
+import msgspec
+
+from lorebus.errors import LorebusError, Unavailable
+from lorebus.evidence.checkout import Checkout
+from lorebus.evidence.git import ask_git
+from lorebus.evidence.history import History
+from lorebus.evidence.identity import identify
+from lorebus.home import Home
+from lorebus.lore import Lore
+from lorebus_services.cli.output import Output, plain
+from lorebus_services.node.nats_program import find_nats_server
+from lorebus_services.node.server_config import FIRST_VERSION_THAT_SYNCS
+
+LOW_DISK_BYTES = 100 * 2**20
+TRIAL_REPO = "lorebus/doctor"
+
+Level = Literal["ok", "warning", "error"]
+
+_COLOURS = {"ok": "green", "warning": "yellow", "error": "red"}
+
+
+class Check(msgspec.Struct, frozen=True):
+    name: str
+    level: Level
+    detail: str
+    fix: str | None = None
+
+
+async def diagnose(lore: Lore, output: Output) -> list[Check]:
+    checks: list[Check] = []
+    with _trying("home", checks):
+        checks.append(_home())
+    with _trying("round trip", checks):
+        checks.append(await _round_trip(output))
+    is_working = checks[-1].level == "ok"
+    with _trying("nats-server", checks):
+        checks.append(_server())
+    with _trying("repository", checks, level="warning"):
+        checks.append(_repository(lore))
+    if is_working and checks[-1].name == "repository" and checks[-1].level == "ok":
+        with _trying("view", checks):
+            checks.append(await _view(lore))
+    return checks
+
+
+def report(checks: list[Check]) -> Iterator[str]:
+    for check in checks:
+        level = click.style(f"{check.level:<8}", fg=_COLOURS[check.level])
+        yield f"{level}{click.style(f'{check.name:<13}', bold=True)}{plain(check.detail)}"
+        yield from (f"{'':<21}{line}" for line in plain(check.fix or "").splitlines())
+
+
+@contextmanager
+def _trying(name: str, checks: list[Check], level: Level = "error") -> Iterator[None]:
+    try:
+        yield
+    except LorebusError as error:
+        detail, _, fix = str(error).partition("\n")
+        checks.append(Check(name, level, detail, fix or None))
+
+
+def _home() -> Check:
+    home = Home()
+    home.prepare()
+    free = shutil.disk_usage(home.root).free
+    detail = f"{home.root}, {free // 2**20:,} MB free"
+    if free < LOW_DISK_BYTES:
+        return Check("home", "warning", detail, "Free some space: a full disk stops new memories.")
+    return Check("home", "ok", detail)
+
+
+def _server() -> Check:
+    program = find_nats_server()
+    if program is None:
+        raise Unavailable("There is none.\nInstall it, or set LOREBUS_NATS_SERVER to its path.")
+    detail = f"{program.path}, version {'.'.join(map(str, program.version))}"
+    if program.version < FIRST_VERSION_THAT_SYNCS:
+        fix = (
+            "This version syncs the disk every two minutes, so a power cut can lose recent\n"
+            "memories. Put 2.10 or later on PATH, then run `lorebus down`."
+        )
+        return Check("nats-server", "warning", detail, fix)
+    return Check("nats-server", "ok", detail)
+
+
+async def _round_trip(output: Output) -> Check:
+    """In a repository of its own, so that the user's log holds no trial."""
+    began, word = time.perf_counter(), f"trial{secrets.token_hex(4)}"
+    with tempfile.TemporaryDirectory() as folder:
+        ask_git(Path(folder), "init", "--quiet")
+        Path(folder, "trial.txt").write_text(f"{word}\n", encoding="utf-8")
+        async with Lore(folder, repo=TRIAL_REPO, agent="doctor", notify=output.note) as lore:
+            stored = await lore.remember(f"trial.txt says {word}.", citations="trial.txt:1")
+            recalled = await lore.recall(word, limit=1)
+            await lore.forget(str(stored.id))
+    if [memory.id for memory in recalled.memories] != [stored.id]:
+        raise Unavailable("A stored memory did not come back.\nRun `lorebus down`, and try again.")
+    took_ms = 1000 * (time.perf_counter() - began)
+    return Check(
+        "round trip", "ok", f"stored, projected, verified and recalled in {took_ms:.0f} ms"
+    )
+
+
+def _repository(lore: Lore) -> Check:
+    checkout = Checkout.around(Path.cwd())
+    remote = identify(checkout).remote
+    history = History(checkout, remote)
+    if history.head and history.default_tip is None:
+        fix = f"Run `git remote set-head {remote} --auto`." if remote else "Name it main."
+        detail = f"{lore.repo} has no known default branch, so checks here are not shared"
+        return Check("repository", "warning", detail, fix)
+    return Check("repository", "ok", lore.repo)
+
+
+async def _view(lore: Lore) -> Check:
+    overview = await lore.status()
+    detail = f"{overview.view.events:,} events, {overview.view.set_aside:,} set aside"
+    if old := overview.former_name:
+        return Check("view", "warning", f"its memories are under {old}", "See `lorebus status`.")
+    if overview.view.set_aside:
+        fix = "Some program publishes messages that are not lorebus events. They do no harm."
+        return Check("view", "warning", detail, fix)
+    return Check("view", "ok", detail)

@@ -1,0 +1,49 @@
+"""The `lorebus` command. This is the one place that turns a failure into a message and a status."""
+
+import errno
+import os
+import sys
+from itertools import takewhile
+from typing import NoReturn
+
+import click
+
+from lorebus.errors import LorebusError, Refused
+from lorebus_services.cli.app import app
+from lorebus_services.cli.output import EXIT_COULD_NOT_RUN, EXIT_REFUSED, Output
+
+EXIT_INTERRUPTED = 130
+EXIT_PIPE_CLOSED = 141
+
+
+def main() -> NoReturn:
+    output = Output(as_json="--json" in takewhile(lambda arg: arg != "--", sys.argv[1:]))
+    try:
+        status = _run(output)
+        sys.stdout.flush()
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.ENOSPC):
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if error.errno == errno.ENOSPC:
+            output.note("Error: The disk is full. Free some space, then try again.")
+        status = EXIT_PIPE_CLOSED if error.errno == errno.EPIPE else EXIT_COULD_NOT_RUN
+    sys.exit(status)
+
+
+def _run(output: Output) -> int:
+    try:
+        return int(app.main(prog_name="lorebus", standalone_mode=False, obj=output) or 0)
+    except LorebusError as error:
+        output.fail(str(error), refused=isinstance(error, Refused))
+        return EXIT_REFUSED if isinstance(error, Refused) else EXIT_COULD_NOT_RUN
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return error.exit_code
+    except click.UsageError as error:
+        command = error.ctx.command_path if error.ctx else "lorebus"
+        output.fail(f"{error.format_message()}\nSee `{command} --help`.", refused=True)
+        return error.exit_code
+    except click.Abort:
+        output.fail("Interrupted. What was acknowledged before is stored.", refused=False)
+        return EXIT_INTERRUPTED

@@ -1,0 +1,106 @@
+"""Where a command's words go: one JSON object or text on stdout, and all else on stderr."""
+
+import io
+import os
+import re
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any
+
+import click
+import msgspec
+
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+EXIT_REFUSED = 1
+EXIT_COULD_NOT_RUN = 3
+
+# Quick work shows no bar. Where stderr is a file, long work says a line now and then.
+BAR_DELAY_SECONDS = 0.4
+LINE_INTERVAL_SECONDS = 5.0
+
+# What a terminal would obey instead of showing, and what would reorder the text around it.
+_CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def plain(text: str) -> str:
+    """Users' text stays text on a terminal."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+class Output:
+    def __init__(self, *, as_json: bool = False) -> None:
+        self.as_json = as_json
+        # What this command's JSON holds besides `error` when it is refused or cannot run.
+        self.on_failure: dict[str, Any] = {}
+        self._bar: Progress | None = None
+        self._bar_lock = threading.Lock()
+        self._started = self._last_line = time.monotonic()
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+
+    def result(self, value: object, for_people: Callable[[], Iterable[str]]) -> None:
+        if self.as_json:
+            self.json(value)
+        else:
+            self.lines(for_people())
+
+    def json(self, value: object) -> None:
+        self._end_bar()
+        sys.stdout.buffer.write(msgspec.json.encode(value, enc_hook=str) + b"\n")
+        sys.stdout.buffer.flush()
+
+    def lines(self, lines: Iterable[str], *, err: bool = False) -> None:
+        self._end_bar()
+        if text := "".join(f"{line}\n" for line in lines):
+            click.echo(text, nl=False, err=err, color=_colour_wish())
+
+    def note(self, text: str) -> None:
+        self.lines([plain(text)], err=True)
+
+    def fail(self, message: str, *, refused: bool) -> None:
+        from lorebus.evidence.secrets import mask_secrets
+
+        message = plain(mask_secrets(message))
+        if not self.as_json:
+            self.lines([f"{click.style('Error:', fg='red', bold=True)} {message}"], err=True)
+        elif "outcome" in self.on_failure and not refused:
+            self.json(self.on_failure | {"outcome": "failed", "error": message})
+        else:
+            self.json(self.on_failure | {"error": message})
+
+    def progress(self, what: str, done: int, total: int) -> None:
+        now = time.monotonic()
+        if sys.stderr.isatty() and now - self._started > BAR_DELAY_SECONDS:
+            self._move_bar(what, done, total)
+        elif total and not self.as_json and now - self._last_line > LINE_INTERVAL_SECONDS:
+            self._last_line = now
+            self.note(f"{what}: {done:,} of {total:,}")
+
+    def _move_bar(self, what: str, done: int, total: int) -> None:
+        with self._bar_lock:
+            if self._bar is None:
+                from rich.console import Console
+                from rich.progress import Progress
+
+                self._bar = Progress(console=Console(stderr=True), transient=True)
+                self._bar.add_task(what, total=None)
+                self._bar.start()
+            if total:  # A wait with no known end leaves the bar of the work around it alone.
+                task = self._bar.task_ids[0]
+                self._bar.update(task, description=what, completed=done, total=total)
+
+    def _end_bar(self) -> None:
+        with self._bar_lock:
+            if self._bar:
+                self._bar.stop()
+            self._bar = None
+
+
+def _colour_wish() -> bool | None:
+    if os.environ.get("NO_COLOR"):
+        return False
+    return True if os.environ.get("FORCE_COLOR") else None

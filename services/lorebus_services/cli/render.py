@@ -1,0 +1,141 @@
+"""Memories and events, laid out for people."""
+
+import shutil
+import textwrap
+from collections.abc import Callable, Iterable, Iterator
+from datetime import UTC, datetime
+
+from click import style
+
+from lorebus.bus.codec import LogEntry, Unknown
+from lorebus.domain.citation import Place
+from lorebus.domain.events import MemoryVerified, Stating, memory_id_of
+from lorebus.domain.ids import ID_CHARS
+from lorebus.evidence.secrets import mask_secrets
+from lorebus.results import Cited, Memory
+from lorebus_services.cli.output import plain
+
+SHORT_ID_CHARS = 8
+MAX_WIDTH_CHARS = 100
+MAX_SHOWN_LINES = 8
+
+_COLOURS = {
+    "valid": "green",
+    "active": "green",
+    "stale": "red",
+    "suspect": "red",
+    "missing": "red",
+    "changed": "yellow",
+    "conflict": "yellow",
+    "elsewhere": "blue",
+}
+
+
+def short(memory_id: str) -> str:
+    """An id that another program chose may need all of its length."""
+    return memory_id[:SHORT_ID_CHARS] if len(memory_id) == ID_CHARS else memory_id
+
+
+def count(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+def dim(text: str) -> str:
+    return style(one_line(text), dim=True)
+
+
+def one_line(text: str) -> str:
+    return plain(" ".join(text.split()))
+
+
+def label(word: str) -> str:
+    return style(word, fg=_COLOURS.get(word, "cyan"))
+
+
+def spaced(memories: Iterable[Memory], lay_out: Callable[[Memory], Iterable[str]]) -> Iterator[str]:
+    for number, memory in enumerate(memories):
+        yield from [""] if number else []
+        yield from lay_out(memory)
+
+
+def card(memory: Memory) -> Iterator[str]:
+    marks: list[str] = [memory.verdict or memory.status]
+    marks += [mark for mark in ("sync", "pinned") if getattr(memory, mark)]
+    marks += ["conflict"] if memory.conflicts else []
+    subject = style(one_line(memory.subject), bold=True) if memory.subject else ""
+    heading = (style(short(memory.id), fg="yellow"), subject, " ".join(map(label, marks)))
+    yield "  ".join(filter(None, heading))
+    yield from wrapped(memory.fact)
+    if memory.reason:
+        yield from (style(line, dim=True) for line in wrapped(f"Why: {memory.reason}"))
+    for cited in memory.citations:
+        yield from citation(cited)
+    for note in memory.notes:
+        yield from wrapped(note)
+    if memory.paths:
+        yield f"  {dim('Applies to ' + ', '.join(memory.paths))}"
+    yield f"  {dim(_provenance(memory))}"
+    yield from _review(memory)
+
+
+def wrapped(text: str) -> Iterator[str]:
+    width = min(shutil.get_terminal_size((MAX_WIDTH_CHARS, 24)).columns, MAX_WIDTH_CHARS)
+    for line in plain(text).split("\n"):
+        parts = textwrap.wrap(
+            line, max(width - 2, 20), break_long_words=False, break_on_hyphens=False
+        )
+        yield from (f"  {part}" for part in parts or [""])
+
+
+def citation(cited: Cited) -> Iterator[str]:
+    place = style(one_line(str(Place(cited.path, cited.start, cited.end))), fg="cyan")
+    yield (
+        f"  {place}  {label(cited.status)}"
+        if cited.status not in (None, "intact")
+        else f"  {place}"
+    )
+    if cited.old != cited.new:
+        yield from _code(cited.old, "-", "red")
+    yield from _code(cited.new, "+" if cited.old != cited.new else " ", "green")
+
+
+def _code(text: str | None, sign: str, colour: str) -> Iterator[str]:
+    lines = plain(textwrap.dedent(text.replace("\r\n", "\n"))).split("\n") if text else []
+    yield from (style(f"    {sign} {line}", fg=colour) for line in lines[:MAX_SHOWN_LINES])
+    if len(lines) > MAX_SHOWN_LINES:
+        yield f"      {dim('and ' + count(len(lines) - MAX_SHOWN_LINES, 'more line'))}"
+
+
+def _provenance(memory: Memory) -> str:
+    parts = [f"{memory.author} via {memory.agent}", f"{memory.created_at:%Y-%m-%d}"]
+    parts += [f"revision {memory.revision}"] if memory.revision > 1 else []
+    if memory.expires_at and memory.status in ("active", "stale", "expired"):
+        tense = "expired" if memory.status == "expired" else "expires"
+        parts.append(f"{tense} {memory.expires_at:%Y-%m-%d}")
+    return ", ".join(parts + [f"#{tag}" for tag in memory.tags])
+
+
+def _review(memory: Memory) -> Iterator[str]:
+    if review := memory.review:
+        since = f" (since commit {review.commit[:10]})" if review.commit else ""
+        yield from wrapped(f"Withheld: {review.why}{since}")
+        for question, command in (("Still true?", review.confirm), ("Changed?   ", review.correct)):
+            yield f"  {question} {style(command.replace(memory.id, short(memory.id)), bold=True)}"
+
+
+def event_line(entry: LogEntry) -> str:
+    event = entry.event
+    kind = label(f"{one_line(entry.type):<16}")
+    start = f"{dim(str(entry.position))}  {dim(_time(entry.recorded_at))}  {kind}"
+    if isinstance(event, Unknown):
+        return f"{start}  {dim(f'{entry.author}: of a later version')}"
+    detail = mask_secrets(event.fact) if isinstance(event, Stating) else ""
+    if isinstance(event, MemoryVerified):
+        detail = event.cause if event.holds else f"{event.cause}: stale"
+    who = f"{entry.author} via {event.agent}" + (f" on {event.branch}" if event.branch else "")
+    memory_id = style(short(memory_id_of(event)), fg="yellow")
+    return f"{start}  {memory_id}  {dim(who)}  {one_line(detail)}".rstrip()
+
+
+def _time(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
