@@ -73,6 +73,15 @@ def test_a_large_tree_is_not_listed_to_find_an_ordinary_move(large: Sandbox, ste
     assert "paths" not in vars(tree)
 
 
+def test_code_pasted_among_strangers_is_found_without_a_listing(large: Sandbox) -> None:
+    citation = large.cite("billing.py:3")
+    large.edit("billing.py", "RETRY_LIMIT = 3\n", "")
+    large.write("far/away/notes.py", "pass\nRETRY_LIMIT = 3\n")
+    tree = WorkTree(large.root, search_seconds=AMPLE_SECONDS)
+    assert told(locate(tree, citation)) == ("moved", "far/away/notes.py:2", True)
+    assert "paths" not in vars(tree)
+
+
 def missed(box: Sandbox) -> Citation:
     """A citation that was searched for in vain, just before its code turned up far away."""
     citation = box.cite("billing.py:3")

@@ -114,7 +114,6 @@ class Pursuit:
             copy
             for path, copies in found.items()
             for copy in self._of_one_file(copies, twins_stayed=stayed or self._is_renamed(path))
-            if extent != "some" or has_support(copy.likeness, anchor.context)
         ]
         best = twins.best_of(self._free(fitting))
         namesakes = [c for c in best if stem_of(c.source.path) == stem_of(self.old.path)]

@@ -96,6 +96,8 @@ def _without_line_ending(line: str, syntax: Syntax) -> list[str]:
 def _optional(texts: list[str], rows: list[int], syntax: Syntax) -> tuple[set[int], set[int]]:
     """The tokens that change nothing, and those that stood in parentheses which change nothing."""
     dropped = {at for at in range(len(texts)) if _is_filler(texts, rows, at, syntax)}
+    if syntax.family == "rust":
+        dropped |= _arm_commas(texts, rows)
     wrapped: set[int] = set()
     for start, end, inside in _brackets(texts) if syntax.sort == "code" else ():
         if _is_single_tuple(texts, start, end, inside) and syntax.family in ("python", "rust"):
@@ -105,9 +107,6 @@ def _optional(texts: list[str], rows: list[int], syntax: Syntax) -> tuple[set[in
             wrapped.update(inside[1:])
         elif syntax.family == "rust" and _is_bare_block(texts, start, end, inside):
             dropped |= {start, end}
-        if syntax.family == "rust" and any(texts[at] == "=>" for at in inside):
-            # An arm of a match needs no comma after a block, and rustfmt adds and drops blocks.
-            dropped.update(at for at in inside if texts[at] == ",")
     return dropped, wrapped
 
 
@@ -125,6 +124,13 @@ def _is_filler(texts: list[str], rows: list[int], at: int, syntax: Syntax) -> bo
         and at > 0
         and texts[at - 1] in ("=", ":", "(", "<")
     )
+
+
+def _arm_commas(texts: list[str], rows: list[int]) -> set[int]:
+    """An arm of a match needs no comma after a block, and rustfmt adds and drops blocks."""
+    arms = {row for text, row in zip(texts, rows, strict=True) if text == "=>"}
+    line_ends = (at for at in range(len(texts) - 1) if rows[at] != rows[at + 1])
+    return {at for at in line_ends if texts[at] == "," and rows[at + 1] in arms}
 
 
 def _brackets(texts: list[str]) -> Iterator[tuple[int, int, list[int]]]:
