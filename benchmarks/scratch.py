@@ -1,4 +1,4 @@
-"""Throwaway homes and repositories for the benchmarks, and a way to time things against each other."""
+"""Throwaway homes and repositories for the benchmarks, and timing side by side."""
 
 import os
 import random

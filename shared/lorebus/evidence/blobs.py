@@ -5,6 +5,7 @@ import os
 from collections import Counter
 from pathlib import Path
 
+from lorebus.evidence.anchoring import is_plain_path
 from lorebus.evidence.git import ask_git
 
 # After this many questions about one commit, listing all its files at once is cheaper.
@@ -12,11 +13,6 @@ QUESTIONS_BEFORE_LISTING = 16
 MAX_HASHED_BYTES = 8 * 2**20
 
 _FOLDER = "folder"
-
-
-def is_plain(path: str) -> bool:
-    """Whether a path from the log stays inside the repository, and can be handed to git."""
-    return "\0" not in path and {"", ".", ".."}.isdisjoint(path.split("/"))
 
 
 class Blobs:
@@ -27,7 +23,7 @@ class Blobs:
         self._matches: dict[tuple[str, str], bool] = {}
 
     def match(self, commit: str, paths: tuple[str, ...]) -> bool:
-        if not all(map(is_plain, paths)):
+        if not all(map(is_plain_path, paths)):
             return False
         if new := [path for path in paths if (commit, path) not in self._matches]:
             committed = self._committed(commit, new)

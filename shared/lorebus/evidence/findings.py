@@ -25,6 +25,12 @@ class Finding(msgspec.Struct, frozen=True):
         return not failing or any(each.sure for each in failing)
 
     @property
+    def out_of_sight(self) -> bool:
+        """Whether all that fails is only left out of this checkout."""
+        failing = [each for each in self.located if not each.holds]
+        return bool(failing) and all(each.out_of_sight for each in failing)
+
+    @property
     def changed(self) -> bool:
         """Whether the code now says something else, as against having gone."""
         failing = [each for each in self.located if not each.holds]

@@ -4,8 +4,8 @@ what that needs, each thing once."""
 import os
 from functools import cached_property
 
-from lorebus.evidence.anchoring import CommitTree
-from lorebus.evidence.blobs import Blobs, is_plain
+from lorebus.evidence.anchoring import CommitTree, is_plain_path
+from lorebus.evidence.blobs import Blobs
 from lorebus.evidence.checkout import Checkout
 from lorebus.evidence.git import GitTimedOut, ask_git, run_git
 
@@ -121,7 +121,9 @@ class History:
         span = f"{since}..HEAD" if since else "HEAD"
         args = ("--literal-pathspecs", "rev-list", f"--max-count={MAX_VERSIONS}", span, "--")
         try:
-            done = run_git(self._root, *args, *filter(is_plain, paths), timeout_seconds=LOG_SECONDS)
+            done = run_git(
+                self._root, *args, *filter(is_plain_path, paths), timeout_seconds=LOG_SECONDS
+            )
         except GitTimedOut:
             return []
         return done.stdout.decode().split()

@@ -75,7 +75,7 @@ class Verifier:
     def _weigh(self, revision: Revision, current: list[Examined]) -> tuple[Verdict, Examined]:
         holding = [each for each in current if each.finding.holds]
         failing = [each for each in current if not each.finding.holds]
-        for failed in failing:
+        for failed in (each for each in failing if not each.finding.out_of_sight):
             earlier = self._earlier_that_hold(failed, revision)
             # Code that a set was confirmed away from has come back, or has not left here yet.
             came_back = any(not each.evidence.held_when_replaced for each in earlier)
@@ -95,10 +95,11 @@ class Verifier:
     def _without_evidence(
         self, revision: Revision, failing: list[Examined]
     ) -> tuple[Verdict, Examined]:
-        for failed in failing:
+        in_sight = [each for each in failing if not each.finding.out_of_sight]
+        for failed in in_sight:
             if self.belongs(failed.evidence, revision):
                 return "stale", failed
-        for failed in failing:
+        for failed in in_sight:
             for earlier in predecessors(revision.evidence, failed.evidence):
                 if self.belongs(earlier, revision):
                     return "stale", self._examine(earlier, revision)

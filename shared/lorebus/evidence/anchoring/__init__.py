@@ -10,6 +10,7 @@ Promises:
 
 from lorebus.evidence.anchoring.capturing import capture
 from lorebus.evidence.anchoring.committree import CommitTree
+from lorebus.evidence.anchoring.disk import is_plain_path
 from lorebus.evidence.anchoring.display import cited_text
 from lorebus.evidence.anchoring.located import Located
 from lorebus.evidence.anchoring.locating import locate, locate_all
@@ -24,6 +25,7 @@ __all__ = [
     "WorkTree",
     "capture",
     "cited_text",
+    "is_plain_path",
     "locate",
     "locate_all",
     "shared_value",

@@ -15,8 +15,10 @@ from lorebus.evidence.git import run_git
 
 MAX_LINK_HOPS = 8
 BLOBS_A_BATCH = 500
+# Listing a commit costs as much as its tree is large, so the first few files are asked for singly.
+LOOKUPS_BEFORE_LISTING = 8
 
-_LINK, _SUBMODULE = "120000", "160000"
+_FOLDER, _LINK, _SUBMODULE = "040000", "120000", "160000"
 # Git before 2.44 does not know GIT_NO_LAZY_FETCH.
 _OFFLINE = ("-c", "protocol.allow=never")
 
@@ -32,16 +34,18 @@ class CommitTree(Tree):
         self.root, self.commit = root, commit
         self._blobs: dict[str, bytes] = {}
         self._loaded: set[str] = set()
+        self._looked_up: dict[str, _Entry | None] = {}
+        self._is_in_clone = True
 
     def exists(self, path: str) -> bool:
-        return path in self._entries or self.entries(path) is not None
+        return self._entry(path) is not None
 
     def read(self, path: str, max_bytes: int) -> bytes | Gap:
         for _ in range(MAX_LINK_HOPS):
             data = self._read_entry(path)
             if isinstance(data, Gap):
                 return data
-            if self._entries[path].mode != _LINK:
+            if (entry := self._entry(path)) and entry.mode != _LINK:
                 return Gap.TOO_LARGE if len(data) > max_bytes else data
             target = posixpath.join(posixpath.dirname(path), data.decode(errors="replace"))
             path = posixpath.normpath(target)
@@ -55,8 +59,11 @@ class CommitTree(Tree):
         return sorted(self._entries)
 
     def out_of_sight(self, path: str) -> str:
-        if self._listing is None:
+        has_submodules = self.exists(".gitmodules")
+        if not self._is_in_clone:
             return "the commit is not in this clone"
+        if not has_submodules:
+            return ""
         inner = (name for name, entry in self._entries.items() if entry.mode == _SUBMODULE)
         return "in a submodule" if any(f"{path}/".startswith(f"{s}/") for s in inner) else ""
 
@@ -77,9 +84,9 @@ class CommitTree(Tree):
     def _read_entry(self, path: str) -> bytes | Gap:
         if not is_plain_path(path):
             return Gap.FORBIDDEN
-        entry = self._entries.get(path)
-        if entry is None or entry.mode == _SUBMODULE:
-            return Gap.FOLDER if self.entries(path) else Gap.ABSENT
+        entry = self._entry(path)
+        if entry is None or entry.mode in (_FOLDER, _SUBMODULE):
+            return Gap.FOLDER if entry and entry.mode == _FOLDER else Gap.ABSENT
         if entry.blob not in self._blobs:
             self._load([entry.blob])
         return self._blobs.get(entry.blob, Gap.UNREADABLE)
@@ -94,13 +101,24 @@ class CommitTree(Tree):
                 self._blobs[header[0].decode()] = output[at : at + int(header[2])]
                 at += int(header[2]) + 1
 
-    @cached_property
-    def _listing(self) -> bytes | None:
-        if not self.commit.isprintable() or self.commit.startswith("-"):
+    def _entry(self, path: str) -> _Entry | None:
+        if not is_plain_path(path):
             return None
-        return self.budget.git(self.root, *_OFFLINE, "ls-tree", "-rz", "--full-tree", self.commit)
+        if "_entries" in vars(self) or len(self._looked_up) > LOOKUPS_BEFORE_LISTING:
+            return self._entries.get(path) or (_Entry(_FOLDER, "") if self.entries(path) else None)
+        if path not in self._looked_up:
+            self._looked_up[path] = self._list(self.commit, "--", path).get(path)
+        return self._looked_up[path]
 
     @cached_property
     def _entries(self) -> dict[str, _Entry]:
-        rows = (row.partition("\t") for row in paths_in(self._listing))
+        return self._list("-r", self.commit)
+
+    def _list(self, *args: str) -> dict[str, _Entry]:
+        listing = None
+        if self.commit.isprintable() and not self.commit.startswith("-"):
+            command = (*_OFFLINE, "--literal-pathspecs", "ls-tree", "-z", "--full-tree")
+            listing = self.budget.git(self.root, *command, *args)
+        self._is_in_clone = listing is not None
+        rows = (row.partition("\t") for row in paths_in(listing))
         return {path: _Entry(head.split()[0], head.split()[2]) for head, _, path in rows}

@@ -19,6 +19,8 @@ class Located(msgspec.Struct, frozen=True, kw_only=True):
     holds: bool
     # If not, withhold the memory here and publish nothing.
     sure: bool = True
+    # This checkout leaves the file out, which says nothing about the code.
+    out_of_sight: bool = False
     why: str = ""
     # What now stands where a sync memory's shared value stood.
     value: str | None = None

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from lorebus.domain.anchor import ANCHOR_VERSION, Anchor
 from lorebus.domain.citation import Citation, Place
 from lorebus.evidence.anchoring.disk import Gap
@@ -49,8 +51,10 @@ def _locate(tree: Tree, citation: Citation, search: bool, taken: Sequence[Place]
     if type(file) is File and file.checksum == anchor.checksum and len(file.data) == anchor.size:
         value = anchor.value.text if anchor.value else None
         return Located(place=old, status="intact", holds=True, value=value, tree=tree)
-    if doubt := _doubt(tree, old, anchor, file):
+    if doubt := _doubt(old, anchor, file):
         return missing(old, doubt, sure=False)
+    if file is Gap.ABSENT and (why := tree.out_of_sight(old.path)):
+        return replace(missing(old, why, sure=False), out_of_sight=True)
     if file is Gap.FORBIDDEN:
         return missing(old, file.value)
     if old.start is None:
@@ -61,10 +65,10 @@ def _locate(tree: Tree, citation: Citation, search: bool, taken: Sequence[Place]
     return Pursuit(tree, citation, anchor, anchor.shape, taken).run(gone, may_search=search)
 
 
-def _doubt(tree: Tree, old: Place, anchor: Anchor, file: File | Gap) -> str:
+def _doubt(old: Place, anchor: Anchor, file: File | Gap) -> str:
     """Why this checkout cannot judge the citation; empty if it can."""
     if anchor.version != ANCHOR_VERSION:
         return "anchored by a newer lorebus"
     if file is Gap.UNREADABLE or (file is Gap.TOO_LARGE and old.start is not None):
         return f"file {file.value}"
-    return tree.out_of_sight(old.path) if file is Gap.ABSENT else ""
+    return ""
