@@ -33,7 +33,9 @@ async def stored(lore: Lore, files: dict[str, str]) -> tuple[Workspace, list[Ent
     async with lore:
         for path, text in files.items():
             lines = text.split("\n")
-            start = next(n for n, line in enumerate(lines, 1) if line.startswith(("def ", "class ")))
+            start = next(
+                n for n, line in enumerate(lines, 1) if line.startswith(("def ", "class "))
+            )
             fact = f"{path} defines `{lines[start - 1].strip()}`."
             await lore.remember(fact, citations=f"{path}:{start}-{start + 4}")
         workspace = lore._workspace

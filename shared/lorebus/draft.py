@@ -9,7 +9,7 @@ from lorebus import limits
 from lorebus.domain.commands import Statement
 from lorebus.domain.events import Kind
 from lorebus.errors import Refused
-from lorebus.evidence.collect import refuse_secret
+from lorebus.evidence.collect import refuse_broken_text, refuse_secret
 
 
 class Draft(msgspec.Struct, frozen=True):
@@ -48,10 +48,7 @@ def checked_text(field: str, text: str, most_chars: int) -> str:
             f"The {field} has {len(text):,} characters; the limit is {most_chars:,}.\n"
             "Shorten it, or split it into several memories."
         )
-    try:
-        text.encode()
-    except UnicodeEncodeError as error:
-        raise Refused(f"The {field} is not valid Unicode.\nSend it as UTF-8.") from error
+    refuse_broken_text(field, text)
     refuse_secret(field, text)
     return text
 

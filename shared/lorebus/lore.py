@@ -179,7 +179,13 @@ class Lore:
         from lorebus.flows.watching import watch
 
         workspace = await self._ready()
-        start = await self.position() if after is None else max(after, 0)
+        end = await self.position()
+        start = end if after is None else max(after, 0)
+        if start > end:
+            raise Refused(
+                f"The log ends at position {end}, before {start}. It may have been replaced.\n"
+                "Watch after position 0 to read it from its start."
+            )
         address = (await workspace.view.ask(Hello())).bus
         async with aclosing(watch(workspace.home, address, workspace.repo, start)) as entries:
             async for entry in entries:

@@ -155,6 +155,14 @@ def test_a_confirmation_on_a_branch_leaves_main_its_evidence(repo, memory_id):
     assert (seen(repo), seen(feat)) == (("stale", "stale"), ("valid", "stale"))
 
 
+def test_confirming_and_then_correcting_on_a_branch_retires_nothing_on_main(repo, memory_id):
+    feat = repo.worktree("feat")
+    feat.edit("src/cart.py", "= 50", "= 80")
+    feat.lore.confirm(memory_id)
+    feat.lore.correct(memory_id, NEW_FACT)
+    assert (repo.facts(), feat.facts()) == ([FACT], [NEW_FACT])
+
+
 def test_restating_on_a_branch_takes_nothing_from_main(repo, memory_id):
     feat = repo.worktree("feat")
     feat.edit("README.md", "Sells things.", "Sells things, in a cart of at most 50 items.")

@@ -211,6 +211,11 @@ def test_watch_follows_from_now_or_from_a_position_and_through_a_restart(lone_re
     assert next(from_now).event.fact == "Three."
 
 
+def test_watching_from_past_the_end_is_refused_rather_than_silent(repo):
+    with pytest.raises(Refused, match="ends at position 0"):
+        next(repo.lore.watch(after=5))
+
+
 def test_the_async_api_serves_calls_at_once(repo):
     async def work():
         async with Lore(repo.root, home=repo.home.root) as lore:

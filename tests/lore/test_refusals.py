@@ -22,6 +22,7 @@ TOKEN = "gh" + "p_" + "Zr8Kq2Lm9Xv4Tb7Nc1Wd6Hy3Js5Pf0Ga2Ue8"
         (FACT, {"citations": "escape.txt:1"}, "outside"),
         (FACT, {"citations": [f"long.py:{n}" for n in range(1, 52)]}, "the limit is 50"),
         (FACT, {"citations": "long.py:1-2001"}, "2,000"),
+        (FACT, {"citations": "\udcff:1"}, "not valid Unicode"),
         (FACT, {"kind": "other"}, "semantic, episodic, procedural"),
         (FACT, {"tags": ["t"] * 51}, "the limit is 50"),
     ],

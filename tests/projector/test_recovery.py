@@ -72,7 +72,7 @@ def test_a_stream_that_is_made_anew_replaces_the_view(repo, new_facts):
 
 def test_a_log_that_was_rolled_back_replaces_the_view(lone_repo, tmp_path):
     stored(lone_repo)
-    store, backup = lone_repo.home.bus / "jetstream", tmp_path / "backup"
+    store, backup = lone_repo.home.store, tmp_path / "backup"
     stop_node(lone_repo.home)
     shutil.copytree(store, backup)
     lone_repo.lore.remember("This one is lost with the log.")
@@ -80,6 +80,25 @@ def test_a_log_that_was_rolled_back_replaces_the_view(lone_repo, tmp_path):
     shutil.rmtree(store)
     shutil.copytree(backup, store)
     assert lone_repo.facts() == [FACT]
+    with duckdb.connect(lone_repo.lore.status().view.replaced, read_only=True) as old:
+        assert old.execute("SELECT count(*) FROM events").fetchone() == (2,)
+
+
+def test_a_write_after_the_store_was_deleted_is_not_lost(lone_repo):
+    stored(lone_repo)
+    shutil.rmtree(lone_repo.home.store)
+    shutil.rmtree(lone_repo.home.views)
+    lone_repo.lore.remember("This one lasts.")
+    assert lone_repo.lore.replay().events == 1
+    stop_node(lone_repo.home)
+    assert lone_repo.facts() == ["This one lasts."]
+
+
+def test_events_that_are_gone_from_the_log_are_counted(repo):
+    stored(repo), repo.lore.remember("Two.")
+    plain_nats.with_jetstream(repo, lambda jetstream, bus: jetstream.delete_msg(bus.stream, 1))
+    repo.lore.replay()
+    assert repo.lore.status().view.gaps == 1
 
 
 def test_bad_events_are_set_aside_and_counted_and_the_rest_go_on(repo):

@@ -129,6 +129,12 @@ async def _view(lore: Lore) -> Check:
     detail = f"{overview.view.events:,} events, {overview.view.set_aside:,} set aside"
     if old := overview.former_name:
         return Check("view", "warning", f"its memories are under {old}", "See `lorebus status`.")
+    if overview.view.replaced:
+        fix = f"The old log's events are in {overview.view.replaced}.\nDelete it if that was meant."
+        return Check("view", "warning", "the log was lost or replaced", fix)
+    if overview.view.gaps:
+        fix = "Unless they were deleted on purpose, the server's store is damaged."
+        return Check("view", "warning", f"{overview.view.gaps:,} events are gone from the log", fix)
     if overview.view.set_aside:
         fix = "Some program publishes messages that are not lorebus events. They do no harm."
         return Check("view", "warning", detail, fix)

@@ -6,6 +6,7 @@ import os
 import subprocess
 import time
 from contextlib import suppress
+from pathlib import Path
 
 from lorebus.bus.address import BusAddress
 from lorebus.bus.link import Interrupted, Link
@@ -19,7 +20,7 @@ from lorebus_services.node.server_config import configure
 READY_SECONDS = 120.0
 READY_POLL_SECONDS = 0.01
 START_ATTEMPTS = 3
-HEALTH_SECONDS = 5.0
+HEALTH_SECONDS = 2.0
 FAILED_CHECKS_BEFORE_RESTART = 3
 RESTART_PAUSE_SECONDS = 1.0
 ADDRESS_WAIT_SECONDS = 15.0
@@ -64,7 +65,7 @@ class LocalServer:
     async def _supervise(self, link: Link) -> None:
         while True:
             try:
-                await _watch(link)
+                await _watch(link, self._home.store)
             finally:
                 self._is_up = False
                 await link.close()
@@ -92,6 +93,8 @@ class LocalServer:
 
     async def _spawn(self) -> asyncio.subprocess.Process:
         await asyncio.to_thread(self._resident.stop)  # One that a killed node left behind.
+        with suppress(OSError):  # Writing the configuration then says what is wrong.
+            self._home.bus.mkdir(exist_ok=True)
         config, self._address = configure(self._home, self.program.version)
         lock = self._resident.claim()
         if lock is None:
@@ -139,14 +142,15 @@ class LocalServer:
         return "it wrote nothing"
 
 
-async def _watch(link: Link) -> None:
-    """Return once the server has ended, hangs, or has turned JetStream off after a failed write."""
+async def _watch(link: Link, store: Path) -> None:
+    """Return once the server has ended, hangs, has lost its store, or has turned JetStream off
+    after a failed write."""
     failures = 0
     while failures < FAILED_CHECKS_BEFORE_RESTART:
         await asyncio.wait(
             [link.lost], timeout=RESTART_PAUSE_SECONDS if failures else HEALTH_SECONDS
         )
-        if not link.is_open:
+        if not (link.is_open and os.access(store, os.F_OK)):
             return
         try:
             await link.api("INFO")

@@ -23,7 +23,7 @@ def configure(home: Home, version: tuple[int, int, int]) -> tuple[Path, BusAddre
         url=f"nats://{HOST}:{port}",
         principal=credentials.user,
         credentials=str(home.credentials),
-        store=str(home.bus),
+        store=str(home.store),
     )
     path = home.bus / "nats.conf"
     _write_if_changed(path, _config(port, credentials, version).encode())

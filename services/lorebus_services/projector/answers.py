@@ -15,6 +15,7 @@ from lorebus.view.questions import Match, Progress, Replayed, RepoQuestion, View
 from lorebus_services.projector.fold import Fold
 from lorebus_services.projector.projection import Projection
 from lorebus_services.projector.search.index import SearchIndex
+from lorebus_services.projector.stored_fold import REPLACED_SUFFIX
 
 INDEX_STEP_MEMORIES = 200
 MAX_ID_MATCHES = 10
@@ -97,9 +98,12 @@ class Answers:
 
     async def _describe(self, now: datetime, progress: Progress) -> ViewStatus:
         lag = await self.projection.save_now(progress)
-        fold = self.projection.stored.fold
+        fold, path = self.projection.stored.fold, self.projection.stored.file.path
+        replaced = path.with_suffix(REPLACED_SUFFIX)
         return ViewStatus(
-            path=str(self.projection.stored.file.path),
+            path=str(path),
+            gaps=fold.mark.position - fold.counts.total(),
+            replaced=str(replaced) if replaced.exists() else None,
             lag=lag,
             position=fold.mark.position,
             events=fold.events,

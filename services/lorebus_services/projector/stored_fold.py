@@ -3,11 +3,16 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Self, TypeVar
 
+from lorebus.errors import Unavailable
 from lorebus_services.projector.fold import Fold
 from lorebus_services.projector.view_file import Damaged, ViewFile
+
+# The view of a log that was replaced may be the last copy of its events.
+REPLACED_SUFFIX = ".replaced"
 
 T = TypeVar("T")
 
@@ -61,9 +66,13 @@ class StoredFold:
 
     async def start_over(self, damage: Damaged | None = None) -> None:
         log.warning("Rebuilding %s: %s", self.file.path.name, damage or "the log was replaced")
+        if damage is None:
+            with suppress(Damaged, Unavailable):
+                await self.save()
+                await self.use(ViewFile.close)
         async with self._turn:
             self.fold = Fold.empty(self.fold.repo)
-            self.file.discard(keep_as=".damaged" if damage else None)
+            self.file.discard(keep_as=".damaged" if damage else REPLACED_SUFFIX)
 
     async def take_over(self, other: "StoredFold") -> None:
         await other.save()

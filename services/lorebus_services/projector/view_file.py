@@ -55,7 +55,7 @@ class ViewFile:
         self._as_we_left_it: tuple[int, ...] | None = None
 
     def load(self) -> tuple[Mark, Ledger, Counter[str]]:
-        if not self.path.exists():
+        if not self._signature():
             self.discard()
             return Mark(), Ledger(), Counter()
         with self._open() as db:
@@ -103,7 +103,7 @@ class ViewFile:
                 connection.close()
 
     def discard(self, *, keep_as: str | None = None) -> None:
-        """Make way for a new file. A damaged one is kept under another suffix, for a look."""
+        """Make way for a new file. The old one may be kept under another suffix."""
         if self._connection:
             with suppress(duckdb.Error):
                 self._connection.execute("PRAGMA disable_checkpoint_on_shutdown")
@@ -127,6 +127,8 @@ class ViewFile:
             found = self.path.stat()
         except FileNotFoundError:
             return ()
+        except OSError as error:
+            raise DiskTrouble(self.path.parent, error) from error
         return found.st_ino, found.st_size, found.st_mtime_ns
 
     @contextmanager
@@ -141,7 +143,9 @@ class ViewFile:
         self._as_we_left_it = self._signature()
 
     def _connect(self) -> duckdb.DuckDBPyConnection:
-        is_new = not self.path.exists()
+        is_new = not self._signature()
+        with suppress(OSError):
+            self.path.parent.mkdir(exist_ok=True)
         db = self._connection = duckdb.connect(self.path, config=_SETTINGS)
         db.execute("SET TimeZone = 'UTC'")
         if is_new:

@@ -23,6 +23,8 @@ PULL_SECONDS = 10
 SILENCE_SECONDS = PULL_SECONDS + 3
 CONSUMER_IDLE_SECONDS = 30
 
+_PULL_ENDED = ("Request Timeout", "Message Size Exceeds MaxBytes", "Batch Completed")
+
 
 class LogReplaced(Exception):
     """The message that the reader saw last is no longer in the log. Start from the beginning."""
@@ -137,7 +139,7 @@ class _Consumer:
     def _read_status(self, message: Msg) -> None:
         headers = message.headers or {}
         description = headers.get("Description", "the consumer is gone")
-        if headers.get("Status") != "408" and "MaxBytes" not in description:
+        if description not in _PULL_ENDED:
             raise Interrupted(description)
         if message.subject == f"{self._inbox}.{self._pulls}":
             self._messages_due = 0

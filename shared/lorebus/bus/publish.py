@@ -65,5 +65,7 @@ def _require_room(address: BusAddress, size_bytes: int) -> None:
             and shutil.disk_usage(address.store).free < DISK_RESERVE_BYTES + size_bytes
         ):
             raise OSError(errno.ENOSPC, "No space left on device")
+    except FileNotFoundError as error:  # The server would acknowledge writes to deleted files.
+        raise Interrupted("the server's store is gone") from error
     except OSError as error:
         raise DiskTrouble(address.store, error) from error

@@ -52,7 +52,7 @@ class Checkout(msgspec.Struct, frozen=True, kw_only=True):
 
     def relative(self, path: str) -> str:
         """A path that a caller gave, from the root. The file need not exist."""
-        path = path.replace("\\", "/")
+        path = path.replace("\\", "/").replace("\0", "").encode(errors="replace").decode()
         here = self.root / self.subfolder / path
         full = self.root / path if not here.exists() and (self.root / path).exists() else here
         for candidate in (Path(os.path.normpath(full)), full.resolve()):

@@ -26,12 +26,20 @@ def refuse_secret(where: str, text: str) -> None:
         raise SecretRefused(where, kind)
 
 
+def refuse_broken_text(where: str, text: str) -> None:
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise Refused(f"The {where} is not valid Unicode.\nSend it as UTF-8.") from error
+
+
 class Collector:
     def __init__(self, repo: str, tree: WorkTree, history: History) -> None:
         self._repo, self._tree, self._history = repo, tree, history
 
     def parse(self, given: str | Sequence[str], *, subfolder: str | None = None) -> Parsed:
         checkout = self._history.checkout
+        refuse_broken_text("citation", "".join(given))
         try:
             parsed = parse_citations(
                 given,

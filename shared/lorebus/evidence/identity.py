@@ -14,6 +14,7 @@ import msgspec
 
 from lorebus.errors import DiskTrouble, Refused
 from lorebus.evidence.checkout import Checkout
+from lorebus.evidence.collect import refuse_secret
 from lorebus.evidence.git import ask_git
 from lorebus.evidence.remotes import normalise_remote
 from lorebus.limits import MAX_PATH_CHARS
@@ -48,7 +49,9 @@ def checked_name(name: str) -> str:
             f"A repository's name is 1 to {MAX_PATH_CHARS:,} printable characters.\n"
             "Give one such as github.com/acme/shop, with --repo or `git config lorebus.repo`."
         )
-    return normalise_remote(name) if _ADDRESS.search(name) else name
+    name = normalise_remote(name) if _ADDRESS.search(name) else name
+    refuse_secret("repository's name", name)
+    return name
 
 
 def former_name(checkout: Checkout, name: str) -> str | None:

@@ -70,13 +70,22 @@ async def correct(
             revision=old,
             statement=statement,
             captured=for_memory(captured, memory, here.history),
-            still_held=ruling.verdict not in ("stale", "elsewhere"),
+            still_held=_still_held(ruling),
         )
 
     memory, revision_id = await _revise(workspace, memory_id, command)
     sides = (side for each in (await workspace.find(memory.id)).conflicts for side in each.sides)
     has_rival = any(side.revision_id == revision_id for side in sides)
     return Revised("conflict" if has_rival else "corrected", memory.id)
+
+
+def _still_held(ruling: Ruling) -> bool:
+    """Evidence that only a branch has cannot show a fact to be wrong for the default branch."""
+    if ruling.verdict in ("stale", "elsewhere"):
+        return False
+    holding = (each for each in (ruling.decisive, *ruling.examined) if each and each.finding.holds)
+    was_on_default = any(each.default_commit for each in ruling.revision.evidence)
+    return not was_on_default or any(each.evidence.default_commit for each in holding)
 
 
 async def pin(workspace: Workspace, memory_id: str, *, pinned: bool) -> Revised:

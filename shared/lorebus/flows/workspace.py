@@ -109,7 +109,8 @@ class Workspace:
     async def find(self, given: str) -> Entry:
         """The memory with this id, or the only one whose id starts so."""
         start = given.strip().encode(errors="replace").decode()
-        (matches,) = await self.view.ask(Lookup(self.repo, self.now(), (start,)))
+        exact, lower = await self.view.ask(Lookup(self.repo, self.now(), (start, start.lower())))
+        matches = exact or lower
         if len(start) < MIN_ID_CHARS:
             matches = [each for each in matches if each.memory.id == start]
         if not matches:

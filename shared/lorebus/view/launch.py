@@ -47,9 +47,9 @@ def start_node(home: Home, notify: Notify, *, replacing: int | None = None) -> N
 
 def stop_node(home: Home) -> bool:
     """Stop the node and its nats-server. Return whether either ran."""
-    if not home.run.is_dir():
-        return False
     node, server = node_of(home), server_of(home)
+    if not (os.access(home.run, os.W_OK) or node.is_running() or server.is_running()):
+        return False
     with _one_at_a_time(home):
         ran = [node.stop(), server.stop()]
         for leftover in (home.socket, node.pid_path, server.pid_path):

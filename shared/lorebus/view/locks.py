@@ -70,6 +70,8 @@ class Resident:
                 return not _try_lock(file.fileno(), fcntl.LOCK_SH)
         except (FileNotFoundError, NotADirectoryError):
             return False
+        except OSError as error:
+            raise DiskTrouble(self.lock_path.parent, error) from error
 
     def pid(self) -> int | None:
         with suppress(OSError, ValueError):

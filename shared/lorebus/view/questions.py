@@ -121,7 +121,11 @@ class ViewStatus(msgspec.Struct, frozen=True, kw_only=True):
     position: int
     events: int
     set_aside: int
+    # Positions at which the log holds no message: it was deleted, or the store is damaged.
+    gaps: int
     memories: dict[str, int]
+    # The view of an earlier log that this one replaced, until someone deletes it.
+    replaced: str | None
 
 
 class Describe(Question[ViewStatus], frozen=True, tag="describe"):

@@ -23,11 +23,23 @@ class Result(msgspec.Struct, frozen=True):
     error: str | None
 
 
+def _read(ctx: click.Context, _: click.Parameter, paths: tuple[str, ...]) -> list[Row]:
+    """Before the event loop starts, so that Ctrl-C ends a wait for standard input."""
+    return [] if ctx.resilient_parsing else [row for path in paths for row in read_rows(path)]
+
+
 @click.command("import")
-@click.argument("paths", nargs=-1, required=True, type=click.Path(readable=False, allow_dash=True))
+@click.argument(
+    "rows",
+    metavar="PATH...",
+    nargs=-1,
+    required=True,
+    type=click.Path(readable=False, allow_dash=True),
+    callback=_read,
+)
 @click.option("--no-dedupe", is_flag=True, help="Make each row a memory of its own, for good.")
 @with_lore()
-async def import_(lore: Lore, output: Output, paths: tuple[str, ...], no_dedupe: bool) -> int:
+async def import_(lore: Lore, output: Output, rows: list[Row], no_dedupe: bool) -> int:
     """Store the memories in JSON Lines files. A bad row does not stop the rest.
 
     A row is {"subject", "fact", "citations", "reason"}. The path - is standard input.
@@ -36,17 +48,23 @@ async def import_(lore: Lore, output: Output, paths: tuple[str, ...], no_dedupe:
     Example:
         lorebus import memories.jsonl
     """
-    rows = [row for path in paths for row in read_rows(path)]
     results: list[Result] = []
     output.on_failure = {"results": results}  # If the bus fails midway, say what was stored.
     drafts = (row.content for row in rows if isinstance(row.content, Draft))
     outcomes = lore.remember_each(drafts, dedupe=not no_dedupe)
-    for row in rows:
-        output.progress("Importing", len(results), len(rows))
-        if isinstance(row.content, Draft):
-            results.append(_result(row, await anext(outcomes)))
-        else:
-            results.append(_result(row, Stored(outcome="refused", error=row.content)))
+    try:
+        for row in rows:
+            output.progress("Importing", len(results), len(rows))
+            if isinstance(row.content, Draft):
+                results.append(_result(row, await anext(outcomes)))
+            else:
+                results.append(_result(row, Stored(outcome="refused", error=row.content)))
+    finally:
+        if 0 < len(results) < len(rows):
+            output.note(
+                f"Stopped after line {results[-1].line} of {results[-1].path}; some later rows may "
+                "be stored too. Importing again without --no-dedupe adds only what is missing."
+            )
     output.result({"results": results}, lambda: _summary(results))
     return EXIT_REFUSED if any(each.error for each in results) else 0
 

@@ -44,6 +44,8 @@ def _overview(overview: Overview) -> Iterator[str]:
     yield from (
         f"{click.style(f'{name:<12}', bold=True)} {plain(text)}" for name, text in rows.items()
     )
+    if view.replaced or view.gaps:
+        yield "\nThe log has lost events. `lorebus doctor` says more."
     if old := overview.former_name:
         yield plain(f"\nThis repository was named {old}. To bring its memories over, run:")
         yield plain(f"  lorebus move {shlex.quote(old)}")
