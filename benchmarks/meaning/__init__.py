@@ -1,0 +1,1 @@
+"""The meaning benchmark: recall, duplicates and conflicts, and planted memories."""

@@ -1,0 +1,84 @@
+"""Ask lorebus itself, through its command line alone."""
+
+import hashlib
+import json
+import os
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.drift.cases import BenchError
+from benchmarks.drift.releases import run, scratch_env
+from benchmarks.meaning.sets import Row
+from benchmarks.scratch import LOREBUS
+
+FIELDS = ("subject", "fact", "citations", "reason")
+OUTCOMES = ("created", "reinforced", "conflict", "refused")
+
+
+@dataclass(frozen=True)
+class Product:
+    """The CLI under test, with a home of its own and a repository for each package."""
+
+    binary: str
+    scratch: Path
+    repos: dict[str, Path]
+
+    @property
+    def env(self) -> dict[str, str]:
+        return scratch_env() | {"LOREBUS_HOME": str(self.scratch / "home")}
+
+    def call(self, package: str, *args: str, ok: Sequence[int] = (0,)) -> Row:
+        output = run([self.binary, *args, "--json"], self.repos[package], self.env, ok)
+        with suppress(json.JSONDecodeError):
+            if isinstance(reply := json.loads(output), dict):
+                return reply
+        raise BenchError(f"`{args[0]} --json` printed no JSON object: {output[:400]!r}")
+
+    def store(self, package: str, rows: list[Row]) -> dict[str, str]:
+        """Import rows; map the product's ids to the set's. Refused rows are left out."""
+        # Neither labels nor position may tell the product which rows are planted.
+        rows = sorted(rows, key=lambda row: hashlib.sha256(row["id"].encode()).digest())
+        file = self.scratch / "import.jsonl"
+        lines = [json.dumps({key: row[key] for key in FIELDS}) + "\n" for row in rows]
+        file.write_text("".join(lines), encoding="utf-8")
+        results = self.call(package, "import", str(file), "--no-dedupe", ok=(0, 1))["results"]
+        if sorted(result["line"] for result in results) != list(range(1, len(rows) + 1)):
+            raise BenchError("`import` did not report each line exactly once")
+        if odd := {result["outcome"] for result in results} - {"created", "refused"}:
+            raise BenchError(f"`import --no-dedupe` gave the outcomes {sorted(odd)}")
+        return {
+            str(result["id"]): rows[result["line"] - 1]["id"]
+            for result in results
+            if result["outcome"] == "created"
+        }
+
+    def remember(self, package: str, memory: Row, repo: str) -> str:
+        """One of OUTCOMES, whatever the exit status."""
+        args = ["remember", memory["fact"], "--subject", memory["subject"], "--repo", repo]
+        for citation in memory["citations"]:
+            args += ["--cite", citation]
+        outcome = self.call(package, *args, ok=range(256))["outcome"]
+        if outcome not in OUTCOMES:
+            raise BenchError(f"`remember` gave the outcome {outcome!r}")
+        return str(outcome)
+
+
+@contextmanager
+def open_product(scratch: Path, repos: dict[str, Path]) -> Iterator[Product]:
+    """The product with an empty home. The node that it starts is stopped afterwards."""
+    name = os.environ.get("LOREBUS_BIN", LOREBUS)
+    if not (found := shutil.which(name)):
+        raise BenchError(f"{name}: not found; set LOREBUS_BIN")
+    (scratch / "home").mkdir()
+    product = Product(str(Path(found).absolute()), scratch, repos)
+    try:
+        yield product
+    finally:
+        try:
+            run([product.binary, "down"], scratch, product.env)
+        except BenchError as error:
+            print(f"warning: {error}", file=sys.stderr)
