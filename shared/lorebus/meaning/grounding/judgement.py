@@ -1,9 +1,55 @@
-"""Decide whether to doubt a fact."""
+"""Decide whether to doubt a fact.
+
+A doubted memory is withheld, so doubt takes evidence against it: another value, another name, or
+lines about something else. Prose that says the opposite of the code is left to the reader.
+"""
 
 from collections.abc import Sequence
 
-from lorebus.meaning.grounding.exhibit import Cosines, Exhibit
+from lorebus.meaning.grounding.exhibit import (
+    MAX_LINE_CHARS,
+    Cosines,
+    Exhibit,
+    cited_text,
+)
+from lorebus.meaning.grounding.names import MAX_NAMES, names, wrong_name
+from lorebus.meaning.grounding.numbers import wrong_number
+from lorebus.meaning.grounding.relevance import is_irrelevant
+from lorebus.meaning.grounding.settings import wrong_setting
+from lorebus.meaning.grounding.statement import Statement, read
+
+# So much code shows nearly any word or number, and takes long to read.
+MAX_CITED_CHARS = 20_000
+MAX_QUOTE_CHARS = 60
 
 
 def doubt(subject: str, fact: str, exhibits: Sequence[Exhibit], cosines: Cosines) -> str | None:
-    return None
+    """Why the memory should be withheld, if it should. Never quotes code: it may hold a secret."""
+    # What is in a folder or a binary file may be just what supports the fact.
+    if not exhibits or not all(exhibit.lines for exhibit in exhibits):
+        return None
+    statement = read(subject, fact)
+    text = cited_text(exhibits)
+    if len(text) > MAX_CITED_CHARS:
+        return _not_shown(wrong_setting(statement, _lines_naming(statement, text)))
+    wrong = (
+        wrong_number(statement, exhibits)
+        or wrong_setting(statement, text)
+        or wrong_name(statement, exhibits)
+    )
+    if not wrong and is_irrelevant(statement, exhibits, cosines):
+        return "the cited lines are about something else"
+    return _not_shown(wrong)
+
+
+def _lines_naming(statement: Statement, text: str) -> str:
+    present = [name for name in names(statement.asserted)[:MAX_NAMES] if name in text]
+    lines = text.split("\n") if present else []
+    found = "\n".join(
+        line for line in lines if len(line) <= MAX_LINE_CHARS and any(n in line for n in present)
+    )
+    return found if len(found) <= MAX_CITED_CHARS else ""
+
+
+def _not_shown(claim: str | None) -> str | None:
+    return f"the cited lines do not show {claim[:MAX_QUOTE_CHARS]}" if claim else None

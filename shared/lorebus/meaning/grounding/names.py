@@ -1,0 +1,149 @@
+"""Find a name or literal that the fact gives where the cited lines show another of its kind.
+
+A name that is merely absent proves nothing: it may be a command, or live in another file.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from lorebus.meaning.grounding.exhibit import (
+    Exhibit,
+    cited_lines,
+    cited_text,
+    headings,
+    stems,
+)
+from lorebus.meaning.grounding.statement import QUOTED, Statement
+
+MAX_NAMES = 12
+NEARBY_LINES = 3
+# In a longer citation some name is always alike.
+MAX_RIVAL_LINES = 40
+MAX_ANY_LITERAL_LINES = 15
+
+_TOKEN = re.compile(r"(?<![\w-])-{0,2}[A-Za-z_][A-Za-z0-9_]*(?:-[A-Za-z0-9]+)*", re.ASCII)
+_SHAPES = re.compile(
+    r"(_*[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+)"  # A_CONSTANT
+    r"|(_*[a-z][a-z0-9]*(?:_[a-z0-9]+)+)"  # a_function
+    r"|([a-z]{2,}[0-9]*[A-Z]\w+)"  # aMethod
+    r"|((?=\w*[a-z]{2})[A-Z]\w+?[A-Z][a-z]{2}\w*)"  # AClass
+    r"|([A-Z][A-Za-z]*(?:-[A-Z][A-Za-z]*)+)"  # A-Header
+    r"|(--[a-z][\w-]+)"  # --a-flag
+)
+_NAMING_STYLE = re.compile(r"(?:snake|camel|pascal|kebab|upper)\w*case", re.IGNORECASE)
+_FILE = re.compile(r"(?<![\w./-])[\w-]{1,40}\.(py|[jt]sx?|json|ya?ml|toml|ini|cfg|txt|pem)\b")
+_RAISED = re.compile(
+    r"\b(?:rais\w+|throw\w*|reject\w*)[ (](?:(?:an?|new|with) )*"
+    r"`?(?:\w+\.){0,4}([A-Z][a-z]\w+|\w+Error)"
+)
+# Well-known alternatives, whose spellings have nothing in common.
+_FAMILIES = (
+    re.compile(r"(?<![A-Za-z])(?:GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS)(?![A-Za-z_])"),
+    re.compile(r"(?i)(?<![a-z])(?:md5|sha-?\d{1,3}|blake\d|[bs]crypt|argon2|pbkdf2|[hre]s256)"),
+    re.compile(r"(?i)(?<![a-z])(?:utf-?(?:8|16|32)|(?<!non-)ascii|latin-?1|cp1252)"),
+)
+_LEVELS = "debug|info|warn|error|critical|fatal|trace|verbose|silly"
+_LEVEL_SAID = re.compile(rf"(?i)\b(?:at|as|level(?: is| to)?) (?:an? |the )?\W?({_LEVELS})")
+_LEVEL_SHOWN = re.compile(rf"(?i)(?:log\w{{0,4}}|console|level)\W{{1,5}}({_LEVELS})")
+_PACKAGE_SAID = re.compile(
+    r"\b(?:needs?|requires?|uses?|using|with|on) the "
+    r"`?(?!standard|same|[\w-]*(?:al|ed|party)\b)([\w-]+)`? (?:package|library)"
+)
+_PACKAGE_SHOWN = re.compile(
+    r"""(?m)(?:^[ \t]{0,40}(?:import|from) |require\(|from )["']?([\w-]+)"""
+)
+_ELSEWHERE = re.compile(r"\b(?:in|from|by|[Rr]un|[Uu]pdate|[Ee]dit|match\w*|with) `?$")
+
+
+def names(text: str) -> list[str]:
+    """The words that are spelt as only identifiers are."""
+    found = dict.fromkeys(_TOKEN.findall(text))
+    return [name for name in found if _shape(name) and not _NAMING_STYLE.search(name)]
+
+
+def wrong_name(statement: Statement, exhibits: Sequence[Exhibit]) -> str | None:
+    focused = [exhibit for exhibit in exhibits if len(cited_lines(exhibit)) <= MAX_RIVAL_LINES]
+    text, said = cited_text(focused), _flat(statement.text)
+    for suspects, is_shown in (
+        (_alternatives(statement, text), _is_near),
+        (_lookalikes(statement, text), is_in_file),
+        (_literals(statement, focused), _is_near),
+    ):
+        for name, rivals in suspects:
+            if _is_contested(rivals, said) and not is_shown(name, exhibits):
+                return name
+    return None
+
+
+def _alternatives(statement: Statement, text: str) -> Iterator[tuple[str, list[str]]]:
+    """Errors, methods and algorithms turn up all over a file, so only nearby ones count."""
+    for name in _RAISED.findall(statement.asserted)[:MAX_NAMES]:
+        yield name, _RAISED.findall(text)
+    for said, shown in (*((family, family) for family in _FAMILIES), (_LEVEL_SAID, _LEVEL_SHOWN)):
+        members = said.findall(statement.asserted)[:MAX_NAMES]
+        rivals = shown.findall(text) if members else []
+        # With one of them shown, the others may be examples of what it applies to.
+        if rivals and set(map(_flat, members)).isdisjoint(map(_flat, rivals)):
+            yield members[0], rivals
+
+
+def _lookalikes(statement: Statement, text: str) -> Iterator[tuple[str, list[str]]]:
+    for name in names(statement.asserted)[:MAX_NAMES]:
+        if name not in text and not _is_placed_elsewhere(name, statement):
+            yield name, [other for other in names(text) if _are_alike(name, other)]
+    for package in _PACKAGE_SAID.findall(statement.asserted)[:MAX_NAMES]:
+        yield package, _PACKAGE_SHOWN.findall(text)
+    for file in list(_FILE.finditer(statement.asserted))[:MAX_NAMES]:
+        if not _is_placed_elsewhere(file[0], statement):
+            yield file[0], [other[0] for other in _FILE.finditer(text) if other[1] == file[1]]
+
+
+def _literals(statement: Statement, exhibits: Sequence[Exhibit]) -> Iterator[tuple[str, list[str]]]:
+    # Quoted words with spaces are as often a paraphrase or a command as a literal.
+    literals = [text for text in _quoted(statement.asserted) if " " not in text.strip()]
+    lines = [line for exhibit in exhibits for line in cited_lines(exhibit)] if literals else []
+    for literal in literals[:MAX_NAMES]:
+        # One that the file has elsewhere needs a rival in a line on the fact's own topic.
+        is_any_line = len(lines) <= MAX_ANY_LITERAL_LINES and not is_in_file(literal, exhibits)
+        places = [line for line in lines if is_any_line or stems(line) & statement.stems]
+        yield literal, [text for line in places for text in _quoted(line) if " " not in text]
+
+
+def _are_alike(name: str, other: str) -> bool:
+    """Spelt in the same style, with at least half of the parts in common."""
+    if _shape(name) != _shape(other):
+        return False
+    ours, theirs = stems(name), stems(other)
+    return 2 * len(ours & theirs) >= max(len(ours), len(theirs)) and not theirs <= ours
+
+
+def _is_contested(rivals: Sequence[str], said: str) -> bool:
+    return any(_flat(rival) not in said for rival in rivals)
+
+
+def _is_placed_elsewhere(name: str, statement: Statement) -> bool:
+    return bool(_ELSEWHERE.search(statement.asserted.partition(name)[0][-20:]))
+
+
+def _is_near(name: str, exhibits: Sequence[Exhibit]) -> bool:
+    around = [line for exhibit in exhibits for line in (exhibit.path, *headings(exhibit))]
+    return _flat(name) in _flat("\n".join([cited_text(exhibits, NEARBY_LINES), *around]))
+
+
+def is_in_file(name: str, exhibits: Sequence[Exhibit]) -> bool:
+    files = {exhibit.path: exhibit.lines for exhibit in exhibits}
+    return any(_flat(name) in _flat("\n".join([path, *lines])) for path, lines in files.items())
+
+
+def _quoted(text: str) -> list[str]:
+    return ["".join(groups) for groups in QUOTED.findall(text)]
+
+
+def _shape(name: str) -> int | None:
+    match = _SHAPES.fullmatch(name)
+    return match.lastindex if match else None
+
+
+def _flat(text: str) -> str:
+    """maxAge, max_age and Max-Age are one name."""
+    return text.lower().replace("_", "").replace("-", "")

@@ -1,0 +1,150 @@
+"""Find a setting that the fact gives one value and the cited lines another.
+
+The fact's value may well be in the cited lines, as that of the setting next door.
+"""
+
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from lorebus.meaning.grounding.exhibit import stems
+from lorebus.meaning.grounding.numbers import shows, stated_numbers
+from lorebus.meaning.grounding.quantities import Quantity, in_code, in_prose
+from lorebus.meaning.grounding.statement import QUOTED, Statement, clauses
+from lorebus.meaning.tokens import words
+
+_ASSIGNMENT = re.compile(
+    r"""(?<![\w-])([A-Za-z_][\w-]{0,60})["']?\]?
+    (?::\ ?[A-Za-z][\w.\[\]|\ ]{0,40}?(?==))?\ {0,40}(?::=|[:=])\ {0,40}  # With a type, perhaps.
+    (?=(?:[\w.]{1,30}\((?:\w{1,20}=)?(?=\d))?  # As in timedelta(days=3).
+    (true\b|false\b|"[^"\n]{1,80}"|'[^'\n]{1,80}'
+        |\d[\w.]{0,24}+(?:\ ?[*<]{1,2}\ ?\d[\w.]{0,24}+){0,6}+)
+    (?!\ ?[-+*/%?]\ |\ if\ ))""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# Parts of a name that prose leaves out or words differently.
+_FILLER = frozenset(stems("default max min num size count limit enable enabled use allow"))
+_NEGATIVE_NAME = re.compile(r"disable|skip|ignore|omit|insecure|(?<![a-z])(?:no|un)", re.IGNORECASE)
+# What to do, or what happens if, is not what the value is now.
+_HYPOTHETICAL = re.compile(
+    r"\b(?:if|when|unless|until|once|only|pass\w*|setting|must|should|can|may|needs?|requires?"
+    r"|overrid\w+|opt|with \W?\w+ ?[=:] ?\w+)\b"
+    r"|^\W*(?:then |always |or )?(?:set|use|call|run|turn|switch|give)\b"
+    r"|\bto (?:enable|disable|get|turn)\b|\bin (?:prod\w*|tests?|dev\w*|staging|CI)\b",
+    re.IGNORECASE,
+)
+_BOOLEAN = re.compile(r"\b(?:true|false)\b", re.IGNORECASE)
+_SWITCH = re.compile(r"\b(?:is|are|to|turned) (?:on(?= by|\W*$)|off|enabled|disabled)\b|by default")
+_OFF = re.compile(
+    r"\b(?:not|no|never|off|disabled|without|refus\w+|reject\w*)\b|n['’]t\b", re.IGNORECASE
+)
+_BEFORE_NO_VERB = frozenset({"to", "the", "a", "an", "for", "of", "on", "in"})
+_DEFAULT_WORD = re.compile(r"\b(?:defaults to|is set to) ([\w-]+)\W*$")
+
+
+class Setting(NamedTuple):
+    name: str
+    parts: set[str]
+    value: str
+
+
+def wrong_setting(statement: Statement, text: str) -> str | None:
+    settings = [Setting(m[1], stems(m[1]), m[2]) for m in _ASSIGNMENT.finditer(text)]
+    for clause, asserted in clauses(statement) if settings else ():
+        if _HYPOTHETICAL.search(clause) or not asserted.strip():
+            continue
+        if named := _named(clause, settings):
+            wrong = (
+                _wrong_switch(clause, named, statement)
+                or _wrong_amount(asserted, named, settings, statement)
+                or _wrong_text(asserted, named, statement)
+            )
+            if wrong:
+                return wrong
+    return None
+
+
+def _named(clause: str, settings: Sequence[Setting]) -> list[Setting]:
+    """The settings that the clause is about: all of the name is there, and no longer name is."""
+    said = _said(clause)
+    found = [s for s in settings if (core := s.parts - _FILLER) and core <= said]
+    matched = {frozenset(setting.parts & said) for setting in found}
+    widest = {parts for parts in matched if not any(parts < other for other in matched)}
+    return [setting for setting in found if setting.parts & said in widest]
+
+
+def _wrong_switch(clause: str, named: Sequence[Setting], statement: Statement) -> str | None:
+    if not all(_BOOLEAN.fullmatch(setting.value) for setting in named):
+        return None
+    shown = {setting.value.lower() for setting in named}
+    if said := _BOOLEAN.findall(clause):
+        is_silent = not any(value in statement.text.lower() for value in shown)
+        is_alone = len(said) == 1 and len(_BOOLEAN.findall(statement.text)) > 1
+        is_wrong = said[0].lower() not in shown and (is_silent or is_alone)
+        return str(said[0]) if is_wrong and not _OFF.search(clause) else None
+    return _wrong_way(clause, named, shown)
+
+
+def _wrong_way(clause: str, named: Sequence[Setting], shown: set[str]) -> str | None:
+    """Prose has many words for true and false, so this takes only the plainest."""
+    if any(_NEGATIVE_NAME.search(setting.name) for setting in named):
+        return None
+    if not _SWITCH.search(clause) and not any(_is_predicate(s.name, clause) for s in named):
+        return None
+    is_off = len(_OFF.findall(clause)) % 2 == 1
+    is_wrong = ("false" if is_off else "true") not in shown
+    return f"that it is {'off' if is_off else 'on'}" if is_wrong else None
+
+
+def _is_predicate(name: str, clause: str) -> bool:
+    """As follow_redirects is in "the client follows redirects"."""
+    parts = [part for word in words(name) for part in word.parts]
+    said = [word.whole for word in words(clause)]
+    starts = (index for index in range(1, len(said)) if said[index - 1] not in _BEFORE_NO_VERB)
+    return bool(parts) and any(said[start : start + len(parts)] == parts for start in starts)
+
+
+def _wrong_amount(
+    clause: str, named: Sequence[Setting], settings: Sequence[Setting], statement: Statement
+) -> str | None:
+    """Only a number given to a setting by its exact name, or one that is another setting's."""
+    stated = [number for number in stated_numbers(clause) if number.text.lower() != "one"]
+    shown = [number for setting in named for number in in_code(setting.value)]
+    if not stated or not shown or any(shows(shown, number) for number in stated):
+        return None
+    if _is_listed_apart(shown, statement):
+        return None
+    if any(len(setting.parts) > 1 and setting.name in clause for setting in named):
+        return stated[0].text
+    owners = [setting for setting in settings if shows(in_code(setting.value), stated[0])]
+    said = _said(clause)
+    could_be_meant = any(owner.parts & said - _FILLER for owner in owners) and any(
+        not owner.parts & said < named[0].parts & said for owner in owners
+    )
+    is_wrong = owners and (not could_be_meant or _is_swapped(shown, named, statement))
+    return stated[0].text if is_wrong else None
+
+
+def _is_swapped(shown: Sequence[Quantity], named: Sequence[Setting], statement: Statement) -> bool:
+    """The setting's own value is in the fact, but only where it speaks of something else."""
+    places = [c for c, _ in clauses(statement) if any(shows(shown, n) for n in in_prose(c))]
+    return bool(places) and not any(_named(clause, named) for clause in places)
+
+
+def _said(clause: str) -> set[str]:
+    return stems(clause) | {word.whole for word in words(clause)}
+
+
+def _is_listed_apart(shown: Sequence[Quantity], statement: Statement) -> bool:
+    """In "A and B are 1 and 2", B's clause holds A's value."""
+    bare = [clause for clause, _ in clauses(statement) if len(stems(clause)) <= 2]
+    return any(shows(shown, number) for clause in bare for number in in_prose(clause))
+
+
+def _wrong_text(clause: str, named: Sequence[Setting], statement: Statement) -> str | None:
+    shown = [setting.value[1:-1] for setting in named if setting.value[0] in "\"'"]
+    if len(shown) < len(named) or any(stems(value) <= statement.stems for value in shown):
+        return None
+    said = QUOTED.search(clause) or _DEFAULT_WORD.search(clause)
+    value = said[said.lastindex or 0] if said else ""
+    return value if value and not any(value.lower() in text.lower() for text in shown) else None

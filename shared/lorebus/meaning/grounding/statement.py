@@ -1,0 +1,66 @@
+"""Separate what a fact says of the cited code from what it only mentions."""
+
+import re
+from typing import NamedTuple
+
+from lorebus.meaning.grounding.exhibit import stems
+
+# What a fact is about is clear long before this.
+MAX_READ_CHARS = 1_000
+
+QUOTED = re.compile(r"""(?<!\w)(?:"([^"\n]{1,80})"|'([^'\n]{1,80})'|“([^”\n]{1,80})”)(?!\w)""")
+_VERBATIM = re.compile(rf"{QUOTED.pattern}|`[^`\n]{{1,200}}`|\b[ei]\.[ge]\.")
+
+# What is ruled out, history, an example, a reason or a pointer need not be in the code.
+_ASIDE = re.compile(
+    r"""(?<![\w.-])(?:
+        (?:not|never|no|cannot|\w+n['’]t)(?!(?:\ \w+)?\ (?:exceed|more\ than|longer\ than))
+        |nor|neither|avoid\w*|without|instead\ of|rather\ than|unlike|except|over(?!\ \d)
+        |was|were|used\ to|formerly|previously|replace[sd]|(?:up|down|changed|renamed)\ from
+        |such\ as|like|for\ example|e\.g|because|since|see|would|otherwise|so
+        |nicht|kein\w*|nie|statt|pas|jamais|nunca|não|niet|non|не
+    )(?![\w-])
+    .*?(?=[;:.!?](?:\s|$)|[)—]|\bbut\b|,\ (?:and|use|it|which|while|then)\b|$)""",
+    re.IGNORECASE | re.VERBOSE | re.DOTALL,
+)
+_DISOWNED = re.compile(
+    r"\b(?:is|are|was|were|been) (?:deprecated|forbidden|banned|removed|obsolete|gone|too)\b"
+    r"|\b(?:broke|breaks|caused)\b"
+)
+_SENTENCE_END = re.compile(r"[;.!?](?:\s|$)|[。；]")
+_CLAUSE_END = re.compile(r"[;,.!?](?:\s|$)|[。；、，—]|\s(?:and|but|while|whereas|so)\s")
+
+
+class Statement(NamedTuple):
+    subject: str
+    text: str
+    asserted: str  # The text with its asides blanked, so that places in the two agree.
+    stems: set[str]  # Of the subject too.
+
+
+def read(subject: str, fact: str) -> Statement:
+    text = fact if len(fact) <= MAX_READ_CHARS else fact[:MAX_READ_CHARS].rpartition(" ")[0]
+    prose = _prose(text)
+    asides = [match.span() for match in _ASIDE.finditer(prose)]
+    asides += [span for span in _between(_SENTENCE_END, prose) if _DISOWNED.search(prose, *span)]
+    asserted = text
+    for start, end in asides:
+        asserted = asserted[:start] + " " * (end - start) + asserted[end:]
+    subject = subject[:MAX_READ_CHARS]
+    return Statement(subject, text, asserted, stems(f"{subject} {text}"))
+
+
+def clauses(statement: Statement) -> list[tuple[str, str]]:
+    """Each clause as written, and as asserted."""
+    spans = _between(_CLAUSE_END, _prose(statement.text))
+    return [(statement.text[a:b], statement.asserted[a:b]) for a, b in spans if a < b]
+
+
+def _prose(text: str) -> str:
+    """Words and stops within quotation marks are not the fact's own grammar."""
+    return _VERBATIM.sub(lambda m: "e.g " if m[0] == "e.g." else "_" * len(m[0]), text)
+
+
+def _between(separator: re.Pattern[str], text: str) -> list[tuple[int, int]]:
+    cuts = [0, *(cut for match in separator.finditer(text) for cut in match.span()), len(text)]
+    return list(zip(cuts[::2], cuts[1::2], strict=True))
