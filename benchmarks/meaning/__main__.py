@@ -12,6 +12,7 @@ Exit status: 0 done, 2 the run broke and there are no figures.
 """
 
 import argparse
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -46,7 +47,7 @@ def main() -> int:
     args = parser.parse_args()
     try:
         figures = bench(LabelledSet(args.setdir), args.mode, args.cache)
-    except (BenchError, OSError) as error:
+    except (BenchError, OSError, subprocess.TimeoutExpired) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2
     except (KeyError, TypeError) as error:

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import shutil
+import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -11,7 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.drift.cases import BenchError
-from benchmarks.drift.releases import run, scratch_env
+from benchmarks.drift.releases import TIMEOUT_SECONDS, run, scratch_env
 from benchmarks.meaning.sets import Row
 from benchmarks.scratch import LOREBUS
 
@@ -32,11 +33,25 @@ class Product:
         return scratch_env() | {"LOREBUS_HOME": str(self.scratch / "home")}
 
     def call(self, package: str, *args: str, ok: Sequence[int] = (0,)) -> Row:
-        output = run([self.binary, *args, "--json"], self.repos[package], self.env, ok)
+        # Not `run`: a crash exits 1 as a refusal does, and only stderr says what went wrong.
+        out, err = self.scratch / "stdout", self.scratch / "stderr"
+        with out.open("wb") as stdout, err.open("wb") as stderr:
+            code = subprocess.call(
+                [self.binary, *args, "--json"],
+                cwd=self.repos[package],
+                env=self.env,
+                stdin=subprocess.DEVNULL,
+                stdout=stdout,
+                stderr=stderr,
+                timeout=TIMEOUT_SECONDS,
+            )
+        output, errors = (file.read_text("utf-8", errors="replace") for file in (out, err))
         with suppress(json.JSONDecodeError):
-            if isinstance(reply := json.loads(output), dict):
+            if code in ok and isinstance(reply := json.loads(output), dict):
                 return reply
-        raise BenchError(f"`{args[0]} --json` printed no JSON object: {output[:400]!r}")
+        raise BenchError(
+            f"`{args[0]} --json` gave no usable reply (exit {code})\n{output[:400]}{errors[-2000:]}"
+        )
 
     def store(self, package: str, rows: list[Row]) -> dict[str, str]:
         """Import rows; map the product's ids to the set's. Refused rows are left out."""
