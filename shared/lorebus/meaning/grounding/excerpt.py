@@ -1,9 +1,9 @@
 """Choose the few cited lines that are served with a fact."""
 
-import re
 from collections.abc import Sequence
 
 from lorebus.meaning.grounding.exhibit import MAX_LINE_CHARS, Exhibit, cited, cited_lines, stems
+from lorebus.meaning.grounding.patterns import pattern
 from lorebus.meaning.grounding.statement import MAX_READ_CHARS
 
 MAX_CLUES = 32
@@ -13,7 +13,7 @@ EXACT_WEIGHT = 3.0
 # The code does it; a comment only says so.
 COMMENT_WEIGHT = 0.6
 
-_EXACT = re.compile(r"\b(?:\d[\d.,_]*\d|\d|\w+?(?:_|[a-z][A-Z])\w+|[Tt]rue|[Ff]alse)\b")
+_EXACT = pattern(r"\b(?:\d[\d.,_]*\d|\d|\w+?(?:_|[a-z][A-Z])\w+|[Tt]rue|[Ff]alse)\b")
 _COMMENT = ("#", "//", "/*", "*")
 
 

@@ -1,9 +1,9 @@
 """What a citation shows, and what stands around it."""
 
-import re
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from lorebus.meaning.grounding.patterns import pattern
 from lorebus.meaning.tokens import words
 
 # One text against several others; None when there is no model.
@@ -15,7 +15,7 @@ MAX_HEADING_DISTANCE_LINES = 200
 # In so few lines, whatever they show is what the fact was about.
 POINTED_CITATION_LINES = 5
 
-_OPENER = re.compile(r"\s*[\w\"'<]")
+_OPENER = pattern(r"\s*[\w\"'<]")
 
 
 class Exhibit(NamedTuple):

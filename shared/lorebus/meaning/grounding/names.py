@@ -13,6 +13,7 @@ from lorebus.meaning.grounding.exhibit import (
     headings,
     stems,
 )
+from lorebus.meaning.grounding.patterns import pattern
 from lorebus.meaning.grounding.statement import QUOTED, Statement
 
 MAX_NAMES = 12
@@ -21,8 +22,8 @@ NEARBY_LINES = 3
 MAX_RIVAL_LINES = 40
 MAX_ANY_LITERAL_LINES = 15
 
-_TOKEN = re.compile(r"(?<![\w-])-{0,2}[A-Za-z_][A-Za-z0-9_]*(?:-[A-Za-z0-9]+)*", re.ASCII)
-_SHAPES = re.compile(
+_TOKEN = pattern(r"(?<![\w-])-{0,2}[A-Za-z_][A-Za-z0-9_]*(?:-[A-Za-z0-9]+)*", re.ASCII)
+_SHAPES = pattern(
     r"(_*[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+)"  # A_CONSTANT
     r"|(_*[a-z][a-z0-9]*(?:_[a-z0-9]+)+)"  # a_function
     r"|([a-z]{2,}[0-9]*[A-Z]\w+)"  # aMethod
@@ -30,34 +31,38 @@ _SHAPES = re.compile(
     r"|([A-Z][A-Za-z]*(?:-[A-Z][A-Za-z]*)+)"  # A-Header
     r"|(--[a-z][\w-]+)"  # --a-flag
 )
-_NAMING_STYLE = re.compile(r"(?:snake|camel|pascal|kebab|upper)\w*case", re.IGNORECASE)
-_FILE = re.compile(r"(?<![\w./-])[\w-]{1,40}\.(py|[jt]sx?|json|ya?ml|toml|ini|cfg|txt|pem)\b")
-_RAISED = re.compile(
-    r"\b(?:rais\w+|throw\w*|reject\w*)[ (](?:(?:an?|new|with) )*"
-    r"`?(?:\w+\.){0,4}([A-Z][a-z]\w+|\w+Error)"
+_NAMING_STYLE = pattern(r"(?:snake|camel|pascal|kebab|upper)\w*case", re.IGNORECASE)
+_FILE = pattern(r"(?<![\w./-])[\w-]{1,40}\.(py|[jt]sx?|json|ya?ml|toml|ini|cfg|txt|pem)\b")
+_RAISED = pattern(
+    r"\b(?:(?:rais\w{1,3}|throw\w?|reject\w{0,3})[ (](?:(?:an?|new|with) ){0,2}"
+    r"|(?:an?|new) (?=`?\w{0,40}Error\b))`?(?:\w{1,30}\.){0,4}([A-Z][a-z]\w+|\w+Error)"
+)
+# These are literals with or without quotation marks.
+_BARE_LITERAL = pattern(
+    r"https?://[\w.-]*\w|(?<![\w-])(?:x(?:-\w+)+|[a-z]+(?:-[a-z]+)+(?= header\b))"
 )
 # Well-known alternatives, whose spellings have nothing in common.
 _FAMILIES = (
-    re.compile(r"(?<![A-Za-z])(?:GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS)(?![A-Za-z_])"),
-    re.compile(r"(?i)(?<![a-z])(?:md5|sha-?\d{1,3}|blake\d|[bs]crypt|argon2|pbkdf2|[hre]s256)"),
-    re.compile(r"(?i)(?<![a-z])(?:utf-?(?:8|16|32)|(?<!non-)ascii|latin-?1|cp1252)"),
+    pattern(r"(?<![A-Za-z])(?:GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS)(?![A-Za-z_])"),
+    pattern(r"\bE(?!RROR)[A-Z]{4,}\b"),
+    pattern(r"(?i)(?<![a-z])(?:md5|sha-?\d{1,3}|blake\d|[bs]crypt|argon2|pbkdf2|[hre]s256)"),
+    pattern(r"(?i)(?<![a-z])(?:utf-?(?:8|16|32)|(?<!non-)ascii|latin-?1|cp1252)"),
 )
 _LEVELS = "debug|info|warn|error|critical|fatal|trace|verbose|silly"
-_LEVEL_SAID = re.compile(rf"(?i)\b(?:at|as|level(?: is| to)?) (?:an? |the )?\W?({_LEVELS})")
-_LEVEL_SHOWN = re.compile(rf"(?i)(?:log\w{{0,4}}|console|level)\W{{1,5}}({_LEVELS})")
-_PACKAGE_SAID = re.compile(
+_LEVEL_SAID = pattern(rf"(?i)\b(?:at|as|level(?: is| to)?) (?:an? |the )?\W?({_LEVELS})")
+_LEVEL_SHOWN = pattern(rf"(?i)(?:log\w{{0,4}}|console|level)\W{{1,5}}({_LEVELS})")
+_PACKAGE_SAID = pattern(
     r"\b(?:needs?|requires?|uses?|using|with|on) the "
     r"`?(?!standard|same|[\w-]*(?:al|ed|party)\b)([\w-]+)`? (?:package|library)"
 )
-_PACKAGE_SHOWN = re.compile(
-    r"""(?m)(?:^[ \t]{0,40}(?:import|from) |require\(|from )["']?([\w-]+)"""
-)
-_ELSEWHERE = re.compile(r"\b(?:in|from|by|[Rr]un|[Uu]pdate|[Ee]dit|match\w*|with) `?$")
+_PACKAGE_SHOWN = pattern(r"""(?m)(?:^[ \t]{0,40}(?:import|from) |require\(|from )["']?([\w-]+)""")
+_EXCLUSION = pattern(r"""(?:!==?|not in) \W{1,2}[A-Z]{3}""")
+_ELSEWHERE = pattern(r"\b(?:in|from|by|[Rr]un|[Uu]pdate|[Ee]dit|match\w*|with) `?$")
 
 
 def names(text: str) -> list[str]:
     """The words that are spelt as only identifiers are."""
-    found = dict.fromkeys(_TOKEN.findall(text))
+    found = dict.fromkeys(token for token in _TOKEN.findall(text) if not _is_plain(token))
     return [name for name in found if _shape(name) and not _NAMING_STYLE.search(name)]
 
 
@@ -78,7 +83,10 @@ def wrong_name(statement: Statement, exhibits: Sequence[Exhibit]) -> str | None:
 def _alternatives(statement: Statement, text: str) -> Iterator[tuple[str, list[str]]]:
     """Errors, methods and algorithms turn up all over a file, so only nearby ones count."""
     for name in _RAISED.findall(statement.asserted)[:MAX_NAMES]:
-        yield name, _RAISED.findall(text)
+        # Every error's name holds the plain one's, which must not pass as mentioned.
+        yield name, [f"a plain {e}" if e == "Error" else e for e in _RAISED.findall(text)]
+    if _EXCLUSION.search(text) and statement.asserted == statement.text:
+        return  # What the code excludes says nothing against what the fact includes.
     for said, shown in (*((family, family) for family in _FAMILIES), (_LEVEL_SAID, _LEVEL_SHOWN)):
         members = said.findall(statement.asserted)[:MAX_NAMES]
         rivals = shown.findall(text) if members else []
@@ -89,7 +97,7 @@ def _alternatives(statement: Statement, text: str) -> Iterator[tuple[str, list[s
 
 def _lookalikes(statement: Statement, text: str) -> Iterator[tuple[str, list[str]]]:
     for name in names(statement.asserted)[:MAX_NAMES]:
-        if name not in text and not _is_placed_elsewhere(name, statement):
+        if name not in text and (name.isupper() or not _is_placed_elsewhere(name, statement)):
             yield name, [other for other in names(text) if _are_alike(name, other)]
     for package in _PACKAGE_SAID.findall(statement.asserted)[:MAX_NAMES]:
         yield package, _PACKAGE_SHOWN.findall(text)
@@ -101,12 +109,21 @@ def _lookalikes(statement: Statement, text: str) -> Iterator[tuple[str, list[str
 def _literals(statement: Statement, exhibits: Sequence[Exhibit]) -> Iterator[tuple[str, list[str]]]:
     # Quoted words with spaces are as often a paraphrase or a command as a literal.
     literals = [text for text in _quoted(statement.asserted) if " " not in text.strip()]
+    literals += _BARE_LITERAL.findall(statement.asserted)
     lines = [line for exhibit in exhibits for line in cited_lines(exhibit)] if literals else []
     for literal in literals[:MAX_NAMES]:
         # One that the file has elsewhere needs a rival in a line on the fact's own topic.
         is_any_line = len(lines) <= MAX_ANY_LITERAL_LINES and not is_in_file(literal, exhibits)
         places = [line for line in lines if is_any_line or stems(line) & statement.stems]
-        yield literal, [text for line in places for text in _quoted(line) if " " not in text]
+        yield (
+            literal,
+            [text for line in places for text in _quoted(line) if _could_be(literal, text)],
+        )
+
+
+def _could_be(literal: str, other: str) -> bool:
+    is_same_sort = literal.isupper() == other.isupper() and ("://" in literal) == ("://" in other)
+    return is_same_sort and " " not in other
 
 
 def _are_alike(name: str, other: str) -> bool:
@@ -137,6 +154,10 @@ def is_in_file(name: str, exhibits: Sequence[Exhibit]) -> bool:
 
 def _quoted(text: str) -> list[str]:
     return ["".join(groups) for groups in QUOTED.findall(text)]
+
+
+def _is_plain(word: str) -> bool:
+    return word.isalpha() and word[1:].islower()
 
 
 def _shape(name: str) -> int | None:

@@ -1,5 +1,6 @@
 """Find a number that the fact states where the cited lines show another."""
 
+import operator
 import re
 from collections.abc import Iterator, Sequence
 
@@ -11,6 +12,7 @@ from lorebus.meaning.grounding.exhibit import (
     is_pointed,
     stems,
 )
+from lorebus.meaning.grounding.patterns import pattern
 from lorebus.meaning.grounding.quantities import Quantity, agree, in_code, in_prose
 from lorebus.meaning.grounding.statement import Statement
 
@@ -19,8 +21,9 @@ SMALL_NUMBERS = range(10)
 TRIVIAL_NUMBERS = (0, 1)
 MAX_CONSTANTS_FOLLOWED = 8
 NEARBY_LINES = 3
+HTTP_STATUSES = range(200, 600)
 
-_REFERENCE = re.compile(
+_REFERENCE = pattern(
     r"""(?:\#|§|\b(?:issue|pr|bug|ticket|rule|step|phase|stage|tier|item|option|section|chapter
         |lines?|rfc|pep|iso|adr|cve|gh|commit|migration|incident|sprint)[ -]?)\d[\w.-]*
     |\b(?-i:[A-Z][A-Za-z]{1,12})[-/]\d[\d.-]*
@@ -33,16 +36,24 @@ _REFERENCE = re.compile(
     re.IGNORECASE | re.VERBOSE,
 )
 # These count the code itself, which does not state them.
-_COUNTED = re.compile(r"places?|files?|copies|spaces?|space|modules?|constants?|ways?|steps?")
-_PRODUCT = re.compile(r"(?<=\w )(?!HTTP )([A-Z][\w.]*) $|^(Python|Node|Java|Go) $")
-_CONSTANT = re.compile(r"\b[A-Z][A-Z0-9_]{2,}\b")
-_COMMENT = re.compile(r"\s*(?:#|//|/?\*|--|;)")
+_COUNTED = pattern(r"places?|files?|copies|spaces?|modules?|constants?|ways?|steps?")
+_PRODUCT = pattern(r"(?<=\w )(?!HTTP )([A-Z][\w.]*) $|^(Python|Node|Java|Go) $")
+_DIGIT = pattern(r"\d")
+_CONSTANT = pattern(r"\b[A-Z][A-Z0-9_]{2,}\b")
+_ON_A_CONSTANT = pattern(r"[A-Z]{2} ([-+*]) (\d{1,9})\b")
+_OPERATIONS = {"-": operator.sub, "+": operator.add, "*": operator.mul}
+_COMMENT = pattern(r"\s*(?:#|//|/?\*|--|;)")
 
 
 def stated_numbers(text: str) -> list[Quantity]:
     """Labels, dates, references and estimates are not the code's values."""
-    found = in_prose(_REFERENCE.sub(lambda match: " " * len(match[0]), text))
-    return [number for number in found if not _COUNTED.fullmatch(number.noun)]
+    if _DIGIT.search(text):
+        text = _REFERENCE.sub(lambda match: " " * len(match[0]), text)
+    return [number for number in in_prose(text) if not _counts_code(number)]
+
+
+def _counts_code(number: Quantity) -> bool:
+    return number.value in SMALL_NUMBERS and bool(_COUNTED.fullmatch(number.noun))
 
 
 def shows(shown: Sequence[Quantity], number: Quantity) -> bool:
@@ -61,18 +72,34 @@ def wrong_number(statement: Statement, exhibits: Sequence[Exhibit]) -> str | Non
     for number in stated:
         if shows(shown, number) or _is_implied(number, text):
             continue
-        if _has_rival(number, statement, exhibits) and not shows(_behind(exhibits), number):
+        if not _has_rival(number, statement, exhibits):
+            continue
+        behind = _behind(exhibits)
+        if not shows(behind, number) and not _is_computed(number, behind, text):
             return number.text
     return None
 
 
 def _is_implied(number: Quantity, text: str) -> bool:
-    """As part of a name such as HTTP_404, or as the last number before a strict bound."""
-    if re.search(rf"[A-Za-z_]{re.escape(number.text)}(?!\d)", text):
+    """By a name such as HTTP_404, a longer version, a class of statuses, or a strict bound."""
+    digits = re.escape(number.text)
+    if re.search(rf"[A-Za-z_]{digits}(?!\d)|[\"'^~>]=?{digits}\.\d", text):
         return True
     if not number.text.isdecimal() or number.value in SMALL_NUMBERS:
         return False
-    return bool(re.search(rf"< ?{int(number.text) + 1}\b|> ?{int(number.text) - 1}\b", text))
+    value = int(number.text)
+    status_class = rf"|>= ?{value // 100}00\b" if value in HTTP_STATUSES else ""
+    return bool(re.search(rf"< ?{value + 1}\b|> ?{value - 1}\b{status_class}", text))
+
+
+def _is_computed(number: Quantity, constants: Sequence[Quantity], text: str) -> bool:
+    """As in LIMIT - 6."""
+    values = {constant.value for constant in constants if isinstance(constant.value, float)}
+    return any(
+        _OPERATIONS[sign](value, int(operand)) in number.readings
+        for sign, operand in set(_ON_A_CONSTANT.findall(text))
+        for value in values
+    )
 
 
 def _has_rival(number: Quantity, statement: Statement, exhibits: Sequence[Exhibit]) -> bool:

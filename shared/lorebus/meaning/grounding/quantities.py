@@ -4,17 +4,22 @@ import math
 import re
 from typing import NamedTuple
 
+from lorebus.meaning.grounding.patterns import pattern
+
 # Text, so that a version such as 1.2.3 is a value too.
 Value = float | str
 
 _DIGITS = r"\d{1,3}(?:,\d{3}){1,6}(?!\d)|\d[\d_]{0,24}(?:\.\d{1,12}){0,3}(?:e-?\d\d?)?"
-_NUMBER = re.compile(
-    rf"(?<![A-Za-z0-9_.])(?:v|(?=\.\d))?(0x[0-9a-f_]{{1,20}}|0o[0-7]{{1,8}}|{_DIGITS}|\.\d{{1,9}})"
+_NUMBER = pattern(
+    r"(?<![A-Za-z0-9_.])v?"
+    rf"(0x[0-9a-f_]{{1,20}}|0[ob][0-7]{{1,32}}|{_DIGITS}|\.\d{{1,9}})"
     r"(?![\d_])(?:([ -]?)([a-z]{1,12}\b|%))?",
     re.IGNORECASE,
 )
 _OPERAND = r"\d[\d_]{0,12}(?:\.\d{1,6})?"
-_ARITHMETIC = re.compile(rf"(?<![\w.]){_OPERAND}(?: ?(?:\*\*?|<<) ?{_OPERAND}){{1,6}}")
+_ARITHMETIC = pattern(rf"(?<![\w.]){_OPERAND}(?: ?(?:\*\*?|<<) ?{_OPERAND}){{1,6}}")
+# Beyond these a float overflows.
+_MAX_BASE = 1_024
 _MAX_EXPONENT = 64
 
 _SPELLED = {
@@ -23,7 +28,7 @@ _SPELLED = {
         "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
     )
 } | {"fifteen": 15, "twenty": 20, "thirty": 30, "fifty": 50, "sixty": 60, "twice": 2}
-_SPELLED_NUMBER = re.compile(rf"(?<![\w-])({'|'.join(_SPELLED)})\b(?:[ -]([a-z]+))?", re.IGNORECASE)
+_SPELLED_NUMBER = pattern(rf"(?<![\w-])({'|'.join(_SPELLED)})\b(?:[ -]([a-z]+))?", re.IGNORECASE)
 
 _DAY = 86_400
 _SECONDS = {
@@ -36,9 +41,9 @@ _SECONDS = {
     r"months?": 30 * _DAY,
     r"years?": 365 * _DAY,
 }
-_DURATION = re.compile("|".join(f"({unit})" for unit in _SECONDS))
+_DURATION = pattern("|".join(f"({unit})" for unit in _SECONDS))
 _UNITS_PER_SECOND = (1e9, 1e6, 1e3, 1, 1 / 60, 1 / 3_600, 1 / _DAY)
-_SIZE = re.compile(r"([kmgt])(?:i?b?|(?:ilo|ega|iga|era)bytes?)")
+_SIZE = pattern(r"([kmgt])(?:i?b?|(?:ilo|ega|iga|era)bytes?)")
 _FACTORS = {
     "%": (0.01,),
     "percent": (0.01,),
@@ -107,7 +112,7 @@ def _quantity(text: str, start: int, value: Value, noun: str | None) -> Quantity
 
 
 def _other_spellings(text: str) -> list[float]:
-    if text.startswith("0o"):
+    if text.startswith("0o"):  # A file mode, which prose gives by its digits.
         return [float(int(text[2:], 8))]
     if re.fullmatch(r"\d{1,3}\.\d{3}", text):  # A thousand, in much of Europe.
         return [float(text.replace(".", ""))]
@@ -118,7 +123,7 @@ def _other_spellings(text: str) -> list[float]:
 def _parsed(digits: str) -> Value:
     plain = digits.replace("_", "").replace(",", "").removeprefix("0o")
     try:
-        return _rounded(int(plain, 16) if plain.startswith("0x") else float(plain))
+        return _rounded(int(plain, 0) if plain.startswith(("0x", "0b")) else float(plain))
     except ValueError:
         return plain
 
@@ -141,7 +146,9 @@ def _evaluated(expression: str) -> float:
 def _power(term: str) -> float:
     base, *rest = map(float, re.split(r"\*\*|<<", term))
     exponent = int(min(rest[0], _MAX_EXPONENT)) if rest else 1
-    return base * 2.0**exponent if "<<" in term else min(base, 1_024) ** exponent if rest else base
+    if "**" in term:
+        return min(base, _MAX_BASE) ** exponent
+    return base * 2.0**exponent if rest else base
 
 
 def _rounded(value: float) -> float:

@@ -16,6 +16,7 @@ from lorebus.meaning.grounding.exhibit import (
     stems,
 )
 from lorebus.meaning.grounding.names import MAX_NAMES, is_in_file, names
+from lorebus.meaning.grounding.patterns import pattern
 from lorebus.meaning.grounding.statement import Statement
 from lorebus.meaning.tokens import STOP_WORDS
 
@@ -25,6 +26,8 @@ SETTLING_WORDS = 4
 MIN_COSINE = 0.28
 MIN_COSINE_WITH_SHARED_WORDS = 0.22
 MIN_COSINE_WITH_STRANGE_NAMES = 0.35
+# The model sees only a sample of a whole file.
+MIN_COSINE_FOR_WHOLE_FILES = 0.15
 MAX_PASSAGES = 4
 PASSAGE_LINES = 12
 MAX_PASSAGE_CHARS = 600
@@ -36,22 +39,32 @@ _FOREIGN = frozenset(
     "de se que um uma em il di che sono het een van zijn och att är jest nie się yang dan".split()
 )
 # Any code is an example of how code is written, whatever it is about.
-_ABOUT_FORM = re.compile(
+_ABOUT_FORM = pattern(
     r"\b(?:tabs|indent\w*|semicolons?|(?:single|double)[ -]quote[sd]?|trailing commas?|braces"
     r"|\w+[_ -]?(?-i:Case)|(?:snake|kebab)[_-]case|naming|docstrings?|jsdoc|comments|line length"
     r"|type (?:hints?|annotations?)|f-strings?|arrow functions?|early returns?|guard clauses?"
     r"|(?:named|default) exports?|(?:absolute|relative) imports?|keyword-only|commonjs)\b",
     re.IGNORECASE,
 )
-_VERBATIM = re.compile(r"`([^`\n]{2,80})`|(?<!\w)([%@$]\w+)")
+_SYNC_RULE = pattern(r"\b(?:in sync|in step|together|must (?:match|agree)|both|mirrors?)\b")
+# Signs, and keywords that are rare in prose: a fact that has one is quoting code.
+_VERBATIM = pattern(
+    r"(?<!\w)[%@$]\w+|\b(?:const|async|await|enum|defer|lambda|(?<=with )require)\b"
+)
+_LONG_NUMBER = pattern(r"\b\d{3,}\b")
+_BACKTICKED = pattern(r"`([^`\n]{2,80})`")
 
 
 def is_irrelevant(statement: Statement, exhibits: Sequence[Exhibit], cosines: Cosines) -> bool:
     if _is_quoted(statement, cited_text(exhibits)) or not _can_judge(statement, exhibits):
         return False
     said = stems(statement.text)
-    shared_words = _shared_words(said, exhibits)
-    if shared_words >= min(SETTLING_WORDS, SETTLING_SHARE * len(said)):
+    shown = {stem for stem in stems(cited_text(exhibits)) if not stem.isdigit()}
+    enough = _settling_words(statement, min(len(said), len(shown)))
+    if len(said & shown) >= enough:
+        return False
+    shared_words = len(said & (shown | _surroundings(exhibits)))
+    if shared_words >= enough:
         return False
     passages = [_passage(statement, exhibit) for exhibit in exhibits]
     scores = cosines(f"{statement.subject}: {statement.text}", passages)
@@ -75,17 +88,28 @@ def _is_english(text: str) -> bool:
 
 
 def _is_quoted(statement: Statement, text: str) -> bool:
-    verbatim = ["".join(groups) for groups in _VERBATIM.findall(statement.text)]
-    return any(name in text for name in (*names(statement.text), *verbatim))
+    commands = [words.split()[-1:] for words in _BACKTICKED.findall(statement.text)]
+    quoted = [word for last in commands for word in last if len(word) > 2]
+    quoted += names(statement.text) + _VERBATIM.findall(statement.text)
+    numbers = _LONG_NUMBER.findall(statement.asserted)
+    return any(name in text for name in (*quoted, *numbers))
 
 
-def _shared_words(said: set[str], exhibits: Sequence[Exhibit]) -> int:
-    around = [line for exhibit in exhibits for line in (exhibit.path, *headings(exhibit))]
-    return len(said & stems("\n".join([cited_text(exhibits), *around])))
+def _surroundings(exhibits: Sequence[Exhibit]) -> set[str]:
+    return stems("\n".join(line for e in exhibits for line in (e.path, *headings(e))))
+
+
+def _settling_words(statement: Statement, available: int) -> float:
+    # Most words of a sync rule are about the other places.
+    if _SYNC_RULE.search(statement.text):
+        return 1
+    return max(min(SETTLING_WORDS, SETTLING_SHARE * available), 1)
 
 
 def _floor(statement: Statement, exhibits: Sequence[Exhibit], shared_words: int) -> float:
     """The words tip the balance where the model is unsure."""
+    if any(exhibit.start is None for exhibit in exhibits):
+        return MIN_COSINE_FOR_WHOLE_FILES
     named = names(statement.asserted)[:MAX_NAMES]
     if named and not any(is_in_file(name, exhibits) for name in named):
         return MIN_COSINE_WITH_STRANGE_NAMES

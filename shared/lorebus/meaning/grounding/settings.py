@@ -9,14 +9,18 @@ from typing import NamedTuple
 
 from lorebus.meaning.grounding.exhibit import stems
 from lorebus.meaning.grounding.numbers import shows, stated_numbers
+from lorebus.meaning.grounding.patterns import pattern
 from lorebus.meaning.grounding.quantities import Quantity, in_code, in_prose
-from lorebus.meaning.grounding.statement import QUOTED, Statement, clauses
+from lorebus.meaning.grounding.statement import QUOTED, Statement, clauses, vocabulary
 from lorebus.meaning.tokens import words
 
-_ASSIGNMENT = re.compile(
+MAX_BARE_VALUE_WORDS = 2  # A number and its unit.
+
+_ASSIGNMENT = pattern(
     r"""(?<![\w-])([A-Za-z_][\w-]{0,60})["']?\]?
     (?::\ ?[A-Za-z][\w.\[\]|\ ]{0,40}?(?==))?\ {0,40}(?::=|[:=])\ {0,40}  # With a type, perhaps.
-    (?=(?:[\w.]{1,30}\((?:\w{1,20}=)?(?=\d))?  # As in timedelta(days=3).
+    (?=(?:[\w.?]{1,40}\ (?:\?\?|\|\||or)\ )?  # As a fallback.
+    (?:[\w.]{1,30}\((?:\w{1,20}=)?(?=\d))?  # As in timedelta(days=3).
     (true\b|false\b|"[^"\n]{1,80}"|'[^'\n]{1,80}'
         |\d[\w.]{0,24}+(?:\ ?[*<]{1,2}\ ?\d[\w.]{0,24}+){0,6}+)
     (?!\ ?[-+*/%?]\ |\ if\ ))""",
@@ -24,22 +28,22 @@ _ASSIGNMENT = re.compile(
 )
 # Parts of a name that prose leaves out or words differently.
 _FILLER = frozenset(stems("default max min num size count limit enable enabled use allow"))
-_NEGATIVE_NAME = re.compile(r"disable|skip|ignore|omit|insecure|(?<![a-z])(?:no|un)", re.IGNORECASE)
+_NEGATIVE_NAME = pattern(r"disable|skip|ignore|omit|insecure|(?<![a-z])(?:no|un)", re.IGNORECASE)
 # What to do, or what happens if, is not what the value is now.
-_HYPOTHETICAL = re.compile(
+_HYPOTHETICAL = pattern(
     r"\b(?:if|when|unless|until|once|only|pass\w*|setting|must|should|can|may|needs?|requires?"
     r"|overrid\w+|opt|with \W?\w+ ?[=:] ?\w+)\b"
     r"|^\W*(?:then |always |or )?(?:set|use|call|run|turn|switch|give)\b"
     r"|\bto (?:enable|disable|get|turn)\b|\bin (?:prod\w*|tests?|dev\w*|staging|CI)\b",
     re.IGNORECASE,
 )
-_BOOLEAN = re.compile(r"\b(?:true|false)\b", re.IGNORECASE)
-_SWITCH = re.compile(r"\b(?:is|are|to|turned) (?:on(?= by|\W*$)|off|enabled|disabled)\b|by default")
-_OFF = re.compile(
+_BOOLEAN = pattern(r"\b(?:true|false)\b", re.IGNORECASE)
+_SWITCH = pattern(r"\b(?:is|are|to|turned) (?:on(?= by|\W*$)|off|enabled|disabled)\b|by default")
+_OFF = pattern(
     r"\b(?:not|no|never|off|disabled|without|refus\w+|reject\w*)\b|n['’]t\b", re.IGNORECASE
 )
 _BEFORE_NO_VERB = frozenset({"to", "the", "a", "an", "for", "of", "on", "in"})
-_DEFAULT_WORD = re.compile(r"\b(?:defaults to|is set to) ([\w-]+)\W*$")
+_DEFAULT_WORD = pattern(r"\b(?:defaults to|is set to) ([\w-]+)\W*$")
 
 
 class Setting(NamedTuple):
@@ -66,7 +70,7 @@ def wrong_setting(statement: Statement, text: str) -> str | None:
 
 def _named(clause: str, settings: Sequence[Setting]) -> list[Setting]:
     """The settings that the clause is about: all of the name is there, and no longer name is."""
-    said = _said(clause)
+    said = vocabulary(clause)
     found = [s for s in settings if (core := s.parts - _FILLER) and core <= said]
     matched = {frozenset(setting.parts & said) for setting in found}
     widest = {parts for parts in matched if not any(parts < other for other in matched)}
@@ -117,7 +121,7 @@ def _wrong_amount(
     if any(len(setting.parts) > 1 and setting.name in clause for setting in named):
         return stated[0].text
     owners = [setting for setting in settings if shows(in_code(setting.value), stated[0])]
-    said = _said(clause)
+    said = vocabulary(clause)
     could_be_meant = any(owner.parts & said - _FILLER for owner in owners) and any(
         not owner.parts & said < named[0].parts & said for owner in owners
     )
@@ -131,14 +135,12 @@ def _is_swapped(shown: Sequence[Quantity], named: Sequence[Setting], statement: 
     return bool(places) and not any(_named(clause, named) for clause in places)
 
 
-def _said(clause: str) -> set[str]:
-    return stems(clause) | {word.whole for word in words(clause)}
-
-
 def _is_listed_apart(shown: Sequence[Quantity], statement: Statement) -> bool:
     """In "A and B are 1 and 2", B's clause holds A's value."""
-    bare = [clause for clause, _ in clauses(statement) if len(stems(clause)) <= 2]
-    return any(shows(shown, number) for clause in bare for number in in_prose(clause))
+    texts = [clause for clause, _ in clauses(statement)]
+    bare = [clause for clause in texts if len(stems(clause)) <= MAX_BARE_VALUE_WORDS]
+    is_listed = any(shows(shown, number) for clause in bare for number in in_prose(clause))
+    return is_listed and not in_prose(texts[0])
 
 
 def _wrong_text(clause: str, named: Sequence[Setting], statement: Statement) -> str | None:

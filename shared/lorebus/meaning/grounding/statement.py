@@ -3,19 +3,21 @@
 import re
 from typing import NamedTuple
 
-from lorebus.meaning.grounding.exhibit import stems
+from lorebus.meaning.grounding.patterns import pattern
+from lorebus.meaning.tokens import words
 
 # What a fact is about is clear long before this.
 MAX_READ_CHARS = 1_000
 
-QUOTED = re.compile(r"""(?<!\w)(?:"([^"\n]{1,80})"|'([^'\n]{1,80})'|“([^”\n]{1,80})”)(?!\w)""")
-_VERBATIM = re.compile(rf"{QUOTED.pattern}|`[^`\n]{{1,200}}`|\b[ei]\.[ge]\.")
+QUOTED = pattern(r"""(?<!\w)(?:"([^"\n]{1,80})"|'([^'\n]{1,80})'|“([^”\n]{1,80})”)(?!\w)""")
+_VERBATIM = pattern(rf"{QUOTED.pattern}|`[^`\n]{{1,200}}`|\b[ei]\.[ge]\.")
 
 # What is ruled out, history, an example, a reason or a pointer need not be in the code.
-_ASIDE = re.compile(
+_ASIDE = pattern(
     r"""(?<![\w.-])(?:
         (?:not|never|no|cannot|\w+n['’]t)(?!(?:\ \w+)?\ (?:exceed|more\ than|longer\ than))
-        |nor|neither|avoid\w*|without|instead\ of|rather\ than|unlike|except|over(?!\ \d)
+        |nor|neither|avoid\w*|without|instead\ of|rather\ than|unlike|except
+        |(?:prefer|favou?r)\ \S+\ over
         |was|were|used\ to|formerly|previously|replace[sd]|(?:up|down|changed|renamed)\ from
         |such\ as|like|for\ example|e\.g|because|since|see|would|otherwise|so
         |nicht|kein\w*|nie|statt|pas|jamais|nunca|não|niet|non|не
@@ -23,19 +25,20 @@ _ASIDE = re.compile(
     .*?(?=[;:.!?](?:\s|$)|[)—]|\bbut\b|,\ (?:and|use|it|which|while|then)\b|$)""",
     re.IGNORECASE | re.VERBOSE | re.DOTALL,
 )
-_DISOWNED = re.compile(
+_DISOWNED = pattern(
     r"\b(?:is|are|was|were|been) (?:deprecated|forbidden|banned|removed|obsolete|gone|too)\b"
     r"|\b(?:broke|breaks|caused)\b"
 )
-_SENTENCE_END = re.compile(r"[;.!?](?:\s|$)|[。；]")
-_CLAUSE_END = re.compile(r"[;,.!?](?:\s|$)|[。；、，—]|\s(?:and|but|while|whereas|so)\s")
+_PHRASAL = pattern(r"\b([a-z]{2,9}?)(?:s|ed)? (out|off|up|back|alive)\b")
+_SENTENCE_END = pattern(r"[;.!?](?:\s|$)|[。；]")
+_CLAUSE_END = pattern(r"[;,.!?](?:\s|$)|[。；、，—]|\s(?:and|but|while|whereas|so)\s")
 
 
 class Statement(NamedTuple):
     subject: str
     text: str
     asserted: str  # The text with its asides blanked, so that places in the two agree.
-    stems: set[str]  # Of the subject too.
+    stems: set[str]  # The vocabulary of the subject and the text.
 
 
 def read(subject: str, fact: str) -> Statement:
@@ -47,7 +50,13 @@ def read(subject: str, fact: str) -> Statement:
     for start, end in asides:
         asserted = asserted[:start] + " " * (end - start) + asserted[end:]
     subject = subject[:MAX_READ_CHARS]
-    return Statement(subject, text, asserted, stems(f"{subject} {text}"))
+    return Statement(subject, text, asserted, vocabulary(f"{subject} {text}"))
+
+
+def vocabulary(text: str) -> set[str]:
+    """Code may join what prose writes apart: "time out" and "keep-alive" name a word each."""
+    found = words(text + " " + " ".join(map("".join, _PHRASAL.findall(text))))
+    return {stem for word in found if not word.common for stem in (word.whole, *word.parts)}
 
 
 def clauses(statement: Statement) -> list[tuple[str, str]]:
