@@ -1,7 +1,8 @@
 """Verifying memories whose files are unchanged should cost little more than reading those files.
 
 Twenty memories cite five lines each in twenty modules of Python's own `asyncio` and `email`. Each
-round verifies them from nothing, as one recall does, and works out what there is to share.
+round reads and verifies them anew, as one recall does, and works out what there is to share.
+Whether the lines support a fact is judged in the first round, and kept while its file is the same.
 """
 
 import asyncio
@@ -11,10 +12,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from benchmarks.scratch import interleaved, judge, make_repo, scratch_home
-from lorebus import Lore
-from lorebus.domain.state import Entry
+from lorebus import Draft, Lore
+from lorebus.evidence.verifier import Ruling
 from lorebus.flows.verifying import Verification
-from lorebus.flows.workspace import Workspace
+from lorebus.flows.workspace import Inspection
+from lorebus.home import Home
 from lorebus.view.questions import Everything
 
 MEMORIES = 20
@@ -29,33 +31,35 @@ def modules() -> dict[str, str]:
     return dict([(path, text) for path, text in texts.items() if "\nclass " in text][:MEMORIES])
 
 
-async def stored(lore: Lore, files: dict[str, str]) -> tuple[Workspace, list[Entry]]:
-    async with lore:
-        for path, text in files.items():
-            lines = text.split("\n")
-            start = next(
-                n for n, line in enumerate(lines, 1) if line.startswith(("def ", "class "))
-            )
-            fact = f"{path} defines `{lines[start - 1].strip()}`."
-            await lore.remember(fact, citations=f"{path}:{start}-{start + 4}")
-        workspace = lore._workspace
-        return workspace, await workspace.view.ask(Everything(lore.repo, datetime.now(UTC)))
+async def store(lore: Lore, files: dict[str, str]) -> None:
+    drafts = []
+    for path, text in files.items():
+        lines = text.split("\n")
+        start = next(n for n, line in enumerate(lines, 1) if line.startswith(("def ", "class ")))
+        fact = f"{path} defines `{lines[start - 1].strip()}`."
+        drafts.append(Draft(fact, citations=f"{path}:{start}-{start + 4}"))
+    async for _ in lore.remember_each(drafts, dedupe=False):
+        pass
+
+
+async def measure(repo: Path, home: Home, files: dict[str, str]) -> dict[str, float]:
+    async with Lore(repo, home=home.root) as lore:
+        await store(lore, files)
+        if (verdicts := [memory.verdict for memory in await lore.check()]) != ["valid"] * MEMORIES:
+            sys.exit(f"Expected {MEMORIES} valid memories, and found {verdicts}.")
+        workspace, paths = lore._workspace, [repo / path for path in files]
+        entries = await workspace.view.ask(Everything(lore.repo, datetime.now(UTC)))
+
+        def verify() -> list[Ruling]:
+            return list(map(Verification(workspace, Inspection(workspace)).judge, entries))
+
+        return interleaved(ROUNDS, verify=verify, read=lambda: [p.read_bytes() for p in paths])
 
 
 def main() -> bool:
     files = modules()
     with scratch_home() as home:
-        repo = make_repo(home.root.parent / "repo", files)
-        workspace, entries = asyncio.run(stored(Lore(repo, home=home.root), files))
-        paths = [repo / path for path in files]
-
-        def verify() -> list[str]:
-            verification = Verification(workspace, search_seconds=None)
-            return [verification.judge(entry)[0].verdict for entry in entries]
-
-        if verify() != ["valid"] * MEMORIES:
-            sys.exit(f"Expected {MEMORIES} valid memories, and found {verify()}.")
-        took = interleaved(ROUNDS, verify=verify, read=lambda: [p.read_bytes() for p in paths])
+        took = asyncio.run(measure(make_repo(home.root.parent / "repo", files), home, files))
     return judge("Verifying 20 memories against reading their files", *took.values(), most=5)
 
 

@@ -6,8 +6,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from lorebus.home import Home
+from lorebus.settings import DEFAULT_MODEL
 from lorebus.view.launch import stop_node
 from lorebus_services.node.nats_program import fetch_nats_server, find_nats_server
+from lorebus_services.projector.model.files import files_of
 from tests.support.nats_server import running_nats
 from tests.support.repos import CART, Repo
 
@@ -25,7 +27,12 @@ settings.load_profile("seeded")
 def _no_outside_settings(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in os.environ:
-            if name.startswith("GIT_") or name in ("FORCE_COLOR", "NO_COLOR", "LOREBUS_AGENT"):
+            if name.startswith("GIT_") or name in (
+                "FORCE_COLOR",
+                "NO_COLOR",
+                "LOREBUS_AGENT",
+                "LOREBUS_MODEL",
+            ):
                 patch.delenv(name)
         patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
@@ -45,7 +52,12 @@ def nats_url(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def shared_home(tmp_path_factory, nats_program):
+def model_files():
+    return files_of(DEFAULT_MODEL, lambda *_: None)
+
+
+@pytest.fixture(scope="session")
+def shared_home(tmp_path_factory, nats_program, model_files):
     home = Home(tmp_path_factory.mktemp("home"))
     yield home
     stop_node(home)
@@ -54,6 +66,8 @@ def shared_home(tmp_path_factory, nats_program):
 @pytest.fixture
 def own_home(tmp_path, nats_program):
     home = Home(tmp_path / "home")
+    home.root.mkdir()
+    home.config.write_text('model = "off"')
     yield home
     stop_node(home)
 
@@ -72,5 +86,5 @@ def repo(tmp_path, shared_home):
 
 @pytest.fixture
 def lone_repo(tmp_path, own_home):
-    """For tests that stop, damage or count processes."""
+    """For tests that stop, damage or count processes. Its node has no model."""
     yield from _shop(tmp_path, own_home)

@@ -11,18 +11,29 @@ if TYPE_CHECKING:
     from lorebus.draft import Draft
     from lorebus.errors import LorebusError, Refused, Unavailable
     from lorebus.lore import Lore
-    from lorebus.results import Cited, Memory, Overview, Recalled, Review, Revised, Stored
-    from lorebus.view.questions import Replayed
+    from lorebus.results import (
+        Cited,
+        Memory,
+        OpenConflict,
+        Overview,
+        Recalled,
+        Review,
+        Revised,
+        Stored,
+    )
+    from lorebus.view.questions import Explanation, Replayed
 
 __version__ = VERSION
 __all__ = [
     "BlockingLore",
     "Cited",
     "Draft",
+    "Explanation",
     "LogEntry",
     "Lore",
     "LorebusError",
     "Memory",
+    "OpenConflict",
     "Overview",
     "Recalled",
     "Refused",

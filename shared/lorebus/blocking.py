@@ -62,6 +62,8 @@ class BlockingLore:
     check = _blocking(Lore.check)
     confirm = _blocking(Lore.confirm)
     correct = _blocking(Lore.correct)
+    conflicts = _blocking(Lore.conflicts)
+    resolve = _blocking(Lore.resolve)
     pin = _blocking(Lore.pin)
     forget = _blocking(Lore.forget)
     list = _blocking(Lore.list)

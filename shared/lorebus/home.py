@@ -21,6 +21,7 @@ class Home:
         self.cache = self.root / "cache"
         self.logs = self.root / "logs"
         self.run = self.root / "run"
+        self.config = self.root / "config.toml"
         self.store = self.bus / "jetstream"
         self.credentials = self.bus / "credentials.json"
         self.bus_address = self.bus / "address.json"

@@ -15,10 +15,10 @@ from lorebus.domain.events import Kind
 from lorebus.draft import Draft, checked_text
 from lorebus.errors import Refused
 from lorebus.evidence.identity import checked_name
-from lorebus.flows import reading, recalling, remembering, revising
+from lorebus.flows import reading, recalling, remembering, resolving, revising
 from lorebus.flows.workspace import Workspace
 from lorebus.home import Home, write_private
-from lorebus.results import Memory, Overview, Recalled, Revised, Stored
+from lorebus.results import Memory, OpenConflict, Overview, Recalled, Revised, Stored
 from lorebus.view.client import NodeClient
 from lorebus.view.launch import Notify
 from lorebus.view.questions import Describe, Hello, Progress, Replay, Replayed
@@ -101,21 +101,14 @@ class Lore:
     ) -> Stored:
         """Store a fact with the lines that show it. Saying a live fact again reinforces it."""
         draft = Draft(fact, subject, citations, reason, sync, pin, paths, tags, kind)
-        results = remembering.remember_each(await self._ready(), [draft], dedupe=True)
-        (result,) = [each async for each in results]
-        if isinstance(result, Refused):
-            raise result
-        return result
+        return await remembering.remember(await self._ready(), draft)
 
     async def remember_each(
         self, drafts: Iterable[Draft], *, dedupe: bool = True
     ) -> AsyncGenerator[Stored]:
         """Store many, and yield each outcome in order. A refusal does not stop the rest."""
-        async for result in remembering.remember_each(await self._ready(), drafts, dedupe=dedupe):
-            if isinstance(result, Refused):
-                yield Stored(outcome="refused", error=str(result))
-            else:
-                yield result
+        async for stored in remembering.remember_each(await self._ready(), drafts, dedupe=dedupe):
+            yield stored
 
     async def recall(
         self,
@@ -124,10 +117,13 @@ class Lore:
         paths: Sequence[str] = (),
         limit: int | None = None,
         budget: int | None = None,
+        explain: bool = False,
     ) -> Recalled:
         """The memories that bear on a query or on files, and that hold in this checkout now."""
         paths = [paths] if isinstance(paths, str) else paths
-        return await recalling.recall(await self._ready(), query, paths, limit, budget)
+        return await recalling.recall(
+            await self._ready(), query, paths, limit=limit, budget=budget, explain=explain
+        )
 
     async def check(self) -> builtins.list[Memory]:
         """Every active or stale memory, with its verdict here. It renews none."""
@@ -150,6 +146,29 @@ class Lore:
         return await revising.correct(
             await self._ready(), memory_id, fact, citations, reason=reason, subject=subject
         )
+
+    async def conflicts(self) -> builtins.list[OpenConflict]:
+        """The open conflicts, each side with its verdict here."""
+        return await resolving.conflicts(await self._ready())
+
+    async def resolve(
+        self,
+        conflict_id: str,
+        *,
+        keep: str | None = None,
+        replace: str | None = None,
+        citations: str | Sequence[str] = (),
+        reason: str | None = None,
+    ) -> builtins.list[OpenConflict]:
+        """Keep "1", "2", "both" or a side's id, or replace both with a fact. Return the rest."""
+        workspace = await self._ready()
+        if keep is not None and replace is None:
+            await resolving.keep(workspace, conflict_id, keep)
+        elif replace is not None and keep is None:
+            await resolving.replace_both(workspace, conflict_id, replace, citations, reason)
+        else:
+            raise Refused("A conflict is resolved in one way.\nGive either `keep` or `replace`.")
+        return await resolving.conflicts(workspace)
 
     async def pin(self, memory_id: str, *, pinned: bool = True) -> Revised:
         """Keep a memory from expiring, or let it expire again."""

@@ -8,7 +8,7 @@ import msgspec
 from lorebus.domain.events import Kind
 from lorebus.domain.expiry import Status
 from lorebus.evidence.verifier import Verdict
-from lorebus.view.questions import ViewStatus
+from lorebus.view.questions import Explanation, ViewStatus
 
 
 class Cited(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -21,6 +21,8 @@ class Cited(msgspec.Struct, frozen=True, omit_defaults=True):
     # For one that no longer holds: the lines as they were captured, and as they are now.
     old: str | None = None
     new: str | None = None
+    # For one that does: a short piece of it, so that the reader can catch what code cannot.
+    excerpt: str | None = None
 
 
 class Review(msgspec.Struct, frozen=True, kw_only=True):
@@ -54,19 +56,35 @@ class Memory(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     status: Status
     verdict: Verdict | None = None
     review: Review | None = None
+    explanation: Explanation | None = None
 
 
 class Stored(msgspec.Struct, frozen=True, kw_only=True):
     outcome: Literal["created", "reinforced", "conflict", "refused"]
     id: str | None = None
     queued: bool = False
+    # What it conflicts with or comes near, so that the writer can correct or confirm instead.
     similar: tuple[Memory, ...] = ()
     error: str | None = None
+    # Says so if it was stored, but will be withheld.
+    warning: str | None = None
+
+    @classmethod
+    def refusal(cls, error: Exception) -> "Stored":
+        return cls(outcome="refused", error=str(error))
 
 
-class Revised(msgspec.Struct, frozen=True):
+class Revised(msgspec.Struct, frozen=True, omit_defaults=True):
     outcome: Literal["confirmed", "corrected", "conflict", "forgotten", "pinned", "unpinned"]
     id: str
+    warning: str | None = None
+
+
+class OpenConflict(msgspec.Struct, frozen=True):
+    id: str
+    memories: list[Memory]
+    reason: str
+    raised_at: datetime
 
 
 class Recalled(msgspec.Struct, frozen=True, kw_only=True):
@@ -74,6 +92,8 @@ class Recalled(msgspec.Struct, frozen=True, kw_only=True):
     needs_review: list[Memory]
     # Valid memories within the limit that did not fit the budget.
     left_out: int = 0
+    # Says so if the search could not go by meaning.
+    notice: str | None = None
 
 
 class NodeStatus(msgspec.Struct, frozen=True):

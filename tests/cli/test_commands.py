@@ -27,6 +27,7 @@ def test_a_memory_goes_through_its_life_with_the_agreed_json(repo):
         "queued": False,
         "similar": [],
         "error": None,
+        "warning": None,
     }
     (memory,) = repo.ask("recall", "cart")["memories"]
     assert set(memory) >= {*CONTRACT.split(), "verdict"}
@@ -157,4 +158,4 @@ def test_the_demo_runs_and_leaves_nothing(lone_repo, tmp_path):
     shown = lone_repo.run("demo", env={"TMPDIR": str(tmp_path / "scratch")}).stdout
     assert re.search("memory-created.*Withheld.*Corrected.*view is the same", shown, re.DOTALL)
     assert list((tmp_path / "scratch").iterdir()) == []
-    assert not lone_repo.home.root.exists()
+    assert not lone_repo.home.bus.exists()

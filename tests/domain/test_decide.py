@@ -14,13 +14,13 @@ STATEMENT = commands.Statement(fact=FACT)
 
 def test_a_new_memory_takes_the_id_of_its_event():
     event = decide_new(commands.Remember(statement=STATEMENT), STAMP)
-    assert event == created("e1", memory_id="e1")
+    assert event == created("e1", memory_id="e1", compared=True)
 
 
 @pytest.mark.parametrize("still_held", [True, False])
 def test_a_correction_names_what_it_replaces_and_whether_that_was_wrong(still_held):
     correct = commands.Correct(revision=REVISION, statement=STATEMENT, still_held=still_held)
-    expected = corrected("e1", FACT, replaces="m1", was_wrong=still_held)
+    expected = corrected("e1", FACT, replaces="m1", was_wrong=still_held, compared=True)
     assert decide(correct, MEMORY, STAMP) == [expected]
 
 

@@ -1,4 +1,7 @@
+from datetime import UTC, datetime, timedelta
+
 import pytest
+from msgspec.structs import astuple
 
 from lorebus import Draft
 from tests.support.repos import CITE, FACT
@@ -66,3 +69,58 @@ def test_an_answer_is_bounded_and_cut_between_memories(repo):
     small = repo.lore.recall("rule", budget=300)
     assert (len(small.memories), small.left_out) == (3, 7)
     assert {m.fact for m in small.memories} <= {draft.fact.strip() for draft in drafts}
+
+
+def test_a_paraphrase_is_found_and_an_unrelated_query_finds_nothing(repo):
+    login = "Sessions expire after 30 minutes without activity."
+    list(repo.lore.remember_each(map(Draft, (ASSETS, login, HEADER))))
+    assert repo.facts("users keep getting logged out when idle") == [login]
+    assert repo.facts("bake a lemon tart") == []
+
+
+def test_all_the_words_outrank_any_nearness_of_meaning(repo):
+    literal = "The mascot costume, a car and a wash bucket are kept in the basement archive."
+    repo.lore.remember("Clean the automobile.", pin=True), repo.lore.remember(literal)
+    assert repo.facts("car wash") == [literal, "Clean the automobile."]
+
+
+def test_a_query_that_names_a_cited_file_finds_its_memories(repo):
+    repo.lore.remember(FACT, citations=CITE)
+    (memory,) = repo.lore.recall("tidy the lint errors in cart.py.", explain=True).memories
+    assert memory.explanation.files > 0
+
+
+def test_the_end_of_a_long_text_is_found_by_meaning(repo):
+    steps = " ".join(f"Step {n}: open ledger page {n} and initial it." for n in range(60))
+    long = f"{steps} {'Afterwards walk the puppy and feed the kitten. ' * 8}".strip()
+    repo.lore.remember(long, kind="procedural")
+    assert repo.facts("looking after pets") == [long]
+
+
+@pytest.mark.parametrize("favour", ["recency", "confirmations", "pinned"])
+def test_trust_decides_between_equals_and_explain_says_so(repo, favour):
+    then = datetime.now(UTC) - timedelta(days=5)
+    old = repo.open(clock=lambda: then)
+    _, favoured = (s.id for s in old.remember_each([Draft(ASSETS)] * 2, dedupe=False))
+    if favour == "pinned":
+        old.pin(favoured)
+    else:
+        (repo.lore if favour == "recency" else repo.open(agent="b", clock=lambda: then)).confirm(
+            favoured
+        )
+    first, second = repo.lore.recall("assets", explain=True).memories
+    assert first.id == favoured
+    assert getattr(first.explanation, favour) > getattr(second.explanation, favour)
+    score, *parts = astuple(first.explanation)
+    assert score == pytest.approx(sum(parts[:4]) * (1 + sum(parts[4:])), abs=0.001)
+
+
+def test_with_no_query_the_most_used_and_most_recent_come_first(repo):
+    for fact in (ASSETS, CAFE, HEADER):
+        repo.lore.remember(fact)
+    assert repo.facts() == [HEADER, CAFE, ASSETS]
+    for session in "abc":
+        repo.open(session=session).recall("s3", limit=1)
+    repo.lore.remember(CHINESE)
+    assert repo.facts() == [ASSETS, CHINESE, HEADER, CAFE]
+    assert "Score" in repo.run("recall", "assets", "--explain").stdout

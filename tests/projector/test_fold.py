@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from lorebus.bus.codec import Message, encode
 from lorebus.bus.subjects import event_subject
-from lorebus.domain.events import Replaced
+from lorebus.domain.events import ConflictRaised, ConflictResolved, MemoryMerged, Replaced
 from lorebus.domain.ledger import digest
 from lorebus.flows.presenting import unchecked
 from lorebus_services.projector.fold import Fold
@@ -32,6 +32,7 @@ citing = {
     "agent": st.sampled_from(["cli", "review"]),
 }
 new_id = st.just("new")
+pair = (new_id, memory_ids, memory_ids)
 creations = st.builds(
     events.created, new_id, facts, pinned=st.booleans(), mergeable=st.booleans(), **citing
 )
@@ -56,6 +57,8 @@ any_event = st.one_of(
         replaces=st.tuples(st.builds(Replaced, event_ids, st.booleans())),
         **citing,
     ),
+    st.builds(events.paired, st.sampled_from([MemoryMerged, ConflictRaised]), *pair),
+    st.builds(events.paired, st.just(ConflictResolved), *pair, keep=st.tuples(memory_ids)),
     st.builds(events.pinned, new_id, memory_ids, pinned=st.booleans()),
     st.builds(events.forgotten, new_id, memory_ids),
     st.sampled_from([b"{", b"\xff"]),

@@ -17,6 +17,8 @@ _SECTIONS = {
         "pin": "write",
         "forget": "write",
         "list": "read",
+        "conflicts": "conflicts",
+        "resolve": "conflicts",
         "import": "importing",
     },
     "The log": {"history": "log", "watch": "log", "replay": "log", "move": "log"},

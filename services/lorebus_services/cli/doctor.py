@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Literal
 
@@ -19,6 +19,8 @@ from lorebus.evidence.history import History
 from lorebus.evidence.identity import identify
 from lorebus.home import Home
 from lorebus.lore import Lore
+from lorebus.view.client import NodeClient
+from lorebus.view.questions import ModelTrouble
 from lorebus_services.cli.output import Output, plain
 from lorebus_services.node.nats_program import find_nats_server
 from lorebus_services.node.server_config import FIRST_VERSION_THAT_SYNCS
@@ -47,6 +49,9 @@ async def diagnose(lore: Lore, output: Output) -> list[Check]:
     is_working = checks[-1].level == "ok"
     with _trying("nats-server", checks):
         checks.append(_server())
+    if is_working:
+        with _trying("model", checks, level="warning"):
+            checks.append(await _model(output))
     with _trying("repository", checks, level="warning"):
         checks.append(_repository(lore))
     if is_working and checks[-1].name == "repository" and checks[-1].level == "ok":
@@ -111,6 +116,13 @@ async def _round_trip(output: Output) -> Check:
     return Check(
         "round trip", "ok", f"stored, projected, verified and recalled in {took_ms:.0f} ms"
     )
+
+
+async def _model(output: Output) -> Check:
+    with closing(NodeClient(Home(), notify=output.note, progress=output.progress)) as node:
+        if trouble := await node.ask(ModelTrouble()):
+            raise Unavailable(f"Recall goes by keyword only. {trouble}")
+    return Check("model", "ok", "recall goes by meaning")
 
 
 def _repository(lore: Lore) -> Check:

@@ -6,13 +6,15 @@ from collections.abc import Callable, Iterable, Iterator
 from datetime import UTC, datetime
 
 from click import style
+from msgspec.structs import asdict
 
 from lorebus.bus.codec import LogEntry, Unknown
 from lorebus.domain.citation import Place
-from lorebus.domain.events import MemoryVerified, Stating, memory_id_of
+from lorebus.domain.events import MemoryVerified, Pairing, Stating, memory_id_of
 from lorebus.domain.ids import ID_CHARS
 from lorebus.evidence.secrets import mask_secrets
 from lorebus.results import Cited, Memory
+from lorebus.view.questions import Explanation
 from lorebus_services.cli.output import plain
 
 SHORT_ID_CHARS = 8
@@ -76,6 +78,8 @@ def card(memory: Memory) -> Iterator[str]:
         yield f"  {dim('Applies to ' + ', '.join(memory.paths))}"
     yield f"  {dim(_provenance(memory))}"
     yield from _review(memory)
+    if memory.explanation:
+        yield from wrapped(_explained(memory.explanation))
 
 
 def wrapped(text: str) -> Iterator[str]:
@@ -94,6 +98,7 @@ def citation(cited: Cited) -> Iterator[str]:
         if cited.status not in (None, "intact")
         else f"  {place}"
     )
+    yield from _code(cited.excerpt, "|", "bright_black")
     if cited.old != cited.new:
         yield from _code(cited.old, "-", "red")
     yield from _code(cited.new, "+" if cited.old != cited.new else " ", "green")
@@ -104,6 +109,15 @@ def _code(text: str | None, sign: str, colour: str) -> Iterator[str]:
     yield from (style(f"    {sign} {line}", fg=colour) for line in lines[:MAX_SHOWN_LINES])
     if len(lines) > MAX_SHOWN_LINES:
         yield f"      {dim('and ' + count(len(lines) - MAX_SHOWN_LINES, 'more line'))}"
+
+
+def _explained(explanation: Explanation) -> str:
+    score, *parts = ((name.replace("_", " "), value) for name, value in asdict(explanation).items())
+    relevance, trust = (
+        " + ".join(f"{name} {value:.2f}" for name, value in group if value)
+        for group in (parts[:4], parts[4:])
+    )
+    return f"Score {score[1]:.2f} = ({relevance or 'no query 1'}) x (1 + {trust})"
 
 
 def _provenance(memory: Memory) -> str:
@@ -125,13 +139,15 @@ def _review(memory: Memory) -> Iterator[str]:
 
 def event_line(entry: LogEntry) -> str:
     event = entry.event
-    kind = label(f"{one_line(entry.type):<16}")
+    kind = label(f"{one_line(entry.type):<17}")
     start = f"{dim(str(entry.position))}  {dim(_time(entry.recorded_at))}  {kind}"
     if isinstance(event, Unknown):
         return f"{start}  {dim(f'{entry.author}: of a later version')}"
     detail = mask_secrets(event.fact) if isinstance(event, Stating) else ""
     if isinstance(event, MemoryVerified):
         detail = event.cause if event.holds else f"{event.cause}: stale"
+    elif isinstance(event, Pairing):
+        detail = f"with {short(event.other_memory_id)}"
     who = f"{entry.author} via {event.agent}" + (f" on {event.branch}" if event.branch else "")
     memory_id = style(short(memory_id_of(event)), fg="yellow")
     return f"{start}  {memory_id}  {dim(who)}  {one_line(detail)}".rstrip()

@@ -4,14 +4,29 @@ import asyncio
 import logging
 import os
 from collections import defaultdict
+from collections.abc import Sequence
 
 from lorebus.bus.codec import encode
 from lorebus.bus.link import Bus
 from lorebus.bus.publish import publish
+from lorebus.domain.events import Event
 from lorebus.errors import LorebusError
 from lorebus.version import build
-from lorebus.view.questions import AnyQuestion, Hello, NodeInfo, Progress, Relay
+from lorebus.view.questions import (
+    AnyQuestion,
+    Cosines,
+    Disputes,
+    Hello,
+    ModelTrouble,
+    NodeInfo,
+    Progress,
+    Relay,
+    RepoQuestion,
+    Search,
+)
 from lorebus_services.node.local_server import LocalServer
+from lorebus_services.node.overdue import overdue_conflicts
+from lorebus_services.projector.model.model import Model
 from lorebus_services.projector.projector import Projector
 
 RELAY_WAIT_SECONDS = 5.0
@@ -20,20 +35,36 @@ log = logging.getLogger(__name__)
 
 
 class Node:
-    def __init__(self, server: LocalServer, bus: Bus, projector: Projector) -> None:
-        self._server, self._bus, self._projector = server, bus, projector
-        self._relays: defaultdict[str, set[asyncio.Task[None]]] = defaultdict(set)
+    def __init__(self, server: LocalServer, bus: Bus, projector: Projector, model: Model) -> None:
+        self._server, self._bus, self._projector, self._model = server, bus, projector, model
+        self._relays: defaultdict[str, set[asyncio.Task[int]]] = defaultdict(set)
 
     async def answer(self, question: AnyQuestion, progress: Progress) -> object:
-        if isinstance(question, Hello):
-            return await self._hello()
-        if isinstance(question, Relay):
-            relay = asyncio.create_task(self._relay(question))
-            self._relays[question.repo].add(relay)
-            relay.add_done_callback(self._relays[question.repo].discard)
-            return None
+        match question:
+            case Hello():
+                return await self._hello()
+            case Relay(repo=repo, events=events):
+                relay = asyncio.create_task(self._publish(repo, events))
+                self._relays[repo].add(relay)
+                relay.add_done_callback(self._relays[repo].discard)
+                return None
+            case Cosines(text=text, others=others):
+                model = await self._model.get(progress)
+                return model and await model.cosines([(text, other) for other in others])
+            case ModelTrouble():
+                return "" if await self._model.get(progress) else self._model.why_not
+            case _:
+                return await self._ask_projector(question, progress)
+
+    async def _ask_projector(self, question: RepoQuestion, progress: Progress) -> object:
         await self._await_relays(question.repo)
-        return await self._projector.answer(question, progress)
+        answer = await self._projector.answer(question, progress)
+        if isinstance(question, Search | Disputes):
+            repo = question.repo
+            overdue = await overdue_conflicts(self._projector, repo, question.now, progress)
+            if await self._publish(repo, overdue):
+                return await self._projector.answer(question, progress)
+        return answer
 
     async def close(self) -> None:
         await asyncio.gather(*map(self._await_relays, self._relays))
@@ -48,13 +79,14 @@ class Node:
             bus_version=self._server.program.version,
         )
 
-    async def _relay(self, relay: Relay) -> None:
-        """If this fails, the next recall or check finds the same, and says so again."""
-        new = [e for e in relay.events if not self._projector.has_applied(relay.repo, e.id)]
+    async def _publish(self, repo: str, events: Sequence[Event]) -> int:
+        """Return how many were new. If this fails, they are found and published again later."""
+        new = [each for each in events if not self._projector.has_applied(repo, each.id)]
         try:
-            await publish(self._bus, relay.repo, [encode(event) for event in new])
+            await publish(self._bus, repo, [encode(event) for event in new])
         except LorebusError as error:
-            log.warning("Could not record %d uses and checks: %s", len(new), error)
+            log.warning("Could not record %d events: %s", len(new), error)
+        return len(new)
 
     async def _await_relays(self, repo: str) -> None:
         if relays := self._relays.get(repo):

@@ -10,6 +10,7 @@ from contextlib import AsyncExitStack, suppress
 from lorebus.bus.link import Bus
 from lorebus.errors import Refused
 from lorebus.home import Home, write_private
+from lorebus.settings import read_settings
 from lorebus.version import build
 from lorebus.view.launch import Notify
 from lorebus.view.locks import node_of
@@ -17,6 +18,7 @@ from lorebus_services.node.api import Api
 from lorebus_services.node.local_server import LocalServer
 from lorebus_services.node.nats_program import fetch_nats_server, find_nats_server
 from lorebus_services.node.node import Node
+from lorebus_services.projector.model.model import Model
 from lorebus_services.projector.projector import Projector
 
 HOUSEKEEPING_SECONDS = 2.0
@@ -54,8 +56,10 @@ async def _run(home: Home, server: LocalServer, lock: int, on_ready: Callable[[]
         await server.start()
         bus = Bus(server.address)
         stack.push_async_callback(bus.close)
-        projector = Projector(home.views, bus)
-        node = Node(server, bus, projector)
+        model = Model(lambda: read_settings(home).model, home.cache)
+        stack.callback(model.close)
+        projector = Projector(home.views, bus, model)
+        node = Node(server, bus, projector, model)
         stack.push_async_callback(node.close)
         await stack.enter_async_context(Api(home.socket, node.answer))
         log.info("Node %d is ready", os.getpid())

@@ -11,28 +11,40 @@ from lorebus.domain.expiry import live_revisions, status
 from lorebus.domain.ledger import Ledger, digest
 from lorebus.domain.state import Entry
 from lorebus.view import questions
-from lorebus.view.questions import Match, Progress, Replayed, RepoQuestion, ViewStatus
+from lorebus.view.questions import Dispute, Progress, Replayed, RepoQuestion, ViewStatus
 from lorebus_services.projector.fold import Fold
+from lorebus_services.projector.model.model import Model
 from lorebus_services.projector.projection import Projection
-from lorebus_services.projector.search.index import SearchIndex
+from lorebus_services.projector.search.neighbours import related
+from lorebus_services.projector.search.searcher import Searcher
 from lorebus_services.projector.stored_fold import REPLACED_SUFFIX
 
-INDEX_STEP_MEMORIES = 200
 MAX_ID_MATCHES = 10
 
 
 class Answers:
-    def __init__(self, projection: Projection) -> None:
-        self.projection = projection
-        self._index, self._indexed = SearchIndex(), projection.stored.fold
+    def __init__(self, projection: Projection, model: Model) -> None:
+        self.projection, self._searcher = projection, Searcher(model)
 
-    async def to(self, question: RepoQuestion, progress: Progress) -> object:
+    async def close(self) -> None:
+        self._searcher.close()
+        await self.projection.close()
+
+    async def to(self, question: RepoQuestion, progress: Progress) -> object:  # noqa: C901
         if isinstance(question, questions.Replay):
             return await self._replay(progress)
         fold = await self.projection.current(progress)
         match question:
             case questions.Search():
-                return await self._search(fold, question, progress)
+                return await self._searcher.search(fold, question, progress)
+            case questions.Relate():
+                return await related(self._searcher, fold, question, progress)
+            case questions.Prepare():
+                await self._searcher.index_of(fold, progress)
+                await self._searcher.embed(progress, wait_seconds=0)
+                return None
+            case questions.Disputes(now=now):
+                return _disputes(fold.ledger, now)
             case questions.Everything():
                 return await self._everything(fold, question, progress)
             case questions.Lookup(ids=ids, now=now):
@@ -45,25 +57,6 @@ class Answers:
                 return await self._describe(now, progress)
             case _:
                 assert_never(question)
-
-    async def _search(
-        self, fold: Fold, question: questions.Search, progress: Progress
-    ) -> list[Match]:
-        index, ledger = await self._index_of(fold, progress), fold.ledger
-        ranked = index.search(question.query, question.paths, question.now, question.limit)
-        return [Match(ledger.entry(ledger.memories[i], question.now), s) for i, s in ranked]
-
-    async def _index_of(self, fold: Fold, progress: Progress) -> SearchIndex:
-        if fold is not self._indexed:
-            self._index, self._indexed = SearchIndex(), fold
-        index, memories = self._index, fold.ledger.memories
-        while fold.unindexed:
-            for _ in range(min(len(fold.unindexed), INDEX_STEP_MEMORIES)):
-                index.update(memories[fold.unindexed.pop()])
-            if fold.unindexed:
-                progress("Indexing", len(memories) - len(fold.unindexed), len(memories))
-                await asyncio.sleep(0)
-        return index
 
     async def _everything(
         self, fold: Fold, question: questions.Everything, progress: Progress
@@ -105,6 +98,7 @@ class Answers:
             gaps=fold.mark.position - fold.counts.total(),
             replaced=str(replaced) if replaced.exists() else None,
             lag=lag,
+            unembedded=self._searcher.backlog,
             position=fold.mark.position,
             events=fold.events,
             set_aside=fold.counts["set-aside"],
@@ -126,3 +120,12 @@ def _lookup(ledger: Ledger, start: str, now: datetime) -> list[Entry]:
 
 def _saying(ledger: Ledger, key: str, now: datetime) -> Entry | None:
     return next((ledger.entry(memory, now) for memory, _ in ledger.saying(key, now)), None)
+
+
+def _disputes(ledger: Ledger, now: datetime) -> list[Dispute]:
+    conflicts = sorted(ledger.conflicts.values(), key=lambda each: (each.raised_at, each.id))
+    return [
+        Dispute(each, [ledger.entry(ledger.memories[side.memory_id], now) for side in each.sides])
+        for each in conflicts
+        if ledger.is_open(each, now)
+    ]

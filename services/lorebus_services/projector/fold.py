@@ -4,7 +4,7 @@ Reads are served from here at once; the file follows in batches. A crash loses o
 gives again, because the file's position never runs ahead of its rows.
 """
 
-from collections import Counter
+from collections import Counter, OrderedDict
 from collections.abc import Iterable
 
 from lorebus.bus.codec import Mark, Message, SetAside, Unknown, decode
@@ -17,7 +17,7 @@ class Fold:
         self.repo, self.mark, self.ledger, self.counts = repo, mark, ledger, counts
         self.unsaved = Commit(mark)
         # The memories that the search index has not seen in their present state.
-        self.unindexed = set(ledger.memories)
+        self.unindexed = OrderedDict.fromkeys(ledger.memories)
 
     @classmethod
     def empty(cls, repo: str) -> "Fold":
@@ -31,7 +31,7 @@ class Fold:
         """A message at or below the mark changes nothing."""
         rows = [self._apply(each) for each in messages if each.position > self.mark.position]
         changes = self.ledger.take_changes()
-        self.unindexed.update(changes.memories)
+        self.unindexed.update(dict.fromkeys(changes.memories))
         self.unsaved.extend(Commit(self.mark, rows, changes))
 
     def take_unsaved(self) -> Commit:

@@ -5,13 +5,16 @@ import time
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from datetime import datetime
 from pathlib import Path
 
 from lorebus.bus.link import Bus, Interrupted
 from lorebus.bus.subjects import repo_key
+from lorebus.domain.state import Side
 from lorebus.errors import Unavailable
 from lorebus.view.questions import Progress, RepoQuestion
 from lorebus_services.projector.answers import Answers
+from lorebus_services.projector.model.model import Model
 from lorebus_services.projector.projection import Projection
 from lorebus_services.projector.stored_fold import StoredFold
 
@@ -20,8 +23,8 @@ IDLE_SECONDS = 3_600.0
 
 
 class Projector:
-    def __init__(self, folder: Path, bus: Bus) -> None:
-        self._folder, self._bus = folder, bus
+    def __init__(self, folder: Path, bus: Bus, model: Model) -> None:
+        self._folder, self._bus, self._model = folder, bus, model
         self._open: dict[str, Answers] = {}
         self._doors: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._users: Counter[str] = Counter()
@@ -30,6 +33,10 @@ class Projector:
     async def answer(self, question: RepoQuestion, progress: Progress) -> object:
         async with self._using(question.repo) as answers:
             return await answers.to(question, progress)
+
+    def take_uncompared(self, repo: str, now: datetime, most: int) -> list[Side]:
+        answers = self._open.get(repo)
+        return answers.projection.stored.fold.ledger.take_uncompared(now, most) if answers else []
 
     def has_applied(self, repo: str, event_id: str) -> bool:
         """As far as is known without asking the bus."""
@@ -50,7 +57,7 @@ class Projector:
     async def _close(self, repo: str) -> None:
         async with self._doors[repo]:
             if answers := self._open.pop(repo, None):
-                await answers.projection.close()
+                await answers.close()
 
     @asynccontextmanager
     async def _using(self, repo: str) -> AsyncIterator[Answers]:
@@ -60,7 +67,7 @@ class Projector:
             async with self._doors[repo]:
                 if repo not in self._open:
                     stored = await StoredFold.open(self._folder / f"{repo_key(repo)}.duckdb", repo)
-                    self._open[repo] = Answers(Projection(stored, self._bus))
+                    self._open[repo] = Answers(Projection(stored, self._bus), self._model)
             yield self._open[repo]
         except Interrupted as error:
             message = f"The view cannot read the log: {error}.\nRun `lorebus doctor` to see why."

@@ -6,7 +6,7 @@ from typing import Literal
 import msgspec
 
 from lorebus.bus.codec import Mark, Message, SetAside, Unknown
-from lorebus.domain.events import Event, memory_id_of, type_of
+from lorebus.domain.events import Event, Pairing, memory_id_of, type_of
 from lorebus.domain.ledger import Changes
 
 # Enough to see what is wrong with a message, without letting junk fill the view.
@@ -29,6 +29,7 @@ class LogRow(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     agent: str | None = None
     session: str | None = None
     memory_id: str | None = None
+    other_memory_id: str | None = None
 
 
 class Commit(msgspec.Struct):
@@ -62,4 +63,5 @@ def log_row(
     else:
         row.id, row.type, row.at = event.id, type_of(event), event.at
         row.agent, row.session, row.memory_id = event.agent, event.session, memory_id_of(event)
+        row.other_memory_id = event.other_memory_id if isinstance(event, Pairing) else None
     return row

@@ -8,7 +8,7 @@ CREATE TABLE log (
     position UBIGINT, recorded_ns BIGINT, subject VARCHAR, author VARCHAR,
     disposition VARCHAR,  -- applied, repeat, unknown or set-aside
     problem VARCHAR, id VARCHAR, type VARCHAR, "at" TIMESTAMPTZ, agent VARCHAR, session VARCHAR,
-    memory_id VARCHAR, payload VARCHAR
+    memory_id VARCHAR, other_memory_id VARCHAR, payload VARCHAR
 );
 
 CREATE TABLE memory_states (

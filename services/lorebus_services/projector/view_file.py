@@ -84,7 +84,7 @@ class ViewFile:
         query = """
             SELECT position, recorded_ns, subject, encode(payload) FROM log
             WHERE disposition = 'applied'
-              AND ($ids IS NULL OR list_contains($ids::VARCHAR[], memory_id))
+              AND ($ids IS NULL OR list_has_any($ids::VARCHAR[], [memory_id, other_memory_id]))
               AND ($until IS NULL OR recorded_ns <= $until)
             ORDER BY position
         """

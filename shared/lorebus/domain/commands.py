@@ -6,7 +6,7 @@ import msgspec
 
 from lorebus.domain.citation import Citation
 from lorebus.domain.events import Kind, Replaced
-from lorebus.domain.state import Revision
+from lorebus.domain.state import Conflict, Revision, RevisionRef
 
 
 class Stamp(msgspec.Struct, frozen=True, kw_only=True):
@@ -48,6 +48,7 @@ class Remember(msgspec.Struct, frozen=True, kw_only=True):
     captured: Captured = Captured()
     pin: bool = False
     mergeable: bool = True
+    compared: bool = True
 
 
 class Restate(msgspec.Struct, frozen=True, kw_only=True):
@@ -104,4 +105,21 @@ class ShareAnchor(msgspec.Struct, frozen=True, kw_only=True):
     captured: Captured
 
 
+class Merge(msgspec.Struct, frozen=True, kw_only=True):
+    later: RevisionRef
+    earlier: RevisionRef
+
+
+class RaiseConflict(msgspec.Struct, frozen=True, kw_only=True):
+    later: RevisionRef
+    earlier: RevisionRef
+    reason: str
+
+
+class Resolve(msgspec.Struct, frozen=True, kw_only=True):
+    conflict: Conflict
+    keep: tuple[RevisionRef, ...]
+
+
+PairCommand = Merge | RaiseConflict | Resolve
 Command = Restate | Confirm | Correct | Pin | Forget | Use | ShareCheck | ShareAnchor

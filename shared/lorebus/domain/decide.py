@@ -8,18 +8,22 @@ from typing import Any, assert_never
 from msgspec.structs import asdict
 
 from lorebus.domain import commands
-from lorebus.domain.commands import Command, Stamp
+from lorebus.domain.commands import Command, PairCommand, Stamp
 from lorebus.domain.events import (
+    ConflictRaised,
+    ConflictResolved,
     Event,
     MemoryCorrected,
     MemoryCreated,
     MemoryForgotten,
+    MemoryMerged,
     MemoryPinned,
     MemoryVerified,
+    PairEvent,
     Replaced,
 )
-from lorebus.domain.ids import derived_id
-from lorebus.domain.state import MemoryState, Revision
+from lorebus.domain.ids import conflict_id, derived_id
+from lorebus.domain.state import MemoryState, Revision, RevisionRef
 from lorebus.errors import Refused
 
 
@@ -39,6 +43,7 @@ def decide_new(command: commands.Remember, stamp: Stamp) -> MemoryCreated:
         memory_id=stamp.id,
         pinned=command.pin,
         mergeable=command.mergeable,
+        compared=command.compared,
     )
 
 
@@ -65,6 +70,25 @@ def decide(command: Command, memory: MemoryState, stamp: Stamp) -> list[Event]:
             return [_share(command, memory, stamp)]
         case _:
             assert_never(command)
+
+
+def decide_pair(command: PairCommand, stamp: Stamp) -> PairEvent:
+    match command:
+        case commands.Merge(later=later, earlier=earlier):
+            event_id = derived_id("merged", later.revision_id, earlier.revision_id)
+            return MemoryMerged(**_envelope(stamp, id=event_id), **_pairing(later, earlier))
+        case commands.RaiseConflict(later=later, earlier=earlier, reason=reason):
+            envelope = _envelope(stamp, id=conflict_id(later.revision_id, earlier.revision_id))
+            return ConflictRaised(**envelope, **_pairing(later, earlier), reason=reason)
+        case commands.Resolve(conflict=conflict, keep=keep):
+            kept = tuple(side.revision_id for side in keep)
+            return ConflictResolved(**_envelope(stamp), **_pairing(*conflict.sides), keep=kept)
+        case _:
+            assert_never(command)
+
+
+def _pairing(one: RevisionRef, other: RevisionRef) -> dict[str, Any]:
+    return asdict(one) | {f"other_{name}": value for name, value in asdict(other).items()}
 
 
 def use_id(revision: Revision, stamp: Stamp) -> str:
@@ -94,6 +118,7 @@ def _restate(command: commands.Restate, memory: MemoryState, stamp: Stamp) -> li
         replaces=command.replaces,
         tags=command.statement.tags,
         sync=command.statement.sync,
+        wording=None if command.statement.fact == command.revision.fact else command.statement.fact,
         **asdict(command.captured),
     )
     return [restated, *(_pin(memory, stamp, pinned=True) if command.pin else [])]
@@ -114,6 +139,7 @@ def _correct(command: commands.Correct, memory: MemoryState, stamp: Stamp) -> Me
         memory_id=memory.id,
         replaces=command.revision.id,
         was_wrong=command.still_held,
+        compared=True,
     )
 
 

@@ -72,6 +72,8 @@ class Stating(Citing, frozen=True, kw_only=True):
     tags: Tags = ()
     kind: Kind = "semantic"
     sync: bool = False
+    # Whether its writer could compare it with the other memories. If not, a node does so later.
+    compared: bool = False
 
 
 class MemoryCreated(Stating, frozen=True, kw_only=True, tag="memory-created"):
@@ -111,8 +113,10 @@ class MemoryVerified(Citing, frozen=True, kw_only=True, tag="memory-verified"):
     replaces: Annotated[tuple[Replaced, ...], Meta(max_length=limits.MAX_CITATIONS)] = ()
     # The check that this one follows. If another came between them, this one is too late.
     follows: CommitId | None = None
+    # What a restatement brought, and its words if they were not the revision's own.
     tags: Tags = ()
     sync: bool = False
+    wording: Fact | None = None
 
 
 class MemoryPinned(Envelope, frozen=True, kw_only=True, tag="memory-pinned"):
@@ -129,8 +133,34 @@ class MemoryForgotten(Envelope, frozen=True, kw_only=True, tag="memory-forgotten
     reason: Reason = ""
 
 
+class Pairing(Envelope, frozen=True, kw_only=True):
+    """A writer's judgement of two revisions. It holds the text of neither."""
+
+    memory_id: Id
+    revision_id: Id
+    other_memory_id: Id
+    other_revision_id: Id
+
+
+class MemoryMerged(Pairing, frozen=True, kw_only=True, tag="memory-merged"):
+    """A new memory turned out to restate the other, which survives."""
+
+
+class ConflictRaised(Pairing, frozen=True, kw_only=True, tag="conflict-raised"):
+    """Two revisions seem to disagree. Both live on."""
+
+    reason: Label = ""
+
+
+class ConflictResolved(Pairing, frozen=True, kw_only=True, tag="conflict-resolved"):
+    """Someone settled a conflict. A side whose revision is not kept is retired."""
+
+    keep: Annotated[tuple[Id, ...], Meta(max_length=2)]
+
+
+PairEvent = MemoryMerged | ConflictRaised | ConflictResolved
 MemoryEvent = MemoryCorrected | MemoryVerified | MemoryPinned | MemoryForgotten
-Event = MemoryCreated | MemoryEvent
+Event = MemoryCreated | MemoryEvent | PairEvent
 
 
 def type_of(event: Event) -> str:

@@ -40,12 +40,14 @@ def _read(text: str) -> Citation:
     return Citation(text)
 
 
-def with_evidence(sets: Sets, event: Citing, replaces: Sequence[Replaced] = ()) -> Sets:
-    for new in evidence_of(event):
+def with_evidence(sets: Sets, brought: Sets, replaces: Sequence[Replaced] = ()) -> Sets:
+    for new in brought:
         twin = next((s for s in sets if s.citations == new.citations and not s.replaced_by), None)
         held = {each.id: each.held for each in replaces}
         sets = _give_way(sets if twin else (*sets, new), held, (twin or new).id)
-    return _without(sets, _least_needed(sets)) if len(sets) > MAX_EVIDENCE_SETS else sets
+    while len(sets) > MAX_EVIDENCE_SETS:
+        sets = _without(sets, _least_needed(sets))
+    return sets
 
 
 def _give_way(sets: Sets, held: dict[str, bool], successor: str) -> Sets:

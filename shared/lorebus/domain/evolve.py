@@ -1,5 +1,6 @@
 """How one event changes one memory. Anyone can publish, so nothing here ever refuses."""
 
+from datetime import datetime
 from typing import assert_never
 
 from msgspec.structs import replace
@@ -7,6 +8,7 @@ from msgspec.structs import replace
 from lorebus import limits
 from lorebus.domain.events import (
     Citing,
+    ConflictResolved,
     MemoryCorrected,
     MemoryCreated,
     MemoryEvent,
@@ -18,32 +20,43 @@ from lorebus.domain.events import (
     memory_id_of,
 )
 from lorebus.domain.evidence_sets import evidence_of, with_evidence
-from lorebus.domain.ids import text_key
 from lorebus.domain.state import MemoryState, Revision
 
 MAX_WITNESSES = 32
 
 
-def begin(event: MemoryCreated, receipt: Receipt) -> MemoryState:
+def begin(event: MemoryCreated, receipt: Receipt, ordinal: int) -> MemoryState:
     memory = MemoryState(
         id=memory_id_of(event),
         revisions=(_revision_of(event, receipt, number=1, replaces=None),),
+        ordinal=ordinal,
         pinned=event.pinned,
         mergeable=event.mergeable,
     )
-    return _seen_on_default(memory, memory.revisions[0], event)
+    return _seen_on_default(memory, memory.revisions[0], event.default_commit)
 
 
-def absorb(
-    memory: MemoryState, revision: Revision, event: Stating, receipt: Receipt
-) -> MemoryState:
-    """Take in a later event that says what the revision says."""
-    revision = _restated(_vouched_for(revision, event, receipt), event)
-    revision = replace(revision, evidence=with_evidence(revision.evidence, event))
+def absorb(memory: MemoryState, revision: Revision, later: Revision) -> MemoryState:
+    """Take in a later revision that says what this one says."""
+    revision = _witnessed(revision, later.author, later.agent, later.renewed_at)
+    revision = replace(
+        _restated(revision, later),
+        notes=_joined(revision.notes, later.notes, limits.MAX_NOTES),
+        evidence=with_evidence(revision.evidence, later.current_evidence),
+    )
     memory = memory.with_revision(revision)
-    if isinstance(event, MemoryCreated) and event.pinned:
-        memory = replace(memory, pinned=True)
-    return memory if memory.default_revision else _seen_on_default(memory, revision, event)
+    seen = next(filter(None, (each.default_commit for each in later.evidence)), None)
+    return memory if memory.default_revision else _seen_on_default(memory, revision, seen)
+
+
+def settle(
+    memory: MemoryState, revision: Revision, event: ConflictResolved, receipt: Receipt
+) -> MemoryState:
+    """Keeping a side vouches for it."""
+    if {revision.id, *revision.aliases}.isdisjoint(event.keep):
+        return memory.with_revision(replace(revision, retired=True))
+    kept = _witnessed(revision, receipt.author, event.agent, receipt.time_of(event))
+    return memory.with_revision(replace(kept, confirmed=True))
 
 
 def evolve(memory: MemoryState, event: MemoryEvent, receipt: Receipt) -> MemoryState:
@@ -81,6 +94,7 @@ def _revision_of(
         tags=event.tags,
         kind=event.kind,
         sync=event.sync,
+        uncompared=not event.compared,
         author=receipt.author,
         agent=event.agent,
         created_at=time,
@@ -93,13 +107,13 @@ def _corrected(memory: MemoryState, event: MemoryCorrected, receipt: Receipt) ->
     old = memory.revision(event.replaces) or memory.revisions[-1]
     if event.was_wrong:
         memory = memory.with_revision(replace(old, retired=True))
-    key = text_key(event.fact, event.paths)
-    for sibling in memory.revisions:
-        if sibling.replaces == old.id and not sibling.retired and sibling.text_key == key:
-            sibling = replace(sibling, aliases=(*sibling.aliases, event.id))
-            return absorb(memory, sibling, event, receipt)
     new = _revision_of(event, receipt, number=len(memory.revisions) + 1, replaces=old.id)
-    return _seen_on_default(replace(memory, revisions=(*memory.revisions, new)), new, event)
+    for sibling in memory.revisions:
+        if sibling.replaces == old.id and not sibling.retired and sibling.text_key == new.text_key:
+            sibling = replace(sibling, aliases=(*sibling.aliases, event.id))
+            return absorb(memory, sibling, new)
+    memory = replace(memory, revisions=(*memory.revisions, new))
+    return _seen_on_default(memory, new, event.default_commit)
 
 
 def _pinned(memory: MemoryState, event: MemoryPinned, receipt: Receipt) -> MemoryState:
@@ -127,8 +141,9 @@ def _verified(
             pass
         case _:
             return memory
-    revision = replace(revision, evidence=with_evidence(revision.evidence, event, event.replaces))
-    return _seen_on_default(memory.with_revision(revision), revision, event)
+    evidence = with_evidence(revision.evidence, evidence_of(event), event.replaces)
+    revision = replace(revision, evidence=evidence)
+    return _seen_on_default(memory.with_revision(revision), revision, event.default_commit)
 
 
 def _awaits_anchor(revision: Revision, event: MemoryVerified) -> bool:
@@ -145,19 +160,19 @@ def _checked(memory: MemoryState, revision: Revision, event: MemoryVerified) -> 
             replace(each, default_commit=each.default_commit or event.default_commit)
             if each.id == event.evidence_id
             else each
-            for each in with_evidence(revision.evidence, event, event.replaces)
+            for each in with_evidence(revision.evidence, evidence_of(event), event.replaces)
         )
         revision = replace(revision, evidence=evidence)
-    return _seen_on_default(memory, revision, event, stale=not event.holds)
+    return _seen_on_default(memory, revision, event.default_commit, stale=not event.holds)
 
 
 def _seen_on_default(
-    memory: MemoryState, revision: Revision, event: Citing, *, stale: bool = False
+    memory: MemoryState, revision: Revision, commit: str | None, *, stale: bool = False
 ) -> MemoryState:
-    if event.default_commit is None:
+    if commit is None:
         return memory
     memory = memory.with_revision(replace(revision, stale=stale))
-    return replace(memory, default_revision=revision.id, default_commit=event.default_commit)
+    return replace(memory, default_revision=revision.id, default_commit=commit)
 
 
 def _renewed(revision: Revision, event: Citing | MemoryPinned, receipt: Receipt) -> Revision:
@@ -165,18 +180,19 @@ def _renewed(revision: Revision, event: Citing | MemoryPinned, receipt: Receipt)
 
 
 def _vouched_for(revision: Revision, event: Citing, receipt: Receipt) -> Revision:
-    own = (receipt.author, event.agent) == (revision.author, revision.agent)
-    witness = () if own else (f"{receipt.author}/{event.agent}",)
-    return replace(
-        _renewed(revision, event, receipt),
-        witnesses=_joined(revision.witnesses, witness, MAX_WITNESSES),
-        notes=_joined(revision.notes, event.notes, limits.MAX_NOTES),
-    )
+    revision = _witnessed(revision, receipt.author, event.agent, receipt.time_of(event))
+    return replace(revision, notes=_joined(revision.notes, event.notes, limits.MAX_NOTES))
 
 
-def _restated(revision: Revision, event: Stating | MemoryVerified) -> Revision:
-    tags = _joined(revision.tags, event.tags, limits.MAX_TAGS)
-    return replace(revision, tags=tags, sync=revision.sync or event.sync)
+def _witnessed(revision: Revision, author: str, agent: str, time: datetime) -> Revision:
+    is_own = (author, agent) == (revision.author, revision.agent)
+    witnesses = _joined(revision.witnesses, () if is_own else (f"{author}/{agent}",), MAX_WITNESSES)
+    return replace(revision, witnesses=witnesses, renewed_at=max(revision.renewed_at, time))
+
+
+def _restated(revision: Revision, again: Revision | MemoryVerified) -> Revision:
+    tags = _joined(revision.tags, again.tags, limits.MAX_TAGS)
+    return replace(revision, tags=tags, sync=revision.sync or again.sync)
 
 
 def _joined(old: tuple[str, ...], new: tuple[str, ...], most: int) -> tuple[str, ...]:

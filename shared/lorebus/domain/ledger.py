@@ -12,22 +12,28 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from datetime import datetime
+from typing import assert_never
 
 import msgspec
 from msgspec.structs import replace
 
 from lorebus.domain.events import (
+    ConflictRaised,
+    ConflictResolved,
     Event,
     MemoryCorrected,
     MemoryCreated,
     MemoryEvent,
+    MemoryMerged,
     MemoryVerified,
+    PairEvent,
+    Pairing,
     Receipt,
 )
-from lorebus.domain.evolve import absorb, begin, evolve
+from lorebus.domain.evolve import absorb, begin, evolve, settle
 from lorebus.domain.expiry import is_live, live_revisions
 from lorebus.domain.ids import conflict_id
-from lorebus.domain.state import Conflict, Entry, MemoryState, Revision, RevisionRef
+from lorebus.domain.state import Conflict, Entry, MemoryState, RevisionRef, Side
 
 FOLD_VERSION = 1
 
@@ -51,6 +57,7 @@ class Ledger:
         self.event_ids = set(event_ids)
         self._by_text: defaultdict[str, list[RevisionRef]] = defaultdict(list)
         self._conflicts_of: defaultdict[str, list[str]] = defaultdict(list)
+        self._uncompared: list[RevisionRef] = []
         self._changes = Changes()
         for memory in memories:
             self._put(memory)
@@ -65,6 +72,8 @@ class Ledger:
         self.event_ids.add(event.id)
         if isinstance(event, MemoryCreated):
             self._create(event, receipt)
+        elif isinstance(event, Pairing):
+            self._pair(event, receipt)
         else:
             self._evolve(event, receipt)
         return True
@@ -81,13 +90,13 @@ class Ledger:
             memory = self.memories[memory.merged_into.memory_id]
         return memory
 
-    def saying(self, key: str, now: datetime) -> Iterator[tuple[MemoryState, Revision]]:
+    def saying(self, key: str, now: datetime) -> Iterator[Side]:
         """The live revisions with this text, in an order that a reload of the view keeps."""
         found = filter(None, (self.find(ref) for ref in self._by_text.get(key, ())))
         live = [(memory, revision) for memory, revision in found if is_live(memory, revision, now)]
         return iter(sorted(live, key=lambda pair: (pair[1].stale, pair[1].created_at, pair[1].id)))
 
-    def find(self, ref: RevisionRef) -> tuple[MemoryState, Revision] | None:
+    def find(self, ref: RevisionRef) -> Side | None:
         memory = self.memories.get(ref.memory_id)
         revision = memory.revision(ref.revision_id) if memory else None
         return (memory, revision) if memory and revision else None
@@ -100,17 +109,60 @@ class Ledger:
         conflicts = (self.conflicts[each] for each in sorted(self._conflicts_of.get(memory.id, ())))
         return Entry(memory, tuple(each for each in conflicts if self.is_open(each, now)))
 
+    def rivals(self, entry: Entry, now: datetime) -> list[Entry]:
+        ids = {side.memory_id for each in entry.conflicts for side in each.sides}
+        return [self.entry(self.memories[each], now) for each in sorted(ids - {entry.memory.id})]
+
+    def take_uncompared(self, now: datetime, most: int) -> list[Side]:
+        """Live revisions that their writer did not compare with the others, each once."""
+        taken: list[Side] = []
+        while self._uncompared and len(taken) < most:
+            if (side := self.find(self._uncompared.pop())) and is_live(*side, now):
+                taken.append(side)
+        return taken
+
     def _create(self, event: MemoryCreated, receipt: Receipt) -> None:
-        memory = begin(event, receipt)
+        memory = begin(event, receipt, len(self.memories))
         if memory.id in self.memories:
             return
-        if event.mergeable:
-            same = self.saying(memory.revisions[0].text_key, receipt.time_of(event))
-            earlier, revision = next(same, (None, None))
-            if earlier and revision and not revision.stale:
-                self._put(absorb(earlier, revision, event, receipt))
-                memory = replace(memory, merged_into=RevisionRef(earlier.id, revision.id))
-        self._put(memory)
+        same = self.saying(memory.revisions[0].text_key, receipt.time_of(event))
+        earlier = next(same, None) if event.mergeable else None
+        if earlier and not earlier[1].stale:
+            self._merge(memory, earlier)
+        else:
+            self._put(memory)
+
+    def _merge(self, later: MemoryState, earlier: Side) -> None:
+        survivor = absorb(*earlier, later.revisions[0])
+        self._put(replace(survivor, pinned=survivor.pinned or later.pinned))
+        self._put(replace(later, merged_into=RevisionRef(survivor.id, earlier[1].id)))
+
+    def _pair(self, event: PairEvent, receipt: Receipt) -> None:
+        one = self._surviving(RevisionRef(event.memory_id, event.revision_id))
+        other = self._surviving(RevisionRef(event.other_memory_id, event.other_revision_id))
+        if one is None or other is None or one[1].id == other[1].id:
+            return
+        now, known = receipt.time_of(event), self.conflicts.get(conflict_id(one[1].id, other[1].id))
+        match event:
+            case MemoryMerged():
+                if _may_merge(one[0], other[0]) and is_live(*one, now) and is_live(*other, now):
+                    self._merge(one[0], other)
+            case ConflictRaised():
+                if known is None:
+                    self._raise(other, one, event.reason, now)
+            case ConflictResolved():
+                if known and not known.resolved:
+                    self._put_conflict(replace(known, resolved=True))
+                    for side in filter(None, map(self.find, known.sides)):
+                        self._put(settle(*side, event, receipt))
+            case _:
+                assert_never(event)
+
+    def _surviving(self, ref: RevisionRef) -> Side | None:
+        side = self.find(ref)
+        while side and side[0].merged_into:
+            side = self.find(side[0].merged_into)
+        return side
 
     def _evolve(self, event: MemoryEvent, receipt: Receipt) -> None:
         memory = self.memories.get(event.memory_id)
@@ -130,19 +182,25 @@ class Ledger:
         new = memory.revisions[-1]
         for rival in live_revisions(memory, now):
             if rival is not new and rival.replaces == new.replaces:
-                conflict = Conflict(
-                    id=conflict_id(rival.id, new.id),
-                    sides=(RevisionRef(memory.id, rival.id), RevisionRef(memory.id, new.id)),
-                    raised_at=now,
-                    reason="two corrections of one revision",
-                )
-                self._put_conflict(conflict)
+                self._raise((memory, rival), (memory, new), "two corrections of one revision", now)
+
+    def _raise(self, one: Side, other: Side, reason: str, now: datetime) -> None:
+        conflict = Conflict(
+            id=conflict_id(one[1].id, other[1].id),
+            sides=(RevisionRef(one[0].id, one[1].id), RevisionRef(other[0].id, other[1].id)),
+            raised_at=now,
+            reason=reason,
+        )
+        self._put_conflict(conflict)
 
     def _put(self, memory: MemoryState) -> None:
         known = self.memories.get(memory.id)
         if not memory.merged_into:
             for revision in memory.revisions[len(known.revisions) if known else 0 :]:
-                self._by_text[revision.text_key].append(RevisionRef(memory.id, revision.id))
+                ref = RevisionRef(memory.id, revision.id)
+                self._by_text[revision.text_key].append(ref)
+                if revision.uncompared and memory.mergeable:
+                    self._uncompared.append(ref)
         self.memories[memory.id] = self._changes.memories[memory.id] = memory
 
     def _put_conflict(self, conflict: Conflict) -> None:
@@ -150,6 +208,11 @@ class Ledger:
             for memory_id in {side.memory_id for side in conflict.sides}:
                 self._conflicts_of[memory_id].append(conflict.id)
         self.conflicts[conflict.id] = self._changes.conflicts[conflict.id] = conflict
+
+
+def _may_merge(later: MemoryState, earlier: MemoryState) -> bool:
+    """Once someone has corrected a memory, it says more than was compared."""
+    return later.mergeable and len(later.revisions) == 1 and earlier.ordinal < later.ordinal
 
 
 def _redirected(event: MemoryEvent, target: RevisionRef) -> MemoryEvent:
@@ -166,7 +229,7 @@ def digest(memories: Iterable[MemoryState], conflicts: Iterable[Conflict]) -> st
     total = hashlib.sha256()
     for memory in sorted(memories, key=lambda each: each.id):
         revisions = tuple(replace(each, uses=0) for each in memory.revisions)
-        total.update(msgspec.json.encode(replace(memory, revisions=revisions)))
+        total.update(msgspec.json.encode(replace(memory, revisions=revisions, ordinal=0)))
     for conflict in sorted(conflicts, key=lambda each: each.id):
         total.update(msgspec.json.encode(conflict))
     return total.hexdigest()

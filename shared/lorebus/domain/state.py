@@ -4,7 +4,7 @@ from datetime import datetime
 
 import msgspec
 
-from lorebus.domain.citation import Citation
+from lorebus.domain.citation import Citation, Place
 from lorebus.domain.events import Kind
 from lorebus.domain.ids import text_key
 
@@ -55,6 +55,7 @@ class Revision(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     retired: bool = False
     stale: bool = False
     confirmed: bool = False
+    uncompared: bool = False
     # Each "author/agent" other than its own that confirmed or restated it.
     witnesses: tuple[str, ...] = ()
     uses: int = 0
@@ -67,6 +68,11 @@ class Revision(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     def current_evidence(self) -> tuple[EvidenceSet, ...]:
         return tuple(each for each in self.evidence if each.replaced_by is None)
 
+    @property
+    def places(self) -> tuple[Place, ...]:
+        cited = (citation for each in self.current_evidence for citation in each.citations)
+        return tuple(dict.fromkeys(Place(each.path, each.start, each.end) for each in cited))
+
 
 class RevisionRef(msgspec.Struct, frozen=True, order=True):
     memory_id: str
@@ -76,6 +82,8 @@ class RevisionRef(msgspec.Struct, frozen=True, order=True):
 class MemoryState(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     id: str
     revisions: tuple[Revision, ...]
+    # How many memories the log had before it.
+    ordinal: int = 0
     pinned: bool = False
     mergeable: bool = True
     forgotten: bool = False
@@ -94,6 +102,9 @@ class MemoryState(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True)
     def with_revision(self, revision: Revision) -> "MemoryState":
         revisions = tuple(revision if r.id == revision.id else r for r in self.revisions)
         return msgspec.structs.replace(self, revisions=revisions)
+
+
+Side = tuple[MemoryState, Revision]
 
 
 class Conflict(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -55,7 +55,10 @@ def examine(
             return Finding(finding.located, f"{each.place}: {each.why or each.status}")
     if finding.located[0].value is None:
         return finding
-    return Finding(finding.located, _broken_sync(finding, shared_value(citations), fact))
+    why = _broken_sync(finding, shared_value(citations), fact)
+    if why and any(map(tree.is_ignored, finding.paths)):  # It would quote a private file's value.
+        why = "git ignores one of its files"
+    return Finding(finding.located, why)
 
 
 def _broken_sync(finding: Finding, captured: str | None, fact: str) -> str:

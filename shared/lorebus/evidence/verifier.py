@@ -21,6 +21,7 @@ from lorebus.evidence.findings import Finding, examine
 from lorebus.evidence.history import History
 from lorebus.evidence.lineage import was_true_here
 from lorebus.evidence.secrets import find_secret
+from lorebus.evidence.support import Held, Support
 
 Verdict = Literal["valid", "stale", "elsewhere", "suspect", "uncited"]
 
@@ -44,10 +45,25 @@ class Ruling(msgspec.Struct, frozen=True):
     def is_served(self) -> bool:
         return self.verdict in ("valid", "uncited")
 
+    @property
+    def cited(self) -> list[Held]:
+        """The set that decided, and if that holds, the other sets that do."""
+        if self.decisive is None:
+            return []
+        holding = (each for each in self.examined if each.finding.holds)
+        found: dict[Place, Held] = {}
+        for each in (self.decisive, *holding) if self.decisive.finding.holds else [self.decisive]:
+            for pair in zip(each.evidence.citations, each.finding.located, strict=True):
+                found.setdefault(pair[1].place, pair)
+        return list(found.values())
+
 
 class Verifier:
-    def __init__(self, tree: WorkTree, history: History, collector: Collector) -> None:
-        self._tree, self._history, self._collector = tree, history, collector
+    def __init__(
+        self, tree: WorkTree, history: History, collector: Collector, support: Support
+    ) -> None:
+        self._tree, self._history = tree, history
+        self._collector, self._support = collector, support
 
     def judge(self, newest_first: Sequence[Revision]) -> Ruling:
         """The revision to serve; failing that, the one to put up for review."""
@@ -67,7 +83,10 @@ class Verifier:
             return Ruling(revision, "uncited")
         current = [self._examine(each, revision) for each in revision.current_evidence]
         verdict, decisive = self._weigh(revision, current)
-        return Ruling(revision, verdict, decisive, decisive.finding.why, current)
+        ruling = Ruling(revision, verdict, decisive, decisive.finding.why, current)
+        if verdict == "valid" and (why := self._support.doubt(revision, ruling.cited)):
+            return replace(ruling, verdict="suspect", why=why)
+        return ruling
 
     def belongs(self, evidence: EvidenceSet, revision: Revision) -> bool:
         return evidence.anchored and was_true_here(self._history, evidence, revision.fact)

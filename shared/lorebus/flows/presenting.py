@@ -1,34 +1,38 @@
 """Turn state, and a checkout's ruling on it, into the `Memory` that callers see."""
 
 import shlex
+from collections.abc import Iterator
 from datetime import datetime
 
 from msgspec.structs import replace
 
-from lorebus.domain.citation import Citation, Place
 from lorebus.domain.expiry import expires_at, shown_revision, status
 from lorebus.domain.state import Entry, Revision
-from lorebus.evidence.anchoring import Located, cited_text
+from lorebus.evidence.anchoring import cited_text
 from lorebus.evidence.history import History
 from lorebus.evidence.lineage import breaking_commit
 from lorebus.evidence.secrets import mask_secrets
-from lorebus.evidence.verifier import Examined, Ruling
+from lorebus.evidence.support import Support
+from lorebus.evidence.verifier import Ruling
+from lorebus.flows.workspace import Inspection
 from lorebus.results import Cited, Memory, Review
+
+MAX_EXCERPTS = 3
 
 
 def unchecked(entry: Entry, now: datetime, revision: Revision | None = None) -> Memory:
     revision = revision or shown_revision(entry.memory, now)
-    places = (c for each in revision.current_evidence for c in each.citations)
-    cited = tuple(dict.fromkeys(Cited(c.path, c.start, c.end, None) for c in places))
+    cited = tuple(Cited(each.path, each.start, each.end, None) for each in revision.places)
     return _masked(_memory(entry, revision, now, cited))
 
 
-def checked(entry: Entry, ruling: Ruling, now: datetime, history: History) -> Memory:
-    memory = replace(_memory(entry, ruling.revision, now, _cited(ruling)), verdict=ruling.verdict)
+def checked(entry: Entry, ruling: Ruling, now: datetime, here: Inspection) -> Memory:
+    cited = tuple(_cited(ruling, here.support))
+    memory = replace(_memory(entry, ruling.revision, now, cited), verdict=ruling.verdict)
     if ruling.is_served:
         return memory
     if ruling.verdict != "elsewhere":
-        memory = replace(memory, review=_review(entry, ruling, history))
+        memory = replace(memory, review=_review(entry, ruling, here.history))
     return _masked(memory)
 
 
@@ -69,25 +73,19 @@ def _masked(memory: Memory) -> Memory:
     )
 
 
-def _cited(ruling: Ruling) -> tuple[Cited, ...]:
-    """The set that decided, and for a valid memory the other sets that hold."""
-    if ruling.decisive is None:
-        return ()
-    others = [each for each in ruling.examined if ruling.is_served and each.finding.holds]
-    found: dict[Place, Cited] = {}
-    for examined in (ruling.decisive, *others):
-        pairs = zip(examined.evidence.citations, examined.finding.located, strict=True)
-        for citation, located in pairs:
-            found.setdefault(located.place, _one(citation, located, examined))
-    return tuple(found.values())
-
-
-def _one(citation: Citation, located: Located, examined: Examined) -> Cited:
-    place = located.place
-    cited = Cited(place.path, place.start, place.end, located.status)
-    if examined.finding.holds or (located.holds and located.value is None):
-        return cited
-    return replace(cited, old=cited_text(citation) or None, new=located.text or None)
+def _cited(ruling: Ruling, support: Support) -> Iterator[Cited]:
+    holds = ruling.decisive is not None and ruling.decisive.finding.holds
+    for number, (citation, located) in enumerate(ruling.cited):
+        place = located.place
+        cited = Cited(place.path, place.start, place.end, located.status)
+        if not holds and (not located.holds or located.value is not None):
+            yield replace(cited, old=cited_text(citation) or None, new=located.text or None)
+        elif ruling.verdict == "valid" and number < MAX_EXCERPTS:
+            yield replace(cited, excerpt=support.excerpt(ruling.revision, place) or None)
+        elif ruling.verdict == "suspect":
+            yield replace(cited, excerpt=located.text or None)
+        else:
+            yield cited
 
 
 def _review(entry: Entry, ruling: Ruling, history: History) -> Review:

@@ -3,12 +3,15 @@
 import asyncio
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from lorebus.domain.state import Entry
 from lorebus.errors import Refused
+from lorebus.evidence.verifier import Ruling
 from lorebus.flows.verifying import Verification
-from lorebus.flows.workspace import Workspace
+from lorebus.flows.workspace import Inspection, Workspace
 from lorebus.results import Memory, Recalled
-from lorebus.view.questions import Everything, Search
+from lorebus.view.questions import Everything, Match, Search
 
 DEFAULT_LIMIT = 10
 DEFAULT_BUDGET_TOKENS = 4_000
@@ -21,38 +24,46 @@ MAX_PASSED_OVER = 2_000
 
 
 async def recall(
-    workspace: Workspace, query: str, paths: Sequence[str], limit: int | None, budget: int | None
+    workspace: Workspace,
+    query: str,
+    paths: Sequence[str],
+    *,
+    limit: int | None,
+    budget: int | None,
+    explain: bool,
 ) -> Recalled:
     query = _checked_query(query, limit, budget)
     places = tuple(workspace.checkout.relative(path) for path in paths)
-    verification = Verification(workspace, search_seconds=SEARCH_SECONDS)
-    answer = _Answer(verification, limit, budget, renews=bool(query or places))
-    seen: set[str] = set()
+    verification = Verification(workspace, Inspection(workspace, SEARCH_SECONDS))
+    answer = _Answer(verification, limit, budget, renews=bool(query or places), explains=explain)
     wanted = answer.limit + 2
     while True:
-        search = Search(workspace.repo, verification.now, query, places, wanted)
-        matches = await workspace.view.ask(search)
-        new = [match.entry for match in matches if match.entry.memory.id not in seen]
-        seen.update(entry.memory.id for entry in new)
-        await asyncio.to_thread(answer.consider, new)
-        if answer.is_full or len(matches) < wanted or wanted >= answer.limit + MAX_PASSED_OVER:
+        found = await workspace.view.ask(
+            Search(workspace.repo, verification.now, query, places, wanted)
+        )
+        await asyncio.to_thread(answer.consider, found.matches)
+        is_exhausted = len(found.matches) < wanted or wanted >= answer.limit + MAX_PASSED_OVER
+        if answer.is_full or is_exhausted:
             break
         wanted = min(4 * wanted, answer.limit + MAX_PASSED_OVER)
     await verification.record()
     return Recalled(
-        memories=answer.served, needs_review=answer.needs_review, left_out=answer.left_out
+        memories=answer.served,
+        needs_review=answer.needs_review,
+        left_out=answer.left_out,
+        notice=found.notice,
     )
 
 
 async def check(workspace: Workspace) -> list[Memory]:
-    verification = Verification(workspace, search_seconds=None)
+    verification = Verification(workspace, Inspection(workspace))
     entries = await workspace.view.ask(Everything(workspace.repo, verification.now))
 
     def check_each() -> list[Memory]:
         memories = []
         for done, entry in enumerate(entries):
             workspace.progress("Checking", done, len(entries))
-            memories.append(verification.present(entry, verification.judge(entry)[0]))
+            memories.append(verification.verdict_on(entry))
         return memories
 
     memories = await asyncio.to_thread(check_each)
@@ -73,20 +84,27 @@ def _checked_query(query: str, limit: int | None, budget: int | None) -> str:
 
 def tokens_of(memory: Memory) -> int:
     """About what it costs a reader, with its id, author and places."""
-    places = sum(len(each.path) + 10 for each in memory.citations)
+    places = sum(len(each.path) + len(each.excerpt or "") + 10 for each in memory.citations)
     words = sum(map(len, (memory.subject, memory.fact, memory.reason, *memory.notes)))
     return (words + places + 40) // CHARS_PER_TOKEN
 
 
 class _Answer:
     def __init__(
-        self, verification: Verification, limit: int | None, budget: int | None, *, renews: bool
+        self,
+        verification: Verification,
+        limit: int | None,
+        budget: int | None,
+        *,
+        renews: bool,
+        explains: bool,
     ) -> None:
         self.limit = limit or DEFAULT_LIMIT
         self.served: list[Memory] = []
         self.needs_review: list[Memory] = []
         self.left_out = 0
-        self._verification, self._renews = verification, renews
+        self._verification, self._renews, self._explains = verification, renews, explains
+        self._seen: set[str] = set()
         # Whoever names a limit, and no budget, wants that many.
         self._tokens_left = budget or (float("inf") if limit else DEFAULT_BUDGET_TOKENS)
 
@@ -94,22 +112,34 @@ class _Answer:
     def is_full(self) -> bool:
         return len(self.served) + self.left_out >= self.limit
 
-    def consider(self, entries: Sequence[Entry]) -> None:
-        for entry in entries:
-            if not self.is_full:
-                self._consider(entry)
+    def consider(self, matches: Sequence[Match]) -> None:
+        for match in matches:
+            if not self.is_full and match.entry.memory.id not in self._seen:
+                self._seen.add(match.entry.memory.id)
+                self._consider(match)
 
-    def _consider(self, entry: Entry) -> None:
-        rulings = self._verification.judge(entry)
-        if not rulings[0].is_served:
-            if rulings[0].verdict != "elsewhere" and len(self.needs_review) < self.limit:
-                self.needs_review.append(self._verification.present(entry, rulings[0]))
-            return
-        memories = [self._verification.present(entry, ruling) for ruling in rulings]
-        if (cost := sum(map(tokens_of, memories))) > self._tokens_left:
+    def _consider(self, match: Match) -> None:
+        entry, verification = match.entry, self._verification
+        ruling = verification.judge(entry)
+        if ruling.is_served:
+            rivals = verification.rivals_that_hold(entry, ruling, match.rivals)
+            new = [(e, r) for e, r in rivals if e is entry or e.memory.id not in self._seen]
+            self._serve([(entry, ruling), *new], match)
+        elif ruling.verdict != "elsewhere" and len(self.needs_review) < self.limit:
+            self.needs_review.append(verification.present(entry, ruling))
+
+    def _serve(self, together: list[tuple[Entry, Ruling]], match: Match) -> None:
+        """The sides of a conflict go together or not at all. Only the first may pass the limit."""
+        self._seen.update(entry.memory.id for entry, _ in together)
+        memories = [self._verification.present(*each) for each in together]
+        cost = sum(map(tokens_of, memories))
+        overflows = self.served and len(self.served) + len(memories) > self.limit
+        if overflows or cost > self._tokens_left:
             self.left_out += len(memories)
             return
+        if self._explains:
+            memories[0] = replace(memories[0], explanation=match.explanation)
         self._tokens_left -= cost
         self.served += memories
-        for ruling in rulings if self._renews else ():
-            self._verification.note_use(entry, ruling)
+        for each in together if self._renews else ():
+            self._verification.note_use(*each)

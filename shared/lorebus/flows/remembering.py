@@ -1,139 +1,203 @@
-"""Store new facts. Nothing is called stored before the stream has acknowledged it."""
+"""Store new facts. Nothing is called stored before the stream has acknowledged it.
+
+With the view out of reach a write still lands. The fold then merges identical text, and a node
+compares the rest later.
+"""
 
 import asyncio
-from collections.abc import AsyncGenerator, Iterable, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
+from contextlib import suppress
 from itertools import islice
+from typing import TypeVar
 
 import msgspec
 
 from lorebus.bus.codec import Outgoing, encode
-from lorebus.domain.commands import Remember, Restate, Statement
+from lorebus.domain.commands import Captured, Remember, Restate, Statement
 from lorebus.domain.decide import decide, decide_new
 from lorebus.domain.expiry import live_revisions
 from lorebus.domain.ids import text_key
-from lorebus.domain.state import Entry
+from lorebus.domain.state import Entry, Revision, RevisionRef
 from lorebus.draft import Draft, statement_of
 from lorebus.errors import Refused, Unavailable
 from lorebus.evidence.identity import note_name
+from lorebus.evidence.parsing import Parsed
+from lorebus.flows.comparing import Comparer
 from lorebus.flows.replacing import for_memory, outdated_sets
+from lorebus.flows.verifying import Verification
 from lorebus.flows.workspace import Inspection, Workspace
 from lorebus.results import Stored
-from lorebus.view.questions import Lookup, Saying
+from lorebus.view.questions import Prepare, Probe, Related, Saying
 
-DRAFTS_PER_STEP = 500
+DRAFTS_PER_STEP = 250
+MAX_SIMILAR = 5
+
+A = TypeVar("A")
+B = TypeVar("B")
 
 
-class _Checked(msgspec.Struct, frozen=True):
+class _Write(msgspec.Struct):
+    """One draft on its way to the log."""
+
     draft: Draft
     statement: Statement
+    parsed: Parsed
+    captured: Captured
+    restates: tuple[Entry, Revision] | None = None
+    is_compared: bool = False
+    memory_id: str = ""
+    events: Sequence[Outgoing] = ()
+    entry: Entry | None = None
+    related: Sequence[Related] = ()
 
     @property
     def key(self) -> str:
         return text_key(self.statement.fact, self.statement.paths)
 
+    @property
+    def probe(self) -> Probe:
+        said = self.statement
+        places = self.parsed.places
+        return Probe(
+            fact=said.fact,
+            subject=said.subject,
+            reason=said.reason,
+            places=places,
+            paths=said.paths,
+        )
 
-class _Prepared(msgspec.Struct, frozen=True):
-    memory_id: str
-    is_new: bool
-    events: list[Outgoing]
+    def stored(self) -> Stored:
+        memory_id = self.entry.memory.id if self.entry else self.memory_id
+        if self.restates or memory_id != self.memory_id:
+            return Stored(outcome="reinforced", id=memory_id)
+        has_rival = any(each.kind == "conflict" for each in self.related)
+        return Stored(outcome="conflict" if has_rival else "created", id=memory_id)
+
+
+async def remember(workspace: Workspace, draft: Draft) -> Stored:
+    """Also say what the new memory is near to, and whether it will be withheld."""
+    writer = _Writer(workspace, dedupe=True, wants_similar=True)
+    (write,) = await writer.store([draft])
+    if isinstance(write, Refused):
+        raise write
+    return await asyncio.to_thread(_with_advice, write, Verification(workspace, writer.here))
 
 
 async def remember_each(
     workspace: Workspace, drafts: Iterable[Draft], *, dedupe: bool
-) -> AsyncGenerator[Stored | Refused]:
-    writer, remaining = _Writer(workspace, dedupe=dedupe), iter(drafts)
-    while step := list(islice(remaining, DRAFTS_PER_STEP)):
-        for result in await writer.store(step):
-            yield result
+) -> AsyncGenerator[Stored]:
+    writer, remaining = _Writer(workspace, dedupe=dedupe, wants_similar=False), iter(drafts)
+    step = list(islice(remaining, DRAFTS_PER_STEP))
+    while step:
+        writes, step = await writer.store(step), list(islice(remaining, DRAFTS_PER_STEP))
+        if not (step or dedupe):
+            with suppress(Unavailable):
+                await workspace.view.ask(Prepare(workspace.repo))
+        for each in writes:
+            yield each.stored() if isinstance(each, _Write) else Stored.refusal(each)
+
+
+def _with_advice(write: _Write, verification: Verification) -> Stored:
+    stored = write.stored()
+    near = () if stored.outcome == "reinforced" else write.related
+    entries = {e.entry.memory.id: e.entry for e in sorted(near, key=lambda e: e.kind != "conflict")}
+    conflicts = write.entry.conflicts if write.entry else ()
+    return msgspec.structs.replace(
+        stored,
+        similar=tuple(
+            verification.verdict_on(each, also=conflicts)
+            for each in islice(entries.values(), MAX_SIMILAR)
+        ),
+        warning=verification.warning_about(write.entry),
+    )
 
 
 class _Writer:
-    def __init__(self, workspace: Workspace, *, dedupe: bool) -> None:
-        self._workspace, self._here, self._dedupe = workspace, Inspection(workspace), dedupe
+    def __init__(self, workspace: Workspace, *, dedupe: bool, wants_similar: bool) -> None:
+        self.here = Inspection(workspace)
+        self._workspace, self._comparer = workspace, Comparer(workspace, self.here)
+        self._dedupe, self._wants_similar = dedupe, wants_similar
 
-    async def store(self, drafts: Sequence[Draft]) -> list[Stored | Refused]:
-        checked = [_check(draft) for draft in drafts]
-        known = await self._already_said([each for each in checked if isinstance(each, _Checked)])
-        prepared = await asyncio.to_thread(lambda: [self._prepare(c, known) for c in checked])
-        ready = [each for each in prepared if isinstance(each, _Prepared)]
-        await self._workspace.publish([event for each in ready for event in each.events])
-        if ready and self._workspace.given_name is None:
-            note_name(self._workspace.checkout, self._workspace.repo)
-        folded = await self._as_folded([each.memory_id for each in ready if each.is_new])
-        return [_outcome(p, folded) if isinstance(p, _Prepared) else p for p in prepared]
+    async def store(self, drafts: Sequence[Draft]) -> list[_Write | Refused]:
+        writes = await _each(self._capture, drafts)
+        if self._dedupe:
+            with suppress(Unavailable):
+                await self._find_restated([each for each in writes if isinstance(each, _Write)])
+        writes = await _each(self._decide, writes)
+        if ready := [each for each in writes if isinstance(each, _Write)]:
+            await self._workspace.publish([event for each in ready for event in each.events])
+            if self._workspace.given_name is None:
+                note_name(self._workspace.checkout, self._workspace.repo)
+            with suppress(Unavailable):
+                await self._compare_again(ready if self._dedupe else [])
+        return writes
 
-    async def _already_said(self, checked: list[_Checked]) -> dict[str, Entry]:
-        """With the view out of reach a write still lands, and the fold merges identical text."""
-        keys = tuple(each.key for each in checked)
-        if not (keys and self._dedupe):
-            return {}
+    def _capture(self, draft: Draft) -> _Write:
+        statement, parsed = statement_of(draft), self.here.collector.parse(draft.citations)
+        return _Write(
+            draft, statement, parsed, self.here.collector.collect(parsed, sync=draft.sync)
+        )
+
+    async def _find_restated(self, writes: list[_Write]) -> None:
+        if not writes:
+            return
+        now, keys = self._workspace.now(), tuple(each.key for each in writes)
+        same = await self._workspace.view.ask(Saying(self._workspace.repo, now, keys))
+        for write, key, entry in zip(writes, keys, same, strict=True):
+            if entry:
+                said = (each for each in live_revisions(entry.memory, now) if each.text_key == key)
+                write.restates = entry, next(said)
+        new = [each for each in writes if not each.restates]
+        related = await self._comparer.related([each.probe for each in new])
+        restated = await asyncio.to_thread(lambda: list(map(self._comparer.restated, related)))
+        for write, restates in zip(new, restated, strict=True):
+            write.restates, write.is_compared = restates, True
+
+    def _decide(self, write: _Write) -> _Write:
+        stamp = self._workspace.stamp(self.here.history)
+        if write.restates:
+            memory = write.restates[0].memory
+            events = decide(self._restate(write, *write.restates), memory, stamp)
+            write.memory_id, write.events = memory.id, [encode(event) for event in events]
+            return write
+        command = Remember(
+            statement=write.statement,
+            captured=write.captured,
+            pin=write.draft.pin,
+            mergeable=self._dedupe,
+            compared=write.is_compared,
+        )
+        write.memory_id, write.events = stamp.id, [encode(decide_new(command, stamp))]
+        return write
+
+    def _restate(self, write: _Write, entry: Entry, revision: Revision) -> Restate:
+        here, captured = self.here, write.captured
+        if revision.sync and not write.draft.sync:
+            captured = here.collector.collect(write.parsed, sync=True)
+        return Restate(
+            revision=revision,
+            statement=write.statement,
+            captured=for_memory(captured, entry.memory, here.history),
+            replaces=outdated_sets(here.verifier.rule_on(revision), captured, here.verifier),
+            pin=write.draft.pin,
+        )
+
+    async def _compare_again(self, writes: list[_Write]) -> None:
+        refs = [RevisionRef(each.memory_id, each.memory_id) for each in writes]
+        new = [ref for ref, write in zip(refs, writes, strict=True) if not write.restates]
+        related = await self._comparer.settle(new, wants_similar=self._wants_similar)
+        entries = await self._comparer.entries([each.memory_id for each in writes])
+        for write, ref, entry in zip(writes, refs, entries, strict=True):
+            write.entry, write.related = entry, related.get(ref, ())
+
+
+async def _each(step: Callable[[A], B], items: Sequence[A | Refused]) -> list[B | Refused]:
+    """Take a blocking step with each item that has not been refused, and keep its refusal."""
+
+    def attempt(item: A | Refused) -> B | Refused:
         try:
-            found = await self._workspace.view.ask(
-                Saying(self._workspace.repo, self._workspace.now(), keys)
-            )
-        except Unavailable:
-            return {}
-        return {key: entry for key, entry in zip(keys, found, strict=True) if entry}
-
-    async def _as_folded(self, ids: list[str]) -> dict[str, Entry]:
-        """Another writer may have said the same at the same moment."""
-        if not (ids and self._dedupe):
-            return {}
-        try:
-            found = await self._workspace.view.ask(
-                Lookup(self._workspace.repo, self._workspace.now(), tuple(ids))
-            )
-        except Unavailable:
-            return {}
-        return {each: entries[0] for each, entries in zip(ids, found, strict=True) if entries}
-
-    def _prepare(self, checked: _Checked | Refused, known: dict[str, Entry]) -> _Prepared | Refused:
-        if isinstance(checked, Refused):
-            return checked
-        try:
-            if entry := known.get(checked.key):
-                return self._restate(checked, entry)
-            return self._create(checked)
+            return item if isinstance(item, Refused) else step(item)
         except Refused as refusal:
             return refusal
 
-    def _create(self, checked: _Checked) -> _Prepared:
-        collector, draft = self._here.collector, checked.draft
-        captured = collector.collect(collector.parse(draft.citations), sync=draft.sync)
-        command = Remember(
-            statement=checked.statement, captured=captured, pin=draft.pin, mergeable=self._dedupe
-        )
-        event = decide_new(command, self._workspace.stamp(self._here.history))
-        return _Prepared(event.id, True, [encode(event)])
-
-    def _restate(self, checked: _Checked, entry: Entry) -> _Prepared:
-        here, draft, memory = self._here, checked.draft, entry.memory
-        live = live_revisions(memory, self._workspace.now())
-        revision = next((each for each in live if each.text_key == checked.key), None)
-        if revision is None:  # It expired this very moment.
-            return self._create(checked)
-        parsed = here.collector.parse(draft.citations)
-        captured = here.collector.collect(parsed, sync=draft.sync or revision.sync)
-        command = Restate(
-            revision=revision,
-            statement=checked.statement,
-            captured=for_memory(captured, memory, here.history),
-            replaces=outdated_sets(here.verifier.rule_on(revision), captured, here.verifier),
-            pin=draft.pin,
-        )
-        events = decide(command, memory, self._workspace.stamp(here.history))
-        return _Prepared(memory.id, False, [encode(event) for event in events])
-
-
-def _check(draft: Draft) -> _Checked | Refused:
-    try:
-        return _Checked(draft, statement_of(draft))
-    except Refused as refusal:
-        return refusal
-
-
-def _outcome(prepared: _Prepared, folded: dict[str, Entry]) -> Stored:
-    entry = folded.get(prepared.memory_id)
-    memory_id = entry.memory.id if entry else prepared.memory_id
-    is_new = prepared.is_new and memory_id == prepared.memory_id
-    return Stored(outcome="created" if is_new else "reinforced", id=memory_id)
+    return await asyncio.to_thread(lambda: list(map(attempt, items)))

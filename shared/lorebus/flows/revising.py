@@ -10,12 +10,14 @@ from lorebus.domain.commands import Command
 from lorebus.domain.decide import MemoryIsForgotten, decide
 from lorebus.domain.events import Replaced
 from lorebus.domain.expiry import live_revisions
-from lorebus.domain.state import MemoryState
+from lorebus.domain.state import MemoryState, RevisionRef
 from lorebus.draft import Draft, checked_text, statement_of
-from lorebus.errors import Refused
+from lorebus.errors import Refused, Unavailable
 from lorebus.evidence.parsing import Parsed
 from lorebus.evidence.verifier import Ruling
+from lorebus.flows.comparing import Comparer
 from lorebus.flows.replacing import for_memory, outdated_sets
+from lorebus.flows.verifying import Verification
 from lorebus.flows.workspace import Inspection, Workspace
 from lorebus.results import Revised
 
@@ -40,8 +42,7 @@ async def confirm(workspace: Workspace, memory_id: str, citations: Citations) ->
             replaces=tuple(dict.fromkeys(replaces)),
         )
 
-    memory, _ = await _revise(workspace, memory_id, command)
-    return Revised("confirmed", memory.id)
+    return Revised("confirmed", (await _revise(workspace, memory_id, command)).memory_id)
 
 
 async def correct(
@@ -53,6 +54,33 @@ async def correct(
     reason: str | None,
     subject: str | None,
 ) -> Revised:
+    ref = await add_revision(workspace, memory_id, fact, citations, reason=reason, subject=subject)
+    return await compare(workspace, ref)
+
+
+async def compare(workspace: Workspace, ref: RevisionRef) -> Revised:
+    """Raise a new revision's conflicts. It is stored already, whatever becomes of this."""
+    here = Inspection(workspace)
+    try:
+        await Comparer(workspace, here).settle([ref], wants_similar=False)
+        entry = await workspace.find(ref.memory_id)
+    except Unavailable:
+        return Revised("corrected", ref.memory_id)
+    has_rival = any(ref in conflict.sides for conflict in entry.conflicts)
+    warning = await asyncio.to_thread(Verification(workspace, here).warning_about, entry)
+    return Revised("conflict" if has_rival else "corrected", ref.memory_id, warning)
+
+
+async def add_revision(
+    workspace: Workspace,
+    memory_id: str,
+    fact: str,
+    citations: Citations,
+    *,
+    reason: str | None,
+    subject: str | None = None,
+    replacing: str | None = None,
+) -> RevisionRef:
     def command(here: Inspection, memory: MemoryState, ruling: Ruling) -> Command:
         old = ruling.revision
         draft = Draft(
@@ -73,10 +101,7 @@ async def correct(
             still_held=_still_held(ruling),
         )
 
-    memory, revision_id = await _revise(workspace, memory_id, command)
-    sides = (side for each in (await workspace.find(memory.id)).conflicts for side in each.sides)
-    has_rival = any(side.revision_id == revision_id for side in sides)
-    return Revised("conflict" if has_rival else "corrected", memory.id)
+    return await _revise(workspace, memory_id, command, replacing)
 
 
 def _still_held(ruling: Ruling) -> bool:
@@ -109,19 +134,26 @@ async def _revise(
     workspace: Workspace,
     memory_id: str,
     command_for: Callable[[Inspection, MemoryState, Ruling], Command],
-) -> tuple[MemoryState, str]:
-    """Act on the revision that this checkout is served, or is asked to review."""
+    revision_id: str | None = None,
+) -> RevisionRef:
+    """Act on the named revision, else on the one that this checkout is served or is to review."""
     here, memory = Inspection(workspace), (await workspace.find(memory_id)).memory
     if memory.forgotten:
         raise MemoryIsForgotten(memory.id)
+    if all(each.retired for each in memory.revisions):
+        raise Refused(
+            f"Memory {memory.id} was retired when a conflict was resolved.\n"
+            "To bring the fact back, store it anew with `lorebus remember`."
+        )
     # Vouching for a memory that has expired brings it back.
     revisions = live_revisions(memory, workspace.now()) or [memory.revisions[-1]]
+    revisions = [each for each in revisions if each.id == revision_id] or revisions
     command = await asyncio.to_thread(
         lambda: command_for(here, memory, here.verifier.judge(revisions))
     )
     stamp = workspace.stamp(here.history)
     await workspace.publish([encode(event) for event in decide(command, memory, stamp)])
-    return memory, stamp.id
+    return RevisionRef(memory.id, stamp.id)
 
 
 def _places(here: Inspection, ruling: Ruling, citations: Citations) -> Parsed:

@@ -1,12 +1,14 @@
 """Check memories against the working tree, and gather what that gives the log to record."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from lorebus.domain.commands import Command, Use
 from lorebus.domain.decide import decide, use_id
 from lorebus.domain.events import Event
 from lorebus.domain.expiry import live_revisions
-from lorebus.domain.state import Entry
+from lorebus.domain.state import Conflict, Entry, Revision
 from lorebus.evidence.sharing import anchors_to_share, check_to_share
 from lorebus.evidence.verifier import Ruling
 from lorebus.flows import presenting
@@ -18,24 +20,51 @@ from lorebus.view.questions import Relay
 class Verification:
     """Blocking, but for `record`."""
 
-    def __init__(self, workspace: Workspace, *, search_seconds: float | None) -> None:
+    def __init__(self, workspace: Workspace, here: Inspection) -> None:
         self.now = workspace.now()
-        self._workspace, self._here = workspace, Inspection(workspace, search_seconds)
+        self._workspace, self._here = workspace, here
         self._events: list[Event] = []
 
-    def judge(self, entry: Entry) -> list[Ruling]:
-        """One ruling, or several where rival corrections of the memory all hold here."""
-        live = live_revisions(entry.memory, self.now)
+    def judge(self, entry: Entry) -> Ruling:
+        live = live_revisions(entry.memory, self.now) or entry.memory.revisions[-1:]
         ruling = self._here.verifier.judge(live)
         self._share(entry, ruling)
-        if not (entry.conflicts and ruling.is_served):
-            return [ruling]
-        pairs = [{side.revision_id for side in conflict.sides} for conflict in entry.conflicts]
-        rivals = (each for each in live if {each.id, ruling.revision.id} in pairs)
-        return [ruling, *(r for r in map(self._here.verifier.rule_on, rivals) if r.is_served)]
+        return ruling
+
+    def rule_on(self, revision: Revision) -> Ruling:
+        return self._here.verifier.rule_on(revision)
+
+    def rivals_that_hold(
+        self, entry: Entry, served: Ruling, others: Sequence[Entry]
+    ) -> list[tuple[Entry, Ruling]]:
+        """The other sides of the served revision's conflicts, where the code has not settled it."""
+        by_id, found = {each.memory.id: each for each in (entry, *others)}, []
+        for conflict in entry.conflicts:
+            sides = [side for side in conflict.sides if side.revision_id != served.revision.id]
+            if len(sides) == 1 and (rival := by_id.get(sides[0].memory_id)):
+                revision = rival.memory.revision(sides[0].revision_id)
+                if revision and (ruling := self._rival_ruling(rival, revision, entry)):
+                    found.append((rival, ruling))
+        return found
 
     def present(self, entry: Entry, ruling: Ruling) -> Memory:
-        return presenting.checked(entry, ruling, self.now, self._here.history)
+        return presenting.checked(entry, ruling, self.now, self._here)
+
+    def verdict_on(self, entry: Entry, *, also: Sequence[Conflict] = ()) -> Memory:
+        """`also` holds conflicts that were raised after the entry was read."""
+        own = (c for c in also if any(side.memory_id == entry.memory.id for side in c.sides))
+        entry = replace(entry, conflicts=tuple(dict.fromkeys((*entry.conflicts, *own))))
+        return self.present(entry, self.judge(entry))
+
+    def warning_about(self, entry: Entry | None) -> str | None:
+        """For the writer of a memory that no reader here would be served."""
+        review = self.verdict_on(entry).review if entry else None
+        if review is None:
+            return None
+        return (
+            f"It is stored, but withheld: {review.why}.\n"
+            f"Correct it, or if it is true as it stands, confirm it: {review.confirm}"
+        )
 
     def note_use(self, entry: Entry, ruling: Ruling) -> None:
         event_id = use_id(ruling.revision, self._workspace.stamp(None))
@@ -48,7 +77,13 @@ class Verification:
         if self._events:
             await self._workspace.view.ask(Relay(self._workspace.repo, tuple(self._events)))
 
+    def _rival_ruling(self, rival: Entry, revision: Revision, entry: Entry) -> Ruling | None:
+        ruling = self.rule_on(revision) if rival is entry else self.judge(rival)
+        return ruling if ruling.is_served and ruling.revision.id == revision.id else None
+
     def _share(self, entry: Entry, ruling: Ruling) -> None:
+        if entry.memory.forgotten:
+            return
         for anchor, commit in anchors_to_share(ruling):
             stamp = replace(self._workspace.stamp(None), commit=commit)
             self._events += decide(anchor, entry.memory, stamp)

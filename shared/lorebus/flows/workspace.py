@@ -1,5 +1,6 @@
 """What every flow works with: a repository, its view, the bus, and who is asking."""
 
+import asyncio
 import secrets
 from collections.abc import Callable, Sequence
 from datetime import datetime
@@ -12,17 +13,18 @@ from lorebus.bus.codec import Outgoing
 from lorebus.domain.commands import Stamp
 from lorebus.domain.ids import ID_CHARS
 from lorebus.domain.state import Entry
-from lorebus.errors import Refused
+from lorebus.errors import Refused, Unavailable
 from lorebus.evidence.anchoring import WorkTree
 from lorebus.evidence.checkout import Checkout, NotARepository
 from lorebus.evidence.collect import Collector
 from lorebus.evidence.history import History
 from lorebus.evidence.identity import Identity, checked_name, identify
 from lorebus.evidence.secrets import mask_secrets
+from lorebus.evidence.support import Remembered, Support
 from lorebus.evidence.verifier import Verifier
 from lorebus.home import Home
 from lorebus.view.launch import NodeUnreachable
-from lorebus.view.questions import Hello, Lookup, Progress, View
+from lorebus.view.questions import Cosines, Hello, Lookup, Progress, View
 
 if TYPE_CHECKING:
     from lorebus.bus.link import Bus
@@ -40,7 +42,10 @@ class UnknownMemory(Refused):
 
 
 class Inspection:
-    """One look at the working tree and its history. It caches, so it serves one operation."""
+    """One look at the working tree and its history. It caches, so it serves one operation.
+
+    It is made on the event loop. Its parts block, and are used from a thread.
+    """
 
     def __init__(self, workspace: "Workspace", search_seconds: float | None = None) -> None:
         checkout = workspace.checkout
@@ -48,7 +53,16 @@ class Inspection:
         self.tree = WorkTree(checkout.root, search_seconds=search_seconds, memo=memo)
         self.history = History(checkout, workspace.identity.remote)
         self.collector = Collector(workspace.repo, self.tree, self.history)
-        self.verifier = Verifier(self.tree, self.history, self.collector)
+        self.support = Support(self.tree, self._cosines, workspace.judgements)
+        self.verifier = Verifier(self.tree, self.history, self.collector, self.support)
+        self._view, self._loop = workspace.view, asyncio.get_running_loop()
+
+    def _cosines(self, text: str, others: Sequence[str]) -> list[float] | None:
+        asking = self._view.ask(Cosines(text, tuple(others)))
+        try:
+            return asyncio.run_coroutine_threadsafe(asking, self._loop).result()
+        except Unavailable:
+            return None
 
 
 class Workspace:
@@ -68,6 +82,7 @@ class Workspace:
         self.now, self.progress = clock, progress
         self.given_name = None if repo is None else checked_name(repo)
         self.recorded_uses: set[str] = set()
+        self.judgements: Remembered = {}
         self._folder = folder
         self._bus: Bus | None = None
 

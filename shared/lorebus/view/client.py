@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 import msgspec
@@ -59,7 +60,7 @@ class NodeClient:
                 self._silent_until = time.monotonic() + SILENCE_SECONDS / 2
             except (OSError, asyncio.IncompleteReadError):
                 self.close()
-                await asyncio.to_thread(start_node, self._home, self._notify)
+                await self._start()
         raise NodeUnreachable(self._home, "keeps ending before it answers")
 
     async def _ask_once(self, question: Question[T]) -> T:
@@ -85,8 +86,15 @@ class NodeClient:
 
     async def _require_current(self, node: NodeInfo) -> None:
         if node.build < build():
-            await asyncio.to_thread(start_node, self._home, self._notify, replacing=node.pid)
+            await self._start(replacing=node.pid)
             raise ConnectionResetError
+
+    async def _start(self, *, replacing: int | None = None) -> None:
+        """In a thread of its own: the loop's usual ones may all be waiting for this answer."""
+        thread = ThreadPoolExecutor(1)
+        started = thread.submit(start_node, self._home, self._notify, replacing=replacing)
+        thread.shutdown(wait=False)
+        await asyncio.wrap_future(started)
 
     def close(self) -> None:
         while self._idle:

@@ -6,14 +6,15 @@ it is alive, and then one line with the answer or an error.
 
 from collections.abc import Callable
 from datetime import datetime
-from typing import Any, Generic, Protocol, TypeVar, get_args
+from typing import Any, Generic, Literal, Protocol, TypeVar, get_args
 
 import msgspec
 
 from lorebus.bus.address import BusAddress
 from lorebus.bus.codec import Message
+from lorebus.domain.citation import Place
 from lorebus.domain.events import Event
-from lorebus.domain.state import Entry
+from lorebus.domain.state import Conflict, Entry, Revision, RevisionRef
 from lorebus.version import Build
 
 API_VERSION = 1
@@ -58,12 +59,34 @@ class Hello(Question[NodeInfo], frozen=True, tag="hello"):
     pass
 
 
+class Explanation(msgspec.Struct, frozen=True):
+    """The score is the sum of the next four, times one plus the sum of the last four."""
+
+    score: float
+    meaning: float
+    keywords: float
+    all_words: float
+    files: float
+    recency: float
+    confirmations: float
+    pinned: float
+    use: float
+
+
 class Match(msgspec.Struct, frozen=True):
     entry: Entry
-    score: float
+    explanation: Explanation
+    # The other memories in its open conflicts.
+    rivals: list[Entry]
 
 
-class Search(Question[list[Match]], frozen=True, tag="search"):
+class Found(msgspec.Struct, frozen=True):
+    matches: list[Match]
+    # Says so if the search could not go by meaning.
+    notice: str | None
+
+
+class Search(Question[Found], frozen=True, tag="search"):
     """Live memories that bear on the query or the paths, best first."""
 
     repo: str
@@ -71,6 +94,78 @@ class Search(Question[list[Match]], frozen=True, tag="search"):
     query: str = ""
     paths: tuple[str, ...] = ()
     limit: int = 10
+
+
+class Prepare(Question[None], frozen=True, tag="prepare"):
+    """Start to embed new memories, without waiting for it."""
+
+    repo: str
+
+
+class Probe(msgspec.Struct, frozen=True, kw_only=True):
+    """A fact to compare with the stored ones. It has an id once it is stored itself."""
+
+    fact: str
+    subject: str
+    reason: str
+    places: tuple[Place, ...]
+    paths: tuple[str, ...]
+    memory_id: str | None = None
+    wants_similar: bool = False
+
+    @classmethod
+    def of(cls, memory_id: str, revision: Revision, *, wants_similar: bool = False) -> "Probe":
+        return cls(
+            fact=revision.fact,
+            subject=revision.subject,
+            reason=revision.reason,
+            places=revision.places,
+            paths=revision.paths,
+            memory_id=memory_id,
+            wants_similar=wants_similar,
+        )
+
+
+class Related(msgspec.Struct, frozen=True):
+    entry: Entry
+    revision_id: str
+    kind: Literal["duplicate", "conflict", "similar"]
+    why: str
+
+    @property
+    def ref(self) -> RevisionRef:
+        return RevisionRef(self.entry.memory.id, self.revision_id)
+
+
+class Relate(Question[list[list[Related]]], frozen=True, tag="relate"):
+    """For each probe, the live memories that it is near to, nearest first."""
+
+    repo: str
+    now: datetime
+    probes: tuple[Probe, ...]
+
+
+class Cosines(Question[list[float] | None], frozen=True, tag="cosines"):
+    """How near in meaning a text is to each of some others. None without a model."""
+
+    text: str
+    others: tuple[str, ...]
+
+
+class ModelTrouble(Question[str], frozen=True, tag="model-trouble"):
+    """Load the model. The answer is why it cannot be, and empty if it is loaded."""
+
+
+class Dispute(msgspec.Struct, frozen=True):
+    conflict: Conflict
+    sides: list[Entry]
+
+
+class Disputes(Question[list[Dispute]], frozen=True, tag="disputes"):
+    """The open conflicts, oldest first."""
+
+    repo: str
+    now: datetime
 
 
 class Everything(Question[list[Entry]], frozen=True, tag="everything"):
@@ -118,6 +213,8 @@ class Replay(Question[Replayed], frozen=True, tag="replay"):
 class ViewStatus(msgspec.Struct, frozen=True, kw_only=True):
     path: str
     lag: int
+    # Memories that wait for their vectors, and are searched by keyword until then.
+    unembedded: int
     position: int
     events: int
     set_aside: int
@@ -140,5 +237,16 @@ class Relay(Question[None], frozen=True, tag="relay"):
     events: tuple[Event, ...]
 
 
-RepoQuestion = Search | Everything | Lookup | Saying | History | Replay | Describe
-AnyQuestion = Hello | Relay | RepoQuestion
+RepoQuestion = (
+    Search
+    | Prepare
+    | Relate
+    | Disputes
+    | Everything
+    | Lookup
+    | Saying
+    | History
+    | Replay
+    | Describe
+)
+AnyQuestion = Hello | Relay | Cosines | ModelTrouble | RepoQuestion

@@ -32,6 +32,7 @@ _NONE_YET = 'Store one with `lorebus remember "A fact." --cite PATH:LINE`.'
     metavar="TOKENS",
     help="At most about so many tokens (4,000, unless --limit is given).",
 )
+@click.option("--explain", is_flag=True, help="Show why each memory ranked where it did.")
 @with_lore()
 async def recall(lore: Lore, output: Output, query: tuple[str, ...], **bounds: Any) -> None:
     """Find the memories that bear on a task, and that the code still shows.
@@ -44,12 +45,14 @@ async def recall(lore: Lore, output: Output, query: tuple[str, ...], **bounds: A
     """
     recalled = await lore.recall(" ".join(query), **bounds)
     output.result(recalled, lambda: _recalled(recalled))
+    if recalled.notice and not output.as_json:
+        output.note(recalled.notice)
 
 
 def _recalled(recalled: Recalled) -> Iterator[str]:
     yield from spaced(recalled.memories, card)
     if recalled.left_out:
-        yield f"\n{count(recalled.left_out, 'memory', 'memories')} did not fit the budget."
+        yield f"\n{recalled.left_out:,} more did not fit."
     elif not recalled.memories:
         yield "No valid memory matches."
     if recalled.needs_review:

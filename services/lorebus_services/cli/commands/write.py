@@ -9,13 +9,13 @@ from lorebus.domain.events import Kind
 from lorebus.lore import Lore
 from lorebus.results import Revised, Stored
 from lorebus_services.cli.options import cite_option, id_argument, with_lore
-from lorebus_services.cli.output import Output
-from lorebus_services.cli.render import short
+from lorebus_services.cli.output import Output, plain
+from lorebus_services.cli.render import card, short, spaced
 
 _REVISED = {
     "confirmed": "Confirmed {}.",
     "corrected": "Corrected {}.",
-    "conflict": "Corrected {}, but someone corrected it differently. Both are kept, and marked.",
+    "conflict": "Corrected {}, but that conflicts with what is known. See `lorebus conflicts`.",
     "forgotten": "Forgot {}. Its history stays in the log.",
     "pinned": "Pinned {}. It will not expire.",
     "unpinned": "Unpinned {}. It expires after 28 days without use.",
@@ -60,6 +60,16 @@ def _stored(stored: Stored, *, is_cited: bool) -> Iterator[str]:
         yield f"Remembered {memory_id}."
         if not is_cited:
             yield "Without --cite, nothing will show when it stops being true."
+    yield from _warning(stored.warning)
+    if stored.outcome == "conflict":
+        yield "\nIt conflicts with what is known. `lorebus conflicts` shows how to settle that.\n"
+    elif stored.similar:
+        yield "\nThese are near. If one says the same, forget the new one and confirm that.\n"
+    yield from spaced(stored.similar, card)
+
+
+def _warning(text: str | None) -> list[str]:
+    return [click.style(plain(text), fg="yellow")] if text else []
 
 
 @click.command()
@@ -125,4 +135,6 @@ async def forget(lore: Lore, output: Output, memory_id: str, reason: str) -> Non
 
 def _report(output: Output, revised: Revised) -> None:
     memory_id = click.style(short(revised.id), fg="yellow")
-    output.result(revised, lambda: [_REVISED[revised.outcome].format(memory_id)])
+    output.result(
+        revised, lambda: [_REVISED[revised.outcome].format(memory_id), *_warning(revised.warning)]
+    )

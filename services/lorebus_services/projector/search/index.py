@@ -2,31 +2,43 @@
 
 import math
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 
 import numpy as np
+from numpy.typing import NDArray
 
 from lorebus.domain.expiry import expires_at
-from lorebus.domain.state import MemoryState, Revision
+from lorebus.domain.state import MemoryState, Revision, RevisionRef
 from lorebus.meaning.tokens import index_terms, query_words
-from lorebus_services.projector.search.keywords import KeywordIndex, Scores
+from lorebus.view.questions import Explanation, Search
+from lorebus_services.projector.model.embedder import Vectors
+from lorebus_services.projector.search import ranking
+from lorebus_services.projector.search.keywords import KeywordIndex, Mask, Scores
 from lorebus_services.projector.search.places import PlaceIndex
+from lorebus_services.projector.search.vectors import VectorIndex
 
-CITES_BONUS = 2_000.0
-COVERS_BONUS = 1_000.0
-ALL_WORDS_BONUS = 100.0
-RECENCY_SECONDS = 14 * 86_400
+MAX_EMBEDDED_PATHS = 3
 
 _DEAD = -math.inf
 
 
+def text_of(subject: str, fact: str, reason: str, cited: Sequence[str]) -> str:
+    """What is embedded for a revision."""
+    topic = f"{subject}:" if subject else ""
+    return " ".join(filter(None, (topic, fact, reason, *cited[:MAX_EMBEDDED_PATHS])))
+
+
 class SearchIndex:
     def __init__(self) -> None:
+        self.refs: list[RevisionRef] = []
+        # The text of each document that has no vector yet.
+        self.unembedded: dict[int, str] = {}
         self._keywords, self._places = KeywordIndex(), PlaceIndex()
+        self._vectors: VectorIndex | None = None
         self._documents: dict[str, tuple[int, object]] = {}
-        self._memory_ids: list[str] = []
         self._expires, self._renewed = array("d"), array("d")
+        self._witnesses, self._uses, self._embedded = array("f"), array("f"), array("B")
 
     def update(self, memory: MemoryState) -> None:
         for revision in memory.revisions:
@@ -36,31 +48,63 @@ class SearchIndex:
                 document, end = self._document(memory, revision), expires_at(memory, revision)
                 self._expires[document] = end.timestamp() if end else math.inf
                 self._renewed[document] = revision.renewed_at.timestamp()
+                self._witnesses[document] = len(revision.witnesses)
+                self._uses[document] = revision.uses
 
-    def search(
-        self, query: str, paths: Sequence[str], now: datetime, limit: int
-    ) -> list[tuple[str, float]]:
-        live = np.array(self._expires) > now.timestamp()
-        scores, held = self._keywords.match(query_words(query), live)
-        nearness = self._nearness(paths)
-        wanted = (held > 0) | (nearness > 0) if query.strip() or paths else live
-        documents = np.flatnonzero(live & wanted)
-        age = np.maximum(now.timestamp() - np.array(self._renewed)[documents], 0)
-        total = (scores + nearness + ALL_WORDS_BONUS * (held == 1))[documents]
-        total = total + 0.1 / (1 + age / RECENCY_SECONDS)
-        best: dict[str, float] = {}
-        for i in np.argsort(-total, kind="stable"):
-            best.setdefault(self._memory_ids[documents[i]], float(total[i]))
-            if len(best) == limit:
+    def set_vectors(self, document: int, vectors: Vectors) -> None:
+        if self.unembedded.pop(document, None) is not None:
+            self._vectors = self._vectors or VectorIndex(vectors.shape[1])
+            self._vectors.add(document, vectors)
+            self._embedded[document] = True
+
+    def cosines(self, queries: Vectors) -> Vectors:
+        if self._vectors is None:
+            return np.zeros((len(queries), len(self.refs)), np.float32)
+        return self._vectors.cosines(queries, len(self.refs))
+
+    def live(self, now: datetime) -> Mask:
+        return np.array(self._expires) > now.timestamp()
+
+    def shares(self, text: str, live: Mask) -> Scores:
+        """The share of the text's words that each document holds."""
+        return self._keywords.match(query_words(text), live)[1]
+
+    def search(self, search: Search, cosines: Scores | None) -> dict[str, Explanation]:
+        live = self.live(search.now)
+        bm25, share = self._keywords.match(query_words(search.query), live)
+        meaning = np.zeros_like(bm25) if cosines is None else cosines
+        relevance = ranking.relevance_of(meaning, bm25, share, self._nearness(search))
+        is_open = not (search.query or search.paths)
+        if not is_open:
+            embedded = np.array(self._embedded, np.bool_) & (cosines is not None)
+            live = ranking.passes_floor(relevance, share, embedded, live)
+        documents = np.flatnonzero(live)
+        relevance, trust = relevance.of(documents), self._trust(documents, search.now, is_open)
+        scores = trust.factor() if is_open else relevance.total() * trust.factor()
+        best: dict[str, Explanation] = {}
+        for at in descending(scores, 2 * search.limit):
+            if (memory_id := self.refs[documents[at]].memory_id) not in best:
+                best[memory_id] = ranking.explain(float(scores[at]), relevance, trust, at)
+            if len(best) == search.limit:
                 break
-        return list(best.items())
+        return best
 
-    def _nearness(self, paths: Sequence[str]) -> Scores:
-        nearness = np.zeros(len(self._memory_ids), np.float32)
-        for path in paths:
-            nearness[self._places.covering(path)] = COVERS_BONUS
-        for path in paths:
-            nearness[self._places.citing(path)] = CITES_BONUS
+    def _trust(self, documents: NDArray[np.intp], now: datetime, is_open: bool) -> ranking.Trust:
+        """Use counts only with no query, or what was served once would be served ever after."""
+        return ranking.trust_of(
+            age_seconds=now.timestamp() - np.array(self._renewed)[documents],
+            witnesses=np.array(self._witnesses)[documents],
+            pinned=np.array(self._expires)[documents] == math.inf,
+            uses=np.array(self._uses)[documents] * is_open,
+        )
+
+    def _nearness(self, search: Search) -> Scores:
+        nearness = np.zeros(len(self.refs), np.float32)
+        nearness[self._places.named_in(search.query)] = ranking.NAMES_ITS_FILE
+        for path in search.paths:
+            nearness[self._places.covering(path)] = ranking.COVERS_PATH
+        for path in search.paths:
+            nearness[self._places.citing(path)] = ranking.CITES_PATH
         return nearness
 
     def _document(self, memory: MemoryState, revision: Revision) -> int:
@@ -68,12 +112,26 @@ class SearchIndex:
         cited = tuple(dict.fromkeys(path for each in revision.evidence for path in each.paths))
         document, indexed = self._documents.get(revision.id, (0, None))
         if indexed != (cited, revision.tags):
-            document = len(self._memory_ids)
+            document = len(self.refs)
             self._documents[revision.id] = document, (cited, revision.tags)
-            self._memory_ids.append(memory.id)
-            self._expires.append(_DEAD)
-            self._renewed.append(0)
+            self.refs.append(RevisionRef(memory.id, revision.id))
+            for column in (self._expires, self._renewed, self._witnesses, self._uses):
+                column.append(0)
+            self._embedded.append(False)
+            words = (revision.subject, revision.fact, revision.reason)
+            self.unembedded[document] = text_of(*words, cited)
             self._places.add(document, cited, revision.paths)
-            text = (revision.subject, revision.fact, revision.reason, *revision.tags, *cited)
-            self._keywords.add(index_terms("\n".join(text)))
+            self._keywords.add(index_terms("\n".join((*words, *revision.tags, *cited))))
         return document
+
+
+def descending(scores: NDArray[np.floating], likely: int) -> Iterator[int]:
+    """Positions by score. All are sorted only if more than `likely` are taken."""
+    if likely < len(scores):
+        is_top = scores >= np.partition(scores, -likely)[-likely]
+        groups = [is_top, ~is_top]
+    else:
+        groups = [np.ones(len(scores), np.bool_)]
+    for group in groups:
+        positions = np.flatnonzero(group)
+        yield from map(int, positions[np.argsort(-scores[positions], kind="stable")])

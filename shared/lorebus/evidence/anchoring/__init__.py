@@ -11,16 +11,19 @@ Promises:
 from lorebus.evidence.anchoring.capturing import capture
 from lorebus.evidence.anchoring.committree import CommitTree
 from lorebus.evidence.anchoring.disk import is_plain_path
-from lorebus.evidence.anchoring.display import cited_text
+from lorebus.evidence.anchoring.display import cited_text, shown
 from lorebus.evidence.anchoring.located import Located
 from lorebus.evidence.anchoring.locating import locate, locate_all
-from lorebus.evidence.anchoring.tree import Tree
+from lorebus.evidence.anchoring.source import Span
+from lorebus.evidence.anchoring.tree import File, Tree
 from lorebus.evidence.anchoring.values import shared_value
 from lorebus.evidence.anchoring.worktree import WorkTree
 
 __all__ = [
     "CommitTree",
+    "File",
     "Located",
+    "Span",
     "Tree",
     "WorkTree",
     "capture",
@@ -29,4 +32,5 @@ __all__ = [
     "locate",
     "locate_all",
     "shared_value",
+    "shown",
 ]

@@ -1,0 +1,1 @@
+"""The embedding model: which one, getting it, running it, and keeping its vectors."""

@@ -1,0 +1,91 @@
+"""Keep a repository's index level with its fold, and search it."""
+
+import asyncio
+from itertools import islice
+
+from lorebus.meaning.tokens import query_words
+from lorebus.view.questions import Found, Match, Progress, Search
+from lorebus_services.projector.fold import Fold
+from lorebus_services.projector.model.model import LoadedModel, Model
+from lorebus_services.projector.search.index import SearchIndex
+
+INDEX_STEP_MEMORIES = 200
+EMBED_STEP_DOCUMENTS = 64
+# A search waits this long for vectors. What has none by then is searched by keyword.
+BACKLOG_WAIT_SECONDS = 5.0
+
+
+class Searcher:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._index = SearchIndex()
+        self._fold: Fold | None = None
+        self._embedding: asyncio.Task[None] | None = None
+        self._embedding_since = 0.0
+
+    @property
+    def backlog(self) -> int:
+        return len(self._index.unembedded) if self._embedding else 0
+
+    async def search(self, fold: Fold, search: Search, progress: Progress) -> Found:
+        index, cosines, notice = await self.index_of(fold, progress), None, None
+        if index.refs and _has_meaning(search.query):
+            if model := await self.embed(progress, wait_seconds=BACKLOG_WAIT_SECONDS):
+                query = await model.query(search.query)
+                cosines = model.calibrated(index.cosines(query).max(axis=0))
+                if self.backlog > EMBED_STEP_DOCUMENTS:
+                    notice = f"{self.backlog:,} new memories were searched by keyword only."
+            else:
+                notice = f"Searched by keyword only. {self.model.why_not}"
+        matches = []
+        for memory_id, explanation in index.search(search, cosines).items():
+            entry = fold.ledger.entry(fold.ledger.memories[memory_id], search.now)
+            matches.append(Match(entry, explanation, fold.ledger.rivals(entry, search.now)))
+        return Found(matches, notice)
+
+    async def index_of(self, fold: Fold, progress: Progress) -> SearchIndex:
+        if fold is not self._fold:
+            self.close()
+            self._index, self._fold = SearchIndex(), fold
+        index, memories = self._index, fold.ledger.memories
+        while fold.unindexed:
+            for memory_id in list(islice(fold.unindexed, INDEX_STEP_MEMORIES)):
+                del fold.unindexed[memory_id]
+                index.update(memories[memory_id])
+            if fold.unindexed:
+                progress("Indexing", len(memories) - len(fold.unindexed), len(memories))
+                await asyncio.sleep(0)
+        return index
+
+    async def embed(self, progress: Progress, *, wait_seconds: float | None) -> LoadedModel | None:
+        """Give each document its vectors. A long backlog is waited for once, not by each caller."""
+        model, index, clock = (
+            await self.model.get(progress),
+            self._index,
+            asyncio.get_running_loop(),
+        )
+        if model and index.unembedded and (self._embedding is None or self._embedding.done()):
+            self._embedding = asyncio.create_task(_embed_all(index, model))
+            self._embedding_since = clock.time()
+        while (task := self._embedding) and not task.done():
+            if wait_seconds is not None and clock.time() >= self._embedding_since + wait_seconds:
+                break
+            progress("Embedding", len(index.refs) - len(index.unembedded), len(index.refs))
+            await asyncio.wait([task], timeout=0.2)
+        return model
+
+    def close(self) -> None:
+        embedding, self._embedding = self._embedding, None
+        if embedding:
+            embedding.cancel()
+
+
+def _has_meaning(query: str) -> bool:
+    """To a model, one code or number is much like the next: `s4` would find `S3`."""
+    return any(not any(map(str.isdigit, word.whole)) for word in query_words(query))
+
+
+async def _embed_all(index: SearchIndex, model: LoadedModel) -> None:
+    while step := dict(islice(reversed(index.unembedded.items()), EMBED_STEP_DOCUMENTS)):
+        for document, vectors in zip(step, await model.vectors(list(step.values())), strict=True):
+            index.set_vectors(document, vectors)

@@ -1,0 +1,84 @@
+"""The cited lines still stand. Do they show the fact, and which of them show it best?
+
+Judged by the reader from its own working tree, so nothing that a writer claims can get past it.
+"""
+
+import textwrap
+from collections.abc import Hashable, Sequence
+
+from lorebus.domain.citation import Citation, Place
+from lorebus.domain.state import Revision
+from lorebus.evidence.anchoring import File, Located, Span, WorkTree, shown
+from lorebus.meaning.grounding import Cosines, Exhibit, doubt, telling_lines
+
+MAX_EXCERPT_LINES = 3
+MAX_EXCERPT_CHARS = 240
+MAX_REMEMBERED = 50_000
+
+# Judgements outlast one operation. Each key names all that its answer depends on.
+Remembered = dict[Hashable, str]
+Held = tuple[Citation, Located]
+
+
+class Support:
+    def __init__(self, tree: WorkTree, cosines: Cosines, remembered: Remembered) -> None:
+        if len(remembered) > MAX_REMEMBERED:
+            remembered.clear()
+        self._tree, self._cosines, self._remembered = tree, cosines, remembered
+
+    def doubt(self, revision: Revision, held: Sequence[Held]) -> str:
+        """Why the lines do not support the fact; empty if they may."""
+        key = (revision.id, revision.confirmed, *(self._version(each.place) for _, each in held))
+        if key not in self._remembered:
+            why, is_final = self._judge(revision, held)
+            if not is_final:
+                return why
+            self._remembered[key] = why
+        return self._remembered[key]
+
+    def excerpt(self, revision: Revision, place: Place) -> str:
+        key = (revision.id, self._version(place))
+        if key not in self._remembered:
+            self._remembered[key] = self._excerpt(revision.fact, place)
+        return self._remembered[key]
+
+    def _version(self, place: Place) -> Hashable:
+        file = self._tree.file(place.path)
+        return place, file.checksum if type(file) is File else None
+
+    def _judge(self, revision: Revision, held: Sequence[Held]) -> tuple[str, bool]:
+        """Also whether the model, if it was needed, was there to ask."""
+        for citation, located in held:
+            if self._is_private(citation, located.place):
+                return f"git ignores {located.place.path}", True
+        if revision.confirmed:
+            return "", True
+        answers: list[Sequence[float] | None] = []
+
+        def cosines(text: str, others: Sequence[str]) -> Sequence[float] | None:
+            answers.append(self._cosines(text, others))
+            return answers[-1]
+
+        exhibits = [self._exhibit(located.place) for _, located in held]
+        return doubt(revision.subject, revision.fact, exhibits, cosines) or "", None not in answers
+
+    def _is_private(self, citation: Citation, place: Place) -> bool:
+        """Asking git takes milliseconds. Whoever knew a file's checksum has seen the file."""
+        file, anchor = self._tree.file(place.path), citation.anchor
+        is_known = type(file) is File and anchor and anchor.checksum == file.checksum
+        return type(file) is File and not is_known and self._tree.is_ignored(place.path)
+
+    def _exhibit(self, place: Place) -> Exhibit:
+        source = self._tree.source(place)
+        if source is None or place.start is None:
+            return Exhibit(place.path, source.lines if source else (), None, None)
+        span = source.span(place)
+        return Exhibit(place.path, source.lines, span.first + 1, span.last + 1)
+
+    def _excerpt(self, fact: str, place: Place) -> str:
+        lines = telling_lines(fact, self._exhibit(place), MAX_EXCERPT_LINES)
+        source = self._tree.source(place)
+        if lines is None or source is None:
+            return ""
+        text = textwrap.dedent(shown(source, Span(lines[0] - 1, lines[1] - 1))).strip()
+        return text if len(text) <= MAX_EXCERPT_CHARS else f"{text[: MAX_EXCERPT_CHARS - 1]}…"

@@ -1,0 +1,90 @@
+"""Show open conflicts with their evidence, and settle them. Only a person or an agent does that."""
+
+import asyncio
+from collections.abc import Sequence
+
+from lorebus.bus.codec import encode
+from lorebus.domain.commands import Resolve
+from lorebus.domain.decide import decide_pair
+from lorebus.domain.state import RevisionRef
+from lorebus.errors import Refused
+from lorebus.flows import revising
+from lorebus.flows.verifying import Verification
+from lorebus.flows.workspace import MAX_ECHOED_CHARS, MIN_ID_CHARS, Inspection, Workspace
+from lorebus.results import OpenConflict
+from lorebus.view.questions import Dispute, Disputes
+
+BOTH = "both"
+
+
+async def conflicts(workspace: Workspace) -> list[OpenConflict]:
+    verification = Verification(workspace, Inspection(workspace))
+
+    def present(dispute: Dispute) -> OpenConflict:
+        conflict = dispute.conflict
+        memories = [
+            verification.present(entry, verification.rule_on(revision))
+            for entry, side in zip(dispute.sides, conflict.sides, strict=True)
+            if (revision := entry.memory.revision(side.revision_id))
+        ]
+        return OpenConflict(conflict.id, memories, conflict.reason, conflict.raised_at)
+
+    disputes = await workspace.view.ask(Disputes(workspace.repo, verification.now))
+    return await asyncio.to_thread(lambda: list(map(present, disputes)))
+
+
+async def keep(workspace: Workspace, conflict_id: str, choice: str) -> None:
+    dispute = await _find(workspace, conflict_id)
+    await _resolve(workspace, dispute, _chosen(dispute, choice.strip()))
+
+
+async def replace_both(
+    workspace: Workspace,
+    conflict_id: str,
+    fact: str,
+    citations: str | Sequence[str],
+    reason: str | None,
+) -> None:
+    """The new fact becomes the first side's next revision, and then both sides are retired."""
+    dispute = await _find(workspace, conflict_id)
+    first = dispute.conflict.sides[0]
+    revised = await revising.add_revision(
+        workspace, first.memory_id, fact, citations, reason=reason, replacing=first.revision_id
+    )
+    await _resolve(workspace, dispute, ())
+    await revising.compare(workspace, revised)
+
+
+async def _resolve(workspace: Workspace, dispute: Dispute, kept: tuple[RevisionRef, ...]) -> None:
+    command = Resolve(conflict=dispute.conflict, keep=kept)
+    await workspace.publish([encode(decide_pair(command, workspace.stamp(workspace.history())))])
+
+
+async def _find(workspace: Workspace, given: str) -> Dispute:
+    start = given.strip().lower()
+    disputes = await workspace.view.ask(Disputes(workspace.repo, workspace.now()))
+    matches = [each for each in disputes if each.conflict.id.startswith(start)]
+    if len(matches) != 1 or len(start) < MIN_ID_CHARS:
+        raise Refused(
+            f"'{start[:MAX_ECHOED_CHARS]}' does not name one open conflict.\n"
+            "`lorebus conflicts` shows their ids."
+        )
+    return matches[0]
+
+
+def _chosen(dispute: Dispute, choice: str) -> tuple[RevisionRef, ...]:
+    sides = dispute.conflict.sides
+    if choice.lower() == BOTH:
+        return sides
+    named = tuple(
+        side
+        for number, side in enumerate(sides, 1)
+        if choice == str(number)
+        or (len(choice) >= MIN_ID_CHARS and side.memory_id.startswith(choice))
+    )
+    if len(named) != 1:
+        raise Refused(
+            f"'{choice[:MAX_ECHOED_CHARS]}' does not name one side of that conflict.\n"
+            "Keep 1, 2 or both, as `lorebus conflicts` numbers them."
+        )
+    return named

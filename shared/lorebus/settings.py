@@ -1,0 +1,28 @@
+"""What a user can set: in `config.toml` of the home, or in the environment, which wins."""
+
+import os
+import tomllib
+
+import msgspec
+
+from lorebus.errors import Unavailable
+from lorebus.home import Home
+
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+
+
+class Settings(msgspec.Struct, frozen=True):
+    # A name on the Hugging Face hub, a folder, or "off".
+    model: str = DEFAULT_MODEL
+
+
+def read_settings(home: Home) -> Settings:
+    try:
+        data = home.config.read_bytes()
+        given = tomllib.loads(data.decode("utf-16" if b"\0" in data else "utf-8-sig"))
+        settings = msgspec.convert(given, Settings)
+    except FileNotFoundError:
+        settings = Settings()
+    except (OSError, ValueError, msgspec.ValidationError) as error:
+        raise Unavailable(f"Cannot read {home.config}: {error}.\nMend or delete it.") from error
+    return Settings(model=os.environ.get("LOREBUS_MODEL") or settings.model)

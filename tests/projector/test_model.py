@@ -1,0 +1,113 @@
+import asyncio
+import functools
+import shutil
+import threading
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+
+import numpy as np
+import pytest
+
+from lorebus import Unavailable
+from lorebus.home import Home
+from lorebus.settings import DEFAULT_MODEL, read_settings
+from lorebus.view.launch import stop_node
+from lorebus_services.projector.model import files
+from lorebus_services.projector.model.embedder import Embedder
+from lorebus_services.projector.model.model import LoadedModel
+
+LOGIN = "Sessions expire after 30 minutes without activity."
+PARAPHRASE = "users keep getting logged out when idle"
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch, model_files):
+    """A hub on loopback, and an empty cache. It has the real model under two names."""
+    root, requests = tmp_path / "hub", []
+    for name in ("acme/other/resolve/main", f"{DEFAULT_MODEL}/resolve/{files._DEFAULT_REVISION}"):
+        shutil.copytree(model_files.tokenizer.parent, root / name)
+
+    class Handler(SimpleHTTPRequestHandler):
+        def log_message(self, *_):
+            requests.append(self.path)
+
+    with ThreadingHTTPServer(
+        ("127.0.0.1", 0), functools.partial(Handler, directory=root)
+    ) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+        monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
+        monkeypatch.setattr(files, "user_cache_path", lambda _: tmp_path / "cache")
+        yield root, requests
+        server.shutdown()
+
+
+@pytest.mark.parametrize("model", [DEFAULT_MODEL, "acme/other"])
+def test_a_model_is_fetched_once_with_progress(hub, model_files, model):
+    told = []
+    found = files.files_of(model, lambda *progress: told.append(progress))
+    assert told[-1] == (model_files.network.stat().st_size,) * 2
+    hub[1].clear()
+    assert (files.files_of(model, print), hub[1]) == (found, [])
+
+
+def test_a_download_that_is_not_the_default_model_is_discarded(hub, tmp_path):
+    next((hub[0] / DEFAULT_MODEL).rglob("*.onnx")).write_bytes(b"other")
+    with pytest.raises(Unavailable, match="checksum"):
+        files.files_of(DEFAULT_MODEL, lambda *_: None)
+    assert list((tmp_path / "cache").rglob("*.onnx*")) == []
+
+
+@pytest.mark.parametrize(("model", "words"), [("acme/none", "has no"), ("/no/folder", "no folder")])
+def test_a_model_that_does_not_exist_is_named(hub, model, words):
+    with pytest.raises(Unavailable, match=f"{model}.*{words}"):
+        files.files_of(model, print)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_the_model_is_set_in_the_home_and_the_environment_wins(tmp_path, monkeypatch, encoding):
+    home = Home(tmp_path)
+    home.config.write_text('model = "acme/é"\r\n', encoding=encoding)
+    assert read_settings(home).model == "acme/é"
+    monkeypatch.setenv("LOREBUS_MODEL", "off")
+    assert read_settings(home).model == "off"
+
+
+def test_without_the_model_recall_goes_by_keyword_and_says_so(lone_repo, model_files):
+    lone_repo.lore.remember(LOGIN)
+    recalled = lone_repo.lore.recall("when do sessions expire in tests")
+    assert (len(recalled.memories), lone_repo.facts(PARAPHRASE)) == (1, [])
+    assert recalled.notice == "Searched by keyword only. The model is switched off."
+    assert lone_repo.lore.remember(LOGIN.replace("30", "45")).outcome == "conflict"
+
+    stop_node(lone_repo.home)
+    lone_repo.home.config.write_text(f'model = "{model_files.tokenizer.parent}"')
+    recalled = lone_repo.lore.recall(PARAPHRASE)
+    assert (len(recalled.memories), recalled.notice) == (2, None)
+
+
+def test_a_broken_model_is_reported_and_recall_goes_on(lone_repo, tmp_path):
+    for name in ("model.onnx", "tokenizer.json"):
+        (tmp_path / name).write_text("broken")
+    lone_repo.home.config.write_text(f'model = "{tmp_path}"')
+    lone_repo.lore.remember(LOGIN)
+    done = lone_repo.run("recall", "sessions")
+    assert (LOGIN in done.stdout, "does not load" in done.stderr) == (True, True)
+
+
+def test_vectors_are_computed_once_and_a_damaged_cache_is_started_anew(tmp_path, model_files):
+    embedder, embedded = Embedder(model_files), []
+    embed = embedder.embed
+    embedder.embed = lambda text, most: embedded.append(text) or embed(text, most)
+
+    def vectors_after_a_restart():
+        model = LoadedModel(embedder, tmp_path)
+        try:
+            return asyncio.run(model.vectors([LOGIN, LOGIN]))
+        finally:
+            model.close()
+
+    assert np.array_equal(vectors_after_a_restart(), vectors_after_a_restart())
+    assert embedded == [LOGIN]
+    next(tmp_path.glob("*.sqlite")).write_bytes(b"damaged" * 1000)
+    vectors_after_a_restart(), vectors_after_a_restart()
+    assert embedded == [LOGIN] * 2
