@@ -74,6 +74,11 @@ def test_a_failure_is_one_message_or_one_object(repo, args, status, words):
     assert (done.stdout, done.stderr.count("Error:"), words in done.stderr) == ("", 1, True)
 
 
+def test_a_sentence_may_start_with_a_dash(repo):
+    repo.ask("remember", "--force is never passed to git push.")
+    assert len(repo.ask("recall", "--force and push")["memories"]) == 1
+
+
 def test_outside_a_repository_a_command_cannot_run(repo):
     assert "git init" in repo.at(repo.root.parent).ask("recall", status=3)["error"]
 

@@ -60,6 +60,7 @@ def test_facts_that_can_both_be_true_do_not_conflict(repo, old, new):
 def test_a_safe_paraphrase_renews_the_stored_memory_and_its_words_stay_in_the_log(repo):
     first, second = (repo.lore.remember(fact) for fact in REWORDED)
     assert (second.outcome, second.id, len(repo.lore.list(all=True))) == ("reinforced", first.id, 1)
+    assert [each.fact for each in second.similar] == REWORDED[:1]
     assert repo.lore.history(first.id)[1].event.wording == REWORDED[1]
 
 

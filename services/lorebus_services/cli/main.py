@@ -2,6 +2,7 @@
 
 import errno
 import os
+import re
 import sys
 from itertools import takewhile
 from typing import NoReturn
@@ -14,6 +15,9 @@ from lorebus_services.cli.output import EXIT_COULD_NOT_RUN, EXIT_REFUSED, Output
 
 EXIT_INTERRUPTED = 130
 EXIT_PIPE_CLOSED = 141
+
+# No option has a space in its name, so "--force is ignored" is a fact or a query.
+_DASHED_SENTENCE = re.compile(r"-[^=\s]*\s")
 
 
 def main() -> NoReturn:
@@ -33,7 +37,8 @@ def main() -> NoReturn:
 
 def _run(output: Output) -> int:
     try:
-        return int(app.main(prog_name="lorebus", standalone_mode=False, obj=output) or 0)
+        args = [f" {arg}" if _DASHED_SENTENCE.match(arg) else arg for arg in sys.argv[1:]]
+        return int(app.main(args, prog_name="lorebus", standalone_mode=False, obj=output) or 0)
     except LorebusError as error:
         output.fail(str(error), refused=isinstance(error, Refused))
         return EXIT_REFUSED if isinstance(error, Refused) else EXIT_COULD_NOT_RUN

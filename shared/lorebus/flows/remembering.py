@@ -101,6 +101,8 @@ def _with_advice(write: _Write, verification: Verification) -> Stored:
     stored = write.stored()
     near = () if stored.outcome == "reinforced" else write.related
     entries = {e.entry.memory.id: e.entry for e in sorted(near, key=lambda e: e.kind != "conflict")}
+    if write.entry and all(write.key != each.text_key for each in write.entry.memory.revisions):
+        entries = {write.entry.memory.id: write.entry}  # It was merged, so show into what.
     conflicts = write.entry.conflicts if write.entry else ()
     return msgspec.structs.replace(
         stored,

@@ -37,7 +37,7 @@ _NONE_YET = 'Store one with `lorebus remember "A fact." --cite PATH:LINE`.'
 async def recall(lore: Lore, output: Output, query: tuple[str, ...], **bounds: Any) -> None:
     """Find the memories that bear on a task, and that the code still shows.
 
-    Put -- before a query that starts with a dash.
+    Put -- before a query of one word that starts with a dash.
 
     \b
     Example:

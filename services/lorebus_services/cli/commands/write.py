@@ -63,6 +63,8 @@ def _stored(stored: Stored, *, is_cited: bool) -> Iterator[str]:
     yield from _warning(stored.warning)
     if stored.outcome == "conflict":
         yield "\nIt conflicts with what is known. `lorebus conflicts` shows how to settle that.\n"
+    elif stored.similar and stored.outcome == "reinforced":
+        yield "\nIt is in other words. If yours mean something else, correct it.\n"
     elif stored.similar:
         yield "\nThese are near. If one says the same, forget the new one and confirm that.\n"
     yield from spaced(stored.similar, card)
