@@ -21,6 +21,7 @@ class Home:
         self.cache = self.root / "cache"
         self.logs = self.root / "logs"
         self.run = self.root / "run"
+        self.sessions = self.root / "sessions"
         self.config = self.root / "config.toml"
         self.store = self.bus / "jetstream"
         self.credentials = self.bus / "credentials.json"

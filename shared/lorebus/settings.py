@@ -4,6 +4,7 @@ import os
 import tomllib
 
 import msgspec
+from msgspec.structs import replace
 
 from lorebus.errors import Unavailable
 from lorebus.home import Home
@@ -14,6 +15,8 @@ DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 class Settings(msgspec.Struct, frozen=True):
     # A name on the Hugging Face hub, a folder, or "off".
     model: str = DEFAULT_MODEL
+    # Whether an agent that did real work and stored nothing is reminded, once a session.
+    remind: bool = True
 
 
 def read_settings(home: Home) -> Settings:
@@ -25,4 +28,4 @@ def read_settings(home: Home) -> Settings:
         settings = Settings()
     except (OSError, ValueError, msgspec.ValidationError) as error:
         raise Unavailable(f"Cannot read {home.config}: {error}.\nMend or delete it.") from error
-    return Settings(model=os.environ.get("LOREBUS_MODEL") or settings.model)
+    return replace(settings, model=os.environ.get("LOREBUS_MODEL") or settings.model)
