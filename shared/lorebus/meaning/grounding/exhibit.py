@@ -49,13 +49,13 @@ def is_pointed(exhibit: Exhibit) -> bool:
 def headings(exhibit: Exhibit) -> list[str]:
     """The lines that open the blocks around the citation, by indentation, outermost first."""
     first = next((line for line in cited_lines(exhibit) if line.strip()), "")
-    depth, start = _indent(first), cited(exhibit).start
+    depth, start = indent(first), cited(exhibit).start
     found: list[str] = []
     for line in reversed(exhibit.lines[max(start - MAX_HEADING_DISTANCE_LINES, 0) : start]):
         if depth == 0:
             break
-        if _indent(line) < depth and _OPENER.match(line):
-            depth = _indent(line)
+        if indent(line) < depth and _OPENER.match(line):
+            depth = indent(line)
             found.append(line.strip()[:MAX_LINE_CHARS])
     return found[::-1]
 
@@ -65,5 +65,9 @@ def stems(text: str) -> set[str]:
     return {stem for word in words(text) if not word.common for stem in word.parts or (word.whole,)}
 
 
-def _indent(line: str) -> int:
+def is_comment(line: str) -> bool:
+    return line.lstrip().startswith(("#", "//", "/*", "*", "--", ";"))
+
+
+def indent(line: str) -> int:
     return len(line) - len(line.lstrip())

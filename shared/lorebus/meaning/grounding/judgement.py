@@ -1,16 +1,19 @@
 """Decide whether to doubt a fact.
 
-A doubted memory is withheld, so doubt takes evidence against it: another value, another name, or
-lines about something else. Prose that says the opposite of the code is left to the reader.
+A doubted memory is withheld, so doubt takes evidence against it: another value, another name, the
+opposite outcome or order, or lines about something else. Subtler errors are left to the reader.
 """
 
 from collections.abc import Sequence
 
+from lorebus.meaning.grounding.cues import ORDER_CUES, OUTCOME_CUES
 from lorebus.meaning.grounding.exhibit import (
     MAX_LINE_CHARS,
     Cosines,
     Exhibit,
+    cited_lines,
     cited_text,
+    stems,
 )
 from lorebus.meaning.grounding.names import MAX_NAMES, names, wrong_name
 from lorebus.meaning.grounding.numbers import wrong_number
@@ -20,26 +23,59 @@ from lorebus.meaning.grounding.statement import Statement, read
 
 # So much code shows nearly any word or number, and takes long to read.
 MAX_CITED_CHARS = 20_000
+MAX_REASONED_LINES = 30
 MAX_QUOTE_CHARS = 60
 
 
 def doubt(subject: str, fact: str, exhibits: Sequence[Exhibit], cosines: Cosines) -> str | None:
     """Why the memory should be withheld, if it should. Never quotes code: it may hold a secret."""
-    # What is in a folder or a binary file may be just what supports the fact.
-    if not exhibits or not all(exhibit.lines for exhibit in exhibits):
+    # A folder, a binary file or an empty one shows nothing, so it excuses nothing.
+    readable = [exhibit for exhibit in exhibits if any(map(str.strip, exhibit.lines))]
+    if not readable:
         return None
     statement = read(subject, fact)
-    text = cited_text(exhibits)
+    text = cited_text(readable)
     if len(text) > MAX_CITED_CHARS:
         return _not_shown(wrong_setting(statement, _lines_naming(statement, text)))
-    wrong = (
+    if wrong := _wrong_value(statement, readable, text) or _wrong_claim(statement, readable):
+        return _not_shown(wrong)
+    if any(_is_named(statement, each) for each in exhibits if each not in readable):
+        return None
+    is_unrelated = is_irrelevant(statement, readable, cosines)
+    return "the cited lines are about something else" if is_unrelated else None
+
+
+def _wrong_value(statement: Statement, exhibits: Sequence[Exhibit], text: str) -> str | None:
+    return (
         wrong_number(statement, exhibits)
         or wrong_setting(statement, text)
         or wrong_name(statement, exhibits)
     )
-    if not wrong and is_irrelevant(statement, exhibits, cosines):
-        return "the cited lines are about something else"
-    return _not_shown(wrong)
+
+
+def _wrong_claim(statement: Statement, exhibits: Sequence[Exhibit]) -> str | None:
+    """Only in one short passage: with more code, another part may do what the fact says."""
+    lines = [line for line in cited_lines(exhibits[0]) if line.strip()]
+    if len(exhibits) > 1 or not 0 < len(lines) <= MAX_REASONED_LINES:
+        return None
+    lines = [line[:MAX_LINE_CHARS] for line in lines]
+    # Every recall pays for imports, and most facts make neither kind of claim.
+    if statement.words & OUTCOME_CUES:
+        from lorebus.meaning.grounding.outcomes import wrong_outcome
+
+        if wrong := wrong_outcome(statement, lines):
+            return wrong
+    if statement.words & ORDER_CUES:
+        from lorebus.meaning.grounding.order import wrong_order
+
+        return wrong_order(statement, lines)
+    return None
+
+
+def _is_named(statement: Statement, exhibit: Exhibit) -> bool:
+    """A fact about a folder may cite lines beside it that are only an example."""
+    name = stems(exhibit.path.rstrip("/").rpartition("/")[2].lstrip(".").partition(".")[0])
+    return bool(name) and name <= statement.stems
 
 
 def _lines_naming(statement: Statement, text: str) -> str:

@@ -33,6 +33,7 @@ _SHAPES = pattern(
 )
 _NAMING_STYLE = pattern(r"(?:snake|camel|pascal|kebab|upper)\w*case", re.IGNORECASE)
 _FILE = pattern(r"(?<![\w./-])[\w-]{1,40}\.(py|[jt]sx?|json|ya?ml|toml|ini|cfg|txt|pem)\b")
+_RAISED_HINTS = "rais|throw|reject|error"
 _RAISED = pattern(
     r"\b(?:(?:rais\w{1,3}|throw\w?|reject\w{0,3})[ (](?:(?:an?|new|with) ){0,2}"
     r"|(?:an?|new) (?=`?\w{0,40}Error\b))`?(?:\w{1,30}\.){0,4}([A-Z][a-z]\w+|\w+Error)"
@@ -41,12 +42,21 @@ _RAISED = pattern(
 _BARE_LITERAL = pattern(
     r"https?://[\w.-]*\w|(?<![\w-])(?:x(?:-\w+)+|[a-z]+(?:-[a-z]+)+(?= header\b))"
 )
-# Well-known alternatives, whose spellings have nothing in common.
+# Well-known alternatives, whose spellings have nothing in common, each after its hints.
 _FAMILIES = (
-    pattern(r"(?<![A-Za-z])(?:GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS)(?![A-Za-z_])"),
-    pattern(r"\bE(?!RROR)[A-Z]{4,}\b"),
-    pattern(r"(?i)(?<![a-z])(?:md5|sha-?\d{1,3}|blake\d|[bs]crypt|argon2|pbkdf2|[hre]s256)"),
-    pattern(r"(?i)(?<![a-z])(?:utf-?(?:8|16|32)|(?<!non-)ascii|latin-?1|cp1252)"),
+    (
+        "get|post|put|patch|delete|head|options",
+        pattern(r"(?<![A-Za-z])(?:GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS)(?![A-Za-z_])"),
+    ),
+    ("e", pattern(r"\bE(?!RROR)[A-Z]{4,}\b")),
+    (
+        "md5|sha|blake|crypt|argon|pbkdf|s256",
+        pattern(r"(?i)(?<![a-z])(?:md5|sha-?\d{1,3}|blake\d|[bs]crypt|argon2|pbkdf2|[hre]s256)"),
+    ),
+    (
+        "utf|ascii|latin|cp1252",
+        pattern(r"(?i)(?<![a-z])(?:utf-?(?:8|16|32)|(?<!non-)ascii|latin-?1|cp1252)"),
+    ),
 )
 _LEVELS = "debug|info|warn|error|critical|fatal|trace|verbose|silly"
 _LEVEL_SAID = pattern(rf"(?i)\b(?:at|as|level(?: is| to)?) (?:an? |the )?\W?({_LEVELS})")
@@ -82,12 +92,15 @@ def wrong_name(statement: Statement, exhibits: Sequence[Exhibit]) -> str | None:
 
 def _alternatives(statement: Statement, text: str) -> Iterator[tuple[str, list[str]]]:
     """Errors, methods and algorithms turn up all over a file, so only nearby ones count."""
-    for name in _RAISED.findall(statement.asserted)[:MAX_NAMES]:
+    raised = _RAISED.findall(statement.asserted) if _hints(statement, _RAISED_HINTS) else []
+    for name in raised[:MAX_NAMES]:
         # Every error's name holds the plain one's, which must not pass as mentioned.
         yield name, [f"a plain {e}" if e == "Error" else e for e in _RAISED.findall(text)]
-    if _EXCLUSION.search(text) and statement.asserted == statement.text:
+    kinds = [(family, family) for hints, family in _FAMILIES if _hints(statement, hints)]
+    kinds += [(_LEVEL_SAID, _LEVEL_SHOWN)] if _hints(statement, _LEVELS) else []
+    if kinds and _EXCLUSION.search(text) and statement.asserted == statement.text:
         return  # What the code excludes says nothing against what the fact includes.
-    for said, shown in (*((family, family) for family in _FAMILIES), (_LEVEL_SAID, _LEVEL_SHOWN)):
+    for said, shown in kinds:
         members = said.findall(statement.asserted)[:MAX_NAMES]
         rivals = shown.findall(text) if members else []
         # With one of them shown, the others may be examples of what it applies to.
@@ -95,12 +108,18 @@ def _alternatives(statement: Statement, text: str) -> Iterator[tuple[str, list[s
             yield members[0], rivals
 
 
+def _hints(statement: Statement, pieces: str) -> bool:
+    """Far cheaper than compiling the pattern that would tell for sure."""
+    return any(map(statement.asserted.lower().__contains__, pieces.split("|")))
+
+
 def _lookalikes(statement: Statement, text: str) -> Iterator[tuple[str, list[str]]]:
     for name in names(statement.asserted)[:MAX_NAMES]:
         if name not in text and (name.isupper() or not _is_placed_elsewhere(name, statement)):
             yield name, [other for other in names(text) if _are_alike(name, other)]
-    for package in _PACKAGE_SAID.findall(statement.asserted)[:MAX_NAMES]:
-        yield package, _PACKAGE_SHOWN.findall(text)
+    if _hints(statement, "package|library"):
+        for package in _PACKAGE_SAID.findall(statement.asserted)[:MAX_NAMES]:
+            yield package, _PACKAGE_SHOWN.findall(text)
     for file in list(_FILE.finditer(statement.asserted))[:MAX_NAMES]:
         if not _is_placed_elsewhere(file[0], statement):
             yield file[0], [other[0] for other in _FILE.finditer(text) if other[1] == file[1]]

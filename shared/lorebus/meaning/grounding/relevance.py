@@ -15,6 +15,7 @@ from lorebus.meaning.grounding.exhibit import (
     headings,
     stems,
 )
+from lorebus.meaning.grounding.mechanisms import lacks_mechanism
 from lorebus.meaning.grounding.names import MAX_NAMES, is_in_file, names
 from lorebus.meaning.grounding.patterns import pattern
 from lorebus.meaning.grounding.statement import Statement
@@ -26,6 +27,7 @@ SETTLING_WORDS = 4
 MIN_COSINE = 0.28
 MIN_COSINE_WITH_SHARED_WORDS = 0.22
 MIN_COSINE_WITH_STRANGE_NAMES = 0.35
+MIN_COSINE_WITHOUT_THE_MECHANISM = 0.55
 # The model sees only a sample of a whole file.
 MIN_COSINE_FOR_WHOLE_FILES = 0.15
 MAX_PASSAGES = 4
@@ -56,15 +58,15 @@ _BACKTICKED = pattern(r"`([^`\n]{2,80})`")
 
 
 def is_irrelevant(statement: Statement, exhibits: Sequence[Exhibit], cosines: Cosines) -> bool:
-    if _is_quoted(statement, cited_text(exhibits)) or not _can_judge(statement, exhibits):
-        return False
     said = stems(statement.text)
     shown = {stem for stem in stems(cited_text(exhibits)) if not stem.isdigit()}
     enough = _settling_words(statement, min(len(said), len(shown)))
     if len(said & shown) >= enough:
         return False
     shared_words = len(said & (shown | _surroundings(exhibits)))
-    if shared_words >= enough:
+    if shared_words >= enough or _is_quoted(statement, cited_text(exhibits)):
+        return False
+    if not _can_judge(statement, exhibits):
         return False
     passages = [_passage(statement, exhibit) for exhibit in exhibits]
     scores = cosines(f"{statement.subject}: {statement.text}", passages)
@@ -110,6 +112,8 @@ def _floor(statement: Statement, exhibits: Sequence[Exhibit], shared_words: int)
     """The words tip the balance where the model is unsure."""
     if any(exhibit.start is None for exhibit in exhibits):
         return MIN_COSINE_FOR_WHOLE_FILES
+    if lacks_mechanism(statement, exhibits):
+        return MIN_COSINE_WITHOUT_THE_MECHANISM
     named = names(statement.asserted)[:MAX_NAMES]
     if named and not any(is_in_file(name, exhibits) for name in named):
         return MIN_COSINE_WITH_STRANGE_NAMES

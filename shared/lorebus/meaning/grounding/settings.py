@@ -26,13 +26,17 @@ _ASSIGNMENT = pattern(
     (?!\ ?[-+*/%?]\ |\ if\ ))""",
     re.IGNORECASE | re.VERBOSE,
 )
+_SETTER = pattern(
+    r"""\.(?:set(?:[Pp]roperty|Header|_option)?|put)\(["']([\w .-]{1,60})["'], ?"""
+    r"""(true|false|True|False|"[^"\n]{1,80}"|'[^'\n]{1,80}'|\d[\d_.]{0,24})\)"""
+)
 # Parts of a name that prose leaves out or words differently.
 _FILLER = frozenset(stems("default max min num size count limit enable enabled use allow"))
 _NEGATIVE_NAME = pattern(r"disable|skip|ignore|omit|insecure|(?<![a-z])(?:no|un)", re.IGNORECASE)
 # What to do, or what happens if, is not what the value is now.
 _HYPOTHETICAL = pattern(
-    r"\b(?:if|when|unless|until|once|only|pass\w*|setting|must|should|can|may|needs?|requires?"
-    r"|overrid\w+|opt|with \W?\w+ ?[=:] ?\w+)\b"
+    r"\b(?:if|when|unless|until|once|only|pass\w*|must|should|can|may|needs?|requires?"
+    r"|setting(?! is\b| defaults)|overrid\w+|opt|with \W?\w+ ?[=:] ?\w+)\b"
     r"|^\W*(?:then |always |or )?(?:set|use|call|run|turn|switch|give)\b"
     r"|\bto (?:enable|disable|get|turn)\b|\bin (?:prod\w*|tests?|dev\w*|staging|CI)\b",
     re.IGNORECASE,
@@ -53,11 +57,13 @@ class Setting(NamedTuple):
 
 
 def wrong_setting(statement: Statement, text: str) -> str | None:
-    settings = [Setting(m[1], stems(m[1]), m[2]) for m in _ASSIGNMENT.finditer(text)]
+    found = _ASSIGNMENT.findall(text)
+    if ".set" in text or ".put(" in text:
+        found += _SETTER.findall(text)
+    settings = [Setting(name, stems(name), value) for name, value in found]
     for clause, asserted in clauses(statement) if settings else ():
-        if _HYPOTHETICAL.search(clause) or not asserted.strip():
-            continue
-        if named := _named(clause, settings):
+        named = _named(clause, settings) if asserted.strip() else []
+        if named and not _HYPOTHETICAL.search(clause):
             wrong = (
                 _wrong_switch(clause, named, statement)
                 or _wrong_amount(asserted, named, settings, statement)
