@@ -21,7 +21,8 @@ def kinds(stored: str, new: str) -> set[str]:
 
 
 def pairs(table: str) -> pytest.MarkDecorator:
-    rows = [line.strip().split(" | ") for line in table.strip().splitlines()]
+    lines = table.strip().replace("\n      |", " |").splitlines()
+    rows = [line.strip().split(" | ") for line in lines]
     return pytest.mark.parametrize(("one", "other"), rows)
 
 
@@ -270,3 +271,235 @@ def test_long_facts_are_compared_by_the_sentences_that_differ() -> None:
 @pytest.mark.parametrize("odd", ["", " ", "...", "(", "()", "``", "not", "and", "`²` s", "is: ,"])
 def test_any_text_can_be_compared(odd: str) -> None:
     assert "duplicate" not in kinds(odd, "The pool is 10") | kinds("The pool is 10", odd)
+
+
+def on_the_same_lines(stored: str, new: str, cosine: float | None = NEAR) -> str:
+    return relate(Claim(stored, places=LINES), Claim(new, places=LINES), cosine).kind
+
+
+@pairs("""
+    Errors are printed to the console unless env is `test`
+      | When env is `test`, errors are not printed to the console
+    A route with no HEAD handler serves HEAD requests with its GET handler
+      | When a route has no HEAD handler, its GET handler serves HEAD requests
+    The group callback runs before the arguments are parsed
+      | The arguments are parsed after the group callback has run
+    A malformed escape in a route gives a 400 error
+      | In a route, a malformed escape results in a 400 error
+""")
+def test_a_rebuilt_sentence_merges_given_the_same_lines_and_a_model(one: str, other: str) -> None:
+    assert on_the_same_lines(one, other) == "duplicate"
+    assert on_the_same_lines(one, other, None) != "duplicate"
+    assert relate(Claim(one), Claim(other), NEAR).kind != "duplicate"
+
+
+@pairs("""
+    echo strips styling when the stream is not a terminal
+      | If the stream is a terminal, echo strips styling
+    echo strips styling when the stream is not a terminal
+      | If the stream is not a terminal, echo adds styling
+    echo strips styling when the stream is not a terminal
+      | If the stream is not a terminal, echo uses styling
+    The worker writes errors to stderr when a job fails
+      | When a job fails, the worker writes errors to stdout
+    The worker retries a job unless the queue is full
+      | If the queue is full, the worker retries a job
+    The worker retries a job unless the queue is full
+      | Unless the queue is full, the worker does not retry a job
+    The worker retries a job unless the queue is full
+      | The queue is full unless the worker retries a job
+    The worker retries a job unless the queue is full
+      | With the queue full, the worker retries a job
+    The worker retries a job only if the queue is full
+      | If the queue is full, only the worker retries a job
+    The worker retries a job only if the queue is full
+      | If the queue is not full, the worker retries a job
+    The worker retries a job if the queue is full
+      | If the queue is not full, the worker does not retry a job
+    The worker retries when the queue is full and the lock is held
+      | When the lock is held or the queue is full, the worker retries
+    The worker retries when the queue is full and the lock is not held
+      | When the lock is held and the queue is not full, the worker retries
+    The group callback runs before the arguments are parsed
+      | The arguments are parsed before the group callback runs
+    The group callback runs before the arguments are parsed
+      | After the arguments are parsed, the group callback runs
+    The group callback runs before the arguments are parsed
+      | Before the group callback runs, the arguments are parsed
+    The group callback runs before the arguments are parsed
+      | The arguments are parsed while the group callback runs
+    The gateway calls the billing service on startup
+      | On startup, the gateway is called by the billing service
+    The gateway calls the billing service on startup
+      | On startup, the billing service calls the gateway
+    The gateway calls the billing service on startup
+      | On startup, the billing service makes a call to the gateway
+    The gateway calls the billing service on startup
+      | On startup, the gateway gets a call from the billing service
+    The gateway gives tokens to the billing service on startup
+      | On startup, the gateway takes tokens from the billing service
+    The parent sets the timeout of the child on startup
+      | On startup, the child sets the timeout of the parent
+    The parent sets the timeout of the child on startup
+      | On startup, the timeout of the parent is set by the child
+    The client sets the session cookie on each request
+      | On each request, the client gets the session cookie
+    Local settings override global settings in the loader
+      | In the loader, local settings are overridden by global settings
+    Local settings override global settings in the loader
+      | In the loader, global settings override local settings
+    The script copies rows from staging to prod every night
+      | Every night, rows are copied to staging from prod by the script
+    The script turns underscores into dashes in command names
+      | In command names, the script turns dashes to underscores
+    The script replaces underscores with dashes in command names
+      | In command names, dashes are replaced with underscores by the script
+    The pool allows 100 connections and keeps 20 alive
+      | The pool keeps 100 alive and allows 20 connections
+    UsageError exits with 2, while ClickException exits with 1
+      | With 1 UsageError exits, and ClickException with 2
+    Help text is at most 80 columns wide in a terminal
+      | In a terminal, help text is at least 80 columns wide
+    Help text is at most 80 columns wide in a terminal
+      | In a terminal, help text is 80 columns wide
+    Uploads of more than 5 MB are rejected by the proxy
+      | The proxy rejects uploads of less than 5 MB
+    The cookie is HttpOnly but not Secure by default
+      | By default the cookie is not HttpOnly but Secure
+    The parser ignores unknown keys in the config file
+      | In the config file, the parser takes unknown keys
+    The parser validates unknown keys in the config file
+      | In the config file, the parser fails to validate unknown keys
+    The parser validates unknown keys in the config file
+      | In the config file, unknown keys are unvalidated by the parser
+    The parser validates nested keys in the config file
+      | In the config file, the parser validates keys
+    The parser validates all keys in the config file
+      | In the config file, the parser validates some keys
+    The parser validates all keys in the config file
+      | In the config file, the parser validates no keys
+    The parser validates keys in the config file
+      | In the config file, keys are left for the caller to validate by the parser
+    The parser is unable to validate keys in the config file
+      | In the config file, the parser validates keys
+    The parser validates keys in the config file
+      | In the config file, the parser forgets to validate keys
+    The parser validates keys in the config file
+      | In the config file, the parser used to validate keys
+    The view cache is on in production builds | In production builds, the view cache is off
+    The view cache is on in production builds | The view cache is on outside production builds
+    The view cache is on in production and off in development
+      | In development the view cache is on, and in production off
+    The view cache is on for production builds | For production builds, the view cache is broken
+    The view cache is empty for production builds | For production builds, the view cache is used
+    The editor is taken from VISUAL, then EDITOR, on Linux
+      | On Linux, the editor comes from EDITOR and then VISUAL
+    The editor is taken from VISUAL or else EDITOR on Linux
+      | On Linux, the editor comes from EDITOR or else VISUAL
+    The job logs a warning if the disk is full, and sends a mail
+      | The job sends a mail if the disk is full, and logs a warning
+    Readers take the lock, and writers do not take the lock, in the cache
+      | In the cache, writers take the lock, and readers do not take the lock
+    The handler returns a list of rows for a valid query
+      | For a valid query, the handler takes a list of rows
+    The handler returns the key of the cache entry on a hit
+      | On a hit, the handler returns the value of the cache entry
+    The handler returns the header name on a cache hit
+      | On a cache hit, the handler returns the header value
+    The limit is raised by 5 on each failed attempt
+      | On each failed attempt, the limit is raised to 5
+    The server waits until the queue is drained on shutdown
+      | On shutdown, the server waits after the queue is drained
+    The token is checked by the client on each request
+      | On each request, the token is checked for the client
+    The token is sent to the client on each request
+      | On each request, the token is sent by the client
+    The token is sent to the client on each request | On each request, the client sends the token
+    The timeout of the pool is `read` for slow hosts
+      | For slow hosts, the timeout of the pool is `write`
+    The `debug` flag is True in tests and False in builds
+      | In builds the `debug` flag is True, and in tests False
+    Both the name and the id are required by the loader
+      | The loader requires either the name or the id
+    The loader reads an option for the output format
+      | For the output format, the loader reads an argument
+    The loader never reads the cache, and writes the index on exit
+      | On exit the loader reads the cache, and never writes the index
+    The `user` table holds the rows of each account
+      | The rows of each account are in the `users` table
+    The build is slow because the cache is cold on CI
+      | On CI, the cache is cold because the build is slow
+    The build is slow because the cache is cold on CI
+      | On CI the build is slow, so the cache is cold
+    `f('route')` skips the handlers of the route, and `f('router')` leaves the whole router
+      | The whole router is left by `f('route')`, and `f('router')` skips the handlers of the route
+    The mount path is stripped from req.url and put in req.baseUrl
+      | The mount path is put in req.url and stripped from req.baseUrl
+    Options reject nargs=-1, and arguments accept it in the parser
+      | In the parser, options accept nargs=-1, and arguments reject it
+    res.cookie takes maxAge in milliseconds and converts it to seconds
+      | The maxAge option of res.cookie is in seconds, and it is converted to milliseconds
+    A file opened for writing is lazy, and one opened for reading is eager
+      | When opened for reading a file is lazy, and when opened for writing it is eager
+    A route with no HEAD handler serves HEAD requests with its GET handler
+      | When a route has no GET handler, its HEAD handler serves GET requests
+    A route with no HEAD handler serves HEAD requests with its GET handler
+      | When a route has a HEAD handler, its GET handler serves HEAD requests
+    A child context inherits the names from its parent by default
+      | By default a parent context inherits the names from its child
+    Options passed to render win over res.locals in a view
+      | In a view, res.locals win over options passed to render
+    The loader caches the parsed config on startup
+      | On startup, the loader reloads the parsed config
+    The middleware parses the URL only when the query is not set
+      | The middleware does not parse the URL if the query is not set
+    An argument is required unless it has a default | If it has a default, an argument is required
+    res.redirect uses status 302 unless the caller passes a status
+      | Unless a status is passed, res.redirect does not use 302
+    The worker deletes the file after the upload finishes
+      | Before the upload finishes, the file is deleted by the worker
+    The worker deletes the temporary file on shutdown
+      | On shutdown, the worker holds the temporary file
+    The worker closes the temporary file on shutdown
+      | On shutdown, the worker holds the temporary file
+    The proxy decodes the header with `latin1` on each request
+      | On each request, `latin1` is decoded with the header by the proxy
+    Help text is 80 columns wide and 50 rows high in a terminal
+      | In a terminal, help text is 80 rows high and 50 columns wide
+""")
+def test_a_rebuilt_sentence_that_says_something_else_is_never_merged(one: str, other: str) -> None:
+    assert "duplicate" not in kinds(one, other) | kinds(other, one)
+
+
+def test_a_rebuilt_sentence_that_drops_an_exception_is_not_merged() -> None:
+    stored = "The worker retries failed jobs at night. Not on Windows."
+    assert "duplicate" not in kinds(stored, "At night, failed jobs are retried by the worker")
+
+
+@pairs("""
+    next('route') skips the route, and next('router') leaves the router
+      | next('router') skips the route, and next('route') leaves the router
+    A child that is given no obj uses its parent's obj
+      | A child that is given no obj does not use its parent's obj
+    An Argument is required unless it has a default
+      | An Argument is optional unless it has a default
+    A mounted app inherits settings and engines through its prototype
+      | A mounted app does not inherit settings or engines
+    Help text is at most 80 columns wide | By default help output is limited to 100 columns
+    A child router sees the parameters only if it is created with mergeParams
+      | Parameters are always visible in nested routers
+    The worker retries a job unless the queue is full
+      | If the queue is full, the worker retries a job
+""")
+def test_a_small_edit_or_another_count_conflicts(one: str, other: str) -> None:
+    assert on_the_same_lines(one, other) == "conflict"
+
+
+@pairs("""
+    res.redirect uses status 302 unless the caller passes another status.
+      | res.redirect uses port 302 unless the caller passes another status
+    An OSError with errno EPIPE makes main exit; any other OSError is raised.
+      | An EPIPE with errno OSError makes main exit; any other OSError is raised
+""")
+def test_an_edit_to_a_repeated_word_is_never_merged(one: str, other: str) -> None:
+    assert "duplicate" not in kinds(one, other) | kinds(other, one)

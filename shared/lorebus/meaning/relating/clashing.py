@@ -1,21 +1,25 @@
 """Whether two facts about the same thing cannot both hold, and why."""
 
-from lorebus.meaning.relating import english
+from collections.abc import Callable
+
+from lorebus.meaning.relating import edits, english, rebuilding
 from lorebus.meaning.relating.denials import one_denies
 from lorebus.meaning.relating.pairing import (
     Pair,
     about_different_things,
 )
+from lorebus.meaning.relating.shifts import same_polarity
 from lorebus.meaning.relating.values import changed_value
 
-A_DIFFERENT_VALUE = "a different value"
+_Rules = tuple[tuple[str, Callable[[Pair], bool]], ...]
 
 
 def clash(pair: Pair) -> str:
     """The reason, or nothing."""
-    if not (pair.one.terms and pair.other.terms) or about_different_things(pair):
+    if not (pair.one.terms and pair.other.terms):
         return ""
-    return next((why for why, holds in _RULES if holds(pair)), "")
+    rules = _FLAT_RULES if about_different_things(pair) else _PARSED_RULES + _FLAT_RULES
+    return next((why for why, holds in rules if holds(pair)), "")
 
 
 def _opposite_words(pair: Pair) -> bool:
@@ -42,7 +46,14 @@ def _opposite_links(pair: Pair) -> bool:
         old.negated == new.negated and _opposite_order(old.link, new.link)
         for old, new in pair.shared
     )
-    return opposed and pair.worded_alike and not pair.traded_places
+    return opposed and pair.worded_alike and not (pair.traded_places or _turned_twice(pair))
+
+
+def _turned_twice(pair: Pair) -> bool:
+    """ "A unless B" is "not A if B"."""
+    sides = pair.one.outline, pair.other.outline
+    excepting = {any(word.condition == "unless" for word in side) for side in sides}
+    return len(excepting) > 1 and same_polarity(*sides)
 
 
 def _opposite_order(one: str, other: str) -> bool:
@@ -71,12 +82,22 @@ def _reversed(pair: Pair) -> bool:
     )
 
 
-_RULES = (
-    (A_DIFFERENT_VALUE, changed_value),
+_PARSED_RULES: _Rules = (
+    ("a different value", changed_value),
     ("one denies the other", one_denies),
     ("opposite words", _opposite_words),
     ("opposite words", _opposite_links),
     ("opposite words", _reversal),
     ("one limits what the other says of all", _only_against_all),
     ("swapped roles", _swapped_roles),
+)
+# These do not trust the parser to say what the facts are about.
+_FLAT_RULES: _Rules = (
+    ("swapped roles", edits.traded_tokens),
+    ("a different value", edits.overwritten_word),
+    ("one denies the other", edits.flipped_negation),
+    ("a different value", edits.counts_differ),
+    ("one limits what the other says of all", edits.exception_denied),
+    ("one denies the other", rebuilding.rebuilt_denial),
+    ("swapped roles", rebuilding.rebuilt_swap),
 )

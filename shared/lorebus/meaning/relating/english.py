@@ -19,11 +19,13 @@ _IRREGULAR = _groups(
     "choose chosen, show shown, leave left, go goes, use used using uses, run ran"
 )
 _SYNONYMS = _groups(
-    "need require, raise throw, start begin, call invoke, remove delete, keep retain preserve,"
+    "need require, raise throw, start begin, call invoke, remove delete strip,"
+    "keep retain preserve,"
     "allow permit, pass give supply provide, every each all, config configuration,"
     "directory folder, argument arg, parameter param, repository repo, can may, maximum max,"
     "minimum min, create construct, finish complete, stay remain, database db, check verify,"
     "log record, notice detect, change modify mutate, drop discard, ignore disregard, show display,"
+    "exit quit, choose pick select, fetch retrieve, get receive obtain, try attempt,"
     "run execute, store save, reject refuse, happen occur, live reside"
 )
 _INFLECTION = re.compile(r"(?<=\w{3})(?:ing|ed|(?<![sui])s)$")
@@ -82,7 +84,13 @@ IDIOMS = tuple(
         ("(?:which|that) comes? (?:with|from)", "from"),
         ("so that", "so"),
         ("equal to", "equals"),
-        ("(?:more|greater) than", "exceeding"),
+        ("a single", "one"),
+        ("(?:ends?|winds?) up", "is"),
+        ("(?:carry|carries|goes|go) on", "continues"),
+        ("as long as|provided that", "if"),
+        ("except (?:if|when|with)", "unless"),
+        ("ahead of", "before"),
+        ("(?:more|greater|longer|larger|bigger) than", "exceeding"),
         (r"(?:over|above)(?= \d)", "exceeding"),
         (r"(?:less|fewer) than|(?:under|below)(?= \d)", "undercutting"),
         ("contains?", "has"),
@@ -151,6 +159,7 @@ _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 NUMBER_WORDS = {word: str(number) for number, word in enumerate(_ONES.split())} | {
     word: str(10 * tens) for tens, word in enumerate(_TENS.split(), 2)
 }
+ZEROS = {"hundred": "00", "thousand": "000"}
 MILLISECONDS = {
     unit: int(length)
     for unit, length in _groups(
@@ -173,7 +182,7 @@ _OPPOSITES = frozenset(
         "success failure,succeed fail,win lose,old new,oldest newest,shallow deep,show hide,"
         "prefix suffix,prepend append,leading trailing,explicit implicit,internal external,"
         "early late,earlier later,longest shortest,larger smaller,inner outer,if unless,"
-        "singular plural,"
+        "singular plural,get set,give take,give get,return take,send get,come go,"
         "weak strong,fast slow,always sometimes,"
         "follow ignore,respect ignore,raise ignore,over under,"
         "exceeding undercutting,in outside"
@@ -190,3 +199,28 @@ def are_opposite(one: str, other: str) -> bool:
     return frozenset((key_of(one), key_of(other))) in _OPPOSITES or (
         frozenset((one, other)) in _OPPOSITES
     )
+
+
+# The words below are for the rules that read a sentence flat, without the parser.
+
+# A paraphrase brings these in and leaves them out, and none can be the point of a dispute.
+LIGHT = _keys(
+    "access get take give go come make use hold exist result call cause lead put carry happen "
+    "apply set together own already itself them they caller simply explicit both either"
+)
+# Each of these undoes what it is said of, as a negation does.
+UNDOING = _keys(
+    "ignore skip reject drop remove strip fail stop prevent block forbid deny disable suppress "
+    "swallow hide omit lack lose bypass exclude cancel break miss off out rarely seldom hardly "
+    "broken forget unable wrong obsolete deprecated formerly previously instead reverse opposite"
+)
+# How much, how surely or how often. A paraphrase must keep each on the same word.
+DEGREES = _keys(
+    "only must should can might could would was were did had some most least few many more less "
+    "once twice again often usually sometimes exactly exceeding undercutting default same other "
+    "another new old up down over above below under outside except optional or because so"
+)
+SEQUENCE = _keys("then first last finally order sort priority precedence fall fallback try prefer")
+DIRECTIONS = _set("to from than against as")
+TIMES = _set("before after")
+CLAUSE_WIDE = _keys("default must should can might could would twice once again or")

@@ -7,18 +7,20 @@ so no cosine can show that two facts agree.
 import re
 
 from lorebus.meaning.relating.claim import Claim, Relation
-from lorebus.meaning.relating.clashing import A_DIFFERENT_VALUE, clash
+from lorebus.meaning.relating.clashing import clash
+from lorebus.meaning.relating.edits import traded_tokens
 from lorebus.meaning.relating.pairing import Pair
 from lorebus.meaning.relating.reading import read, topic_of
+from lorebus.meaning.relating.rebuilding import rebuilds
 from lorebus.meaning.relating.restating import restates
 from lorebus.meaning.relating.scopes import applies_within, apply_apart, cite_same_lines
-from lorebus.meaning.relating.values import counts_differ
 
 # Nearness is the cosine or, without a model, the share of the shorter fact's words in the other.
 MIN_WORDED_ALIKE = 0.3
 MIN_RELATED = 0.4
-SAME_TOPIC = 0.6
+SAME_TOPIC = 0.55
 SIMILAR = 0.7
+REWORDED = 0.8
 MIN_OVERLAP = 0.3
 # The rules compare terms in pairs, so they are given only this much text.
 MAX_PARSED_CHARS = 600
@@ -35,7 +37,7 @@ def relate(stored: Claim, new: Claim, cosine: float | None) -> Relation:
     nearness = overlap if cosine is None else cosine
     same_lines = cite_same_lines(stored, new) and nearness >= MIN_RELATED
     worth_parsing = same_lines or (overlap >= MIN_OVERLAP and nearness >= MIN_WORDED_ALIKE)
-    if worth_parsing and (relation := _by_wording(stored, new, same_lines, nearness)):
+    if worth_parsing and (relation := _by_wording(stored, new, nearness, cosine)):
         return relation
     return Relation("similar" if same_lines or nearness >= SIMILAR else "distinct")
 
@@ -53,17 +55,20 @@ def _overlap(one: str, other: str) -> float:
     return len(topics[0] & topics[1]) / max(min(map(len, topics)), 1)
 
 
-def _by_wording(stored: Claim, new: Claim, same_lines: bool, nearness: float) -> Relation | None:
+def _by_wording(
+    stored: Claim, new: Claim, nearness: float, cosine: float | None
+) -> Relation | None:
     one, other = stored.fact, new.fact
     whole = max(len(one), len(other)) <= MAX_PARSED_CHARS
     if not whole:
         one, other = _unshared_sentences(one, other), _unshared_sentences(other, one)
     if max(len(one), len(other)) > MAX_PARSED_CHARS or apply_apart(stored, new):
         return None
-    pair = Pair(read(one), read(other), same_lines and nearness >= SAME_TOPIC)
-    if whole and restates(pair):
+    pair = Pair(read(one), read(other), cite_same_lines(stored, new) and nearness >= SAME_TOPIC)
+    reworded = pair.same_lines and cosine is not None and cosine >= REWORDED
+    if whole and not traded_tokens(pair) and (restates(pair) or (reworded and rebuilds(pair))):
         return _merged(stored, new)
-    why = clash(pair) or (A_DIFFERENT_VALUE if same_lines and counts_differ(pair) else "")
+    why = clash(pair)
     return Relation("conflict", why) if why else None
 
 

@@ -31,7 +31,7 @@ def lex(fact: str) -> list[Token]:
             tokens.append(_quoted(piece[1:-1]))
         else:
             tokens += (token for chunk in _plain(piece).split() for token in _chunk(chunk))
-    return _with_durations(tokens)
+    return _with_durations(_with_multiples(tokens))
 
 
 def _plain(text: str) -> str:
@@ -79,6 +79,16 @@ def _word(text: str) -> Token:
     if lower in english.NUMBER_WORDS:
         return Token(english.NUMBER_WORDS[lower], "number")
     return Token(lower, "word", text != lower)
+
+
+def _with_multiples(tokens: list[Token]) -> list[Token]:
+    joined: list[Token] = []
+    for token in tokens:
+        if joined and joined[-1].text.isdecimal() and token.text in english.ZEROS:
+            joined[-1] = Token(joined[-1].text + english.ZEROS[token.text], "number")
+        else:
+            joined.append(token)
+    return joined
 
 
 def _with_durations(tokens: list[Token]) -> list[Token]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from lorebus.meaning.relating import english
 from lorebus.meaning.relating.clauses import Term
 from lorebus.meaning.relating.lexing import Token, lex
+from lorebus.meaning.relating.outline import Words, outline
 from lorebus.meaning.relating.parsing import parse
 from lorebus.meaning.tokens import words
 
@@ -24,6 +25,7 @@ class Reading(NamedTuple):
     first: dict[str, int]  # where each key first stands
     passives: frozenset[str]
     is_english: bool
+    outline: Words
 
     def beyond(self, other: "Reading") -> list[Term]:
         return [term for term in self.terms if term.key not in other.keys]
@@ -32,13 +34,16 @@ class Reading(NamedTuple):
 @functools.lru_cache(maxsize=CACHED_TEXTS)
 def read(fact: str) -> Reading:
     tokens = lex(fact)
+    if tokens and tokens[-1] == Token(".", "stop"):
+        tokens.pop()  # so that two facts line up whether or not they end in one
     terms = parse(tokens)
     keys = Counter(term.key for term in terms)
     order = [term.key for term in terms]
     first = {key: order.index(key) for key in keys}
     clauses = [list(group) for _, group in groupby(terms, lambda term: term.clause)]
     passives = frozenset(term.key for term in terms if term.passive)
-    return Reading(tokens, terms, clauses, keys, first, passives, _is_english(fact, tokens))
+    is_english = _is_english(fact, tokens)
+    return Reading(tokens, terms, clauses, keys, first, passives, is_english, outline(tokens))
 
 
 @functools.lru_cache(maxsize=CACHED_TEXTS)

@@ -15,7 +15,9 @@ def restates(pair: Pair) -> bool:
     stored, new = pair.one, pair.other
     if pair.only_other or not (stored.is_english and new.is_english and new.keys <= stored.keys):
         return False
-    if not new.terms or _one_word_respelled(stored, new):
+    if not new.terms or _one_word_respelled(stored, new) or agent_lost(stored, new):
+        return False
+    if _has_unless(stored) != _has_unless(new):
         return False
     matches = _matches(stored, new)
     rebuilt = pair.same_lines and _is_rebuilt(matches)
@@ -62,6 +64,16 @@ def _same_part(old: Term, new: Term, rebuilt: bool) -> bool:
         return not old.conditional or new.conditional or new.role == "subject"
     same_link = old.link == new.link or _is_owner(old, new) or _is_owner(new, old)
     return same_link and (rebuilt or old.conditional == new.conditional)
+
+
+def agent_lost(stored: Reading, new: Reading) -> bool:
+    """ "Checked by the client" is not "checked for the client"."""
+    agents = {any(token.text == "by" for token in each.tokens) for each in (stored, new)}
+    return len(agents) > 1 and bool(stored.passives & new.passives)
+
+
+def _has_unless(reading: Reading) -> bool:
+    return any(token.text == "unless" for token in reading.tokens)
 
 
 def _verb_traded(matches: list[Match]) -> bool:
@@ -167,7 +179,7 @@ def _omissions_say_less(pair: Pair, matches: list[Match]) -> bool:
             continue
         if pair.same_lines and _is_filler(term, before if before in kept else None, matches):
             continue
-        if term.statement in statements or _restricts(term):
+        if term.statement in statements or _restricts(term, before):
             return False
         # An earlier statement may set the scene, unless the same lines do.
         if term.statement < max(statements) and (term.link or not pair.same_lines):
@@ -175,7 +187,9 @@ def _omissions_say_less(pair: Pair, matches: list[Match]) -> bool:
     return True
 
 
-def _restricts(term: Term) -> bool:
+def _restricts(term: Term, before: Term | None) -> bool:
+    if term.key == english.ONLY and before and before.clause == term.clause:
+        return before.kind != "name"  # a name just before it is what it limits
     exempts = term.negated and term.link in english.SCOPE_LINKS
     return exempts or term.key in english.RESTRICTIONS or term.link in ("unless", "except")
 

@@ -1,18 +1,13 @@
 """Whether two facts give one thing two values."""
 
-from dataclasses import replace
-from itertools import pairwise
-
 from lorebus.meaning.relating import english
 from lorebus.meaning.relating.clauses import Term
 from lorebus.meaning.relating.pairing import (
     Pair,
-    about_different_things,
     is_label,
     labels_among,
     verb_of,
 )
-from lorebus.meaning.relating.reading import Reading
 
 
 def changed_value(pair: Pair) -> bool:
@@ -61,16 +56,3 @@ def _all_else_agrees(pair: Pair, old: Term, new: Term) -> bool:
         return False
     only_words = all(term.kind == "word" for side in rest for term in side)
     return not all(rest) or (old.kind == "number" and only_words and pair.same_words)
-
-
-def counts_differ(pair: Pair) -> bool:
-    """Each gives one count of the same things, as "20 redirects" and "30 redirects" do."""
-    one, other = _counts(pair.one), _counts(pair.other)
-    alone = len(one) == len(other) == 1
-    differ = alone and one[0][1] == other[0][1] and one[0][0] != other[0][0]
-    return differ and not about_different_things(replace(pair, same_lines=True))
-
-
-def _counts(reading: Reading) -> list[tuple[str, str]]:
-    pairs = pairwise(reading.terms)
-    return [(a.key, b.key) for a, b in pairs if a.kind == "number" and b.text.endswith("s")]

@@ -1,0 +1,107 @@
+"""Conflicts that show in the bare tokens, whatever a parser makes of the sentence."""
+
+from itertools import pairwise
+
+from lorebus.meaning.relating import english
+from lorebus.meaning.relating.lexing import Token
+from lorebus.meaning.relating.outline import Words, keys_of
+from lorebus.meaning.relating.pairing import Pair, about_different_things
+from lorebus.meaning.relating.shifts import same_polarity
+
+MIN_DENIED_WORDS = 3
+MIN_UNEDITED_TOKENS = 6
+MAX_EDITED_TOKENS = 3
+OPENING_TOKENS = 3
+MAX_LABEL_AND_VALUE_TERMS = 2
+
+_LIST_GLUE = frozenset((",", "and", "or"))
+
+
+def is_edit(one: list[Token], other: list[Token]) -> bool:
+    """A few tokens were overwritten where they stood."""
+    return 0 < len(_changed(one, other)) <= MAX_EDITED_TOKENS
+
+
+def traded_tokens(pair: Pair) -> bool:
+    """Two tokens changed places, and they are not just items of one list."""
+    one, other = pair.one.tokens, pair.other.tokens
+    changed = _changed(one, other)
+    if not changed or [one[at].text for at in changed] != [other[at].text for at in changed[::-1]]:
+        return False
+    between = [token.text for token in one[changed[0] : changed[-1]]]
+    return not all(text in _LIST_GLUE for text in between[1::2])
+
+
+def overwritten_word(pair: Pair) -> bool:
+    """One plain word changed. At the opening, or after "in", it names another thing or scope."""
+    one, other = pair.one.tokens, pair.other.tokens
+    changed = _changed(one, other)
+    if not pair.same_lines or len(changed) != 1 or not (pair.only_one and pair.only_other):
+        return False
+    at = changed[0]
+    scoped = any(token.text in english.SCOPE_LINKS for token in one[at - 2 : at])
+    return at >= OPENING_TOKENS and one[at].kind == other[at].kind == "word" and not scoped
+
+
+def _changed(one: list[Token], other: list[Token]) -> list[int]:
+    if len(one) != len(other):
+        return []
+    changed = [at for at, token in enumerate(one) if token.text != other[at].text]
+    return changed if len(one) - len(changed) >= MIN_UNEDITED_TOKENS else []
+
+
+def flipped_negation(pair: Pair) -> bool:
+    """One says nothing that the other does not, but a word of both is negated in only one."""
+    one, other = pair.one.outline, pair.other.outline
+    short, long = sorted((one, other), key=len)
+    keys = keys_of(short) - english.LIGHT - {"or"}
+    if len(keys) < MIN_DENIED_WORDS or not keys <= keys_of(long):
+        return False
+    denied = [{w.key for w in side if w.negated and not w.condition} for side in (short, long)]
+    denied = [side & keys_of(short) & keys_of(long) for side in denied]
+    flipped = denied[0] < denied[1] or denied[1] < denied[0]
+    limited = english.ONLY in keys_of(short) or _conditions(short) - _conditions(long)
+    return flipped and not limited and not same_polarity(one, other)
+
+
+def _conditions(words: Words) -> set[str]:
+    return {word.condition for word in words if word.condition}
+
+
+def counts_differ(pair: Pair) -> bool:
+    """Both count the same things, as "20 redirects" and "30 redirects" do, and share no number."""
+    one, other = pair.one.outline, pair.other.outline
+    if {w.key for w in one if _is_number(w.key)} & {w.key for w in other if _is_number(w.key)}:
+        return False
+    names = [{w.key for w in side if w.literal and not _is_number(w.key)} for side in (one, other)]
+    # Among many changed words a label cannot be told from a synonym; among few it can.
+    few = min(len(pair.only_one), len(pair.only_other)) <= MAX_LABEL_AND_VALUE_TERMS
+    apart = (names[0] - names[1] and names[1] - names[0]) or (few and about_different_things(pair))
+    return not apart and not _counted(one).isdisjoint(_counted(other))
+
+
+def _is_number(key: str) -> bool:
+    return key[:1].isdigit()
+
+
+def _counted(words: Words) -> set[str]:
+    return {b.key for a, b in pairwise(words) if _is_number(a.key) and b.attached}
+
+
+def exception_denied(pair: Pair) -> bool:
+    """One makes an exception, where the other speaks of all cases and makes none."""
+    one, other = pair.one.outline, pair.other.outline
+    return pair.same_lines and any(
+        _makes_exception(a) and keys_of(b) & english.UNIVERSALS and not _is_guarded(b, a)
+        for a, b in ((one, other), (other, one))
+    )
+
+
+def _makes_exception(words: Words) -> bool:
+    return any(word.key == english.ONLY or word.condition == "unless" for word in words)
+
+
+def _is_guarded(words: Words, excepting: Words) -> bool:
+    """The exception may be there in other words, if what it names is."""
+    named = {word.key for word in excepting if word.condition and word.literal}
+    return _makes_exception(words) or any(w.condition or w.key in named for w in words)
