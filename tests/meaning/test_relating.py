@@ -100,6 +100,7 @@ def test_a_restatement_is_a_duplicate(one: str, other: str) -> None:
     Utiliser les tabs; pas en Go | Utiliser les tabs
     タブを使う | タブを使わない
     Use tabs? | Use tabs.
+    `Job` has `id` and `ttl` set to True | `id` has `Job` and `ttl` set to True
     Sort by name, date | Sort by date, name
     The order is `auth` and `cache` | The order is `cache` and `auth`
 """)

@@ -12,6 +12,7 @@ MIN_DENIED_WORDS = 3
 MIN_UNEDITED_TOKENS = 6
 MAX_EDITED_TOKENS = 3
 OPENING_TOKENS = 3
+SWAPPED_TOKENS = 2
 MAX_LABEL_AND_VALUE_TERMS = 2
 
 _LIST_GLUE = frozenset((",", "and", "or"))
@@ -26,7 +27,9 @@ def traded_tokens(pair: Pair) -> bool:
     """Two tokens changed places, and they are not just items of one list."""
     one, other = pair.one.tokens, pair.other.tokens
     changed = _changed(one, other)
-    if not changed or [one[at].text for at in changed] != [other[at].text for at in changed[::-1]]:
+    if len(changed) != SWAPPED_TOKENS or [one[at].text for at in changed] != [
+        other[at].text for at in changed[::-1]
+    ]:
         return False
     between = [token.text for token in one[changed[0] : changed[-1]]]
     return not all(text in _LIST_GLUE for text in between[1::2])
@@ -38,6 +41,8 @@ def overwritten_word(pair: Pair) -> bool:
     changed = _changed(one, other)
     if not pair.same_lines or len(changed) != 1 or not (pair.only_one and pair.only_other):
         return False
+    if len(one) <= MIN_UNEDITED_TOKENS:
+        return False
     at = changed[0]
     scoped = any(token.text in english.SCOPE_LINKS for token in one[at - 2 : at])
     return at >= OPENING_TOKENS and one[at].kind == other[at].kind == "word" and not scoped
@@ -46,8 +51,7 @@ def overwritten_word(pair: Pair) -> bool:
 def _changed(one: list[Token], other: list[Token]) -> list[int]:
     if len(one) != len(other):
         return []
-    changed = [at for at, token in enumerate(one) if token.text != other[at].text]
-    return changed if len(one) - len(changed) >= MIN_UNEDITED_TOKENS else []
+    return [at for at, token in enumerate(one) if token.text != other[at].text]
 
 
 def flipped_negation(pair: Pair) -> bool:
