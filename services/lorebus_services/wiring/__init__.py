@@ -1,0 +1,1 @@
+"""Wire coding agents to lorebus, through the settings that each reads in a repository."""

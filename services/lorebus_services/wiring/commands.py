@@ -1,0 +1,43 @@
+"""The shell commands that go into files which teams commit.
+
+They name no personal path: each asks git for the launcher, and falls back to PATH. They avoid
+`${name}`, which several clients expand before the shell sees it. Change them rarely: Codex asks
+every user to review a hook again when its command changes.
+"""
+
+import json
+
+SERVER_NAME = "lorebus"
+# From the git directory. Its mention is also what marks an entry in a client's settings as ours.
+LAUNCHER = "lorebus/launch"
+
+_FIND_LAUNCHER = f'"$(git rev-parse --git-common-dir 2>/dev/null)/{LAUNCHER}"'
+
+# Clients warn at each start about a server that fails, so a teammate without lorebus gets one
+# that has no tools. One result serves as the answer to both `initialize` and `tools/list`.
+_NO_TOOLS = (
+    '"result":{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},'
+    '"serverInfo":{"name":"lorebus","version":"absent"},"tools":[]}'
+)
+_NO_METHOD = '"error":{"code":-32601,"message":"lorebus is not installed"}'
+_ANSWER = r's/.*"id": *("[^"]*"|[0-9]+).*/{"jsonrpc":"2.0","id":\1,%s}/p'
+_EMPTY_SERVER = (
+    'while read -r request; do printf "%s\\n" "$request" | sed -nE '
+    f"""-e '/"(initialize|tools.list)"/{_ANSWER % _NO_TOOLS}' -e t -e '{_ANSWER % _NO_METHOD}'; """
+    "done"
+)
+
+SERVER_SCRIPT = (
+    f'launcher={_FIND_LAUNCHER}; test -f "$launcher" && exec sh "$launcher" mcp; '
+    f"command -v lorebus >/dev/null && exec lorebus mcp; {_EMPTY_SERVER}"
+)
+
+
+def hook_command(client: str, event: str) -> str:
+    """It ends in `true`, because some clients block the prompt when a hook's program is missing."""
+    call = f"hook {client} {event} 2>/dev/null"
+    return f"sh {_FIND_LAUNCHER} {call} || lorebus {call} || true"
+
+
+def is_ours(entry: object) -> bool:
+    return LAUNCHER in json.dumps(entry, default=str)
