@@ -1,7 +1,5 @@
 """One memory for all of a team's coding agents, checked against the code before every use."""
 
-from importlib import import_module
-
 from lorebus.version import VERSION
 
 TYPE_CHECKING = False
@@ -50,6 +48,8 @@ _MODULES = ("errors", "results", "draft", "bus.codec", "view.questions", "lore",
 def __getattr__(name: str) -> object:
     """Import on first use, so that a hook which needs one small module loads only that."""
     if name in __all__:
+        from importlib import import_module
+
         for module in _MODULES:
             if found := getattr(import_module(f"lorebus.{module}"), name, None):
                 return found

@@ -1,6 +1,7 @@
 """`Lore` for code that is not async."""
 
 import asyncio
+import copy
 import functools
 import threading
 from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
@@ -59,6 +60,8 @@ class BlockingLore:
     remember = _blocking(Lore.remember)
     remember_each = _iterating(Lore.remember_each)
     recall = _blocking(Lore.recall)
+    get = _blocking(Lore.get)
+    record_briefing = _blocking(Lore.record_briefing)
     check = _blocking(Lore.check)
     confirm = _blocking(Lore.confirm)
     correct = _blocking(Lore.correct)
@@ -76,6 +79,12 @@ class BlockingLore:
     def watch(self, *, after: int | None = None) -> Generator[LogEntry]:
         """Yield events as they are stored: from this call on, or all after a position."""
         return self._iterate(self._lore.watch(after=self.position() if after is None else after))
+
+    def acting_as(self, agent: str, *, session: str | None = None) -> "BlockingLore":
+        """The same memory and connections, for another agent or session."""
+        other = copy.copy(self)
+        other._lore = self._lore.acting_as(agent, session=session)
+        return other
 
     @property
     def repo(self) -> str:

@@ -1,21 +1,16 @@
 """Where one user's data and state live. Only that user may enter."""
 
-import hashlib
 import os
 import stat
-import sys
 from pathlib import Path
 
 from lorebus.errors import DiskTrouble, Unavailable
-
-# The shortest limit among the systems that we support (macOS) is 104.
-MAX_SOCKET_PATH_BYTES = 100
+from lorebus.whereabouts import home_root, is_own, socket_path
 
 
 class Home:
     def __init__(self, root: str | os.PathLike[str] | None = None) -> None:
-        self.root = Path(root or os.environ.get("LOREBUS_HOME") or _default_root())
-        self.root = self.root.expanduser().resolve()
+        self.root = Path(home_root(os.fspath(root) if root else None))
         self.bus = self.root / "bus"
         self.views = self.root / "views"
         self.cache = self.root / "cache"
@@ -27,18 +22,9 @@ class Home:
         self.credentials = self.bus / "credentials.json"
         self.bus_address = self.bus / "address.json"
         self.node_log = self.logs / "node.log"
-        self.socket = self._socket()
-
-    def _socket(self) -> Path:
-        inside = self.run / "node.sock"
-        if len(os.fsencode(inside)) <= MAX_SOCKET_PATH_BYTES:
-            return inside
-        # Not $TMPDIR: some agents clear the environment, and must still find the same node.
-        name = hashlib.sha256(os.fsencode(self.root)).hexdigest()[:24]
-        return Path(f"/tmp/lorebus-{os.getuid()}", f"{name}.sock")
+        self.socket = Path(socket_path(str(self.root)))
 
     def require_own_socket(self) -> None:
-        """Anyone may make a folder in /tmp, and listen there in our node's place."""
         _require_own(self.socket.parent)
 
     def prepare(self) -> None:
@@ -50,12 +36,6 @@ class Home:
             raise DiskTrouble(self.root, error) from error
 
 
-def _default_root() -> Path:
-    if sys.platform == "darwin":
-        return Path.home() / "Library" / "Application Support" / "lorebus"
-    return Path(os.environ.get("XDG_DATA_HOME") or Path.home() / ".local" / "share", "lorebus")
-
-
 def _make_private(folder: Path) -> None:
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     _require_own(folder)
@@ -64,7 +44,7 @@ def _make_private(folder: Path) -> None:
 
 
 def _require_own(folder: Path) -> None:
-    if {folder.stat().st_uid, folder.lstat().st_uid} != {os.getuid()}:
+    if not is_own(str(folder)):
         raise Unavailable(
             f"{folder} belongs to another user.\nSet LOREBUS_HOME to a folder of your own."
         )

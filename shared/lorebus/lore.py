@@ -1,6 +1,7 @@
 """The Python API, on which every adapter is built."""
 
 import builtins
+import copy
 import os
 from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
 from contextlib import aclosing
@@ -8,11 +9,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
 
-from lorebus import limits
 from lorebus.bus.codec import LogEntry
 from lorebus.bus.subjects import repo_key
 from lorebus.domain.events import Kind
-from lorebus.draft import Draft, checked_text
+from lorebus.draft import Draft
 from lorebus.errors import Refused
 from lorebus.evidence.identity import checked_name
 from lorebus.flows import reading, recalling, remembering, resolving, revising
@@ -21,7 +21,7 @@ from lorebus.home import Home, write_private
 from lorebus.results import Memory, OpenConflict, Overview, Recalled, Revised, Stored
 from lorebus.view.client import NodeClient
 from lorebus.view.launch import Notify
-from lorebus.view.questions import Describe, Hello, Progress, Replay, Replayed
+from lorebus.view.questions import Describe, Hello, Progress, Replay, Replayed, View
 
 
 def _ignore(*_: object) -> None:
@@ -43,6 +43,7 @@ class Lore:
         clock: Instead of the system's. It returns aware times.
         notify: Is told of slow set-up, such as a download.
         progress: Is told how far long work is: what, done, total. It may be called from a thread.
+        view: Instead of the node's socket, for an adapter that lives in the node.
     """
 
     def __init__(
@@ -56,16 +57,17 @@ class Lore:
         clock: Callable[[], datetime] = lambda: datetime.now(UTC),
         notify: Notify = _ignore,
         progress: Progress = _ignore,
+        view: View | None = None,
     ) -> None:
         place = Home(home)
         self._node = NodeClient(place, notify=notify, progress=progress)
         self._workspace = Workspace(
             Path(folder).absolute(),
             repo=repo,
-            agent=checked_text("agent's name", agent, limits.MAX_LABEL_CHARS) or "unknown",
-            session=checked_text("session", session or "", limits.MAX_LABEL_CHARS) or None,
+            agent=agent,
+            session=session,
             home=place,
-            view=self._node,
+            view=view or self._node,
             clock=clock,
             progress=progress,
         )
@@ -80,6 +82,13 @@ class Lore:
         """Let go of the connections. The node runs on."""
         self._node.close()
         await self._workspace.close()
+
+    def acting_as(self, agent: str, *, session: str | None = None) -> "Lore":
+        """The same memory and connections, for another agent or session."""
+        other = copy.copy(self)
+        other._workspace = copy.copy(self._workspace)
+        other._workspace.act_as(agent, session)
+        return other
 
     @property
     def repo(self) -> str:
@@ -118,12 +127,32 @@ class Lore:
         limit: int | None = None,
         budget: int | None = None,
         explain: bool = False,
+        floor: float | None = None,
+        since: datetime | None = None,
     ) -> Recalled:
-        """The memories that bear on a query or on files, and that hold in this checkout now."""
+        """The memories that bear on a query or on files, and that hold in this checkout now.
+
+        `floor` is the least relevance that passes. `since` leaves out what was written before.
+        """
         paths = [paths] if isinstance(paths, str) else paths
         return await recalling.recall(
-            await self._ready(), query, paths, limit=limit, budget=budget, explain=explain
+            await self._ready(),
+            query,
+            paths,
+            limit=limit,
+            budget=budget,
+            explain=explain,
+            floor=floor,
+            since=since,
         )
+
+    async def get(self, memory_id: str) -> Memory:
+        """One memory, with its verdict here, whether or not it would be served."""
+        return await recalling.get(await self._ready(), memory_id)
+
+    async def record_briefing(self, memories: Sequence[Memory]) -> None:
+        """Log that this session was given these at its start. That renews none of them."""
+        await recalling.record_briefing(await self._ready(), memories)
 
     async def check(self) -> builtins.list[Memory]:
         """Every active or stale memory, with its verdict here. It renews none."""

@@ -23,6 +23,8 @@ class Cited(msgspec.Struct, frozen=True, omit_defaults=True):
     new: str | None = None
     # For one that does: a short piece of it, so that the reader can catch what code cannot.
     excerpt: str | None = None
+    # For a place of a sync memory: what now stands where the shared value stood.
+    value: str | None = None
 
 
 class Review(msgspec.Struct, frozen=True, kw_only=True):
@@ -92,6 +94,8 @@ class Recalled(msgspec.Struct, frozen=True, kw_only=True):
     needs_review: list[Memory]
     # Valid memories within the limit that did not fit the budget.
     left_out: int = 0
+    # Memories that matched, but were not looked at because the limit was reached.
+    unexamined: int = 0
     # Says so if the search could not go by meaning.
     notice: str | None = None
 

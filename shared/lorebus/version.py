@@ -1,20 +1,23 @@
-"""The release number, and how new this very code is."""
+"""The release number, and how new this very code is. A hook imports this, so it imports little."""
 
-import functools
 import os
-from importlib.util import find_spec
 
 VERSION = "0.1.0"
 
 Build = tuple[tuple[int, ...], int]
 
+_known: list[Build] = []
 
-@functools.cache
+
 def build() -> Build:
-    """Sorts by age. The newest source file tells two copies of one release apart."""
-    specs = filter(None, map(find_spec, ("lorebus", "lorebus_services")))
-    folders = [folder for spec in specs for folder in spec.submodule_search_locations or ()]
-    return tuple(map(int, VERSION.split("."))), max(map(_newest_source_ns, folders))
+    """Sorts by age. The newest source file tells two copies of one release apart.
+
+    It is looked up once, so a process goes on reporting the code that it loaded.
+    """
+    if not _known:
+        folders = (__import__(name).__path__[0] for name in ("lorebus", "lorebus_services"))
+        _known.append((tuple(map(int, VERSION.split("."))), max(map(_newest_source_ns, folders))))
+    return _known[0]
 
 
 def _newest_source_ns(folder: str) -> int:

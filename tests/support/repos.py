@@ -10,6 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from lorebus import BlockingLore
+from lorebus.enabling import enable
 
 LOREBUS = str(Path(sys.executable).with_name("lorebus"))
 WAIT_SECONDS = 60
@@ -92,6 +93,10 @@ class Repo:
         self.git("clone", *options, self.root.as_uri(), str(clone.root))
         clone.git("config", "lorebus.repo", self.lore.repo)
         return clone
+
+    def enable(self):
+        enable(self.home, self.root / self.git("rev-parse", "--git-common-dir"))
+        return self
 
     def open(self, **options):
         self._opened.append(BlockingLore(self.root, home=self.home.root, **options))

@@ -21,6 +21,7 @@ _SECTIONS = {
         "resolve": "conflicts",
         "import": "importing",
     },
+    "Agents": {"init": "init", "hook": "agents", "mcp": "agents"},
     "The log": {"history": "log", "watch": "log", "replay": "log", "move": "log"},
     "This machine": {
         "status": "machine",

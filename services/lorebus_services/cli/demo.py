@@ -29,7 +29,7 @@ RULE = "The API version is {}, and must match in the client, the server and the 
 REASON = "The server rejects any other version."
 QUERY = "API version"
 
-_LOREBUS = (sys.executable, "-P", "-m", "lorebus_services.cli")
+_LOREBUS = (sys.executable, "-P", "-m", "lorebus_services")
 
 
 def run_demo(output: Output) -> list[str]:

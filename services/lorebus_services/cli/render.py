@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 
 from lorebus.bus.codec import LogEntry, Unknown
 from lorebus.domain.citation import Place
-from lorebus.domain.events import MemoryVerified, Pairing, Stating, memory_id_of
+from lorebus.domain.events import BriefingGiven, MemoryVerified, Pairing, Stating, memory_id_of
 from lorebus.domain.ids import ID_CHARS
 from lorebus.evidence.secrets import mask_secrets
 from lorebus.results import Cited, Memory
@@ -146,10 +146,12 @@ def event_line(entry: LogEntry) -> str:
     detail = mask_secrets(event.fact) if isinstance(event, Stating) else ""
     if isinstance(event, MemoryVerified):
         detail = event.cause if event.holds else f"{event.cause}: stale"
+    elif isinstance(event, BriefingGiven):
+        detail = count(len(event.memory_ids), "memory", "memories")
     elif isinstance(event, Pairing):
         detail = f"with {short(event.other_memory_id)}"
     who = f"{entry.author} via {event.agent}" + (f" on {event.branch}" if event.branch else "")
-    memory_id = style(short(memory_id_of(event)), fg="yellow")
+    memory_id = style(short(memory_id_of(event) or ""), fg="yellow")
     return f"{start}  {memory_id}  {dim(who)}  {one_line(detail)}".rstrip()
 
 

@@ -9,7 +9,7 @@ if os.fork():  # So that the node is nobody's child, and leaves no zombie when i
 
 from lorebus.errors import LorebusError
 from lorebus.home import Home
-from lorebus.view.launch import FAILURE, NOTICE, READY
+from lorebus.view.launch import FAILURE, NO_FETCH, NOTICE, READY
 from lorebus_services.node.serve import AlreadyRunning, serve
 
 
@@ -24,7 +24,12 @@ def on_ready() -> None:
 
 
 try:
-    serve(Home(sys.argv[1]), notify=lambda text: report(NOTICE, text), on_ready=on_ready)
+    serve(
+        Home(sys.argv[1]),
+        notify=lambda text: report(NOTICE, text),
+        on_ready=on_ready,
+        may_fetch=NO_FETCH not in sys.argv,
+    )
 except AlreadyRunning:
     report(READY)
 except LorebusError as error:

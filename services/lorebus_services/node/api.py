@@ -11,12 +11,14 @@ import msgspec
 
 from lorebus.errors import DiskTrouble, LorebusError, Refused
 from lorebus.view.questions import AnyQuestion, Progress, Reply
+from lorebus_services.coding.relay import wire
 
 HEARTBEAT_SECONDS = 0.25
 MAX_REQUEST_BYTES = 2**28
 BACKLOG = 1_024
 
 Answerer = Callable[[AnyQuestion, Progress], Awaitable[object]]
+Relayed = Callable[[bytes, asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
 
 log = logging.getLogger(__name__)
 
@@ -24,8 +26,13 @@ _decode_question = msgspec.json.Decoder(AnyQuestion).decode
 
 
 class Api:
-    def __init__(self, path: Path, answer: Answerer) -> None:
+    """`on_command` is told of each caller that is no hook, and so can wait for a download."""
+
+    def __init__(
+        self, path: Path, answer: Answerer, relayed: Relayed, *, on_command: Callable[[], None]
+    ) -> None:
         self._path, self._answer = path, answer
+        self._relayed, self._on_command = relayed, on_command
         self._conversations: set[asyncio.Task[None]] = set()
 
     async def __aenter__(self) -> Self:
@@ -56,13 +63,25 @@ class Api:
     async def _converse(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         try:
             with suppress(OSError, ValueError):
-                while line := await reader.readline():
-                    with _Heartbeat(writer) as progress:
-                        reply = await self._reply(line, progress)
-                    _send(writer, reply)
-                    await writer.drain()
+                line = await reader.readline()
+                if line and not line.startswith(wire.HOOK):
+                    self._on_command()
+                if line.startswith((wire.HOOK, wire.MCP)):
+                    await self._relayed(line, reader, writer)
+                else:
+                    await self._answer_each(line, reader, writer)
         finally:
             writer.close()
+
+    async def _answer_each(
+        self, line: bytes, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        while line:
+            with _Heartbeat(writer) as progress:
+                reply = await self._reply(line, progress)
+            _send(writer, reply)
+            await writer.drain()
+            line = await reader.readline()
 
     async def _reply(self, line: bytes, progress: Progress) -> Reply:
         try:

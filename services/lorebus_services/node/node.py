@@ -5,11 +5,12 @@ import logging
 import os
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import TypeVar, cast
 
 from lorebus.bus.codec import encode
 from lorebus.bus.link import Bus
 from lorebus.bus.publish import publish
-from lorebus.domain.events import Event
+from lorebus.domain.events import BriefingGiven, Event, MemoryVerified
 from lorebus.errors import LorebusError
 from lorebus.version import build
 from lorebus.view.questions import (
@@ -20,6 +21,7 @@ from lorebus.view.questions import (
     ModelTrouble,
     NodeInfo,
     Progress,
+    Question,
     Relay,
     RepoQuestion,
     Search,
@@ -31,13 +33,20 @@ from lorebus_services.projector.projector import Projector
 
 RELAY_WAIT_SECONDS = 5.0
 
+T = TypeVar("T")
+
 log = logging.getLogger(__name__)
 
 
 class Node:
     def __init__(self, server: LocalServer, bus: Bus, projector: Projector, model: Model) -> None:
         self._server, self._bus, self._projector, self._model = server, bus, projector, model
-        self._relays: defaultdict[str, set[asyncio.Task[int]]] = defaultdict(set)
+        # What is being published for callers, and whether it only records use.
+        self._relays: defaultdict[str, dict[asyncio.Task[int], bool]] = defaultdict(dict)
+
+    async def ask(self, question: Question[T]) -> T:
+        """The view, for the adapter that lives in this process."""
+        return cast(T, await self.answer(cast(AnyQuestion, question), lambda *_: None))
 
     async def answer(self, question: AnyQuestion, progress: Progress) -> object:
         match question:
@@ -45,8 +54,8 @@ class Node:
                 return await self._hello()
             case Relay(repo=repo, events=events):
                 relay = asyncio.create_task(self._publish(repo, events))
-                self._relays[repo].add(relay)
-                relay.add_done_callback(self._relays[repo].discard)
+                self._relays[repo][relay] = all(map(_is_only_use, events))
+                relay.add_done_callback(self._relays[repo].pop)
                 return None
             case Cosines(text=text, others=others):
                 model = await self._model.get(progress)
@@ -57,7 +66,8 @@ class Node:
                 return await self._ask_projector(question, progress)
 
     async def _ask_projector(self, question: RepoQuestion, progress: Progress) -> object:
-        await self._await_relays(question.repo)
+        is_urgent = isinstance(question, Search) and bool(question.query or question.paths)
+        await self._await_relays(question.repo, uses_too=not is_urgent)
         answer = await self._projector.answer(question, progress)
         if isinstance(question, Search | Disputes):
             repo = question.repo
@@ -88,6 +98,13 @@ class Node:
             log.warning("Could not record %d events: %s", len(new), error)
         return len(new)
 
-    async def _await_relays(self, repo: str) -> None:
-        if relays := self._relays.get(repo):
-            await asyncio.wait(relays, timeout=RELAY_WAIT_SECONDS)
+    async def _await_relays(self, repo: str, *, uses_too: bool = True) -> None:
+        relays = self._relays.get(repo, {})
+        if awaited := [relay for relay, is_use in relays.items() if uses_too or not is_use]:
+            await asyncio.wait(awaited, timeout=RELAY_WAIT_SECONDS)
+
+
+def _is_only_use(event: Event) -> bool:
+    return isinstance(event, BriefingGiven) or (
+        isinstance(event, MemoryVerified) and event.cause == "used"
+    )

@@ -8,12 +8,13 @@ from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 
 from lorebus.bus.link import Bus
-from lorebus.errors import Refused
+from lorebus.errors import Refused, Unavailable
 from lorebus.home import Home, write_private
 from lorebus.settings import read_settings
 from lorebus.version import build
 from lorebus.view.launch import Notify
 from lorebus.view.locks import node_of
+from lorebus_services.coding.adapter import CodingAdapter
 from lorebus_services.node.api import Api
 from lorebus_services.node.local_server import LocalServer
 from lorebus_services.node.nats_program import fetch_nats_server, find_nats_server
@@ -22,6 +23,8 @@ from lorebus_services.projector.model.model import Model
 from lorebus_services.projector.projector import Projector
 
 HOUSEKEEPING_SECONDS = 2.0
+# The briefing that a node was started for is answered first.
+WARM_UP_DELAY_SECONDS = 1.0
 
 log = logging.getLogger(__name__)
 
@@ -31,10 +34,13 @@ class AlreadyRunning(Refused):
         super().__init__(f"A node already runs for {home.root}.\nStop it with `lorebus down`.")
 
 
-def serve(home: Home, *, notify: Notify, on_ready: Callable[[], None]) -> None:
+def serve(
+    home: Home, *, notify: Notify, on_ready: Callable[[], None], may_fetch: bool = True
+) -> None:
     build()  # Now, before the files can change under the code that was loaded.
     os.umask(0o077)
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
+    logging.getLogger("mcp").setLevel(logging.ERROR)  # Below that it quotes what agents sent.
     logging.raiseExceptions = False
     home.prepare()
     resident = node_of(home)
@@ -43,8 +49,20 @@ def serve(home: Home, *, notify: Notify, on_ready: Callable[[], None]) -> None:
         raise AlreadyRunning(home)
     # The lock is never closed: `down` takes its release to mean that this process is gone.
     write_private(resident.pid_path, str(os.getpid()).encode())
-    server = LocalServer(home, find_nats_server() or fetch_nats_server(notify))
+    program = find_nats_server() or (fetch_nats_server(notify) if may_fetch else None)
+    if program is None:
+        raise Unavailable("There is no nats-server yet.\nRun `lorebus doctor`, which fetches one.")
+    server = LocalServer(home, program)
     asyncio.run(_run(home, server, lock, on_ready))
+
+
+async def _warm_up(home: Home, coding: CodingAdapter, model: Model) -> None:
+    """Only a home that agents use pays for having their parts loaded."""
+    await asyncio.sleep(WARM_UP_DELAY_SECONDS)
+    while not home.sessions.exists():
+        await asyncio.sleep(WARM_UP_DELAY_SECONDS)
+    await model.get(lambda *_: None)
+    await coding.warm_up()
 
 
 async def _run(home: Home, server: LocalServer, lock: int, on_ready: Callable[[], None]) -> None:
@@ -61,7 +79,11 @@ async def _run(home: Home, server: LocalServer, lock: int, on_ready: Callable[[]
         projector = Projector(home.views, bus, model)
         node = Node(server, bus, projector, model)
         stack.push_async_callback(node.close)
-        await stack.enter_async_context(Api(home.socket, node.answer))
+        coding = CodingAdapter(home, node)
+        stack.push_async_callback(coding.close)
+        api = Api(home.socket, node.answer, coding.converse, on_command=model.allow_fetching)
+        await stack.enter_async_context(api)
+        stack.callback(asyncio.create_task(_warm_up(home, coding, model)).cancel)
         log.info("Node %d is ready", os.getpid())
         on_ready()
         # Once its home is deleted, nothing could find this node to stop it.

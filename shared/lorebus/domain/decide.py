@@ -3,6 +3,7 @@
 Events that several checkouts would each publish have derived ids, so the log applies one.
 """
 
+from collections.abc import Sequence
 from typing import Any, assert_never
 
 from msgspec.structs import asdict
@@ -10,6 +11,7 @@ from msgspec.structs import asdict
 from lorebus.domain import commands
 from lorebus.domain.commands import Command, PairCommand, Stamp
 from lorebus.domain.events import (
+    BriefingGiven,
     ConflictRaised,
     ConflictResolved,
     Event,
@@ -70,6 +72,10 @@ def decide(command: Command, memory: MemoryState, stamp: Stamp) -> list[Event]:
             return [_share(command, memory, stamp)]
         case _:
             assert_never(command)
+
+
+def decide_briefing(memory_ids: Sequence[str], stamp: Stamp) -> BriefingGiven:
+    return BriefingGiven(**_envelope(stamp), memory_ids=tuple(dict.fromkeys(memory_ids)))
 
 
 def decide_pair(command: PairCommand, stamp: Stamp) -> PairEvent:

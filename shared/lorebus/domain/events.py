@@ -158,17 +158,23 @@ class ConflictResolved(Pairing, frozen=True, kw_only=True, tag="conflict-resolve
     keep: Annotated[tuple[Id, ...], Meta(max_length=2)]
 
 
+class BriefingGiven(Envelope, frozen=True, kw_only=True, tag="briefing-given"):
+    """A session was told these at its start. It changes none of them."""
+
+    memory_ids: Annotated[tuple[Id, ...], Meta(max_length=1_000)]
+
+
 PairEvent = MemoryMerged | ConflictRaised | ConflictResolved
 MemoryEvent = MemoryCorrected | MemoryVerified | MemoryPinned | MemoryForgotten
-Event = MemoryCreated | MemoryEvent | PairEvent
+Event = MemoryCreated | MemoryEvent | PairEvent | BriefingGiven
 
 
 def type_of(event: Event) -> str:
     return str(event.__struct_config__.tag)
 
 
-def memory_id_of(event: Event) -> str:
-    return event.memory_id or event.id
+def memory_id_of(event: Event) -> str | None:
+    return None if isinstance(event, BriefingGiven) else event.memory_id or event.id
 
 
 class Receipt(msgspec.Struct, frozen=True):

@@ -17,7 +17,6 @@ from lorebus.domain.events import (
     MemoryVerified,
     Receipt,
     Stating,
-    memory_id_of,
 )
 from lorebus.domain.evidence_sets import evidence_of, with_evidence
 from lorebus.domain.state import MemoryState, Revision
@@ -27,7 +26,7 @@ MAX_WITNESSES = 32
 
 def begin(event: MemoryCreated, receipt: Receipt, ordinal: int) -> MemoryState:
     memory = MemoryState(
-        id=memory_id_of(event),
+        id=event.memory_id or event.id,
         revisions=(_revision_of(event, receipt, number=1, replaces=None),),
         ordinal=ordinal,
         pinned=event.pinned,

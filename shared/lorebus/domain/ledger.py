@@ -18,6 +18,7 @@ import msgspec
 from msgspec.structs import replace
 
 from lorebus.domain.events import (
+    BriefingGiven,
     ConflictRaised,
     ConflictResolved,
     Event,
@@ -74,7 +75,7 @@ class Ledger:
             self._create(event, receipt)
         elif isinstance(event, Pairing):
             self._pair(event, receipt)
-        else:
+        elif not isinstance(event, BriefingGiven):
             self._evolve(event, receipt)
         return True
 

@@ -8,6 +8,8 @@ import msgspec
 from lorebus.domain.citation import Citation
 from lorebus.evidence.anchoring import Located, Tree, locate_all, shared_value
 
+IGNORED = "git ignores"
+
 
 class Finding(msgspec.Struct, frozen=True):
     located: Sequence[Located]
@@ -57,7 +59,7 @@ def examine(
         return finding
     why = _broken_sync(finding, shared_value(citations), fact)
     if why and any(map(tree.is_ignored, finding.paths)):  # It would quote a private file's value.
-        why = "git ignores one of its files"
+        why = f"{IGNORED} one of its files"
     return Finding(finding.located, why)
 
 

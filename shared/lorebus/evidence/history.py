@@ -2,6 +2,8 @@
 what that needs, each thing once."""
 
 import os
+import re
+from contextlib import suppress
 from functools import cached_property
 
 from lorebus.evidence.anchoring import CommitTree, is_plain_path
@@ -14,6 +16,7 @@ MAX_VERSIONS = 20
 LOG_SECONDS = 2.0
 
 _DEFAULT_NAMES = ("main", "master")
+_COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
 class History:
@@ -31,13 +34,24 @@ class History:
         remote = [f"refs/remotes/{self._remote}/{name}" for name in ("HEAD", *_DEFAULT_NAMES)]
         return self._resolve("HEAD", *remote, *(f"refs/heads/{name}" for name in _DEFAULT_NAMES))
 
-    @property
+    @cached_property
     def head(self) -> str | None:
-        return self._tips[0]
+        """Every recall records this, so git is spared where a file says it plainly."""
+        named = self._head_file
+        with suppress(OSError):
+            if named.startswith("ref: refs/heads/"):
+                named = os.fsdecode((self.checkout.common_dir / named[5:]).read_bytes()).strip()
+        return named if _COMMIT.fullmatch(named) else self._tips[0]
+
+    @cached_property
+    def _head_file(self) -> str:
+        with suppress(OSError):
+            return os.fsdecode((self.checkout.git_dir / "HEAD").read_bytes()).strip()
+        return ""
 
     @cached_property
     def branch(self) -> str | None:
-        ref = os.fsdecode((self.checkout.git_dir / "HEAD").read_bytes()).strip()
+        ref = self._head_file
         if ref == "ref: refs/heads/.invalid":  # The refs are in a reftable.
             ref = f"ref: {ask_git(self._root, 'symbolic-ref', '--quiet', 'HEAD')}"
         name = ref.partition("ref: refs/heads/")[2]

@@ -9,6 +9,7 @@ from collections.abc import Hashable, Sequence
 from lorebus.domain.citation import Citation, Place
 from lorebus.domain.state import Revision
 from lorebus.evidence.anchoring import File, Located, Span, WorkTree, shown
+from lorebus.evidence.findings import IGNORED
 from lorebus.meaning.grounding import Cosines, Exhibit, doubt, telling_lines
 
 MAX_EXCERPT_LINES = 3
@@ -16,31 +17,32 @@ MAX_EXCERPT_CHARS = 240
 MAX_REMEMBERED = 50_000
 
 # Judgements outlast one operation. Each key names all that its answer depends on.
-Remembered = dict[Hashable, str]
+_remembered: dict[Hashable, str] = {}
+
 Held = tuple[Citation, Located]
 
 
 class Support:
-    def __init__(self, tree: WorkTree, cosines: Cosines, remembered: Remembered) -> None:
-        if len(remembered) > MAX_REMEMBERED:
-            remembered.clear()
-        self._tree, self._cosines, self._remembered = tree, cosines, remembered
+    def __init__(self, tree: WorkTree, cosines: Cosines) -> None:
+        if len(_remembered) > MAX_REMEMBERED:
+            _remembered.clear()
+        self._tree, self._cosines = tree, cosines
 
     def doubt(self, revision: Revision, held: Sequence[Held]) -> str:
         """Why the lines do not support the fact; empty if they may."""
-        key = (revision.id, revision.confirmed, *(self._version(each.place) for _, each in held))
-        if key not in self._remembered:
+        versions = (self._version(each.place) for _, each in held)
+        key = (self._tree.root, revision.id, revision.fact, revision.confirmed, *versions)
+        if (why := _remembered.get(key)) is None:
             why, is_final = self._judge(revision, held)
-            if not is_final:
-                return why
-            self._remembered[key] = why
-        return self._remembered[key]
+            if is_final:
+                _remembered[key] = why
+        return why
 
     def excerpt(self, revision: Revision, place: Place) -> str:
-        key = (revision.id, self._version(place))
-        if key not in self._remembered:
-            self._remembered[key] = self._excerpt(revision.fact, place)
-        return self._remembered[key]
+        key = (revision.fact, self._version(place))
+        if (text := _remembered.get(key)) is None:
+            text = _remembered[key] = self._excerpt(revision.fact, place)
+        return text
 
     def _version(self, place: Place) -> Hashable:
         file = self._tree.file(place.path)
@@ -50,7 +52,7 @@ class Support:
         """Also whether the model, if it was needed, was there to ask."""
         for citation, located in held:
             if self._is_private(citation, located.place):
-                return f"git ignores {located.place.path}", True
+                return f"{IGNORED} {located.place.path}", True
         if revision.confirmed:
             return "", True
         answers: list[Sequence[float] | None] = []

@@ -2,16 +2,18 @@
 
 import asyncio
 from collections.abc import Sequence
+from datetime import datetime
 
 from msgspec.structs import replace
 
+from lorebus.domain.decide import MemoryIsForgotten, decide_briefing
 from lorebus.domain.state import Entry
 from lorebus.errors import Refused
 from lorebus.evidence.verifier import Ruling
 from lorebus.flows.verifying import Verification
 from lorebus.flows.workspace import Inspection, Workspace
 from lorebus.results import Memory, Recalled
-from lorebus.view.questions import Everything, Match, Search
+from lorebus.view.questions import Everything, Match, Relay, Search
 
 DEFAULT_LIMIT = 10
 DEFAULT_BUDGET_TOKENS = 4_000
@@ -31,17 +33,22 @@ async def recall(
     limit: int | None,
     budget: int | None,
     explain: bool,
+    floor: float | None,
+    since: datetime | None,
 ) -> Recalled:
     query = _checked_query(query, limit, budget)
+    if since and since.tzinfo is None:
+        raise Refused("`since` has no time zone.\nGive one, such as datetime.UTC.")
     places = tuple(workspace.checkout.relative(path) for path in paths)
     verification = Verification(workspace, Inspection(workspace, SEARCH_SECONDS))
     answer = _Answer(verification, limit, budget, renews=bool(query or places), explains=explain)
     wanted = answer.limit + 2
     while True:
         found = await workspace.view.ask(
-            Search(workspace.repo, verification.now, query, places, wanted)
+            Search(workspace.repo, verification.now, query, places, wanted, floor, since)
         )
-        await asyncio.to_thread(answer.consider, found.matches)
+        if found.matches:
+            await asyncio.to_thread(answer.consider, found.matches)
         is_exhausted = len(found.matches) < wanted or wanted >= answer.limit + MAX_PASSED_OVER
         if answer.is_full or is_exhausted:
             break
@@ -51,8 +58,21 @@ async def recall(
         memories=answer.served,
         needs_review=answer.needs_review,
         left_out=answer.left_out,
+        unexamined=max(found.total - answer.examined, 0) if answer.is_full else 0,
         notice=found.notice,
     )
+
+
+async def get(workspace: Workspace, memory_id: str) -> Memory:
+    entry = await workspace.find(memory_id)
+    if entry.memory.forgotten:
+        raise MemoryIsForgotten(entry.memory.id)
+    return await asyncio.to_thread(Verification(workspace, Inspection(workspace)).verdict_on, entry)
+
+
+async def record_briefing(workspace: Workspace, memories: Sequence[Memory]) -> None:
+    event = decide_briefing([each.id for each in memories], workspace.stamp(workspace.history()))
+    await workspace.view.ask(Relay(workspace.repo, (event,)))
 
 
 async def check(workspace: Workspace) -> list[Memory]:
@@ -107,6 +127,10 @@ class _Answer:
         self._seen: set[str] = set()
         # Whoever names a limit, and no budget, wants that many.
         self._tokens_left = budget or (float("inf") if limit else DEFAULT_BUDGET_TOKENS)
+
+    @property
+    def examined(self) -> int:
+        return len(self._seen)
 
     @property
     def is_full(self) -> bool:

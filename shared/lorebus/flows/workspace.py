@@ -13,6 +13,7 @@ from lorebus.bus.codec import Outgoing
 from lorebus.domain.commands import Stamp
 from lorebus.domain.ids import ID_CHARS
 from lorebus.domain.state import Entry
+from lorebus.draft import checked_text
 from lorebus.errors import Refused, Unavailable
 from lorebus.evidence.anchoring import WorkTree
 from lorebus.evidence.checkout import Checkout, NotARepository
@@ -20,9 +21,10 @@ from lorebus.evidence.collect import Collector
 from lorebus.evidence.history import History
 from lorebus.evidence.identity import Identity, checked_name, identify
 from lorebus.evidence.secrets import mask_secrets
-from lorebus.evidence.support import Remembered, Support
+from lorebus.evidence.support import Support
 from lorebus.evidence.verifier import Verifier
 from lorebus.home import Home
+from lorebus.limits import MAX_LABEL_CHARS
 from lorebus.view.launch import NodeUnreachable
 from lorebus.view.questions import Cosines, Hello, Lookup, Progress, View
 
@@ -53,7 +55,7 @@ class Inspection:
         self.tree = WorkTree(checkout.root, search_seconds=search_seconds, memo=memo)
         self.history = History(checkout, workspace.identity.remote)
         self.collector = Collector(workspace.repo, self.tree, self.history)
-        self.support = Support(self.tree, self._cosines, workspace.judgements)
+        self.support = Support(self.tree, self._cosines)
         self.verifier = Verifier(self.tree, self.history, self.collector, self.support)
         self._view, self._loop = workspace.view, asyncio.get_running_loop()
 
@@ -78,13 +80,18 @@ class Workspace:
         clock: Callable[[], datetime],
         progress: Progress,
     ) -> None:
-        self.agent, self.session, self.home, self.view = agent, session, home, view
+        self.home, self.view = home, view
+        self.act_as(agent, session)
         self.now, self.progress = clock, progress
         self.given_name = None if repo is None else checked_name(repo)
         self.recorded_uses: set[str] = set()
-        self.judgements: Remembered = {}
         self._folder = folder
-        self._bus: Bus | None = None
+        # At most one, which the copies that act as other agents share.
+        self._buses: list[Bus] = []
+
+    def act_as(self, agent: str, session: str | None) -> None:
+        self.agent = checked_text("agent's name", agent, MAX_LABEL_CHARS) or "unknown"
+        self.session = checked_text("session", session or "", MAX_LABEL_CHARS) or None
 
     @cached_property
     def checkout(self) -> Checkout:
@@ -137,11 +144,11 @@ class Workspace:
 
     @property
     def bus(self) -> "Bus":
-        if self._bus is None:
+        if not self._buses:
             from lorebus.bus.link import Bus  # nats takes 150 ms to import, and reads need none.
 
-            self._bus = Bus(self._locate_bus)
-        return self._bus
+            self._buses.append(Bus(self._locate_bus))
+        return self._buses[0]
 
     async def publish(self, events: Sequence[Outgoing]) -> None:
         if events:
@@ -150,8 +157,8 @@ class Workspace:
             await publish(self.bus, self.repo, events)
 
     async def close(self) -> None:
-        if self._bus:
-            await self._bus.close()
+        for bus in self._buses:
+            await bus.close()
 
     async def _locate_bus(self) -> BusAddress:
         """With the node out of reach, its server may well be where it was."""

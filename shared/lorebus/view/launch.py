@@ -20,6 +20,7 @@ SETTLE_SECONDS = 30.0
 
 # The node reports on its start through a pipe, a line at a time.
 NOTICE, FAILURE, READY = "i", "!", "+"
+NO_FETCH = "--no-fetch"
 
 Notify = Callable[[str], None]
 
@@ -32,7 +33,9 @@ class NodeUnreachable(Unavailable):
         )
 
 
-def start_node(home: Home, notify: Notify, *, replacing: int | None = None) -> None:
+def start_node(
+    home: Home, notify: Notify, *, replacing: int | None = None, may_fetch: bool = True
+) -> None:
     """Return once a node listens. If the one with the id `replacing` still runs, it gives way."""
     home.prepare()
     node = node_of(home)
@@ -42,7 +45,7 @@ def start_node(home: Home, notify: Notify, *, replacing: int | None = None) -> N
         if not wait_until(lambda: not node.is_running() or _listens(home), SETTLE_SECONDS):
             raise NodeUnreachable(home, "runs, but does not listen")
         if not node.is_running():
-            _spawn(home, notify)
+            _spawn(home, notify, may_fetch=may_fetch)
 
 
 def stop_node(home: Home) -> bool:
@@ -74,9 +77,10 @@ def _listens(home: Home) -> bool:
         return probe.connect_ex(os.fspath(home.socket)) == 0
 
 
-def _spawn(home: Home, notify: Notify) -> None:
+def _spawn(home: Home, notify: Notify, *, may_fetch: bool) -> None:
     # -P, and a folder of our own, keep a repository's files from being imported as ours.
     command = [sys.executable, "-P", "-m", "lorebus_services.node", os.fspath(home.root)]
+    command += [] if may_fetch else [NO_FETCH]
     try:
         with home.node_log.open("ab") as log:
             starter = subprocess.Popen(

@@ -84,6 +84,8 @@ class Found(msgspec.Struct, frozen=True):
     matches: list[Match]
     # Says so if the search could not go by meaning.
     notice: str | None
+    # How many revisions passed the floor, within the limit or not.
+    total: int
 
 
 class Search(Question[Found], frozen=True, tag="search"):
@@ -94,6 +96,9 @@ class Search(Question[Found], frozen=True, tag="search"):
     query: str = ""
     paths: tuple[str, ...] = ()
     limit: int = 10
+    floor: float | None = None
+    # Only revisions that were written then or later.
+    since: datetime | None = None
 
 
 class Prepare(Question[None], frozen=True, tag="prepare"):

@@ -41,7 +41,7 @@ class ModelFiles(NamedTuple):
     pooling: Path
 
 
-def files_of(model: str, on_bytes: OnBytes) -> ModelFiles:
+def files_of(model: str, on_bytes: OnBytes, *, may_fetch: bool = True) -> ModelFiles:
     if not _HUB_NAME.fullmatch(model):
         if found := _files_in(Path(model).expanduser()):
             return found
@@ -51,6 +51,8 @@ def files_of(model: str, on_bytes: OnBytes) -> ModelFiles:
         )
     folder = user_cache_path("lorebus") / "models" / model
     if not _files_in(folder):
+        if not may_fetch:
+            raise Unavailable(f"{model} is not downloaded yet.\nRun `lorebus doctor` to fetch it.")
         _fetch(model, folder, on_bytes)
     if found := _files_in(folder):
         return found

@@ -72,7 +72,13 @@ class Model:
         self._loading: Future[LoadedModel | str] | None = None
         self._began = self._last_byte = 0.0
         self._bytes = 0, 0
-        self._has_files = False
+        self._has_files = self._may_fetch = False
+
+    def allow_fetching(self) -> None:
+        """Until then only hooks have asked, and a hook never downloads."""
+        if not (self._may_fetch or self._has_files):
+            self._loading = None
+        self._may_fetch = True
 
     @property
     def _outcome(self) -> LoadedModel | str:
@@ -117,7 +123,7 @@ class Model:
             if (name := self._choose().strip()).lower() == OFF:
                 loading.set_result("The model is switched off.")
                 return
-            files = files_of(name, self._on_bytes)
+            files = files_of(name, self._on_bytes, may_fetch=self._may_fetch)
             self._has_files = True
             loading.set_result(LoadedModel(Embedder(files), self._cache))
         except Exception as error:

@@ -38,6 +38,7 @@ class SearchIndex:
         self._vectors: VectorIndex | None = None
         self._documents: dict[str, tuple[int, object]] = {}
         self._expires, self._renewed = array("d"), array("d")
+        self._created, self._newest = array("d"), _DEAD
         self._witnesses, self._uses, self._embedded = array("f"), array("f"), array("B")
 
     def update(self, memory: MemoryState) -> None:
@@ -69,17 +70,23 @@ class SearchIndex:
         """The share of the text's words that each document holds."""
         return self._keywords.match(query_words(text), live)[1]
 
-    def search(self, search: Search, cosines: Scores | None) -> dict[str, Explanation]:
+    def has_any_since(self, since: datetime | None) -> bool:
+        return bool(self.refs) and (since is None or self._newest >= since.timestamp())
+
+    def search(self, search: Search, cosines: Scores | None) -> tuple[dict[str, Explanation], int]:
+        """The best memories, and how many documents passed the floor."""
         live = self.live(search.now)
         bm25, share = self._keywords.match(query_words(search.query), live)
+        if search.since:
+            live &= np.array(self._created) >= search.since.timestamp()
         meaning = np.zeros_like(bm25) if cosines is None else cosines
         relevance = ranking.relevance_of(meaning, bm25, share, self._nearness(search))
         is_open = not (search.query or search.paths)
         if not is_open:
             embedded = np.array(self._embedded, np.bool_) & (cosines is not None)
-            live = ranking.passes_floor(relevance, share, embedded, live)
+            live = ranking.passes_floor(relevance, share, embedded, live, search.floor)
         documents = np.flatnonzero(live)
-        relevance, trust = relevance.of(documents), self._trust(documents, search.now, is_open)
+        relevance, trust = relevance.of(documents), self._trust(documents, is_open)
         scores = trust.factor() if is_open else relevance.total() * trust.factor()
         best: dict[str, Explanation] = {}
         for at in descending(scores, 2 * search.limit):
@@ -87,12 +94,14 @@ class SearchIndex:
                 best[memory_id] = ranking.explain(float(scores[at]), relevance, trust, at)
             if len(best) == search.limit:
                 break
-        return best
+        return best, len(documents)
 
-    def _trust(self, documents: NDArray[np.intp], now: datetime, is_open: bool) -> ranking.Trust:
-        """Use counts only with no query, or what was served once would be served ever after."""
+    def _trust(self, documents: NDArray[np.intp], is_open: bool) -> ranking.Trust:
+        """Use counts only with no query, or what was served once would be served ever after.
+        Age counts from the newest, so that the order holds still while nothing happens."""
+        renewed = np.array(self._renewed)[documents]
         return ranking.trust_of(
-            age_seconds=now.timestamp() - np.array(self._renewed)[documents],
+            age_seconds=renewed.max(initial=_DEAD) - renewed,
             witnesses=np.array(self._witnesses)[documents],
             pinned=np.array(self._expires)[documents] == math.inf,
             uses=np.array(self._uses)[documents] * is_open,
@@ -118,6 +127,8 @@ class SearchIndex:
             for column in (self._expires, self._renewed, self._witnesses, self._uses):
                 column.append(0)
             self._embedded.append(False)
+            self._created.append(revision.created_at.timestamp())
+            self._newest = max(self._newest, self._created[-1])
             words = (revision.subject, revision.fact, revision.reason)
             self.unembedded[document] = text_of(*words, cited)
             self._places.add(document, cited, revision.paths)

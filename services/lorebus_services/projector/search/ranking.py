@@ -65,9 +65,12 @@ def relevance_of(cosines: Scores, bm25: Scores, share: Scores, files: Scores) ->
     return Relevance(np.clip(cosines, 0, 1), keywords, all_words, files)
 
 
-def passes_floor(relevance: Relevance, share: Scores, embedded: Mask, live: Mask) -> Mask:
+def passes_floor(
+    relevance: Relevance, share: Scores, embedded: Mask, live: Mask, floor: float | None
+) -> Mask:
     total = relevance.total()
-    floor = FLOOR_ON_TOPIC if np.any(live & (total >= FLOOR)) else FLOOR
+    if floor is None:
+        floor = FLOOR_ON_TOPIC if np.any(live & (total >= FLOOR)) else FLOOR
     return live & ((total >= floor) | (~embedded & (share >= np.float32(SHARE_OF_WORDS_FLOOR))))
 
 

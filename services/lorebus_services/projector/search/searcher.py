@@ -29,7 +29,9 @@ class Searcher:
 
     async def search(self, fold: Fold, search: Search, progress: Progress) -> Found:
         index, cosines, notice = await self.index_of(fold, progress), None, None
-        if index.refs and _has_meaning(search.query):
+        if not index.has_any_since(search.since):
+            return Found([], None, 0)
+        if _has_meaning(search.query):
             if model := await self.embed(progress, wait_seconds=BACKLOG_WAIT_SECONDS):
                 query = await model.query(search.query)
                 cosines = model.calibrated(index.cosines(query).max(axis=0))
@@ -37,11 +39,11 @@ class Searcher:
                     notice = f"{self.backlog:,} new memories were searched by keyword only."
             else:
                 notice = f"Searched by keyword only. {self.model.why_not}"
-        matches = []
-        for memory_id, explanation in index.search(search, cosines).items():
+        matches, (best, total) = [], index.search(search, cosines)
+        for memory_id, explanation in best.items():
             entry = fold.ledger.entry(fold.ledger.memories[memory_id], search.now)
             matches.append(Match(entry, explanation, fold.ledger.rivals(entry, search.now)))
-        return Found(matches, notice)
+        return Found(matches, notice, total)
 
     async def index_of(self, fold: Fold, progress: Progress) -> SearchIndex:
         if fold is not self._fold:

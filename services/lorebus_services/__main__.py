@@ -1,0 +1,3 @@
+from lorebus_services.entry import main
+
+main()

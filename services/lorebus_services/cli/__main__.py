@@ -1,3 +1,0 @@
-from lorebus_services.cli.main import main
-
-main()

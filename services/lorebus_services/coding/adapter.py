@@ -1,0 +1,77 @@
+"""The node's end of the relays."""
+
+import asyncio
+import logging
+import os
+from contextlib import suppress
+from importlib import import_module
+from pathlib import Path
+
+from lorebus.errors import LorebusError
+from lorebus.home import Home
+from lorebus.version import build
+from lorebus.view.questions import View
+from lorebus_services.coding.hooks.hooks import Hooks
+from lorebus_services.coding.hooks.signals import read_signal
+from lorebus_services.coding.lores import Lores
+from lorebus_services.coding.relay import wire
+
+DELIVERY_SECONDS = 1.0
+
+log = logging.getLogger(__name__)
+
+
+class CodingAdapter:
+    def __init__(self, home: Home, view: View) -> None:
+        self._lores = Lores(home, view)
+        self._hooks = Hooks(home, self._lores)
+
+    async def converse(
+        self, opening: bytes, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        kind, _, said = opening.strip().partition(b" ")
+        fields = wire.fields_of(said)
+        if wire.build_of(fields) > build():
+            writer.write(b"%d\n" % os.getpid())
+            return
+        writer.write(wire.READY)
+        if kind == wire.HOOK:
+            await self._hook(fields, reader, writer)
+        elif kind == wire.MCP:
+            await _load_sdk()
+            from lorebus_services.coding.tools.server import serve_session
+
+            await serve_session(self._lores, Path(fields["cwd"]), fields["session"], reader, writer)
+
+    async def warm_up(self) -> None:
+        """Do ahead of time what the first MCP session would otherwise wait a second for."""
+        await asyncio.to_thread(self._hooks.sessions.sweep)
+        await _load_sdk()
+
+    async def close(self) -> None:
+        await self._lores.close()
+
+    async def _hook(
+        self, fields: dict[str, str], reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        async def deliver(answer: bytes) -> bool:
+            with suppress(OSError):
+                writer.write(b"%d\n%b" % (len(answer), answer))
+                writer.write_eof()
+                return await asyncio.wait_for(reader.read(1), DELIVERY_SECONDS) == wire.DELIVERED
+            return False
+
+        try:
+            payload = await reader.readexactly(int(fields["size"]))
+            if signal := read_signal(fields["client"], fields["event"], payload, fields["cwd"]):
+                may_remind = fields["remind"].lower() not in ("0", "false", "no", "off")
+                await self._hooks.answer(signal, deliver, may_remind=may_remind)
+        except (LorebusError, asyncio.IncompleteReadError) as error:
+            log.warning("A hook got no answer: %s", str(error).partition("\n")[0])
+        except Exception:
+            log.exception("A hook failed")
+
+
+async def _load_sdk() -> None:
+    """In a thread, so that hooks are answered meanwhile."""
+    await asyncio.to_thread(import_module, "lorebus_services.coding.tools.server")

@@ -1,0 +1,14 @@
+"""A hook knows its client by a short name. The log knows it by the name that it gives over MCP."""
+
+_MCP_NAMES = {
+    "claude": "claude-code",
+    "codex": "codex-mcp-client",
+    "copilot": "copilot-cli",
+    "gemini": "gemini-cli-mcp-client",
+    "cursor": "cursor-vscode",
+    "vscode": "Visual Studio Code",
+}
+
+
+def agent_of(client: str) -> str:
+    return _MCP_NAMES.get(client, client)

@@ -1,0 +1,1 @@
+"""Bring memory to an agent at the moment that it matters."""

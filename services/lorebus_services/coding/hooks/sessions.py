@@ -1,0 +1,78 @@
+"""What each agent session has been told, kept on disk so that it outlasts the node."""
+
+import asyncio
+import time
+from collections import OrderedDict
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+
+from lorebus.domain.ids import derived_id
+
+MAX_OPEN_SESSIONS = 256
+MAX_PATHS = 50
+KEEP_SECONDS = 14 * 86_400
+
+
+class Record(msgspec.Struct):
+    began: datetime
+    is_briefed: bool = False
+    # Memory ids with their revisions, and a key for each warning.
+    told: set[str] = set()
+    # The memories that were stale before the agent could have made them so.
+    found_stale: set[str] = set()
+    paths: list[str] = []
+    has_edited: bool = False
+    has_stored: bool = False
+    was_reminded: bool = False
+
+
+class Session:
+    def __init__(self, path: Path) -> None:
+        self.turn = asyncio.Lock()
+        # What people ask is never written down.
+        self.prompt = ""
+        self.is_prompt_answered = True
+        self._path, self._saved = path, b""
+        self.record = Record(datetime.now(UTC))
+        with suppress(OSError, msgspec.DecodeError):
+            self._saved = path.read_bytes()
+            self.record = msgspec.json.decode(self._saved, type=Record)
+
+    def touch(self, paths: list[str]) -> None:
+        earlier = (each for each in self.record.paths if each not in paths)
+        self.record.paths = [*earlier, *paths][-MAX_PATHS:]
+
+    def forget(self) -> None:
+        self.record.is_briefed, self.record.told = False, set()
+
+    def save(self) -> None:
+        """If this is lost, something is said twice. That is not worth waiting for the disk."""
+        if (data := msgspec.json.encode(self.record)) != self._saved:
+            with suppress(OSError):
+                self._path.parent.mkdir(exist_ok=True)
+                self._path.write_bytes(data)
+                self._saved = data
+
+
+class Sessions:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._open: OrderedDict[str, Session] = OrderedDict()
+
+    def get(self, *identity: str) -> Session:
+        key = derived_id(*identity)
+        if key not in self._open:
+            self._open[key] = Session(self._folder / f"{key}.json")
+        self._open.move_to_end(key)
+        if len(self._open) > MAX_OPEN_SESSIONS:
+            self._open.popitem(last=False)
+        return self._open[key]
+
+    def sweep(self) -> None:
+        with suppress(OSError):
+            for path in self._folder.glob("*.json"):
+                if time.time() - path.stat().st_mtime > KEEP_SECONDS:
+                    path.unlink()

@@ -1,0 +1,149 @@
+"""One reading of every client's hook payload, and each client's way to be answered."""
+
+import json
+import re
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from lorebus_services.coding.hooks.touches import Touches, touches_of
+from lorebus_services.coding.relay.moments import event_of, fields_in, folder_of, moment_of
+
+CLIENTS = ("claude", "codex", "copilot", "gemini", "cursor", "vscode", "opencode")
+MAX_ID_CHARS = 128
+MAX_PROMPT_CHARS = 4_000
+MAX_RESULT_CHARS = 50_000
+
+_OUR_TOOL = re.compile(r"(store|confirm|correct|forget)_memory$|recall_memories$")
+_STORING_COMMAND = re.compile(r"\blorebus['\"]? (remember|correct|confirm|import)\b")
+# Gemini puts the start hook's text in front of the first prompt.
+_ECHOED = re.compile(r"\A\s*(?:<hook_context>.*?</hook_context>\s*)+", re.DOTALL)
+_SERVED_ID = re.compile(r"(?:\[|\bid )([0-9a-f]{20})\b")
+
+
+class Signal(msgspec.Struct, frozen=True, kw_only=True):
+    client: str
+    event: str
+    moment: str
+    folder: Path
+    session: str
+    # A subagent has a context of its own.
+    subagent: str
+    # The agent has lost what it was told.
+    forgets: bool
+    prompt: str
+    touches: Touches
+    # The memories that one of our own tools has just shown the agent.
+    shown_ids: tuple[str, ...]
+    stores: bool
+    # The turn goes on because a hook has kept it from stopping, or was cut short.
+    is_prolonged: bool
+
+    @property
+    def can_inject(self) -> bool:
+        if self.moment == "before tool":
+            return self.client in ("claude", "codex", "copilot", "vscode")
+        if self.moment == "prompt":
+            return self.client != "vscode"
+        return self.moment in ("start", "after tool")
+
+
+def read_signal(client: str, event: str, payload: bytes, cwd: str) -> Signal | None:
+    fields: dict[str, Any] = fields_in(payload)
+    event = event_of(event, fields)
+    if not (fields and client in CLIENTS and (moment := moment_of(event))):
+        return None
+    client, folder = _true_client(client, fields), Path(cwd, folder_of(fields, cwd))
+    if client == "opencode":
+        fields = _from_opencode(fields)
+    tool, arguments = (
+        _text(fields, "tool_name", "toolName"),
+        _first(fields, "tool_input", "toolArgs"),
+    )
+    is_ours = moment == "after tool" and _OUR_TOOL.search(tool)
+    result = _first(fields, "tool_response", "toolResult", "tool_result", "tool_output")
+    touches = Touches() if is_ours else touches_of(tool, arguments, folder)
+    return Signal(
+        client=client,
+        event=event,
+        moment=moment,
+        folder=folder,
+        session=_text(fields, "session_id", "sessionId", "conversation_id")[:MAX_ID_CHARS],
+        subagent=_text(fields, "agent_id", "agentId", "subagent_id")[:MAX_ID_CHARS],
+        forgets=_forgets(client, moment, fields),
+        prompt=_ECHOED.sub("", _text(fields, "prompt"), count=1).strip()[:MAX_PROMPT_CHARS],
+        touches=touches if moment == "after tool" else Touches(touches.paths),
+        shown_ids=tuple(_SERVED_ID.findall(str(result)[:MAX_RESULT_CHARS])) if is_ours else (),
+        stores=bool(is_ours and is_ours[1])
+        or bool(_STORING_COMMAND.search(str(arguments)[:MAX_RESULT_CHARS])),
+        is_prolonged=bool(_first(fields, "stop_hook_active", "loop_count"))
+        or fields.get("status") in ("aborted", "error"),
+    )
+
+
+def _true_client(named: str, fields: dict[str, Any]) -> str:
+    """Copilot and Cursor run Claude's hooks too."""
+    if "cursor_version" in fields:
+        return "cursor"
+    return "copilot" if named == "claude" and "timestamp" in fields else named
+
+
+def _forgets(client: str, moment: str, fields: dict[str, Any]) -> bool:
+    """Claude and Codex start again after compacting. Gemini says `auto` before every request."""
+    if moment == "compaction":
+        is_routine = client == "gemini" and fields.get("trigger") != "manual"
+        return client not in ("claude", "codex") and not is_routine
+    return moment == "start" and fields.get("source") in ("compact", "clear")
+
+
+def _from_opencode(fields: dict[str, Any]) -> dict[str, Any]:
+    given, made, about = (
+        each if isinstance(each := fields.get(key), dict) else {}
+        for key in ("input", "output", "properties")
+    )
+    parts = made.get("parts") if isinstance(made.get("parts"), list) else []
+    return {
+        "session_id": given.get("sessionID") or about.get("sessionID"),
+        "prompt": "\n".join(_text(part, "text") for part in parts or () if isinstance(part, dict)),
+        "tool_name": given.get("tool"),
+        "tool_input": given.get("args"),
+        "tool_response": made,
+    }
+
+
+def _first(fields: dict[str, Any], *keys: str) -> object:
+    return next((fields[key] for key in keys if fields.get(key)), None)
+
+
+def _text(fields: dict[str, Any], *keys: str) -> str:
+    found = _first(fields, *keys)
+    return found.encode(errors="replace").decode() if isinstance(found, str) else ""
+
+
+def context_for(signal: Signal, text: str) -> bytes:
+    """No one shape works everywhere: Codex drops an object that has both."""
+    if signal.client == "opencode":
+        return text.encode()
+    if signal.client == "cursor":
+        return _encoded({"additional_context": text})
+    nested = {"hookSpecificOutput": {"hookEventName": signal.event, "additionalContext": text}}
+    flat = {"additionalContext": text}
+    if signal.client not in ("copilot", "vscode"):
+        return _encoded(nested)
+    # Copilot's CLI and VS Code share their hook files, and read one shape each.
+    is_cli_only = signal.client == "copilot" and signal.event[:1].islower()
+    return _encoded(flat if is_cli_only else nested | flat)
+
+
+def reminder_for(signal: Signal, text: str) -> bytes:
+    if signal.client == "cursor":
+        return _encoded({"followup_message": text})
+    block = {"decision": "block", "reason": text}
+    if signal.client == "vscode":
+        return _encoded({"hookSpecificOutput": {"hookEventName": signal.event} | block} | block)
+    return _encoded(block)
+
+
+def _encoded(answer: object) -> bytes:
+    return json.dumps(answer, ensure_ascii=False).encode() + b"\n"

@@ -1,0 +1,89 @@
+"""Which files a tool call read or changed, whatever its client calls the tool and its arguments."""
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+MAX_FILES = 50
+MAX_COMMAND_CHARS = 20_000
+MAX_COMMAND_WORDS = 300
+
+_PATH_KEYS = re.compile(r"(file|notebook|absolute|target)?_?(path|file)s?", re.IGNORECASE)
+_SHELL = re.compile(r"bash|shell|terminal|exec|command", re.IGNORECASE)
+_EDIT = re.compile(r"edit|write|replace|create|patch|delete|insert|move|rename", re.IGNORECASE)
+_READ = re.compile(r"read|view|open", re.IGNORECASE)
+_PATCHED = re.compile(r"^\*\*\* (?:(?:Update|Add|Delete) File|Move to): (.+?)\r?$", re.MULTILINE)
+_WRITES = re.compile(
+    r"(?<![\d&=-])>(?!&|\s*/dev/)|\b(?:sed|perl)\b[^|;&]{0,80}\s-\w*i|\b(?:tee|mv|cp|rm|patch)\s"
+    r"|--(?:write|fix|in-place)\b|\bgit\s+(?:checkout|restore|apply)\b"
+)
+
+
+class Touches(NamedTuple):
+    paths: tuple[Path, ...] = ()
+    are_edits: bool = False
+
+
+def touches_of(tool: str, arguments: object, folder: Path) -> Touches:
+    if isinstance(arguments, str):
+        with suppress(ValueError, RecursionError):
+            arguments = json.loads(arguments)
+    text = _command_in(arguments)
+    is_shell = bool(_SHELL.search(tool))
+    if (is_shell or "patch" in tool.lower()) and (patched := _PATCHED.findall(text)):
+        return Touches(_resolved(iter(patched), folder), are_edits=True)
+    if is_shell:
+        command = text[:MAX_COMMAND_CHARS]
+        writes = bool(_WRITES.search(command))
+        return Touches(_resolved(_files_in(command, folder, gone_too=writes), folder), writes)
+    is_view = isinstance(arguments, dict) and arguments.get("command") == "view"
+    if _EDIT.search(tool) or _READ.search(tool):
+        is_edit = bool(_EDIT.search(tool)) and not is_view
+        return Touches(_resolved(_paths_in(arguments, depth=2), folder), is_edit)
+    return Touches()
+
+
+def _command_in(arguments: object) -> str:
+    if isinstance(arguments, dict):
+        keys = ("command", "cmd", "input", "patch", "patchText")
+        arguments = next((arguments[key] for key in keys if key in arguments), "")
+    if isinstance(arguments, list):
+        return " ".join(map(str, arguments))
+    return arguments if isinstance(arguments, str) else ""
+
+
+def _paths_in(arguments: object, depth: int) -> Iterator[str]:
+    for key, value in arguments.items() if isinstance(arguments, dict) and depth else ():
+        for item in value if isinstance(value, list) else [value]:
+            if isinstance(item, str) and _PATH_KEYS.fullmatch(key):
+                yield item
+            yield from _paths_in(item, depth - 1)
+
+
+def _files_in(command: str, folder: Path, *, gone_too: bool) -> Iterator[str]:
+    """Any word that names a file. After `mv` or `rm`, one that only looks like it counts too."""
+    previous = ""
+    for word in _words(command):
+        if previous == "cd":
+            folder /= word
+        elif os.path.isfile(folder / word) or (gone_too and re.fullmatch(r"[\w./-]+\.\w+", word)):  # noqa: PTH113
+            yield str(folder / word)
+        previous = word
+
+
+def _words(command: str) -> Iterator[str]:
+    words = shlex.shlex(command, posix=True, punctuation_chars=True)
+    words.whitespace_split = True
+    with suppress(ValueError):  # An unclosed quote ends what can be read.
+        yield from islice(words, MAX_COMMAND_WORDS)
+
+
+def _resolved(paths: Iterator[str], folder: Path) -> tuple[Path, ...]:
+    named = (each.removeprefix("file://") for each in islice(paths, MAX_FILES))
+    return tuple(dict.fromkeys(folder / each for each in named if each and "\0" not in each))

@@ -1,0 +1,126 @@
+"""What each tool does, and what it says back. Answers are plain text, which every client reads."""
+
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+from lorebus.errors import Refused
+from lorebus.lore import Lore
+from lorebus.results import Memory, Revised
+from lorebus_services.coding import framing
+from lorebus_services.coding.tools.arguments import read_arguments
+from lorebus_services.coding.tools.catalogue import TOOLS
+
+DEFAULT_LIMIT = 10
+MAX_LIMIT = 50
+MAX_WITHHELD = 5
+CLOSING_BYTES = 500
+
+_MEMORY_ID = re.compile(r"[0-9a-f]{8,20}")
+# Messages are written for the command line.
+_FOR_AGENTS = (
+    (re.compile(r"`?lorebus (confirm|correct|forget)\b`?"), r"\1_memory"),
+    (re.compile(r"`lorebus remember`"), "store_memory"),
+    (re.compile(r"`lorebus list --all`"), "recall_memories"),
+    (re.compile(r"--cite\b"), "`citations`"),
+)
+
+
+async def call(lore: Lore, name: str, given: dict[str, Any]) -> str:
+    if name not in TOOLS:
+        raise Refused(f"There is no such tool.\nThe tools are {', '.join(TOOLS)}.")
+    if str(given.get("scope") or "repo").lower() not in ("repo", "repository"):
+        raise Refused(
+            "`scope` can only be `repo`: all of this repository's agents read what is stored.\n"
+            "Nothing was stored. Keep personal preferences in your own instructions."
+        )
+    return await _CALLS[name](lore, **read_arguments(TOOLS[name], given))
+
+
+def for_agents(message: str) -> str:
+    for pattern, replacement in _FOR_AGENTS:
+        message = pattern.sub(replacement, message)
+    return message
+
+
+async def _store(lore: Lore, fact: str, **details: Any) -> str:
+    stored = await lore.remember(fact, **details)
+    said = {
+        "created": f"Stored, with id {stored.id}.",
+        "reinforced": f"Already known, with id {stored.id}. It was renewed.",
+        "conflict": f"Stored, with id {stored.id}, but it conflicts with what is known.",
+    }[stored.outcome]
+    advice = {
+        "created": "These are near. If one says the same, forget yours and confirm that one:",
+        "reinforced": "It is in other words. If yours mean something else, correct it:",
+        "conflict": "Check the code, then call forget_memory or correct_memory on the wrong one:",
+    }[stored.outcome]
+    frame = framing.Frame(framing.MAX_BYTES - CLOSING_BYTES)
+    for memory in stored.similar:
+        frame.add(advice, _in_full(memory))
+    return _joined(said, _warning(stored.warning), str(frame))
+
+
+async def _recall(
+    lore: Lore, query: str = "", paths: Sequence[str] = (), limit: int = DEFAULT_LIMIT
+) -> str:
+    frame = framing.Frame(framing.MAX_BYTES - CLOSING_BYTES)
+    if _MEMORY_ID.fullmatch(query.strip()):
+        with suppress(Refused):  # Then it was a commit, or some other hash.
+            frame.add("That memory:", _in_full(await lore.get(query)), even_if_too_large=True)
+            return str(frame)
+    found = await lore.recall(query, paths=paths, limit=min(max(limit, 1), MAX_LIMIT))
+    heading = "Checked against the code just now, best first:"
+    shown = sum(frame.add(heading, framing.served(memory)) for memory in found.memories)
+    if found.memories and not shown:  # Or a long procedure could never be read.
+        shown = frame.add(heading, framing.served(found.memories[0]), even_if_too_large=True)
+    for memory in found.needs_review[:MAX_WITHHELD]:
+        review = (
+            "Up for review. Recall one by its id to see it, then confirm, correct or forget it:"
+        )
+        frame.add(review, framing.withheld(memory, with_fact=False))
+    left_out = len(found.memories) - shown + found.left_out + found.unexamined
+    none = "" if found.memories else "No valid memory matches."
+    return _joined(none, framing.inert(found.notice or ""), str(frame), framing.more_note(left_out))
+
+
+async def _confirm(lore: Lore, id: str, **details: Any) -> str:
+    return _revised(await lore.confirm(id, **details))
+
+
+async def _correct(lore: Lore, id: str, fact: str, **details: Any) -> str:
+    return _revised(await lore.correct(id, fact, **details))
+
+
+async def _forget(lore: Lore, id: str, **details: Any) -> str:
+    return _revised(await lore.forget(id, **details))
+
+
+def _revised(revised: Revised) -> str:
+    said = f"The memory with id {revised.id} was {revised.outcome}."
+    if revised.outcome == "conflict":
+        said = f"The memory with id {revised.id} was corrected, but now conflicts with another."
+    return _joined(said, _warning(revised.warning))
+
+
+def _in_full(memory: Memory) -> str:
+    is_served = memory.verdict in ("valid", "uncited")
+    return framing.served(memory) if is_served else framing.withheld(memory, with_fact=True)
+
+
+def _warning(warning: str | None) -> str:
+    return "\n".join(map(framing.inert, for_agents(warning or "").split("\n")))
+
+
+def _joined(*parts: str) -> str:
+    return "\n".join(filter(None, parts))
+
+
+_CALLS: dict[str, Callable[..., Awaitable[str]]] = {
+    "store_memory": _store,
+    "recall_memories": _recall,
+    "confirm_memory": _confirm,
+    "correct_memory": _correct,
+    "forget_memory": _forget,
+}

@@ -1,0 +1,81 @@
+"""The tools as agents see them. Schemas are flat, since some client mangles every other form."""
+
+from typing import Any, NamedTuple
+
+INSTRUCTIONS = (
+    "This repository's shared memory, checked against the code. Use recall_memories before you "
+    "work in an unfamiliar area, and store_memory for durable facts that you had to work out."
+)
+
+Schema = dict[str, Any]
+
+
+class Tool(NamedTuple):
+    description: str
+    properties: dict[str, Schema]
+    required: tuple[str, ...] = ()
+    is_read_only: bool = False
+
+    @property
+    def schema(self) -> Schema:
+        required = {"required": list(self.required)} if self.required else {}
+        return {"type": "object", "properties": self.properties} | required
+
+
+def _text(description: str = "", **more: object) -> Schema:
+    return {"type": "string"} | ({"description": description} if description else {}) | more
+
+
+def _list(description: str = "") -> Schema:
+    return _text(description) | {"type": "array", "items": {"type": "string"}}
+
+
+_ID = _text()
+_NEW_LINES = _list("path:line; omit to keep the same places")
+
+TOOLS = {
+    "store_memory": Tool(
+        "Keep a fact about this repository for all of the team's agents. Store what is durable, "
+        "actionable and not obvious from one file: a convention, a trap, a command that works, "
+        "places that must change together. Not task progress or guesses, and never a secret. "
+        "It is served only while the cited lines stand.",
+        {
+            "subject": _text("One or two words"),
+            "fact": _text("One clear statement"),
+            "citations": _list(
+                'Lines that show it, as path:line or path:start-end. Or User input: "..."'
+            ),
+            "reason": _text("Why it matters to a later task"),
+            "sync": {"type": "boolean", "description": "The cited places must change together"},
+            "paths": _list("Globs that it applies to"),
+            "tags": _list(),
+            "kind": _text(enum=["semantic", "episodic", "procedural"]),
+        },
+        required=("subject", "fact", "citations", "reason"),
+    ),
+    "recall_memories": Tool(
+        "Look up what the team's agents know about this repository, by meaning or by file. Each "
+        "result was just checked against the code.",
+        {
+            "query": _text("The task, a question or an error; or a memory's id"),
+            "paths": _list("Files that you will touch"),
+            "limit": {"type": "integer"},
+        },
+        is_read_only=True,
+    ),
+    "confirm_memory": Tool(
+        "Say that a memory is still true, after you checked it against the code as it is now.",
+        {"id": _ID, "citations": _NEW_LINES},
+        required=("id",),
+    ),
+    "correct_memory": Tool(
+        "Replace a memory that is wrong or outdated with the fact as it is now.",
+        {"id": _ID, "fact": _text(), "citations": _NEW_LINES, "reason": _text()},
+        required=("id", "fact"),
+    ),
+    "forget_memory": Tool(
+        "Retire a memory that no longer applies and has no replacement.",
+        {"id": _ID, "reason": _text()},
+        required=("id",),
+    ),
+}

@@ -1,0 +1,20 @@
+"""The `lorebus` command. Agents cannot wait for imports, so their two commands leave here first."""
+
+import sys
+
+
+def main() -> None:
+    command, *args = sys.argv[1:] or [""]
+    wants_help = args in (["--help"], ["-h"])
+    if command == "hook" and not wants_help:
+        from lorebus_services.coding.relay.hook import relay_hook
+
+        relay_hook(args)
+    elif command == "mcp" and not args:
+        from lorebus_services.coding.relay.mcp import relay_mcp
+
+        relay_mcp()
+    else:
+        from lorebus_services.cli.main import main as run_command
+
+        run_command()

@@ -1,0 +1,32 @@
+import pytest
+
+from lorebus_services.coding.hooks.touches import touches_of
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "paths", "are_edits"),
+    [
+        (
+            "Bash",
+            {"command": "cat a.py 'b c.py' missing.py 2>/dev/null"},
+            ["a.py", "b c.py"],
+            False,
+        ),
+        ("shell", {"command": ["bash", "-lc", "nl a.py|head"]}, ["a.py"], False),
+        ("Bash", {"command": "grep -n '->' a.py 2>&1; echo 'open"}, ["a.py"], False),
+        ("run_shell_command", {"command": "echo x >> a.py"}, ["a.py"], True),
+        ("Bash", {"command": "git mv gone.py a.py"}, ["gone.py", "a.py"], True),
+        ("apply_patch", "*** Update File: a.py\r\n*** Move to: d/e.py\n", ["a.py", "d/e.py"], True),
+        ("edit", '{"path": "a.py"}', ["a.py"], True),
+        ("str_replace_editor", {"command": "view", "path": "a.py"}, ["a.py"], False),
+        ("multi_replace_string_in_file", {"replacements": [{"filePath": "a.py"}]}, ["a.py"], True),
+        ("read_many_files", {"paths": ["a.py", 3, "x\0"]}, ["a.py"], False),
+        ("NotebookEdit", {"notebook_path": "n.ipynb"}, ["n.ipynb"], True),
+        ("Grep", {"path": "a.py"}, [], False),
+    ],
+)
+def test_the_files_of_a_tool_call_are_found(tmp_path, tool, arguments, paths, are_edits):
+    for name in ("a.py", "b c.py"):
+        (tmp_path / name).touch()
+    expected = tuple(tmp_path / each for each in paths)
+    assert touches_of(tool, arguments, tmp_path) == (expected, are_edits)
