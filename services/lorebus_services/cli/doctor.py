@@ -5,7 +5,7 @@ import shutil
 import tempfile
 import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -13,7 +13,7 @@ import click
 import msgspec
 
 from lorebus.errors import LorebusError, Unavailable
-from lorebus.evidence.checkout import Checkout
+from lorebus.evidence.checkout import Checkout, NotARepository
 from lorebus.evidence.git import ask_git
 from lorebus.evidence.history import History
 from lorebus.evidence.identity import identify
@@ -24,6 +24,8 @@ from lorebus.view.questions import ModelTrouble
 from lorebus_services.cli.output import Output, plain
 from lorebus_services.node.nats_program import find_nats_server
 from lorebus_services.node.server_config import FIRST_VERSION_THAT_SYNCS
+from lorebus_services.wiring.checks import check_client, check_enabled, check_launcher
+from lorebus_services.wiring.plan import wired_clients
 
 LOW_DISK_BYTES = 100 * 2**20
 TRIAL_REPO = "lorebus/doctor"
@@ -57,6 +59,9 @@ async def diagnose(lore: Lore, output: Output) -> list[Check]:
     if is_working and checks[-1].name == "repository" and checks[-1].level == "ok":
         with _trying("view", checks):
             checks.append(await _view(lore))
+    if is_working:
+        with suppress(NotARepository):  # The check of the repository has said so.
+            checks += _agents(Checkout.around(Path.cwd()))
     return checks
 
 
@@ -134,6 +139,25 @@ def _repository(lore: Lore) -> Check:
         detail = f"{lore.repo} has no known default branch, so checks here are not shared"
         return Check("repository", "warning", detail, fix)
     return Check("repository", "ok", lore.repo)
+
+
+def _agents(checkout: Checkout) -> list[Check]:
+    checks: list[Check] = []
+    with _trying("agents", checks, level="warning"):
+        check_enabled(checkout)
+        with _trying("launcher", checks):
+            checks.append(Check("launcher", "ok", check_launcher(checkout, Home())))
+            checks += _clients(checkout)
+    return checks
+
+
+def _clients(checkout: Checkout) -> list[Check]:
+    checks: list[Check] = []
+    for client in wired_clients(checkout):
+        with _trying(client.name, checks):
+            checks.append(Check(client.name, "ok", check_client(client, checkout, Home())))
+    fix = "Run `lorebus init`, or name yours with `--client`."
+    return checks or [Check("agents", "warning", "none is wired in this working tree", fix)]
 
 
 async def _view(lore: Lore) -> Check:

@@ -24,10 +24,10 @@ class LeftAlone(Refused):
 
 def target_of(base: Path, path: str) -> Path:
     """Where a write would land. A cloned repository can hold links to anywhere."""
-    target = Path(os.path.realpath(base / path))
+    target = Path(os.path.realpath(base / path))  # Unlike resolve(), it survives a loop.
     base = base.resolve()
     if not target.is_relative_to(base) or ".git" in target.relative_to(base).parts:
-        raise LeftAlone(f"a link leads out of the working tree, to {target}")
+        raise LeftAlone(f"a link leads away from the repository's files, to {target}")
     return target
 
 

@@ -10,7 +10,7 @@ from lorebus_services.wiring.json_syntax import Node, parse, skip_gap
 Keys = tuple[str | int, ...]
 
 _BLANK = " \t\r\n"
-_KINDS = {dict: "an object", list: "a list"}
+_KINDS: dict[type, str] = {dict: "an object", list: "a list"}
 
 
 class JsonDocument:
@@ -51,7 +51,7 @@ class JsonDocument:
             return
         last_but_one = parent.children[-2:-1]
         comma = last_but_one[0].comma if node.comma is None and last_but_one else node.comma
-        cuts = [self._extent(node)] + ([] if comma is None else [(comma, comma + 1)])
+        cuts = [self._extent(node, parent)] + ([] if comma is None else [(comma, comma + 1)])
         self._splice(*((start, end, "") for start, end in cuts))
         if len(keys) > 1 and self._is_bare(keys[:-1]):
             self.delete(keys[:-1])
@@ -97,10 +97,11 @@ class JsonDocument:
         closing = "" if has_lines else self._newline + outer
         return f"{self._newline}{indent}{label}{self._lay_out(value, indent)}{closing}"
 
-    def _extent(self, node: Node) -> tuple[int, int]:
+    def _extent(self, node: Node, parent: Node) -> tuple[int, int]:
         """With the space before it, unless that would pull what follows into a line comment."""
         start = len(self.text[: node.lead].rstrip(_BLANK))
-        previous_line = re.split(r"[\r\n]", self.text[:start])[-1]
+        earlier = [child.end for child in parent.children if child.end <= start]
+        previous_line = re.split(r"[\r\n]", self.text[max([parent.start, *earlier]) : start])[-1]
         ends_its_line = re.match(r",?[ \t]*[\r\n]", self.text[node.end :])
         return (node.lead if "//" in previous_line and not ends_its_line else start), node.end
 

@@ -47,4 +47,4 @@ def _this_program() -> tuple[str, ...]:
     for script in (Path(sys.executable).with_name("lorebus"), Path(sys.argv[0]).absolute()):
         if script.name == "lorebus" and os.access(script, os.X_OK):
             return (str(script),)
-    return (sys.executable, "-P", "-m", "lorebus_services.cli")
+    return (sys.executable, "-P", "-m", "lorebus_services")

@@ -55,7 +55,10 @@ class Plan:
         return [Skipped(path, reason) for path, reason in self._skipped.items()]
 
     def wire(self, clients: Sequence[Client]) -> None:
-        for part in [*_parts_of(clients), self._launcher()]:
+        self.add([*_parts_of(clients), self._launcher()])
+
+    def add(self, parts: Iterable[Part]) -> None:
+        for part in parts:
             self._edit(_base_of(self._checkout, part), part, part.add)
 
     def unwire(self, clients: Sequence[Client]) -> None:
@@ -109,8 +112,9 @@ class Plan:
             self._skipped[path] = str(error)
             return
         # Deleting the file behind a link would leave the link dangling.
-        new = new or ("{}\n" if (base / part.path).is_symlink() and ".json" in path else "")
-        edit.after = files.encode(new, like=data) if new else None
+        is_link = (base / part.path).is_symlink()
+        new = new or ("{}\n" if is_link and path.endswith(".json") else "")
+        edit.after = files.encode(new, like=data) if new or is_link else None
         edit.what.append(part.what)
         self._edits[target] = edit
 

@@ -42,18 +42,20 @@ class TomlServer(Server):
         if not is_ours(others.pop(SERVER_NAME, None)):
             return text
         cut = _OUR_TABLE.sub("", text)
-        if _parses(cut) and _load(cut) | {_SECTION: _servers(cut)} == _load(text) | {
-            _SECTION: others
-        }:
+        cut = cut if text.endswith("\n") else cut.removesuffix(newline_of(text))
+        expected = _load(text) | {_SECTION: others}
+        if _parses(cut) and {_SECTION: {}} | _load(cut) == expected:
             return cut
         document = _editable(text)
         del document[_SECTION][SERVER_NAME]
         return _dumped(document, like=text)
 
     def _appended(self, text: str) -> str:
-        gap = [] if not text else [""] if text.endswith("\n") else ["", ""]
-        lines = [*gap, _HEADER, *(f"{key} = {json.dumps(v)}" for key, v in self.entry.items()), ""]
-        return text + newline_of(text).join(lines)
+        newline, keys = newline_of(text), (f"{k} = {json.dumps(v)}" for k, v in self.entry.items())
+        table = newline.join([_HEADER, *keys])
+        if not text or text.endswith("\n"):
+            return f"{text}{newline if text else ''}{table}{newline}"
+        return f"{text}{newline}{newline}{table}"
 
     def _updated(self, text: str) -> str:
         document = _editable(text)

@@ -1,0 +1,163 @@
+"""Run a client's commands as that client would, and judge what comes back."""
+
+import json
+import os
+import selectors
+import subprocess
+import tempfile
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+from lorebus.errors import Unavailable
+from lorebus.version import VERSION
+from lorebus_services.wiring.clients import HOOK_TIMEOUT_SECONDS, Client
+from lorebus_services.wiring.commands import hook_command
+from lorebus_services.wiring.parts import JsonHooks
+
+SERVER_TIMEOUT_SECONDS = 30
+EXIT_SECONDS = 2
+READ_BYTES = 2**16
+MAX_QUOTED_CHARS = 200
+
+TOOL = "recall_memories"
+
+_FIX = "\nRun `lorebus down`, then `lorebus init`, and try again."
+_CODEX_PASSES = ("HOME", "PATH", "USER", "LOGNAME", "SHELL", "LANG", "LC_ALL", "TERM", "TMPDIR")
+_NESTED = ("hookSpecificOutput", "additionalContext")
+# Where each client looks for a hook's text. OpenCode's plugin takes it plain.
+_TEXT_AT = {"copilot": ("additionalContext",), "cursor": ("additional_context",), "opencode": ()}
+
+
+def try_hook(client: Client, root: Path) -> None:
+    event, command = _start_hook(client)
+    payload = json.dumps(_start_payload(client, event, root)).encode()
+    try:
+        done = subprocess.run(
+            ["sh", "-c", command],
+            cwd=root,
+            input=payload,
+            capture_output=True,
+            timeout=HOOK_TIMEOUT_SECONDS,
+            check=False,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise Unavailable(f"Its {event} hook did not run to its end.{_FIX}") from error
+    printed = done.stdout.decode(errors="replace")
+    if TOOL not in _text_in(printed, _TEXT_AT.get(client.name, _NESTED)):
+        raise Unavailable(f"Its {event} hook gave no briefing that {client.title} reads.{_FIX}")
+
+
+def try_server(client: Client, root: Path) -> None:
+    hello = {"name": "lorebus-doctor", "version": VERSION}
+    with _running(client, root) as server:
+        server.ask("initialize", protocolVersion="2025-11-25", capabilities={}, clientInfo=hello)
+        server.tell("notifications/initialized")
+        if f'"{TOOL}"' not in json.dumps(server.ask("tools/list")):
+            raise Unavailable(f"Its MCP server does not offer {TOOL}.{_FIX}")
+        result = server.ask("tools/call", name=TOOL, arguments={})
+    if result.get("isError"):
+        raise Unavailable(f"{TOOL} failed with {_quoted(result.get('content'))}.{_FIX}")
+
+
+def _start_hook(client: Client) -> tuple[str, str]:
+    if not isinstance(client.hooks, JsonHooks):
+        return "systemTransform", hook_command(client.name, "systemTransform")
+    event, handler = next(iter(client.hooks.handlers.items()))
+    return event, str(handler.get("command") or handler["bash"])
+
+
+def _start_payload(client: Client, event: str, root: Path) -> dict[str, object]:
+    session, here = f"doctor-{uuid.uuid4()}", {"cwd": str(root)}
+    named = {"hook_event_name": event, "session_id": session}
+    match client.name:
+        case "copilot":
+            return {"sessionId": session, "timestamp": int(1000 * time.time()), **here}
+        case "vscode":
+            return {**named, "hook_event_name": "SessionStart", "source": "new", **here}
+        case "cursor":
+            return {**named, "conversation_id": session, "workspace_roots": [str(root)]}
+        case "opencode":
+            return {"input": {"sessionID": session}, **here}
+        case _:
+            return {**named, "source": "startup", **here}
+
+
+def _text_in(printed: str, keys: tuple[str, ...]) -> str:
+    with suppress(ValueError, KeyError, TypeError):
+        found: Any = json.loads(printed) if keys else printed
+        for key in keys:
+            found = found[key]
+        return str(found)
+    return ""
+
+
+def _quoted(words: object) -> str:
+    return " ".join(str(words or "").split())[-MAX_QUOTED_CHARS:] or "nothing"
+
+
+@contextmanager
+def _running(client: Client, root: Path) -> Iterator["_Conversation"]:
+    command = [arg.replace("${workspaceFolder}", str(root)) for arg in client.server.command_line]
+    env = {k: v for k, v in os.environ.items() if client.name != "codex" or k in _CODEX_PASSES}
+    pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with (
+        tempfile.TemporaryFile() as errors,
+        subprocess.Popen(command, cwd=root, env=env, stderr=errors, **pipes) as process,
+    ):
+        assert process.stdin and process.stdout
+        try:
+            yield _Conversation(process.stdin, process.stdout, errors)
+        finally:
+            process.stdin.close()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(EXIT_SECONDS)
+            process.kill()
+
+
+class _Conversation:
+    """JSON-RPC by lines, since the SDK's client takes a second to import."""
+
+    def __init__(self, requests: IO[bytes], replies: IO[bytes], errors: IO[bytes]) -> None:
+        self._requests, self._replies, self._errors = requests, replies, errors
+        self._deadline = time.monotonic() + SERVER_TIMEOUT_SECONDS
+        self._unread = b""
+
+    def tell(self, method: str, **fields: object) -> None:
+        message = {"jsonrpc": "2.0", "method": method, **fields}
+        with suppress(BrokenPipeError):  # Reading then finds the end, and says why.
+            self._requests.write(json.dumps(message).encode() + b"\n")
+
+    def ask(self, method: str, **params: object) -> dict[str, Any]:
+        self.tell(method, id=method, params=params)
+        while (reply := self._next(method)).get("id") != method:
+            pass
+        if not isinstance(result := reply.get("result"), dict):
+            raise Unavailable(f"Its MCP server refused {method}: {_quoted(reply)}.{_FIX}")
+        return result
+
+    def _next(self, method: str) -> dict[str, Any]:
+        while b"\n" not in self._unread:
+            self._unread += self._more(method)
+        line, _, self._unread = self._unread.partition(b"\n")
+        with suppress(ValueError):
+            if isinstance(message := json.loads(line), dict):
+                return message
+        said = _quoted(line.decode(errors="replace"))
+        raise Unavailable(f"Its MCP server printed what is not JSON-RPC: {said}.{_FIX}")
+
+    def _more(self, method: str) -> bytes:
+        with selectors.DefaultSelector() as selector:
+            selector.register(self._replies, selectors.EVENT_READ)
+            left_seconds = self._deadline - time.monotonic()
+            if left_seconds <= 0 or not selector.select(left_seconds):
+                limit = f"within {SERVER_TIMEOUT_SECONDS} s"
+                raise Unavailable(f"Its MCP server did not answer {method} {limit}.{_FIX}")
+        if data := self._replies.read(READ_BYTES):
+            return data
+        self._errors.seek(0)
+        said = _quoted(self._errors.read().decode(errors="replace"))
+        raise Unavailable(f"Its MCP server ended before {method}, saying: {said}.{_FIX}")
