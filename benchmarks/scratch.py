@@ -16,7 +16,7 @@ from lorebus.home import Home
 from lorebus.view.launch import start_node, stop_node
 
 LOREBUS = str(Path(sys.executable).with_name("lorebus"))
-SETTINGS_PER_FILE = 25
+
 
 _AREAS = """billing search upload session invoice export webhook cache queue mailer report audit
 catalog checkout shipping tenant gateway scheduler profile ledger"""
@@ -59,13 +59,15 @@ def lorebus(repo: Path, home: Home, *args: str) -> bytes:
     ).stdout
 
 
-def settings(count: int, seed: int = 1) -> tuple[dict[str, str], list[Draft]]:
+def settings(
+    count: int, *, per_file: int = 25, seed: int = 1
+) -> tuple[dict[str, str], list[Draft]]:
     """Source files that define so many settings, and a distinct, true memory about each."""
     rng, files, drafts = random.Random(seed), dict[str, str](), []
     for number in range(count):
         area, thing, limit = (rng.choice(words.split()) for words in (_AREAS, _THINGS, _LIMITS))
         name, value = f"{area}_{thing}_{limit}_{number}".upper(), rng.randint(2, 9000)
-        module, place = divmod(number, SETTINGS_PER_FILE)
+        module, place = divmod(number, per_file)
         path = f"src/part{module // 50}/settings{module}.py"
         files[path] = files.get(path, "") + (
             f"{name} = {value}\n\n\ndef check_{name.lower()}(value):\n"

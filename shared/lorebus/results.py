@@ -7,6 +7,7 @@ import msgspec
 
 from lorebus.domain.events import Kind
 from lorebus.domain.expiry import Status
+from lorebus.draft import Draft
 from lorebus.evidence.verifier import Verdict
 from lorebus.view.questions import Explanation, ViewStatus
 
@@ -98,6 +99,32 @@ class Recalled(msgspec.Struct, frozen=True, kw_only=True):
     unexamined: int = 0
     # Says so if the search could not go by meaning.
     notice: str | None = None
+
+
+class Finding(msgspec.Struct, frozen=True, kw_only=True):
+    """Something that a review has to say about one line of the changed code."""
+
+    rule: Literal["sync-omission", "memory-outdated", "memory-applies"]
+    level: Literal["error", "warning", "note"]
+    memory: str
+    path: str
+    line: int
+    message: str
+    fact: str
+    # The whole line as it should be, where that is plain.
+    suggestion: str | None = None
+
+
+class Reviewed(msgspec.Struct, frozen=True, kw_only=True):
+    """Errors come first, then warnings, then notes."""
+
+    findings: list[Finding]
+    # Sync rules that the change suggests. `learn --diff` stores them.
+    proposals: list[Draft]
+    # What `fix` has put right. These are no longer among the findings.
+    fixed: list[Finding]
+    base: str
+    files: int
 
 
 class NodeStatus(msgspec.Struct, frozen=True):

@@ -27,9 +27,14 @@ class GitTimedOut(Unavailable):
 
 
 def run_git(
-    folder: Path, *args: str, stdin: bytes = b"", timeout_seconds: float = GIT_TIMEOUT_SECONDS
+    folder: Path,
+    *args: str,
+    stdin: bytes = b"",
+    index: str | None = None,
+    timeout_seconds: float = GIT_TIMEOUT_SECONDS,
 ) -> subprocess.CompletedProcess[bytes]:
     env = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
+    env |= {"GIT_INDEX_FILE": index} if index else {}
     try:
         return subprocess.run(
             ["git", "-C", folder, *args],

@@ -55,6 +55,12 @@ def read_signal(client: str, event: str, payload: bytes, cwd: str) -> Signal | N
     if not (fields and client in CLIENTS and (moment := moment_of(event))):
         return None
     client, folder = _true_client(client, fields), Path(cwd, folder_of(fields, cwd))
+    if (
+        client == "copilot"
+        and event[:1].islower()
+        and _text(fields, "hook_event_name")[:1].isupper()
+    ):
+        client, event = "vscode", fields["hook_event_name"]  # It runs the CLI's hook file.
     if client == "opencode":
         fields = _from_opencode(fields)
     tool, arguments = (

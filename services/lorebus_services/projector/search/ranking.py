@@ -20,8 +20,8 @@ CITES_PATH = 10.0
 
 # A query gets nothing unless something reaches the floor. If something does, the query is on a
 # known topic, and others pass lower.
-FLOOR = 0.25
-FLOOR_ON_TOPIC = 0.2
+FLOOR = 0.23
+FLOOR_ON_TOPIC = 0.15
 # With no vector to go by, this share of a query's words stands in for the floor.
 SHARE_OF_WORDS_FLOOR = 1 / 3
 

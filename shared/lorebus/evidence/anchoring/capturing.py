@@ -23,8 +23,8 @@ from lorebus.evidence.anchoring.values import Cited, restored, shared_values
 from lorebus.evidence.secrets import mask_secrets
 from lorebus.limits import MAX_CITED_LINES
 
-# Agents round the end of a range up, and count a last newline as a line.
-END_SLACK_LINES = 20
+# Agents count a last newline as a line. Much further out, they were looking at another file.
+END_SLACK_LINES = 2
 SEARCH_WORDS = 12
 MAX_LINE_HASHES = 32
 

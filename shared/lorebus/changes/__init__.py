@@ -1,0 +1,1 @@
+"""A change to the code: what it does to memories, and what there is to learn from it."""
