@@ -11,11 +11,13 @@ if TYPE_CHECKING:
     from lorebus.lore import Lore
     from lorebus.results import (
         Cited,
+        Finding,
         Memory,
         OpenConflict,
         Overview,
         Recalled,
         Review,
+        Reviewed,
         Revised,
         Stored,
     )
@@ -27,6 +29,7 @@ __all__ = [
     "Cited",
     "Draft",
     "Explanation",
+    "Finding",
     "LogEntry",
     "Lore",
     "LorebusError",
@@ -37,6 +40,7 @@ __all__ = [
     "Refused",
     "Replayed",
     "Review",
+    "Reviewed",
     "Revised",
     "Stored",
     "Unavailable",

@@ -70,6 +70,8 @@ class BlockingLore:
     pin = _blocking(Lore.pin)
     forget = _blocking(Lore.forget)
     list = _blocking(Lore.list)
+    review = _blocking(Lore.review)
+    export = _blocking(Lore.export)
     history = _blocking(Lore.history)
     position = _blocking(Lore.position)
     replay = _blocking(Lore.replay)

@@ -18,7 +18,7 @@ from lorebus.evidence.identity import checked_name
 from lorebus.flows import reading, recalling, remembering, resolving, revising
 from lorebus.flows.workspace import Workspace
 from lorebus.home import Home, write_private
-from lorebus.results import Memory, OpenConflict, Overview, Recalled, Revised, Stored
+from lorebus.results import Memory, OpenConflict, Overview, Recalled, Reviewed, Revised, Stored
 from lorebus.view.client import NodeClient
 from lorebus.view.launch import Notify
 from lorebus.view.questions import Describe, Hello, Progress, Replay, Replayed, View
@@ -212,6 +212,35 @@ class Lore:
     ) -> builtins.list[Memory]:
         """The active memories, or all, as the view has them now or at any other time."""
         return await reading.memories(await self._ready(), every=all, as_of=as_of)
+
+    async def review(
+        self,
+        *,
+        base: str | None = None,
+        staged: bool = False,
+        range: str | None = None,
+        patch: bytes | None = None,
+        memories: str | os.PathLike[str] | None = None,
+        fix: bool = False,
+    ) -> Reviewed:
+        """Review the working tree, the index, a range or a patch, with what held at its base.
+
+        `memories` names an export to use instead of the bus. `fix` applies the suggestions.
+        """
+        from lorebus.changes.change import Target
+        from lorebus.flows.reviewing import review
+
+        target = Target(base=base, staged=staged, range=range, patch=patch)
+        workspace = self._workspace if memories else await self._ready()
+        return await review(
+            workspace, target, memories=Path(memories) if memories else None, fix=fix
+        )
+
+    async def export(self) -> bytes:
+        """The live memories as JSON Lines, with their anchors."""
+        from lorebus.flows.exporting import export
+
+        return await export(await self._ready())
 
     async def history(self, memory_id: str) -> builtins.list[LogEntry]:
         """A memory's events, oldest first."""

@@ -92,9 +92,9 @@ def test_a_memory_goes_through_its_life_and_the_session_through_a_restart(lone_r
     assert [memory.agent for memory in lone_repo.lore.list(all=True)] == ["test-agent"]
 
 
-def test_the_schemas_are_flat_and_leave_room_for_three_more_tools(agent):
+def test_the_schemas_are_flat_and_leave_room_for_two_more_tools(agent):
     tools = agent.ask("tools/list", {})["result"]["tools"]
-    assert len(json.dumps(tools)) < 3_500
+    assert len(json.dumps(tools)) < 4_200
     assert not re.search(r"anyOf|oneOf|allOf|\$ref|outputSchema", json.dumps(tools))
     for tool in tools:
         assert re.fullmatch("[a-z_]+", tool["name"])
@@ -102,7 +102,7 @@ def test_the_schemas_are_flat_and_leave_room_for_three_more_tools(agent):
             assert schema["type"] in ("string", "boolean", "integer", "array")
             assert ("items" in schema) == (schema["type"] == "array")
     read_only = [t["name"] for t in tools if t.get("annotations", {}).get("readOnlyHint")]
-    assert read_only == ["recall_memories"]
+    assert read_only == ["recall_memories", "review_changes"]
 
 
 @pytest.mark.parametrize(

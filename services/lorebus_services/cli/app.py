@@ -20,7 +20,9 @@ _SECTIONS = {
         "conflicts": "conflicts",
         "resolve": "conflicts",
         "import": "importing",
+        "export": "exporting",
     },
+    "Changes": {"review": "review", "learn": "learn"},
     "Agents": {"init": "init", "hook": "agents", "mcp": "agents"},
     "The log": {"history": "log", "watch": "log", "replay": "log", "move": "log"},
     "This machine": {

@@ -9,7 +9,8 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 
 from lorebus.domain.citation import Place
-from lorebus.results import Cited, Memory
+from lorebus.draft import Draft
+from lorebus.results import Cited, Finding, Memory
 
 # Clients cut or hide more than about 10,000.
 MAX_BYTES = 7_900
@@ -68,6 +69,19 @@ def left_behind(memory: Memory, places: Iterable[Cited], value: str | None) -> s
         for each in places
     ]
     return "\n".join([*_statement(memory), *lines, _author(memory)])
+
+
+def finding(found: Finding) -> str:
+    lines = [f"- [{found.memory}] {inert(found.fact)}", f"  At {inert(found.path)}:{found.line}"]
+    if found.message != found.fact:
+        lines[-1] += f" ({found.rule}): {inert(found.message)}"
+    if found.suggestion is not None:
+        lines.append(f"  Should be: {inert(found.suggestion)}")
+    return "\n".join(lines)
+
+
+def proposal(draft: Draft) -> str:
+    return f"- {inert(draft.fact)}\n  At {inert(', '.join(draft.citations))}"
 
 
 def _statement(memory: Memory) -> Iterator[str]:

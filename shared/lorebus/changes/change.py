@@ -43,7 +43,7 @@ class Change:
         self.after: Tree = CommitTree(root, head) if head else here
 
     def diff(self, *options: str) -> bytes:
-        """`git diff` of the change, untouched by the user's settings, and without untracked files."""
+        """Untouched by the user's settings, and without untracked files."""
         plain = ("--no-ext-diff", "--no-textconv", "--no-color", "--no-relative", "--find-renames")
         prefixes = ("--src-prefix=a/", "--dst-prefix=b/")
         ends = (self.base, self.head) if self.head else (self.base,)
@@ -68,6 +68,12 @@ class Change:
     @cached_property
     def paths(self) -> list[str]:
         return list(dict.fromkeys(filter(None, (p for f in self.files for p in (f.new, f.old)))))
+
+    @cached_property
+    def touched(self) -> set[str]:
+        """The changed files, and the folders around them."""
+        parts = [path.split("/") for path in self.paths]
+        return {"/".join(each[:n]) for each in parts for n in range(1, len(each) + 1)}
 
     def added_lines(self, file: ChangedFile) -> list[tuple[int, str]]:
         """The lines that the old file had nowhere, with their numbers."""

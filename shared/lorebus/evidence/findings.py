@@ -8,8 +8,6 @@ import msgspec
 from lorebus.domain.citation import Citation
 from lorebus.evidence.anchoring import Located, Tree, locate_all, shared_value
 
-IGNORED = "git ignores"
-
 
 class Finding(msgspec.Struct, frozen=True):
     located: Sequence[Located]
@@ -57,10 +55,7 @@ def examine(
             return Finding(finding.located, f"{each.place}: {each.why or each.status}")
     if finding.located[0].value is None:
         return finding
-    why = _broken_sync(finding, shared_value(citations), fact)
-    if why and any(map(tree.is_ignored, finding.paths)):  # It would quote a private file's value.
-        why = f"{IGNORED} one of its files"
-    return Finding(finding.located, why)
+    return Finding(finding.located, _broken_sync(finding, shared_value(citations), fact))
 
 
 def _broken_sync(finding: Finding, captured: str | None, fact: str) -> str:
@@ -69,11 +64,16 @@ def _broken_sync(finding: Finding, captured: str | None, fact: str) -> str:
         values = (f"{each.value} in {each.place}" for each in finding.located)
         return f"its places disagree: {', '.join(values)}"
     now = finding.located[0].value
-    if captured and captured != now and _names(fact, captured):
+    if captured and captured != now and names_value(fact, captured):
         return f"the fact names {captured}, and its places now say {now}"
     return ""
 
 
-def _names(fact: str, value: str) -> bool:
-    bare = value[1:] if re.match(r"[vV]\d", value) else value
-    return bool(re.search(rf"(?<![\w.])[vV]?{re.escape(bare)}(?!\w|\.\d)", fact))
+def value_pattern(value: str) -> re.Pattern[str]:
+    """The value alone, or after a `v`, and not as part of a longer one."""
+    return re.compile(rf"(?:(?<![\w.])|(?<=\b[vV])){re.escape(value)}(?!\w|\.\d)")
+
+
+def names_value(fact: str, value: str) -> bool:
+    """A fact may say "version 2" of a place that says `v2`."""
+    return bool(value_pattern(re.sub(r"^[vV](?=\d)", "", value)).search(fact))

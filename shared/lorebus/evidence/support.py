@@ -8,8 +8,7 @@ from collections.abc import Hashable, Sequence
 
 from lorebus.domain.citation import Citation, Place
 from lorebus.domain.state import Revision
-from lorebus.evidence.anchoring import File, Located, Span, WorkTree, shown
-from lorebus.evidence.findings import IGNORED
+from lorebus.evidence.anchoring import File, Located, Span, Tree, shown
 from lorebus.meaning.grounding import Cosines, Exhibit, doubt, telling_lines
 
 MAX_EXCERPT_LINES = 3
@@ -23,7 +22,7 @@ Held = tuple[Citation, Located]
 
 
 class Support:
-    def __init__(self, tree: WorkTree, cosines: Cosines) -> None:
+    def __init__(self, tree: Tree, cosines: Cosines) -> None:
         if len(_remembered) > MAX_REMEMBERED:
             _remembered.clear()
         self._tree, self._cosines = tree, cosines
@@ -52,7 +51,7 @@ class Support:
         """Also whether the model, if it was needed, was there to ask."""
         for citation, located in held:
             if self._is_private(citation, located.place):
-                return f"{IGNORED} {located.place.path}", True
+                return f"git ignores {located.place.path}", True
         if revision.confirmed:
             return "", True
         answers: list[Sequence[float] | None] = []

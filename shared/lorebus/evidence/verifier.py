@@ -15,13 +15,14 @@ from lorebus.domain.commands import Captured
 from lorebus.domain.evidence_sets import predecessors
 from lorebus.domain.state import EvidenceSet, Revision
 from lorebus.errors import Refused
-from lorebus.evidence.anchoring import Located, WorkTree
+from lorebus.evidence.anchoring import Located, Tree
 from lorebus.evidence.collect import Collector
 from lorebus.evidence.findings import Finding, examine
 from lorebus.evidence.history import History
 from lorebus.evidence.lineage import was_true_here
 from lorebus.evidence.secrets import find_secret
 from lorebus.evidence.support import Held, Support
+from lorebus.meaning.together import says_together
 
 Verdict = Literal["valid", "stale", "elsewhere", "suspect", "uncited"]
 
@@ -60,7 +61,7 @@ class Ruling(msgspec.Struct, frozen=True):
 
 class Verifier:
     def __init__(
-        self, tree: WorkTree, history: History, collector: Collector, support: Support
+        self, tree: Tree, history: History, collector: Collector, support: Support
     ) -> None:
         self._tree, self._history = tree, history
         self._collector, self._support = collector, support
@@ -75,9 +76,7 @@ class Verifier:
         return min(rulings, key=lambda ruling: ruling.verdict == "elsewhere")
 
     def rule_on(self, revision: Revision) -> Ruling:
-        # Another program may have published it, past the check that every writer here makes.
-        words = (revision.subject, revision.fact, revision.reason, *revision.notes, *revision.tags)
-        if kind := find_secret("\n".join(words)):
+        if kind := secret_in(revision):
             return Ruling(revision, "suspect", why=f"its words hold what looks like {kind}")
         if not revision.evidence:
             return Ruling(revision, "uncited")
@@ -150,7 +149,15 @@ class Verifier:
             raise Refused("Its citations name no file.")
         commit = evidence.commit if self._history.knows(evidence.commit) else None
         tree = self._history.tree(commit) if commit and not evidence.uncommitted else None
-        return self._collector.collect(parsed, sync=revision.sync, tree=tree)
+        return self._collector.collect(
+            parsed, sync=revision.sync or says_together(revision.fact), tree=tree
+        )
+
+
+def secret_in(revision: Revision) -> str | None:
+    """Another program may have published it, past the check that every writer here makes."""
+    words = (revision.subject, revision.fact, revision.reason, *revision.notes, *revision.tags)
+    return find_secret("\n".join(words))
 
 
 def _nowhere(evidence: EvidenceSet, why: str) -> Finding:

@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from lorebus.domain.expiry import expires_at, shown_revision, status
 from lorebus.domain.state import Entry, Revision
 from lorebus.evidence.anchoring import cited_text
-from lorebus.evidence.findings import IGNORED
 from lorebus.evidence.history import History
 from lorebus.evidence.lineage import breaking_commit
 from lorebus.evidence.secrets import mask_secrets
@@ -76,7 +75,6 @@ def _masked(memory: Memory) -> Memory:
 
 def _cited(ruling: Ruling, support: Support) -> Iterator[Cited]:
     holds = ruling.decisive is not None and ruling.decisive.finding.holds
-    is_public = not ruling.why.startswith(IGNORED)
     for number, (citation, located) in enumerate(ruling.cited):
         place = located.place
         cited = Cited(
@@ -84,7 +82,7 @@ def _cited(ruling: Ruling, support: Support) -> Iterator[Cited]:
             place.start,
             place.end,
             located.status,
-            value=located.value if is_public else None,
+            value=located.value,
         )
         if not holds and (not located.holds or located.value is not None):
             yield replace(cited, old=cited_text(citation) or None, new=located.text or None)

@@ -20,12 +20,14 @@ from lorebus.domain.ids import text_key
 from lorebus.domain.state import Entry, Revision, RevisionRef
 from lorebus.draft import Draft, statement_of
 from lorebus.errors import Refused, Unavailable
+from lorebus.evidence.anchoring import shared_value
 from lorebus.evidence.identity import note_name
 from lorebus.evidence.parsing import Parsed
 from lorebus.flows.comparing import Comparer
 from lorebus.flows.replacing import for_memory, outdated_sets
 from lorebus.flows.verifying import Verification
 from lorebus.flows.workspace import Inspection, Workspace
+from lorebus.meaning.together import says_together
 from lorebus.results import Stored
 from lorebus.view.questions import Prepare, Probe, Related, Saying
 
@@ -136,9 +138,12 @@ class _Writer:
 
     def _capture(self, draft: Draft) -> _Write:
         statement, parsed = statement_of(draft), self.here.collector.parse(draft.citations)
-        return _Write(
-            draft, statement, parsed, self.here.collector.collect(parsed, sync=draft.sync)
-        )
+        may_be_sync = draft.sync or (len(parsed.places) > 1 and says_together(statement.fact))
+        captured = self.here.collector.collect(parsed, sync=may_be_sync)
+        # Places that share no value may be mere examples of a convention, so that is not inferred.
+        if shared_value(captured.citations):
+            statement = msgspec.structs.replace(statement, sync=True)
+        return _Write(draft, statement, parsed, captured)
 
     async def _find_restated(self, writes: list[_Write]) -> None:
         if not writes:
@@ -174,7 +179,7 @@ class _Writer:
 
     def _restate(self, write: _Write, entry: Entry, revision: Revision) -> Restate:
         here, captured = self.here, write.captured
-        if revision.sync and not write.draft.sync:
+        if revision.sync and not write.statement.sync:
             captured = here.collector.collect(write.parsed, sync=True)
         return Restate(
             revision=revision,

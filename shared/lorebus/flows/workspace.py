@@ -15,7 +15,7 @@ from lorebus.domain.ids import ID_CHARS
 from lorebus.domain.state import Entry
 from lorebus.draft import checked_text
 from lorebus.errors import Refused, Unavailable
-from lorebus.evidence.anchoring import WorkTree
+from lorebus.evidence.anchoring import Tree, WorkTree
 from lorebus.evidence.checkout import Checkout, NotARepository
 from lorebus.evidence.collect import Collector
 from lorebus.evidence.history import History
@@ -49,7 +49,9 @@ class Inspection:
     It is made on the event loop. Its parts block, and are used from a thread.
     """
 
-    def __init__(self, workspace: "Workspace", search_seconds: float | None = None) -> None:
+    def __init__(
+        self, workspace: "Workspace", search_seconds: float | None = None, *, has_node: bool = True
+    ) -> None:
         checkout = workspace.checkout
         memo = workspace.home.cache / "searches" / checkout.id
         self.tree = WorkTree(checkout.root, search_seconds=search_seconds, memo=memo)
@@ -57,9 +59,15 @@ class Inspection:
         self.collector = Collector(workspace.repo, self.tree, self.history)
         self.support = Support(self.tree, self._cosines)
         self.verifier = Verifier(self.tree, self.history, self.collector, self.support)
-        self._view, self._loop = workspace.view, asyncio.get_running_loop()
+        self._view, self._loop = workspace.view if has_node else None, asyncio.get_running_loop()
+
+    def verifier_of(self, tree: Tree) -> Verifier:
+        """For another state of the repository than the working tree."""
+        return Verifier(tree, self.history, self.collector, Support(tree, self._cosines))
 
     def _cosines(self, text: str, others: Sequence[str]) -> list[float] | None:
+        if self._view is None:
+            return None
         asking = self._view.ask(Cosines(text, tuple(others)))
         try:
             return asyncio.run_coroutine_threadsafe(asking, self._loop).result()

@@ -21,7 +21,8 @@ CLOSING_BYTES = 40
 INTRODUCTION = (
     "lorebus keeps this repository's memory, for all of its agents. Its MCP tools: "
     "recall_memories looks things up; store_memory keeps a durable fact that you had to work out, "
-    "with the file:line that shows it; confirm_memory, correct_memory and forget_memory mend one."
+    "with the file:line that shows it; confirm_memory, correct_memory and forget_memory mend one; "
+    "review_changes checks your work before you commit."
 )
 _BRIEFING = "Known about this repository, and checked against the code just now:"
 _ON_PROMPT = "Memories that may bear on this request:"

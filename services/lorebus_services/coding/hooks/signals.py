@@ -15,7 +15,7 @@ MAX_ID_CHARS = 128
 MAX_PROMPT_CHARS = 4_000
 MAX_RESULT_CHARS = 50_000
 
-_OUR_TOOL = re.compile(r"(store|confirm|correct|forget)_memory$|recall_memories$")
+_OUR_TOOL = re.compile(r"(store|confirm|correct|forget)_memory$|recall_memories$|review_changes$")
 _STORING_COMMAND = re.compile(r"\blorebus['\"]? (remember|correct|confirm|import)\b")
 # Gemini puts the start hook's text in front of the first prompt.
 _ECHOED = re.compile(r"\A\s*(?:<hook_context>.*?</hook_context>\s*)+", re.DOTALL)

@@ -17,6 +17,12 @@ MAX_LIMIT = 50
 MAX_WITHHELD = 5
 CLOSING_BYTES = 500
 
+_FINDINGS = {
+    "error": "Errors, to mend before you commit:",
+    "warning": "Warnings:",
+    "note": "Memories that apply:",
+}
+_PROPOSED = "One replacement was made in several files. If that is a rule, store it with sync:"
 _MEMORY_ID = re.compile(r"[0-9a-f]{8,20}")
 # Messages are written for the command line.
 _FOR_AGENTS = (
@@ -85,6 +91,17 @@ async def _recall(
     return _joined(none, framing.inert(found.notice or ""), str(frame), framing.more_note(left_out))
 
 
+async def _review(lore: Lore, base: str | None = None) -> str:
+    reviewed = await lore.review(base=base)
+    frame = framing.Frame(framing.MAX_BYTES - CLOSING_BYTES)
+    shown = sum(frame.add(_FINDINGS[f.level], framing.finding(f)) for f in reviewed.findings)
+    for draft in reviewed.proposals:
+        frame.add(_PROPOSED, framing.proposal(draft))
+    errors = sum(each.level == "error" for each in reviewed.findings)
+    summary = f"Changed files: {reviewed.files}. Errors: {errors}."
+    return _joined(summary, str(frame), framing.more_note(len(reviewed.findings) - shown))
+
+
 async def _confirm(lore: Lore, id: str, **details: Any) -> str:
     return _revised(await lore.confirm(id, **details))
 
@@ -120,6 +137,7 @@ def _joined(*parts: str) -> str:
 _CALLS: dict[str, Callable[..., Awaitable[str]]] = {
     "store_memory": _store,
     "recall_memories": _recall,
+    "review_changes": _review,
     "confirm_memory": _confirm,
     "correct_memory": _correct,
     "forget_memory": _forget,

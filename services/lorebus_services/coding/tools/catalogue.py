@@ -73,6 +73,12 @@ TOOLS = {
         {"id": _ID, "fact": _text(), "citations": _NEW_LINES, "reason": _text()},
         required=("id", "fact"),
     ),
+    "review_changes": Tool(
+        "Before you commit, check your changes against the memories: places that had to change "
+        "together and did not, and memories that you outdated.",
+        {"base": _text("A git ref; by default where this branch began")},
+        is_read_only=True,
+    ),
     "forget_memory": Tool(
         "Retire a memory that no longer applies and has no replacement.",
         {"id": _ID, "reason": _text()},

@@ -12,7 +12,7 @@ from lorebus.evidence.anchoring.capturing import capture
 from lorebus.evidence.anchoring.committree import CommitTree
 from lorebus.evidence.anchoring.disk import is_plain_path
 from lorebus.evidence.anchoring.display import cited_text, shown
-from lorebus.evidence.anchoring.located import Located
+from lorebus.evidence.anchoring.located import COMMENT_EDITED, Located
 from lorebus.evidence.anchoring.locating import locate, locate_all
 from lorebus.evidence.anchoring.source import Span
 from lorebus.evidence.anchoring.tree import File, Tree
@@ -20,6 +20,7 @@ from lorebus.evidence.anchoring.values import shared_value
 from lorebus.evidence.anchoring.worktree import WorkTree
 
 __all__ = [
+    "COMMENT_EDITED",
     "CommitTree",
     "File",
     "Located",

@@ -30,8 +30,8 @@ class _Entry(NamedTuple):
 
 class CommitTree(Tree):
     def __init__(self, root: Path, commit: str) -> None:
-        super().__init__(Budget(None), Memo(None))
-        self.root, self.commit = root, commit
+        super().__init__(root, Budget(None), Memo(None))
+        self.commit = commit
         self._blobs: dict[str, bytes] = {}
         self._loaded: set[str] = set()
         self._looked_up: dict[str, _Entry | None] = {}

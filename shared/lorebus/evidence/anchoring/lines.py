@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Sequence
 
+from msgspec.structs import replace
+
 from lorebus.domain.anchor import Anchor, Shape
 from lorebus.domain.citation import Citation, Place
 from lorebus.evidence.anchoring import hazards, twins
@@ -17,7 +19,7 @@ from lorebus.evidence.anchoring.context import (
 from lorebus.evidence.anchoring.copies import Copies, Copy, copies_in
 from lorebus.evidence.anchoring.edits import Edit, find_commented_out, find_edit
 from lorebus.evidence.anchoring.hashing import short_hash
-from lorebus.evidence.anchoring.located import Located, changed, held, missing
+from lorebus.evidence.anchoring.located import COMMENT_EDITED, Located, changed, held, missing
 from lorebus.evidence.anchoring.search import Extent, Quest, by_words, search
 from lorebus.evidence.anchoring.source import Source, Span
 from lorebus.evidence.anchoring.syntax import stem_of
@@ -151,7 +153,7 @@ class Pursuit:
         place = source.place(self._with_blank_edges(source, copy.span))
         value = value_now(source, copy.span, anchor.value) if anchor.value else None
         if why := self._objection(copy, value):
-            return changed(self.tree, place, why)
+            return replace(changed(self.tree, place, why), value=self._kept(source, why, value))
         is_news = anchor.value and value != anchor.value.text
         if is_news and self.tree.is_ignored(source.path):
             return missing(self.old, "is ignored by git")
@@ -162,11 +164,16 @@ class Pursuit:
             )
         return held(self.tree, self.old, place, value)
 
+    def _kept(self, source: Source, why: str, value: str | None) -> str | None:
+        """An edited comment leaves the value readable, which a review needs."""
+        is_readable = value and why == COMMENT_EDITED and not self.tree.is_ignored(source.path)
+        return value if is_readable else None
+
     def _objection(self, copy: Copy, value: str | None) -> str:
         if why := hazards.hazard(copy.source, copy.code, self.anchor):
             return why
         if copy.comments == "edited":
-            return "a cited comment was edited"
+            return COMMENT_EDITED
         if copy.exact and hazards.nesting(copy.source, copy.code) != self.shape.nesting:
             return "nested differently"
         return "edited" if self.anchor.value and value is None else ""

@@ -10,6 +10,8 @@ from lorebus.evidence.anchoring.tree import Tree
 
 Status = Literal["intact", "moved", "changed", "missing"]
 
+COMMENT_EDITED = "a cited comment was edited"
+
 
 class Located(msgspec.Struct, frozen=True, kw_only=True):
     # The present place; if changed, the best region; if missing, the old place.

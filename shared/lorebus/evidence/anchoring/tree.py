@@ -5,6 +5,7 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cached_property
+from pathlib import Path
 from zlib import crc32
 
 from lorebus.domain.citation import Place
@@ -35,8 +36,8 @@ class File:
 class Tree(ABC):
     """An instance serves one operation: it caches what it reads, and never looks again."""
 
-    def __init__(self, budget: Budget, memo: Memo) -> None:
-        self.budget, self.memo = budget, memo
+    def __init__(self, root: Path, budget: Budget, memo: Memo) -> None:
+        self.root, self.budget, self.memo = root, budget, memo
         # What the modules for whole files and folders have worked out so far.
         self.sketches: dict[str, frozenset[int]] = {}
         self.folders_by_name: dict[int, set[str]] = {}

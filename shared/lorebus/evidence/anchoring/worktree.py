@@ -33,8 +33,7 @@ class WorkTree(Tree):
     def __init__(
         self, root: Path, *, search_seconds: float | None = None, memo: Path | None = None
     ) -> None:
-        super().__init__(Budget(search_seconds), Memo(memo))
-        self.root = root
+        super().__init__(root, Budget(search_seconds), Memo(memo))
         self._disk = Disk(os.fspath(root))
         self._ignored: dict[str, bool] = {}
         self._answers: dict[tuple[str, ...], list[str]] = {}

@@ -1,0 +1,1 @@
+"""What a change does to the memories that held at its base."""

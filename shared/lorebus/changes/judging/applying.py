@@ -1,0 +1,47 @@
+"""Which of a change's files a memory bears on, and what to ask for the ones that none cites."""
+
+from collections.abc import Collection, Iterator, Sequence
+
+from lorebus.changes.change import Change
+from lorebus.changes.judging.shifts import Shift
+from lorebus.domain.state import Revision
+from lorebus.meaning.globs import covers
+
+MAX_ASKED_FILES = 20
+MAX_ASKED_CHARS = 2_000
+
+
+def may_bear_on(revision: Revision, change: Change) -> bool:
+    """Without verifying it. A file that the base lacks may have moved to one that changed."""
+    cited = {path for each in revision.evidence for path in each.paths}
+    return bool(_covered(change, cited, revision.paths)) or not all(
+        map(change.before.exists, cited)
+    )
+
+
+def where_it_applies(
+    revision: Revision, shifts: Sequence[Shift], change: Change
+) -> tuple[str, int] | None:
+    for shift in shifts:
+        if shift.after.place.path in change.paths:
+            return shift.where
+    path = _covered(change, [each.after.place.path for each in shifts], revision.paths)
+    return (path, 1) if path else None
+
+
+def questions(change: Change) -> Iterator[tuple[str, int, str]]:
+    """For each file with new lines: its path, the first of them, and their text."""
+    for file in [each for each in change.files if each.new][:MAX_ASKED_FILES]:
+        if added := change.added_lines(file):
+            text = " ".join(word for _, line in added[:MAX_ASKED_CHARS] for word in line.split())
+            yield str(file.new), added[0][0], text[:MAX_ASKED_CHARS]
+
+
+def _covered(change: Change, cited: Collection[str], globs: Sequence[str]) -> str | None:
+    """The first changed file that is cited, lies in a cited folder, or matches a glob."""
+    for path in change.paths if globs or not change.touched.isdisjoint(cited) else ():
+        if any(f"{path}/".startswith(f"{c}/") for c in cited) or any(
+            covers(g, path) for g in globs
+        ):
+            return path
+    return None

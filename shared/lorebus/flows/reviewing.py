@@ -1,0 +1,170 @@
+"""Review a change with the memories that held at its base.
+
+Reading is all that it needs. It records the use of what held, and only for a change that is on the
+default branch does it tell everyone what that change has settled.
+"""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from lorebus.changes.change import Change, Target, change_of
+from lorebus.changes.fixing import apply_suggestion
+from lorebus.changes.judging.applying import may_bear_on, questions, where_it_applies
+from lorebus.changes.judging.rules import Judge
+from lorebus.changes.judging.shifts import shifts_of
+from lorebus.changes.proposing import proposals
+from lorebus.domain.expiry import live_revisions
+from lorebus.domain.state import Entry
+from lorebus.errors import LorebusError, Refused
+from lorebus.evidence.anchoring import shared_value
+from lorebus.evidence.findings import value_pattern
+from lorebus.evidence.verifier import Examined, Ruling
+from lorebus.flows import revising
+from lorebus.flows.exporting import read_export
+from lorebus.flows.verifying import Verification
+from lorebus.flows.workspace import Inspection, Workspace
+from lorebus.results import Finding, Reviewed
+from lorebus.view.questions import Everything, Search
+
+MAX_NOTES = 20
+NOTES_PER_FILE = 3
+# Code is further from prose than a question is, but a note that nobody asked for must be near.
+ADDED_LINES_FLOOR = 0.42
+
+_LEVELS = ("error", "warning", "note")
+
+
+async def review(
+    workspace: Workspace, target: Target, *, memories: Path | None, fix: bool
+) -> Reviewed:
+    here = Inspection(workspace, has_node=memories is None)
+    change = await asyncio.to_thread(change_of, target, here.history, here.tree)
+    if fix and target.range is not None and change.head != here.history.head:
+        raise Refused("That range does not end here, so it cannot be fixed.\nCheck its end out.")
+    if memories is None:
+        question = Everything(workspace.repo, workspace.now(), live_only=False)
+        entries = await workspace.view.ask(question)
+    else:
+        entries = await asyncio.to_thread(read_export, memories)
+    reviewer = _Reviewer(workspace, here, change)
+    await asyncio.to_thread(reviewer.judge, entries)
+    if memories is None:
+        await reviewer.relate_added_lines()
+        await reviewer.record()
+    return await asyncio.to_thread(reviewer.result, entries, fix=fix)
+
+
+class _Reviewer:
+    def __init__(self, workspace: Workspace, here: Inspection, change: Change) -> None:
+        self._workspace, self._here, self._change = workspace, here, change
+        self._at_base, self._verification = (
+            here.verifier_of(change.before),
+            Verification(workspace, here),
+        )
+        self._findings: list[Finding] = []
+        self._notes: dict[str, Finding] = {}
+        self._touched: list[Entry] = []
+
+    def judge(self, entries: Sequence[Entry]) -> None:
+        for entry in entries:
+            live = live_revisions(entry.memory, self._verification.now)
+            if any(each.sync or may_bear_on(each, self._change) for each in live):
+                self._judge(entry, self._at_base.judge(live))
+
+    def _judge(self, entry: Entry, ruling: Ruling) -> None:
+        judge, findings, where = Judge(entry.memory.id, ruling.revision), [], None
+        for each in _sets_to_follow(ruling):
+            shifts = shifts_of(self._change, each.evidence.citations, each.finding.located)
+            findings += judge.findings(shifts, held=ruling.is_served)
+            where = where or where_it_applies(ruling.revision, shifts, self._change)
+        if ruling.verdict == "uncited":
+            where = where_it_applies(ruling.revision, (), self._change)
+        self._findings += findings
+        self._touched += [entry] if where or findings else []
+        if ruling.is_served and not findings and (where or ruling.revision.sync):
+            self._verification.note_use(entry, ruling)
+            self._notes |= {entry.memory.id: judge.applies(*where)} if where else {}
+
+    async def relate_added_lines(self) -> None:
+        """By meaning, so that a new file, which nothing cites, is covered too."""
+        repo, now = self._workspace.repo, self._verification.now
+        for path, line, text in await asyncio.to_thread(lambda: list(questions(self._change))):
+            search = Search(repo, now, text, (), NOTES_PER_FILE, ADDED_LINES_FLOOR)
+            entries = [match.entry for match in (await self._workspace.view.ask(search)).matches]
+            await asyncio.to_thread(self._note_all, entries, path, line)
+
+    def _note_all(self, entries: Sequence[Entry], path: str, line: int) -> None:
+        judged = {each.memory.id for each in self._touched} | set(self._notes)
+        for entry in (each for each in entries if each.memory.id not in judged):
+            ruling = self._at_base.judge(live_revisions(entry.memory, self._verification.now))
+            if ruling.is_served:
+                self._verification.note_use(entry, ruling)
+                judge = Judge(entry.memory.id, ruling.revision)
+                self._notes[entry.memory.id] = judge.applies(path, line)
+
+    async def record(self) -> None:
+        corrections = await asyncio.to_thread(lambda: list(self._settled()))
+        with suppress(LorebusError):  # The findings stand, whether or not they can be recorded.
+            await self._verification.record()
+            for memory_id, fact in corrections:
+                await revising.correct(
+                    self._workspace, memory_id, fact, (), reason=None, subject=None
+                )
+
+    def _settled(self) -> Iterator[tuple[str, str]]:
+        """The facts that a merged bump has outdated, with the new value in place of the old."""
+        history = self._here.history
+        if not (
+            self._touched and self._change.head in (None, history.head) and history.is_on_default
+        ):
+            return
+        for entry in self._touched:
+            ruling = self._verification.judge(entry)
+            fact = ruling.decisive and _bumped_fact(ruling, ruling.decisive)
+            is_ours = history.descends(history.head, ancestor=entry.memory.default_commit)
+            if (
+                fact
+                and ruling.decisive
+                and is_ours
+                and history.is_committed(ruling.decisive.finding.paths)
+            ):
+                yield entry.memory.id, fact
+
+    def result(self, entries: Sequence[Entry], *, fix: bool) -> Reviewed:
+        found = {(f.memory, f.rule, f.path, f.line): f for f in self._findings}.values()
+        findings = sorted(found, key=lambda f: (_LEVELS.index(f.level), f.path, f.line, f.memory))
+        proposed = proposals(self._change, entries)
+        fixed = [each for each in findings if fix and apply_suggestion(self._change, each)]
+        mended = {(each.path, each.line, each.suggestion) for each in fixed}
+        left = [each for each in findings if (each.path, each.line, each.suggestion) not in mended]
+        return Reviewed(
+            findings=left + list(self._notes.values())[:MAX_NOTES],
+            proposals=proposed,
+            fixed=fixed,
+            base=self._change.base,
+            files=len(self._change.files),
+        )
+
+
+def _sets_to_follow(ruling: Ruling) -> list[Examined]:
+    """Those that held, or what is left of a sync rule that was broken already."""
+    decisive = ruling.decisive
+    if decisive is None or ruling.verdict == "suspect":
+        return []
+    if ruling.is_served:
+        return [decisive, *(e for e in ruling.examined if e.finding.holds and e is not decisive)]
+    valued = [each for each in decisive.finding.located if each.holds and each.value is not None]
+    is_rule_here = ruling.verdict == "stale" or len(valued) == len(decisive.finding.located)
+    return [decisive] if len(valued) > 1 and is_rule_here else []
+
+
+def _bumped_fact(ruling: Ruling, decisive: Examined) -> str | None:
+    old, located = shared_value(decisive.evidence.citations), decisive.finding.located
+    if ruling.verdict != "stale" or old is None or decisive.finding.disagrees:
+        return None
+    if not all(each.holds for each in located):
+        return None
+    fact, times = value_pattern(old).subn(lambda _: str(located[0].value), ruling.revision.fact)
+    return fact if times == 1 else None
