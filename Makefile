@@ -3,13 +3,14 @@
 
 SET_UP := sh scripts/with-python.sh scripts/set_up.py
 
-.PHONY: help demo test lint lock
+.PHONY: help demo test test-clients lint lock
 
 help:
-	@echo "make demo   Show lorebus at work, in a throwaway home and repository"
-	@echo "make test   Run the tests"
-	@echo "make lint   Check style, types and the direction of imports"
-	@echo "make lock   Bring requirements.lock in line with pyproject.toml"
+	@echo "make demo          Show lorebus at work, in a throwaway home and repository"
+	@echo "make test          Run the tests"
+	@echo "make test-clients  Run the real coding agents against a scripted model (Linux, 1.5 GB)"
+	@echo "make lint          Check style, types and the direction of imports"
+	@echo "make lock          Bring requirements.lock in line with pyproject.toml"
 
 demo:
 	@$(SET_UP) runtime
@@ -18,6 +19,11 @@ demo:
 test:
 	@$(SET_UP) dev
 	.venv/bin/pytest -n auto
+
+# ARGS goes to pytest: make test-clients ARGS="-k codex"
+test-clients:
+	@$(SET_UP) dev
+	.venv/bin/python scripts/client_tests.py $(ARGS)
 
 lint:
 	@$(SET_UP) dev
