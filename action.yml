@@ -1,0 +1,65 @@
+name: lorebus review
+description: Name the places that a pull request forgot to change, by the memories that its base holds.
+
+inputs:
+  memories:
+    description: The committed file from `lorebus export`, relative to the repository's root.
+    default: .lorebus/memories.jsonl
+  base:
+    description: The commit or branch to compare with, and to take the export from.
+    default: ${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha }}
+  working-directory:
+    description: Where the repository is checked out.
+    default: .
+
+runs:
+  using: composite
+  steps:
+    - id: python
+      uses: actions/setup-python@v6
+      with:
+        python-version: "3.11"
+        update-environment: false
+
+    - name: Install lorebus
+      shell: bash
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+      run: |
+        # Without -I, a venv.py or pip.py in the pull request would run instead.
+        "$PYTHON" -I -m venv "$RUNNER_TEMP/lorebus"
+        cd "$GITHUB_ACTION_PATH" || exit
+        "$RUNNER_TEMP/lorebus/bin/python" -I -m pip install --quiet --constraint requirements.lock .
+
+    - name: Review
+      shell: bash
+      working-directory: ${{ inputs.working-directory }}
+      env:
+        BASE: ${{ inputs.base }}
+        MEMORIES: ${{ inputs.memories }}
+      run: |
+        if [ -z "$BASE" ]; then
+          echo "::error::This event has no base. Run on pull_request, or set the input 'base'."
+          exit 2
+        fi
+
+        # The base's export counts, so that a pull request cannot delete the rule that it breaks.
+        # Where the clone lacks the base, the file stays empty and lorebus says what to fetch.
+        export_file="$(mktemp "$RUNNER_TEMP/memories.XXXXXX")"
+        if commit="$(git rev-parse --verify --quiet --end-of-options "$BASE^{commit}")"; then
+          if git cat-file -e "$commit:$MEMORIES" 2>/dev/null; then
+            git cat-file blob "$commit:$MEMORIES" > "$export_file"
+          elif git cat-file -e "HEAD:$MEMORIES" 2>/dev/null; then
+            echo "::notice::The base has no export yet. Its memories count once this is merged."
+          else
+            echo "::error::There is no export at the input 'memories'. Commit one from 'lorebus export'."
+            exit 2
+          fi
+        fi
+
+        review() {
+          "$RUNNER_TEMP/lorebus/bin/lorebus" review HEAD --base="$BASE" --memories="$export_file" "$@"
+        }
+        # Only the second run decides the step's status, and explains a failure.
+        review --format markdown >> "$GITHUB_STEP_SUMMARY" 2>/dev/null || true
+        review --format github
