@@ -65,6 +65,8 @@ class BlockingLore:
     check = _blocking(Lore.check)
     confirm = _blocking(Lore.confirm)
     correct = _blocking(Lore.correct)
+    learn_from_history = _blocking(Lore.learn_from_history)
+    learn_from_diff = _blocking(Lore.learn_from_diff)
     conflicts = _blocking(Lore.conflicts)
     resolve = _blocking(Lore.resolve)
     pin = _blocking(Lore.pin)

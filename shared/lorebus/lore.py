@@ -176,6 +176,20 @@ class Lore:
             await self._ready(), memory_id, fact, citations, reason=reason, subject=subject
         )
 
+    async def learn_from_history(self, *, dry_run: bool = False) -> builtins.list[Memory]:
+        """Store lines that keep changing together as sync rules. Return the new and corrected."""
+        from lorebus.flows.learning import from_history
+
+        return await from_history(await self._ready(), dry_run=dry_run)
+
+    async def learn_from_diff(
+        self, *, base: str | None = None, dry_run: bool = False
+    ) -> builtins.list[Memory]:
+        """Store each replacement that the working tree makes in several files as a sync rule."""
+        from lorebus.flows.learning import from_diff
+
+        return await from_diff(await self._ready(), base, dry_run=dry_run)
+
     async def conflicts(self) -> builtins.list[OpenConflict]:
         """The open conflicts, each side with its verdict here."""
         return await resolving.conflicts(await self._ready())

@@ -22,8 +22,10 @@ TEMPLATE_TOKENS = 6
 MAX_TEMPLATE_CHARS = 80
 
 _STAGE = r"(?:[-._]?(?:alpha|beta|rc|dev|preview|pre|post|next|canary|snapshot|[ab](?=\d))\.?\d*)"
+_DIGEST = r"(?=\d*+[a-f])[0-9a-f]{12,}+\b"
 _NUMBER = (
-    r"(?:\d{4}-\d\d-\d\d(?:[-.][a-z]+\b)?"
+    rf"(?:{_DIGEST}"
+    r"|\d{4}-\d\d-\d\d(?:[-.][a-z]+\b)?"
     rf"|\d++(?:\.\d++)++(?i:{_STAGE}{{0,3}})(?:\+\w++)?"
     r"|v\d\w*+(?!\.\d)|\d\w*+)"
 )
@@ -32,7 +34,13 @@ _SORTS = {
     "quoted": r"[^\"'`\n]{1,100}+(?=[\"'`])",
     "bare": r"\w(?:[\w+/@:.-]{0,98}\w)?",
 }
-_NUMBERS = re.compile(rf"(?:(?<![\w.])|(?<=\bv)(?=\d+\.\d)){_NUMBER}")
+# A version may be joined to a name, as in `v1.2` and `python3.12`.
+NUMBERS = re.compile(rf"(?=[\dva-f])(?:(?<![\w.])|(?<=[A-Za-z])(?=\d+\.\d)){_NUMBER}")
+MONTH = r"\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
+_DATE = rf"\b\d{{4}}-\d\d-\d\d\b|{MONTH} (?:\d\d?,? )?\d{{4}}\b|(?<=\([cC]\) )\d{{4}}\b"
+# What changes along with a value: a version's date and digest, and the version noted by a digest.
+_BY_A_VERSION = re.compile(rf"{_DATE}|\b{_DIGEST}")
+_BY_A_DIGEST = re.compile(rf"{_DATE}|\bv?\d+(?:\.\d+)*+(?=\s*$)")
 # A quoted key, or a subscript, is a name and not a value.
 _LITERALS = re.compile(r"(\w\[)?([\"'`])([^\"'`\n]{1,100})\2(\s*:)?")
 _TOKEN = re.compile(r"\w+|\S")
@@ -61,14 +69,16 @@ def shared_values(places: Sequence[Cited]) -> list[Value] | None:
 
 
 def restored(source: Source, value: Value | None) -> Source:
-    """The file with the old value wherever a template fits."""
+    """The file with the old value wherever a template fits, and without its companions there."""
     if value is None or "\n" in value.text:
         return source
     key = (value.text, value.templates)
     if key not in source.variants:
         if len(source.variants) >= MAX_VARIANTS:
             source.variants.clear()
-        text = _pattern(value.templates).sub(lambda found: _put(found, value.text), source.text)
+        pattern = _pattern(value.templates)
+        text = pattern.sub(lambda found: _put(found, value.text), source.text)
+        text = _without_companions(text, value.text, pattern)
         source.variants[key] = source if text == source.text else source.with_text(text)
     return source.variants[key]
 
@@ -82,6 +92,17 @@ def value_now(source: Source, span: Span, value: Value) -> str | None:
     return mask_secrets(shared.pop())
 
 
+def _without_companions(text: str, value: str, pattern: re.Pattern[str]) -> str:
+    is_digest = re.fullmatch(_DIGEST, value)
+    if not is_digest and not re.match(r"v\d|\d+\.\d", value):
+        return text
+    companions = _BY_A_DIGEST if is_digest else _BY_A_VERSION
+    return "\n".join(
+        companions.sub("0", line) if value in line and pattern.search(line) else line
+        for line in text.split("\n")
+    )
+
+
 def _readable(source: Source, span: Span) -> list[str]:
     """The cited lines without secrets, and without trailing comments where they have code."""
     has_code = bool(source.code.filled_in(span))
@@ -93,7 +114,7 @@ def _readable(source: Source, span: Span) -> list[str]:
 
 
 def _values_in(line: str) -> Iterator[str]:
-    yield from _NUMBERS.findall(line)
+    yield from NUMBERS.findall(line)
     for subscript, _, text, colon in _LITERALS.findall(line):
         if not subscript and not colon and words_of(text):
             yield text
@@ -103,6 +124,8 @@ def _rank(text: str, is_literal_everywhere: bool) -> int:
     if not re.fullmatch(_NUMBER, text):
         # It outranks a number that is only part of it, as in `eu-west-1`.
         return 5 if re.search(r"\d", text) else 3 if is_literal_everywhere else 1
+    if re.fullmatch(_DIGEST, text):
+        return 7
     if "." in text or "-" in text:
         return 7 + min(text.count("."), 2) + 2 * ("-" in text)
     return 6 if text[0] == "v" else 4 if len(text) > 1 else 2
@@ -123,7 +146,7 @@ def _templates(line: str, text: str, source: Source) -> Iterator[tuple[str, str]
     done = 0
     for start, sort in _occurrences(line, text, source):
         # An earlier value on the line may change too, so it cannot be part of the template.
-        lead = _NUMBERS.split(line[done:start])[-1]
+        lead = NUMBERS.split(line[done:start])[-1]
         tokens = _TOKEN.findall(lead)[-TEMPLATE_TOKENS:]
         while len(" ".join(tokens)) > MAX_TEMPLATE_CHARS:
             del tokens[0]
@@ -132,7 +155,7 @@ def _templates(line: str, text: str, source: Source) -> Iterator[tuple[str, str]
 
 
 def _occurrences(line: str, text: str, source: Source) -> Iterator[tuple[int, str]]:
-    numbers = {found.start() for found in _NUMBERS.finditer(line) if found[0] == text}
+    numbers = {found.start() for found in NUMBERS.finditer(line) if found[0] == text}
     may_be_bare = source.syntax.sort != "code" or source.syntax.family == "other"
     for found in re.finditer(re.escape(text), line):
         before, after = line[: found.start()], line[found.end() :]

@@ -1,0 +1,91 @@
+"""Follow the lines that exist now back through the commits that edited them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from lorebus.changes.change import lines_of
+from lorebus.changes.learning.diffs import MAX_LINE_CHARS, Edit
+from lorebus.changes.learning.generated import handwritten
+from lorebus.changes.learning.swaps import Swap, frame_of, holds
+from lorebus.evidence.anchoring import Tree
+
+
+class Trail:
+    """One present line, and the values that it was given. Commits count back from 0."""
+
+    def __init__(self, path: str, line: int, text: str) -> None:
+        self.path, self.line, self.text = path, line, text
+        self.swaps: dict[int, frozenset[Swap]] = {}
+
+    @property
+    def values(self) -> list[str]:
+        """What was once swapped in, and still stands."""
+        given = {swap.new for swaps in self.swaps.values() for swap in swaps}
+        return sorted(value for value in given if holds(self.text, value))
+
+
+def trails_of(root: Path, tree: Tree, commits: Sequence[list[Edit]], *, least: int) -> list[Trail]:
+    """Only in files that shared a swap in `least` commits, or once with a file that did."""
+    shared = [_sharing(edits) for edits in commits]
+    counts = Counter(path for sets in shared for path in set().union(*sets))
+    likely = (
+        each for sets in shared for each in sets if max(map(counts.__getitem__, each)) >= least
+    )
+    paths = handwritten(root, tree, sorted(set().union(*likely)))
+    files = {path: _File(path, lines_of(tree, path)) for path in paths}
+    for commit, edits in enumerate(commits):
+        for edit in edits:
+            if file := files.get(edit.path):
+                file.undo(edit, commit)
+    return [trail for file in files.values() for trail in file.trails.values() if trail.swaps]
+
+
+def _sharing(edits: list[Edit]) -> list[set[str]]:
+    paths = defaultdict(set)
+    for edit in edits:
+        for swap in edit.swaps:
+            paths[swap].add(edit.path)
+    return [found for found in paths.values() if len(found) > 1]
+
+
+class _File:
+    """A file that is taken back in time. Its text tells a line from others of the same frame."""
+
+    def __init__(self, path: str, lines: list[str]) -> None:
+        self.trails: dict[int, Trail] = {}
+        self._path, self._texts = path, [line.strip() for line in lines]
+        self._earlier = dict(enumerate(self._texts))
+        self._undone_in: dict[int, int] = {}
+        self._by_text: dict[str, list[int]] = defaultdict(list)
+        for row, text in self._earlier.items():
+            self._by_text[text].append(row)
+        self._by_frame: dict[str, list[int]] | None = None
+
+    def undo(self, edit: Edit, commit: int) -> None:
+        rows = [row for row in self._candidates(edit) if self._undone_in.get(row) != commit]
+        if not rows:
+            return
+        row = min(rows, key=lambda row: abs(row + 1 - edit.line))
+        self._by_text[self._earlier[row]].remove(row)
+        self._by_text[edit.old].append(row)
+        self._earlier[row], self._undone_in[row] = edit.old, commit
+        if edit.swaps:
+            trail = self.trails.setdefault(row, Trail(self._path, row + 1, self._texts[row]))
+            trail.swaps[commit] = edit.swaps
+
+    def _candidates(self, edit: Edit) -> Iterator[int]:
+        """A merge or a rewrite breaks the chain of texts. A frame bridges that, if it is plain."""
+        if same := self._by_text.get(edit.new):
+            yield from same
+        elif edit.swaps:
+            alike = self._frames().get(frame_of(edit.new), [])
+            yield from alike if len({self._texts[row] for row in alike}) == 1 else ()
+
+    def _frames(self) -> dict[str, list[int]]:
+        if self._by_frame is None:
+            self._by_frame = defaultdict(list)
+            for row, text in enumerate(self._texts):
+                if len(text) <= MAX_LINE_CHARS and any(map(str.isdigit, text)):
+                    self._by_frame[frame_of(text)].append(row)
+        return self._by_frame

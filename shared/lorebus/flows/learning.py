@@ -1,0 +1,112 @@
+"""Store the sync rules that the history, or one change, shows.
+
+They are never compared by their words. All are worded alike and about different lines, so such a
+comparison could only merge two rules or set them against each other.
+"""
+
+import asyncio
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from lorebus.changes.change import Target, change_of
+from lorebus.changes.learning.lessons import Lesson
+from lorebus.changes.learning.mining import change_lessons, history_lessons
+from lorebus.domain.state import Entry
+from lorebus.errors import Refused
+from lorebus.flows.remembering import remember_each
+from lorebus.flows.revising import add_revision
+from lorebus.flows.verifying import Verification
+from lorebus.flows.workspace import Inspection, Workspace
+from lorebus.results import Cited, Memory
+from lorebus.view.questions import Everything, Lookup
+
+
+async def from_history(workspace: Workspace, *, dry_run: bool) -> list[Memory]:
+    here, known = Inspection(workspace), await _known(workspace)
+    root, now = workspace.checkout.root, workspace.now()
+    found = await asyncio.to_thread(
+        lambda: history_lessons(root, here.tree, known, now) if here.history.head else []
+    )
+    return await _learn(workspace, here, found, dry_run=dry_run, has_record=True)
+
+
+async def from_diff(workspace: Workspace, base: str | None, *, dry_run: bool) -> list[Memory]:
+    here, known = Inspection(workspace), await _known(workspace)
+    found = await asyncio.to_thread(
+        lambda: change_lessons(change_of(Target(base=base), here.history, here.tree), known)
+    )
+    return await _learn(workspace, here, found, dry_run=dry_run, has_record=False)
+
+
+async def _known(workspace: Workspace) -> list[Entry]:
+    return await workspace.view.ask(Everything(workspace.repo, workspace.now(), live_only=False))
+
+
+async def _learn(
+    workspace: Workspace,
+    here: Inspection,
+    found: Sequence[Lesson],
+    *,
+    dry_run: bool,
+    has_record: bool,
+) -> list[Memory]:
+    if dry_run or not found:
+        return [_unstored(workspace, each) for each in found]
+    ids = await _create(workspace, [each for each in found if not each.corrects])
+    for each in found:
+        ids += await _correct(workspace, each, has_record=has_record)
+    entries = await workspace.view.ask(Lookup(workspace.repo, workspace.now(), tuple(ids)))
+    verification = Verification(workspace, here)
+    return await asyncio.to_thread(lambda: [verification.verdict_on(e[0]) for e in entries if e])
+
+
+async def _create(workspace: Workspace, new: Sequence[Lesson]) -> list[str]:
+    drafts = [replace(each.draft, citations=_absolute(workspace, each)) for each in new]
+    outcomes = [each async for each in remember_each(workspace, drafts, dedupe=False)]
+    if outcomes and all(each.error for each in outcomes):
+        raise Refused(f"No rule could be stored. {outcomes[0].error}")
+    return [each.id for each in outcomes if each.id]
+
+
+async def _correct(workspace: Workspace, lesson: Lesson, *, has_record: bool) -> list[str]:
+    """One change is less to go by than the reason that the rule has already."""
+    if lesson.corrects is None:
+        return []
+    draft, cited = lesson.draft, _absolute(workspace, lesson)
+    reason = draft.reason if has_record else None
+    await add_revision(
+        workspace, lesson.corrects, draft.fact, cited, reason=reason, subject=draft.subject
+    )
+    return [lesson.corrects]
+
+
+def _absolute(workspace: Workspace, lesson: Lesson) -> list[str]:
+    """From a subfolder, a relative path could mean a file of the same name there."""
+    return [f"{workspace.checkout.root}/{place}" for place in lesson.places]
+
+
+def _unstored(workspace: Workspace, lesson: Lesson) -> Memory:
+    """What a dry run shows. It has an id only if it would correct a memory."""
+    draft = lesson.draft
+    return Memory(
+        id=lesson.corrects or "",
+        revision=0,
+        subject=draft.subject,
+        fact=draft.fact,
+        reason=draft.reason,
+        citations=tuple(Cited(p.path, p.start, p.end, "intact") for p in lesson.places),
+        notes=(),
+        paths=(),
+        tags=tuple(draft.tags),
+        scope="repo",
+        kind=draft.kind,
+        sync=True,
+        pinned=False,
+        author="",
+        agent=workspace.agent,
+        created_at=workspace.now(),
+        expires_at=None,
+        conflicts=(),
+        status="active",
+    )
