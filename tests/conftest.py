@@ -6,10 +6,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from lorebus.home import Home
-from lorebus.settings import DEFAULT_MODEL
+from lorebus.settings import DEFAULT_JUDGE, DEFAULT_MODEL
 from lorebus.view.launch import stop_node
 from lorebus_services.node.nats_program import fetch_nats_server, find_nats_server
-from lorebus_services.projector.model.files import files_of
+from lorebus_services.projector.model.files import files_of, judge_folder
 from tests.support.nats_server import running_nats
 from tests.support.repos import CART, Repo
 
@@ -31,6 +31,7 @@ def _no_outside_settings(tmp_path_factory):
                 "FORCE_COLOR",
                 "NO_COLOR",
                 "LOREBUS_AGENT",
+                "LOREBUS_JUDGE",
                 "LOREBUS_MODEL",
             ):
                 patch.delenv(name)
@@ -57,7 +58,12 @@ def model_files():
 
 
 @pytest.fixture(scope="session")
-def shared_home(tmp_path_factory, nats_program, model_files):
+def judge_files():
+    return judge_folder(DEFAULT_JUDGE, lambda *_: None)
+
+
+@pytest.fixture(scope="session")
+def shared_home(tmp_path_factory, nats_program, model_files, judge_files):
     home = Home(tmp_path_factory.mktemp("home"))
     yield home
     stop_node(home)

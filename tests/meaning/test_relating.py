@@ -1,13 +1,34 @@
+import functools
 import time
 
 import pytest
 
 from lorebus.domain.citation import Place
-from lorebus.meaning.relating import Claim, Relation, relate
+from lorebus.meaning.relating import Claim, Opinion, Relation, needs_opinion, relate
+from lorebus_services.projector.model.deberta import Deberta
+from lorebus_services.projector.model.judge_process import opinion_of
 
 LINES = (Place("src/app.py", 10, 20),)
 OTHER_FILE = (Place("src/other.py", 10, 20),)
 NEAR = 0.95
+AGREES, CONTRADICTS = Opinion(1, 1, (0, 0)), Opinion(0, 0, (1, 1))
+
+
+@pytest.fixture(scope="session")
+def ask(judge_files):
+    return functools.cache(functools.partial(opinion_of, Deberta(judge_files)))
+
+
+def judged(stored: str, new: str, ask, places=LINES) -> str:
+    claims = Claim(stored, places=places), Claim(new, places=places)
+    return relate(*claims, NEAR, ask(stored, new) if needs_opinion(*claims, NEAR) else None).kind
+
+
+def merges(stored: str, new: str, ask) -> bool:
+    """The real judge is slow, so it is asked only where one that agrees to all would merge."""
+    if "duplicate" in kinds(stored, new):
+        return True
+    return all(judged(stored, new, each) == "duplicate" for each in (lambda *_: AGREES, ask))
 
 
 def kinds(stored: str, new: str) -> set[str]:
@@ -42,8 +63,8 @@ def pairs(table: str) -> pytest.MarkDecorator:
     If it is cold, the build takes 5 minutes | The build takes five minutes when it is cold
     金額は整数で保存する。 | 金額は整数で保存する
 """)
-def test_a_restatement_is_a_duplicate(one: str, other: str) -> None:
-    assert kinds(one, other) == {"duplicate"}
+def test_a_restatement_is_a_duplicate(one: str, other: str, ask) -> None:
+    assert kinds(one, other) == {judged(one, other, ask)} == {"duplicate"}
 
 
 @pairs("""
@@ -104,8 +125,9 @@ def test_a_restatement_is_a_duplicate(one: str, other: str) -> None:
     Sort by name, date | Sort by date, name
     The order is `auth` and `cache` | The order is `cache` and `auth`
 """)
-def test_a_difference_in_meaning_is_never_merged(one: str, other: str) -> None:
-    assert "duplicate" not in kinds(one, other) | kinds(other, one)
+def test_a_difference_in_meaning_is_never_merged(one: str, other: str, ask) -> None:
+    assert not merges(one, other, ask)
+    assert not merges(other, one, ask)
 
 
 @pairs("""
@@ -131,8 +153,8 @@ def test_a_difference_in_meaning_is_never_merged(one: str, other: str) -> None:
     The pool should be 10 | The pool is 10
     Do not use tabs because they are short | Do not use tabs because they are long
 """)
-def test_a_fact_that_says_more_is_not_merged(one: str, other: str) -> None:
-    assert "duplicate" not in kinds(one, other)
+def test_a_fact_that_says_more_is_not_merged(one: str, other: str, ask) -> None:
+    assert not merges(one, other, ask)
 
 
 @pairs("""
@@ -163,6 +185,8 @@ def test_a_fact_that_says_more_is_not_merged(one: str, other: str) -> None:
 """)
 def test_a_changed_value_a_denial_or_swapped_roles_conflict(one: str, other: str) -> None:
     assert kinds(one, other) | kinds(other, one) == {"conflict"}
+    assert judged(one, other, lambda *_: CONTRADICTS) == "conflict"
+    assert judged(one, other, lambda *_: AGREES) != "duplicate"
 
 
 @pairs("""
@@ -194,6 +218,7 @@ def test_a_changed_value_a_denial_or_swapped_roles_conflict(one: str, other: str
 """)
 def test_facts_that_can_both_hold_do_not_conflict(one: str, other: str) -> None:
     for stored, new in ((one, other), (other, one)):
+        assert judged(stored, new, lambda *_: CONTRADICTS, places=()) != "conflict"
         for cosine in (NEAR, None):
             assert relate(Claim(stored, "same"), Claim(new, "same"), cosine).kind != "conflict"
 
@@ -219,11 +244,11 @@ def test_a_merge_loses_none_of_the_new_facts_files() -> None:
     assert relate(stored, Claim("Use tabs"), 1.0).kind == "similar"
 
 
-def test_the_same_lines_let_a_rebuilt_sentence_merge() -> None:
+def test_the_same_lines_and_the_judge_let_a_rebuilt_sentence_merge(ask) -> None:
     stored = Claim("A queue of more than 50 jobs raises QueueFull.", places=LINES)
     new = "QueueFull is raised when a queue has more than 50 jobs."
-    assert relate(stored, Claim(new, places=LINES), NEAR).kind == "duplicate"
-    assert relate(stored, Claim(new), NEAR).kind == "similar"
+    assert judged(stored.fact, new, ask) == "duplicate"
+    assert relate(stored, Claim(new, places=LINES), NEAR).kind == "similar"
 
 
 @pairs("""
@@ -237,6 +262,7 @@ def test_the_same_lines_let_a_rebuilt_sentence_merge() -> None:
 """)
 def test_the_same_lines_may_speak_of_two_things(one: str, other: str) -> None:
     assert kinds(one, other) <= {"similar", "distinct"}
+    assert not needs_opinion(Claim(one, places=LINES), Claim(other, places=LINES), NEAR)
 
 
 def test_one_changed_word_for_the_same_lines_is_a_conflict() -> None:
@@ -274,10 +300,6 @@ def test_any_text_can_be_compared(odd: str) -> None:
     assert "duplicate" not in kinds(odd, "The pool is 10") | kinds("The pool is 10", odd)
 
 
-def on_the_same_lines(stored: str, new: str, cosine: float | None = NEAR) -> str:
-    return relate(Claim(stored, places=LINES), Claim(new, places=LINES), cosine).kind
-
-
 @pairs("""
     Errors are printed to the console unless env is `test`
       | When env is `test`, errors are not printed to the console
@@ -288,10 +310,9 @@ def on_the_same_lines(stored: str, new: str, cosine: float | None = NEAR) -> str
     A malformed escape in a route gives a 400 error
       | In a route, a malformed escape results in a 400 error
 """)
-def test_a_rebuilt_sentence_merges_given_the_same_lines_and_a_model(one: str, other: str) -> None:
-    assert on_the_same_lines(one, other) == "duplicate"
-    assert on_the_same_lines(one, other, None) != "duplicate"
-    assert relate(Claim(one), Claim(other), NEAR).kind != "duplicate"
+def test_a_rebuilt_sentence_merges_only_given_the_judge(one: str, other: str, ask) -> None:
+    assert judged(one, other, ask) == judged(one, other, ask, places=()) == "duplicate"
+    assert "duplicate" not in kinds(one, other)
 
 
 @pairs("""
@@ -465,16 +486,23 @@ def test_a_rebuilt_sentence_merges_given_the_same_lines_and_a_model(one: str, ot
       | On shutdown, the worker holds the temporary file
     The proxy decodes the header with `latin1` on each request
       | On each request, `latin1` is decoded with the header by the proxy
+    Called with no arguments, a group prints its help and exits, unless `lazy` is set
+      | If it has `lazy`, a group that gets no arguments just shows help and stops
+    Each request is logged at INFO level on the "web" logger, with its full URL
+      | The "INFO" logger records every request and its full URL at `web` level
     Help text is 80 columns wide and 50 rows high in a terminal
       | In a terminal, help text is 80 rows high and 50 columns wide
 """)
-def test_a_rebuilt_sentence_that_says_something_else_is_never_merged(one: str, other: str) -> None:
-    assert "duplicate" not in kinds(one, other) | kinds(other, one)
+def test_a_rebuilt_sentence_that_says_something_else_is_never_merged(
+    one: str, other: str, ask
+) -> None:
+    assert not merges(one, other, ask)
+    assert not merges(other, one, ask)
 
 
-def test_a_rebuilt_sentence_that_drops_an_exception_is_not_merged() -> None:
+def test_a_rebuilt_sentence_that_drops_an_exception_is_not_merged(ask) -> None:
     stored = "The worker retries failed jobs at night. Not on Windows."
-    assert "duplicate" not in kinds(stored, "At night, failed jobs are retried by the worker")
+    assert not merges(stored, "At night, failed jobs are retried by the worker", ask)
 
 
 @pairs("""
@@ -492,8 +520,8 @@ def test_a_rebuilt_sentence_that_drops_an_exception_is_not_merged() -> None:
     The worker retries a job unless the queue is full
       | If the queue is full, the worker retries a job
 """)
-def test_a_small_edit_or_another_count_conflicts(one: str, other: str) -> None:
-    assert on_the_same_lines(one, other) == "conflict"
+def test_a_small_edit_or_another_count_conflicts(one: str, other: str, ask) -> None:
+    assert judged(one, other, ask) == "conflict"
 
 
 @pairs("""
@@ -502,5 +530,29 @@ def test_a_small_edit_or_another_count_conflicts(one: str, other: str) -> None:
     An OSError with errno EPIPE makes main exit; any other OSError is raised.
       | An EPIPE with errno OSError makes main exit; any other OSError is raised
 """)
-def test_an_edit_to_a_repeated_word_is_never_merged(one: str, other: str) -> None:
-    assert "duplicate" not in kinds(one, other) | kinds(other, one)
+def test_an_edit_to_a_repeated_word_is_never_merged(one: str, other: str, ask) -> None:
+    assert not merges(one, other, ask)
+    assert not merges(other, one, ask)
+
+
+def test_the_judge_finds_a_conflict_in_other_words(ask) -> None:
+    stored = "load_config reads the file once, and keeps it for the life of the process"
+    new = "Every call of load_config goes back to the disk"
+    assert "conflict" not in kinds(stored, new)
+    assert judged(stored, new, ask) == judged(stored, new, ask, places=()) == "conflict"
+
+
+def test_the_judge_overrules_a_conflict_that_is_only_in_the_wording(ask) -> None:
+    stored = "A job with retries starts at once and cannot be combined with cron or delay"
+    new = "A retries job begins at once and cannot be used together with delay or cron"
+    assert "conflict" in kinds(stored, new)
+    assert judged(stored, new, ask) != "conflict"
+
+
+@pairs("""
+    The pool is 10 | The pool is 10.
+    The cart has a limit of 5, set by CART_LIMIT_1 | The cart has a limit of 7, set by CART_LIMIT_2
+    タブを使う | タブを使わない
+""")
+def test_the_judge_is_not_asked_what_it_cannot_change(one: str, other: str) -> None:
+    assert not needs_opinion(Claim(one), Claim(other), NEAR)

@@ -23,7 +23,8 @@ PARAPHRASE = "users keep getting logged out when idle"
 def hub(tmp_path, monkeypatch, model_files):
     """A hub on loopback, and an empty cache. It has the real model under two names."""
     root, requests = tmp_path / "hub", []
-    for name in ("acme/other/resolve/main", f"{DEFAULT_MODEL}/resolve/{files._DEFAULT_REVISION}"):
+    pinned = f"{DEFAULT_MODEL}/resolve/{files._REVISIONS[DEFAULT_MODEL]}"
+    for name in ("acme/other/resolve/main", pinned):
         shutil.copytree(model_files.tokenizer.parent, root / name)
 
     class Handler(SimpleHTTPRequestHandler):

@@ -126,8 +126,8 @@ async def _round_trip(output: Output) -> Check:
 async def _model(output: Output) -> Check:
     with closing(NodeClient(Home(), notify=output.note, progress=output.progress)) as node:
         if trouble := await node.ask(ModelTrouble()):
-            raise Unavailable(f"Recall goes by keyword only. {trouble}")
-    return Check("model", "ok", "recall goes by meaning")
+            raise Unavailable(trouble)
+    return Check("model", "ok", "recall goes by meaning, and the judge compares facts")
 
 
 def _repository(lore: Lore) -> Check:

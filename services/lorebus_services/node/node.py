@@ -61,7 +61,7 @@ class Node:
                 model = await self._model.get(progress)
                 return model and await model.cosines([(text, other) for other in others])
             case ModelTrouble():
-                return "" if await self._model.get(progress) else self._model.why_not
+                return await self._model.trouble(progress)
             case _:
                 return await self._ask_projector(question, progress)
 

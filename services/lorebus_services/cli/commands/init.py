@@ -144,13 +144,13 @@ def _advise(report: Report, clients: list[Client]) -> None:
 
 
 async def _warm_up(output: Output) -> list[str]:
-    """Hooks never download, so nats-server and the model are fetched now."""
+    """Hooks never download, so nats-server and the models are fetched now."""
     try:
         with closing(NodeClient(Home(), notify=output.note, progress=output.progress)) as node:
             trouble = await node.ask(ModelTrouble())
     except LorebusError as error:
         return [f"Agents get no memory until the node starts. {error}"]
-    return [f"Recall goes by keyword only. {trouble}"] if trouble else []
+    return [trouble] if trouble else []
 
 
 def _preview(report: Report, *, enabled: bool, remove: bool) -> Iterator[str]:

@@ -1,1 +1,1 @@
-"""The embedding model: which one, getting it, running it, and keeping its vectors."""
+"""The embedding model and the judge: which ones, getting them, and running them."""

@@ -1,33 +1,28 @@
-"""The node's one model. It loads when it is first needed; without it, search goes by keyword."""
+"""The node's models. Each loads when it is first needed, and the node works on without it."""
 
 import asyncio
-import logging
 import os
-import threading
-import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
 
 from lorebus.errors import Unavailable
+from lorebus.settings import Settings
 from lorebus.view.questions import Progress
 from lorebus_services.projector.model.embedder import Embedder, Vectors
-from lorebus_services.projector.model.files import files_of
+from lorebus_services.projector.model.files import ModelFiles, OnBytes, files_of, judge_folder
+from lorebus_services.projector.model.judge import Judge
+from lorebus_services.projector.model.loader import Loader
 from lorebus_services.projector.model.vector_cache import VectorCache
 
 OFF = "off"
-# A question waits for a download that moves, up to a limit. The download then goes on without it.
-DOWNLOAD_WAIT_SECONDS = 120.0
-DOWNLOAD_STALL_SECONDS = 5.0
-RETRY_SECONDS = 600.0
 MAX_BULK_THREADS = 4
 MAX_TEXT_CHUNKS = 48
 MAX_QUERY_CHUNKS = 4
 
-log = logging.getLogger(__name__)
+_TRIAL = "The pool is 10.", "The pool is 50."
 
 
 class LoadedModel:
@@ -66,69 +61,49 @@ class LoadedModel:
         self._cache.close()
 
 
-class Model:
-    def __init__(self, choose: Callable[[], str], cache: Path) -> None:
-        self._choose, self._cache = choose, cache
-        self._loading: Future[LoadedModel | str] | None = None
-        self._began = self._last_byte = 0.0
-        self._bytes = 0, 0
-        self._has_files = self._may_fetch = False
+class Model(Loader[ModelFiles, LoadedModel]):
+    """The embedding model. The judge comes with it, as it hears only what that one finds near."""
+
+    def __init__(self, settings: Callable[[], Settings], cache: Path) -> None:
+        super().__init__(
+            "embedding model", self._find_model, lambda files: LoadedModel(Embedder(files), cache)
+        )
+        self._settings = settings
+        self.judge = Loader("judge model", self._find_judge, Judge)
 
     def allow_fetching(self) -> None:
-        """Until then only hooks have asked, and a hook never downloads."""
-        if not (self._may_fetch or self._has_files):
-            self._loading = None
-        self._may_fetch = True
+        super().allow_fetching()
+        self.judge.allow_fetching()
 
-    @property
-    def _outcome(self) -> LoadedModel | str:
-        if self._loading and self._loading.done():
-            return self._loading.result()
-        return "The model is still being downloaded."
+    async def trouble(self, progress: Progress) -> str:
+        """Fetch and try both. Say what the user goes without, and why."""
+        if not await self.get(progress):
+            return f"Recall goes by keyword only. {self.why_not}"
+        judge = await self.judge.get(progress)
+        if judge and await judge.opinion(*_TRIAL):
+            return ""
+        why = self.judge.why_not
+        if judge:
+            why = (
+                f"The judge in {judge.folder} does not run.\n"
+                "Replace or delete that folder, then run `lorebus down`."
+            )
+        return f"Rules alone tell duplicates from conflicts. {why}"
 
-    @property
-    def why_not(self) -> str:
-        """Why `get` gave no model."""
-        return self._outcome if isinstance(self._outcome, str) else ""
+    async def close(self) -> None:
+        if judge := self.judge.loaded:
+            await judge.close()
+        if model := self.loaded:
+            model.close()
 
-    async def get(self, progress: Progress) -> LoadedModel | None:
-        loading = self._start()
-        while not loading.done() and self._is_worth_waiting():
-            if self._bytes[1]:
-                progress("Downloading the embedding model", *self._bytes)
-            with suppress(TimeoutError):
-                await asyncio.wait_for(asyncio.shield(asyncio.wrap_future(loading)), 0.2)
-        return None if isinstance(self._outcome, str) else self._outcome
+    def _find_model(self, on_bytes: OnBytes, may_fetch: bool) -> ModelFiles:
+        return files_of(_chosen(self._settings().model, "model"), on_bytes, may_fetch=may_fetch)
 
-    def close(self) -> None:
-        if isinstance(self._outcome, LoadedModel):
-            self._outcome.close()
+    def _find_judge(self, on_bytes: OnBytes, may_fetch: bool) -> Path:
+        return judge_folder(_chosen(self._settings().judge, "judge"), on_bytes, may_fetch=may_fetch)
 
-    def _start(self) -> Future[LoadedModel | str]:
-        now = time.monotonic()
-        may_retry = self.why_not and now - self._began > RETRY_SECONDS
-        if self._loading is None or (self._loading.done() and may_retry):
-            self._loading, self._began, self._last_byte = Future(), now, now
-            # A daemon, so that a download never keeps the node from stopping.
-            threading.Thread(target=self._load, args=[self._loading], daemon=True).start()
-        return self._loading
 
-    def _is_worth_waiting(self) -> bool:
-        now = time.monotonic()
-        is_moving = now - self._last_byte < DOWNLOAD_STALL_SECONDS
-        return self._has_files or (is_moving and now - self._began < DOWNLOAD_WAIT_SECONDS)
-
-    def _load(self, loading: Future[LoadedModel | str]) -> None:
-        try:
-            if (name := self._choose().strip()).lower() == OFF:
-                loading.set_result("The model is switched off.")
-                return
-            files = files_of(name, self._on_bytes, may_fetch=self._may_fetch)
-            self._has_files = True
-            loading.set_result(LoadedModel(Embedder(files), self._cache))
-        except Exception as error:
-            log.warning("No model: %s", error, exc_info=not isinstance(error, Unavailable))
-            loading.set_result(str(error))
-
-    def _on_bytes(self, done: int, total: int) -> None:
-        self._bytes, self._last_byte = (done, total), time.monotonic()
+def _chosen(name: str, setting: str) -> str:
+    if name.strip().lower() == OFF:
+        raise Unavailable(f"The {setting} is switched off.")
+    return name.strip()

@@ -8,11 +8,11 @@ from itertools import islice
 import numpy as np
 
 from lorebus.domain.ledger import Ledger
-from lorebus.domain.state import Side
-from lorebus.meaning.relating import Claim, relate
+from lorebus.domain.state import Revision, Side
+from lorebus.meaning.relating import Claim, Opinion, needs_opinion, relate
 from lorebus.view.questions import Probe, Progress, Relate, Related
 from lorebus_services.projector.fold import Fold
-from lorebus_services.projector.model.model import LoadedModel
+from lorebus_services.projector.model.model import LoadedModel, Model
 from lorebus_services.projector.search.index import SearchIndex, descending, text_of
 from lorebus_services.projector.search.keywords import Mask, Scores
 from lorebus_services.projector.search.searcher import BACKLOG_WAIT_SECONDS, Searcher
@@ -20,6 +20,40 @@ from lorebus_services.projector.search.searcher import BACKLOG_WAIT_SECONDS, Sea
 MAX_NEIGHBOURS = 8
 MIN_NEARNESS = 0.25
 PROBES_PER_STEP = 32
+# The judge takes about a tenth of a second for a pair. Beyond these, the rules decide alone.
+MAX_OPINIONS_PER_PROBE = 3
+MAX_NEW_OPINIONS_PER_QUESTION = 32
+
+Cosines = dict[tuple[str, str], float]
+
+
+class _Hearing:
+    """The share of the judge's time that one question gets."""
+
+    def __init__(self, model: Model, progress: Progress) -> None:
+        self._loader, self._progress = model.judge, progress
+        self._left = MAX_NEW_OPINIONS_PER_QUESTION
+
+    async def opinions(
+        self, probe: Probe, sides: list[Side], cosines: Cosines
+    ) -> dict[str, Opinion | None]:
+        """By revision id."""
+        open_cases = (
+            revision
+            for _, revision in sides
+            if needs_opinion(_claim(revision), _claim(probe), cosines[probe.fact, revision.fact])
+        )
+        heard = islice(open_cases, MAX_OPINIONS_PER_PROBE if cosines else 0)
+        return {each.id: await self._opinion(each.fact, probe.fact) for each in heard}
+
+    async def _opinion(self, stored: str, new: str) -> Opinion | None:
+        if (judge := await self._loader.get(self._progress)) is None:
+            return None
+        if (stored, new) not in judge.known:
+            if not self._left:
+                return None
+            self._left -= 1
+        return await judge.opinion(stored, new)
 
 
 async def related(
@@ -28,9 +62,10 @@ async def related(
     index = await searcher.index_of(fold, progress)
     model = await searcher.embed(progress, wait_seconds=BACKLOG_WAIT_SECONDS)
     found: list[list[Related]] = []
+    hearing = _Hearing(searcher.model, progress)
     for start in range(0, len(question.probes), PROBES_PER_STEP):
         probes = question.probes[start : start + PROBES_PER_STEP]
-        found += await _relate_all(index, fold.ledger, model, probes, question.now)
+        found += await _relate_all(index, fold.ledger, model, hearing, probes, question.now)
         await asyncio.sleep(0)
     return found
 
@@ -39,6 +74,7 @@ async def _relate_all(
     index: SearchIndex,
     ledger: Ledger,
     model: LoadedModel | None,
+    hearing: _Hearing,
     probes: Sequence[Probe],
     now: datetime,
 ) -> list[list[Related]]:
@@ -51,7 +87,11 @@ async def _relate_all(
     pairs = [(p.fact, r.fact) for p, sides in zip(probes, near, strict=True) for _, r in sides]
     cosines = dict(zip(pairs, await model.cosines(pairs), strict=True)) if model and pairs else {}
     return [
-        list(_judged(ledger, probe, sides, cosines, now))
+        list(
+            _judged(
+                ledger, probe, sides, cosines, await hearing.opinions(probe, sides, cosines), now
+            )
+        )
         for probe, sides in zip(probes, near, strict=True)
     ]
 
@@ -89,12 +129,16 @@ def _judged(
     ledger: Ledger,
     probe: Probe,
     sides: list[Side],
-    cosines: dict[tuple[str, str], float],
+    cosines: Cosines,
+    opinions: dict[str, Opinion | None],
     now: datetime,
 ) -> Iterator[Related]:
-    new = Claim(probe.fact, probe.subject, probe.places, probe.paths)
     for memory, revision in sides:
-        stored = Claim(revision.fact, revision.subject, revision.places, revision.paths)
-        kind, why = relate(stored, new, cosines.get((probe.fact, revision.fact)))
+        cosine, opinion = cosines.get((probe.fact, revision.fact)), opinions.get(revision.id)
+        kind, why = relate(_claim(revision), _claim(probe), cosine, opinion)
         if kind != "distinct" and (probe.wants_similar or kind != "similar"):
             yield Related(ledger.entry(memory, now), revision.id, kind, why)
+
+
+def _claim(said: Probe | Revision) -> Claim:
+    return Claim(said.fact, said.subject, said.places, said.paths)

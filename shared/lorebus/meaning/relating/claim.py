@@ -14,6 +14,14 @@ class Claim(NamedTuple):
     paths: tuple[str, ...] = ()
 
 
+class Opinion(NamedTuple):
+    """The judge's probabilities: first from the stored fact to the new one, then back."""
+
+    entails: float
+    entails_back: float
+    contradictions: tuple[float, float]
+
+
 class Relation(NamedTuple):
     """`why` quotes neither fact: it goes into an event that may hold no memory's text."""
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from lorebus.meaning.relating import edits, english, rebuilding
+from lorebus.meaning.relating import edits, english
 from lorebus.meaning.relating.denials import one_denies
 from lorebus.meaning.relating.pairing import (
     Pair,
@@ -97,7 +97,4 @@ _FLAT_RULES: _Rules = (
     ("a different value", edits.overwritten_word),
     ("one denies the other", edits.flipped_negation),
     ("a different value", edits.counts_differ),
-    ("one limits what the other says of all", edits.exception_denied),
-    ("one denies the other", rebuilding.rebuilt_denial),
-    ("swapped roles", rebuilding.rebuilt_swap),
 )

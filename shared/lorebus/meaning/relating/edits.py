@@ -13,7 +13,6 @@ MIN_UNEDITED_TOKENS = 6
 MAX_EDITED_TOKENS = 3
 OPENING_TOKENS = 3
 SWAPPED_TOKENS = 2
-MAX_LABEL_AND_VALUE_TERMS = 2
 
 _LIST_GLUE = frozenset((",", "and", "or"))
 
@@ -78,9 +77,8 @@ def counts_differ(pair: Pair) -> bool:
     if {w.key for w in one if _is_number(w.key)} & {w.key for w in other if _is_number(w.key)}:
         return False
     names = [{w.key for w in side if w.literal and not _is_number(w.key)} for side in (one, other)]
-    # Among many changed words a label cannot be told from a synonym; among few it can.
-    few = min(len(pair.only_one), len(pair.only_other)) <= MAX_LABEL_AND_VALUE_TERMS
-    apart = (names[0] - names[1] and names[1] - names[0]) or (few and about_different_things(pair))
+    labelled = pair.few_changed and about_different_things(pair)
+    apart = labelled or (names[0] - names[1] and names[1] - names[0])
     return not apart and not _counted(one).isdisjoint(_counted(other))
 
 
@@ -90,22 +88,3 @@ def _is_number(key: str) -> bool:
 
 def _counted(words: Words) -> set[str]:
     return {b.key for a, b in pairwise(words) if _is_number(a.key) and b.attached}
-
-
-def exception_denied(pair: Pair) -> bool:
-    """One makes an exception, where the other speaks of all cases and makes none."""
-    one, other = pair.one.outline, pair.other.outline
-    return pair.same_lines and any(
-        _makes_exception(a) and keys_of(b) & english.UNIVERSALS and not _is_guarded(b, a)
-        for a, b in ((one, other), (other, one))
-    )
-
-
-def _makes_exception(words: Words) -> bool:
-    return any(word.key == english.ONLY or word.condition == "unless" for word in words)
-
-
-def _is_guarded(words: Words, excepting: Words) -> bool:
-    """The exception may be there in other words, if what it names is."""
-    named = {word.key for word in excepting if word.condition and word.literal}
-    return _makes_exception(words) or any(w.condition or w.key in named for w in words)

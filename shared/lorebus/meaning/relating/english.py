@@ -208,12 +208,6 @@ LIGHT = _keys(
     "access get take give go come make use hold exist result call cause lead put carry happen "
     "apply set together own already itself them they caller simply explicit both either"
 )
-# Each of these undoes what it is said of, as a negation does.
-UNDOING = _keys(
-    "ignore skip reject drop remove strip fail stop prevent block forbid deny disable suppress "
-    "swallow hide omit lack lose bypass exclude cancel break miss off out rarely seldom hardly "
-    "broken forget unable wrong obsolete deprecated formerly previously instead reverse opposite"
-)
 # How much, how surely or how often. A paraphrase must keep each on the same word.
 DEGREES = _keys(
     "only must should can might could would was were did had some most least few many more less "

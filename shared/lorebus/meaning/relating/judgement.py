@@ -1,17 +1,19 @@
 """Decide between duplicate, conflict, similar and distinct.
 
 The cosine only ever rules out. A fact and its denial lie closer together than most paraphrases,
-so no cosine can show that two facts agree.
+so no cosine can show that two facts agree. The judge, a model that tells entailment from
+contradiction, can. Without its opinion the rules decide alone.
 """
 
 import re
+from statistics import fmean
 
-from lorebus.meaning.relating.claim import Claim, Relation
+from lorebus.meaning.relating.claim import Claim, Opinion, Relation
 from lorebus.meaning.relating.clashing import clash
 from lorebus.meaning.relating.edits import traded_tokens
-from lorebus.meaning.relating.pairing import Pair
-from lorebus.meaning.relating.reading import read, topic_of
-from lorebus.meaning.relating.rebuilding import rebuilds
+from lorebus.meaning.relating.pairing import Pair, about_different_things
+from lorebus.meaning.relating.paraphrasing import agrees, may_fool_the_judge, paraphrases
+from lorebus.meaning.relating.reading import literals_of, read, topic_of
 from lorebus.meaning.relating.restating import restates
 from lorebus.meaning.relating.scopes import applies_within, apply_apart, cite_same_lines
 
@@ -20,8 +22,11 @@ MIN_WORDED_ALIKE = 0.3
 MIN_RELATED = 0.4
 SAME_TOPIC = 0.55
 SIMILAR = 0.7
-REWORDED = 0.8
 MIN_OVERLAP = 0.3
+# The mean of both directions. The judge also finds unrelated facts contradictory, so it takes
+# more where no cited line shows that the two speak of one thing.
+CONTRADICTED = 0.6
+CONTRADICTED_ELSEWHERE = 0.9
 # The rules compare terms in pairs, so they are given only this much text.
 MAX_PARSED_CHARS = 600
 
@@ -29,17 +34,41 @@ _FULL_STOP = re.compile(r"(?<=\w)[.。]$")
 _SENTENCE_END = re.compile(r"(?<=[.;!?])\s+|\n")
 
 
-def relate(stored: Claim, new: Claim, cosine: float | None) -> Relation:
-    """`cosine` is that of the two facts alone, or None where there is no model."""
+def relate(
+    stored: Claim, new: Claim, cosine: float | None, opinion: Opinion | None = None
+) -> Relation:
+    """`cosine` is that of the two facts alone, or None where there is no model.
+
+    `opinion` is for those pairs only of which `needs_opinion` holds.
+    """
     if _verbatim(stored.fact) == _verbatim(new.fact):
         return _merged(stored, new)
     overlap = _overlap(stored.fact, new.fact)
     nearness = overlap if cosine is None else cosine
     same_lines = cite_same_lines(stored, new) and nearness >= MIN_RELATED
-    worth_parsing = same_lines or (overlap >= MIN_OVERLAP and nearness >= MIN_WORDED_ALIKE)
-    if worth_parsing and (relation := _by_wording(stored, new, nearness, cosine)):
-        return relation
+    worded_alike = overlap >= MIN_OVERLAP and nearness >= MIN_WORDED_ALIKE
+    if (same_lines or worded_alike or opinion) and (pair := _pair(stored, new, nearness)):
+        if _is_whole(stored, new) and _says_no_more(pair, opinion):
+            return _merged(stored, new)
+        if why := _dispute(pair, opinion, nearness):
+            return Relation("conflict", why)
     return Relation("similar" if same_lines or nearness >= SIMILAR else "distinct")
+
+
+def needs_opinion(stored: Claim, new: Claim, cosine: float) -> bool:
+    """Whether the judge, which is slow, could change how the two relate."""
+    same_lines = cite_same_lines(stored, new)
+    if cosine < (MIN_RELATED if same_lines else SIMILAR) or not _is_whole(stored, new):
+        return False
+    one, other = literals_of(stored.fact), literals_of(new.fact)
+    # A name or a number of its own on each side: another thing, or a value that the rules see.
+    if (one - other and other - one and not same_lines) or apply_apart(stored, new):
+        return False
+    pair = _pair(stored, new, cosine)
+    if pair is None or _verbatim(stored.fact) == _verbatim(new.fact) or _says_no_more(pair, None):
+        return False
+    apart = about_different_things(pair) and (pair.few_changed or not (same_lines or one & other))
+    return pair.one.is_english and pair.other.is_english and not apart
 
 
 def _verbatim(fact: str) -> list[str]:
@@ -55,21 +84,45 @@ def _overlap(one: str, other: str) -> float:
     return len(topics[0] & topics[1]) / max(min(map(len, topics)), 1)
 
 
-def _by_wording(
-    stored: Claim, new: Claim, nearness: float, cosine: float | None
-) -> Relation | None:
+def _is_whole(stored: Claim, new: Claim) -> bool:
+    return max(len(stored.fact), len(new.fact)) <= MAX_PARSED_CHARS
+
+
+def _pair(stored: Claim, new: Claim, nearness: float) -> Pair | None:
     one, other = stored.fact, new.fact
-    whole = max(len(one), len(other)) <= MAX_PARSED_CHARS
-    if not whole:
+    if not _is_whole(stored, new):
         one, other = _unshared_sentences(one, other), _unshared_sentences(other, one)
     if max(len(one), len(other)) > MAX_PARSED_CHARS or apply_apart(stored, new):
         return None
-    pair = Pair(read(one), read(other), cite_same_lines(stored, new) and nearness >= SAME_TOPIC)
-    reworded = pair.same_lines and cosine is not None and cosine >= REWORDED
-    if whole and not traded_tokens(pair) and (restates(pair) or (reworded and rebuilds(pair))):
-        return _merged(stored, new)
-    why = clash(pair)
-    return Relation("conflict", why) if why else None
+    return Pair(read(one), read(other), cite_same_lines(stored, new) and nearness >= SAME_TOPIC)
+
+
+def _says_no_more(pair: Pair, opinion: Opinion | None) -> bool:
+    if traded_tokens(pair):
+        return False
+    if opinion and agrees(opinion):
+        return restates(pair) or paraphrases(pair, opinion)
+    # The same lines let a restatement vary more, but only with the judge's consent.
+    return restates(Pair(pair.one, pair.other, same_lines=False))
+
+
+def _dispute(pair: Pair, opinion: Opinion | None, nearness: float) -> str:
+    if opinion is None:
+        return clash(pair)
+    if agrees(opinion) and not may_fool_the_judge(pair):
+        return ""
+    contradicted = (pair.same_lines or nearness >= SIMILAR) and _contradict(pair, opinion)
+    return clash(pair) or ("they contradict each other" if contradicted else "")
+
+
+def _contradict(pair: Pair, opinion: Opinion) -> bool:
+    """Where only a few words differ, the rules know better whether both facts can hold."""
+    if pair.same_words and not pair.traded_places:
+        return False
+    if pair.same_lines:
+        return fmean(opinion.contradictions) >= CONTRADICTED
+    shares_a_name = any(term.kind == "name" for term, _ in pair.shared)
+    return shares_a_name and fmean(opinion.contradictions) >= CONTRADICTED_ELSEWHERE
 
 
 def _unshared_sentences(text: str, other: str) -> str:

@@ -9,6 +9,7 @@ from lorebus.meaning.relating.reading import Reading
 
 # The share of the shorter fact's terms that the other must hold too.
 SAME_WORDING = 0.75
+MAX_LABEL_AND_VALUE_TERMS = 2
 
 
 @dataclass
@@ -25,6 +26,8 @@ class Pair:
         shorter = min(len(self.one.terms), len(self.other.terms))
         unshared = min(len(self.only_one), len(self.only_other))
         self.same_words = unshared <= shorter * (1 - SAME_WORDING)
+        # Among many changed words a label cannot be told from a synonym; among few it can.
+        self.few_changed = unshared <= MAX_LABEL_AND_VALUE_TERMS
         self.worded_alike = self.same_lines or self.same_words
 
     @cached_property

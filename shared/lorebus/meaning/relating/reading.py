@@ -53,6 +53,10 @@ def topic_of(fact: str) -> frozenset[str]:
     return frozenset(part for word in found for part in word.parts or (word.whole,))
 
 
+def literals_of(fact: str) -> set[str]:
+    return {term.key for term in read(fact).terms if term.kind != "word"}
+
+
 def _is_english(fact: str, tokens: list[Token]) -> bool:
     latin = all(letter.isascii() for letter in fact if letter.isalpha())
     known = (token.text for token in tokens if token.kind == "word")

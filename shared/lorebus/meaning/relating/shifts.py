@@ -8,20 +8,23 @@ from lorebus.meaning.relating import english
 from lorebus.meaning.relating.outline import Word, Words, keys_of
 
 
-def shifted(one: Words, other: Words) -> bool:
+def rearranged(one: Words, other: Words) -> bool:
+    """Roles or an order changed. These signs hold however freely a sentence is reworded."""
+    signs = _sides_changed, _literal_moved, _time_reversed
     return (
-        not same_polarity(one, other)
-        or roles_traded(one, other)
-        or _degrees(one, other) != _degrees(other, one)
+        _partners_traded(one, other)
         or _sequence_changed(one, other)
-        or any(sign(one, other) or sign(other, one) for sign in _DOUBTS)
+        or any(sign(one, other) or sign(other, one) for sign in signs)
     )
 
 
-def roles_traded(one: Words, other: Words) -> bool:
-    """The signs that are sure enough to raise a conflict."""
-    return _partners_traded(one, other) or any(
-        sign(one, other) or sign(other, one) for sign in (_sides_changed, _number_moved)
+def shifted(one: Words, other: Words) -> bool:
+    """These signs hold only where most words stayed."""
+    signs = _direction_changed, _time_dropped, _condition_traded, _qualifier_moved
+    return (
+        not same_polarity(one, other)
+        or _degrees(one, other) != _degrees(other, one)
+        or any(sign(one, other) or sign(other, one) for sign in signs)
     )
 
 
@@ -109,7 +112,7 @@ def _partners(pairs: Iterable[tuple[str, str]]) -> dict[str, set[str]]:
     return partners
 
 
-def shared_order(words: Words, other: Words) -> list[str]:
+def _shared_order(words: Words, other: Words) -> list[str]:
     keys = keys_of(other)
     return list(dict.fromkeys(word.key for word in words if word.key in keys))
 
@@ -117,7 +120,7 @@ def shared_order(words: Words, other: Words) -> list[str]:
 def _sequence_changed(one: Words, other: Words) -> bool:
     """Where a fact speaks of an order, the order of its words is part of what it says."""
     ordered = not english.SEQUENCE.isdisjoint(w.key for w in one + other if not w.literal)
-    return ordered and shared_order(one, other) != shared_order(other, one)
+    return ordered and _shared_order(one, other) != _shared_order(other, one)
 
 
 def _twins(one: Words, other: Words) -> dict[Word, Word]:
@@ -164,11 +167,15 @@ def _direction_changed(one: Words, other: Words) -> bool:
     return False
 
 
-def _time_changed(one: Words, other: Words) -> bool:
+def _time_dropped(one: Words, other: Words) -> bool:
+    return len({any(word.link in english.TIMES for word in side) for side in (one, other)}) > 1
+
+
+def _time_reversed(one: Words, other: Words) -> bool:
     """ "A before B" is "B after A", and nothing else."""
     timed = [{(w.link, w.key) for w in side if w.link in english.TIMES} for side in (one, other)]
     if not timed[0] or not timed[1]:
-        return any(timed)
+        return False
     same_link = {link for link, _ in timed[0]} == {link for link, _ in timed[1]}
     same_object = not {key for _, key in timed[0]}.isdisjoint(key for _, key in timed[1])
     return same_link != same_object or (same_link and timed[0].isdisjoint(timed[1]))
@@ -207,14 +214,12 @@ def _host(word: Word, words: Words) -> set[str]:
     return {w.key for w in main if w.clause == host}
 
 
-def _number_moved(one: Words, other: Words) -> bool:
-    """Of several numbers, each must keep the company of a word that no other number has."""
+def _literal_moved(one: Words, other: Words) -> bool:
+    """No name or number may take over the neighbour that another one had."""
     company = [_partners(_neighbours(side)) for side in (one, other)]
-    numbers = [key for key in company[0] if key[:1].isdigit()]
+    literals = {word.key for word in one if word.literal}
     return any(
-        (company[0][a] - company[0][b]) & company[1].get(b, set())
-        for a, b in permutations(numbers, 2)
+        (company[0][a] - company[0][b])
+        & company[1].get(b, set()) - company[1].get(a, set()) - literals
+        for a, b in permutations(literals, 2)
     )
-
-
-_DOUBTS = (_direction_changed, _time_changed, _condition_traded, _qualifier_moved)
