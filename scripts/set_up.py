@@ -37,6 +37,10 @@ def main(wanted: str) -> None:
                 pip_install("uv")
         elif not is_current(wanted):
             install(wanted)
+        # Where Python is told to keep no bytecode, every command would compile the source anew.
+        succeeds(
+            PYTHON, "-I", "-m", "compileall", "-q", str(ROOT / "shared"), str(ROOT / "services")
+        )
 
 
 def ensure_environment() -> None:

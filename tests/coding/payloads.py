@@ -65,6 +65,8 @@ class Agent:
         answer = json.loads(self.hook("stop", env=env, **fields) or "{}")
         if self.client == "cursor":
             return answer.get("followup_message", "")
+        if self.client == "claude":
+            return answer.get("hookSpecificOutput", {}).get("additionalContext", "")
         return answer["reason"] if answer.get("decision") == "block" else ""
 
     def compact(self):

@@ -47,7 +47,7 @@ def served(memory: Memory) -> str:
     if memory.sync:
         lines.append("  These places must change together.")
     if memory.conflicts:
-        lines.append("  Another memory conflicts with this one. Check the code, and correct one.")
+        lines.append("  Disputed. If its rival is listed too, check the code and correct one.")
     return "\n".join([*lines, _author(memory)])
 
 

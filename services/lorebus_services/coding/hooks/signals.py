@@ -145,6 +145,9 @@ def context_for(signal: Signal, text: str) -> bytes:
 def reminder_for(signal: Signal, text: str) -> bytes:
     if signal.client == "cursor":
         return _encoded({"followup_message": text})
+    if signal.client == "claude":
+        # It carries on for this too. A block would reach its model twice, once as an error.
+        return context_for(signal, text)
     block = {"decision": "block", "reason": text}
     if signal.client == "vscode":
         return _encoded({"hookSpecificOutput": {"hookEventName": signal.event} | block} | block)
