@@ -79,6 +79,13 @@ def test_a_sentence_may_start_with_a_dash(repo):
     assert len(repo.ask("recall", "--force and push")["memories"]) == 1
 
 
+def test_accents_work_in_an_ascii_locale(repo):
+    repo.commit({"größe.py": "SIZE_LIMIT = 3\n"})
+    ascii_only = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    repo.ask("remember", "Größe: SIZE_LIMIT is 3.", "--cite", "größe.py:1", env=ascii_only)
+    assert repo.facts() == ["Größe: SIZE_LIMIT is 3."]
+
+
 def test_outside_a_repository_a_command_cannot_run(repo):
     assert "git init" in repo.at(repo.root.parent).ask("recall", status=3)["error"]
 
@@ -161,6 +168,8 @@ def test_doctor_names_a_fix_for_a_fault(lone_repo):
 def test_the_demo_runs_and_leaves_nothing(lone_repo, tmp_path):
     (tmp_path / "scratch").mkdir()
     shown = lone_repo.run("demo", env={"TMPDIR": str(tmp_path / "scratch")}).stdout
-    assert re.search("memory-created.*Withheld.*Corrected.*view is the same", shown, re.DOTALL)
+    assert re.search(
+        "memory-created.*Withheld.*Corrected.*sync-omission.*view is the same", shown, re.DOTALL
+    )
     assert list((tmp_path / "scratch").iterdir()) == []
     assert not lone_repo.home.bus.exists()

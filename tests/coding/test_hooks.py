@@ -142,6 +142,13 @@ def test_a_briefing_is_byte_stable_renews_nothing_and_is_one_event(shop):
     assert Agent(shop).start() == first
 
 
+def test_a_repository_that_is_renamed_is_another_at_once(shop):
+    store_rule(shop)
+    assert RULE in Agent(shop).start()
+    shop.git("config", "lorebus.repo", f"{shop.lore.repo}2")
+    assert RULE not in Agent(shop).start()
+
+
 def test_a_subagent_gets_a_briefing_of_its_own_and_a_resumed_session_none(shop):
     store_rule(shop)
     agent = Agent(shop)

@@ -219,13 +219,13 @@ def test_an_export_reviews_with_no_node_and_imports_again(shop, own_home):
         ({"base": "--output=x"}, "no commit or branch"),
         ({"range": "main..nope"}, "no commit or branch 'nope'"),
         ({"patch": b"--- a/x\n+++ b/x\n@@ -1 +1 @@\n-a\n+b\n"}, "does not apply"),
-        ({"patch": b"hello"}, "does not apply"),
+        ({"patch": b"hello"}, "not a patch"),
         ({"range": "HEAD~1", "fix": True}, "cannot be fixed"),
         ({"staged": True, "range": "HEAD"}, "several changes"),
     ],
 )
 def test_a_change_that_cannot_be_found_is_refused(repo, options, words):
-    repo.commit()
+    repo.commit({"README.md": "# Another shop\n"})
     with pytest.raises(Refused, match=words):
         repo.lore.review(**options)
 

@@ -24,6 +24,12 @@ FILES = {
     "server/settings.py": 'DEBUG = False\nAPI_VERSION = "{}"\n',
     "docs/api.md": "# The shop's API\n\nSend the header `Api-Version: {}`.\n",
 }
+RUNTIME = {
+    ".nvmrc": "{}\n",
+    "Dockerfile": "FROM node:{}-slim\nWORKDIR /shop\n",
+    "ci.yml": "steps:\n  - setup: node\n    node-version: {}\n",
+}
+FORGOTTEN = "Dockerfile"
 PLACES = "client/api.ts:1, server/settings.py:2, docs/api.md:3"
 RULE = "The API version is {}, and must match in the client, the server and the docs."
 REASON = "The server rejects any other version."
@@ -38,6 +44,7 @@ def run_demo(output: Output) -> list[str]:
         stage.step("A coding agent, in another process, recalls it. Each line is checked first.")
         stage.expect_recall(RULE.format(OLD))
         _change_and_correct(stage, memory_id)
+        _learn_and_review(stage)
         stage.step("An operator rebuilds the view from the log alone.")
         before = stage.ask("list", "--all")
         stage.show("replay")
@@ -63,11 +70,25 @@ def _learn(stage: "_Stage") -> str:
 
 def _change_and_correct(stage: "_Stage", memory_id: str) -> None:
     stage.step(f"The code changes: a commit moves to {NEW}. The memory is withheld.")
-    stage.commit(NEW)
+    stage.write(FILES, NEW)
+    stage.commit("Move to the next API version")
     stage.expect_recall()
     stage.step("The agent corrects it, and every agent gets the new fact.")
     stage.show("correct", memory_id, RULE.format(NEW), "--agent", "coder")
     stage.expect_recall(RULE.format(NEW))
+
+
+def _learn_and_review(stage: "_Stage") -> None:
+    stage.step("A change moves to Node 22 in three files. The review learns that as a rule.")
+    stage.write(RUNTIME, "22.12")
+    stage.show("learn", "--diff")
+    stage.commit("Move to Node 22")
+    stage.step("The next change forgets one of them, and the review catches it.")
+    stage.write({path: text for path, text in RUNTIME.items() if path != FORGOTTEN}, "24.1")
+    stage.show("review", status=1)
+    findings = stage.ask("review", status=1)["findings"]
+    left = [each["path"] for each in findings if each["level"] == "error"]
+    stage.require(left == [FORGOTTEN], f"the review pointed at {left}")
 
 
 @contextmanager
@@ -91,15 +112,19 @@ class _Stage:
         repo.mkdir()
         self._run("git", "init", "--initial-branch=main")
         self._run("git", "remote", "add", "origin", "https://example.com/acme/shop.git")
-        self.commit(OLD)
+        self.write(FILES, OLD)
+        self.write(RUNTIME, "20.18")
+        self.commit("Start the shop")
 
-    def commit(self, version: str) -> None:
-        for path, text in FILES.items():
+    def write(self, files: dict[str, str], version: str) -> None:
+        for path, text in files.items():
             (self._repo / path).parent.mkdir(exist_ok=True)
             (self._repo / path).write_text(text.format(version), encoding="utf-8")
+
+    def commit(self, message: str) -> None:
         self._run("git", "add", "--all")
         who = ("-c", "user.name=Demo", "-c", "user.email=demo@example.com")
-        self._run("git", *who, "commit", "--message", f"Use API version {version}")
+        self._run("git", *who, "commit", "--message", message)
 
     def step(self, title: str) -> None:
         self.steps.append(title)
@@ -109,12 +134,12 @@ class _Stage:
         if not self._output.as_json:
             self._output.lines([text])
 
-    def show(self, *args: str) -> None:
+    def show(self, *args: str, status: int = 0) -> None:
         self.say(click.style(f"$ lorebus {shlex.join(args)}", fg="blue"))
-        self.say(self._run(*_LOREBUS, *args).rstrip())
+        self.say(self._run(*_LOREBUS, *args, status=status).rstrip())
 
-    def ask(self, *args: str) -> Any:
-        return msgspec.json.decode(self._run(*_LOREBUS, *args, "--json"))
+    def ask(self, *args: str, status: int = 0) -> Any:
+        return msgspec.json.decode(self._run(*_LOREBUS, *args, "--json", status=status))
 
     def expect_recall(self, *facts: str) -> None:
         args = ("recall", QUERY, "--agent", "coder")
@@ -138,7 +163,7 @@ class _Stage:
             finally:
                 process.kill()
 
-    def _run(self, *command: str) -> str:
+    def _run(self, *command: str, status: int = 0) -> str:
         try:
             done = subprocess.run(
                 command,
@@ -152,5 +177,5 @@ class _Stage:
             )
         except FileNotFoundError as error:
             raise Unavailable(f"{command[0]} is not on PATH. Install it.") from error
-        self.require(done.returncode == 0, click.unstyle(done.stderr or done.stdout).strip())
+        self.require(done.returncode == status, click.unstyle(done.stderr or done.stdout).strip())
         return done.stdout

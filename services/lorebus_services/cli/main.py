@@ -4,7 +4,7 @@ import errno
 import os
 import re
 import sys
-from itertools import takewhile
+from itertools import pairwise, takewhile
 from typing import NoReturn
 
 import click
@@ -21,7 +21,11 @@ _DASHED_SENTENCE = re.compile(r"-[^=\s]*\s")
 
 
 def main() -> NoReturn:
-    output = Output(as_json="--json" in takewhile(lambda arg: arg != "--", sys.argv[1:]))
+    if sys.getfilesystemencoding() == "ascii":  # No accented path or word could be read.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    options = list(takewhile(lambda arg: arg != "--", sys.argv[1:]))
+    asks_for_json = {"--json", "--format=json"} & {*options, *map("=".join, pairwise(options))}
+    output = Output(as_json=bool(asks_for_json))
     try:
         status = _run(output)
         sys.stdout.flush()

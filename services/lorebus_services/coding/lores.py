@@ -1,39 +1,43 @@
-"""One `Lore` for each checkout that agents work in, reading the view inside the node."""
+"""One `Lore` for each checkout that agents work in, reading the view inside the node.
+
+Asking git for a repository's name would double a hook's time, so a `Lore` is kept until the git
+configuration changes.
+"""
 
 import asyncio
 import time
 from pathlib import Path
 
+from lorebus.enabling import config_version, enabled_root
 from lorebus.home import Home
 from lorebus.lore import Lore
 from lorebus.view.questions import View
 
-# Asking git for a repository's name would double a hook's time. A new name counts after this.
-NAME_SECONDS = 10.0
-# What is still using an old one has long finished by then.
-CLOSE_SECONDS = 600.0
+# No call takes this long, so nothing is still using one that has been idle for it.
+IDLE_SECONDS = 1_800.0
 
 
 class Lores:
     def __init__(self, home: Home, view: View) -> None:
         self._home, self._view = home, view
-        self._open: dict[Path, tuple[Lore, float]] = {}
-        self._retired: list[tuple[Lore, float]] = []
+        self._open: dict[object, tuple[Lore, float]] = {}
 
-    async def of(self, folder: Path, *, agent: str, session: str | None) -> Lore:
-        now = time.monotonic()
-        for old in [
-            each for each, (_, opened) in self._open.items() if now - opened > NAME_SECONDS
-        ]:
-            self._retired.append(self._open.pop(old))
-        while self._retired and now - self._retired[0][1] > CLOSE_SECONDS:
-            await self._retired.pop(0)[0].close()
-        if folder not in self._open:
-            lore = Lore(folder, home=self._home.root, view=self._view)
-            await asyncio.to_thread(lambda: lore.repo)
-            self._open.setdefault(folder, (lore, now))
-        return self._open[folder][0].acting_as(agent, session=session)
+    async def of(self, folder: Path, *, agent: str, session: str | None) -> Lore | None:
+        """None where memory is not enabled."""
+        if (root := enabled_root(folder)) is None:
+            return None
+        await self.close(idle_seconds=IDLE_SECONDS)
+        key = (folder, config_version(root))
+        if key not in self._open:
+            new = Lore(folder, home=self._home.root, view=self._view)
+            await asyncio.to_thread(lambda: new.repo)
+            self._open.setdefault(key, (new, 0))
+        lore = self._open[key][0]
+        self._open[key] = lore, time.monotonic()
+        return lore.acting_as(agent, session=session)
 
-    async def close(self) -> None:
-        for lore, _ in (*self._open.values(), *self._retired):
+    async def close(self, idle_seconds: float = 0) -> None:
+        since = time.monotonic() - idle_seconds
+        idle = [key for key, (_, used) in self._open.items() if used <= since]
+        for lore, _ in [self._open.pop(key) for key in idle]:
             await lore.close()

@@ -1,6 +1,7 @@
 """Two states of a repository to compare: a base, and a working tree, index, commit or patch."""
 
 import os
+import re
 import tempfile
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +16,8 @@ from lorebus.evidence.history import History
 
 MAX_PATCH_BYTES = 64 * 2**20
 MAX_ECHOED_CHARS = 100
+
+_PATCH_HEADER = re.compile(rb"^(?:diff --git |@@ -)", re.MULTILINE)
 
 
 class Target(msgspec.Struct, frozen=True, kw_only=True):
@@ -177,6 +180,8 @@ def _patched(root: Path, base: str, patch: bytes) -> tuple[str, str]:
     patch = patch.removeprefix(b"\xef\xbb\xbf").removesuffix(b"\n") + b"\n"
     if not patch.strip():
         return base, base
+    if not _PATCH_HEADER.search(patch):
+        raise Refused("That is not a patch.\nGive the output of `git diff` or `git format-patch`.")
     complaint = ""
     for options in ((), ("--reverse",)):
         for text in dict.fromkeys((patch, patch.replace(b"\r\n", b"\n"))):

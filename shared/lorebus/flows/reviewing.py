@@ -41,8 +41,11 @@ async def review(
 ) -> Reviewed:
     here = Inspection(workspace, has_node=memories is None)
     change = await asyncio.to_thread(change_of, target, here.history, here.tree)
-    if fix and target.range is not None and change.head != here.history.head:
-        raise Refused("That range does not end here, so it cannot be fixed.\nCheck its end out.")
+    if fix and not (target.staged or await asyncio.to_thread(_is_checked_out, change, here)):
+        raise Refused(
+            "The working tree does not hold that change, so it cannot be fixed here.\n"
+            "Apply it, or check it out."
+        )
     if memories is None:
         question = Everything(workspace.repo, workspace.now(), live_only=False)
         entries = await workspace.view.ask(question)
@@ -146,6 +149,10 @@ class _Reviewer:
             base=self._change.base,
             files=len(self._change.files),
         )
+
+
+def _is_checked_out(change: Change, here: Inspection) -> bool:
+    return change.head is None or here.history.is_as_in(change.head, tuple(change.paths))
 
 
 def _sets_to_follow(ruling: Ruling) -> list[Examined]:

@@ -79,7 +79,7 @@ def _listens(home: Home) -> bool:
 
 def _spawn(home: Home, notify: Notify, *, may_fetch: bool) -> None:
     # -P, and a folder of our own, keep a repository's files from being imported as ours.
-    command = [sys.executable, "-P", "-m", "lorebus_services.node", os.fspath(home.root)]
+    command = [sys.executable, "-P", "-Xutf8", "-m", "lorebus_services.node", os.fspath(home.root)]
     command += [] if may_fetch else [NO_FETCH]
     try:
         with home.node_log.open("ab") as log:

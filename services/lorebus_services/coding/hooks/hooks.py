@@ -37,9 +37,10 @@ class Hooks:
         self.sessions = Sessions(home.sessions)
 
     async def answer(self, signal: Signal, deliver: Deliver, *, may_remind: bool) -> None:
-        if (root := enabled_root(signal.folder)) is None:
+        root, agent = enabled_root(signal.folder), agent_of(signal.client)
+        lore = await self._lores.of(root, agent=agent, session=signal.session) if root else None
+        if root is None or lore is None:
             return
-        lore = await self._lores.of(root, agent=agent_of(signal.client), session=signal.session)
         session = self.sessions.get(lore.repo, signal.session, signal.subagent)
         async with session.turn:
             paths = _within(root, signal)

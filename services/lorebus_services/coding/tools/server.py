@@ -68,9 +68,9 @@ async def serve_session(
 
     async def call_tool(ctx: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         try:
-            if enabled_root(folder) is None:
-                raise NotEnabled
             lore = await lores.of(folder, agent=_agent(ctx), session=_session(ctx) or session)
+            if lore is None:
+                raise NotEnabled
             text, is_error = await call(lore, params.name, params.arguments or {}), False
         except LorebusError as error:  # If it were raised, the agent would get none of its words.
             text, is_error = for_agents(mask_secrets(str(error))), True

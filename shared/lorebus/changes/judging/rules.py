@@ -7,7 +7,7 @@ from typing import Literal
 from lorebus.changes.judging.shifts import Shift
 from lorebus.domain.state import Revision
 from lorebus.evidence.findings import names_value, value_pattern
-from lorebus.evidence.secrets import find_secret
+from lorebus.evidence.secrets import MASK, find_secret
 from lorebus.results import Finding
 
 Rule = Literal["sync-omission", "memory-outdated", "memory-applies"]
@@ -105,7 +105,7 @@ def _follows(shift: Shift, lead: Shift) -> bool:
 
 def _suggestion(shift: Shift, lead: Shift) -> str | None:
     found = shift.line_with(str(shift.value))
-    if found is None or shift.is_edited or find_secret(found[1]):
+    if found is None or shift.is_edited or find_secret(found[1]) or MASK in str(lead.value):
         return None
     line, times = value_pattern(str(shift.value)).subn(lambda _: str(lead.value), found[1])
     return line if times == 1 else None
