@@ -149,3 +149,21 @@ def test_what_changes_along_with_a_value_does_not_end_its_rule(repo):
 def test_the_command_needs_one_source(repo):
     assert "either --history or --diff" in repo.run("learn", status=2).stderr
     assert "no commit or branch" in repo.ask("learn", "--diff", "--base", "nope", status=1)["error"]
+
+
+def test_init_learns_from_the_history(repo):
+    bump(repo, API)
+    report = repo.ask("init", "--client", "claude", "--yes")
+    assert report["learnt"] == repo.facts() != []
+
+
+def test_a_review_follows_a_learnt_rule_to_edited_and_copied_lines(repo):
+    step = "steps:\n  - uses: acme/build@{}\n"
+    bump(repo, {"ci/a.yml": step, "ci/b.yml": step}, ["v1", "v2", "v3", "v4"])
+    repo.lore.learn_from_history()
+    pinned = dict.fromkeys(("ci/a.yml", "ci/b.yml", "ci/c.yml"), step)
+    repo.commit(filled(pinned, f"{'1fa9' * 10} # v4"))
+    del pinned["ci/c.yml"]
+    repo.write(filled(pinned, f"{'2fa9' * 10} # v5"))
+    errors = [each for each in repo.lore.review().findings if each.level == "error"]
+    assert [(each.path, each.line) for each in errors] == [("ci/c.yml", 2)]

@@ -12,6 +12,7 @@ from pathlib import Path
 from lorebus.changes.change import Change, Target, change_of
 from lorebus.changes.fixing import apply_suggestion
 from lorebus.changes.judging.applying import may_bear_on, questions, where_it_applies
+from lorebus.changes.judging.catching_up import caught_up
 from lorebus.changes.judging.rules import Judge
 from lorebus.changes.judging.shifts import shifts_of
 from lorebus.changes.proposing import proposals
@@ -78,7 +79,7 @@ class _Reviewer:
 
     def _judge(self, entry: Entry, ruling: Ruling) -> None:
         judge, findings, where = Judge(entry.memory.id, ruling.revision), [], None
-        for each in _sets_to_follow(ruling):
+        for each in caught_up(self._change, ruling) or _sets_to_follow(ruling):
             shifts = shifts_of(self._change, each.evidence.citations, each.finding.located)
             findings += judge.findings(shifts, held=ruling.is_served)
             where = where or where_it_applies(ruling.revision, shifts, self._change)

@@ -17,8 +17,10 @@ from lorebus.home import Home
 from lorebus.lore import Lore
 from lorebus.view.client import NodeClient
 from lorebus.view.questions import ModelTrouble
+from lorebus_services.cli.commands.learn import offer
 from lorebus_services.cli.options import with_lore
 from lorebus_services.cli.output import EXIT_REFUSED, Output, plain
+from lorebus_services.cli.render import wrapped
 from lorebus_services.wiring.clients import CLIENTS, Client
 from lorebus_services.wiring.cloud import CLOUD_AGENT, cloud_agent_advice
 from lorebus_services.wiring.plan import Change, Plan, Skipped
@@ -36,6 +38,8 @@ class Report(msgspec.Struct, kw_only=True):
     approvals: dict[str, str] = {}
     cloud_agent: object = None
     warnings: list[str] = []
+    # The facts of the rules that were learnt from the history.
+    learnt: list[str] = []
 
 
 @click.command()
@@ -83,6 +87,7 @@ async def init(
         if not remove:
             _advise(report, clients)
             report.warnings += await _warm_up(output)
+            report.learnt = await offer(lore, output, report.warnings, yes=yes)
         output.result(report, lambda: _summary(report))
     return EXIT_REFUSED if report.skipped else 0
 
@@ -179,6 +184,9 @@ def _summary(report: Report) -> Iterator[str]:
     if report.cloud_agent:
         yield _heading("\nFor Copilot's cloud agent")
         yield from (f"  {line}" for line in cloud_agent_advice())
+    if report.learnt:
+        yield _heading("\nLearnt from the history, for `lorebus review`")
+        yield from (line for fact in report.learnt for line in wrapped(fact))
     yield ""
     yield from (f"{click.style('Warning:', fg='yellow')} {plain(w)}" for w in report.warnings)
     yield from _last_words(report)

@@ -1,10 +1,12 @@
 """The command that learns sync rules."""
 
+import sys
 from collections.abc import Iterator
 
 import click
 from click.core import ParameterSource
 
+from lorebus.errors import LorebusError
 from lorebus.lore import Lore
 from lorebus.results import Memory
 from lorebus_services.cli.options import with_lore
@@ -34,7 +36,7 @@ async def learn(
         raise click.UsageError("Give either --history or --diff.")
     if history and base is not None:
         raise click.UsageError("--base goes with --diff. The history is that of HEAD.")
-    lore = as_reviewer(lore)
+    lore = _as_reviewer(lore)
     if history:
         memories = await lore.learn_from_history(dry_run=dry_run)
     else:
@@ -42,7 +44,29 @@ async def learn(
     output.result({"memories": memories}, lambda: _summary(memories, history, dry_run))
 
 
-def as_reviewer(lore: Lore) -> Lore:
+async def offer(lore: Lore, output: Output, warnings: list[str], *, yes: bool) -> list[str]:
+    """For `init`, whose own work stands whatever becomes of this. Return the facts learnt."""
+    try:
+        if yes or await _is_wanted(lore, output):
+            return [each.fact for each in await _as_reviewer(lore).learn_from_history()]
+    except LorebusError as error:
+        if not any(str(error) in each for each in warnings):
+            warnings.append(f"`lorebus learn --history` could not run. {error}")
+    return []
+
+
+async def _is_wanted(lore: Lore, output: Output) -> bool:
+    can_ask = not output.as_json and sys.stdin and sys.stdin.isatty()
+    if not can_ask or not (found := await lore.learn_from_history(dry_run=True)):
+        return False
+    shown = f"The git history shows {count(len(found), 'set')} of lines that change together."
+    try:
+        return click.confirm(f"\n{shown} Have reviews check them?", default=True, err=True)
+    except click.Abort:
+        return False
+
+
+def _as_reviewer(lore: Lore) -> Lore:
     is_named = click.get_current_context().get_parameter_source("agent") != ParameterSource.DEFAULT
     return lore if is_named else lore.acting_as(AGENT)
 

@@ -12,6 +12,7 @@ MAX_VALUE_CHARS = 100
 _MASKED = re.compile(rf"{NUMBERS.pattern}|{MONTH}(?= \d)")
 _LAYOUT = str.maketrans("", "", " \t\r\"'`,;")
 _DIGIT = re.compile(r"\d")
+_VERSION = re.compile(r"v\d|\d+\.\d+\.\d|[0-9a-f]{40}$")
 _WORD = re.compile(r"\w+")
 _LITERAL = re.compile(r"(?<![\w\]])([\"'`])([^\"'`]*+)\1")
 _SETTING = re.compile(r"[-\s]*+(?:export |ARG |ENV )?[\w.-]++\s*+[:?]?[:=]\s*+(\w[\w+/@:.-]*+)")
@@ -58,6 +59,11 @@ def renamed_in(old: str, new: str) -> set[str]:
     """The names that an edit brought into the code itself, as against into its strings."""
     before, after = (set(_WORD.findall(_LITERAL.sub("", line))) for line in (old, new))
     return after - before
+
+
+def is_version(value: str) -> bool:
+    """Not `1.5`, which is as often a quantity."""
+    return bool(_VERSION.match(value))
 
 
 def holds(line: str, value: str) -> bool:

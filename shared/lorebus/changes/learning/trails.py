@@ -9,6 +9,7 @@ from lorebus.changes.learning.diffs import MAX_LINE_CHARS, Edit
 from lorebus.changes.learning.generated import handwritten
 from lorebus.changes.learning.swaps import Swap, frame_of, holds
 from lorebus.evidence.anchoring import Tree
+from lorebus.evidence.anchoring.values import NUMBERS
 
 
 class Trail:
@@ -20,9 +21,10 @@ class Trail:
 
     @property
     def values(self) -> list[str]:
-        """What was once swapped in, and still stands."""
+        """What was swapped in and still stands; if the line was written anew since, its numbers."""
         given = {swap.new for swaps in self.swaps.values() for swap in swaps}
-        return sorted(value for value in given if holds(self.text, value))
+        standing = sorted(value for value in given if holds(self.text, value))
+        return standing or sorted(set(NUMBERS.findall(self.text)))
 
 
 def trails_of(root: Path, tree: Tree, commits: Sequence[list[Edit]], *, least: int) -> list[Trail]:

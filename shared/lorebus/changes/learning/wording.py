@@ -4,6 +4,7 @@ import re
 from collections.abc import Container, Iterator, Sequence
 
 from lorebus.changes.change import lines_of
+from lorebus.changes.learning.swaps import is_version
 from lorebus.domain.citation import Place
 from lorebus.evidence.anchoring import Tree
 from lorebus.evidence.anchoring.values import NUMBERS
@@ -16,7 +17,6 @@ MAX_NAME_CHARS = 50
 _NAME = re.compile(r"[^\W\d][\w/@.-]*\w")
 # These stand before many a value, and do not say whose it is.
 _FILLER = frozenset(("rev", "tag", "ref", "value", "default", "is", "to", "of", "the"))
-_VERSION = re.compile(r"v\d|\d+\.\d+\.\d|[0-9a-f]{40}$")
 
 
 def worded(
@@ -35,8 +35,8 @@ def worded(
 
 def _wordings(name: str, value: str, places: Sequence[Place]) -> Iterator[tuple[str, str]]:
     """The best first. The last name nothing that a line could seem to contradict."""
-    noun = "version" if _VERSION.match(value) or "version" in name.lower() else "value"
-    named = [] if name.lower().strip("_") in ("", noun) else [f"`{name}` {noun}"]
+    noun = "version" if is_version(value) or "version" in name.lower() else "value"
+    named = [] if name.lower().strip("_") in ("", noun) else [f"`{name}` {_noun_after(name, noun)}"]
     paths = list(dict.fromkeys(place.path for place in places))
     short = list(dict.fromkeys(path.rpartition("/")[2] for path in paths))
     first = f" The first is on line {places[0].start}."
@@ -44,6 +44,10 @@ def _wordings(name: str, value: str, places: Sequence[Place]) -> Iterator[tuple[
         for thing in (*named, noun):
             fact = f"The {thing} must match in {files}: change these lines together."
             yield from ((thing.replace("`", ""), fact + hint) for hint in ("", first))
+
+
+def _noun_after(name: str, noun: str) -> str:
+    return "value" if noun in name.lower() else noun
 
 
 def _listed(paths: list[str]) -> str:

@@ -29,7 +29,18 @@ _NUMBER = (
     rf"|\d++(?:\.\d++)++(?i:{_STAGE}{{0,3}})(?:\+\w++)?"
     r"|v\d\w*+(?!\.\d)|\d\w*+)"
 )
+_URL = r"\b[a-z][a-z0-9+]{1,20}+://[^\s\"'`<>,;()]{0,200}[\w/=]"
+_COLOUR = r"\#(?:[0-9a-fA-F]{8}|[0-9a-fA-F]{6}|[0-9a-fA-F]{3,4})\b"
+_BOOLEAN = r"\b(?i:true|false)\b"
+# The unit is no part of the value, so a change of unit is an edit.
+_AMOUNT = r"(?<![\w.#])\d++(?:\.\d++)?(?=(?i:[kmgt](?:i?b|i)?|[nmu]?s|sec|min|[bhd]|px|pt|r?em)\b)"
+# These are told by their own form, with or without quotes and in any language.
+_FORMS = {"url": _URL, "colour": _COLOUR, "boolean": _BOOLEAN, "amount": _AMOUNT}
+_ANY_FORM = re.compile("|".join(_FORMS.values()))
+_INDIVISIBLE = re.compile(f"{_URL}|{_COLOUR}")
+_CASELESS = re.compile(f"{_COLOUR}|{_BOOLEAN}")
 _SORTS = {
+    **_FORMS,
     "number": _NUMBER,
     "quoted": r"[^\"'`\n]{1,100}+(?=[\"'`])",
     "bare": r"\w(?:[\w+/@:.-]{0,98}\w)?",
@@ -61,10 +72,11 @@ def shared_values(places: Sequence[Cited]) -> list[Value] | None:
     found = [dict.fromkeys(value for line in own for value in _values_in(line)) for own in lines]
     candidates = {value: None for own in found for value in own}
     ranked = sorted(candidates, key=lambda text: -_rank(text, all(text in own for own in found)))
+    masks = {text: _masks(places, lines, text) for text in filter(_INDIVISIBLE.fullmatch, ranked)}
+    wholes = [text for text in masks if masks[text]]
     for text in ranked:
-        values = [_value(place, own, text) for place, own in zip(places, lines, strict=True)]
-        if all(values):
-            return [value for value in values if value]
+        if not _is_only_part(text, wholes, lines) and (values := _masks(places, lines, text)):
+            return values
     return None
 
 
@@ -92,6 +104,23 @@ def value_now(source: Source, span: Span, value: Value) -> str | None:
     return mask_secrets(shared.pop())
 
 
+def _masks(places: Sequence[Cited], lines: list[list[str]], text: str) -> list[Value] | None:
+    values = [_value(place, own, text) for place, own in zip(places, lines, strict=True)]
+    return [value for value in values if value] if all(values) else None
+
+
+def _is_only_part(text: str, wholes: list[str], lines: list[list[str]]) -> bool:
+    """Places that share a whole URL share the `v1` in it too, but the URL is what they mean."""
+    holders = [whole for whole in wholes if text in whole and text != whole]
+    joined = "\n".join(line for own in lines for line in own)
+    return any(text not in joined.replace(whole, "") for whole in holders)
+
+
+def _folded(text: str) -> str:
+    """Python's `True` is YAML's `true`."""
+    return text.lower() if _CASELESS.fullmatch(text) else text
+
+
 def _without_companions(text: str, value: str, pattern: re.Pattern[str]) -> str:
     is_digest = re.fullmatch(_DIGEST, value)
     if not is_digest and not re.match(r"v\d|\d+\.\d", value):
@@ -117,10 +146,13 @@ def _values_in(line: str) -> Iterator[str]:
     yield from NUMBERS.findall(line)
     for subscript, _, text, colon in _LITERALS.findall(line):
         if not subscript and not colon and words_of(text):
-            yield text
+            yield _folded(text)
+    yield from map(_folded, _ANY_FORM.findall(line))
 
 
 def _rank(text: str, is_literal_everywhere: bool) -> int:
+    if re.fullmatch(_BOOLEAN, text):
+        return 0  # Any two places may share one by chance.
     if not re.fullmatch(_NUMBER, text):
         # It outranks a number that is only part of it, as in `eu-west-1`.
         return 5 if re.search(r"\d", text) else 3 if is_literal_everywhere else 1
@@ -157,10 +189,18 @@ def _templates(line: str, text: str, source: Source) -> Iterator[tuple[str, str]
 def _occurrences(line: str, text: str, source: Source) -> Iterator[tuple[int, str]]:
     numbers = {found.start() for found in NUMBERS.finditer(line) if found[0] == text}
     may_be_bare = source.syntax.sort != "code" or source.syntax.family == "other"
-    for found in re.finditer(re.escape(text), line):
+    forms = {
+        found.start(): sort
+        for sort, form in _FORMS.items()
+        for found in re.finditer(form, line)
+        if _folded(found[0]) == text
+    }
+    for found in re.finditer(re.escape(text), line, re.I if _CASELESS.fullmatch(text) else 0):
         before, after = line[: found.start()], line[found.end() :]
         if before.endswith(("'", '"', "`")) and after.startswith(before[-1]):
             yield found.start(), "quoted"
+        elif found.start() in forms:
+            yield found.start(), forms[found.start()]
         elif found.start() in numbers:
             yield found.start(), "number"
         elif may_be_bare and not re.search(r"[\w.-]$", before) and not re.match(r"\s*[:=(]", after):
@@ -179,7 +219,7 @@ def _lead(lead: str, sort: str) -> str:
     """A pattern for these tokens, whatever the spacing and the quotes."""
     tokens = ["[\"'`]" if token in "\"'`" else re.escape(token) for token in lead.split()]
     if not tokens:
-        return r"(?<![\w.])" if sort == "number" else r"^[^\S\n]*+"
+        return r"(?<![\w.])" if sort == "number" or sort in _FORMS else r"^[^\S\n]*+"
     edge = r"(?<!\w)" if words_of(lead[0]) else ""
     return edge + r"\s*+".join(tokens) + ("" if sort == "quoted" else r"\s*+")
 
@@ -190,7 +230,7 @@ def _put(found: re.Match[str], text: str) -> str:
 
 def _picked(source: Source, span: Span, templates: tuple[tuple[str, str], ...]) -> list[str]:
     text = "\n".join(source.lines[span.first : span.last + 1])
-    return [found[found.lastindex or 0] for found in _pattern(templates).finditer(text)]
+    return [_folded(found[found.lastindex or 0]) for found in _pattern(templates).finditer(text)]
 
 
 def _others(picked: list[str], slots: tuple[int, ...]) -> int:

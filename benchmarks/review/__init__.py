@@ -1,0 +1,1 @@
+"""How many forgotten places the review catches in a real history, and how often it cries wolf."""

@@ -1,0 +1,103 @@
+"""A learnt rule's places as they stand at the base, however long ago it was learnt.
+
+Since then a line may have been edited around its value, or copied into a new job or page. Nobody
+wrote the rule, so nobody would mend it. Its lines are captured afresh for this review alone.
+"""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from msgspec.structs import replace
+
+from lorebus.changes.change import Change, lines_of
+from lorebus.changes.learning.generated import handwritten
+from lorebus.changes.learning.lessons import TAG
+from lorebus.changes.learning.swaps import frame_of, holds
+from lorebus.domain.citation import Place
+from lorebus.errors import Refused
+from lorebus.evidence.anchoring import Located, capture, locate_all
+from lorebus.evidence.anchoring.values import NUMBERS
+from lorebus.evidence.findings import Finding
+from lorebus.evidence.git import run_git
+from lorebus.evidence.verifier import Examined, Ruling
+from lorebus.limits import MAX_CITATIONS
+
+# `version = "1.2.0"` may be anyone's. `uses: actions/checkout@v4` says whose value it has.
+MIN_WORDS_OF_A_COPY = 3
+
+_FOUND = re.compile(r"[0-9a-f]+:([^\0]+)\0(\d+)\0(.*)")
+
+
+def caught_up(change: Change, ruling: Ruling) -> list[Examined]:
+    """Nothing if the rule is up to date, or the change is not about it."""
+    old = ruling.decisive
+    is_learnt = TAG in ruling.revision.tags and ruling.verdict in ("valid", "stale")
+    if not (old and is_learnt) or change.touched.isdisjoint(old.finding.paths):
+        return []
+    lines = _lines(change, old.finding.located)
+    value = _value(old.finding.located, lines)
+    sharing = {place: line for place, line in lines.items() if value and holds(line, value)}
+    if value is None or len(sharing) < 2:
+        return []
+    places = list(dict.fromkeys([*sharing, *_copies(change, sharing, value)]))[:MAX_CITATIONS]
+    held = {each.place for each in old.finding.located if each.holds}
+    return [] if held.issuperset(places) else _captured(change, old, places)
+
+
+def _lines(change: Change, located: Sequence[Located]) -> dict[Place, str]:
+    found = (e.place for e in located if e.holds or (e.status == "changed" and _is_edit(e)))
+    single = (place for place in found if place.start and place.start == place.end)
+    return {p: "".join(lines_of(change.before, p.path)[(p.end or 1) - 1 : p.end]) for p in single}
+
+
+def _is_edit(located: Located) -> bool:
+    return "edited" in located.why
+
+
+def _value(located: Sequence[Located], lines: dict[Place, str]) -> str | None:
+    """If every line was edited, as when tags give way to digests, the number that most have."""
+    values = Counter(each.value for each in located if each.holds and each.value)
+    if not values:
+        numbers = (n for line in lines.values() for n in dict.fromkeys(NUMBERS.findall(line)))
+        values = Counter(number for number in numbers if not number.isdecimal())
+    return max(values, key=lambda value: (values[value], len(value)), default=None)
+
+
+def _copies(change: Change, sharing: dict[Place, str], value: str) -> list[Place]:
+    """Lines like the cited ones, in their files and in those of the same kind beside them."""
+    frames = {_frame(line) for line in sharing.values() if _is_telling(line)}
+    if not frames:
+        return []
+    paths = (PurePosixPath(place.path) for place in sharing)
+    beside = {f":(glob){path.with_stem('*') if path.suffix else path}" for path in paths}
+    asking = ("grep", "-znIF", "--no-color", "--no-column", "-e", value, change.base, "--", *beside)
+    rows = _FOUND.findall(run_git(change.root, *asking).stdout.decode(errors="replace"))
+    alike = [(p, int(n)) for p, n, line in rows if _frame(line) in frames and holds(line, value)]
+    new = [Place(path, n, n) for path, n in alike if Place(path, n, n) not in sharing]
+    kept = handwritten(change.root, change.before, {place.path for place in new})
+    return [place for place in new if place.path in kept]
+
+
+def _frame(line: str) -> str:
+    return frame_of(line).lstrip("-")
+
+
+def _is_telling(line: str) -> bool:
+    return len(re.findall(r"[^\W\d]+", NUMBERS.sub(" ", line))) >= MIN_WORDS_OF_A_COPY
+
+
+def _captured(change: Change, old: Examined, places: list[Place]) -> list[Examined]:
+    """The places that had fallen behind already stay in the rule, with their old anchors."""
+    try:
+        fresh = capture(change.before, places, sync=True)
+    except Refused:
+        return []
+    located = locate_all(change.before, fresh)
+    if located[0].value is None:
+        return []
+    pairs = zip(old.evidence.citations, old.finding.located, strict=True)
+    behind = [(citation, at) for citation, at in pairs if at.holds and at.place not in places]
+    evidence = replace(old.evidence, citations=(*fresh, *(citation for citation, _ in behind)))
+    return [Examined(evidence, Finding([*located, *(at for _, at in behind)]))]
