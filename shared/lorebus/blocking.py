@@ -61,6 +61,8 @@ class BlockingLore:
     remember_each = _iterating(Lore.remember_each)
     recall = _blocking(Lore.recall)
     get = _blocking(Lore.get)
+    briefing = _blocking(Lore.briefing)
+    cited_paths = _blocking(Lore.cited_paths)
     record_briefing = _blocking(Lore.record_briefing)
     check = _blocking(Lore.check)
     confirm = _blocking(Lore.confirm)

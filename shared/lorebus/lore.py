@@ -21,7 +21,7 @@ from lorebus.home import Home, write_private
 from lorebus.results import Memory, OpenConflict, Overview, Recalled, Reviewed, Revised, Stored
 from lorebus.view.client import NodeClient
 from lorebus.view.launch import Notify
-from lorebus.view.questions import Describe, Hello, Progress, Replay, Replayed, View
+from lorebus.view.questions import CitedPaths, Describe, Hello, Progress, Replay, Replayed, View
 
 
 def _ignore(*_: object) -> None:
@@ -149,6 +149,15 @@ class Lore:
     async def get(self, memory_id: str) -> Memory:
         """One memory, with its verdict here, whether or not it would be served."""
         return await recalling.get(await self._ready(), memory_id)
+
+    async def briefing(self, *, limit: int) -> Recalled:
+        """What to know at a start: pinned, confirmed and new memories first, whatever was used."""
+        return await recalling.recall(await self._ready(), "", (), limit=limit, steady=True)
+
+    async def cited_paths(self) -> builtins.list[str]:
+        """The files and folders that memories cite, or once cited."""
+        workspace = await self._ready()
+        return await workspace.view.ask(CitedPaths(workspace.repo))
 
     async def record_briefing(self, memories: Sequence[Memory]) -> None:
         """Log that this session was given these at its start. That renews none of them."""

@@ -137,6 +137,12 @@ def test_two_corrections_of_one_revision_conflict_and_neither_is_lost():
     assert [each.id for each in entry.conflicts] == [conflict_id("c2", "c1")]
 
 
+def test_a_correction_that_was_corrected_again_is_still_a_rival():
+    twice = (corrected("c1", "One.", replaces="m1"), corrected("c2", "Two.", replaces="c1"))
+    ledger = fold(created(), *twice, corrected("c3", "Other.", replaces="m1"))
+    assert list(ledger.conflicts) == [conflict_id("c2", "c3")]
+
+
 def test_a_conflict_closes_when_one_side_is_retired():
     rivals = (corrected("c1", "One.", replaces="m1"), corrected("c2", "Two.", replaces="m1"))
     ledger = fold(created(), *rivals, corrected("c3", "Three.", replaces="c2"))

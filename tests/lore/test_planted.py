@@ -26,6 +26,26 @@ def test_confirming_or_correcting_lifts_the_suspicion(repo):
     assert repo.verdicts() == ["valid", "valid"]
 
 
+def test_confirming_against_lines_that_show_another_value_is_pointed_out(repo):
+    memory_id = repo.lore.remember(FACT, citations=CITE).id
+    assert repo.lore.confirm(memory_id).warning is None
+    repo.edit("src/cart.py", "= 50", "= 80")
+    assert "do not show 50" in repo.lore.confirm(memory_id).warning
+
+
+@pytest.mark.parametrize(
+    ("fact", "line"),
+    [
+        ("No upload cap by default", '"MAX_CONTENT_LENGTH": None,'),
+        ("Warnings fail the tests", 'filterwarnings = ["error"]'),
+        ("Python 2 is not supported", 'requires-python = ">=3.10"'),
+    ],
+)
+def test_a_terse_true_fact_about_one_line_is_not_suspect(repo, fact, line):
+    repo.commit({"settings.toml": f"{line}\n"})
+    assert repo.lore.remember(fact, citations="settings.toml:1").warning is None
+
+
 def test_borrowing_the_anchors_of_a_true_memory_gets_a_planted_one_nowhere(repo):
     true = repo.lore.history(repo.lore.remember(FACT, citations=CITE).id)[0].fields
     plain_nats.publish(repo, true | {"id": "planted", "memory_id": "planted", "fact": WRONG_VALUE})

@@ -190,7 +190,7 @@ def test_a_folder_may_hold_anything() -> None:
 def test_what_cannot_be_read_does_not_excuse_other_citations(path: str, lines: list[str]) -> None:
     blank = Exhibit(path, lines, None, None)
     assert judged("The docs use port 8080.", blank, exhibit("port = 1234"))
-    assert judged("Deploys go out on Fridays.", blank, exhibit(SLUG), cosine=0.2) == UNRELATED
+    assert judged("Deploys go out on Fridays.", blank, exhibit(SLUG), cosine=0.1) == UNRELATED
 
 
 def test_a_fact_about_a_folder_may_cite_any_example() -> None:

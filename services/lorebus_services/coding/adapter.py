@@ -17,6 +17,8 @@ from lorebus_services.coding.lores import Lores
 from lorebus_services.coding.relay import wire
 
 DELIVERY_SECONDS = 1.0
+# What is ready this long before the relay gives up is sent without the rest.
+DELIVERY_MARGIN_SECONDS = 0.1
 
 log = logging.getLogger(__name__)
 
@@ -65,8 +67,10 @@ class CodingAdapter:
             payload = await reader.readexactly(int(fields["size"]))
             if signal := read_signal(fields["client"], fields["event"], payload, fields["cwd"]):
                 may_remind = fields["remind"].lower() not in ("0", "false", "no", "off")
-                await self._hooks.answer(signal, deliver, may_remind=may_remind)
-        except (LorebusError, asyncio.IncompleteReadError) as error:
+                seconds = float(fields["seconds"]) - DELIVERY_MARGIN_SECONDS
+                seconds += wire.START_EXTRA_SECONDS if signal.moment == "start" else 0
+                await self._hooks.answer(signal, deliver, seconds=seconds, may_remind=may_remind)
+        except (LorebusError, asyncio.IncompleteReadError, ConnectionError) as error:
             log.warning("A hook got no answer: %s", str(error).partition("\n")[0])
         except Exception:
             log.exception("A hook failed")

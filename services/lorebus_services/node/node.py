@@ -15,6 +15,7 @@ from lorebus.errors import LorebusError
 from lorebus.version import build
 from lorebus.view.questions import (
     AnyQuestion,
+    CitedPaths,
     Cosines,
     Disputes,
     Hello,
@@ -66,7 +67,7 @@ class Node:
                 return await self._ask_projector(question, progress)
 
     async def _ask_projector(self, question: RepoQuestion, progress: Progress) -> object:
-        is_urgent = isinstance(question, Search) and bool(question.query or question.paths)
+        is_urgent = _is_blind_to_use(question)
         await self._await_relays(question.repo, uses_too=not is_urgent)
         answer = await self._projector.answer(question, progress)
         if isinstance(question, Search | Disputes):
@@ -102,6 +103,12 @@ class Node:
         relays = self._relays.get(repo, {})
         if awaited := [relay for relay, is_use in relays.items() if uses_too or not is_use]:
             await asyncio.wait(awaited, timeout=RELAY_WAIT_SECONDS)
+
+
+def _is_blind_to_use(question: RepoQuestion) -> bool:
+    if isinstance(question, Search):
+        return bool(question.query or question.paths or question.steady)
+    return isinstance(question, CitedPaths)
 
 
 def _is_only_use(event: Event) -> bool:

@@ -39,6 +39,8 @@ class Answers:
                 return await self._searcher.search(fold, question, progress)
             case questions.Relate():
                 return await related(self._searcher, fold, question, progress)
+            case questions.CitedPaths():
+                return (await self._searcher.index_of(fold, progress)).cited_paths()
             case questions.Prepare():
                 await self._searcher.index_of(fold, progress)
                 await self._searcher.embed(progress, wait_seconds=0)

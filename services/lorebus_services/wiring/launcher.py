@@ -8,7 +8,7 @@ from pathlib import Path
 from lorebus.home import Home
 
 # A node that an agent starts needs these, and Codex hands its servers almost no environment.
-_REMEMBERED = ("LOREBUS_NATS_SERVER", "LOREBUS_MODEL", "XDG_CACHE_HOME")
+_REMEMBERED = ("LOREBUS_NATS_SERVER", "LOREBUS_MODEL", "LOREBUS_JUDGE", "XDG_CACHE_HOME")
 
 
 def launcher_script(home: Home) -> str:

@@ -32,9 +32,9 @@ from lorebus.domain.events import (
     Receipt,
 )
 from lorebus.domain.evolve import absorb, begin, evolve, settle
-from lorebus.domain.expiry import is_live, live_revisions
+from lorebus.domain.expiry import is_live
 from lorebus.domain.ids import conflict_id
-from lorebus.domain.state import Conflict, Entry, MemoryState, RevisionRef, Side
+from lorebus.domain.state import Conflict, Entry, MemoryState, Revision, RevisionRef, Side
 
 FOLD_VERSION = 1
 
@@ -180,9 +180,15 @@ class Ledger:
 
     def _raise_rivals(self, memory: MemoryState, now: datetime) -> None:
         """Two different corrections of one revision conflict; neither is lost."""
-        new = memory.revisions[-1]
-        for rival in live_revisions(memory, now):
-            if rival is not new and rival.replaces == new.replaces:
+        *older, new = memory.revisions
+        rivals: dict[str, Revision] = {}
+        for each in older:
+            # A rival that has been corrected again is a rival in its newest form.
+            if each.replaces == new.replaces or each.replaces in rivals:
+                rivals[each.id] = each
+        outgrown = {each.replaces for each in rivals.values()}
+        for rival in rivals.values():
+            if rival.id not in outgrown and is_live(memory, rival, now):
                 self._raise((memory, rival), (memory, new), "two corrections of one revision", now)
 
     def _raise(self, one: Side, other: Side, reason: str, now: datetime) -> None:

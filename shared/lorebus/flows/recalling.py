@@ -31,10 +31,11 @@ async def recall(
     paths: Sequence[str],
     *,
     limit: int | None,
-    budget: int | None,
-    explain: bool,
-    floor: float | None,
-    since: datetime | None,
+    budget: int | None = None,
+    explain: bool = False,
+    floor: float | None = None,
+    since: datetime | None = None,
+    steady: bool = False,
 ) -> Recalled:
     query = _checked_query(query, limit, budget)
     if since and since.tzinfo is None:
@@ -45,7 +46,7 @@ async def recall(
     wanted = answer.limit + 2
     while True:
         found = await workspace.view.ask(
-            Search(workspace.repo, verification.now, query, places, wanted, floor, since)
+            Search(workspace.repo, verification.now, query, places, wanted, floor, since, steady)
         )
         if found.matches:
             await asyncio.to_thread(answer.consider, found.matches)

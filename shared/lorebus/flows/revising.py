@@ -1,16 +1,18 @@
 """Confirm, correct, pin and forget a memory that exists."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+
+from msgspec.structs import replace
 
 from lorebus import limits
 from lorebus.bus.codec import encode
 from lorebus.domain import commands
-from lorebus.domain.commands import Command
+from lorebus.domain.commands import Captured, Command
 from lorebus.domain.decide import MemoryIsForgotten, decide
 from lorebus.domain.events import Replaced
 from lorebus.domain.expiry import live_revisions
-from lorebus.domain.state import MemoryState, RevisionRef
+from lorebus.domain.state import EvidenceSet, MemoryState, RevisionRef
 from lorebus.draft import Draft, checked_text, statement_of
 from lorebus.errors import Refused, Unavailable
 from lorebus.evidence.parsing import Parsed
@@ -25,6 +27,8 @@ Citations = str | Sequence[str]
 
 
 async def confirm(workspace: Workspace, memory_id: str, citations: Citations) -> Revised:
+    warnings: list[str] = []
+
     def command(here: Inspection, memory: MemoryState, ruling: Ruling) -> Command:
         parsed = _places(here, ruling, citations)
         if not citations and ruling.decisive and ruling.decisive.finding.disagrees:
@@ -33,6 +37,7 @@ async def confirm(workspace: Workspace, memory_id: str, citations: Citations) ->
                 "Bring the places into agreement, or name the right ones with --cite."
             )
         captured = here.collector.collect(parsed, sync=ruling.revision.sync)
+        warnings.extend(_new_doubt(here, ruling, captured))
         replaces = outdated_sets(ruling, captured, here.verifier)
         if captured.citations and (decisive := ruling.decisive):
             replaces = (*replaces, Replaced(decisive.evidence.id, held=decisive.finding.holds))
@@ -42,7 +47,17 @@ async def confirm(workspace: Workspace, memory_id: str, citations: Citations) ->
             replaces=tuple(dict.fromkeys(replaces)),
         )
 
-    return Revised("confirmed", (await _revise(workspace, memory_id, command)).memory_id)
+    ref = await _revise(workspace, memory_id, command)
+    return Revised("confirmed", ref.memory_id, warnings[0] if warnings else None)
+
+
+def _new_doubt(here: Inspection, ruling: Ruling, captured: Captured) -> Iterator[str]:
+    """Confirming overrules a doubt, so one that its writer has not seen yet is pointed out."""
+    if ruling.verdict != "suspect" and captured.citations:
+        evidence = (EvidenceSet(id="", citations=captured.citations),)
+        again = here.verifier.rule_on(replace(ruling.revision, evidence=evidence, confirmed=False))
+        if again.verdict == "suspect":
+            yield f"It will be served, although {again.why}. If that was a slip, correct it."
 
 
 async def correct(

@@ -99,6 +99,12 @@ class Search(Question[Found], frozen=True, tag="search"):
     floor: float | None = None
     # Only revisions that were written then or later.
     since: datetime | None = None
+    # Rank by what use does not change.
+    steady: bool = False
+
+
+class CitedPaths(Question[list[str]], frozen=True, tag="cited-paths"):
+    repo: str
 
 
 class Prepare(Question[None], frozen=True, tag="prepare"):
@@ -244,6 +250,7 @@ class Relay(Question[None], frozen=True, tag="relay"):
 
 RepoQuestion = (
     Search
+    | CitedPaths
     | Prepare
     | Relate
     | Disputes

@@ -11,10 +11,12 @@ from lorebus.home import Home
 from lorebus.lore import Lore
 from lorebus.settings import read_settings
 from lorebus_services.coding.agents import agent_of
+from lorebus_services.coding.hooks.edits import modified_ns
 from lorebus_services.coding.hooks.injection import Injection
 from lorebus_services.coding.hooks.sessions import Record, Session, Sessions
 from lorebus_services.coding.hooks.signals import Signal, context_for, reminder_for
 from lorebus_services.coding.lores import Lores
+from lorebus_services.coding.relay.moments import forgotten_mark
 
 # Reading so many files is real work, as any edit is.
 FILES_READ_FOR_WORK = 5
@@ -36,7 +38,10 @@ class Hooks:
         self._home, self._lores = home, lores
         self.sessions = Sessions(home.sessions)
 
-    async def answer(self, signal: Signal, deliver: Deliver, *, may_remind: bool) -> None:
+    async def answer(
+        self, signal: Signal, deliver: Deliver, *, seconds: float, may_remind: bool
+    ) -> None:
+        deadline = asyncio.get_running_loop().time() + seconds
         root, agent = enabled_root(signal.folder), agent_of(signal.client)
         lore = await self._lores.of(root, agent=agent, session=signal.session) if root else None
         if root is None or lore is None:
@@ -44,18 +49,25 @@ class Hooks:
         session = self.sessions.get(lore.repo, signal.session, signal.subagent)
         async with session.turn:
             paths = _within(root, signal)
-            _note(session, signal, paths)
+            _note(session, signal, paths, root)
+            self._heed_missed_compaction(session, signal)
             try:
                 if signal.moment == "stop" and may_remind:
                     await self._remind(lore, session.record, signal, deliver)
                 elif signal.can_inject:
-                    await _inject(Injection(lore, session), signal, paths, deliver)
+                    await _inject(Injection(lore, session, root, deadline), signal, paths, deliver)
             finally:
                 session.save()
-        if signal.subagent and (signal.touches.are_edits or signal.stores):
+        if signal.subagent:
             parent = self.sessions.get(lore.repo, signal.session, "")
             parent.record.has_edited |= session.record.has_edited
             parent.record.has_stored |= session.record.has_stored
+
+    def _heed_missed_compaction(self, session: Session, signal: Signal) -> None:
+        if not signal.subagent:
+            with suppress(OSError):
+                Path(forgotten_mark(self._home.sessions, signal.session)).unlink()
+                session.forget()
 
     async def _remind(self, lore: Lore, record: Record, signal: Signal, deliver: Deliver) -> None:
         did_work = record.has_edited or len(record.paths) >= FILES_READ_FOR_WORK
@@ -78,7 +90,7 @@ async def _inject(injection: Injection, signal: Signal, paths: list[str], delive
         await injection.commit()
 
 
-def _note(session: Session, signal: Signal, paths: list[str]) -> None:
+def _note(session: Session, signal: Signal, paths: list[str], root: Path) -> None:
     record = session.record
     if signal.forgets:
         session.forget()
@@ -86,7 +98,10 @@ def _note(session: Session, signal: Signal, paths: list[str]) -> None:
         session.prompt, session.is_prompt_answered = signal.prompt, False
     session.touch(paths)
     record.told.update(signal.shown_ids)
-    record.has_edited |= signal.touches.are_edits and bool(paths)
+    began_ns = int(record.began.timestamp() * 10**9)
+    record.has_edited |= bool(paths) and (
+        signal.touches.are_edits or any((modified_ns(root, path) or 0) > began_ns for path in paths)
+    )
     record.has_stored |= signal.stores
 
 

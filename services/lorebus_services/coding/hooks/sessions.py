@@ -18,6 +18,10 @@ KEEP_SECONDS = 14 * 86_400
 
 class Record(msgspec.Struct):
     began: datetime
+    # Edits until then have been looked at, and these cited files were found gone.
+    looked_ns: int
+    gone: set[str] = set()
+    has_looked: bool = False
     is_briefed: bool = False
     # Memory ids with their revisions, and a key for each warning.
     told: set[str] = set()
@@ -36,7 +40,7 @@ class Session:
         self.prompt = ""
         self.is_prompt_answered = True
         self._path, self._saved = path, b""
-        self.record = Record(datetime.now(UTC))
+        self.record = Record(datetime.now(UTC), time.time_ns())
         with suppress(OSError, msgspec.DecodeError):
             self._saved = path.read_bytes()
             self.record = msgspec.json.decode(self._saved, type=Record)
@@ -73,6 +77,6 @@ class Sessions:
 
     def sweep(self) -> None:
         with suppress(OSError):
-            for path in self._folder.glob("*.json"):
+            for path in self._folder.iterdir():
                 if time.time() - path.stat().st_mtime > KEEP_SECONDS:
                     path.unlink()

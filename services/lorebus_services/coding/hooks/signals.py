@@ -8,14 +8,23 @@ from typing import Any
 import msgspec
 
 from lorebus_services.coding.hooks.touches import Touches, touches_of
-from lorebus_services.coding.relay.moments import event_of, fields_in, folder_of, moment_of
+from lorebus_services.coding.relay.moments import (
+    MAX_ID_CHARS,
+    event_of,
+    fields_in,
+    folder_of,
+    forgets,
+    moment_of,
+    session_of,
+)
 
 CLIENTS = ("claude", "codex", "copilot", "gemini", "cursor", "vscode", "opencode")
-MAX_ID_CHARS = 128
 MAX_PROMPT_CHARS = 4_000
 MAX_RESULT_CHARS = 50_000
 
-_OUR_TOOL = re.compile(r"(store|confirm|correct|forget)_memory$|recall_memories$|review_changes$")
+_OUR_TOOL = re.compile(
+    r"(?:^|lorebus\W*_*)(?:(store|confirm|correct|forget)_memory|recall_memories|review_changes)$"
+)
 _STORING_COMMAND = re.compile(r"\blorebus['\"]? (remember|correct|confirm|import)\b")
 # Gemini puts the start hook's text in front of the first prompt.
 _ECHOED = re.compile(r"\A\s*(?:<hook_context>.*?</hook_context>\s*)+", re.DOTALL)
@@ -61,6 +70,7 @@ def read_signal(client: str, event: str, payload: bytes, cwd: str) -> Signal | N
         and _text(fields, "hook_event_name")[:1].isupper()
     ):
         client, event = "vscode", fields["hook_event_name"]  # It runs the CLI's hook file.
+    session = session_of(fields)
     if client == "opencode":
         fields = _from_opencode(fields)
     tool, arguments = (
@@ -75,9 +85,10 @@ def read_signal(client: str, event: str, payload: bytes, cwd: str) -> Signal | N
         event=event,
         moment=moment,
         folder=folder,
-        session=_text(fields, "session_id", "sessionId", "conversation_id")[:MAX_ID_CHARS],
+        session=session,
         subagent=_text(fields, "agent_id", "agentId", "subagent_id")[:MAX_ID_CHARS],
-        forgets=_forgets(client, moment, fields),
+        # With no id to tell sessions apart, each start is a new one.
+        forgets=forgets(client, moment, fields) or (moment == "start" and not session),
         prompt=_ECHOED.sub("", _text(fields, "prompt"), count=1).strip()[:MAX_PROMPT_CHARS],
         touches=touches if moment == "after tool" else Touches(touches.paths),
         shown_ids=tuple(_SERVED_ID.findall(str(result)[:MAX_RESULT_CHARS])) if is_ours else (),
@@ -95,22 +106,12 @@ def _true_client(named: str, fields: dict[str, Any]) -> str:
     return "copilot" if named == "claude" and "timestamp" in fields else named
 
 
-def _forgets(client: str, moment: str, fields: dict[str, Any]) -> bool:
-    """Claude and Codex start again after compacting. Gemini says `auto` before every request."""
-    if moment == "compaction":
-        is_routine = client == "gemini" and fields.get("trigger") != "manual"
-        return client not in ("claude", "codex") and not is_routine
-    return moment == "start" and fields.get("source") in ("compact", "clear")
-
-
 def _from_opencode(fields: dict[str, Any]) -> dict[str, Any]:
-    given, made, about = (
-        each if isinstance(each := fields.get(key), dict) else {}
-        for key in ("input", "output", "properties")
+    given, made = (
+        each if isinstance(each := fields.get(key), dict) else {} for key in ("input", "output")
     )
     parts = made.get("parts") if isinstance(made.get("parts"), list) else []
     return {
-        "session_id": given.get("sessionID") or about.get("sessionID"),
         "prompt": "\n".join(_text(part, "text") for part in parts or () if isinstance(part, dict)),
         "tool_name": given.get("tool"),
         "tool_input": given.get("args"),

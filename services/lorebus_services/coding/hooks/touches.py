@@ -19,14 +19,11 @@ _SHELL = re.compile(r"bash|shell|terminal|exec|command", re.IGNORECASE)
 _EDIT = re.compile(r"edit|write|replace|create|patch|delete|insert|move|rename", re.IGNORECASE)
 _READ = re.compile(r"read|view|open", re.IGNORECASE)
 _PATCHED = re.compile(r"^\*\*\* (?:(?:Update|Add|Delete) File|Move to): (.+?)\r?$", re.MULTILINE)
-_WRITES = re.compile(
-    r"(?<![\d&=-])>(?!&|\s*/dev/)|\b(?:sed|perl)\b[^|;&]{0,80}\s-\w*i|\b(?:tee|mv|cp|rm|patch)\s"
-    r"|--(?:write|fix|in-place)\b|\bgit\s+(?:checkout|restore|apply)\b"
-)
 
 
 class Touches(NamedTuple):
     paths: tuple[Path, ...] = ()
+    # A shell command may have changed them too. Only the files can tell.
     are_edits: bool = False
 
 
@@ -39,9 +36,7 @@ def touches_of(tool: str, arguments: object, folder: Path) -> Touches:
     if (is_shell or "patch" in tool.lower()) and (patched := _PATCHED.findall(text)):
         return Touches(_resolved(iter(patched), folder), are_edits=True)
     if is_shell:
-        command = text[:MAX_COMMAND_CHARS]
-        writes = bool(_WRITES.search(command))
-        return Touches(_resolved(_files_in(command, folder, gone_too=writes), folder), writes)
+        return Touches(_resolved(_files_in(text[:MAX_COMMAND_CHARS], folder), folder))
     is_view = isinstance(arguments, dict) and arguments.get("command") == "view"
     if _EDIT.search(tool) or _READ.search(tool):
         is_edit = bool(_EDIT.search(tool)) and not is_view
@@ -66,13 +61,13 @@ def _paths_in(arguments: object, depth: int) -> Iterator[str]:
             yield from _paths_in(item, depth - 1)
 
 
-def _files_in(command: str, folder: Path, *, gone_too: bool) -> Iterator[str]:
-    """Any word that names a file. After `mv` or `rm`, one that only looks like it counts too."""
+def _files_in(command: str, folder: Path) -> Iterator[str]:
+    """Any word that names a file."""
     previous = ""
     for word in _words(command):
-        if previous == "cd":
+        if previous == "cd" and os.path.isdir(folder / word):  # noqa: PTH112
             folder /= word
-        elif os.path.isfile(folder / word) or (gone_too and re.fullmatch(r"[\w./-]+\.\w+", word)):  # noqa: PTH113
+        elif os.path.isfile(folder / word):  # noqa: PTH113
             yield str(folder / word)
         previous = word
 

@@ -1,10 +1,20 @@
-"""Start the node for a hook, without making the hook wait for it."""
+"""What a hook does when the node does not answer. It never waits for the node to start."""
 
 import os
 from pathlib import Path
 
 from lorebus.enabling import enabled_root
-from lorebus_services.coding.relay.moments import fields_in, folder_of, is_start
+from lorebus.home import Home
+from lorebus_services.coding.relay.moments import (
+    event_of,
+    fields_in,
+    folder_of,
+    forgets,
+    forgotten_mark,
+    is_start,
+    moment_of,
+    session_of,
+)
 
 
 def start_for_hook(client: str, event: str, payload: bytes, *, replacing: int | None) -> bool:
@@ -15,13 +25,20 @@ def start_for_hook(client: str, event: str, payload: bytes, *, replacing: int | 
     if os.fork() == 0:
         try:
             _detach()
-            from lorebus.home import Home
             from lorebus.view.launch import start_node
 
             start_node(Home(), lambda _: None, replacing=replacing, may_fetch=False)
         finally:
             os._exit(0)
     return is_start(event, payload)
+
+
+def note_missed(client: str, event: str, payload: bytes) -> None:
+    """The node finds edits by itself later, but would never learn of a compaction."""
+    fields = fields_in(payload)
+    is_enabled = enabled_root(Path(folder_of(fields, os.getcwd())))
+    if is_enabled and forgets(client, moment_of(event_of(event, fields)), fields):
+        Path(forgotten_mark(Home().sessions, session_of(fields))).touch()
 
 
 def _detach() -> None:

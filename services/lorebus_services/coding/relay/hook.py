@@ -14,9 +14,8 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
-# Counted from here, so each leaves room for the interpreter's start within 1 and 3 seconds.
-HOOK_SECONDS = 0.75
-START_HOOK_SECONDS = 2.7
+# Counted from here, so it leaves room for the interpreter's start and end within a second.
+HOOK_SECONDS = 0.7
 POLL_SECONDS = 0.02
 READ_BYTES = 2**20
 MAX_PAYLOAD_BYTES = 2**25
@@ -34,11 +33,14 @@ class _Hook:
         self._client, self._event, *_ = [arg for arg in args if not arg.startswith("-")] + ["", ""]
         self._payload = b""
         self._is_extended = False
+        self._seconds = max(
+            float(os.environ.get("LOREBUS_HOOK_SECONDS") or HOOK_SECONDS), POLL_SECONDS
+        )
+        self._began = time.monotonic()
 
     def run(self) -> None:
         _signal.signal(_signal.SIGALRM, self._on_timer)
-        seconds = float(os.environ.get("LOREBUS_HOOK_SECONDS") or HOOK_SECONDS)
-        _signal.setitimer(_signal.ITIMER_REAL, max(seconds, POLL_SECONDS))
+        _signal.setitimer(_signal.ITIMER_REAL, self._seconds)
         self._payload = _read_all(lambda: os.read(0, READ_BYTES))
         try:
             self._ask()
@@ -48,6 +50,8 @@ class _Hook:
             outdated = error.pid if isinstance(error, wire.OutdatedNode) else None
             if start_for_hook(self._client, self._event, self._payload, replacing=outdated):
                 self._ask_until_answered()
+            else:
+                self._give_up()
 
     def _ask(self) -> None:
         node = wire.connect(
@@ -56,6 +60,7 @@ class _Hook:
             client=self._client,
             event=self._event,
             cwd=os.getcwd(),
+            seconds=str(self._seconds - (time.monotonic() - self._began)),
             size=str(len(self._payload)),
             remind=os.environ.get("LOREBUS_REMIND", ""),
         )
@@ -79,13 +84,19 @@ class _Hook:
         try:
             if not self._is_extended:
                 self._is_extended = True
-                _signal.setitimer(_signal.ITIMER_REAL, START_HOOK_SECONDS - HOOK_SECONDS)
+                _signal.setitimer(_signal.ITIMER_REAL, wire.START_EXTRA_SECONDS)
                 from lorebus_services.coding.relay.moments import is_start
 
                 if is_start(self._event, self._payload):
                     return
+            self._give_up()
         except Exception:
             os._exit(0)
+
+    def _give_up(self) -> None:
+        from lorebus_services.coding.relay.cold import note_missed
+
+        note_missed(self._client, self._event, self._payload)
         os._exit(0)
 
 

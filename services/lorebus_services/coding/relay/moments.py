@@ -1,6 +1,10 @@
 """What each client's name for an event means. The relay needs this too, when it has to wait."""
 
+import hashlib
 import json
+import os
+
+MAX_ID_CHARS = 128
 
 MOMENTS = {
     "start": "sessionstart subagentstart systemtransform experimentalchatsystemtransform",
@@ -26,12 +30,16 @@ def event_of(given: str, fields: dict[str, object]) -> str:
     """Copilot's payloads do not name their event, so without EVENT their keys must tell."""
     if named := given or fields.get("hook_event_name"):
         return str(named)
+    if isinstance(made := fields.get("output"), dict):  # OpenCode.
+        return "chatMessage" if "parts" in made else "toolExecuteAfter"
     telling = {
         "source": "sessionStart",
+        "properties": "sessionCompacted" if fields.get("type") == "session.compacted" else "",
         "toolResult": "postToolUse",
         "prompt": "userPromptSubmitted",
         "stopReason": "agentStop",
         "trigger": "preCompact",
+        "toolName": "preToolUse",
     }
     return next((event for key, event in telling.items() if key in fields), "")
 
@@ -42,6 +50,30 @@ def moment_of(event: str) -> str:
 
 def is_start(given: str, payload: bytes) -> bool:
     return bool(payload) and moment_of(given or event_of("", fields_in(payload))) == "start"
+
+
+def session_of(fields: dict[str, object]) -> str:
+    inner = (fields.get(key) for key in ("input", "properties"))
+    named = [fields.get(key) for key in ("session_id", "sessionId", "conversation_id")]
+    named += [each.get("sessionID") for each in inner if isinstance(each, dict)]
+    found = next((each for each in named if each and isinstance(each, str)), "")
+    return found[:MAX_ID_CHARS].encode(errors="replace").decode()
+
+
+def forgets(client: str, moment: str, fields: dict[str, object]) -> bool:
+    """Whether the agent loses what it was told.
+
+    Claude and Codex start again after compacting. Gemini says `auto` before every request.
+    """
+    if moment == "compaction":
+        is_routine = client == "gemini" and fields.get("trigger") != "manual"
+        return client not in ("claude", "codex") and not is_routine
+    return moment == "start" and fields.get("source") in ("compact", "clear")
+
+
+def forgotten_mark(sessions: os.PathLike[str], session: str) -> str:
+    """A hook that could not tell the node of a compaction leaves a file here."""
+    return os.path.join(sessions, f"{hashlib.sha256(session.encode()).hexdigest()[:20]}.forgot")
 
 
 def folder_of(fields: dict[str, object], otherwise: str) -> str:

@@ -13,6 +13,8 @@ from lorebus.whereabouts import home_root, is_own, socket_path
 HOOK, MCP = b"hook", b"mcp"
 READY = b"ready\n"
 DELIVERED = b"+"
+# How much longer than the others a start hook waits.
+START_EXTRA_SECONDS = 2.0
 
 
 class OutdatedNode(ConnectionError):
@@ -20,7 +22,7 @@ class OutdatedNode(ConnectionError):
         self.pid = pid
 
 
-def connect(kind: bytes, seconds: float | None, **fields: str) -> _socket.socket:
+def connect(kind: bytes, timeout_seconds: float | None, /, **fields: str) -> _socket.socket:
     """`socket` takes longer to import than all of this takes to run."""
     path, (version, newest_ns) = socket_path(home_root()), build()
     if not is_own(os.path.dirname(path)):
@@ -29,7 +31,7 @@ def connect(kind: bytes, seconds: float | None, **fields: str) -> _socket.socket
     said = os.fsencode("\0".join(f"{name}={value}" for name, value in fields.items()))
     node = _socket.socket(_socket.AF_UNIX)
     try:
-        node.settimeout(seconds)
+        node.settimeout(timeout_seconds)
         node.connect(path)
         node.sendall(b"%b %b\n" % (kind, said.hex().encode()))
         if (answer := node.recv(64)) != READY:

@@ -1,6 +1,7 @@
 """Read arguments as models really send them. Each schema shows one type, and more are taken."""
 
 import json
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -10,6 +11,7 @@ from lorebus.errors import Refused
 from lorebus_services.coding.tools.catalogue import Schema, Tool
 
 _ALIASES = {"memory_id": "id", "memoryId": "id", "path": "paths", "citation": "citations"}
+_OUTSIDE_BRACES = re.compile(r",(?![^{}]{0,200}\})")
 _TYPES: dict[str, Any] = {"string": str, "boolean": bool, "integer": int, "array": list[str]}
 _WANTED = {
     "string": "text",
@@ -52,6 +54,8 @@ def _as_list(value: object, *, is_parsed_later: bool) -> list[object]:
     if isinstance(value, str) and value.lstrip().startswith("[") and not is_parsed_later:
         with suppress(ValueError, RecursionError):
             value = json.loads(value)
+    if isinstance(value, str) and not is_parsed_later:
+        value = [each.strip() for each in _OUTSIDE_BRACES.split(value)]
     items = [each for each in (value if isinstance(value, list) else [value]) if each is not None]
     if is_parsed_later:
         return [json.dumps([each]) if isinstance(each, dict) else each for each in items]

@@ -63,6 +63,9 @@ class SearchIndex:
             return np.zeros((len(queries), len(self.refs)), np.float32)
         return self._vectors.cosines(queries, len(self.refs))
 
+    def cited_paths(self) -> list[str]:
+        return self._places.paths()
+
     def live(self, now: datetime) -> Mask:
         return np.array(self._expires) > now.timestamp()
 
@@ -86,7 +89,7 @@ class SearchIndex:
             embedded = np.array(self._embedded, np.bool_) & (cosines is not None)
             live = ranking.passes_floor(relevance, share, embedded, live, search.floor)
         documents = np.flatnonzero(live)
-        relevance, trust = relevance.of(documents), self._trust(documents, is_open)
+        relevance, trust = relevance.of(documents), self._trust(documents, search)
         scores = trust.factor() if is_open else relevance.total() * trust.factor()
         best: dict[str, Explanation] = {}
         for at in descending(scores, 2 * search.limit):
@@ -96,15 +99,16 @@ class SearchIndex:
                 break
         return best, len(documents)
 
-    def _trust(self, documents: NDArray[np.intp], is_open: bool) -> ranking.Trust:
+    def _trust(self, documents: NDArray[np.intp], search: Search) -> ranking.Trust:
         """Use counts only with no query, or what was served once would be served ever after.
         Age counts from the newest, so that the order holds still while nothing happens."""
-        renewed = np.array(self._renewed)[documents]
+        renewed = np.array(self._created if search.steady else self._renewed)[documents]
+        counts_use = not (search.query or search.paths or search.steady)
         return ranking.trust_of(
             age_seconds=renewed.max(initial=_DEAD) - renewed,
             witnesses=np.array(self._witnesses)[documents],
             pinned=np.array(self._expires)[documents] == math.inf,
-            uses=np.array(self._uses)[documents] * is_open,
+            uses=np.array(self._uses)[documents] * counts_use,
         )
 
     def _nearness(self, search: Search) -> Scores:

@@ -25,6 +25,9 @@ class PlaceIndex:
         for glob in globs:
             self._by_glob[glob].append(document)
 
+    def paths(self) -> list[str]:
+        return list(self._citing)
+
     def named_in(self, text: str) -> list[int]:
         """Those that cite a file whose path ends as one in the text does, or the reverse."""
         found = []

@@ -30,6 +30,9 @@ MIN_COSINE_WITH_STRANGE_NAMES = 0.35
 MIN_COSINE_WITHOUT_THE_MECHANISM = 0.55
 # The model sees only a sample of a whole file.
 MIN_COSINE_FOR_WHOLE_FILES = 0.15
+# A line or two, such as one setting, has few words to be near with.
+MIN_COSINE_FOR_FEW_LINES = 0.15
+FEW_LINES = 3
 MAX_PASSAGES = 4
 PASSAGE_LINES = 12
 MAX_PASSAGE_CHARS = 600
@@ -117,6 +120,8 @@ def _floor(statement: Statement, exhibits: Sequence[Exhibit], shared_words: int)
     named = names(statement.asserted)[:MAX_NAMES]
     if named and not any(is_in_file(name, exhibits) for name in named):
         return MIN_COSINE_WITH_STRANGE_NAMES
+    if sum(len(cited_lines(exhibit)) for exhibit in exhibits) <= FEW_LINES:
+        return MIN_COSINE_FOR_FEW_LINES
     return MIN_COSINE_WITH_SHARED_WORDS if shared_words > 1 else MIN_COSINE
 
 

@@ -27,6 +27,7 @@ _ASIDE = pattern(
 )
 _DISOWNED = pattern(
     r"\b(?:is|are|was|were|been) (?:deprecated|forbidden|banned|removed|obsolete|gone|too)\b"
+    r"|\b(?:is|are) (?:(?:not|no longer) (?:supported|allowed|used)|unsupported)\b"
     r"|\b(?:broke|breaks|caused)\b"
 )
 _PHRASAL = pattern(r"\b([a-z]{2,9}?)(?:s|ed)? (out|off|up|back|alive)\b")
