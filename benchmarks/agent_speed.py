@@ -79,7 +79,7 @@ def first_result(run: Run, command: list[str], tool: str, draft: Draft) -> None:
 
 
 def name_in(draft: Draft) -> str:
-    return draft.fact.split()[-1].rstrip(".")
+    return draft.fact.split()[0]
 
 
 def fill_memcite(run: Run, command: list[str], drafts: Sequence[Draft]) -> None:

@@ -1,17 +1,15 @@
 """Importing ten times the memories should cost about ten times as much.
 
-Each import is the whole `lorebus import` process, with the node running and an empty log.
+Each import is the whole `lorebus import` process, with the node running and an empty log. Every row is
+embedded and compared. The small import runs before and after the large one, and counts as the mean.
 """
 
 import json
-import statistics
 import sys
 
 import msgspec
 
 from benchmarks.scratch import judge, lorebus, make_repo, scratch_home, seconds, settings
-
-ROUNDS = 3
 
 
 def import_seconds(count: int) -> float:
@@ -27,9 +25,8 @@ def import_seconds(count: int) -> float:
 
 
 def main() -> bool:
-    rounds = [(import_seconds(10_000), import_seconds(1_000)) for _ in range(ROUNDS)]
-    large, small = map(statistics.median, zip(*rounds, strict=True))
-    return judge("Import of 10,000 against 1,000", large, small, most=12)
+    before, large, after = map(import_seconds, (1_000, 10_000, 1_000))
+    return judge("Import of 10,000 against 1,000", large, (before + after) / 2, most=12)
 
 
 if __name__ == "__main__":

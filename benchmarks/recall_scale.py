@@ -34,7 +34,7 @@ def recaller(lore: BlockingLore, topics: list[str]) -> Callable[[], None]:
 
 
 def main() -> bool:
-    topics = [" ".join(draft.fact.split()[1:3]) for draft in settings(SIZES[0])[1]]
+    topics = [" ".join(draft.fact.rstrip(".").split()[-2:]) for draft in settings(SIZES[0])[1]]
     with scratch_home() as home, ExitStack() as stack:
         contenders = {}
         for size in SIZES:

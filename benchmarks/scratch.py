@@ -73,7 +73,7 @@ def settings(
             f"{name} = {value}\n\n\ndef check_{name.lower()}(value):\n"
             f"    return min(value, {name})\n\n\n"
         )
-        fact = f"The {area} {thing} has a {limit} of {value}, set by {name}."
+        fact = f"{name} is {value}, the {limit} of one {area} {thing}."
         reason = f"Raising it overloads the {area} service."
         drafts.append(Draft(fact, f"{area} {limit}", [f"{path}:{7 * place + 1}"], reason))
     return files, drafts

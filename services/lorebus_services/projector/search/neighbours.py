@@ -81,7 +81,11 @@ async def _relate_all(
     nearness = await _nearness(index, model, probes, now)
     live = index.live(now)
     near = [
-        list(islice(_neighbours(index, ledger, probe, row, live), MAX_NEIGHBOURS))
+        [
+            s
+            for s in islice(_neighbours(index, ledger, probe, row, live), MAX_NEIGHBOURS)
+            if _may_matter(probe, s[1])
+        ]
         for probe, row in zip(probes, nearness, strict=True)
     ]
     pairs = [(p.fact, r.fact) for p, sides in zip(probes, near, strict=True) for _, r in sides]
@@ -123,6 +127,13 @@ def _neighbours(
         is_later = side and own and is_first_revision and side[0].ordinal > own.ordinal
         if side and side[0] is not own and not is_later:
             yield side
+
+
+def _may_matter(probe: Probe, revision: Revision) -> bool:
+    """A cosine costs an embedding, and only ever rules out. So first assume the highest."""
+    if probe.wants_similar or needs_opinion(_claim(revision), _claim(probe), 1.0):
+        return True
+    return relate(_claim(revision), _claim(probe), 1.0, None).kind in ("duplicate", "conflict")
 
 
 def _judged(
