@@ -119,6 +119,7 @@ def test_a_rule_that_a_person_wrote_is_not_said_again(repo):
     [
         ("api: {}\n", ("v2", "v3", "v4")),
         ("api: {}\n", ("stable", "beta", "nightly")),
+        ("url: https://example.com/v{}/shop_{}_amd64.deb\n", ("1.0.0", "1.1.0", "2.0.0")),
         ("image: python{}-slim\n", ("3.9", "3.10", "3.11")),
     ],
 )

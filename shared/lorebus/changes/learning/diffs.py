@@ -20,7 +20,7 @@ MAX_LINE_CHARS = 200
 PATCH_OPTIONS = ("--unified=0", "--inter-hunk-context=0", "--diff-filter=MR")
 LOG_COMMAND = (
     *("-c", "protocol.allow=never", "-c", "core.bigFileThreshold=1m", "log", "--patch"),
-    *("--no-merges", "--full-history", f"--max-count={MAX_COMMITS}", "--format=%x00"),
+    *("--no-merges", "--full-history", "--sparse", f"--max-count={MAX_COMMITS}", "--format=%x00"),
     *("--no-ext-diff", "--no-textconv", "--no-color", "--no-relative", "--no-show-signature"),
     *("--find-renames", "--src-prefix=a/", "--dst-prefix=b/", *PATCH_OPTIONS),
     *("HEAD", "--", ".", *PATHSPECS),

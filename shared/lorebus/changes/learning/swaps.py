@@ -9,10 +9,11 @@ from lorebus.evidence.anchoring.values import MONTH, NUMBERS
 
 MAX_VALUE_CHARS = 100
 
-_MASKED = re.compile(rf"{NUMBERS.pattern}|{MONTH}(?= \d)")
+_MASKED = re.compile(rf"(?:\bv(?=\d))?{NUMBERS.pattern}|{MONTH}(?= \d)")
 _LAYOUT = str.maketrans("", "", " \t\r\"'`,;")
 _DIGIT = re.compile(r"\d")
 _VERSION = re.compile(r"v\d|\d+\.\d+\.\d|[0-9a-f]{40}$")
+_QUOTE = re.compile("[\"'`]")
 _WORD = re.compile(r"\w+")
 _LITERAL = re.compile(r"(?<![\w\]])([\"'`])([^\"'`]*+)\1")
 _SETTING = re.compile(r"[-\s]*+(?:export |ARG |ENV )?[\w.-]++\s*+[:?]?[:=]\s*+(\w[\w+/@:.-]*+)")
@@ -90,6 +91,8 @@ def _words(line: str) -> set[str]:
 
 
 def _literal(old: str, new: str) -> Swap | None:
+    if not _QUOTE.search(new):
+        return None
     at = next((at for at, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), 0)
     around = (found for found in _LITERAL.finditer(new) if found.start() < at < found.end())
     if (found := next(around, None)) is None:

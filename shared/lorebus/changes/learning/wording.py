@@ -36,7 +36,7 @@ def worded(
 def _wordings(name: str, value: str, places: Sequence[Place]) -> Iterator[tuple[str, str]]:
     """The best first. The last name nothing that a line could seem to contradict."""
     noun = "version" if is_version(value) or "version" in name.lower() else "value"
-    named = [] if name.lower().strip("_") in ("", noun) else [f"`{name}` {_noun_after(name, noun)}"]
+    named = [] if name.lower() in ("", noun) else [f"`{name}` {_noun_after(name, noun)}"]
     paths = list(dict.fromkeys(place.path for place in places))
     short = list(dict.fromkeys(path.rpartition("/")[2] for path in paths))
     first = f" The first is on line {places[0].start}."
@@ -67,5 +67,5 @@ def _names_before(line: str, value: str) -> list[str]:
     numbers = (found.start() for found in NUMBERS.finditer(line) if found[0] == value)
     lead = line[: next(numbers, line.rfind(value))].removesuffix("v")
     names = _NAME.findall(NUMBERS.sub(" ", lead))[-1:]
-    ends = ["/".join(name.split("/")[-2:]) for name in names]
+    ends = ["/".join(name.strip("_").split("/")[-2:]) for name in names]
     return [name for name in ends if len(name) <= MAX_NAME_CHARS and name.lower() not in _FILLER]

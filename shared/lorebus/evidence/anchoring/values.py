@@ -45,8 +45,8 @@ _SORTS = {
     "quoted": r"[^\"'`\n]{1,100}+(?=[\"'`])",
     "bare": r"\w(?:[\w+/@:.-]{0,98}\w)?",
 }
-# A version may be joined to a name, as in `v1.2` and `python3.12`.
-NUMBERS = re.compile(rf"(?=[\dva-f])(?:(?<![\w.])|(?<=[A-Za-z])(?=\d+\.\d)){_NUMBER}")
+# A version may be joined to a name, as in `v1.2`, `python3.12` and `shop_1.2_amd64.deb`.
+NUMBERS = re.compile(rf"(?=[\dva-f])(?:(?<![\w.])|(?<=[A-Za-z_])(?=\d+\.\d)){_NUMBER}")
 MONTH = r"\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
 _DATE = rf"\b\d{{4}}-\d\d-\d\d\b|{MONTH} (?:\d\d?,? )?\d{{4}}\b|(?<=\([cC]\) )\d{{4}}\b"
 # What changes along with a value: a version's date and digest, and the version noted by a digest.
