@@ -80,6 +80,22 @@ class Twins(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     has_namesake: bool = False
 
 
+class Home(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The named scopes around cited lines, outermost first."""
+
+    names: Hashes = ()
+    # How many scopes of the file went by these names.
+    namesakes: Count = 0
+
+
+class Origin(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """The file that lines were cited from, to know it under another name once they are edited."""
+
+    words: Annotated[str, Meta(max_length=2_000)] = ""
+    sketch: Hashes = ()
+    twins: Twins = Twins()
+
+
 class Value(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     """The value that the places of a sync memory shared, which may change if it does in all."""
 
@@ -107,15 +123,20 @@ class Anchor(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     shape: Shape | None = None
     remarks: Remarks = Remarks()
     context: Context = Context()
+    home: Home = Home()
+    origin: Origin = Origin()
     value: Value | None = None
-    # The words of each of the first lines, to find what an edit left of them.
+    # The words of each of the first lines, to find what an edit left of them. Of a whole file,
+    # only if it is tiny: the tokens of each line, and those of all its lines without layout.
     line_hashes: Hashes = ()
+    token_hash: Hash = 0
     blank_above: Count = 0
     blank_below: Count = 0
     # What was already so at capture, and is therefore no news.
     later_assignments: Count = 0
     disabled: bool = False
     in_conflict: bool = False
+    continued: bool = False
 
     # A sample of the pairs of words in a whole file, or in one file of a folder.
     sketch: Hashes = ()

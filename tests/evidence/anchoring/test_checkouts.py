@@ -34,6 +34,7 @@ def test_a_file_outside_a_sparse_checkout_is_not_judged(box: Sandbox) -> None:
     box.git("sparse-checkout", "set", "web")
     verdicts = {(one.holds, one.sure, one.why) for one in map(box.locate, citations)}
     assert verdicts == {(False, False, "outside this sparse checkout")}
+    assert all(one.out_of_sight for one in map(box.locate, citations))
 
 
 def test_a_submodule_is_judged_only_while_it_is_checked_out(box: Sandbox, tmp_path: Path) -> None:
@@ -42,12 +43,13 @@ def test_a_submodule_is_judged_only_while_it_is_checked_out(box: Sandbox, tmp_pa
     library.commit()
     box.git("-c", "protocol.file.allow=always", "submodule", "add", str(library.root), "lib")
     box.commit()
-    citation = box.cite("lib/cards.py:1")
+    citation, folder = box.cite_all("lib/cards.py:1", "lib")
     box.git("-C", "lib", "mv", "cards.py", "limits.py")
     assert told(box.locate(citation)) == ("moved", "lib/limits.py:1", True)
     box.git("submodule", "deinit", "--force", "lib")
     found = box.locate(citation)
     assert (found.holds, found.sure) == (False, False)
+    assert box.locate(folder).out_of_sight
 
 
 def test_a_huge_file_is_searched_only_near_the_citation(box: Sandbox) -> None:

@@ -215,3 +215,23 @@ def test_a_merge_conflict_in_or_around_it_does_not_hold(box: Sandbox, cited: str
 def test_a_merge_conflict_elsewhere_is_no_concern(box: Sandbox) -> None:
     new = BILLING + "<<<<<<< HEAD\na()\n=======\nb()\n>>>>>>> topic\n"
     assert box.after("billing.py:3", BILLING, new).holds
+
+
+@pytest.mark.parametrize(
+    ("path", "line", "now", "holds"),
+    [
+        ("a.js", "const delay = 45\n", "{}  * 1000\n", False),
+        ("a.ts", "const ok = isAdmin\n", "{}  // For now.\n  || isGuest\n", False),
+        ("a.rb", "users = User.all\n", "{}  .limit(5)\n", False),
+        ("a.rb", "POOL = 12\n", "=begin\n{}=end\n", False),
+        ("a.rb", "POOL = 12\n", "require 'a'\n=begin old\n{}=end\n", False),
+        ("a.rb", "POOL = 12\n", "=begin\nNotes.\n=end\n{}", True),
+        ("a.js", "const delay = 45\n", "{}++count\n", True),
+        ("a.c", "int size = 45;\n", "{}* p = 0;\n", True),
+        ("a.js", "  .use(cors)\n", "{}  .use(logging)\n", True),
+    ],
+)
+def test_the_lines_around_it_may_change_its_meaning(
+    box: Sandbox, path: str, line: str, now: str, holds: bool
+) -> None:
+    assert box.after(f"{path}:1", line, now.format(line)).holds is holds

@@ -140,3 +140,20 @@ def test_among_many_twins_only_the_edited_one_fails(box: Sandbox, seed: int) -> 
     assert {n: one.place.start for n, one in found.items() if one.holds} == {
         n: 3 * at + 2 for at, n in enumerate(order) if n not in edited
     }
+
+
+@pytest.mark.parametrize("text", [BILLING, "import os\n\nRETRY_LIMIT = 3\n"])
+def test_an_edit_is_found_in_a_renamed_file(box: Sandbox, text: str) -> None:
+    box.write("billing.py", text)
+    citation = box.cite("billing.py:3")
+    box.remove("billing.py")
+    box.write("money.py", text.replace("= 3", "= 50"))
+    found = box.locate(citation)
+    assert (*told(found), found.text) == ("changed", "money.py:3", False, "RETRY_LIMIT = 50")
+
+
+def test_a_file_that_was_alike_all_along_is_no_rename(box: Sandbox) -> None:
+    box.write("staging.py", BILLING.replace("= 3", "= 50"))
+    citation = box.cite("billing.py:3")
+    box.remove("billing.py")
+    assert box.locate(citation).status == "missing"

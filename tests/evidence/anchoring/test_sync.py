@@ -96,3 +96,62 @@ def test_two_copies_in_one_place_must_change_together(box: Sandbox) -> None:
     assert values(box, citations)[0] == ("changed", None)
     box.edit("a.py", "1.4.0", "1.5.0")
     assert values(box, citations)[0] == ("intact", "1.5.0")
+
+
+URLS = ("https://api.x.io/v1", "https://api.y.io/v2?key=a")
+
+
+@pytest.mark.parametrize(
+    ("cited", "one", "other", "old", "new"),
+    [
+        ("a.py:1 b.yml:1", 'API = "{}"', "api: {}", *URLS),
+        ("a.xml:1 .env.example:1", "<url>{}</url>", "API={}", *URLS),
+        ("a.css:1 b.ts:1", "--brand: {};", 'const brand = "{}";', "#ff0044", "#00aa11"),
+        ("a.css:1 b.scss:1", "--brand: {};", "$brand: {};", "#001122", "#fff"),
+        ("a.ts:1 b.yml:1", "export const BETA = {};", "beta: {}", "true", "false"),
+        ("a.conf:1 b.py:1", "client_max_body_size {}m;", "MAX_UPLOAD_MB = {}", "10", "25"),
+        ("a.yml:1 b.conf:1", 'limit: "{}Mi"', "limit {}m;", "512", "1024"),
+        ("VERSION b.py:1", "{}", 'V = "{}"', "4.5.6", "4.5.7"),
+        (".nvmrc Dockerfile", "{}", "FROM node:{}-alpine", "18", "20"),
+    ],
+)
+def test_any_kind_of_value_may_be_bumped(
+    box: Sandbox, cited: str, one: str, other: str, old: str, new: str
+) -> None:
+    first, second = (text.partition(":")[0] for text in cited.split())
+    box.write(first, one.format(old))
+    box.write(second, other.format(old))
+    citations = box.cite_all(*cited.split(), sync=True)
+    assert [str(each.start or "") for each in citations] == [
+        text.partition(":")[2] for text in cited.split()
+    ]
+    box.write(first, one.format(new))
+    assert values(box, citations) == [("intact", new), ("intact", old)]
+    box.write(second, other.format(new))
+    assert values(box, citations) == [("intact", new)] * 2
+
+
+def test_each_language_spells_a_boolean_its_own_way(box: Sandbox) -> None:
+    box.write("a.py", "BETA = True\n")
+    box.write("b.yml", "beta: true\n")
+    citations = box.cite_all("a.py:1", "b.yml:1", sync=True)
+    box.edit("a.py", "True", "False")
+    assert values(box, citations) == [("intact", "false"), ("intact", "true")]
+
+
+def test_a_change_of_unit_is_no_bump(box: Sandbox) -> None:
+    box.write("a.conf", "client_max_body_size 10m;\n")
+    box.write("b.py", "MAX_UPLOAD_MB = 10\n")
+    citations = box.cite_all("a.conf:1", "b.py:1", sync=True)
+    box.edit("a.conf", "10m", "10k")
+    assert values(box, citations)[0] == ("changed", None)
+
+
+def test_a_review_reports_a_tiny_file_that_was_left_behind(repo) -> None:
+    repo.commit({"VERSION": "4.5.6\n", "shop.py": 'VERSION = "4.5.6"\n'})
+    repo.lore.remember("VERSION and shop.py must match.", citations=["VERSION", "shop.py:1"])
+    repo.edit("shop.py", "4.5.6", "4.5.7")
+    findings = [each for each in repo.lore.review().findings if each.level == "error"]
+    assert [(f.rule, f.path, f.line, f.suggestion) for f in findings] == [
+        ("sync-omission", "VERSION", 1, "4.5.7")
+    ]

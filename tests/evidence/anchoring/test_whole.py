@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from tests.evidence.anchoring.sandbox import BILLING, Sandbox, told
 
 
@@ -29,8 +31,33 @@ def test_an_older_copy_is_no_rename(box: Sandbox) -> None:
     assert box.locate(citation).status == "missing"
 
 
-def test_a_bump_does_not_rewrite_a_version_file(box: Sandbox) -> None:
-    assert box.after("VERSION", "1.4.0\n", "2.1.3\n").holds
+@pytest.mark.parametrize(
+    ("path", "old", "new"),
+    [
+        (".nvmrc", "18\n", "20\n"),
+        (".nvmrc", "18\n", "lts/iron\n"),
+        (".python-version", "3.11\n", "3.11.4\n"),
+        (".tool-versions", "nodejs 18\npython 3.11\n", "nodejs 18\npython 3.13\n"),
+        ("version.py", 'VERSION = "1.4.0"\n', 'VERSION = "2.1.3"\n'),
+    ],
+)
+def test_a_tiny_file_is_its_value(box: Sandbox, path: str, old: str, new: str) -> None:
+    found = box.after(path, old, new)
+    assert (*told(found), found.text) == ("changed", path, False, new.strip())
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new"),
+    [
+        (".nvmrc", "18\n", "# Until 2026\r\n18"),
+        (".tool-versions", "go 1.21\nruby 3.3\n", "go 1.21\nnodejs 18\nruby 3.3\n"),
+        ("a.json", '{"semi": false}\n', '{\n  "semi": false\n}\n'),
+        ("a.py", "def charge(card):\n    pay(card, 1)\n", "def charge(card):\n    pay(card, 2)\n"),
+        ("a.md", "# Shop\n\nSells good tea.\n", "# Shop\n\nSells good tea and cake.\n"),
+    ],
+)
+def test_a_small_file_outlasts_ordinary_edits(box: Sandbox, path: str, old: str, new: str) -> None:
+    assert told(box.after(path, old, new)) == ("intact", path, True)
 
 
 def test_a_binary_file_holds_while_it_exists_and_follows_a_rename(box: Sandbox) -> None:

@@ -4,19 +4,21 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from lorebus.domain.anchor import Anchor, Remarks, Value
+from lorebus.domain.anchor import Anchor, Home, Origin, Remarks, Value
 from lorebus.domain.citation import Citation, Place
 from lorebus.errors import Refused
 from lorebus.evidence.anchoring import hazards
 from lorebus.evidence.anchoring.context import context_of
 from lorebus.evidence.anchoring.disk import Gap
 from lorebus.evidence.anchoring.display import open_lines, shown
-from lorebus.evidence.anchoring.files import MAX_WORD_CHARS, file_anchor
+from lorebus.evidence.anchoring.files import MAX_WORD_CHARS, file_anchor, origin_of
 from lorebus.evidence.anchoring.folders import folder_anchor
 from lorebus.evidence.anchoring.hashing import words_of
+from lorebus.evidence.anchoring.homes import home_of
 from lorebus.evidence.anchoring.remarks import remarks_of, with_remarks
 from lorebus.evidence.anchoring.shapes import shape_of
 from lorebus.evidence.anchoring.source import Layer, Source, Span
+from lorebus.evidence.anchoring.tiny import tiny_lines, with_lines
 from lorebus.evidence.anchoring.tree import File, Tree
 from lorebus.evidence.anchoring.twins import twins_of
 from lorebus.evidence.anchoring.values import Cited, restored, shared_values
@@ -43,11 +45,13 @@ def capture(tree: Tree, places: Sequence[Place], *, sync: bool = False) -> tuple
         # Twins need the list of files anyway, and with it no file needs a check of its own.
         tree.load_paths()
     cited = [_cited(tree, place) for place in places]
-    with_lines = [lines for lines in cited if lines]
-    values = shared_values(with_lines) if sync and len(with_lines) == len(places) > 1 else None
+    judged = [lines or _tiny(tree, place) for place, lines in zip(places, cited, strict=True)]
+    known = [lines for lines in judged if lines]
+    shared = shared_values(known) if sync and len(known) == len(places) > 1 else None
+    values: Sequence[Value | None] = shared or [None] * len(places)
     return tuple(
-        _lines(tree, *lines, values[at] if values else None) if lines else _whole(tree, place.path)
-        for at, (place, lines) in enumerate(zip(places, cited, strict=True))
+        _lines(tree, *lines, value) if lines else _whole(tree, place.path, value)
+        for place, lines, value in zip(places, cited, values, strict=True)
     )
 
 
@@ -93,9 +97,15 @@ def _span(source: Source, place: Place, start: int, end: int) -> Span:
     return span
 
 
-def _whole(tree: Tree, path: str) -> Citation:
-    is_folder = path == "." or tree.file(path) is Gap.FOLDER
-    return Citation(path, anchor=(folder_anchor if is_folder else file_anchor)(tree, path))
+def _tiny(tree: Tree, place: Place) -> Cited | None:
+    return None if place.path == "." else tiny_lines(tree.source(place))
+
+
+def _whole(tree: Tree, path: str, value: Value | None) -> Citation:
+    if path == "." or tree.file(path) is Gap.FOLDER:
+        return Citation(path, anchor=folder_anchor(tree, path))
+    anchor, lines = file_anchor(tree, path), _tiny(tree, Place(path))
+    return Citation(path, anchor=with_lines(anchor, *lines, value) if lines else anchor)
 
 
 def _lines(tree: Tree, source: Source, span: Span, value: Value | None) -> Citation:
@@ -118,6 +128,8 @@ def _lines(tree: Tree, source: Source, span: Span, value: Value | None) -> Citat
         shape=shape,
         remarks=remarks,
         context=context_of(view, core),
+        home=Home() if of_comments else home_of(source, code),
+        origin=Origin() if source.is_excerpt else origin_of(tree, source.path),
         value=value,
         line_hashes=tuple(map(layer.hash_of, rows[:MAX_LINE_HASHES])),
         blank_above=core.first - span.first,
@@ -125,6 +137,7 @@ def _lines(tree: Tree, source: Source, span: Span, value: Value | None) -> Citat
         later_assignments=len(hazards.later_assignments(source, code)),
         disabled=hazards.is_disabled(source, code),
         in_conflict=hazards.in_conflict(source, code),
+        continued=hazards.is_continued(source, code),
     )
     anchor = replace(anchor, twins=twins_of(tree, source, span, anchor, shape))
     place = source.place(span)

@@ -5,7 +5,7 @@ from itertools import islice, pairwise
 
 from msgspec.structs import replace
 
-from lorebus.domain.anchor import Anchor, Twins
+from lorebus.domain.anchor import Anchor, Origin, Twins
 from lorebus.domain.citation import Citation, Place
 from lorebus.evidence.anchoring.disk import Gap
 from lorebus.evidence.anchoring.display import open_lines
@@ -13,10 +13,12 @@ from lorebus.evidence.anchoring.hashing import hash_words, short_hash, words_of
 from lorebus.evidence.anchoring.located import Located, changed, held, missing
 from lorebus.evidence.anchoring.search import Extent, Quest, by_words, search
 from lorebus.evidence.anchoring.syntax import stem_of
+from lorebus.evidence.anchoring.tiny import locate_tiny
 from lorebus.evidence.anchoring.tree import File, Tree
 from lorebus.evidence.anchoring.twins import MAX_TWIN_FILES
 
 SKETCH_SIZE = 48
+ORIGIN_SKETCH_SIZE = 16
 SEARCH_WORDS = 8
 MAX_WORD_CHARS = 40
 MAX_FILES_TRIED = 60
@@ -25,7 +27,7 @@ SURVIVING_SHARE = 0.2
 RENAMED_SHARE = 0.6
 
 
-def file_anchor(tree: Tree, path: str) -> Anchor:
+def file_anchor(tree: Tree, path: str, sketch_size: int = SKETCH_SIZE) -> Anchor:
     file = tree.file(path)
     if isinstance(file, Gap):
         return Anchor()  # Too large to read: it holds while it exists.
@@ -34,7 +36,7 @@ def file_anchor(tree: Tree, path: str) -> Anchor:
         size=len(file.data),
         checksum=file.checksum,
         words=" ".join(_search_words(tree, path)),
-        sketch=sketch_of(tree, path),
+        sketch=sketch_of(tree, path)[:sketch_size],
         in_conflict=bool(source and source.conflicts),
     )
     return replace(anchor, twins=_twins(tree, path, anchor))
@@ -57,6 +59,22 @@ def locate_file(tree: Tree, citation: Citation, anchor: Anchor, *, may_search: b
     return search(tree, Quest(citation, sift, judge), verdict)
 
 
+def origin_of(tree: Tree, path: str) -> Origin:
+    if path not in tree.origins:
+        whole = file_anchor(tree, path, ORIGIN_SKETCH_SIZE)
+        tree.origins[path] = Origin(words=whole.words, sketch=whole.sketch, twins=whole.twins)
+    return tree.origins[path]
+
+
+def renamed_to(tree: Tree, path: str, origin: Origin) -> str | None:
+    """The new path of a file that is gone, if that is plain to see."""
+    if not origin.sketch or tree.file(path) is not Gap.ABSENT:
+        return None
+    whole = Anchor(words=origin.words, sketch=origin.sketch, twins=origin.twins)
+    found = locate_file(tree, Citation(path, anchor=whole), whole, may_search=True)
+    return found.place.path if found.holds else None
+
+
 def sketch_of(tree: Tree, path: str) -> tuple[int, ...]:
     return tuple(sorted(_word_pairs(tree, path))[:SKETCH_SIZE])
 
@@ -66,7 +84,7 @@ def share_left(tree: Tree, path: str, sketch: tuple[int, ...]) -> float:
 
 
 def _word_pairs(tree: Tree, path: str) -> frozenset[int]:
-    """Numbers are left out: a file that only holds a version is not rewritten by a bump."""
+    """Numbers are left out: a table of them is not rewritten by a bump."""
     if path not in tree.sketches:
         source = tree.source(Place(path))
         words = [w for w in words_of(source.text if source else "") if not w[0].isdigit()]
@@ -115,6 +133,8 @@ def _in_place(tree: Tree, old: Place, now: Place, anchor: Anchor) -> Located:
     source = tree.source(now)
     if source and source.conflicts and not anchor.in_conflict:
         return changed(tree, now, "merge conflict")
+    if anchor.line_hashes:
+        return locate_tiny(tree, old, now, anchor)
     was_emptied = bool(source and anchor.words and not source.text.strip())
     can_compare = bool(anchor.sketch) and tree.file(now.path) is not Gap.TOO_LARGE
     if was_emptied or (can_compare and share_left(tree, now.path, anchor.sketch) < SURVIVING_SHARE):

@@ -10,7 +10,7 @@ from lorebus.domain.anchor import Anchor, Twins
 from lorebus.domain.citation import Citation, Place
 from lorebus.evidence.anchoring.files import RENAMED_SHARE, share_left, sketch_of
 from lorebus.evidence.anchoring.hashing import short_hash
-from lorebus.evidence.anchoring.located import Located, changed, held, missing
+from lorebus.evidence.anchoring.located import Located, changed, held, missing, out_of_sight
 from lorebus.evidence.anchoring.search import Extent, Quest, search
 from lorebus.evidence.anchoring.syntax import stem_of
 from lorebus.evidence.anchoring.tree import Tree
@@ -41,7 +41,7 @@ def locate_folder(tree: Tree, citation: Citation, anchor: Anchor, *, may_search:
     if entries is not None and (0 in anchor.names or _name_hashes(entries) & set(anchor.names)):
         return held(tree, old, old)
     if why := tree.out_of_sight(old.path):
-        return missing(old, why, sure=False)
+        return out_of_sight(old, why)
     # Build output often keeps a deleted folder on the disk.
     if entries and any(tree.exists(path) for path in tree.under(old.path)):
         return changed(tree, old, "none of its files is left")

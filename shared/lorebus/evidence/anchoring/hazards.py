@@ -13,6 +13,17 @@ MAX_LATER_ASSIGNMENTS = 50
 
 _NEVER = re.compile(r"\s*if\s*\(?\s*(False|false|0)\s*\)?\s*([:{]|then|$)")
 _CLASS = re.compile(r"\s*(?:\w+\s+){0,3}(class|module|object)\s")
+_LINK = r"[?&]?\.[A-Za-z_$]"
+_LEADING_LINK = re.compile(rf"\s*+{_LINK}")
+# Without a space after it, a sign may begin a statement: `*p = 0`, `-x`, `++i`.
+_LEADING_OPERATOR = re.compile(
+    rf"\s*+(?:{_LINK}|&&|\|\||\?\?|(?:[-+*/%&|^?]|\*\*|[=!]==?|[<>]=)\s)"
+)
+_CONTINUATIONS = {
+    **dict.fromkeys(("javascript", "python", "c", "jvm", "csharp"), _LEADING_OPERATOR),
+    **dict.fromkeys(("rust", "swift", "dart", "php", "sql"), _LEADING_OPERATOR),
+    "ruby": _LEADING_LINK,
+}
 _STRING = re.compile(f"{OPEN}[^{CLOSE}]*")
 
 
@@ -36,6 +47,16 @@ def in_conflict(source: Source, span: Span) -> bool:
 
 def is_disabled(source: Source, code: Span) -> bool:
     return any(_NEVER.match(source.code.lines[row]) for row in source.outline.ancestors(code.first))
+
+
+def is_continued(source: Source, code: Span) -> bool:
+    """Whether the next line carries on the cited expression. A chain may gain a link."""
+    operator, layer = _CONTINUATIONS.get(source.syntax.family), source.code
+    following, last = bisect_right(layer.filled, code.last), layer.lines[code.last].strip()
+    if operator is None or not last or following == len(layer.filled):
+        return False
+    is_open = not last.endswith((";", ",", ":", "(", "[", "{")) and not operator.match(last)
+    return is_open and bool(operator.match(layer.lines[layer.filled[following]]))
 
 
 def later_assignments(source: Source, code: Span) -> list[int]:

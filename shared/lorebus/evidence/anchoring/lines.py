@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from lorebus.domain.anchor import Anchor, Shape
 from lorebus.domain.citation import Citation, Place
-from lorebus.evidence.anchoring import hazards, twins
+from lorebus.evidence.anchoring import hazards, homes, twins
 from lorebus.evidence.anchoring.context import (
     BOTH_SIDES,
     LINE_AFTER,
@@ -18,6 +18,7 @@ from lorebus.evidence.anchoring.context import (
 )
 from lorebus.evidence.anchoring.copies import Copies, Copy, copies_in
 from lorebus.evidence.anchoring.edits import Edit, find_commented_out, find_edit
+from lorebus.evidence.anchoring.files import renamed_to
 from lorebus.evidence.anchoring.hashing import short_hash
 from lorebus.evidence.anchoring.located import COMMENT_EDITED, Located, changed, held, missing
 from lorebus.evidence.anchoring.search import Extent, Quest, by_words, search
@@ -55,7 +56,17 @@ class Pursuit:
         if is_final or not may_search:
             return verdict
         sift = by_words(self.tree, self.old.path, self.anchor.words.split())
-        return search(self.tree, Quest(self.citation, sift, self._in_other_files), verdict)
+        found = search(self.tree, Quest(self.citation, sift, self._in_other_files), verdict)
+        is_gone = found.status == "missing" and found.sure
+        return (self._edit_in_renamed_file() if is_gone else None) or found
+
+    def _edit_in_renamed_file(self) -> Located | None:
+        """An unedited copy there does not count: the search has turned it down already."""
+        path = renamed_to(self.tree, self.old.path, self.anchor.origin)
+        source = self.tree.source(Place(path)) if path else None
+        verdict = self._in_own_file(source)[0] if source else None
+        is_edit = verdict and verdict.status == "changed" and verdict.sure and not verdict.holds
+        return verdict if is_edit else None
 
     def _in_own_file(self, source: Source) -> tuple[Located, bool]:
         copies = copies_in(source, self.anchor, self.shape, self.old.start or 1)
@@ -172,6 +183,11 @@ class Pursuit:
     def _objection(self, copy: Copy, value: str | None) -> str:
         if why := hazards.hazard(copy.source, copy.code, self.anchor):
             return why
+        if homes.has_left(self.anchor.home, self.tree.source(self.old), copy, self.shape):
+            return "moved to another scope"
+        is_news = copy.exact and not self.anchor.continued
+        if is_news and hazards.is_continued(copy.source, copy.code):
+            return "continued on the next line"
         if copy.comments == "edited":
             return COMMENT_EDITED
         if copy.exact and hazards.nesting(copy.source, copy.code) != self.shape.nesting:

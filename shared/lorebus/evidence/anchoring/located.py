@@ -10,6 +10,7 @@ from lorebus.evidence.anchoring.tree import Tree
 
 Status = Literal["intact", "moved", "changed", "missing"]
 
+EDITED = "edited"
 COMMENT_EDITED = "a cited comment was edited"
 
 
@@ -31,12 +32,15 @@ class Located(msgspec.Struct, frozen=True, kw_only=True):
     @property
     def text(self) -> str:
         """The lines now at the place. Worked out on demand, since it has to ask git."""
-        if self.tree is None or self.status == "missing" or self.place.start is None:
+        # Of whole files, only a tiny one is ever said to be edited.
+        has_lines = self.place.start is not None or self.why == EDITED
+        if self.tree is None or self.status == "missing" or not has_lines:
             return ""
         source = self.tree.source(self.place)
         if source is None or self.tree.is_ignored(self.place.path):
             return ""
-        return shown(source, source.span(self.place))
+        whole = source.clamp(0, len(source.lines))
+        return shown(source, whole if self.place.start is None else source.span(self.place))
 
 
 def held(tree: Tree, old: Place, now: Place, value: str | None = None) -> Located:
@@ -50,3 +54,7 @@ def changed(tree: Tree, place: Place, why: str, *, sure: bool = True) -> Located
 
 def missing(old: Place, why: str, *, sure: bool = True) -> Located:
     return Located(place=old, status="missing", holds=False, sure=sure, why=why)
+
+
+def out_of_sight(old: Place, why: str) -> Located:
+    return Located(place=old, status="missing", holds=False, sure=False, out_of_sight=True, why=why)

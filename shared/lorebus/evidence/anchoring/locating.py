@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
 from lorebus.domain.anchor import ANCHOR_VERSION, Anchor
 from lorebus.domain.citation import Citation, Place
 from lorebus.evidence.anchoring.disk import Gap
 from lorebus.evidence.anchoring.files import locate_file
 from lorebus.evidence.anchoring.folders import locate_folder
 from lorebus.evidence.anchoring.lines import Pursuit, overlap
-from lorebus.evidence.anchoring.located import Located, missing
+from lorebus.evidence.anchoring.located import Located, missing, out_of_sight
 from lorebus.evidence.anchoring.tree import File, Tree
 
 
@@ -54,7 +52,7 @@ def _locate(tree: Tree, citation: Citation, search: bool, taken: Sequence[Place]
     if doubt := _doubt(old, anchor, file):
         return missing(old, doubt, sure=False)
     if file is Gap.ABSENT and (why := tree.out_of_sight(old.path)):
-        return replace(missing(old, why, sure=False), out_of_sight=True)
+        return out_of_sight(old, why)
     if file is Gap.FORBIDDEN:
         return missing(old, file.value)
     if old.start is None:

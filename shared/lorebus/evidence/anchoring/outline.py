@@ -5,12 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
+from lorebus.evidence.anchoring.hashing import short_hash
 from lorebus.evidence.anchoring.lexing import CLOSE, OPEN
 from lorebus.evidence.anchoring.syntax import Syntax
 
 TOP = -1
 MAX_DEPTH = 40
 MAX_HEADER_CHARS = 300
+MAX_DECORATOR_ROWS = 60
 
 _BRANCH = re.compile(
     r"\s*(if|else|elif|elsif|unless|for|while|do|try|except|catch|finally|with|switch|case|"
@@ -32,6 +34,13 @@ _ASSIGNMENT = re.compile(
     rf"|\s*+#\s*+define\s++(?P<macro>\w++)"
 )
 _KEY = re.compile(rf"\s*+(?:export\s++)?{OPEN}?(?P<name>\w[\w.-]*+){CLOSE}?\s*+[:=]")
+_AT_SIGN = re.compile(r"\s*+@[\w.]++(?:\(.*[),]|\([{\[]?)?\s*$")
+_ATTRIBUTE = re.compile(r"\s*+#\[")
+_DECORATORS = {
+    **dict.fromkeys(("python", "javascript", "jvm", "dart", "swift"), _AT_SIGN),
+    **dict.fromkeys(("rust", "php"), _ATTRIBUTE),
+    "csharp": re.compile(r"\s*+\[[A-Z].*\]\s*$"),
+}
 _SECTION = re.compile(r"\[.*\]\s*$|---\s*$")
 
 
@@ -85,6 +94,26 @@ class Outline:
         """What a line defines, without its parameters and modifiers."""
         header = _HEADER.match(self._code[row][:MAX_HEADER_CHARS])
         return " ".join(re.findall(r"\w+", _MODIFIERS.sub("", header[0] if header else "")))
+
+    @cached_property
+    def rows_by_name(self) -> dict[int, list[int]]:
+        rows = defaultdict(list)
+        for row, line in enumerate(self._code):
+            if line and (name := self.name(row)):
+                rows[short_hash(name)].append(row)
+        return dict(rows)
+
+    def decorated(self, row: int) -> int:
+        """The row that a decorator applies to; for any other line, its own."""
+        decorator = _DECORATORS.get(self._syntax.family)
+        if decorator is None or not decorator.match(self._code[row]):
+            return row
+        indent = len(self._code[row]) - len(self._code[row].lstrip())
+        for below, line in enumerate(self._code[row : row + MAX_DECORATOR_ROWS], row):
+            depth = self._depth(line)
+            if depth is not None and depth <= indent and not decorator.match(line):
+                return below
+        return row
 
     def assigned(self, row: int) -> str | None:
         """The name, or the key, that a line gives a value."""

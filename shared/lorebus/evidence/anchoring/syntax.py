@@ -7,6 +7,7 @@ _ANY_HASH = r"\#[^\n]*"
 _SLASHES = r"//[^\n]*"
 _BLOCK = r"/\*(?s:.*?)(?:\*/|\Z)"
 _MARKUP = r"<!--(?s:.*?)(?:-->|\Z)"
+_BEGIN_END = r"=begin(?<![^\n]=begin)(?s:.*?)(?:\n=end[^\n]*|\Z)"
 _C = (_SLASHES, _BLOCK)
 
 _DOUBLE = r'"(?:[^"\\\n]++|\\(?s:.))*+"'
@@ -73,7 +74,7 @@ _BY_ENDINGS = {
     "dart": _code("dart", _C, _TRIPLE_DOUBLE, _TRIPLE_SINGLE, _DOUBLE, _SINGLE),
     "proto thrift sol zig v sv": _code("other", _C, *_QUOTES),
     "css scss sass less": _code("css", (_URL_SAFE_SLASHES, _BLOCK), *_QUOTES),
-    "rb rake gemspec gemfile rakefile": _script("ruby", _HASH, r"\n=begin(?s:.*?)(?:\n=end|\Z)"),
+    "rb rake gemspec gemfile rakefile": _script("ruby", _HASH, _BEGIN_END),
     "php": _script("php", *_C, r"\#(?!\[)[^\n]*"),
     "sh bash zsh fish mk makefile dockerfile cmake pl pm": _script("other", _HASH),
     "ex exs jl r nim graphql": _code("other", (_HASH,), _TRIPLE_DOUBLE, *_QUOTES),

@@ -8,6 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from zlib import crc32
 
+from lorebus.domain.anchor import Origin
 from lorebus.domain.citation import Place
 from lorebus.evidence.anchoring.budget import Budget
 from lorebus.evidence.anchoring.disk import MAX_FILE_BYTES, Gap
@@ -40,6 +41,7 @@ class Tree(ABC):
         self.root, self.budget, self.memo = root, budget, memo
         # What the modules for whole files and folders have worked out so far.
         self.sketches: dict[str, frozenset[int]] = {}
+        self.origins: dict[str, Origin] = {}
         self.folders_by_name: dict[int, set[str]] = {}
         self._files: dict[str, File | Gap] = {}
         self._sources: dict[str, Source | None] = {}

@@ -1,0 +1,97 @@
+"""The named scope that cited code lives in. The same line says something else in another one."""
+
+import re
+
+from lorebus.domain.anchor import Home, Shape
+from lorebus.evidence.anchoring.context import LONG_RUNS
+from lorebus.evidence.anchoring.copies import Copy
+from lorebus.evidence.anchoring.hashing import short_hash, words_of
+from lorebus.evidence.anchoring.source import Source, Span
+from lorebus.evidence.anchoring.twins import DISTINCTIVE_WORDS
+
+BLOCK_ROWS = 3
+
+_DEFINITION = re.compile(
+    r"\s*+(?:[\w()]++\s++){0,4}?(?:def|class|function|fn|func|fun|struct|enum|interface|trait)\s"
+    r"|\s*+(?!(?:if|else|for|foreach|while|switch|catch|return|match|try|using)\b)"
+    r"[\w\s<>\[\]:*&]++\([^()]*+\)[^(){};=]*+\{\s*$"
+)
+
+
+def home_of(source: Source, code: Span) -> Home:
+    names = _names_around(source, code)
+    return Home(names=names, namesakes=len(_scopes_named(source, names)))
+
+
+def has_left(home: Home, old_file: Source | None, copy: Copy, shape: Shape) -> bool:
+    """Whether the copy stands in another scope, although its own is still in the cited file."""
+    if not home.names or old_file is None or copy.likeness & LONG_RUNS == LONG_RUNS:
+        return False
+    if _is_same_place(home.names, _names_around(copy.source, copy.code), copy):
+        return False
+    # With one fewer of that name, its own scope may just have been renamed.
+    scopes = _scopes_named(old_file, home.names)
+    return len(scopes) >= max(home.namesakes, 1) and not _travels(copy, shape, old_file, scopes)
+
+
+def _is_same_place(old: tuple[int, ...], now: tuple[int, ...], copy: Copy) -> bool:
+    """Wrapping and joining code add and drop inner scopes; the path of a key is its meaning."""
+    if copy.source.syntax.sort == "data" and copy.exact:
+        return old == now
+    return old[: len(now)] == now[: len(old)]
+
+
+def _travels(copy: Copy, shape: Shape, old_file: Source, scopes: list[int]) -> bool:
+    """Whether it means the same anywhere: a definition, or what was extracted into a helper."""
+    source, outline = copy.source, copy.source.outline
+    first = outline.decorated(copy.code.first)
+    if source.syntax.sort != "code" or first > copy.code.last:
+        return False
+    if _DEFINITION.match(source.code.lines[first]):
+        return True
+    is_long = shape.word_count >= DISTINCTIVE_WORDS
+    return is_long and (shape.rows >= BLOCK_ROWS or _is_called(copy, old_file, scopes))
+
+
+def _is_called(copy: Copy, old_file: Source, scopes: list[int]) -> bool:
+    """Whether the old scope now mentions one that the copy stands in."""
+    outline = copy.source.outline
+    names = (words_of(outline.name(row)) for row in outline.scopes(copy.code.first))
+    layer, wanted = old_file.code, {name[-1] for name in names if name}
+    rows = (layer.row_of(at) for word in wanted for at in layer.positions.get(word, ()))
+    return any(not set(scopes).isdisjoint(old_file.outline.ancestors(row)) for row in rows)
+
+
+def _names_around(source: Source, code: Span) -> tuple[int, ...]:
+    """A decorator belongs to what it decorates. Prose means the same under another heading."""
+    if source.syntax.sort == "prose":
+        return ()
+    owner = source.outline.decorated(code.first)
+    return _path(source, owner) if owner > code.last else _above(source, code.first)
+
+
+def _above(source: Source, row: int) -> tuple[int, ...]:
+    """The outline hangs a closer or a lone string on the line before it, which is no scope."""
+    rows = list(source.outline.scopes(row))
+    if source.syntax.sort == "code":
+        rows = [above for above in rows if _may_enclose(source, above, row)]
+    return tuple(short_hash(name) for name in map(source.outline.name, reversed(rows)) if name)
+
+
+def _may_enclose(source: Source, above: int, row: int) -> bool:
+    line = source.code.lines[above].rstrip()
+    is_item = line.endswith((",", ";")) and line.count("(") <= line.count(")")
+    return not is_item and _indent(source, above) < _indent(source, row)
+
+
+def _indent(source: Source, row: int) -> int:
+    return len(source.lines[row]) - len(source.lines[row].lstrip())
+
+
+def _path(source: Source, row: int) -> tuple[int, ...]:
+    return (*_above(source, row), short_hash(source.outline.name(row)))
+
+
+def _scopes_named(source: Source, names: tuple[int, ...]) -> list[int]:
+    rows = source.outline.rows_by_name.get(names[-1], []) if names else []
+    return [row for row in rows if _path(source, row) == names]
