@@ -75,5 +75,11 @@ def value_pattern(value: str) -> re.Pattern[str]:
 
 
 def names_value(fact: str, value: str) -> bool:
-    """A fact may say "version 2" of a place that says `v2`."""
-    return bool(value_pattern(re.sub(r"^[vV](?=\d)", "", value)).search(fact))
+    """In any spelling: "version 2" of `v2`, "10MB" of `10`, "v1" of an address that has it."""
+    parts = re.findall(r"(?<=/)v\d[\w.]*|(?<=//)[^/:]+|(?<=:)\d+", value) if "://" in value else []
+    for part in (value, *parts):
+        bare = re.escape(re.sub(r"^[vV](?=\d)", "", part))
+        unit = "[a-z]{0,3}" if part.isdigit() else ""
+        if re.search(rf"(?:(?<![\w.])|(?<=\bv)){bare}{unit}(?!\w|\.\d)", fact, re.IGNORECASE):
+            return True
+    return False
