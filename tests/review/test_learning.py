@@ -134,6 +134,14 @@ def test_one_change_teaches_a_rule_of_any_sort_of_value(repo, other, values):
     assert repo.verdicts() == ["valid"]
 
 
+def test_of_a_span_of_years_the_end_is_the_value(repo):
+    files = dict.fromkeys(("LICENSE", "NOTICE.md"), "Copyright (c) 2013-{} Acme\n")
+    bump(repo, files, ["2021", "2022", "2023", "2024"])
+    repo.lore.learn_from_history()
+    repo.write(filled(files, "2025"))
+    assert repo.verdicts() == ["valid"]
+
+
 def test_what_changes_along_with_a_value_does_not_end_its_rule(repo):
     def release(step, month):
         action = f"steps:\n  - uses: acme/build@{f'{step}fa9' * 10} # v4.{step}\n"

@@ -54,6 +54,8 @@ _BY_A_VERSION = re.compile(rf"{_DATE}|\b{_DIGEST}")
 _BY_A_DIGEST = re.compile(rf"{_DATE}|\bv?\d+(?:\.\d+)*+(?=\s*$)")
 # A quoted key, or a subscript, is a name and not a value.
 _LITERALS = re.compile(r"(\w\[)?([\"'`])([^\"'`\n]{1,100})\2(\s*:)?")
+# Of a span of years, only the end moves.
+_FIRST_YEAR = re.compile(r"\b(?:19|20)\d\d(?=-20\d\d\b)")
 _TOKEN = re.compile(r"\w+|\S")
 
 Cited = tuple[Source, Span]
@@ -143,7 +145,7 @@ def _readable(source: Source, span: Span) -> list[str]:
 
 
 def _values_in(line: str) -> Iterator[str]:
-    yield from NUMBERS.findall(line)
+    yield from NUMBERS.findall(_FIRST_YEAR.sub("", line))
     for subscript, _, text, colon in _LITERALS.findall(line):
         if not subscript and not colon and words_of(text):
             yield _folded(text)
