@@ -1,7 +1,7 @@
 """Importing ten times the memories should cost about ten times as much.
 
-Each import is the whole `lorebus import` process, with the node running and an empty log. Every row is
-embedded and compared. The small import runs before and after the large one, and is averaged.
+Each import is the whole `lorebus import` process, with the node running and an empty log. Every
+row is embedded and compared. The small import is the mean of one before and one after the large.
 """
 
 import json
