@@ -9,6 +9,7 @@ from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from lorebus.bus.codec import LogEntry
 from lorebus.lore import Lore
+from lorebus.working import WorkingMemory
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -73,6 +74,8 @@ class BlockingLore:
     resolve = _blocking(Lore.resolve)
     pin = _blocking(Lore.pin)
     forget = _blocking(Lore.forget)
+    clear = _blocking(Lore.clear)
+    promote = _blocking(Lore.promote)
     list = _blocking(Lore.list)
     review = _blocking(Lore.review)
     export = _blocking(Lore.export)
@@ -96,6 +99,11 @@ class BlockingLore:
     def repo(self) -> str:
         """The repository's name."""
         return self._lore.repo
+
+    @property
+    def working(self) -> WorkingMemory:
+        """Task state, session notes and offloaded output."""
+        return self._lore.working
 
     def __enter__(self) -> Self:
         return self

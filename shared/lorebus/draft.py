@@ -1,6 +1,7 @@
 """A memory as a writer gives it, and the checks that its own words must pass."""
 
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from typing import get_args
 
 import msgspec
@@ -8,6 +9,7 @@ import msgspec
 from lorebus import limits
 from lorebus.domain.commands import Statement
 from lorebus.domain.events import Kind
+from lorebus.domain.scope import Scope
 from lorebus.errors import Refused
 from lorebus.evidence.collect import refuse_broken_text, refuse_secret
 
@@ -22,14 +24,26 @@ class Draft(msgspec.Struct, frozen=True):
     paths: Sequence[str] = ()
     tags: Sequence[str] = ()
     kind: Kind = "semantic"
+    scope: Scope = "repo"
+    # When an episode took place. Without it, now.
+    happened_at: datetime | None = None
+    # The rest is for a memory that is brought in from elsewhere. Notes are evidence that is no
+    # code, and are not read as citations.
+    notes: Sequence[str] = ()
+    origin: str = ""
+    stated_at: datetime | None = None
+    memory_id: str | None = None
 
 
-def statement_of(draft: Draft) -> Statement:
+def statement_of(draft: Draft, now: datetime) -> Statement:
     fact = checked_text("fact", draft.fact, limits.MAX_FACT_CHARS)
     if not any(each.isprintable() and not each.isspace() for each in fact):
         raise Refused("The fact is empty.\nSay in a sentence what is true of this repository.")
-    if draft.kind not in get_args(Kind):
-        raise Refused(f"That kind is unknown.\nChoose one of {', '.join(get_args(Kind))}.")
+    checked_choice("kind", draft.kind, Kind)
+    checked_choice("scope", draft.scope, Scope)
+    if draft.happened_at and draft.kind != "episodic":
+        raise Refused("Only an episode has a time.\nGive it the kind `episodic`, or no time.")
+    happened_at = checked_time("happened_at", draft.happened_at) or now
     return Statement(
         fact=fact,
         subject=checked_text("subject", draft.subject, limits.MAX_SUBJECT_CHARS),
@@ -38,7 +52,28 @@ def statement_of(draft: Draft) -> Statement:
         tags=_checked_list("tag", draft.tags, limits.MAX_TAGS, limits.MAX_LABEL_CHARS),
         kind=draft.kind,
         sync=draft.sync,
+        happened_at=happened_at if draft.kind == "episodic" else None,
+        origin=checked_text("origin", draft.origin, limits.MAX_LABEL_CHARS),
+        stated_at=checked_time("stated_at", draft.stated_at),
     )
+
+
+def notes_of(draft: Draft) -> tuple[str, ...]:
+    """Outside a repository nothing can be checked, so there a citation is kept as a note."""
+    cited = [draft.citations] if isinstance(draft.citations, str) else draft.citations
+    notes = [*(() if draft.scope == "repo" else cited), *draft.notes]
+    return _checked_list("note", notes, limits.MAX_NOTES, limits.MAX_NOTE_CHARS)
+
+
+def checked_choice(field: str, given: str, choices: object) -> None:
+    if given not in get_args(choices):
+        raise Refused(f"That {field} is unknown.\nChoose one of {', '.join(get_args(choices))}.")
+
+
+def checked_time(field: str, time: datetime | None) -> datetime | None:
+    if time and time.tzinfo is None:
+        raise Refused(f"`{field}` has no time zone.\nGive one, such as datetime.UTC.")
+    return time and time.astimezone(UTC)
 
 
 def checked_text(field: str, text: str, most_chars: int) -> str:

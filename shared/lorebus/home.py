@@ -21,6 +21,9 @@ class Home:
         self.store = self.bus / "jetstream"
         self.credentials = self.bus / "credentials.json"
         self.bus_address = self.bus / "address.json"
+        self.personal_mark = self.bus / "personal"
+        self.team = self.root / "team"
+        self.working = self.root / "working"
         self.node_log = self.logs / "node.log"
         self.socket = Path(socket_path(str(self.root)))
 

@@ -7,15 +7,19 @@ from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
 from contextlib import aclosing
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self, TypeVar, cast
 
 from lorebus.bus.codec import LogEntry
 from lorebus.bus.subjects import repo_key
 from lorebus.domain.events import Kind
-from lorebus.draft import Draft
+from lorebus.domain.scope import Scope
+from lorebus.domain.selection import Selection
+from lorebus.draft import Draft, checked_choice, checked_time
 from lorebus.errors import Refused
+from lorebus.evidence.checkout import NotARepository
 from lorebus.evidence.identity import checked_name
-from lorebus.flows import reading, recalling, remembering, resolving, revising
+from lorebus.flows import reading, recalling, resolving, revising, scopes
+from lorebus.flows.recalling import Request
 from lorebus.flows.workspace import Workspace
 from lorebus.home import Home, write_private
 from lorebus.results import Memory, OpenConflict, Overview, Recalled, Reviewed, Revised, Stored
@@ -23,9 +27,18 @@ from lorebus.view.client import NodeClient
 from lorebus.view.launch import Notify
 from lorebus.view.questions import CitedPaths, Describe, Hello, Progress, Replay, Replayed, View
 
+if TYPE_CHECKING:
+    from lorebus.working import WorkingMemory
+
+Text = TypeVar("Text", bound=str)
+
 
 def _ignore(*_: object) -> None:
     pass
+
+
+def _several(given: Sequence[Text]) -> tuple[Text, ...]:
+    return (cast(Text, given),) if isinstance(given, str) else tuple(given)
 
 
 class Lore:
@@ -95,6 +108,11 @@ class Lore:
         """The repository's name."""
         return self._workspace.repo
 
+    @property
+    def working(self) -> "WorkingMemory":
+        """Task state, session notes and offloaded output. Its methods block."""
+        return self._workspace.working
+
     async def remember(
         self,
         fact: str,
@@ -107,16 +125,18 @@ class Lore:
         paths: Sequence[str] = (),
         tags: Sequence[str] = (),
         kind: Kind = "semantic",
+        scope: Scope = "repo",
+        happened_at: datetime | None = None,
     ) -> Stored:
         """Store a fact with the lines that show it. Saying a live fact again reinforces it."""
-        draft = Draft(fact, subject, citations, reason, sync, pin, paths, tags, kind)
-        return await remembering.remember(await self._ready(), draft)
+        said = (fact, subject, citations, reason, sync, pin, paths, tags, kind)
+        return await scopes.remember(await self._ready(), Draft(*said, scope, happened_at))
 
     async def remember_each(
         self, drafts: Iterable[Draft], *, dedupe: bool = True
     ) -> AsyncGenerator[Stored]:
         """Store many, and yield each outcome in order. A refusal does not stop the rest."""
-        async for stored in remembering.remember_each(await self._ready(), drafts, dedupe=dedupe):
+        async for stored in scopes.remember_each(await self._ready(), drafts, dedupe=dedupe):
             yield stored
 
     async def recall(
@@ -129,30 +149,42 @@ class Lore:
         explain: bool = False,
         floor: float | None = None,
         since: datetime | None = None,
+        until: datetime | None = None,
+        kinds: Sequence[Kind] = (),
+        tags: Sequence[str] = (),
+        scope: Scope | None = None,
     ) -> Recalled:
         """The memories that bear on a query or on files, and that hold in this checkout now.
 
-        `floor` is the least relevance that passes. `since` leaves out what was written before.
+        `floor` is the least relevance that passes. `since` and `until` go by when a memory was
+        written, or an episode happened. A memory must have one of `kinds`, and all of `tags`.
         """
-        paths = [paths] if isinstance(paths, str) else paths
-        return await recalling.recall(
-            await self._ready(),
-            query,
-            paths,
+        for kind in _several(kinds):
+            checked_choice("kind", kind, Kind)
+        selection = Selection(
+            kinds=_several(kinds),
+            tags=_several(tags),
+            since=checked_time("since", since),
+            until=checked_time("until", until),
+        )
+        request = Request(
+            query=query,
+            paths=_several(paths),
             limit=limit,
             budget=budget,
-            explain=explain,
             floor=floor,
-            since=since,
+            selection=selection,
         )
+        return await scopes.recall(await self._ready(), request, scope, explain=explain)
 
     async def get(self, memory_id: str) -> Memory:
         """One memory, with its verdict here, whether or not it would be served."""
-        return await recalling.get(await self._ready(), memory_id)
+        return await scopes.get(await self._ready(), memory_id)
 
     async def briefing(self, *, limit: int) -> Recalled:
-        """What to know at a start: pinned, confirmed and new memories first, whatever was used."""
-        return await recalling.recall(await self._ready(), "", (), limit=limit, steady=True)
+        """What to know at a start: preferences, then pinned, confirmed and new memories."""
+        request = Request(limit=limit, is_briefing=True)
+        return await scopes.recall(await self._ready(), request, None, explain=False)
 
     async def cited_paths(self) -> builtins.list[str]:
         """The files and folders that memories cite, or once cited."""
@@ -161,7 +193,9 @@ class Lore:
 
     async def record_briefing(self, memories: Sequence[Memory]) -> None:
         """Log that this session was given these at its start. That renews none of them."""
-        await recalling.record_briefing(await self._ready(), memories)
+        await recalling.record_briefing(
+            await self._ready(), [m for m in memories if m.scope == "repo"]
+        )
 
     async def check(self) -> builtins.list[Memory]:
         """Every active or stale memory, with its verdict here. It renews none."""
@@ -169,7 +203,7 @@ class Lore:
 
     async def confirm(self, memory_id: str, *, citations: str | Sequence[str] = ()) -> Revised:
         """Say that a fact is still true, of the code as it is now."""
-        return await revising.confirm(await self._ready(), memory_id, citations)
+        return await revising.confirm(await self._holder(memory_id), memory_id, citations)
 
     async def correct(
         self,
@@ -182,7 +216,12 @@ class Lore:
     ) -> Revised:
         """Give a memory a new revision. What is left out carries over from the old one."""
         return await revising.correct(
-            await self._ready(), memory_id, fact, citations, reason=reason, subject=subject
+            await self._holder(memory_id),
+            memory_id,
+            fact,
+            citations,
+            reason=reason,
+            subject=subject,
         )
 
     async def learn_from_history(self, *, dry_run: bool = False) -> builtins.list[Memory]:
@@ -224,17 +263,27 @@ class Lore:
 
     async def pin(self, memory_id: str, *, pinned: bool = True) -> Revised:
         """Keep a memory from expiring, or let it expire again."""
-        return await revising.pin(await self._ready(), memory_id, pinned=pinned)
+        return await revising.pin(await self._holder(memory_id), memory_id, pinned=pinned)
 
     async def forget(self, memory_id: str, *, reason: str = "") -> Revised:
         """Hide a memory for good. Its history stays in the log."""
-        return await revising.forget(await self._ready(), memory_id, reason)
+        return await scopes.forget(await self._ready(), memory_id, reason)
+
+    async def clear(self, scope: Scope, *, reason: str = "") -> builtins.list[str]:
+        """Forget all of one scope, and return the ids."""
+        return await scopes.clear(await self._ready(), scope, reason)
+
+    async def promote(
+        self, note_id: str, *, scope: Scope = "repo", citations: str | Sequence[str] = ()
+    ) -> Stored:
+        """Make a session's note a lasting memory. It passes the checks of any other."""
+        return await scopes.promote(await self._ready(), note_id, scope, citations)
 
     async def list(
-        self, *, all: bool = False, as_of: datetime | None = None
+        self, *, all: bool = False, as_of: datetime | None = None, scope: Scope | None = None
     ) -> builtins.list[Memory]:
         """The active memories, or all, as the view has them now or at any other time."""
-        return await reading.memories(await self._ready(), every=all, as_of=as_of)
+        return await scopes.memories(await self._ready(), scope, every=all, as_of=as_of)
 
     async def review(
         self,
@@ -267,7 +316,7 @@ class Lore:
 
     async def history(self, memory_id: str) -> builtins.list[LogEntry]:
         """A memory's events, oldest first."""
-        return await reading.history(await self._ready(), memory_id)
+        return await reading.history(await self._holder(memory_id), memory_id)
 
     async def position(self) -> int:
         """The position of the log's newest event, for `watch` to go on from."""
@@ -306,10 +355,17 @@ class Lore:
 
         return await move(self._workspace, checked_name(old_name))
 
+    async def _holder(self, memory_id: str) -> Workspace:
+        return await scopes.holder(await self._ready(), memory_id)
+
     async def _ready(self) -> Workspace:
         """Memories under a generated id follow the repository to its first remote, once."""
         workspace = self._workspace
-        if outgrown := workspace.identity.outgrown:
+        try:
+            outgrown = workspace.identity.outgrown
+        except NotARepository:  # The user's own memories need none.
+            return workspace
+        if outgrown:
             done = workspace.home.bus / f"{repo_key(outgrown)}.moved"
             if not done.exists():
                 await self.move(outgrown)

@@ -7,6 +7,7 @@ import msgspec
 
 from lorebus.domain.events import Kind
 from lorebus.domain.expiry import Status
+from lorebus.domain.scope import Scope
 from lorebus.draft import Draft
 from lorebus.evidence.verifier import Verdict
 from lorebus.view.questions import Explanation, ViewStatus
@@ -47,7 +48,7 @@ class Memory(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     notes: tuple[str, ...]
     paths: tuple[str, ...]
     tags: tuple[str, ...]
-    scope: str
+    scope: Scope
     kind: Kind
     sync: bool
     pinned: bool
@@ -57,6 +58,8 @@ class Memory(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     expires_at: datetime | None
     conflicts: tuple[str, ...]
     status: Status
+    happened_at: datetime | None = None
+    origin: str = ""
     verdict: Verdict | None = None
     review: Review | None = None
     explanation: Explanation | None = None

@@ -16,6 +16,7 @@ _SECTIONS = {
         "correct": "write",
         "pin": "write",
         "forget": "write",
+        "promote": "write",
         "list": "read",
         "conflicts": "conflicts",
         "resolve": "conflicts",

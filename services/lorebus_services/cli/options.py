@@ -2,21 +2,26 @@
 
 import asyncio
 import functools
+import sys
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, TypeVar, get_args
 
 import click
 from click.shell_completion import CompletionItem
 
-from lorebus.errors import LorebusError
+from lorebus.domain.scope import Scope
+from lorebus.errors import LorebusError, Refused
 from lorebus.home import Home
 from lorebus.lore import Lore
+from lorebus.times import read_time
 from lorebus.view.locks import node_of
 from lorebus_services.cli.output import Output, plain
 
 MAX_COMPLETION_HELP_CHARS = 60
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 json_option = click.option(
     "--json", is_flag=True, expose_value=False, help="Print one JSON object, errors too."
@@ -66,7 +71,7 @@ def with_lore(
     return decorate
 
 
-def _complete_id(ctx: click.Context, _: click.Parameter, start: str) -> list[CompletionItem]:
+def complete_id(ctx: click.Context, _: click.Parameter, start: str) -> list[CompletionItem]:
     """Pressing Tab starts no node."""
 
     async def offer() -> list[CompletionItem]:
@@ -83,15 +88,26 @@ def _complete_id(ctx: click.Context, _: click.Parameter, start: str) -> list[Com
     return []
 
 
-id_argument = click.argument("memory_id", metavar="ID", shell_complete=_complete_id)
+id_argument = click.argument("memory_id", metavar="ID", shell_complete=complete_id)
 
 
-def parse_time(_: click.Context, __: click.Parameter, text: str | None) -> datetime | None:
-    """A time without an offset is in UTC, as every time that lorebus prints is."""
-    if text is None:
-        return None
+def parse_time(_: click.Context, option: click.Parameter, text: str | None) -> datetime | None:
     try:
-        time = datetime.fromisoformat(text.strip().upper())
-        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
-    except (ValueError, OverflowError):
-        raise click.BadParameter("give one such as 2027-01-31 or 2027-01-31T09:00:00Z.") from None
+        ends = option.name == "until"
+        return None if text is None else read_time(text, datetime.now(UTC), as_end=ends)
+    except Refused as refusal:
+        raise click.BadParameter(" ".join(str(refusal).split())) from None
+
+
+def scope_option(says: str, default: Scope | None = None) -> Callable[[F], F]:
+    return click.option("--scope", type=click.Choice(get_args(Scope)), default=default, help=says)
+
+
+def require_consent(output: Output, question: str, *, yes: bool) -> None:
+    """Where nobody can be asked, only --yes agrees."""
+    if yes:
+        return
+    if output.as_json or not (sys.stdin and sys.stdin.isatty()):
+        raise Refused(f"{question} Nothing was changed.\nAdd --yes to agree.")
+    if not click.confirm(plain(question), err=True):
+        raise Refused("Nothing was changed.")

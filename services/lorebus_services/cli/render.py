@@ -62,6 +62,7 @@ def spaced(memories: Iterable[Memory], lay_out: Callable[[Memory], Iterable[str]
 
 def card(memory: Memory) -> Iterator[str]:
     marks: list[str] = [memory.verdict or memory.status]
+    marks += [each for each in (memory.scope, memory.kind) if each not in ("repo", "semantic")]
     marks += [mark for mark in ("sync", "pinned") if getattr(memory, mark)]
     marks += ["conflict"] if memory.conflicts else []
     subject = style(one_line(memory.subject), bold=True) if memory.subject else ""
@@ -122,6 +123,7 @@ def _explained(explanation: Explanation) -> str:
 
 def _provenance(memory: Memory) -> str:
     parts = [f"{memory.author} via {memory.agent}", f"{memory.created_at:%Y-%m-%d}"]
+    parts += [f"happened {_time(memory.happened_at)}"] if memory.happened_at else []
     parts += [f"revision {memory.revision}"] if memory.revision > 1 else []
     if memory.expires_at and memory.status in ("active", "stale", "expired"):
         tense = "expired" if memory.status == "expired" else "expires"

@@ -12,13 +12,13 @@ CREATE TABLE log (
 );
 
 CREATE TABLE memory_states (
-    id VARCHAR, pinned BOOLEAN, forgotten BOOLEAN, merged_into STRUCT(memory_id VARCHAR),
+    id VARCHAR, scope VARCHAR, pinned BOOLEAN, forgotten BOOLEAN, merged_into STRUCT(memory_id VARCHAR),
     default_revision VARCHAR,
     revisions STRUCT(
         id VARCHAR, number INTEGER, subject VARCHAR, fact VARCHAR, reason VARCHAR, kind VARCHAR,
         author VARCHAR, agent VARCHAR, created_at TIMESTAMPTZ, renewed_at TIMESTAMPTZ,
         notes VARCHAR[], paths VARCHAR[], tags VARCHAR[], sync BOOLEAN, retired BOOLEAN,
-        stale BOOLEAN,
+        stale BOOLEAN, happened_at TIMESTAMPTZ, origin VARCHAR,
         evidence STRUCT(
             replaced_by VARCHAR, citations STRUCT(path VARCHAR, start INTEGER, "end" INTEGER)[]
         )[]
@@ -37,11 +37,12 @@ CREATE VIEW revision_states AS
 SELECT *, NOT (forgotten OR merged OR retired) AND coalesce(now() < expires_at, true) AS live
 FROM (
     SELECT
-        id AS memory_id, r, pinned IS TRUE AS pinned, forgotten IS TRUE AS forgotten,
+        id AS memory_id, r, coalesce(scope, 'repo') AS scope, pinned IS TRUE AS pinned, forgotten IS TRUE AS forgotten,
         merged_into IS NOT NULL AS merged, r.retired IS TRUE AS retired,
         r.id IS NOT DISTINCT FROM default_revision AS on_default,
-        CASE WHEN pinned IS NOT TRUE THEN r.renewed_at + INTERVAL 672 HOUR END AS expires_at
-    FROM (SELECT * EXCLUDE (revisions, state), unnest(revisions) AS r FROM memory_states)
+        CASE WHEN pinned IS NOT TRUE AND m.scope IS NULL THEN r.renewed_at + INTERVAL 672 HOUR END
+            AS expires_at
+    FROM (SELECT * EXCLUDE (revisions, state), unnest(revisions) AS r FROM memory_states) m
 );
 
 CREATE VIEW shown_revisions AS
@@ -64,6 +65,7 @@ CREATE VIEW memories AS
 SELECT
     s.memory_id AS id, r.number AS revision, r.subject, r.fact, r.reason,
     coalesce(r.notes, []) AS notes, coalesce(r.paths, []) AS paths, coalesce(r.tags, []) AS tags,
+    scope, r.happened_at, coalesce(r.origin, '') AS origin,
     r.kind, r.sync IS TRUE AS sync, pinned, r.author, r.agent, r.created_at, expires_at,
     coalesce(open_conflicts.ids, []) AS conflicts,
     CASE

@@ -6,6 +6,7 @@ import msgspec
 
 from lorebus.domain.citation import Citation
 from lorebus.domain.events import Kind, Replaced
+from lorebus.domain.ids import text_key
 from lorebus.domain.state import Conflict, Revision, RevisionRef
 
 
@@ -31,6 +32,13 @@ class Statement(msgspec.Struct, frozen=True, kw_only=True):
     tags: tuple[str, ...] = ()
     kind: Kind = "semantic"
     sync: bool = False
+    happened_at: datetime | None = None
+    origin: str = ""
+    stated_at: datetime | None = None
+
+    @property
+    def text_key(self) -> str:
+        return text_key(self.fact, self.paths, self.happened_at)
 
 
 class Captured(msgspec.Struct, frozen=True, kw_only=True):

@@ -28,13 +28,14 @@ Globs = Annotated[tuple[PathText, ...], Meta(max_length=limits.MAX_GLOBS)]
 Tags = Annotated[tuple[Label, ...], Meta(max_length=limits.MAX_TAGS)]
 Citations = Annotated[tuple[Citation | PathText, ...], Meta(max_length=limits.MAX_CITATIONS)]
 Kind = Literal["semantic", "episodic", "procedural"]
+Time = Annotated[datetime, Meta(tz=True)]
 
 
 class Envelope(msgspec.Struct, frozen=True, kw_only=True, tag_field="type"):
     """What every event says about itself. Its author is in its subject, where NATS checks it."""
 
     id: Id
-    at: Annotated[datetime, Meta(tz=True)]
+    at: Time
     repo: PathText
     schema: int = SCHEMA_VERSION
     agent: Label = "unknown"
@@ -44,10 +45,15 @@ class Envelope(msgspec.Struct, frozen=True, kw_only=True, tag_field="type"):
 
     def __post_init__(self) -> None:
         if self.at.tzinfo is not UTC:
-            try:
-                msgspec.structs.force_setattr(self, "at", self.at.astimezone(UTC))
-            except OverflowError as error:
-                raise ValueError("`at` is out of range") from error
+            _put_in_utc(self, "at")
+
+
+def _put_in_utc(event: Envelope, field: str) -> None:
+    try:
+        if time := getattr(event, field):
+            msgspec.structs.force_setattr(event, field, time.astimezone(UTC))
+    except OverflowError as error:
+        raise ValueError(f"`{field}` is out of range") from error
 
 
 class Citing(Envelope, frozen=True, kw_only=True):
@@ -74,6 +80,17 @@ class Stating(Citing, frozen=True, kw_only=True):
     sync: bool = False
     # Whether its writer could compare it with the other memories. If not, a node does so later.
     compared: bool = False
+    # When an episode took place.
+    happened_at: Time | None = None
+    # What it was taken from: "instruction" for a rule that follows its file, or another store.
+    origin: Label = ""
+    # When it was first said there. Expiry still runs from this event.
+    stated_at: Time | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        _put_in_utc(self, "happened_at")
+        _put_in_utc(self, "stated_at")
 
 
 class MemoryCreated(Stating, frozen=True, kw_only=True, tag="memory-created"):

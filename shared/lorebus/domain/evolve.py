@@ -19,6 +19,7 @@ from lorebus.domain.events import (
     Stating,
 )
 from lorebus.domain.evidence_sets import evidence_of, with_evidence
+from lorebus.domain.scope import USER_LOG
 from lorebus.domain.state import MemoryState, Revision
 
 MAX_WITNESSES = 32
@@ -29,6 +30,7 @@ def begin(event: MemoryCreated, receipt: Receipt, ordinal: int) -> MemoryState:
         id=event.memory_id or event.id,
         revisions=(_revision_of(event, receipt, number=1, replaces=None),),
         ordinal=ordinal,
+        scope="user" if event.repo == USER_LOG else "repo",
         pinned=event.pinned,
         mergeable=event.mergeable,
     )
@@ -96,7 +98,9 @@ def _revision_of(
         uncompared=not event.compared,
         author=receipt.author,
         agent=event.agent,
-        created_at=time,
+        happened_at=event.happened_at,
+        origin=event.origin,
+        created_at=min(time, event.stated_at or time),
         renewed_at=time,
         evidence=evidence_of(event),
     )

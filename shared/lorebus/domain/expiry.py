@@ -11,13 +11,13 @@ Status = Literal["active", "stale", "expired", "superseded", "forgotten"]
 
 
 def expires_at(memory: MemoryState, revision: Revision) -> datetime | None:
-    return None if memory.pinned else revision.renewed_at + LIFETIME
+    return None if memory.is_lasting else revision.renewed_at + LIFETIME
 
 
 def is_live(memory: MemoryState, revision: Revision, now: datetime) -> bool:
     if memory.forgotten or memory.merged_into or revision.retired:
         return False
-    return memory.pinned or now < revision.renewed_at + LIFETIME
+    return memory.is_lasting or now < revision.renewed_at + LIFETIME
 
 
 def live_revisions(memory: MemoryState, now: datetime) -> list[Revision]:

@@ -3,6 +3,7 @@
 import hashlib
 import unicodedata
 from collections.abc import Iterable
+from datetime import datetime
 
 ID_CHARS = 20
 
@@ -15,6 +16,11 @@ def conflict_id(one_revision_id: str, other_revision_id: str) -> str:
     return derived_id("conflict", *sorted((one_revision_id, other_revision_id)))
 
 
-def text_key(fact: str, paths: Iterable[str]) -> str:
-    """Equal for identical text about the same files. Case and signs count; spacing does not."""
-    return derived_id(" ".join(unicodedata.normalize("NFC", fact).split()), *sorted(set(paths)))
+def text_key(fact: str, paths: Iterable[str], happened_at: datetime | None = None) -> str:
+    """Equal for identical text about the same files. Case and signs count; spacing does not.
+
+    What happened on two days is two episodes, in whatever words.
+    """
+    day = [happened_at.date().isoformat()] if happened_at else []
+    text = " ".join(unicodedata.normalize("NFC", fact).split())
+    return derived_id(text, *sorted(set(paths)), *day)

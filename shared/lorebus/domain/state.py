@@ -7,6 +7,7 @@ import msgspec
 from lorebus.domain.citation import Citation, Place
 from lorebus.domain.events import Kind
 from lorebus.domain.ids import text_key
+from lorebus.domain.scope import Scope
 
 
 class EvidenceSet(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -59,10 +60,16 @@ class Revision(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     # Each "author/agent" other than its own that confirmed or restated it.
     witnesses: tuple[str, ...] = ()
     uses: int = 0
+    happened_at: datetime | None = None
+    origin: str = ""
 
     @property
     def text_key(self) -> str:
-        return text_key(self.fact, self.paths)
+        return text_key(self.fact, self.paths, self.happened_at)
+
+    @property
+    def dated(self) -> datetime:
+        return self.happened_at or self.created_at
 
     @property
     def current_evidence(self) -> tuple[EvidenceSet, ...]:
@@ -84,6 +91,7 @@ class MemoryState(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True)
     revisions: tuple[Revision, ...]
     # How many memories the log had before it.
     ordinal: int = 0
+    scope: Scope = "repo"
     pinned: bool = False
     mergeable: bool = True
     forgotten: bool = False
@@ -91,6 +99,10 @@ class MemoryState(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True)
     # The revision last seen on the default branch, and the commit at which it was checked there.
     default_revision: str | None = None
     default_commit: str | None = None
+
+    @property
+    def is_lasting(self) -> bool:
+        return self.pinned or self.scope == "user"
 
     def revision(self, revision_id: str | None) -> Revision | None:
         """The revision with this id; with none, the newest."""

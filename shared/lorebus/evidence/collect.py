@@ -79,6 +79,25 @@ class Collector:
         return base if there.holds and same_value else None
 
 
+class NoteTaker(Collector):
+    """For memories that follow their owner, and so have no code to be checked against."""
+
+    def parse(self, given: str | Sequence[str], *, subfolder: str | None = None) -> Parsed:
+        texts = [given] if isinstance(given, str) else given
+        parsed = Parsed((), tuple(filter(None, map(str.strip, texts))))
+        _refuse_excess(parsed)
+        for note in parsed.notes:
+            refuse_broken_text("citation", note)
+            refuse_secret("citation", note)
+        return parsed
+
+
+def with_notes(parsed: Parsed, notes: Sequence[str]) -> Parsed:
+    joined = Parsed(parsed.places, tuple(dict.fromkeys((*parsed.notes, *notes))))
+    _refuse_excess(joined)
+    return joined
+
+
 def _paths(places: Sequence[Place]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(place.path for place in places))
 

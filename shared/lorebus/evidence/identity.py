@@ -12,6 +12,7 @@ from pathlib import Path
 
 import msgspec
 
+from lorebus.domain.scope import USER_LOG
 from lorebus.errors import DiskTrouble, Refused
 from lorebus.evidence.checkout import Checkout
 from lorebus.evidence.collect import refuse_secret
@@ -33,10 +34,12 @@ class Identity(msgspec.Struct, frozen=True):
 def identify(checkout: Checkout, given: str | None = None) -> Identity:
     configured, urls = _read_config(checkout)
     remote = next((each for each in ("origin", "upstream", *urls) if each in urls), None)
+    if configured == USER_LOG and not given:
+        raise Refused(f"{USER_LOG} names your own memories.\nSet `lorebus.repo` to another name.")
     if name := given or configured:
         return Identity(checked_name(name), remote)
     if remote:
-        name = checked_name(_remote_name(checkout, remote, urls[remote]))
+        name = checked_name(_remote_name(checkout, remote, urls[remote])).lstrip("@")
         return Identity(name, remote, outgrown=_read(_note(checkout, "id")))
     return Identity(_own_note(checkout, "id", f"local/{secrets.token_hex(8)}"), None)
 

@@ -52,7 +52,8 @@ class Support:
         for citation, located in held:
             if self._is_private(citation, located.place):
                 return f"git ignores {located.place.path}", True
-        if revision.confirmed:
+        # An episode tells of what was, and cites where. The lines need not show it.
+        if revision.confirmed or revision.kind == "episodic":
             return "", True
         answers: list[Sequence[float] | None] = []
 

@@ -48,7 +48,7 @@ def _memory(entry: Entry, revision: Revision, now: datetime, cited: tuple[Cited,
         notes=revision.notes,
         paths=revision.paths,
         tags=revision.tags,
-        scope="repo",
+        scope=memory.scope,
         kind=revision.kind,
         sync=revision.sync,
         pinned=memory.pinned,
@@ -58,6 +58,8 @@ def _memory(entry: Entry, revision: Revision, now: datetime, cited: tuple[Cited,
         expires_at=expires_at(memory, revision),
         conflicts=tuple(conflict.id for conflict in entry.conflicts),
         status=status(memory, now),
+        happened_at=revision.happened_at,
+        origin=revision.origin,
     )
 
 

@@ -1,10 +1,10 @@
 """Read the view alone, with no checkout asked."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 
 from lorebus.bus.codec import LogEntry, log_entry
 from lorebus.bus.subjects import all_subjects, stream_name
-from lorebus.errors import Refused
+from lorebus.draft import checked_time
 from lorebus.evidence.identity import former_name
 from lorebus.flows.presenting import unchecked
 from lorebus.flows.workspace import Workspace
@@ -13,9 +13,7 @@ from lorebus.view.questions import Describe, Everything, Hello, History
 
 
 async def memories(workspace: Workspace, *, every: bool, as_of: datetime | None) -> list[Memory]:
-    if as_of and as_of.tzinfo is None:
-        raise Refused("`as_of` has no time zone.\nGive one, such as datetime.UTC.")
-    now = as_of.astimezone(UTC) if as_of else workspace.now()
+    now = checked_time("as_of", as_of) or workspace.now()
     question = Everything(workspace.repo, now, live_only=not every, recorded_by=as_of and now)
     shown = (unchecked(entry, now) for entry in await workspace.view.ask(question))
     return [memory for memory in shown if every or memory.status == "active"]

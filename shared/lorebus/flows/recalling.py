@@ -1,14 +1,16 @@
 """The view proposes; this checkout verifies; only what holds here is served."""
 
 import asyncio
+import math
 from collections.abc import Sequence
 from datetime import datetime
 
+import msgspec
 from msgspec.structs import replace
 
 from lorebus.domain.decide import MemoryIsForgotten, decide_briefing
+from lorebus.domain.selection import Selection
 from lorebus.domain.state import Entry
-from lorebus.errors import Refused
 from lorebus.evidence.verifier import Ruling
 from lorebus.flows.verifying import Verification
 from lorebus.flows.workspace import Inspection, Workspace
@@ -18,36 +20,40 @@ from lorebus.view.questions import Everything, Match, Relay, Search
 DEFAULT_LIMIT = 10
 DEFAULT_BUDGET_TOKENS = 4_000
 CHARS_PER_TOKEN = 4
-MAX_QUERY_CHARS = 100_000
 # For all of one recall's searches of the whole tree. When it runs out, a memory is withheld.
 SEARCH_SECONDS = 0.5
 # Withheld memories are replaced by the next valid ones, until this many have been passed over.
 MAX_PASSED_OVER = 2_000
 
 
-async def recall(
-    workspace: Workspace,
-    query: str,
-    paths: Sequence[str],
-    *,
-    limit: int | None,
-    budget: int | None = None,
-    explain: bool = False,
-    floor: float | None = None,
-    since: datetime | None = None,
-    steady: bool = False,
-) -> Recalled:
-    query = _checked_query(query, limit, budget)
-    if since and since.tzinfo is None:
-        raise Refused("`since` has no time zone.\nGive one, such as datetime.UTC.")
-    places = tuple(workspace.checkout.relative(path) for path in paths)
+class Request(msgspec.Struct, frozen=True, kw_only=True):
+    query: str = ""
+    # From the checkout's root.
+    paths: tuple[str, ...] = ()
+    limit: int | None = None
+    budget: int | None = None
+    floor: float | None = None
+    selection: Selection = Selection()
+    # A briefing ranks by what use does not change.
+    is_briefing: bool = False
+
+    def search(self, repo: str, now: datetime, most: int) -> Search:
+        asked = (self.query, self.paths, most, self.floor, self.selection, self.is_briefing)
+        return Search(repo, now, *asked)
+
+    @property
+    def tokens(self) -> float:
+        """Whoever names a limit, and no budget, wants that many."""
+        return self.budget or (math.inf if self.limit else DEFAULT_BUDGET_TOKENS)
+
+
+async def recall(workspace: Workspace, request: Request) -> Recalled:
+    """From one log. Each memory that matched comes with its explanation."""
     verification = Verification(workspace, Inspection(workspace, SEARCH_SECONDS))
-    answer = _Answer(verification, limit, budget, renews=bool(query or places), explains=explain)
+    answer = _Answer(verification, request)
     wanted = answer.limit + 2
     while True:
-        found = await workspace.view.ask(
-            Search(workspace.repo, verification.now, query, places, wanted, floor, since, steady)
-        )
+        found = await workspace.view.ask(request.search(workspace.repo, verification.now, wanted))
         if found.matches:
             await asyncio.to_thread(answer.consider, found.matches)
         is_exhausted = len(found.matches) < wanted or wanted >= answer.limit + MAX_PASSED_OVER
@@ -92,17 +98,6 @@ async def check(workspace: Workspace) -> list[Memory]:
     return memories
 
 
-def _checked_query(query: str, limit: int | None, budget: int | None) -> str:
-    if len(query) > MAX_QUERY_CHARS:
-        raise Refused(
-            f"The query has {len(query):,} characters; the limit is {MAX_QUERY_CHARS:,}.\n"
-            "Say in a sentence or two what the task is."
-        )
-    if any(bound is not None and bound < 1 for bound in (limit, budget)):
-        raise Refused("A limit or a budget must be at least 1.\nLeave it out for the default.")
-    return query.strip().encode(errors="replace").decode()
-
-
 def tokens_of(memory: Memory) -> int:
     """About what it costs a reader, with its id, author and places."""
     places = sum(len(each.path) + len(each.excerpt or "") + 10 for each in memory.citations)
@@ -111,23 +106,14 @@ def tokens_of(memory: Memory) -> int:
 
 
 class _Answer:
-    def __init__(
-        self,
-        verification: Verification,
-        limit: int | None,
-        budget: int | None,
-        *,
-        renews: bool,
-        explains: bool,
-    ) -> None:
-        self.limit = limit or DEFAULT_LIMIT
+    def __init__(self, verification: Verification, request: Request) -> None:
+        self.limit = request.limit or DEFAULT_LIMIT
         self.served: list[Memory] = []
         self.needs_review: list[Memory] = []
         self.left_out = 0
-        self._verification, self._renews, self._explains = verification, renews, explains
+        self._verification, self._renews = verification, bool(request.query or request.paths)
         self._seen: set[str] = set()
-        # Whoever names a limit, and no budget, wants that many.
-        self._tokens_left = budget or (float("inf") if limit else DEFAULT_BUDGET_TOKENS)
+        self._tokens_left = request.tokens
 
     @property
     def examined(self) -> int:
@@ -162,8 +148,7 @@ class _Answer:
         if overflows or cost > self._tokens_left:
             self.left_out += len(memories)
             return
-        if self._explains:
-            memories[0] = replace(memories[0], explanation=match.explanation)
+        memories[0] = replace(memories[0], explanation=match.explanation)
         self._tokens_left -= cost
         self.served += memories
         for each in together if self._renews else ():

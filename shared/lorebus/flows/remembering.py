@@ -16,11 +16,11 @@ from lorebus.bus.codec import Outgoing, encode
 from lorebus.domain.commands import Captured, Remember, Restate, Statement
 from lorebus.domain.decide import decide, decide_new
 from lorebus.domain.expiry import live_revisions
-from lorebus.domain.ids import text_key
 from lorebus.domain.state import Entry, Revision, RevisionRef
-from lorebus.draft import Draft, statement_of
+from lorebus.draft import Draft, notes_of, statement_of
 from lorebus.errors import Refused, Unavailable
 from lorebus.evidence.anchoring import shared_value
+from lorebus.evidence.collect import with_notes
 from lorebus.evidence.identity import note_name
 from lorebus.evidence.parsing import Parsed
 from lorebus.flows.comparing import Comparer
@@ -54,7 +54,7 @@ class _Write(msgspec.Struct):
 
     @property
     def key(self) -> str:
-        return text_key(self.statement.fact, self.statement.paths)
+        return self.statement.text_key
 
     @property
     def probe(self) -> Probe:
@@ -66,6 +66,7 @@ class _Write(msgspec.Struct):
             reason=said.reason,
             places=places,
             paths=said.paths,
+            kind=said.kind,
         )
 
     def stored(self) -> Stored:
@@ -137,7 +138,8 @@ class _Writer:
         return writes
 
     def _capture(self, draft: Draft) -> _Write:
-        statement, parsed = statement_of(draft), self.here.collector.parse(draft.citations)
+        statement = statement_of(draft, self._workspace.now())
+        parsed = with_notes(self.here.collector.parse(draft.citations), notes_of(draft))
         may_be_sync = draft.sync or (len(parsed.places) > 1 and says_together(statement.fact))
         captured = self.here.collector.collect(parsed, sync=may_be_sync)
         # Places that share no value may be mere examples of a convention, so that is not inferred.
@@ -167,6 +169,8 @@ class _Writer:
             events = decide(self._restate(write, *write.restates), memory, stamp)
             write.memory_id, write.events = memory.id, [encode(event) for event in events]
             return write
+        if write.draft.memory_id:
+            stamp = msgspec.structs.replace(stamp, id=write.draft.memory_id)
         command = Remember(
             statement=write.statement,
             captured=write.captured,

@@ -12,9 +12,10 @@ from lorebus.domain.commands import Captured, Command
 from lorebus.domain.decide import MemoryIsForgotten, decide
 from lorebus.domain.events import Replaced
 from lorebus.domain.expiry import live_revisions
-from lorebus.domain.state import EvidenceSet, MemoryState, RevisionRef
-from lorebus.draft import Draft, checked_text, statement_of
+from lorebus.domain.state import EvidenceSet, MemoryState, Revision, RevisionRef
+from lorebus.draft import Draft, checked_text, notes_of, statement_of
 from lorebus.errors import Refused, Unavailable
+from lorebus.evidence.collect import with_notes
 from lorebus.evidence.parsing import Parsed
 from lorebus.evidence.verifier import Ruling
 from lorebus.flows.comparing import Comparer
@@ -22,6 +23,7 @@ from lorebus.flows.replacing import for_memory, outdated_sets
 from lorebus.flows.verifying import Verification
 from lorebus.flows.workspace import Inspection, Workspace
 from lorebus.results import Revised
+from lorebus.view.questions import Everything
 
 Citations = str | Sequence[str]
 
@@ -96,21 +98,39 @@ async def add_revision(
     subject: str | None = None,
     replacing: str | None = None,
 ) -> RevisionRef:
-    def command(here: Inspection, memory: MemoryState, ruling: Ruling) -> Command:
-        old = ruling.revision
-        draft = Draft(
+    def reworded(old: Revision) -> Draft:
+        return Draft(
             fact,
+            citations=citations,
             subject=old.subject if subject is None else subject,
             reason=old.reason if reason is None else reason,
             sync=old.sync,
             paths=old.paths,
             tags=old.tags,
             kind=old.kind,
+            happened_at=old.happened_at if old.kind == "episodic" else None,
+            origin=old.origin,
         )
-        statement = statement_of(draft)
-        captured = here.collector.collect(_places(here, ruling, citations), sync=old.sync)
+
+    return await rewrite(workspace, memory_id, reworded, replacing=replacing)
+
+
+async def rewrite(
+    workspace: Workspace,
+    memory_id: str,
+    draft_for: Callable[[Revision], Draft],
+    *,
+    replacing: str | None = None,
+) -> RevisionRef:
+    """Add a revision of which any part may be new. A draft with no citations keeps the places."""
+
+    def command(here: Inspection, memory: MemoryState, ruling: Ruling) -> Command:
+        draft = draft_for(ruling.revision)
+        statement = statement_of(draft, workspace.now())
+        parsed = with_notes(_places(here, ruling, draft.citations), notes_of(draft))
+        captured = here.collector.collect(parsed, sync=draft.sync)
         return commands.Correct(
-            revision=old,
+            revision=ruling.revision,
             statement=statement,
             captured=for_memory(captured, memory, here.history),
             still_held=_still_held(ruling),
@@ -136,6 +156,16 @@ async def pin(workspace: Workspace, memory_id: str, *, pinned: bool) -> Revised:
 async def forget(workspace: Workspace, memory_id: str, reason: str) -> Revised:
     command = commands.Forget(reason=checked_text("reason", reason, limits.MAX_REASON_CHARS))
     return Revised("forgotten", (await _apply(workspace, memory_id, command)).id)
+
+
+async def forget_all(workspace: Workspace, reason: str) -> list[str]:
+    command = commands.Forget(reason=checked_text("reason", reason, limits.MAX_REASON_CHARS))
+    entries = await workspace.view.ask(Everything(workspace.repo, workspace.now(), live_only=False))
+    memories = [e.memory for e in entries if not (e.memory.forgotten or e.memory.merged_into)]
+    history = workspace.history()
+    events = (e for m in memories for e in decide(command, m, workspace.stamp(history)))
+    await workspace.publish([encode(event) for event in events])
+    return [memory.id for memory in memories]
 
 
 async def _apply(workspace: Workspace, memory_id: str, command: Command) -> MemoryState:

@@ -1,6 +1,7 @@
 """What every flow works with: a repository, its view, the bus, and who is asking."""
 
 import asyncio
+import copy
 import secrets
 from collections.abc import Callable, Sequence
 from datetime import datetime
@@ -10,26 +11,29 @@ from typing import TYPE_CHECKING
 
 from lorebus.bus.address import BusAddress
 from lorebus.bus.codec import Outgoing
+from lorebus.bus.subjects import repo_key
 from lorebus.domain.commands import Stamp
 from lorebus.domain.ids import ID_CHARS
+from lorebus.domain.scope import USER_LOG
 from lorebus.domain.state import Entry
 from lorebus.draft import checked_text
 from lorebus.errors import Refused, Unavailable
 from lorebus.evidence.anchoring import Tree, WorkTree
 from lorebus.evidence.checkout import Checkout, NotARepository
-from lorebus.evidence.collect import Collector
+from lorebus.evidence.collect import Collector, NoteTaker
 from lorebus.evidence.history import History
 from lorebus.evidence.identity import Identity, checked_name, identify
 from lorebus.evidence.secrets import mask_secrets
 from lorebus.evidence.support import Support
 from lorebus.evidence.verifier import Verifier
-from lorebus.home import Home
+from lorebus.home import Home, write_private
 from lorebus.limits import MAX_LABEL_CHARS
 from lorebus.view.launch import NodeUnreachable
 from lorebus.view.questions import Cosines, Hello, Lookup, Progress, View
 
 if TYPE_CHECKING:
     from lorebus.bus.link import Bus
+    from lorebus.working import WorkingMemory
 
 MIN_ID_CHARS = 4
 MAX_ECHOED_CHARS = 80
@@ -56,7 +60,8 @@ class Inspection:
         memo = workspace.home.cache / "searches" / checkout.id
         self.tree = WorkTree(checkout.root, search_seconds=search_seconds, memo=memo)
         self.history = History(checkout, workspace.identity.remote)
-        self.collector = Collector(workspace.repo, self.tree, self.history)
+        collector = NoteTaker if workspace.is_personal else Collector
+        self.collector = collector(workspace.repo, self.tree, self.history)
         self.support = Support(self.tree, self._cosines)
         self.verifier = Verifier(self.tree, self.history, self.collector, self.support)
         self._view, self._loop = workspace.view if has_node else None, asyncio.get_running_loop()
@@ -100,14 +105,49 @@ class Workspace:
     def act_as(self, agent: str, session: str | None) -> None:
         self.agent = checked_text("agent's name", agent, MAX_LABEL_CHARS) or "unknown"
         self.session = checked_text("session", session or "", MAX_LABEL_CHARS) or None
+        vars(self).pop("working", None)
+
+    @property
+    def is_personal(self) -> bool:
+        return self.given_name == USER_LOG
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether what is stored here goes to a team's bus."""
+        return (self.home.team / repo_key(self.repo) / "membership.json").exists()
+
+    def personal(self) -> "Workspace":
+        """The same asker, with the user's own memories."""
+        other = copy.copy(self)
+        other.given_name = USER_LOG
+        for cached in ("checkout", "identity"):
+            vars(other).pop(cached, None)
+        return other
+
+    def has_personal(self) -> bool:
+        """Whoever never stored a preference pays nothing for them."""
+        return self.home.personal_mark.exists()
+
+    @cached_property
+    def working(self) -> "WorkingMemory":
+        from lorebus.working import WorkingMemory
+
+        return WorkingMemory(
+            self.home, self.repo, agent=self.agent, session=self.session, clock=self.now
+        )
 
     @cached_property
     def checkout(self) -> Checkout:
+        if self.is_personal:  # These cite nothing, so nothing is ever read there.
+            nowhere = self.home.run
+            return Checkout(root=nowhere, subfolder="", git_dir=nowhere, common_dir=nowhere)
         return Checkout.around(self._folder)
 
     @cached_property
     def identity(self) -> Identity:
         """With a name given, what needs only the log works outside a checkout too."""
+        if self.is_personal:
+            return Identity(USER_LOG, None)
         try:
             return identify(self.checkout, self.given_name)
         except NotARepository:
@@ -126,6 +166,7 @@ class Workspace:
             return None
 
     def stamp(self, history: History | None) -> Stamp:
+        history = None if self.is_personal else history
         return Stamp(
             id=secrets.token_hex(ID_CHARS // 2),
             at=self.now(),
@@ -162,6 +203,9 @@ class Workspace:
         if events:
             from lorebus.bus.publish import publish
 
+            if self.is_personal and not self.has_personal():
+                self.home.prepare()
+                write_private(self.home.personal_mark, b"")
             await publish(self.bus, self.repo, events)
 
     async def close(self) -> None:

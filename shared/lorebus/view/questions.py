@@ -13,7 +13,8 @@ import msgspec
 from lorebus.bus.address import BusAddress
 from lorebus.bus.codec import Message
 from lorebus.domain.citation import Place
-from lorebus.domain.events import Event
+from lorebus.domain.events import Event, Kind
+from lorebus.domain.selection import Selection
 from lorebus.domain.state import Conflict, Entry, Revision, RevisionRef
 from lorebus.version import Build
 
@@ -97,8 +98,7 @@ class Search(Question[Found], frozen=True, tag="search"):
     paths: tuple[str, ...] = ()
     limit: int = 10
     floor: float | None = None
-    # Only revisions that were written then or later.
-    since: datetime | None = None
+    selection: Selection = Selection()
     # Rank by what use does not change.
     steady: bool = False
 
@@ -121,6 +121,7 @@ class Probe(msgspec.Struct, frozen=True, kw_only=True):
     reason: str
     places: tuple[Place, ...]
     paths: tuple[str, ...]
+    kind: Kind = "semantic"
     memory_id: str | None = None
     wants_similar: bool = False
 
@@ -132,6 +133,7 @@ class Probe(msgspec.Struct, frozen=True, kw_only=True):
             reason=revision.reason,
             places=revision.places,
             paths=revision.paths,
+            kind=revision.kind,
             memory_id=memory_id,
             wants_similar=wants_similar,
         )

@@ -3,13 +3,15 @@
 from collections import Counter
 from collections.abc import Iterator
 from datetime import datetime
-from typing import Any
+from typing import Any, get_args
 
 import click
 
+from lorebus.domain.events import Kind
+from lorebus.domain.scope import Scope
 from lorebus.lore import Lore
 from lorebus.results import Memory, Recalled
-from lorebus_services.cli.options import parse_time, with_lore
+from lorebus_services.cli.options import parse_time, scope_option, with_lore
 from lorebus_services.cli.output import EXIT_REFUSED, Output
 from lorebus_services.cli.render import card, count, label, spaced
 
@@ -32,6 +34,13 @@ _NONE_YET = 'Store one with `lorebus remember "A fact." --cite PATH:LINE`.'
     metavar="TOKENS",
     help="At most about so many tokens (4,000, unless --limit is given).",
 )
+@click.option(
+    "--kind", "kinds", multiple=True, type=click.Choice(get_args(Kind)), help="Only of this kind."
+)
+@click.option("--tag", "tags", multiple=True, metavar="TAG", help="Only with this tag.")
+@click.option("--since", callback=parse_time, metavar="TIME", help="Only from then on, such as 3d.")
+@click.option("--until", callback=parse_time, metavar="TIME", help="Only up to then.")
+@scope_option("Only from this scope.")
 @click.option("--explain", is_flag=True, help="Show why each memory ranked where it did.")
 @with_lore()
 async def recall(lore: Lore, output: Output, query: tuple[str, ...], **bounds: Any) -> None:
@@ -94,14 +103,17 @@ def _checked(memories: list[Memory], *, every: bool) -> Iterator[str]:
 @click.command("list")
 @click.option("--all", "every", is_flag=True, help="Stale, expired and forgotten ones too.")
 @click.option("--as-of", callback=parse_time, metavar="TIME", help="A past or future time, in UTC.")
+@scope_option("Only this scope.")
 @with_lore()
-async def list_(lore: Lore, output: Output, every: bool, as_of: datetime | None) -> None:
+async def list_(
+    lore: Lore, output: Output, every: bool, as_of: datetime | None, scope: Scope | None
+) -> None:
     """Show the active memories, without checking them against the code.
 
     \b
     Example:
         lorebus list --all --as-of 2027-01-31
     """
-    memories = await lore.list(all=every, as_of=as_of)
+    memories = await lore.list(all=every, as_of=as_of, scope=scope)
     empty = f"There are no {'' if every else 'active '}memories. {_NONE_YET}"
     output.result({"memories": memories}, lambda: spaced(memories, card) if memories else [empty])

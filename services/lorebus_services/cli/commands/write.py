@@ -6,11 +6,21 @@ from typing import Any, get_args
 import click
 
 from lorebus.domain.events import Kind
+from lorebus.domain.scope import Scope
+from lorebus.errors import Refused
 from lorebus.lore import Lore
 from lorebus.results import Revised, Stored
-from lorebus_services.cli.options import cite_option, id_argument, with_lore
+from lorebus_services.cli.options import (
+    cite_option,
+    complete_id,
+    id_argument,
+    parse_time,
+    require_consent,
+    scope_option,
+    with_lore,
+)
 from lorebus_services.cli.output import Output, plain
-from lorebus_services.cli.render import card, short, spaced
+from lorebus_services.cli.render import card, count, short, spaced
 
 _REVISED = {
     "confirmed": "Confirmed {}.",
@@ -22,6 +32,7 @@ _REVISED = {
 }
 
 _revises = with_lore(outcome="refused", id=None)
+_stores = with_lore(outcome="refused", id=None, queued=False, similar=[])
 
 
 @click.command()
@@ -39,7 +50,11 @@ _revises = with_lore(outcome="refused", id=None)
     default="semantic",
     help="A fact (the default), something that happened, or steps to follow.",
 )
-@with_lore(outcome="refused", id=None, queued=False, similar=[])
+@click.option(
+    "--at", "happened_at", callback=parse_time, metavar="TIME", help="When an episode happened."
+)
+@scope_option("For the repository (the default), for you everywhere, or for this session.", "repo")
+@_stores
 async def remember(lore: Lore, output: Output, fact: str, **details: Any) -> None:
     """Store a fact, with the lines of code that show it.
 
@@ -49,7 +64,24 @@ async def remember(lore: Lore, output: Output, fact: str, **details: Any) -> Non
             --subject money --reason "Floats lose pennies."
     """
     stored = await lore.remember(fact, **details)
-    output.result(stored, lambda: _stored(stored, is_cited=bool(details["citations"])))
+    is_cited = bool(details["citations"]) or details["scope"] != "repo"
+    output.result(stored, lambda: _stored(stored, is_cited=is_cited))
+
+
+@click.command()
+@click.argument("note_id", metavar="ID")
+@cite_option
+@click.option("--scope", type=click.Choice(["repo", "user"]), default="repo", help="Where to.")
+@_stores
+async def promote(lore: Lore, output: Output, note_id: str, **details: Any) -> None:
+    """Make a session's note a lasting memory.
+
+    \b
+    Example:
+        lorebus promote 3f2a9c1d --cite src/cart.py:12
+    """
+    stored = await lore.promote(note_id, **details)
+    output.result(stored, lambda: _stored(stored, is_cited=True))
 
 
 def _stored(stored: Stored, *, is_cited: bool) -> Iterator[str]:
@@ -122,17 +154,39 @@ async def pin(lore: Lore, output: Output, memory_id: str, off: bool) -> None:
 
 
 @click.command()
-@id_argument
+@click.argument("memory_id", metavar="[ID]", required=False, shell_complete=complete_id)
 @click.option("--reason", default="", help="Why it no longer holds.")
+@scope_option("Without an ID, forget all of this scope. It asks first.")
+@click.option("--yes", is_flag=True, help="Do not ask.")
 @_revises
-async def forget(lore: Lore, output: Output, memory_id: str, reason: str) -> None:
-    """Stop recalling a memory. Its history stays in the log.
+async def forget(
+    lore: Lore, output: Output, memory_id: str | None, reason: str, scope: Scope | None, yes: bool
+) -> None:
+    """Stop recalling a memory, or all of a scope. The history stays in the log.
 
     \b
     Example:
         lorebus forget 3f2a9c1d --reason "The cart was removed."
+        lorebus forget --scope user
     """
-    _report(output, await lore.forget(memory_id, reason=reason))
+    if memory_id is not None:
+        if scope and (found := (await lore.get(memory_id)).scope) != scope:
+            raise Refused(f"That memory's scope is {found}.\nLeave out --scope, or check the id.")
+        _report(output, await lore.forget(memory_id, reason=reason))
+    elif scope:
+        await _clear(lore, output, scope, reason, yes=yes)
+    else:
+        raise click.UsageError("Give an ID, or --scope to forget all of a scope.")
+
+
+async def _clear(lore: Lore, output: Output, scope: Scope, reason: str, *, yes: bool) -> None:
+    known = await lore.list(all=True, scope=scope)
+    if number := sum(each.status not in ("forgotten", "superseded") for each in known):
+        question = f"Forget {count(number, 'memory', 'memories')}: all of the {scope} scope?"
+        require_consent(output, question, yes=yes)
+    ids = await lore.clear(scope, reason=reason)
+    said = f"Forgot {count(len(ids), 'memory', 'memories')}."
+    output.result({"outcome": "forgotten", "id": None, "ids": ids}, lambda: [said])
 
 
 def _report(output: Output, revised: Revised) -> None:

@@ -1,14 +1,17 @@
 """The search index of one repository. Each revision is a document; a memory ranks as its best."""
 
 import math
+import re
 from array import array
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lorebus.domain.expiry import expires_at
+from lorebus.domain.selection import Selection
 from lorebus.domain.state import MemoryState, Revision, RevisionRef
 from lorebus.meaning.tokens import index_terms, query_words
 from lorebus.view.questions import Explanation, Search
@@ -21,6 +24,7 @@ from lorebus_services.projector.search.vectors import VectorIndex
 MAX_EMBEDDED_PATHS = 3
 
 _DEAD = -math.inf
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
 def text_of(subject: str, fact: str, reason: str, cited: Sequence[str]) -> str:
@@ -38,7 +42,8 @@ class SearchIndex:
         self._vectors: VectorIndex | None = None
         self._documents: dict[str, tuple[int, object]] = {}
         self._expires, self._renewed = array("d"), array("d")
-        self._created, self._newest = array("d"), _DEAD
+        self._dated, self._newest = array("d"), _DEAD
+        self._labelled: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
         self._witnesses, self._uses, self._embedded = array("f"), array("f"), array("B")
 
     def update(self, memory: MemoryState) -> None:
@@ -80,8 +85,7 @@ class SearchIndex:
         """The best memories, and how many documents passed the floor."""
         live = self.live(search.now)
         bm25, share = self._keywords.match(query_words(search.query), live)
-        if search.since:
-            live &= np.array(self._created) >= search.since.timestamp()
+        live &= self._selected(search.selection)
         meaning = np.zeros_like(bm25) if cosines is None else cosines
         relevance = ranking.relevance_of(meaning, bm25, share, self._nearness(search))
         is_open = not (search.query or search.paths)
@@ -99,10 +103,28 @@ class SearchIndex:
                 break
         return best, len(documents)
 
+    def _selected(self, selection: Selection) -> Mask:
+        selected = np.ones(len(self.refs), np.bool_)
+        if selection.since:
+            selected &= np.array(self._dated) >= selection.since.timestamp()
+        if selection.until:
+            selected &= np.array(self._dated) <= selection.until.timestamp()
+        if selection.kinds:
+            selected &= self._with_any(("kind", kind) for kind in selection.kinds)
+        for tag in selection.tags:
+            selected &= self._with_any([("tag", tag.casefold())])
+        return selected
+
+    def _with_any(self, labels: Iterable[tuple[str, str]]) -> Mask:
+        found = np.zeros(len(self.refs), np.bool_)
+        for label in labels:
+            found[self._labelled.get(label, [])] = True
+        return found
+
     def _trust(self, documents: NDArray[np.intp], search: Search) -> ranking.Trust:
         """Use counts only with no query, or what was served once would be served ever after.
         Age counts from the newest, so that the order holds still while nothing happens."""
-        renewed = np.array(self._created if search.steady else self._renewed)[documents]
+        renewed = np.array(self._dated if search.steady else self._renewed)[documents]
         counts_use = not (search.query or search.paths or search.steady)
         return ranking.trust_of(
             age_seconds=renewed.max(initial=_DEAD) - renewed,
@@ -114,6 +136,8 @@ class SearchIndex:
     def _nearness(self, search: Search) -> Scores:
         nearness = np.zeros(len(self.refs), np.float32)
         nearness[self._places.named_in(search.query)] = ranking.NAMES_ITS_FILE
+        for day in _DAY.findall(search.query):
+            nearness[self._labelled.get(("day", day), [])] = ranking.NAMES_ITS_DAY
         for path in search.paths:
             nearness[self._places.covering(path)] = ranking.COVERS_PATH
         for path in search.paths:
@@ -131,12 +155,17 @@ class SearchIndex:
             for column in (self._expires, self._renewed, self._witnesses, self._uses):
                 column.append(0)
             self._embedded.append(False)
-            self._created.append(revision.created_at.timestamp())
-            self._newest = max(self._newest, self._created[-1])
+            self._dated.append(revision.dated.timestamp())
+            self._newest = max(self._newest, self._dated[-1])
+            for label in {("kind", revision.kind), *(("tag", t.casefold()) for t in revision.tags)}:
+                self._labelled[label].append(document)
             words = (revision.subject, revision.fact, revision.reason)
             self.unembedded[document] = text_of(*words, cited)
+            day = f"{revision.happened_at:%Y-%m-%d %B %A}" if revision.happened_at else ""
+            if day:
+                self._labelled["day", day.split()[0]].append(document)
             self._places.add(document, cited, revision.paths)
-            self._keywords.add(index_terms("\n".join((*words, *revision.tags, *cited))))
+            self._keywords.add(index_terms("\n".join((*words, *revision.tags, *cited, day))))
         return document
 
 

@@ -41,7 +41,8 @@ class _Hearing:
         open_cases = (
             revision
             for _, revision in sides
-            if needs_opinion(_claim(revision), _claim(probe), cosines[probe.fact, revision.fact])
+            if not _tells_of_an_episode(probe, revision)
+            and needs_opinion(_claim(revision), _claim(probe), cosines[probe.fact, revision.fact])
         )
         heard = islice(open_cases, MAX_OPINIONS_PER_PROBE if cosines else 0)
         return {each.id: await self._opinion(each.fact, probe.fact) for each in heard}
@@ -131,6 +132,8 @@ def _neighbours(
 
 def _may_matter(probe: Probe, revision: Revision) -> bool:
     """A cosine costs an embedding, and only ever rules out. So first assume the highest."""
+    if _tells_of_an_episode(probe, revision):
+        return probe.wants_similar
     if probe.wants_similar or needs_opinion(_claim(revision), _claim(probe), 1.0):
         return True
     return relate(_claim(revision), _claim(probe), 1.0, None).kind in ("duplicate", "conflict")
@@ -147,8 +150,20 @@ def _judged(
     for memory, revision in sides:
         cosine, opinion = cosines.get((probe.fact, revision.fact)), opinions.get(revision.id)
         kind, why = relate(_claim(revision), _claim(probe), cosine, opinion)
+        if kind != "distinct" and _must_stay_apart(probe, revision, kind):
+            kind = "similar"
         if kind != "distinct" and (probe.wants_similar or kind != "similar"):
             yield Related(ledger.entry(memory, now), revision.id, kind, why)
+
+
+def _tells_of_an_episode(*sides: Probe | Revision) -> bool:
+    return any(each.kind == "episodic" for each in sides)
+
+
+def _must_stay_apart(probe: Probe, revision: Revision, relation: str) -> bool:
+    """Two things can both have happened. Steps in other words may be in another order."""
+    has_steps = "procedural" in (probe.kind, revision.kind)
+    return _tells_of_an_episode(probe, revision) or (has_steps and relation == "duplicate")
 
 
 def _claim(said: Probe | Revision) -> Claim:

@@ -14,6 +14,7 @@ KEYWORD_HALFWAY = 10.0
 # More than meaning and trust together can give a memory that holds none of the words.
 ALL_WORDS = 1.25
 NAMES_ITS_FILE = 0.3
+NAMES_ITS_DAY = 1.0
 # More than any relevance, so that these lead.
 COVERS_PATH = 5.0
 CITES_PATH = 10.0

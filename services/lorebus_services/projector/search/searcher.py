@@ -29,7 +29,7 @@ class Searcher:
 
     async def search(self, fold: Fold, search: Search, progress: Progress) -> Found:
         index, cosines, notice = await self.index_of(fold, progress), None, None
-        if not index.has_any_since(search.since):
+        if not index.has_any_since(search.selection.since):
             return Found([], None, 0)
         if _has_meaning(search.query):
             if model := await self.embed(progress, wait_seconds=BACKLOG_WAIT_SECONDS):

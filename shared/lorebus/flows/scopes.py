@@ -1,0 +1,193 @@
+"""One caller has three memories: the repository's, their own, and their session's notes."""
+
+import asyncio
+from collections.abc import AsyncGenerator, Iterable, Sequence
+from contextlib import suppress
+from datetime import datetime
+from itertools import groupby
+
+from msgspec.structs import replace
+
+from lorebus.domain.scope import Scope
+from lorebus.draft import Draft, checked_choice
+from lorebus.errors import Refused
+from lorebus.evidence.checkout import NotARepository
+from lorebus.flows import reading, recalling, remembering, revising
+from lorebus.flows.recalling import DEFAULT_LIMIT, Request, tokens_of
+from lorebus.flows.workspace import UnknownMemory, Workspace
+from lorebus.results import Memory, Recalled, Revised, Stored
+
+MAX_QUERY_CHARS = 100_000
+
+
+def of_scope(workspace: Workspace, scope: Scope) -> Workspace:
+    return workspace.personal() if scope == "user" else workspace
+
+
+async def holder(workspace: Workspace, memory_id: str) -> Workspace:
+    """The log that has this memory."""
+    try:
+        await workspace.find(memory_id)
+    except (UnknownMemory, NotARepository):
+        if workspace.has_personal():
+            with suppress(UnknownMemory):
+                await workspace.personal().find(memory_id)
+                return workspace.personal()
+        if _note(workspace, memory_id):
+            raise Refused(
+                "That is a note of this session, which has no history or revisions.\n"
+                "Forget it, or make it last with `lorebus promote`."
+            ) from None
+        raise
+    return workspace
+
+
+async def remember(workspace: Workspace, draft: Draft) -> Stored:
+    if draft.scope == "session":
+        return await asyncio.to_thread(workspace.working.note, draft)
+    return await remembering.remember(of_scope(workspace, draft.scope), draft)
+
+
+async def remember_each(
+    workspace: Workspace, drafts: Iterable[Draft], *, dedupe: bool
+) -> AsyncGenerator[Stored]:
+    for scope, run in groupby(drafts, key=lambda draft: draft.scope):
+        if scope == "session":
+            for draft in run:
+                try:
+                    yield await remember(workspace, draft)
+                except Refused as refusal:
+                    yield Stored.refusal(refusal)
+        else:
+            log = of_scope(workspace, scope)
+            async for stored in remembering.remember_each(log, run, dedupe=dedupe):
+                yield stored
+
+
+async def get(workspace: Workspace, memory_id: str) -> Memory:
+    if note := _note(workspace, memory_id):
+        return note
+    return await recalling.get(await holder(workspace, memory_id), memory_id)
+
+
+async def forget(workspace: Workspace, memory_id: str, reason: str) -> Revised:
+    if note := _note(workspace, memory_id):
+        workspace.working.forget_notes([note.id])
+        return Revised("forgotten", note.id)
+    return await revising.forget(await holder(workspace, memory_id), memory_id, reason)
+
+
+async def clear(workspace: Workspace, scope: Scope, reason: str) -> list[str]:
+    checked_choice("scope", scope, Scope)
+    if scope != "session":
+        return await revising.forget_all(of_scope(workspace, scope), reason)
+    ids = [note.id for note in workspace.working.notes()]
+    workspace.working.forget_notes(ids)
+    return ids
+
+
+async def promote(
+    workspace: Workspace, note_id: str, scope: Scope, citations: str | Sequence[str]
+) -> Stored:
+    """What a note cited is captured only now, from the code as it is."""
+    if scope == "session":
+        raise Refused("A note is in the session's scope already.\nChoose `repo` or `user`.")
+    draft = workspace.working.draft_of(note_id)
+    draft = replace(draft, scope=scope, citations=citations or draft.citations)
+    stored = await remember(workspace, draft)
+    workspace.working.forget_notes([note_id])
+    return stored
+
+
+async def memories(
+    workspace: Workspace, scope: Scope | None, *, every: bool, as_of: datetime | None
+) -> list[Memory]:
+    found = []
+    for log in _logs(workspace, scope):
+        found += await reading.memories(log, every=every, as_of=as_of)
+    if _wants_notes(workspace, scope) and as_of is None:
+        found += workspace.working.notes()
+    return found
+
+
+async def recall(
+    workspace: Workspace, request: Request, scope: Scope | None, *, explain: bool
+) -> Recalled:
+    request = _checked(workspace, request)
+    answers = [await recalling.recall(log, request) for log in _logs(workspace, scope)]
+    wants_notes = _wants_notes(workspace, scope) and not request.is_briefing
+    notes = workspace.working.matching(request.query, request.paths) if wants_notes else []
+    admits = request.selection.admits
+    notes = [n for n in notes if admits(n.kind, n.tags, n.happened_at or n.created_at)]
+    recalled = answers[0] if len(answers) == 1 and not notes else _merged(answers, notes, request)
+    if explain:
+        return recalled
+    return replace(recalled, memories=[replace(m, explanation=None) for m in recalled.memories])
+
+
+def _merged(answers: list[Recalled], notes: list[Memory], request: Request) -> Recalled:
+    """Preferences head a briefing, beyond its limit. Elsewhere they rank like any memory."""
+    groups = [group for answer in answers for group in _served_together(answer.memories)]
+    limit, tokens = request.limit or DEFAULT_LIMIT, request.tokens
+    if request.is_briefing:
+        groups.sort(key=lambda group: group[0].scope != "user")
+        limit *= len(answers)
+    else:
+        groups.sort(key=lambda group: -(e.score if (e := group[0].explanation) else 0))
+    # The session's own notes lead, but leave room for what was checked.
+    leading = (limit + 1) // 2
+    groups = [*([n] for n in notes[:leading]), *groups, *([n] for n in notes[leading:])]
+    served: list[Memory] = []
+    for group in groups:
+        cost = sum(map(tokens_of, group))
+        if cost <= tokens and (not served or len(served) + len(group) <= limit):
+            served, tokens = served + group, tokens - cost
+    return Recalled(
+        memories=served,
+        needs_review=[memory for answer in answers for memory in answer.needs_review],
+        left_out=sum(map(len, groups)) - len(served) + sum(each.left_out for each in answers),
+        unexamined=sum(each.unexamined for each in answers),
+        notice=next(filter(None, (each.notice for each in answers)), None),
+    )
+
+
+def _served_together(memories: list[Memory]) -> list[list[Memory]]:
+    """One with no explanation did not match: it is the other side of a conflict."""
+    groups: list[list[Memory]] = []
+    for memory in memories:
+        groups += [[]] if memory.explanation or not groups else []
+        groups[-1].append(memory)
+    return groups
+
+
+def _logs(workspace: Workspace, scope: Scope | None) -> list[Workspace]:
+    if scope:
+        checked_choice("scope", scope, Scope)
+        return [] if scope == "session" else [of_scope(workspace, scope)]
+    has_both = workspace.has_personal() and not workspace.is_personal
+    return [workspace, workspace.personal()] if has_both else [workspace]
+
+
+def _wants_notes(workspace: Workspace, scope: Scope | None) -> bool:
+    return scope in (None, "session") and workspace.home.working.exists()
+
+
+def _note(workspace: Workspace, memory_id: str) -> Memory | None:
+    with suppress(NotARepository):
+        return workspace.working.find_note(memory_id) if _wants_notes(workspace, None) else None
+    return None
+
+
+def _checked(workspace: Workspace, request: Request) -> Request:
+    if len(request.query) > MAX_QUERY_CHARS:
+        raise Refused(
+            f"The query has {len(request.query):,} characters; the limit is {MAX_QUERY_CHARS:,}.\n"
+            "Say in a sentence or two what the task is."
+        )
+    if any(bound is not None and bound < 1 for bound in (request.limit, request.budget)):
+        raise Refused("A limit or a budget must be at least 1.\nLeave it out for the default.")
+    return replace(
+        request,
+        query=request.query.strip().encode(errors="replace").decode(),
+        paths=tuple(workspace.checkout.relative(path) for path in request.paths),
+    )
