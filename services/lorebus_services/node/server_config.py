@@ -1,6 +1,5 @@
 """The private nats-server's settings: loopback only, one user, and a port that is kept."""
 
-import getpass
 import secrets
 import socket
 from contextlib import suppress
@@ -11,6 +10,7 @@ import msgspec
 from lorebus.bus.address import BusAddress, Credentials
 from lorebus.bus.subjects import as_principal
 from lorebus.home import Home, write_private
+from lorebus.team.target import login_name
 
 HOST = "127.0.0.1"
 FIRST_VERSION_THAT_SYNCS = (2, 10, 0)
@@ -50,16 +50,9 @@ def _credentials(home: Home) -> Credentials:
         saved = msgspec.json.decode(home.credentials.read_bytes(), type=Credentials)
         if saved.user == as_principal(saved.user) and saved.password.isalnum():
             return saved
-    credentials = Credentials(as_principal(_login_name()), secrets.token_hex(24))
+    credentials = Credentials(as_principal(login_name()), secrets.token_hex(24))
     write_private(home.credentials, msgspec.json.encode(credentials) + b"\n")
     return credentials
-
-
-def _login_name() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # A container's user may have no name.
-        return ""
 
 
 def _last_port(home: Home) -> int:

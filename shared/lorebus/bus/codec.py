@@ -10,6 +10,9 @@ from lorebus.domain.events import SCHEMA_VERSION, Event, Id, Receipt, type_of
 from lorebus.errors import Refused
 from lorebus.limits import MAX_EVENT_BYTES
 
+# On an event that is copied from another log: when that one recorded it, in nanoseconds.
+FIRST_RECORDED_HEADER = "Lorebus-Recorded"
+
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _KNOWN_TYPES = frozenset(each.__struct_config__.tag for each in get_args(Event))
 _UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
@@ -29,14 +32,20 @@ class Message(msgspec.Struct, frozen=True, gc=False):
     recorded_ns: int
     subject: str
     data: bytes
+    first_recorded_ns: int | None = None
 
     @property
     def mark(self) -> Mark:
         return Mark(self.position, self.recorded_ns)
 
     @property
+    def dated_ns(self) -> int:
+        """A copy keeps its first time, but can never claim a later one than the server's."""
+        return min(self.first_recorded_ns or self.recorded_ns, self.recorded_ns)
+
+    @property
     def recorded_at(self) -> datetime:
-        return _EPOCH + timedelta(microseconds=self.recorded_ns // 1000)
+        return _EPOCH + timedelta(microseconds=self.dated_ns // 1000)
 
     @property
     def receipt(self) -> Receipt:
@@ -50,6 +59,14 @@ class Outgoing(msgspec.Struct, frozen=True):
     id: str
     type: str
     data: bytes
+    # For a copy: when it was first recorded, and its author if that is not the publisher.
+    first_recorded_ns: int | None = None
+    author: str | None = None
+
+    @property
+    def headers(self) -> dict[str, str]:
+        first = {FIRST_RECORDED_HEADER: str(self.first_recorded_ns)}
+        return {"Nats-Msg-Id": self.id} | (first if self.first_recorded_ns else {})
 
 
 class Unknown(msgspec.Struct, frozen=True):
@@ -106,7 +123,7 @@ def encode(event: Event) -> Outgoing:
 
 
 def decode(message: Message, repo: str) -> Event | Unknown | SetAside:
-    event = _read(message.data)
+    event = read_event(message.data)
     if isinstance(event, SetAside):
         return event
     event_type = event.type if isinstance(event, Unknown) else type_of(event)
@@ -118,7 +135,7 @@ def decode(message: Message, repo: str) -> Event | Unknown | SetAside:
     return event
 
 
-def _read(data: bytes) -> Event | Unknown | SetAside:
+def read_event(data: bytes) -> Event | Unknown | SetAside:
     problem = ""
     try:
         event: Event = _decode_event(data)

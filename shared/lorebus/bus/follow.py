@@ -12,15 +12,17 @@ from contextlib import aclosing, suppress
 import msgspec
 from nats.aio.msg import Msg
 
-from lorebus.bus.codec import Mark, Message
+from lorebus.bus.codec import FIRST_RECORDED_HEADER, Mark, Message
 from lorebus.bus.link import Interrupted, Link
-from lorebus.bus.streams import stream_state
+from lorebus.bus.streams import StreamState, stream_state
 from lorebus.bus.subjects import all_subjects, stream_name
 
 PULL_MESSAGES = 2_000
 PULL_BYTES = 8 * 2**20
 PULL_SECONDS = 10
-SILENCE_SECONDS = PULL_SECONDS + 3
+HEARTBEAT_SECONDS = 2
+SILENCE_SECONDS = 2 * HEARTBEAT_SECONDS + 1
+NEW_LEADER_SECONDS = 2.0
 CONSUMER_IDLE_SECONDS = 30
 
 _PULL_ENDED = ("Request Timeout", "Message Size Exceeds MaxBytes", "Batch Completed")
@@ -38,21 +40,44 @@ class Batch(msgspec.Struct, frozen=True):
 
 async def follow(link: Link, repo: str, mark: Mark) -> AsyncGenerator[Batch]:
     """Yield what follows the mark. The first batch comes at once, even if it is empty."""
-    end = (await stream_state(link, repo)).last_position
-    unproven = mark.recorded_ns is not None
-    if unproven and end < mark.position:
-        raise LogReplaced
+    stream = await _stream_that_reaches(link, repo, mark)
+    end, unproven = stream.last_position, mark.recorded_ns is not None
     async with aclosing(_Consumer(link, repo)) as consumer:
         await consumer.open(mark.position if unproven else mark.position + 1)
         through = min(mark.position, end)
         while True:
             messages = await consumer.take()
-            if unproven and [each.mark for each in messages[:1]] != [mark]:
-                raise LogReplaced
-            unproven = False
+            # The message at the mark may have been erased. Only another in its place tells.
+            if messages and unproven and messages[0].position == mark.position:
+                if messages[0].mark != mark:
+                    raise LogReplaced
+                unproven = False
             messages = [each for each in messages if each.position > mark.position]
             through = max(through, messages[-1].position if messages else 0)
-            yield Batch(messages, max(through, end) if consumer.drained else through)
+            # With no gaps, a consumer that has no more is on a replica that is catching up.
+            is_at_end = consumer.drained and stream.has_gaps
+            yield Batch(messages, max(through, end) if is_at_end else through)
+
+
+async def read_log(link: Link, repo: str) -> AsyncGenerator[tuple[list[Message], int]]:
+    """All that the log holds now, in batches, each with the position of the log's end."""
+    end = (await stream_state(link, repo)).last_position
+    async with aclosing(follow(link, repo, Mark())) as batches:
+        async for batch in batches:
+            yield batch.messages, end
+            if batch.through >= end:
+                return
+
+
+async def _stream_that_reaches(link: Link, repo: str, mark: Mark) -> StreamState:
+    stream = await stream_state(link, repo)
+    if mark.recorded_ns is None or stream.last_position >= mark.position:
+        return stream
+    if stream.is_replicated:  # A new leader may not have applied all that was acknowledged yet.
+        await asyncio.sleep(NEW_LEADER_SECONDS)
+        if (stream := await stream_state(link, repo)).last_position >= mark.position:
+            return stream
+    raise LogReplaced
 
 
 class _Consumer:
@@ -112,7 +137,12 @@ class _Consumer:
             return
         self._pulls += 1
         self._messages_due, self._bytes_due = PULL_MESSAGES, PULL_BYTES
-        body = {"batch": PULL_MESSAGES, "max_bytes": PULL_BYTES, "expires": PULL_SECONDS * 10**9}
+        body = {
+            "batch": PULL_MESSAGES,
+            "max_bytes": PULL_BYTES,
+            "expires": PULL_SECONDS * 10**9,
+            "idle_heartbeat": HEARTBEAT_SECONDS * 10**9,
+        }
         subject, reply = f"$JS.API.CONSUMER.MSG.NEXT.{self._name}", f"{self._inbox}.{self._pulls}"
         await self._link.guard(self._link.client.publish(subject, msgspec.json.encode(body), reply))
 
@@ -134,11 +164,15 @@ class _Consumer:
         self._delivered, self.drained = delivery, pending == 0
         self._messages_due -= 1
         self._bytes_due -= len(message.data)
-        return Message(position, time_ns, message.subject, message.data)
+        first = message.headers.get(FIRST_RECORDED_HEADER, "") if message.headers else ""
+        first_ns = int(first) if first.isascii() and first.isdigit() and len(first) < 20 else None
+        return Message(position, time_ns, message.subject, message.data, first_ns)
 
     def _read_status(self, message: Msg) -> None:
         headers = message.headers or {}
         description = headers.get("Description", "the consumer is gone")
+        if description == "Idle Heartbeat":
+            return
         if description not in _PULL_ENDED:
             raise Interrupted(description)
         if message.subject == f"{self._inbox}.{self._pulls}":

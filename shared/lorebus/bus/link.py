@@ -5,6 +5,10 @@ out. So it is off: `Bus` makes a new link, and callers try again with the same e
 """
 
 import asyncio
+import functools
+import random
+import re
+import ssl
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any, Self, TypeVar
@@ -14,11 +18,16 @@ import nats.errors
 from nats.aio.client import Client
 
 from lorebus.bus.address import BusAddress
-from lorebus.errors import Unavailable
+from lorebus.bus.rights import authorship_refused, login_refused, read_refused, write_refused
+from lorebus.errors import LorebusError, Unavailable
 
 CONNECT_TIMEOUT_SECONDS = 2
 REQUEST_TIMEOUT_SECONDS = 5.0
 PING_INTERVAL_SECONDS = 20
+NEXT_SERVER_SECONDS = 0.3
+CLOSE_SECONDS = 0.5
+
+_VIOLATION = re.compile(r'permissions violation for \w+ to "([^"]*)"', re.IGNORECASE)
 
 T = TypeVar("T")
 
@@ -39,34 +48,86 @@ class NoResponders(Interrupted):
     """No stream listens there. That is also what a cluster says during an election."""
 
 
+class NoTls(Interrupted):
+    """The server offers no TLS, so no credential was sent to it."""
+
+
 class Link:
-    def __init__(self, address: BusAddress) -> None:
-        self.address = address
+    def __init__(self, address: BusAddress, url: str) -> None:
+        self.address, self.url = address, url
         self.client = Client()
         self.lost: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+        self._fault: LorebusError | None = None
 
     @classmethod
-    async def open(cls, address: BusAddress) -> Self:
-        link, credentials = cls(address), address.read_credentials()
+    async def open(cls, address: BusAddress) -> "Link":
+        """To the first server that answers. One that hangs holds the next up only briefly."""
+        untried, trying = random.sample(address.urls, len(address.urls)), set[asyncio.Task[Link]]()
         try:
-            await link.client.connect(
-                address.url,
+            while True:
+                if untried:
+                    trying.add(asyncio.create_task(cls(address, untried.pop())._connect()))
+                wait = NEXT_SERVER_SECONDS if untried else None
+                done, _ = await asyncio.wait(trying, timeout=wait, return_when="FIRST_COMPLETED")
+                for attempt in done:
+                    trying.remove(attempt)
+                    if not (attempt.exception() and (untried or trying)):
+                        return attempt.result()
+        finally:
+            await _abandon(trying)
+
+    async def _connect(self) -> Self:
+        address = self.address
+        try:
+            await self.client.connect(
+                self.url,
                 name="lorebus",
-                user=credentials.user,
-                password=credentials.password,
-                inbox_prefix=f"_INBOX_{address.principal}",
+                inbox_prefix=address.inbox or f"_INBOX_{address.principal}",
+                tls=_tls_context(address.ca) if address.needs_tls(self.url) else None,
                 allow_reconnect=False,
                 max_reconnect_attempts=1,
                 reconnect_time_wait=0,
                 connect_timeout=CONNECT_TIMEOUT_SECONDS,
                 ping_interval=PING_INTERVAL_SECONDS,
-                error_cb=_ignore,
-                closed_cb=link._on_closed,
+                error_cb=self._on_error,
+                closed_cb=self._on_closed,
+                **msgspec.to_builtins(address.read_credentials()),
             )
-        except (OSError, nats.errors.Error) as error:
-            await link.close()
-            raise Interrupted(f"cannot connect to {address.url}") from error
-        return link
+        except BaseException as error:
+            await self.close()
+            if isinstance(error, OSError | nats.errors.Error):
+                raise self._not_connected(error) from error
+            raise
+        return self
+
+    def _not_connected(self, error: Exception) -> LorebusError:
+        if self.address.is_team and "authorization violation" in str(error).lower():
+            return login_refused(self.address)
+        if isinstance(error, nats.errors.SecureConnWantedError):
+            return NoTls(f"{self.url} offers no TLS")
+        if isinstance(error, ssl.SSLCertVerificationError):
+            return Interrupted(
+                f"the certificate of {self.url} is not trusted: {error.verify_message}"
+            )
+        return Interrupted(f"cannot connect to {self.url}")
+
+    async def _on_error(self, error: Exception) -> None:
+        """A refused request only times out, and the reason comes here. All else loses the link."""
+        if violation := _VIOLATION.search(str(error)):
+            self._fault = self._fault or self._refusal(violation[1])
+            await self._on_closed()
+
+    def _refusal(self, subject: str) -> LorebusError:
+        tokens = subject.split(".")
+        if subject.upper().startswith("$JS.API.STREAM.CREATE."):
+            return Interrupted(
+                "the bus has no log of this repository, and only its operator may add one"
+            )
+        if tokens[0] != "lorebus" or len(tokens) < 4:
+            return read_refused(self.address)
+        if tokens[2] != self.address.principal:
+            return authorship_refused(self.address, tokens[2])
+        return write_refused(self.address)
 
     async def _on_closed(self) -> None:
         if not self.lost.done():
@@ -77,9 +138,9 @@ class Link:
         return self.client.is_connected and not self.lost.done()
 
     async def close(self) -> None:
-        with suppress(OSError, nats.errors.Error):
-            await self.client.close()
         await self._on_closed()
+        with suppress(OSError, nats.errors.Error):
+            await asyncio.wait_for(self.client.close(), CLOSE_SECONDS)
 
     async def guard(self, work: Awaitable[T]) -> T:
         """Await the work, unless the connection is lost first."""
@@ -90,11 +151,13 @@ class Link:
             if task.done() and not task.cancelled():
                 return task.result()
         except (OSError, nats.errors.Error) as error:
-            raise Interrupted(f"{self.address.url} did not answer") from error
+            if self.address.peers:  # It may hang, and another server can stand in for it.
+                await self._on_closed()
+            raise Interrupted(f"{self.url} did not answer") from error
         finally:
             task.cancel()
             task.add_done_callback(lambda done: done.cancelled() or done.exception())
-        raise Interrupted(f"the connection to {self.address.url} was lost")
+        raise self._fault or Interrupted(f"the connection to {self.url} was lost")
 
     async def request(
         self, subject: str, data: bytes = b"", headers: dict[str, str] | None = None
@@ -106,7 +169,10 @@ class Link:
             )
         except nats.errors.NoRespondersError as error:
             raise NoResponders("JetStream is not answering") from error
-        answer: dict[str, Any] = msgspec.json.decode(reply.data)
+        try:
+            answer = msgspec.json.decode(reply.data, type=dict[str, Any])
+        except msgspec.DecodeError as error:
+            raise Interrupted("something other than JetStream answered") from error
         if refusal := answer.get("error"):
             raise ApiError(refusal.get("err_code", 0), refusal.get("description", ""))
         return answer
@@ -116,8 +182,21 @@ class Link:
         return await self.guard(self.request(f"$JS.API.{operation}", data))
 
 
-async def _ignore(_: Exception) -> None:
-    """Each of these also shows as a failed call or a lost link, where it is handled."""
+async def _abandon(attempts: set[asyncio.Task[Link]]) -> None:
+    for attempt in attempts:
+        attempt.cancel()
+    for outcome in await asyncio.gather(*attempts, return_exceptions=True):
+        if isinstance(outcome, Link):
+            await outcome.close()
+
+
+def _tls_context(ca: str | None) -> ssl.SSLContext:
+    return ssl.create_default_context(cafile=ca) if ca else _system_tls_context()
+
+
+@functools.cache
+def _system_tls_context() -> ssl.SSLContext:
+    return ssl.create_default_context()
 
 
 class Bus:
@@ -127,6 +206,13 @@ class Bus:
         self._locate = locate
         self._link: Link | None = None
         self._opening = asyncio.Lock()
+
+    @classmethod
+    def at(cls, address: BusAddress) -> Self:
+        async def locate() -> BusAddress:
+            return address
+
+        return cls(locate)
 
     async def link(self) -> Link:
         async with self._opening:

@@ -7,12 +7,13 @@ a repeat within its window, and the fold drops one for good.
 import asyncio
 import errno
 import shutil
-from collections.abc import Sequence
+from collections.abc import Coroutine, Sequence
 
 from lorebus.bus.address import BusAddress
 from lorebus.bus.codec import Outgoing
-from lorebus.bus.link import Bus, Interrupted, Link, NoResponders
+from lorebus.bus.link import ApiError, Bus, Interrupted, Link, NoResponders
 from lorebus.bus.retry import PATIENCE_SECONDS, patiently
+from lorebus.bus.rights import Forbidden
 from lorebus.bus.streams import stream_state
 from lorebus.bus.subjects import event_subject
 from lorebus.errors import DiskTrouble, Unavailable
@@ -20,42 +21,76 @@ from lorebus.errors import DiskTrouble, Unavailable
 MAX_EVENTS_IN_FLIGHT = 128
 # nats-server turns JetStream off when a write fails, so we stop before it gets there.
 DISK_RESERVE_BYTES = 4 * 2**20
+# nats-py leaves headers out of its own check, and a message that is too large ends the link.
+HEADER_BYTES = 512
+MESSAGE_TOO_LARGE = 10054
 
 
 class NotAcknowledged(Unavailable):
-    def __init__(self, cause: Interrupted) -> None:
+    def __init__(self, cause: Interrupted, patience_seconds: float) -> None:
         super().__init__(
-            f"The bus did not acknowledge the write within {PATIENCE_SECONDS:g} s: {cause}. "
+            f"The bus did not acknowledge the write within {patience_seconds:g} s: {cause}. "
             "It may or may not be stored; repeating it is safe.\n"
             "Run `lorebus doctor` to see why."
         )
 
 
-async def publish(bus: Bus, repo: str, events: Sequence[Outgoing]) -> None:
+class TooLarge(Forbidden):
+    def __init__(self, link: Link, event: Outgoing) -> None:
+        super().__init__(
+            f"{link.url} does not take a message of {len(event.data):,} bytes.\n"
+            "Cite fewer lines, or ask its operator to allow 1 MB."
+        )
+
+
+async def publish(
+    bus: Bus, repo: str, events: Sequence[Outgoing], patience_seconds: float = PATIENCE_SECONDS
+) -> None:
     for start in range(0, len(events), MAX_EVENTS_IN_FLIGHT):
-        await _publish_window(bus, repo, events[start : start + MAX_EVENTS_IN_FLIGHT])
+        window = events[start : start + MAX_EVENTS_IN_FLIGHT]
+        await _publish_window(bus, repo, window, patience_seconds)
 
 
-async def _publish_window(bus: Bus, repo: str, events: Sequence[Outgoing]) -> None:
+async def _send(link: Link, repo: str, event: Outgoing) -> None:
+    if len(event.data) + HEADER_BYTES > link.client.max_payload:
+        raise TooLarge(link, event)
+    subject = event_subject(repo, event.author or link.address.principal, event.type)
+    try:
+        await link.request(subject, event.data, event.headers)
+    except ApiError as error:
+        if error.code == MESSAGE_TOO_LARGE:
+            raise TooLarge(link, event) from error
+        raise
+
+
+async def _publish_window(
+    bus: Bus, repo: str, events: Sequence[Outgoing], patience_seconds: float
+) -> None:
     waiting = {event.id: event for event in events}
 
     async def send(link: Link, event: Outgoing) -> None:
-        subject = event_subject(repo, link.address.principal, event.type)
-        await link.request(subject, event.data, {"Nats-Msg-Id": event.id})
+        await _send(link, repo, event)
         waiting.pop(event.id, None)
 
     async def attempt(link: Link) -> None:
         _require_room(link.address, sum(len(event.data) for event in waiting.values()))
         try:
-            await link.guard(asyncio.gather(*(send(link, event) for event in waiting.values())))
+            await link.guard(_all([send(link, event) for event in waiting.values()]))
         except NoResponders:
             await stream_state(link, repo)
             raise
 
     try:
-        await patiently(bus, attempt)
+        await patiently(bus, attempt, patience_seconds)
     except Interrupted as error:
-        raise NotAcknowledged(error) from error
+        raise NotAcknowledged(error, patience_seconds) from error
+
+
+async def _all(sends: list[Coroutine[None, None, None]]) -> None:
+    """Each is seen to its end, so that a retry cannot overtake one that is still on its way."""
+    for outcome in await asyncio.gather(*sends, return_exceptions=True):
+        if isinstance(outcome, BaseException):
+            raise outcome
 
 
 def _require_room(address: BusAddress, size_bytes: int) -> None:

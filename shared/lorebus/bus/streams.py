@@ -2,17 +2,20 @@
 
 import msgspec
 
-from lorebus.bus.link import ApiError, Link
+from lorebus.bus.link import ApiError, Interrupted, Link
 from lorebus.bus.subjects import all_subjects, stream_name
 
 STREAM_NOT_FOUND = 10059
 DUPLICATE_WINDOW_SECONDS = 120
+REPLICAS = 3
 
 
 class StreamState(msgspec.Struct, frozen=True):
     # Changes when the stream is made anew, but at other times too: a hint, never an identity.
     created: str
     last_position: int
+    has_gaps: bool = False
+    is_replicated: bool = False
 
 
 async def stream_state(link: Link, repo: str) -> StreamState:
@@ -22,16 +25,31 @@ async def stream_state(link: Link, repo: str) -> StreamState:
     except ApiError as error:
         if error.code != STREAM_NOT_FOUND:
             raise
-        info = await link.api(f"STREAM.CREATE.{stream_name(repo)}", stream_config(repo))
-    return StreamState(info["created"], info["state"]["last_seq"])
+        config = stream_config(repo, replicas=replicas_for(len(link.address.urls)))
+        info = await link.api(f"STREAM.CREATE.{stream_name(repo)}", config)
+    state, is_replicated = info["state"], info["config"].get("num_replicas", 1) > 1
+    if is_replicated and not info.get("cluster", {}).get("leader"):
+        raise Interrupted("the cluster is choosing a leader")  # A follower's answer may be behind.
+    return StreamState(
+        # The servers of a cluster do not agree on it.
+        created="" if is_replicated else info["created"],
+        last_position=state["last_seq"],
+        has_gaps=state["messages"] != state["last_seq"],
+        is_replicated=is_replicated,
+    )
 
 
-def stream_config(repo: str) -> dict[str, object]:
+def replicas_for(servers: int) -> int:
+    return REPLICAS if servers >= REPLICAS else 1
+
+
+def stream_config(repo: str, *, replicas: int = 1) -> dict[str, object]:
     return {
         "name": stream_name(repo),
         "description": repo,
         "subjects": [all_subjects(repo)],
         "storage": "file",
+        "num_replicas": replicas,
         "retention": "limits",
         "duplicate_window": DUPLICATE_WINDOW_SECONDS * 10**9,
         # Deleting one message stays allowed, so that a leaked secret can be erased.

@@ -33,6 +33,7 @@ _PROVIDERS = {
     "a Twilio key": r"SK[0-9a-f]{32}(?![A-Za-z0-9])",
     "an Azure key": r"[\w~.]{3}[0-9]Q~[\w~.-]{31,}|[A-Za-z0-9]{52}JQQJ9[A-Za-z0-9]{20,}",
     "a NATS seed": r"S[UAONCX][A-Z2-7]{56}(?![A-Za-z0-9])",
+    "a lorebus invitation": r"lorebus-invitation-[\w-]{40,}",
     "a Vault token": r"hv[sbr]\.[A-Za-z0-9][\w-]{23,}",
     "a Telegram token": r"[0-9]{8,10}:AA[\w-]{33,}",
     "an API token": (

@@ -1,0 +1,140 @@
+"""Writes that wait for a team's bus, and those that it refused.
+
+Invariants:
+
+* A write is on disk before it is reported as queued.
+* It leaves only once the bus has acknowledged it. A crash in between sends it twice, with one id.
+* A refused write is added to its own file before it is taken from the queue.
+"""
+
+import fcntl
+import os
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from lorebus.bus.codec import Outgoing
+from lorebus.errors import DiskTrouble
+from lorebus.home import write_private
+
+
+class Queued(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+    id: str
+    type: str
+    queued_at: datetime
+    # It records a use or a check. Nobody asked for it, so it is not shown, nor kept if refused.
+    incidental: bool = False
+    refusal: str | None = None
+    event: msgspec.Raw
+
+    @property
+    def outgoing(self) -> Outgoing:
+        return Outgoing(self.id, self.type, bytes(self.event))
+
+
+_decode = msgspec.json.Decoder(Queued).decode
+
+
+class Outbox:
+    """Blocking. Any number of processes may use it at once."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._waiting, self._refused = folder / "outbox.jsonl", folder / "refused.jsonl"
+
+    @property
+    def is_empty(self) -> bool:
+        return not self._waiting.exists()
+
+    def signature(self) -> tuple[int, ...]:
+        """Changes whenever the queue does."""
+        with suppress(OSError):
+            found = self._waiting.stat()
+            return found.st_ino, found.st_size, found.st_mtime_ns
+        return ()
+
+    def waiting(self) -> list[Queued]:
+        return _read(self._waiting)
+
+    def refused(self) -> list[Queued]:
+        return _read(self._refused)
+
+    def add(self, events: Sequence[Outgoing], *, incidental: bool = False) -> None:
+        now = datetime.now(UTC)
+        rows = [
+            Queued(
+                id=e.id,
+                type=e.type,
+                queued_at=now,
+                incidental=incidental,
+                event=msgspec.Raw(e.data),
+            )
+            for e in events
+        ]
+        with self._locked():
+            self._append(self._waiting, rows)
+
+    def settle(self, done: Collection[str], refusals: Mapping[str, str]) -> None:
+        with self._locked():
+            rows = self.waiting()
+            refused = (each for each in rows if each.id in refusals and not each.incidental)
+            self._append(self._refused, [replace(e, refusal=refusals[e.id]) for e in refused])
+            _rewrite(self._waiting, [e for e in rows if e.id not in done and e.id not in refusals])
+
+    def retry_refused(self) -> int:
+        """They were written before all that waits, so they go first."""
+        with self._locked():
+            rows = [replace(each, refusal=None) for each in self.refused()]
+            _rewrite(self._waiting, rows + self.waiting())
+            _rewrite(self._refused, [])
+        return len(rows)
+
+    def discard_refused(self) -> int:
+        with self._locked():
+            rows = self.refused()
+            _rewrite(self._refused, [])
+        return len(rows)
+
+    def _append(self, path: Path, rows: Sequence[Queued]) -> None:
+        if not rows:
+            return
+        with open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            # The newline ends whatever a crash left half written.
+            file.write(b"\n" + msgspec.json.Encoder().encode_lines(rows))
+            file.flush()
+            os.fsync(file.fileno())
+
+    @contextmanager
+    def _locked(self) -> Iterator[None]:
+        try:
+            folder = os.open(self._folder, os.O_RDONLY)
+            try:
+                fcntl.flock(folder, fcntl.LOCK_EX)
+                yield
+                os.fsync(folder)
+            finally:
+                os.close(folder)
+        except OSError as error:
+            raise DiskTrouble(self._folder, error) from error
+
+
+def _read(path: Path) -> list[Queued]:
+    """A line that does not decode was cut by a crash, before anyone was told that it is queued."""
+    rows: dict[str, Queued] = {}
+    with suppress(FileNotFoundError), path.open("rb") as file:
+        for line in file:
+            with suppress(msgspec.DecodeError):
+                row = _decode(line)
+                rows.setdefault(row.id, row)
+    return list(rows.values())
+
+
+def _rewrite(path: Path, rows: Sequence[Queued]) -> None:
+    if rows:
+        write_private(path, msgspec.json.Encoder().encode_lines(rows))
+    else:
+        path.unlink(missing_ok=True)

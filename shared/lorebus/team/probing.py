@@ -1,0 +1,83 @@
+"""Find out what a login may do on a bus, without storing anything there."""
+
+from contextlib import suppress
+
+import msgspec
+from msgspec.structs import replace
+
+from lorebus.bus.address import BusAddress
+from lorebus.bus.link import ApiError, Bus, Interrupted, Link, NoResponders, NoTls
+from lorebus.bus.retry import patiently
+from lorebus.bus.rights import MayNotRead, MayNotWrite
+from lorebus.bus.streams import stream_state
+from lorebus.bus.subjects import event_subject
+from lorebus.errors import Refused, Unavailable
+
+PATIENCE_SECONDS = 2.0
+WRONG_STREAM = 10060
+
+
+class Admission(msgspec.Struct, frozen=True):
+    # With the inbox that the server allows, and the other servers that it named.
+    address: BusAddress
+    server_version: str
+    may_write: bool
+
+
+async def probe(address: BusAddress) -> Admission:
+    try:
+        try:
+            return await _probe(address)
+        except MayNotRead:  # A server that was not set up for lorebus may allow only the usual one.
+            return await _probe(replace(address, inbox="_INBOX"))
+    except NoTls as error:
+        raise Refused(
+            f"{error}, so the login and the memories would cross the network in the clear.\n"
+            "Turn TLS on there. On a network that you trust, use nats:// with --allow-plaintext."
+        ) from error
+    except NoResponders as error:
+        raise Unavailable(
+            f"{address.url} answers, but JetStream does not.\nStart it with --jetstream."
+        ) from error
+    except Interrupted as error:
+        raise Unavailable(
+            f"The bus cannot be used: {error}.\n"
+            "Check the address, and that it runs. For a private certificate authority, give --ca."
+        ) from error
+
+
+async def _probe(address: BusAddress) -> Admission:
+    async def attempt(link: Link) -> Admission:
+        await stream_state(link, str(address.repo))
+        found = replace(address, peers=_peers(link))
+        version = link.client.connected_server_version
+        dotted = f"{version.major}.{version.minor}.{version.patch}"
+        return Admission(found, dotted, await _may_write(link))
+
+    bus = Bus.at(address)
+    try:
+        return await patiently(bus, attempt, PATIENCE_SECONDS)
+    finally:
+        await bus.close()
+
+
+def _peers(link: Link) -> tuple[str, ...]:
+    """A cluster names its servers by number, which a certificate seldom covers."""
+    address = link.address
+    if address.peers or address.needs_tls(address.url):
+        return address.peers
+    named = (f"nats://{each.netloc}" for each in link.client.discovered_servers)
+    return tuple(url for url in named if url != address.url and not address.needs_tls(url))
+
+
+async def _may_write(link: Link) -> bool:
+    """NATS checks the right first. JetStream then drops a message that expects another stream."""
+    subject = event_subject(str(link.address.repo), link.address.principal, "memory-created")
+    with suppress(MayNotWrite):
+        try:
+            await link.guard(link.request(subject, b"", {"Nats-Expected-Stream": "none"}))
+        except ApiError as error:
+            if error.code != WRONG_STREAM:
+                raise
+        return True
+    return False

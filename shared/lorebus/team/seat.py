@@ -1,0 +1,107 @@
+"""A repository's place on a team's bus, as files in a private folder of the home."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self
+
+import msgspec
+
+from lorebus.bus.address import BusAddress
+from lorebus.bus.subjects import repo_key
+from lorebus.errors import DiskTrouble, Unavailable
+from lorebus.home import Home, write_private
+from lorebus.team.outbox import Outbox
+
+_MEMBERSHIP = "membership.json"
+
+
+class Membership(msgspec.Struct, frozen=True, kw_only=True):
+    repo: str
+    address: BusAddress
+    joined_at: datetime
+    server_version: str = ""
+    # An operator's login may publish under any author, and delete messages.
+    administers: bool = False
+
+
+class Seat:
+    def __init__(self, home: Home, repo: str) -> None:
+        self.repo = repo
+        self.folder = home.team / repo_key(repo)
+        self.view = home.views / f"{repo_key(repo)}-team.duckdb"
+        self.outbox = Outbox(self.folder)
+        self._home = home
+
+    @classmethod
+    def all_in(cls, home: Home) -> Iterator[Self]:
+        for path in sorted(home.team.glob(f"*/{_MEMBERSHIP}")):
+            with suppress(Unavailable):  # Whoever asks about that repository is told.
+                if (membership := _read(path)) and repo_key(membership.repo) == path.parent.name:
+                    yield cls(home, membership.repo)
+
+    def membership(self) -> Membership | None:
+        return _read(self.folder / _MEMBERSHIP)
+
+    def take(self, membership: Membership, files: dict[str, bytes], *, may_write: bool) -> None:
+        self._home.prepare()
+        try:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise DiskTrouble(self.folder, error) from error
+        for name, data in files.items():
+            write_private(self.folder / name, data)
+        self.note_may_write(may_write)
+        self.note_denial(None)
+        write_private(self.folder / _MEMBERSHIP, msgspec.json.encode(membership))
+
+    def give_up(self) -> None:
+        (self.folder / _MEMBERSHIP).unlink(missing_ok=True)
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    @property
+    def may_write(self) -> bool:
+        """As the bus said last. It spares a reader the attempts; the bus alone decides."""
+        return not (self.folder / "read-only").exists()
+
+    def note_may_write(self, may_write: bool) -> None:
+        self._note("read-only", None if may_write else "")
+
+    @property
+    def denial(self) -> str | None:
+        """Why the bus last refused to be read. Going offline does not lift it."""
+        with suppress(OSError):
+            return (self.folder / "denied").read_text(encoding="utf-8", errors="replace")
+        return None
+
+    def note_denial(self, why: str | None) -> None:
+        self._note("denied", why)
+
+    @property
+    def synced_at(self) -> datetime | None:
+        """When the view was last known to be level with the bus."""
+        with suppress(OSError):
+            return datetime.fromtimestamp((self.folder / "synced").stat().st_mtime, UTC)
+        return None
+
+    def note_synced(self) -> None:
+        with suppress(OSError):
+            (self.folder / "synced").touch(0o600)
+
+    def _note(self, name: str, text: str | None) -> None:
+        with suppress(OSError):  # These are only what the bus will say again.
+            if text is None:
+                (self.folder / name).unlink(missing_ok=True)
+            else:
+                (self.folder / name).write_text(text, encoding="utf-8")
+
+
+def _read(path: Path) -> Membership | None:
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=Membership)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (OSError, msgspec.DecodeError) as error:
+        raise Unavailable(f"Cannot read {path}.\nRun `lorebus team join` again.") from error
