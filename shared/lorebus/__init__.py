@@ -12,8 +12,11 @@ if TYPE_CHECKING:
     from lorebus.results import (
         Cited,
         Finding,
+        Joined,
+        Left,
         Memory,
         OpenConflict,
+        OutboxStatus,
         Overview,
         Recalled,
         Review,
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
         Revised,
         Stored,
     )
+    from lorebus.team.target import Login
     from lorebus.view.questions import Explanation, Replayed
 
 __version__ = VERSION
@@ -30,11 +34,15 @@ __all__ = [
     "Draft",
     "Explanation",
     "Finding",
+    "Joined",
+    "Left",
     "LogEntry",
+    "Login",
     "Lore",
     "LorebusError",
     "Memory",
     "OpenConflict",
+    "OutboxStatus",
     "Overview",
     "Recalled",
     "Refused",
@@ -46,7 +54,16 @@ __all__ = [
     "Unavailable",
 ]
 
-_MODULES = ("errors", "results", "draft", "bus.codec", "view.questions", "lore", "blocking")
+_MODULES = (
+    "errors",
+    "results",
+    "draft",
+    "bus.codec",
+    "view.questions",
+    "team.target",
+    "lore",
+    "blocking",
+)
 
 
 def __getattr__(name: str) -> object:

@@ -84,6 +84,10 @@ class BlockingLore:
     replay = _blocking(Lore.replay)
     status = _blocking(Lore.status)
     move = _blocking(Lore.move)
+    join_team = _blocking(Lore.join_team)
+    share_with_team = _blocking(Lore.share_with_team)
+    leave_team = _blocking(Lore.leave_team)
+    outbox = _blocking(Lore.outbox)
 
     def watch(self, *, after: int | None = None) -> Generator[LogEntry]:
         """Yield events as they are stored: from this call on, or all after a position."""

@@ -22,12 +22,24 @@ from lorebus.flows import reading, recalling, resolving, revising, scopes
 from lorebus.flows.recalling import Request
 from lorebus.flows.workspace import Workspace
 from lorebus.home import Home, write_private
-from lorebus.results import Memory, OpenConflict, Overview, Recalled, Reviewed, Revised, Stored
+from lorebus.results import (
+    Joined,
+    Left,
+    Memory,
+    OpenConflict,
+    OutboxStatus,
+    Overview,
+    Recalled,
+    Reviewed,
+    Revised,
+    Stored,
+)
 from lorebus.view.client import NodeClient
 from lorebus.view.launch import Notify
-from lorebus.view.questions import CitedPaths, Describe, Hello, Progress, Replay, Replayed, View
+from lorebus.view.questions import CitedPaths, Describe, Progress, Replay, Replayed, View
 
 if TYPE_CHECKING:
+    from lorebus.team.target import Login
     from lorebus.working import WorkingMemory
 
 Text = TypeVar("Text", bound=str)
@@ -335,7 +347,8 @@ class Lore:
                 f"The log ends at position {end}, before {start}. It may have been replaced.\n"
                 "Watch after position 0 to read it from its start."
             )
-        address = (await workspace.view.ask(Hello())).bus
+        membership = workspace.seat.membership()
+        address = membership.address if membership else await workspace.local_address()
         async with aclosing(watch(workspace.home, address, workspace.repo, start)) as entries:
             async for entry in entries:
                 yield entry
@@ -355,6 +368,42 @@ class Lore:
 
         return await move(self._workspace, checked_name(old_name))
 
+    async def join_team(
+        self, invitation: str, login: "Login | None" = None, *, share: bool = False
+    ) -> Joined:
+        """Use a team's bus from now on. `share` also publishes this machine's memories there.
+
+        Instead of an invitation it takes a file that holds one, or addresses with a `login`.
+        """
+        from lorebus.flows.joining import join
+        from lorebus.team.target import Login
+
+        return await join(await self._ready(), invitation, login or Login(), share=share)
+
+    async def share_with_team(self) -> Joined:
+        """Publish the memories from before joining, with their times. Forgotten ones stay here."""
+        from lorebus.flows.joining import offer
+
+        return await offer(await self._ready(), share=True)
+
+    async def leave_team(self, *, keep: bool = False) -> Left:
+        """Go back to the local log. `keep` first copies the team's memories to it."""
+        from lorebus.flows.joining import leave
+
+        return await leave(await self._ready(), keep=keep)
+
+    async def outbox(
+        self, *, retry: bool = False, discard: bool = False, wait_seconds: float = 0
+    ) -> OutboxStatus:
+        """The writes that wait for the team's bus, and those that it refused.
+
+        `retry` sends the refused again, and `discard` drops them.
+        """
+        from lorebus.flows.queueing import outbox
+
+        ready = await self._ready()
+        return await outbox(ready, retry=retry, discard=discard, wait_seconds=wait_seconds)
+
     async def _holder(self, memory_id: str) -> Workspace:
         return await scopes.holder(await self._ready(), memory_id)
 
@@ -365,7 +414,7 @@ class Lore:
             outgrown = workspace.identity.outgrown
         except NotARepository:  # The user's own memories need none.
             return workspace
-        if outgrown:
+        if outgrown and not workspace.is_shared:  # Nothing goes to a team unasked.
             done = workspace.home.bus / f"{repo_key(outgrown)}.moved"
             if not done.exists():
                 await self.move(outgrown)

@@ -10,7 +10,7 @@ from lorebus.domain.expiry import Status
 from lorebus.domain.scope import Scope
 from lorebus.draft import Draft
 from lorebus.evidence.verifier import Verdict
-from lorebus.view.questions import Explanation, ViewStatus
+from lorebus.view.questions import Explanation, TeamState, ViewStatus
 
 
 class Cited(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -60,6 +60,8 @@ class Memory(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     status: Status
     happened_at: datetime | None = None
     origin: str = ""
+    # A write of this machine's that waits for the team's bus has a part in it.
+    queued: bool = False
     verdict: Verdict | None = None
     review: Review | None = None
     explanation: Explanation | None = None
@@ -84,6 +86,7 @@ class Revised(msgspec.Struct, frozen=True, omit_defaults=True):
     outcome: Literal["confirmed", "corrected", "conflict", "forgotten", "pinned", "unpinned"]
     id: str
     warning: str | None = None
+    queued: bool = False
 
 
 class OpenConflict(msgspec.Struct, frozen=True):
@@ -100,8 +103,9 @@ class Recalled(msgspec.Struct, frozen=True, kw_only=True):
     left_out: int = 0
     # Memories that matched, but were not looked at because the limit was reached.
     unexamined: int = 0
-    # Says so if the search could not go by meaning.
+    # Says so if the team's bus is away, or the search could not go by meaning.
     notice: str | None = None
+    team: TeamState | None = None
 
 
 class Finding(msgspec.Struct, frozen=True, kw_only=True):
@@ -137,12 +141,17 @@ class NodeStatus(msgspec.Struct, frozen=True):
 
 class BusStatus(msgspec.Struct, frozen=True, kw_only=True):
     url: str
-    pid: int
+    # A team's server is no process of ours.
+    pid: int | None
     subject: str
     credentials: str
     stream: str
     principal: str
     version: str
+    # For a team's bus: all its servers, and the certificate that theirs come from.
+    urls: tuple[str, ...] = ()
+    ca: str | None = None
+    inbox_prefix: str = ""
 
 
 class Overview(msgspec.Struct, frozen=True, kw_only=True):
@@ -152,3 +161,36 @@ class Overview(msgspec.Struct, frozen=True, kw_only=True):
     view: ViewStatus
     # The name under which this repository stored memories before a rename, until they are moved.
     former_name: str | None
+    # The bus that a committed file names, while the repository has joined none.
+    suggested_bus: str | None = None
+
+
+class Joined(msgspec.Struct, frozen=True, kw_only=True):
+    repo: str
+    url: str
+    principal: str
+    may_write: bool
+    # Memories of this machine that were published now, and that the team still lacks.
+    shared: int
+    unshared: int
+
+
+class Left(msgspec.Struct, frozen=True, kw_only=True):
+    repo: str
+    url: str
+    # Events that were brought to the local log: writes that never arrived, or with `keep` all.
+    events: int
+
+
+class OutboxWrite(msgspec.Struct, frozen=True, kw_only=True):
+    id: str
+    type: str
+    memory_id: str | None
+    fact: str | None
+    queued_at: datetime
+    refusal: str | None
+
+
+class OutboxStatus(msgspec.Struct, frozen=True):
+    queued: list[OutboxWrite]
+    refused: list[OutboxWrite]

@@ -25,6 +25,7 @@ _SECTIONS = {
     },
     "Changes": {"review": "review", "learn": "learn"},
     "Agents": {"init": "init", "hook": "agents", "mcp": "agents"},
+    "Teams": {"team": "team"},
     "The log": {"history": "log", "watch": "log", "replay": "log", "move": "log"},
     "This machine": {
         "status": "machine",

@@ -165,6 +165,14 @@ async def _view(lore: Lore) -> Check:
     detail = f"{overview.view.events:,} events, {overview.view.set_aside:,} set aside"
     if old := overview.former_name:
         return Check("view", "warning", f"its memories are under {old}", "See `lorebus status`.")
+    if (team := overview.view.team) and not team.online:
+        level: Level = "warning" if team.may_read else "error"
+        return Check(
+            "team", level, str(team.trouble), "Check the network, or ask the bus's operator."
+        )
+    if team and team.refused:
+        detail = f"its bus refused {team.refused:,} of the queued writes"
+        return Check("team", "warning", detail, "See `lorebus team outbox`.")
     if overview.view.replaced:
         fix = f"The old log's events are in {overview.view.replaced}.\nDelete it if that was meant."
         return Check("view", "warning", "the log was lost or replaced", fix)

@@ -103,11 +103,15 @@ def scope_option(says: str, default: Scope | None = None) -> Callable[[F], F]:
     return click.option("--scope", type=click.Choice(get_args(Scope)), default=default, help=says)
 
 
+def can_ask(output: Output) -> bool:
+    return not output.as_json and sys.stdin is not None and sys.stdin.isatty()
+
+
 def require_consent(output: Output, question: str, *, yes: bool) -> None:
     """Where nobody can be asked, only --yes agrees."""
     if yes:
         return
-    if output.as_json or not (sys.stdin and sys.stdin.isatty()):
+    if not can_ask(output):
         raise Refused(f"{question} Nothing was changed.\nAdd --yes to agree.")
     if not click.confirm(plain(question), err=True):
         raise Refused("Nothing was changed.")

@@ -27,6 +27,7 @@ _COLOURS = {
     "stale": "red",
     "suspect": "red",
     "missing": "red",
+    "refused": "red",
     "changed": "yellow",
     "conflict": "yellow",
     "elsewhere": "blue",
@@ -63,7 +64,7 @@ def spaced(memories: Iterable[Memory], lay_out: Callable[[Memory], Iterable[str]
 def card(memory: Memory) -> Iterator[str]:
     marks: list[str] = [memory.verdict or memory.status]
     marks += [each for each in (memory.scope, memory.kind) if each not in ("repo", "semantic")]
-    marks += [mark for mark in ("sync", "pinned") if getattr(memory, mark)]
+    marks += [mark for mark in ("sync", "pinned", "queued") if getattr(memory, mark)]
     marks += ["conflict"] if memory.conflicts else []
     subject = style(one_line(memory.subject), bold=True) if memory.subject else ""
     heading = (style(short(memory.id), fg="yellow"), subject, " ".join(map(label, marks)))

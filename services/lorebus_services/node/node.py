@@ -12,11 +12,14 @@ from lorebus.bus.link import Bus
 from lorebus.bus.publish import publish
 from lorebus.domain.events import BriefingGiven, Event, MemoryVerified
 from lorebus.errors import LorebusError
+from lorebus.home import Home
+from lorebus.team.seat import Seat
 from lorebus.version import build
 from lorebus.view.questions import (
     AnyQuestion,
     CitedPaths,
     Cosines,
+    Deliver,
     Disputes,
     Hello,
     ModelTrouble,
@@ -27,6 +30,7 @@ from lorebus.view.questions import (
     RepoQuestion,
     Search,
 )
+from lorebus_services.node.courier import Courier
 from lorebus_services.node.local_server import LocalServer
 from lorebus_services.node.overdue import overdue_conflicts
 from lorebus_services.projector.model.model import Model
@@ -40,8 +44,10 @@ log = logging.getLogger(__name__)
 
 
 class Node:
-    def __init__(self, server: LocalServer, bus: Bus, projector: Projector, model: Model) -> None:
-        self._server, self._bus, self._projector, self._model = server, bus, projector, model
+    def __init__(self, home: Home, server: LocalServer, bus: Bus, model: Model) -> None:
+        self._home, self._server, self._bus, self._model = home, server, bus, model
+        self._projector = Projector(home, bus, model)
+        self._courier = Courier(home, self._projector)
         # What is being published for callers, and whether it only records use.
         self._relays: defaultdict[str, dict[asyncio.Task[int], bool]] = defaultdict(dict)
 
@@ -57,6 +63,9 @@ class Node:
                 relay = asyncio.create_task(self._publish(repo, events))
                 self._relays[repo][relay] = all(map(_is_only_use, events))
                 relay.add_done_callback(self._relays[repo].pop)
+                return None
+            case Deliver(repo=repo, wait_seconds=wait_seconds):
+                await self._courier.deliver(repo, wait_seconds)
                 return None
             case Cosines(text=text, others=others):
                 model = await self._model.get(progress)
@@ -77,8 +86,14 @@ class Node:
                 return await self._projector.answer(question, progress)
         return answer
 
+    async def keep_house(self) -> None:
+        await self._courier.look_around()
+        await self._projector.follow_teams()
+        await self._projector.close_idle()
+
     async def close(self) -> None:
         await asyncio.gather(*map(self._await_relays, self._relays))
+        await self._courier.close()
         await self._projector.close()
 
     async def _hello(self) -> NodeInfo:
@@ -94,7 +109,11 @@ class Node:
         """Return how many were new. If this fails, they are found and published again later."""
         new = [each for each in events if not self._projector.has_applied(repo, each.id)]
         try:
-            await publish(self._bus, repo, [encode(event) for event in new])
+            outgoing, seat = [encode(event) for event in new], Seat(self._home, repo)
+            if outgoing and (membership := seat.membership()):
+                await self._courier.record(seat, membership, outgoing)
+            else:
+                await publish(self._bus, repo, outgoing)
         except LorebusError as error:
             log.warning("Could not record %d events: %s", len(new), error)
         return len(new)

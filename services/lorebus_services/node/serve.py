@@ -20,7 +20,6 @@ from lorebus_services.node.local_server import LocalServer
 from lorebus_services.node.nats_program import fetch_nats_server, find_nats_server
 from lorebus_services.node.node import Node
 from lorebus_services.projector.model.model import Model
-from lorebus_services.projector.projector import Projector
 
 HOUSEKEEPING_SECONDS = 2.0
 # The briefing that a node was started for is answered first.
@@ -76,8 +75,7 @@ async def _run(home: Home, server: LocalServer, lock: int, on_ready: Callable[[]
         stack.push_async_callback(bus.close)
         model = Model(lambda: read_settings(home), home.cache)
         stack.push_async_callback(model.close)
-        projector = Projector(home.views, bus, model)
-        node = Node(server, bus, projector, model)
+        node = Node(home, server, bus, model)
         stack.push_async_callback(node.close)
         coding = CodingAdapter(home, node)
         stack.push_async_callback(coding.close)
@@ -88,6 +86,6 @@ async def _run(home: Home, server: LocalServer, lock: int, on_ready: Callable[[]
         on_ready()
         # Once its home is deleted, nothing could find this node to stop it.
         while not stopping.is_set() and os.fstat(lock).st_nlink:
-            await projector.close_idle()
             with suppress(TimeoutError):
                 await asyncio.wait_for(stopping.wait(), HOUSEKEEPING_SECONDS)
+            await node.keep_house()

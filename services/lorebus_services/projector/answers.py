@@ -6,6 +6,8 @@ from datetime import datetime
 from itertools import islice
 from typing import assert_never
 
+from msgspec.structs import replace
+
 from lorebus.bus.codec import Message
 from lorebus.domain.expiry import live_revisions, status
 from lorebus.domain.ledger import Ledger, digest
@@ -33,10 +35,15 @@ class Answers:
     async def to(self, question: RepoQuestion, progress: Progress) -> object:  # noqa: C901
         if isinstance(question, questions.Replay):
             return await self._replay(progress)
-        fold = await self.projection.current(progress)
+        fold = await self.projection.current(progress, in_a_hurry=_is_for_a_briefing(question))
+        if not isinstance(question, questions.Describe):
+            self.projection.require_read_right()
         match question:
             case questions.Search():
-                return await self._searcher.search(fold, question, progress)
+                found = await self._searcher.search(fold, question, progress)
+                return replace(found, team=self.projection.team_state())
+            case questions.Unseen(event_ids=ids):
+                return [each for each in ids if each not in fold.logged.event_ids]
             case questions.Relate():
                 return await related(self._searcher, fold, question, progress)
             case questions.CitedPaths():
@@ -88,7 +95,7 @@ class Answers:
     async def _replay(self, progress: Progress) -> Replayed:
         fold = await self.projection.replay(progress)
         events, set_aside = fold.events, fold.counts["set-aside"]
-        state = list(fold.ledger.memories.values()), list(fold.ledger.conflicts.values())
+        state = list(fold.logged.memories.values()), list(fold.logged.conflicts.values())
         return Replayed(events, await asyncio.to_thread(digest, *state), set_aside)
 
     async def _describe(self, now: datetime, progress: Progress) -> ViewStatus:
@@ -105,7 +112,13 @@ class Answers:
             events=fold.events,
             set_aside=fold.counts["set-aside"],
             memories=dict(Counter(status(each, now) for each in fold.ledger.memories.values())),
+            team=self.projection.team_state(),
         )
+
+
+def _is_for_a_briefing(question: RepoQuestion) -> bool:
+    is_steady = isinstance(question, questions.Search) and question.steady
+    return is_steady or isinstance(question, questions.CitedPaths)
 
 
 def _nanoseconds(time: datetime) -> int:

@@ -5,16 +5,23 @@ gives again, because the file's position never runs ahead of its rows.
 """
 
 from collections import Counter, OrderedDict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from lorebus.bus.codec import Mark, Message, SetAside, Unknown, decode
 from lorebus.domain.ledger import Ledger
+from lorebus_services.projector.overlay import Pending, laid_over
 from lorebus_services.projector.rows import Commit, Disposition, LogRow, log_row
 
 
 class Fold:
     def __init__(self, repo: str, mark: Mark, ledger: Ledger, counts: Counter[str]) -> None:
-        self.repo, self.mark, self.ledger, self.counts = repo, mark, ledger, counts
+        self.repo, self.mark, self.counts = repo, mark, counts
+        # What the log adds up to, and the same with this machine's queued writes laid over it.
+        self.logged = self.ledger = ledger
+        self._pending: Sequence[Pending] = ()
+        self._overlaid: set[str] = set()
+        # A search index only grows. This goes up when revisions have gone, so it must be made anew.
+        self.generation = 0
         self.unsaved = Commit(mark)
         # The memories that the search index has not seen in their present state.
         self.unindexed = OrderedDict.fromkeys(ledger.memories)
@@ -30,9 +37,23 @@ class Fold:
     def apply(self, messages: Iterable[Message]) -> None:
         """A message at or below the mark changes nothing."""
         rows = [self._apply(each) for each in messages if each.position > self.mark.position]
-        changes = self.ledger.take_changes()
+        changes = self.logged.take_changes()
         self.unindexed.update(dict.fromkeys(changes.memories))
         self.unsaved.extend(Commit(self.mark, rows, changes))
+        if rows and self._pending:
+            self.lay(self._pending)
+
+    def lay(self, pending: Sequence[Pending]) -> None:
+        before, were_overlaid = self.ledger, self._overlaid
+        self._pending = pending
+        self.ledger, self._overlaid = laid_over(self.logged, pending)
+        self.unindexed.update(dict.fromkeys(were_overlaid | self._overlaid))
+        if any(_revisions(before, each) - _revisions(self.ledger, each) for each in were_overlaid):
+            self._index_anew()
+
+    def _index_anew(self) -> None:
+        self.generation += 1
+        self.unindexed = OrderedDict.fromkeys(self.ledger.memories)
 
     def take_unsaved(self) -> Commit:
         unsaved, self.unsaved = self.unsaved, Commit(self.mark)
@@ -50,7 +71,12 @@ class Fold:
         elif isinstance(event, Unknown):
             disposition = "unknown"
         else:
-            disposition = "applied" if self.ledger.apply(event, receipt) else "repeat"
+            disposition = "applied" if self.logged.apply(event, receipt) else "repeat"
         self.mark = message.mark
         self.counts[disposition] += 1
         return log_row(message, receipt.author, event, disposition)
+
+
+def _revisions(ledger: Ledger, memory_id: str) -> set[str]:
+    memory = ledger.memories.get(memory_id)
+    return {each.id for each in memory.revisions} if memory else set()

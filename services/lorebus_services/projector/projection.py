@@ -9,17 +9,17 @@ Invariants:
 
 import asyncio
 import logging
+import time
 from collections.abc import Callable
 from contextlib import aclosing, suppress
 from typing import TypeVar
 
-from lorebus.bus.codec import Mark
-from lorebus.bus.follow import LogReplaced, follow
+from lorebus.bus.follow import LogReplaced, follow, read_log
 from lorebus.bus.link import Bus, Interrupted, Link
 from lorebus.bus.retry import patiently
 from lorebus.bus.streams import stream_state
-from lorebus.errors import DiskTrouble, Unavailable
-from lorebus.view.questions import Progress
+from lorebus.errors import DiskTrouble, LorebusError, Unavailable
+from lorebus.view.questions import Progress, TeamState
 from lorebus_services.projector.fold import Fold
 from lorebus_services.projector.stored_fold import StoredFold
 from lorebus_services.projector.view_file import Damaged, ViewFile
@@ -46,9 +46,15 @@ class Projection:
         self._steering = asyncio.Lock()
         self._replaying = asyncio.Lock()
 
-    async def current(self, progress: Progress) -> Fold:
+    async def current(self, progress: Progress, *, in_a_hurry: bool = False) -> Fold:
         await patiently(self._bus, lambda link: self._catch_up(link, progress))
         return self.stored.fold
+
+    def require_read_right(self) -> None:
+        """The home's own bus refuses nothing."""
+
+    def team_state(self) -> TeamState | None:
+        return None
 
     async def read_file(self, read: Callable[[ViewFile], T], progress: Progress) -> T:
         try:
@@ -129,7 +135,7 @@ class Projection:
 
     def _on_follower_end(self, follower: asyncio.Task[None]) -> None:
         error = None if follower.cancelled() else follower.exception()
-        if error and not isinstance(error, Interrupted):
+        if error and not isinstance(error, LorebusError):
             log.error("Stopped following %s", self.stored.file.path.name, exc_info=error)
         self._announce()
 
@@ -141,9 +147,12 @@ class Projection:
         try:
             async with aclosing(follow(link, self._repo, self.stored.fold.mark)) as batches:
                 async for batch in batches:
-                    self.stored.fold.apply(batch.messages)
+                    fold, began = self.stored.fold, time.monotonic()
+                    fold.apply(batch.messages)
                     self._through = batch.through
                     self._announce()
+                    if fold.ledger is not fold.logged:  # Laying it anew is slow, so do it seldom.
+                        await asyncio.sleep(time.monotonic() - began)
                     await self._keep_file_close()
         except LogReplaced:
             await self.stored.start_over()
@@ -183,12 +192,9 @@ class Projection:
 async def _fill(fresh: StoredFold, link: Link, progress: Progress) -> None:
     await fresh.use(ViewFile.discard)
     fresh.fold = Fold.empty(fresh.fold.repo)
-    end = (await stream_state(link, fresh.fold.repo)).last_position
-    async with aclosing(follow(link, fresh.fold.repo, Mark())) as batches:
-        async for batch in batches:
-            fresh.fold.apply(batch.messages)
-            progress("Replaying the log", min(batch.through, end), end)
-            if batch.through >= end:
-                return
+    async with aclosing(read_log(link, fresh.fold.repo)) as batches:
+        async for messages, end in batches:
+            fresh.fold.apply(messages)
+            progress("Replaying the log", min(fresh.fold.mark.position, end), end)
             if len(fresh.fold.unsaved.log) >= MAX_UNSAVED_EVENTS:
                 await fresh.save()

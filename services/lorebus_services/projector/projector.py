@@ -4,28 +4,33 @@ import asyncio
 import time
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from datetime import datetime
-from pathlib import Path
 
 from lorebus.bus.link import Bus, Interrupted
 from lorebus.bus.subjects import repo_key
 from lorebus.domain.state import Side
-from lorebus.errors import Unavailable
+from lorebus.errors import LorebusError, Unavailable
+from lorebus.home import Home
+from lorebus.team.seat import Membership, Seat
 from lorebus.view.questions import Progress, RepoQuestion
 from lorebus_services.projector.answers import Answers
 from lorebus_services.projector.model.model import Model
 from lorebus_services.projector.projection import Projection
 from lorebus_services.projector.stored_fold import StoredFold
+from lorebus_services.projector.team_projection import TeamProjection
+from lorebus_services.projector.view_file import remove_views
 
 MAX_OPEN_VIEWS = 32
 IDLE_SECONDS = 3_600.0
+POLL_SECONDS = 0.01
 
 
 class Projector:
-    def __init__(self, folder: Path, bus: Bus, model: Model) -> None:
-        self._folder, self._bus, self._model = folder, bus, model
+    def __init__(self, home: Home, bus: Bus, model: Model) -> None:
+        self._home, self._bus, self._model = home, bus, model
         self._open: dict[str, Answers] = {}
+        self._memberships: dict[str, Membership | None] = {}
         self._doors: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._users: Counter[str] = Counter()
         self._last_used: dict[str, float] = {}
@@ -34,41 +39,77 @@ class Projector:
         async with self._using(question.repo) as answers:
             return await answers.to(question, progress)
 
+    async def catch_up(self, repo: str) -> None:
+        async with self._using(repo) as answers:
+            await answers.projection.current(lambda *_: None)
+
     def take_uncompared(self, repo: str, now: datetime, most: int) -> list[Side]:
         answers = self._open.get(repo)
-        return answers.projection.stored.fold.ledger.take_uncompared(now, most) if answers else []
+        return answers.projection.stored.fold.logged.take_uncompared(now, most) if answers else []
 
     def has_applied(self, repo: str, event_id: str) -> bool:
         """As far as is known without asking the bus."""
         answers = self._open.get(repo)
         return answers is not None and event_id in answers.projection.stored.fold.ledger.event_ids
 
+    def is_offline(self, repo: str) -> bool:
+        projection = self._open[repo].projection if repo in self._open else None
+        return isinstance(projection, TeamProjection) and not projection.is_online
+
+    async def follow_teams(self) -> None:
+        """A team's view stays open, so that it is recent when its bus goes away."""
+        for seat in Seat.all_in(self._home):
+            if not self._memberships.get(seat.repo):
+                with suppress(LorebusError):  # Whoever asks about it is told.
+                    async with self._using(seat.repo):
+                        pass
+
     async def close_idle(self) -> None:
-        newest_first = sorted(self._open, key=self._last_used.__getitem__, reverse=True)
+        local = (repo for repo in self._open if not self._memberships[repo])
+        newest_first = sorted(local, key=self._last_used.__getitem__, reverse=True)
         for rank, repo in enumerate(newest_first):
             is_idle = time.monotonic() - self._last_used[repo] > IDLE_SECONDS
             if (is_idle or rank >= MAX_OPEN_VIEWS) and not self._users[repo]:
-                await self._close(repo)
+                async with self._doors[repo]:
+                    await self._close_when_unused(repo)
 
     async def close(self) -> None:
-        for repo in list(self._open):
-            await self._close(repo)
+        while self._open:
+            await self._open.popitem()[1].close()
 
-    async def _close(self, repo: str) -> None:
-        async with self._doors[repo]:
-            if answers := self._open.pop(repo, None):
-                await answers.close()
+    async def _close_when_unused(self, repo: str) -> None:
+        while self._users[repo]:
+            await asyncio.sleep(POLL_SECONDS)
+        self._memberships.pop(repo, None)
+        if answers := self._open.pop(repo, None):
+            await answers.close()
+
+    async def _enter(self, repo: str) -> Answers:
+        """Joining or leaving a team puts another log, and so another view, behind the name."""
+        seat = Seat(self._home, repo)
+        membership = seat.membership()
+        if repo in self._open and self._memberships[repo] != membership:
+            await self._close_when_unused(repo)
+        if repo not in self._open:
+            projection = await self._projection(seat, membership)
+            self._open[repo], self._memberships[repo] = Answers(projection, self._model), membership
+        return self._open[repo]
+
+    async def _projection(self, seat: Seat, membership: Membership | None) -> Projection:
+        if membership:
+            return TeamProjection(await StoredFold.open(seat.view, seat.repo), seat, membership)
+        remove_views(seat.view)
+        path = self._home.views / f"{repo_key(seat.repo)}.duckdb"
+        return Projection(await StoredFold.open(path, seat.repo), self._bus)
 
     @asynccontextmanager
     async def _using(self, repo: str) -> AsyncIterator[Answers]:
-        self._users[repo] += 1
         self._last_used[repo] = time.monotonic()
+        async with self._doors[repo]:
+            answers = await self._enter(repo)
+            self._users[repo] += 1
         try:
-            async with self._doors[repo]:
-                if repo not in self._open:
-                    stored = await StoredFold.open(self._folder / f"{repo_key(repo)}.duckdb", repo)
-                    self._open[repo] = Answers(Projection(stored, self._bus), self._model)
-            yield self._open[repo]
+            yield answers
         except Interrupted as error:
             message = f"The view cannot read the log: {error}.\nRun `lorebus doctor` to see why."
             raise Unavailable(message) from error

@@ -22,6 +22,7 @@ class LogRow(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     author: str
     disposition: Disposition
     payload: str
+    first_recorded_ns: int | None = None
     problem: str | None = None
     id: str | None = None
     type: str | None = None
@@ -51,6 +52,7 @@ def log_row(
     row = LogRow(
         position=message.position,
         recorded_ns=message.recorded_ns,
+        first_recorded_ns=message.first_recorded_ns and message.dated_ns,
         subject=message.subject,
         author=author,
         disposition=disposition,

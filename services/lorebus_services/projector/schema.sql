@@ -5,7 +5,7 @@ CREATE TABLE mark (
 );
 
 CREATE TABLE log (
-    position UBIGINT, recorded_ns BIGINT, subject VARCHAR, author VARCHAR,
+    position UBIGINT, recorded_ns BIGINT, first_recorded_ns BIGINT, subject VARCHAR, author VARCHAR,
     disposition VARCHAR,  -- applied, repeat, unknown or set-aside
     problem VARCHAR, id VARCHAR, type VARCHAR, "at" TIMESTAMPTZ, agent VARCHAR, session VARCHAR,
     memory_id VARCHAR, other_memory_id VARCHAR, payload VARCHAR
@@ -94,7 +94,8 @@ FROM (
 
 CREATE VIEW events AS
 SELECT
-    position, id, type, "at", make_timestamptz(recorded_ns // 1000) AS recorded_at, author, agent,
-    session, memory_id, payload
+    position, id, type, "at",
+    make_timestamptz(coalesce(first_recorded_ns, recorded_ns) // 1000) AS recorded_at,
+    make_timestamptz(recorded_ns // 1000) AS arrived_at, author, agent, session, memory_id, payload
 FROM log
 WHERE disposition IN ('applied', 'unknown');

@@ -82,10 +82,10 @@ class ViewFile:
         self, *, memory_ids: list[str] | None = None, until_ns: int | None = None
     ) -> list[Message]:
         query = """
-            SELECT position, recorded_ns, subject, encode(payload) FROM log
+            SELECT position, recorded_ns, subject, encode(payload), first_recorded_ns FROM log
             WHERE disposition = 'applied'
               AND ($ids IS NULL OR list_has_any($ids::VARCHAR[], [memory_id, other_memory_id]))
-              AND ($until IS NULL OR recorded_ns <= $until)
+              AND ($until IS NULL OR coalesce(first_recorded_ns, recorded_ns) <= $until)
             ORDER BY position
         """
         with self._open() as db:
@@ -167,6 +167,12 @@ class ViewFile:
             columns = f"unnest(from_json(line, $shape)){also}"
             parameters = {"lines": lines, "shape": self._shapes[table]}
             db.execute(f"INSERT INTO {table} SELECT {columns} FROM {_LINES}", parameters)
+
+
+def remove_views(path: Path) -> None:
+    """A view that nobody has open, and what was kept of its forerunners."""
+    for each in path.parent.glob(f"{path.stem}.*"):
+        each.unlink(missing_ok=True)
 
 
 @functools.cache

@@ -47,6 +47,10 @@ class BusAddress(msgspec.Struct, frozen=True, kw_only=True):
     def urls(self) -> tuple[str, ...]:
         return (self.url, *self.peers)
 
+    @property
+    def inbox_prefix(self) -> str:
+        return self.inbox or f"_INBOX_{self.principal}"
+
     def needs_tls(self, url: str) -> bool:
         is_exempt = self.allows_plaintext or is_loopback(url)
         return url.startswith("tls:") or self.ca is not None or not is_exempt

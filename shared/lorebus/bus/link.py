@@ -82,7 +82,7 @@ class Link:
             await self.client.connect(
                 self.url,
                 name="lorebus",
-                inbox_prefix=address.inbox or f"_INBOX_{address.principal}",
+                inbox_prefix=address.inbox_prefix,
                 tls=_tls_context(address.ca) if address.needs_tls(self.url) else None,
                 allow_reconnect=False,
                 max_reconnect_attempts=1,

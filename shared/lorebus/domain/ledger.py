@@ -60,6 +60,8 @@ class Ledger:
         self._conflicts_of: defaultdict[str, list[str]] = defaultdict(list)
         self._uncompared: list[RevisionRef] = []
         self._changes = Changes()
+        # Only in a fork: the memories that queued writes have changed.
+        self.queued: set[str] = set()
         for memory in memories:
             self._put(memory)
         for conflict in conflicts:
@@ -78,6 +80,14 @@ class Ledger:
         elif not isinstance(event, BriefingGiven):
             self._evolve(event, receipt)
         return True
+
+    def fork(self) -> "Ledger":
+        """A copy to try events on. States are immutable, so only the containers are copied."""
+        other = Ledger(event_ids=self.event_ids)
+        other.memories, other.conflicts = dict(self.memories), dict(self.conflicts)
+        other._by_text.update((key, list(refs)) for key, refs in self._by_text.items())
+        other._conflicts_of.update((key, list(ids)) for key, ids in self._conflicts_of.items())
+        return other
 
     def take_changes(self) -> Changes:
         """What changed since the last call."""
@@ -108,7 +118,8 @@ class Ledger:
 
     def entry(self, memory: MemoryState, now: datetime) -> Entry:
         conflicts = (self.conflicts[each] for each in sorted(self._conflicts_of.get(memory.id, ())))
-        return Entry(memory, tuple(each for each in conflicts if self.is_open(each, now)))
+        still_open = tuple(each for each in conflicts if self.is_open(each, now))
+        return Entry(memory, still_open, queued=memory.id in self.queued)
 
     def rivals(self, entry: Entry, now: datetime) -> list[Entry]:
         ids = {side.memory_id for each in entry.conflicts for side in each.sides}

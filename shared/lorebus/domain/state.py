@@ -134,3 +134,5 @@ class Entry(msgspec.Struct, frozen=True):
 
     memory: MemoryState
     conflicts: tuple[Conflict, ...] = ()
+    # A write that has not reached the log yet has a part in it.
+    queued: bool = False

@@ -60,6 +60,7 @@ def _memory(entry: Entry, revision: Revision, now: datetime, cited: tuple[Cited,
         status=status(memory, now),
         happened_at=revision.happened_at,
         origin=revision.origin,
+        queued=entry.queued,
     )
 
 

@@ -9,6 +9,7 @@ from lorebus.evidence.identity import former_name
 from lorebus.flows.presenting import unchecked
 from lorebus.flows.workspace import Workspace
 from lorebus.results import BusStatus, Memory, NodeStatus, Overview
+from lorebus.team.suggestion import suggested_bus
 from lorebus.view.questions import Describe, Everything, Hello, History
 
 
@@ -29,21 +30,28 @@ async def overview(workspace: Workspace) -> Overview:
     repo = workspace.repo
     view = await workspace.view.ask(Describe(repo, workspace.now()))
     node = await workspace.view.ask(Hello())
+    membership = workspace.seat.membership()
+    address = membership.address if membership else node.bus
     bus = BusStatus(
-        url=node.bus.url,
-        pid=node.bus_pid,
+        url=address.url,
+        pid=None if membership else node.bus_pid,
         subject=all_subjects(repo),
-        credentials=node.bus.credentials,
+        credentials=address.credentials,
         stream=stream_name(repo),
-        principal=node.bus.principal,
-        version=_dotted(node.bus_version),
+        principal=address.principal,
+        version=membership.server_version if membership else _dotted(node.bus_version),
+        urls=address.urls,
+        ca=address.ca,
+        inbox_prefix=address.inbox_prefix,
     )
+    is_own = workspace.given_name is None
     return Overview(
         repo=repo,
         node=NodeStatus(node.pid, _dotted(node.build[0])),
         bus=bus,
         view=view,
-        former_name=None if workspace.given_name else former_name(workspace.checkout, repo),
+        former_name=former_name(workspace.checkout, repo) if is_own else None,
+        suggested_bus=suggested_bus(workspace.checkout.root) if is_own and not membership else None,
     )
 
 

@@ -12,6 +12,7 @@ from lorebus.domain.decide import MemoryIsForgotten, decide_briefing
 from lorebus.domain.selection import Selection
 from lorebus.domain.state import Entry
 from lorebus.evidence.verifier import Ruling
+from lorebus.flows.notices import notice_of
 from lorebus.flows.verifying import Verification
 from lorebus.flows.workspace import Inspection, Workspace
 from lorebus.results import Memory, Recalled
@@ -66,7 +67,8 @@ async def recall(workspace: Workspace, request: Request) -> Recalled:
         needs_review=answer.needs_review,
         left_out=answer.left_out,
         unexamined=max(found.total - answer.examined, 0) if answer.is_full else 0,
-        notice=found.notice,
+        notice=notice_of(found, verification.now),
+        team=found.team,
     )
 
 

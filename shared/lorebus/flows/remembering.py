@@ -1,4 +1,5 @@
-"""Store new facts. Nothing is called stored before the stream has acknowledged it.
+"""Store new facts. Nothing is called stored before the stream has acknowledged it:
+what waits for a team's bus is called queued.
 
 With the view out of reach a write still lands. The fold then merges identical text, and a node
 compares the rest later.
@@ -8,7 +9,7 @@ import asyncio
 from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
 from contextlib import suppress
 from itertools import islice
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import msgspec
 
@@ -51,6 +52,7 @@ class _Write(msgspec.Struct):
     events: Sequence[Outgoing] = ()
     entry: Entry | None = None
     related: Sequence[Related] = ()
+    is_queued: bool = False
 
     @property
     def key(self) -> str:
@@ -72,9 +74,10 @@ class _Write(msgspec.Struct):
     def stored(self) -> Stored:
         memory_id = self.entry.memory.id if self.entry else self.memory_id
         if self.restates or memory_id != self.memory_id:
-            return Stored(outcome="reinforced", id=memory_id)
+            return Stored(outcome="reinforced", id=memory_id, queued=self.is_queued)
         has_rival = any(each.kind == "conflict" for each in self.related)
-        return Stored(outcome="conflict" if has_rival else "created", id=memory_id)
+        outcome: Literal["conflict", "created"] = "conflict" if has_rival else "created"
+        return Stored(outcome=outcome, id=memory_id, queued=self.is_queued)
 
 
 async def remember(workspace: Workspace, draft: Draft) -> Stored:
@@ -130,7 +133,9 @@ class _Writer:
                 await self._find_restated([each for each in writes if isinstance(each, _Write)])
         writes = await _each(self._decide, writes)
         if ready := [each for each in writes if isinstance(each, _Write)]:
-            await self._workspace.publish([event for each in ready for event in each.events])
+            is_queued = await self._workspace.publish([e for each in ready for e in each.events])
+            for each in ready:
+                each.is_queued = is_queued
             if self._workspace.given_name is None:
                 note_name(self._workspace.checkout, self._workspace.repo)
             with suppress(Unavailable):

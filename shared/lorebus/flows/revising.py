@@ -50,7 +50,7 @@ async def confirm(workspace: Workspace, memory_id: str, citations: Citations) ->
         )
 
     ref = await _revise(workspace, memory_id, command)
-    return Revised("confirmed", ref.memory_id, warnings[0] if warnings else None)
+    return with_delivery(workspace, Revised("confirmed", ref.memory_id, next(iter(warnings), None)))
 
 
 def _new_doubt(here: Inspection, ruling: Ruling, captured: Captured) -> Iterator[str]:
@@ -72,7 +72,7 @@ async def correct(
     subject: str | None,
 ) -> Revised:
     ref = await add_revision(workspace, memory_id, fact, citations, reason=reason, subject=subject)
-    return await compare(workspace, ref)
+    return with_delivery(workspace, await compare(workspace, ref))
 
 
 async def compare(workspace: Workspace, ref: RevisionRef) -> Revised:
@@ -150,12 +150,13 @@ def _still_held(ruling: Ruling) -> bool:
 
 async def pin(workspace: Workspace, memory_id: str, *, pinned: bool) -> Revised:
     memory = await _apply(workspace, memory_id, commands.Pin(pinned=pinned))
-    return Revised("pinned" if pinned else "unpinned", memory.id)
+    return with_delivery(workspace, Revised("pinned" if pinned else "unpinned", memory.id))
 
 
 async def forget(workspace: Workspace, memory_id: str, reason: str) -> Revised:
     command = commands.Forget(reason=checked_text("reason", reason, limits.MAX_REASON_CHARS))
-    return Revised("forgotten", (await _apply(workspace, memory_id, command)).id)
+    memory = await _apply(workspace, memory_id, command)
+    return with_delivery(workspace, Revised("forgotten", memory.id))
 
 
 async def forget_all(workspace: Workspace, reason: str) -> list[str]:
@@ -173,6 +174,12 @@ async def _apply(workspace: Workspace, memory_id: str, command: Command) -> Memo
     events = decide(command, memory, workspace.stamp(workspace.history()))
     await workspace.publish([encode(event) for event in events])
     return memory
+
+
+def with_delivery(workspace: Workspace, revised: Revised) -> Revised:
+    """Nothing overtakes a queued write, so this one waits if any does."""
+    is_waiting = any(not each.incidental for each in workspace.seat.outbox.waiting())
+    return replace(revised, queued=is_waiting)
 
 
 async def _revise(

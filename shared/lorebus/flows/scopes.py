@@ -148,6 +148,7 @@ def _merged(answers: list[Recalled], notes: list[Memory], request: Request) -> R
         left_out=sum(map(len, groups)) - len(served) + sum(each.left_out for each in answers),
         unexamined=sum(each.unexamined for each in answers),
         notice=next(filter(None, (each.notice for each in answers)), None),
+        team=answers[0].team if answers else None,
     )
 
 

@@ -29,7 +29,7 @@ async def watch(home: Home, address: BusAddress, repo: str, after: int) -> Async
             mark = Mark()
         except Unavailable:
             await asyncio.sleep(RECONNECT_SECONDS)
-            address = BusAddress.saved_in(home) or address
+            address = address if address.is_team else BusAddress.saved_in(home) or address
 
 
 async def _messages(address: BusAddress, repo: str, mark: Mark) -> AsyncGenerator[Message]:

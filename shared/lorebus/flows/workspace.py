@@ -4,6 +4,7 @@ import asyncio
 import copy
 import secrets
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import datetime
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +12,6 @@ from typing import TYPE_CHECKING
 
 from lorebus.bus.address import BusAddress
 from lorebus.bus.codec import Outgoing
-from lorebus.bus.subjects import repo_key
 from lorebus.domain.commands import Stamp
 from lorebus.domain.ids import ID_CHARS
 from lorebus.domain.scope import USER_LOG
@@ -28,8 +28,9 @@ from lorebus.evidence.support import Support
 from lorebus.evidence.verifier import Verifier
 from lorebus.home import Home, write_private
 from lorebus.limits import MAX_LABEL_CHARS
+from lorebus.team.seat import Membership, Seat
 from lorebus.view.launch import NodeUnreachable
-from lorebus.view.questions import Cosines, Hello, Lookup, Progress, View
+from lorebus.view.questions import Cosines, Deliver, Hello, Lookup, Progress, View
 
 if TYPE_CHECKING:
     from lorebus.bus.link import Bus
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
 
 MIN_ID_CHARS = 4
 MAX_ECHOED_CHARS = 80
+DELIVERY_WAIT_SECONDS = 1.0
 
 
 class UnknownMemory(Refused):
@@ -99,8 +101,8 @@ class Workspace:
         self.given_name = None if repo is None else checked_name(repo)
         self.recorded_uses: set[str] = set()
         self._folder = folder
-        # At most one, which the copies that act as other agents share.
-        self._buses: list[Bus] = []
+        # The copies that act as other agents share these.
+        self._buses: dict[Membership | None, Bus] = {}
 
     def act_as(self, agent: str, session: str | None) -> None:
         self.agent = checked_text("agent's name", agent, MAX_LABEL_CHARS) or "unknown"
@@ -114,7 +116,7 @@ class Workspace:
     @property
     def is_shared(self) -> bool:
         """Whether what is stored here goes to a team's bus."""
-        return (self.home.team / repo_key(self.repo) / "membership.json").exists()
+        return self.seat.membership() is not None
 
     def personal(self) -> "Workspace":
         """The same asker, with the user's own memories."""
@@ -192,27 +194,50 @@ class Workspace:
         return matches[0]
 
     @property
+    def seat(self) -> Seat:
+        return Seat(self.home, self.repo)
+
+    @property
     def bus(self) -> "Bus":
-        if not self._buses:
+        """The team's, if the repository has joined one."""
+        return self.bus_of(self.seat.membership())
+
+    def bus_of(self, membership: Membership | None) -> "Bus":
+        if membership not in self._buses:
             from lorebus.bus.link import Bus  # nats takes 150 ms to import, and reads need none.
 
-            self._buses.append(Bus(self._locate_bus))
-        return self._buses[0]
+            bus = Bus.at(membership.address) if membership else Bus(self.local_address)
+            self._buses[membership] = bus
+        return self._buses[membership]
 
-    async def publish(self, events: Sequence[Outgoing]) -> None:
-        if events:
-            from lorebus.bus.publish import publish
+    async def publish(self, events: Sequence[Outgoing]) -> bool:
+        """Return whether they wait in the outbox. If not, the stream has acknowledged them."""
+        if not events:
+            return False
+        if membership := self.seat.membership():
+            return await self._send_to_team(self.bus_of(membership), events)
+        from lorebus.bus.publish import publish
 
-            if self.is_personal and not self.has_personal():
-                self.home.prepare()
-                write_private(self.home.personal_mark, b"")
-            await publish(self.bus, self.repo, events)
+        if self.is_personal and not self.has_personal():
+            self.home.prepare()
+            write_private(self.home.personal_mark, b"")
+        await publish(self.bus_of(None), self.repo, events)
+        return False
+
+    async def _send_to_team(self, bus: "Bus", events: Sequence[Outgoing]) -> bool:
+        from lorebus.team.sending import is_still_queued, send_or_queue
+
+        if not await send_or_queue(self.seat, bus, events):
+            return False
+        with suppress(Unavailable):  # The next node to run finds the outbox by itself.
+            await self.view.ask(Deliver(self.repo, DELIVERY_WAIT_SECONDS))
+        return is_still_queued(self.seat, events)
 
     async def close(self) -> None:
-        for bus in self._buses:
+        for bus in self._buses.values():
             await bus.close()
 
-    async def _locate_bus(self) -> BusAddress:
+    async def local_address(self) -> BusAddress:
         """With the node out of reach, its server may well be where it was."""
         try:
             return (await self.view.ask(Hello())).bus

@@ -27,6 +27,16 @@ async def send_or_queue(
     return bool(events)
 
 
+def is_still_queued(seat: Seat, events: Sequence[Outgoing]) -> bool:
+    """Raise if the bus has meanwhile refused them."""
+    ids = {each.id for each in events}
+    is_waiting = any(each.id in ids for each in seat.outbox.waiting())
+    for each in seat.outbox.refused():
+        if each.id in ids:
+            raise Forbidden(f"{each.refusal}\nThe write is kept: see `lorebus team outbox`.")
+    return is_waiting
+
+
 async def _send(seat: Seat, bus: Bus, events: Sequence[Outgoing]) -> bool:
     try:
         async with asyncio.timeout(TIMEOUT_SECONDS):

@@ -35,7 +35,7 @@ class Question(msgspec.Struct, Generic[T], frozen=True, tag_field="op"):
 
 
 class View(Protocol):
-    """Every answer reflects all that the stream had acknowledged when the question was asked."""
+    """An answer reflects all that the stream had acknowledged, unless a team's bus is away."""
 
     async def ask(self, question: Question[T]) -> T: ...
 
@@ -81,12 +81,27 @@ class Match(msgspec.Struct, frozen=True):
     rivals: list[Entry]
 
 
+class TeamState(msgspec.Struct, frozen=True, kw_only=True):
+    """How this machine stands with a team's bus."""
+
+    online: bool
+    trouble: str | None
+    # When the view was last level with it.
+    synced_at: datetime | None
+    may_read: bool
+    may_write: bool
+    # Writes that wait for it, and writes that it refused.
+    queued: int
+    refused: int
+
+
 class Found(msgspec.Struct, frozen=True):
     matches: list[Match]
     # Says so if the search could not go by meaning.
     notice: str | None
     # How many revisions passed the floor, within the limit or not.
     total: int
+    team: TeamState | None = None
 
 
 class Search(Question[Found], frozen=True, tag="search"):
@@ -206,6 +221,13 @@ class Saying(Question[list[Entry | None]], frozen=True, tag="saying"):
     keys: tuple[str, ...]
 
 
+class Unseen(Question[list[str]], frozen=True, tag="unseen"):
+    """Those of these event ids that the log lacks."""
+
+    repo: str
+    event_ids: tuple[str, ...]
+
+
 class History(Question[list[Message]], frozen=True, tag="history"):
     """The events of one memory, and of those merged into it."""
 
@@ -236,6 +258,7 @@ class ViewStatus(msgspec.Struct, frozen=True, kw_only=True):
     memories: dict[str, int]
     # The view of an earlier log that this one replaced, until someone deletes it.
     replaced: str | None
+    team: TeamState | None = None
 
 
 class Describe(Question[ViewStatus], frozen=True, tag="describe"):
@@ -250,6 +273,13 @@ class Relay(Question[None], frozen=True, tag="relay"):
     events: tuple[Event, ...]
 
 
+class Deliver(Question[None], frozen=True, tag="deliver"):
+    """Send what the outbox holds. The answer comes once it is empty, or the time is up."""
+
+    repo: str
+    wait_seconds: float = 0
+
+
 RepoQuestion = (
     Search
     | CitedPaths
@@ -259,8 +289,9 @@ RepoQuestion = (
     | Everything
     | Lookup
     | Saying
+    | Unseen
     | History
     | Replay
     | Describe
 )
-AnyQuestion = Hello | Relay | Cosines | ModelTrouble | RepoQuestion
+AnyQuestion = Hello | Relay | Deliver | Cosines | ModelTrouble | RepoQuestion

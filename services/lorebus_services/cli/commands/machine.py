@@ -10,6 +10,7 @@ from lorebus.home import Home
 from lorebus.lore import Lore
 from lorebus.results import Overview
 from lorebus.view.launch import stop_node
+from lorebus.view.questions import TeamState
 from lorebus_services.cli.options import json_option, with_lore
 from lorebus_services.cli.output import EXIT_REFUSED, Output, plain
 from lorebus_services.cli.render import count
@@ -31,13 +32,15 @@ async def status(lore: Lore, output: Output) -> None:
 def _overview(overview: Overview) -> Iterator[str]:
     bus, view = overview.bus, overview.view
     memories = ", ".join(f"{number:,} {name}" for name, number in sorted(view.memories.items()))
+    whose = f"process {bus.pid}" if bus.pid else f"as {bus.principal}"
     rows = {
         "Repository": overview.repo,
         "Memories": memories or "none",
         "Log": f"{count(view.events, 'event')}, {view.set_aside:,} set aside",
         "View": f"{view.path}, {count(view.lag, 'event')} behind",
         "Node": f"lorebus {overview.node.version}, process {overview.node.pid}",
-        "Bus": f"{bus.url}, nats-server {bus.version}, process {bus.pid}",
+        "Bus": f"{', '.join(bus.urls)}, nats-server {bus.version}, {whose}",
+        **({"Team": _standing(view.team)} if view.team else {}),
         "Subject": bus.subject,
         "Credentials": bus.credentials,
     }
@@ -46,9 +49,19 @@ def _overview(overview: Overview) -> Iterator[str]:
     )
     if view.replaced or view.gaps:
         yield "\nThe log has lost events. `lorebus doctor` says more."
+    if url := overview.suggested_bus:
+        yield f"\nA file in this repository says that its team's bus is {url}."
+        yield "If you trust that, ask its operator for an invitation: see `lorebus team join -h`."
     if old := overview.former_name:
         yield plain(f"\nThis repository was named {old}. To bring its memories over, run:")
         yield plain(f"  lorebus move {shlex.quote(old)}")
+
+
+def _standing(team: TeamState) -> str:
+    right = "may write" if team.may_write else "may read" if team.may_read else "has no rights"
+    synced = f"last read {team.synced_at:%Y-%m-%dT%H:%M:%SZ}" if team.synced_at else "never read"
+    state = "online" if team.online else f"offline ({team.trouble}), {synced}"
+    return f"{right}, {state}, {team.queued:,} queued, {team.refused:,} refused"
 
 
 @click.command()

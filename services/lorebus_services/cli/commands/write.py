@@ -31,6 +31,8 @@ _REVISED = {
     "unpinned": "Unpinned {}. It expires after 28 days without use.",
 }
 
+_QUEUED = "It holds on this machine now, and goes to the team as soon as its bus is back."
+
 _revises = with_lore(outcome="refused", id=None)
 _stores = with_lore(outcome="refused", id=None, queued=False, similar=[])
 
@@ -86,7 +88,9 @@ async def promote(lore: Lore, output: Output, note_id: str, **details: Any) -> N
 
 def _stored(stored: Stored, *, is_cited: bool) -> Iterator[str]:
     memory_id = click.style(short(str(stored.id)), fg="yellow")
-    if stored.outcome == "reinforced":
+    if stored.queued:
+        yield f"Queued {memory_id}. {_QUEUED}"
+    elif stored.outcome == "reinforced":
         yield f"Already known, so {memory_id} was renewed."
     else:
         yield f"Remembered {memory_id}."
@@ -191,6 +195,5 @@ async def _clear(lore: Lore, output: Output, scope: Scope, reason: str, *, yes: 
 
 def _report(output: Output, revised: Revised) -> None:
     memory_id = click.style(short(revised.id), fg="yellow")
-    output.result(
-        revised, lambda: [_REVISED[revised.outcome].format(memory_id), *_warning(revised.warning)]
-    )
+    lines = [_REVISED[revised.outcome].format(memory_id), *_warning(revised.warning)]
+    output.result(revised, lambda: lines + [f"The write is queued. {_QUEUED}"] * revised.queued)

@@ -19,7 +19,7 @@ class Searcher:
     def __init__(self, model: Model) -> None:
         self.model = model
         self._index = SearchIndex()
-        self._fold: Fold | None = None
+        self._indexed: tuple[Fold, int] | None = None
         self._embedding: asyncio.Task[None] | None = None
         self._embedding_since = 0.0
 
@@ -41,23 +41,26 @@ class Searcher:
                 notice = f"Searched by keyword only. {self.model.why_not}"
         matches, (best, total) = [], index.search(search, cosines)
         for memory_id, explanation in best.items():
-            entry = fold.ledger.entry(fold.ledger.memories[memory_id], search.now)
-            matches.append(Match(entry, explanation, fold.ledger.rivals(entry, search.now)))
+            if memory := fold.ledger.memories.get(memory_id):
+                entry = fold.ledger.entry(memory, search.now)
+                matches.append(Match(entry, explanation, fold.ledger.rivals(entry, search.now)))
         return Found(matches, notice, total)
 
     async def index_of(self, fold: Fold, progress: Progress) -> SearchIndex:
-        if fold is not self._fold:
-            self.close()
-            self._index, self._fold = SearchIndex(), fold
-        index, memories = self._index, fold.ledger.memories
-        while fold.unindexed:
+        while True:
+            if self._indexed != (fold, fold.generation):
+                self.close()
+                self._index, self._indexed = SearchIndex(), (fold, fold.generation)
+            index, memories = self._index, fold.ledger.memories
             for memory_id in list(islice(fold.unindexed, INDEX_STEP_MEMORIES)):
                 del fold.unindexed[memory_id]
                 index.update(memories[memory_id])
-            if fold.unindexed:
-                progress("Indexing", len(memories) - len(fold.unindexed), len(memories))
-                await asyncio.sleep(0)
-        return index
+            if not fold.unindexed:
+                return index
+            progress("Indexing", len(memories) - len(fold.unindexed), len(memories))
+            await asyncio.sleep(0)
+            if self._indexed[0] is not fold:  # A rebuilt view has taken this one's place.
+                return index
 
     async def embed(self, progress: Progress, *, wait_seconds: float | None) -> LoadedModel | None:
         """Give each document its vectors. A long backlog is waited for once, not by each caller."""

@@ -1,0 +1,129 @@
+"""Keep a view level with a team's bus, which may be slow, away, or no longer ours to read.
+
+A question waits briefly for the bus, and for as long as events keep coming. Then it is answered
+from the view as it is, with this machine's queued writes laid over it.
+"""
+
+import asyncio
+import time
+
+from lorebus.bus.link import Bus
+from lorebus.bus.retry import patiently
+from lorebus.bus.rights import Forbidden
+from lorebus.errors import Unavailable
+from lorebus.team.seat import Membership, Seat
+from lorebus.view.questions import Progress, TeamState
+from lorebus_services.projector.fold import Fold
+from lorebus_services.projector.overlay import pending_of
+from lorebus_services.projector.projection import Projection
+from lorebus_services.projector.stored_fold import StoredFold
+
+WAIT_SECONDS = 2.5
+# For a bus that was away a moment ago, and for a briefing.
+BRIEF_WAIT_SECONDS = 0.15
+# Enough for a second try, on a new link.
+PATIENCE_SECONDS = 0.05
+RETRY_SECONDS = 1.0
+DENIED_RETRY_SECONDS = 15.0
+CHECK_SECONDS = 20.0
+SYNC_NOTE_SECONDS = 1.0
+
+
+class TeamProjection(Projection):
+    def __init__(self, stored: StoredFold, seat: Seat, membership: Membership) -> None:
+        super().__init__(stored, Bus.at(membership.address))
+        self._seat, self._author = seat, membership.address.principal
+        self._trouble: str | None = None
+        self._denial = seat.denial
+        self._noted_at = 0.0
+        self._laid: tuple[Fold, tuple[int, ...]] | None = None
+        self._attempts: set[asyncio.Task[None]] = set()
+        self._keeper = asyncio.create_task(self._keep_up())
+
+    async def current(self, progress: Progress, *, in_a_hurry: bool = False) -> Fold:
+        await self._wait_for_bus(progress, in_a_hurry and self._seat.synced_at is not None)
+        fold, signature = self.stored.fold, self._seat.outbox.signature()
+        if self._laid != (fold, signature):
+            self._laid = fold, signature
+            fold.lay(pending_of(self._seat.outbox.waiting(), self._author))
+        return fold
+
+    def require_read_right(self) -> None:
+        if self._denial:
+            raise Forbidden(self._denial)
+
+    def team_state(self) -> TeamState:
+        outbox = self._seat.outbox
+        return TeamState(
+            online=self._trouble is None,
+            trouble=self._trouble,
+            synced_at=self._seat.synced_at,
+            may_read=self._denial is None,
+            may_write=self._denial is None and self._seat.may_write,
+            queued=sum(not each.incidental for each in outbox.waiting()),
+            refused=len(outbox.refused()),
+        )
+
+    @property
+    def is_online(self) -> bool:
+        return self._trouble is None
+
+    async def close(self) -> None:
+        tasks = [self._keeper, *self._attempts]
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)
+        await super().close()
+        await self._bus.close()
+
+    async def _wait_for_bus(self, progress: Progress, in_a_hurry: bool) -> None:
+        is_away = not (self.is_online or self._denial)
+        attempt = next(iter(self._attempts)) if is_away and self._attempts else self._try(progress)
+        while not attempt.done():
+            before, is_brief = self.stored.fold.mark, in_a_hurry or is_away
+            await asyncio.wait([attempt], timeout=BRIEF_WAIT_SECONDS if is_brief else WAIT_SECONDS)
+            if attempt.done() or in_a_hurry:
+                break
+            if self.stored.fold.mark == before and not self.stored.is_busy:
+                self._trouble = self._trouble or "it does not answer"
+                break
+        if attempt.done() and not attempt.cancelled():
+            attempt.result()
+
+    def _try(self, progress: Progress) -> asyncio.Task[None]:
+        """It outlasts a question that stops waiting for it."""
+        attempt = asyncio.create_task(self._sync(progress))
+        self._attempts.add(attempt)
+        attempt.add_done_callback(self._attempts.discard)
+        return attempt
+
+    async def _sync(self, progress: Progress) -> None:
+        try:
+            await patiently(
+                self._bus, lambda link: self._catch_up(link, progress), PATIENCE_SECONDS
+            )
+        except Forbidden as refusal:
+            self._trouble = str(refusal).partition("\n")[0]
+            self._note_denial(str(refusal))
+        except Unavailable as trouble:
+            self._trouble = str(trouble).partition("\n")[0]
+        else:
+            self._trouble = None
+            self._note_denial(None)
+            if time.monotonic() - self._noted_at > SYNC_NOTE_SECONDS:
+                self._noted_at = time.monotonic()
+                self._seat.note_synced()
+
+    def _note_denial(self, denial: str | None) -> None:
+        if denial != self._denial:
+            self._denial = denial
+            self._seat.note_denial(denial)
+
+    async def _keep_up(self) -> None:
+        """So that the view is fresh when the bus goes, and an erasure arrives unasked."""
+        while True:
+            await asyncio.wait([self._try(lambda *_: None)])
+            if self.is_online and self._follower:
+                await asyncio.wait([self._follower], timeout=CHECK_SECONDS)
+            else:
+                await asyncio.sleep(DENIED_RETRY_SECONDS if self._denial else RETRY_SECONDS)

@@ -1,0 +1,35 @@
+"""What a recall has to say besides its memories."""
+
+from datetime import datetime, timedelta
+
+from lorebus.view.questions import Found, TeamState
+
+_UNITS = {"day": timedelta(days=1), "hour": timedelta(hours=1), "minute": timedelta(minutes=1)}
+
+
+def notice_of(found: Found, now: datetime) -> str | None:
+    parts = (offline_notice(found.team, now), _refusals(found.team), found.notice)
+    return " ".join(filter(None, parts)) or None
+
+
+def offline_notice(team: TeamState | None, now: datetime) -> str | None:
+    if team is None or team.online:
+        return None
+    if team.synced_at is None:
+        return "Offline: the team's bus is out of reach, and has never been read from here."
+    return (
+        f"Offline: the team's bus is out of reach. This view is {_age(now - team.synced_at)} old "
+        f"({team.synced_at:%Y-%m-%dT%H:%M:%SZ})."
+    )
+
+
+def _refusals(team: TeamState | None) -> str | None:
+    if not (team and team.refused):
+        return None
+    return f"The bus refused {team.refused:,} of the queued writes: see `lorebus team outbox`."
+
+
+def _age(span: timedelta) -> str:
+    unit = next((name for name, length in _UNITS.items() if span >= length), "second")
+    number = max(span // _UNITS.get(unit, timedelta(seconds=1)), 0)
+    return f"{number} {unit}{'' if number == 1 else 's'}"

@@ -1,0 +1,45 @@
+"""Show and tend the writes that have not reached a team's bus."""
+
+import asyncio
+import time
+
+from lorebus.bus.codec import SetAside, Unknown, read_event
+from lorebus.domain.events import Stating, memory_id_of
+from lorebus.errors import Refused
+from lorebus.flows.joining import membership_of
+from lorebus.flows.workspace import DELIVERY_WAIT_SECONDS, Workspace
+from lorebus.results import OutboxStatus, OutboxWrite
+from lorebus.team.outbox import Queued
+from lorebus.view.questions import Deliver
+
+POLL_SECONDS = 0.1
+
+
+async def outbox(
+    workspace: Workspace, *, retry: bool, discard: bool, wait_seconds: float
+) -> OutboxStatus:
+    membership_of(workspace)
+    box, deadline = workspace.seat.outbox, time.monotonic() + wait_seconds
+    if retry and discard:
+        raise Refused("Refused writes are either sent again or discarded.\nChoose one.")
+    if retry or discard:
+        await asyncio.to_thread(box.retry_refused if retry else box.discard_refused)
+    while not box.is_empty:
+        await workspace.view.ask(Deliver(workspace.repo, DELIVERY_WAIT_SECONDS))
+        if time.monotonic() >= deadline:
+            break
+        await asyncio.sleep(POLL_SECONDS)
+    queued = [_shown(each) for each in box.waiting() if not each.incidental]
+    return OutboxStatus(queued, [_shown(each) for each in box.refused()])
+
+
+def _shown(row: Queued) -> OutboxWrite:
+    event = read_event(bytes(row.event))
+    return OutboxWrite(
+        id=row.id,
+        type=row.type,
+        memory_id=None if isinstance(event, Unknown | SetAside) else memory_id_of(event),
+        fact=event.fact if isinstance(event, Stating) else None,
+        queued_at=row.queued_at,
+        refusal=row.refusal,
+    )
