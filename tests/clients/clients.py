@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
+from lorebus_services.coding.tools.catalogue import TOOLS
 from tests.clients.steps import Call, Json, Step
 
 
@@ -88,6 +89,7 @@ class Codex(Client):
             check_for_update_on_startup = false
             analytics.enabled = false
             features.daemon_auto_start = false
+            model_auto_compact_token_limit = 200000
 
             [model_providers.scripted]
             name = "scripted"
@@ -161,7 +163,7 @@ class Gemini(Client):
         return {"GOOGLE_GEMINI_BASE_URL": model_url, "GEMINI_API_KEY": "dummy"}
 
     def command(self, prompt: str) -> list[str]:
-        tools = "mcp_lorebus_store_memory,mcp_lorebus_recall_memories"
+        tools = ",".join(f"mcp_lorebus_{tool}" for tool in TOOLS)
         approvals = ("--approval-mode", "auto_edit", "--allowed-tools", tools)
         # With no model named, it would first ask another which one to use.
         return [self._program(".bin/gemini"), "-p", prompt, "-m", "gemini-2.5-pro", *approvals]

@@ -12,6 +12,7 @@ EVENTS = {
     "vscode": ("SessionStart", "UserPromptSubmit", "PostToolUse", "Stop", "PreCompact"),
     "opencode": ("systemTransform", "chatMessage", "toolExecuteAfter", None, "sessionCompacted"),
 }
+ENDS = {"copilot": "sessionEnd", "cursor": "sessionEnd", "opencode": "sessionDeleted"}
 TOOLS = {
     "claude": ("Read", "Edit", "file_path"),
     "copilot": ("view", "edit", "path"),
@@ -29,6 +30,7 @@ class Agent:
         self.repo, self.client, self.session = repo, client, secrets.token_hex(8)
         moments = ("start", "prompt", "tool", "stop", "compaction")
         self.events = dict(zip(moments, EVENTS[client], strict=True))
+        self.events["end"] = ENDS.get(client, "SessionEnd")
 
     def start(self, source="startup", **fields):
         return self.context("start", source=source, **fields)
@@ -69,8 +71,8 @@ class Agent:
             return answer.get("hookSpecificOutput", {}).get("additionalContext", "")
         return answer["reason"] if answer.get("decision") == "block" else ""
 
-    def compact(self):
-        assert self.hook("compaction", trigger="manual") == ""
+    def compact(self, **fields):
+        assert self.hook("compaction", trigger="manual", **fields) == ""
         return (
             self.start("compact") if self.client in ("claude", "codex") else self.read("README.md")
         )
@@ -109,7 +111,8 @@ class Agent:
         if self.client == "opencode":
             tool = {"tool": fields.get("tool_name"), "args": fields.get("tool_input")}
             parts = [{"type": "text", "text": fields.get("prompt", "")}]
-            if moment == "compaction":
+            if moment in ("compaction", "end"):
                 return {"properties": {"sessionID": self.session}}
-            return {"input": {"sessionID": self.session} | tool, "output": {"parts": parts}}
+            made = {"parts": parts, "output": fields.get("tool_response")}
+            return {"input": {"sessionID": self.session} | tool, "output": made}
         return {"session_id": self.session, "cwd": cwd, "hook_event_name": event} | fields

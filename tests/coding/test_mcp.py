@@ -53,7 +53,7 @@ class Wire:
         assert (answer["jsonrpc"], answer["id"]) == ("2.0", 1)
         return answer
 
-    def call(self, name, **arguments):
+    def call(self, name, /, **arguments):
         result = self.ask("tools/call", {"name": name, "arguments": arguments})["result"]
         return ("ERROR " if result.get("isError") else "") + result["content"][0]["text"]
 
@@ -92,9 +92,9 @@ def test_a_memory_goes_through_its_life_and_the_session_through_a_restart(lone_r
     assert [memory.agent for memory in lone_repo.lore.list(all=True)] == ["test-agent"]
 
 
-def test_the_schemas_are_flat_and_leave_room_for_two_more_tools(agent):
+def test_the_schemas_are_flat_and_small(agent):
     tools = agent.ask("tools/list", {})["result"]["tools"]
-    assert len(json.dumps(tools)) < 4_200
+    assert (len(tools), len(json.dumps(tools)) < 6_000) == (8, True)
     assert not re.search(r"anyOf|oneOf|allOf|\$ref|outputSchema", json.dumps(tools))
     for tool in tools:
         assert re.fullmatch("[a-z_]+", tool["name"])
@@ -102,7 +102,7 @@ def test_the_schemas_are_flat_and_leave_room_for_two_more_tools(agent):
             assert schema["type"] in ("string", "boolean", "integer", "array")
             assert ("items" in schema) == (schema["type"] == "array")
     read_only = [t["name"] for t in tools if t.get("annotations", {}).get("readOnlyHint")]
-    assert read_only == ["recall_memories", "review_changes"]
+    assert read_only == ["recall_memories", "review_changes", "load_task_state"]
 
 
 @pytest.mark.parametrize(
@@ -129,7 +129,10 @@ def test_a_refusal_reaches_the_agent_whole_and_nothing_is_stored(repo, agent):
         ("store_memory", {"subject": "x"}, "`fact` is missing"),
         ("store_memory", STORE | {"fact": f"Use {token}"}, "a GitHub token"),
         ("store_memory", STORE | {"citations": "src/gone.py:1"}, "src/gone.py"),
-        ("store_memory", STORE | {"scope": "user"}, "Nothing was stored"),
+        ("store_memory", STORE | {"scope": "team"}, "repo, user, session"),
+        ("recall_memories", {"since": "a while"}, "`since`: That is no time"),
+        ("save_task_state", {"findings": []}, "nothing to save"),
+        ("load_task_state", {"pointer": "../../config.toml"}, "load_task_state with no arguments"),
         ("recall_memories", {"limit": "many"}, "`limit` must be a whole number"),
         ("forget_memory", {"id": "abcd"}, "recall_memories shows them"),
         ("other", {}, "store_memory"),

@@ -23,6 +23,7 @@ _SECTIONS = {
         "import": "importing",
         "export": "exporting",
     },
+    "The task at hand": {"task": "working", "offload": "working"},
     "Changes": {"review": "review", "learn": "learn"},
     "Agents": {"init": "init", "hook": "agents", "mcp": "agents"},
     "Teams": {"team": "team"},

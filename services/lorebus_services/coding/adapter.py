@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 from contextlib import suppress
+from datetime import UTC, datetime
 from importlib import import_module
 from pathlib import Path
 
@@ -11,14 +12,18 @@ from lorebus.errors import LorebusError
 from lorebus.home import Home
 from lorebus.version import build
 from lorebus.view.questions import View
+from lorebus.working.shelf import sweep
 from lorebus_services.coding.hooks.hooks import Hooks
 from lorebus_services.coding.hooks.signals import read_signal
 from lorebus_services.coding.lores import Lores
+from lorebus_services.coding.pairing import Connection, Pairing
+from lorebus_services.coding.processes import client_process
 from lorebus_services.coding.relay import wire
 
 DELIVERY_SECONDS = 1.0
 # What is ready this long before the relay gives up is sent without the rest.
 DELIVERY_MARGIN_SECONDS = 0.1
+SWEEP_SECONDS = 600.0
 
 log = logging.getLogger(__name__)
 
@@ -26,7 +31,9 @@ log = logging.getLogger(__name__)
 class CodingAdapter:
     def __init__(self, home: Home, view: View) -> None:
         self._lores = Lores(home, view)
-        self._hooks = Hooks(home, self._lores)
+        self._pairing = Pairing(home.sessions)
+        self._hooks = Hooks(home, self._lores, self._pairing)
+        self._sweeping = asyncio.create_task(_keep_sweeping(home))
 
     async def converse(
         self, opening: bytes, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
@@ -36,14 +43,16 @@ class CodingAdapter:
         if wire.build_of(fields) > build():
             writer.write(b"%d\n" % os.getpid())
             return
+        process = client_process(writer.get_extra_info("socket"))
         writer.write(wire.READY)
         if kind == wire.HOOK:
-            await self._hook(fields, reader, writer)
+            await self._hook(fields, process, reader, writer)
         elif kind == wire.MCP:
             await _load_sdk()
             from lorebus_services.coding.tools.server import serve_session
 
-            await serve_session(self._lores, Path(fields["cwd"]), fields["session"], reader, writer)
+            folder, connection = Path(fields["cwd"]), _connection(fields, process)
+            await serve_session(self._lores, self._pairing, folder, connection, reader, writer)
 
     async def warm_up(self) -> None:
         """Do ahead of time what the first MCP session would otherwise wait a second for."""
@@ -51,10 +60,15 @@ class CodingAdapter:
         await _load_sdk()
 
     async def close(self) -> None:
+        self._sweeping.cancel()
         await self._lores.close()
 
     async def _hook(
-        self, fields: dict[str, str], reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+        self,
+        fields: dict[str, str],
+        process: int | None,
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
     ) -> None:
         async def deliver(answer: bytes) -> bool:
             with suppress(OSError):
@@ -69,11 +83,28 @@ class CodingAdapter:
                 may_remind = fields["remind"].lower() not in ("0", "false", "no", "off")
                 seconds = float(fields["seconds"]) - DELIVERY_MARGIN_SECONDS
                 seconds += wire.START_EXTRA_SECONDS if signal.moment == "start" else 0
-                await self._hooks.answer(signal, deliver, seconds=seconds, may_remind=may_remind)
+                await self._hooks.answer(
+                    signal, deliver, process=process, seconds=seconds, may_remind=may_remind
+                )
         except (LorebusError, asyncio.IncompleteReadError, ConnectionError) as error:
             log.warning("A hook got no answer: %s", str(error).partition("\n")[0])
         except Exception:
             log.exception("A hook failed")
+
+
+def _connection(fields: dict[str, str], process: int | None) -> Connection:
+    named = {
+        name.removeprefix(wire.NAMED_SESSION): session
+        for name, session in fields.items()
+        if name.startswith(wire.NAMED_SESSION)
+    }
+    return Connection(id=fields.get("connection", fields["session"]), process=process, named=named)
+
+
+async def _keep_sweeping(home: Home) -> None:
+    while True:
+        await asyncio.to_thread(sweep, home, datetime.now(UTC))
+        await asyncio.sleep(SWEEP_SECONDS)
 
 
 async def _load_sdk() -> None:

@@ -7,8 +7,13 @@ _MCP_NAMES = {
     "gemini": "gemini-cli-mcp-client",
     "cursor": "cursor-vscode",
     "vscode": "Visual Studio Code",
+    "opencode": "opencode",
 }
 
 
 def agent_of(client: str) -> str:
     return _MCP_NAMES.get(client, client)
+
+
+def client_of(agent: str) -> str | None:
+    return next((client for client, name in _MCP_NAMES.items() if name == agent), None)

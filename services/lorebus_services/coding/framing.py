@@ -7,6 +7,8 @@ invisible, and can neither open nor close a tag of the kinds that clients give m
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
+from itertools import pairwise
 
 from lorebus.domain.citation import Place
 from lorebus.draft import Draft
@@ -32,6 +34,8 @@ _TAG = re.compile(
 _BLANK = re.compile(
     "[\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef]"
 )
+_STEP_NUMBER = re.compile(r"(?<!\S)(\d{1,2})[.)] ")
+_SCOPES = {"user": "user preference", "session": "session note"}
 _LINE_BREAK = re.compile(r"\r\n|[\r\v\f\x1c-\x1e\x85\u2028\u2029]")
 
 
@@ -53,7 +57,8 @@ def served(memory: Memory) -> str:
         lines.append("  These places must change together.")
     if memory.conflicts:
         lines.append("  Disputed. If its rival is listed too, check the code and correct one.")
-    return "\n".join([*lines, _author(memory)])
+    # The other scopes hold only the user's and the session's own words.
+    return "\n".join([*lines, _author(memory)] if memory.scope == "repo" else lines)
 
 
 def withheld(memory: Memory, *, with_fact: bool) -> str:
@@ -91,9 +96,34 @@ def proposal(draft: Draft) -> str:
 
 def _statement(memory: Memory) -> Iterator[str]:
     topic = f"{memory.subject}: " if memory.subject else ""
-    yield f"- [{memory.id}] {inert(topic + memory.fact)}"
+    said = topic + memory.fact
+    if memory.kind == "procedural":
+        said = f"{topic.rstrip()}\n{_one_step_a_line(memory.fact)}"
+    labels = ", ".join(filter(None, (_SCOPES.get(memory.scope), _kind(memory))))
+    yield f"- [{memory.id}] {f'({labels}) ' if labels else ''}{inert(said)}"
     if memory.reason:
         yield f"  Why: {inert(memory.reason)}"
+
+
+def _kind(memory: Memory) -> str:
+    if memory.kind == "episodic":
+        return f"episode of {moment(memory.happened_at or memory.created_at)}"
+    return "procedure" if memory.kind == "procedural" else ""
+
+
+def _one_step_a_line(text: str) -> str:
+    """Steps that were numbered 1, 2, 3 within one line get a line each."""
+    starts: list[int] = []
+    for found in _STEP_NUMBER.finditer(text):
+        starts += [found.start()] if int(found[1]) == len(starts) + 1 else []
+    if "\n" in text or len(starts) < 2:
+        return text
+    steps = (text[start:end].strip() for start, end in pairwise([0, *starts, len(text)]))
+    return "\n".join(filter(None, steps))
+
+
+def moment(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def _evidence(memory: Memory) -> Iterator[str]:
@@ -103,7 +133,9 @@ def _evidence(memory: Memory) -> Iterator[str]:
         yield f"  And at {len(memory.citations) - MAX_LISTED_PLACES} more places"
     if memory.paths:
         yield f"  For {inert(', '.join(memory.paths)[:MAX_NOTE_CHARS])}"
-    if not memory.citations:
+    if memory.scope != "repo":
+        yield from (f"  Source: {inert(note[:MAX_NOTE_CHARS])}" for note in memory.notes[:1])
+    elif not memory.citations:
         source = f" Source: {inert(memory.notes[0][:MAX_NOTE_CHARS])}" if memory.notes else ""
         yield f"  It cites no code, so it is unchecked.{source}"
 
@@ -127,14 +159,19 @@ class Frame:
         self.room = most_bytes - len(_OPEN) - len(_CLOSE) - 1
         self._sections: dict[str, list[str]] = {}
 
-    def add(self, heading: str, item: str, *, even_if_too_large: bool = False) -> bool:
-        """Return whether it fitted."""
+    def add(
+        self, heading: str, item: str, *, leaving: int = 0, even_if_too_large: bool = False
+    ) -> bool:
+        """Return whether it fitted, and left so many bytes."""
         size = size_of(item) + (0 if heading in self._sections else size_of(heading) + 1)
-        if size > self.room and not even_if_too_large:
+        if size > self.room - leaving and not even_if_too_large:
             return False
         self.room -= size
         self._sections.setdefault(heading, []).append(item)
         return True
+
+    def lead_with(self, heading: str) -> None:
+        self._sections = dict(sorted(self._sections.items(), key=lambda each: each[0] != heading))
 
     def __bool__(self) -> bool:
         return bool(self._sections)

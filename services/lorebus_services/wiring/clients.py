@@ -12,6 +12,8 @@ from lorebus_services.wiring.toml_parts import TomlServer
 
 # Only a backstop: the hook gives up by itself long before.
 HOOK_TIMEOUT_SECONDS = 10
+# Codex warns at every start about a longer one.
+CODEX_END_TIMEOUT_SECONDS = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -50,10 +52,14 @@ def _plugin() -> str:
     return source.replace('"@COMMAND@"', json.dumps(hook_command("opencode", '"$0"')))
 
 
-_CLAUDE_EVENTS = "SessionStart SubagentStart UserPromptSubmit PostToolUse Stop"
-_COPILOT_EVENTS = "sessionStart subagentStart userPromptSubmitted postToolUse preCompact agentStop"
-_GEMINI_EVENTS = "SessionStart BeforeAgent AfterTool PreCompress AfterAgent"
-_CURSOR_EVENTS = "sessionStart beforeSubmitPrompt postToolUse preCompact stop"
+_CLAUDE_EVENTS = (
+    "SessionStart SubagentStart UserPromptSubmit PostToolUse Stop PreCompact SessionEnd"
+)
+_COPILOT_EVENTS = (
+    "sessionStart subagentStart userPromptSubmitted postToolUse preCompact agentStop sessionEnd"
+)
+_GEMINI_EVENTS = "SessionStart BeforeAgent AfterTool PreCompress AfterAgent SessionEnd"
+_CURSOR_EVENTS = "sessionStart beforeSubmitPrompt postToolUse preCompact stop sessionEnd"
 
 _SERVER = {"command": "sh", "args": ["-c", SERVER_SCRIPT]}
 _SHARED_SERVER = JsonServer(".mcp.json", _SERVER)
@@ -104,7 +110,9 @@ _CODEX = Client(
     programs=("codex",),
     traces=(".codex",),
     hooks=JsonHooks(
-        ".codex/hooks.json", _handlers("codex", _CLAUDE_EVENTS, timeout=HOOK_TIMEOUT_SECONDS)
+        ".codex/hooks.json",
+        _handlers("codex", _CLAUDE_EVENTS, timeout=HOOK_TIMEOUT_SECONDS)
+        | _handlers("codex", "SessionEnd", timeout=CODEX_END_TIMEOUT_SECONDS),
     ),
     server=TomlServer(".codex/config.toml", _SERVER),
     approvals='Trust the folder, then accept the hooks at "Hooks need review" or in /hooks. '

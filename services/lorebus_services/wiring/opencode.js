@@ -62,7 +62,10 @@ export const Lorebus = async (project) => {
     }),
     event: quietly(async ({ event }) => {
       const sessionID = event.properties?.sessionID ?? event.properties?.info?.id;
-      if (event.type === "session.deleted") briefings.delete(sessionID);
+      if (event.type === "session.deleted") {
+        briefings.delete(sessionID);
+        await ask(cwd, "sessionDeleted", { properties: { sessionID } });
+      }
       if (event.type !== "session.compacted") return;
       // OpenCode does not wait for this callback, so the next request waits for it here.
       const told = ask(cwd, "sessionCompacted", event);

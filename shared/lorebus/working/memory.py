@@ -1,28 +1,45 @@
 """One session's view of the working memory of a repository."""
 
-import secrets
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from datetime import datetime, timedelta
+from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any
 
 import msgspec
 
-from lorebus.domain.ids import ID_CHARS, derived_id
-from lorebus.draft import Draft, notes_of, statement_of
+from lorebus.domain.ids import derived_id
+from lorebus.draft import Draft
 from lorebus.errors import Refused
-from lorebus.home import Home, write_private
-from lorebus.meaning.tokens import index_terms, query_words
+from lorebus.home import Home
 from lorebus.results import Memory, Stored
+from lorebus.working import outputs, shelf
+from lorebus.working.excerpts import Excerpt, Window, excerpt_of
+from lorebus.working.notes import Note, best_matches, read_notes, write_note
+from lorebus.working.outputs import Offloaded, Source
+from lorebus.working.pointers import UnknownPointer, text_at, text_of_task
+from lorebus.working.shelf import ANYONE, NOTE, OUTPUT, OWN_SAVE, PICK, TRANSCRIPT, Shelf
+from lorebus.working.taskbook import Taskbook
+from lorebus.working.tasks import TaskState
+from lorebus.working.transcripts import Kept
 
-NOTE_LIFETIME = timedelta(hours=24)
+_SESSIONS_OWN = (NOTE, OWN_SAVE, PICK, OUTPUT)
 
 
-class Note(msgspec.Struct):
-    draft: Draft
-    memory: Memory
+class Context(msgspec.Struct, frozen=True, kw_only=True):
+    """What a session gets back after compaction. Each list starts with the newest."""
+
+    tasks: list[TaskState]
+    notes: list[Memory] = []
+    outputs: list[Offloaded] = []
+    transcript: str | None = None
 
 
 class WorkingMemory:
+    """A session sees its own notes and state, all named tasks, and whatever it has a pointer to.
+
+    Without a session it is a person's, who has notes of their own and may list everyone's.
+    """
+
     def __init__(
         self,
         home: Home,
@@ -32,63 +49,115 @@ class WorkingMemory:
         session: str | None,
         clock: Callable[[], datetime],
     ) -> None:
-        self._home, self._agent, self._now = home, agent, clock
-        self._folder = home.working / derived_id(repo) / derived_id(session or "")
+        self._shelf, self._agent = Shelf(home, repo, clock), agent
+        self._owner = shelf.owner_of(session)
+        self._seen = self._owner if session else ANYONE
+        self._tasks = Taskbook(self._shelf, self._owner, agent)
 
     def note(self, draft: Draft) -> Stored:
-        now = self._now()
-        said, note_id = statement_of(draft, now), secrets.token_hex(ID_CHARS // 2)
-        memory = Memory(
-            id=note_id,
-            revision=1,
-            subject=said.subject,
-            fact=said.fact,
-            reason=said.reason,
-            citations=(),
-            notes=notes_of(draft),
-            paths=said.paths,
-            tags=said.tags,
-            scope="session",
-            kind=said.kind,
-            sync=said.sync,
-            pinned=False,
-            author="you",
-            agent=self._agent,
-            created_at=now,
-            expires_at=now + NOTE_LIFETIME,
-            conflicts=(),
-            status="active",
-            verdict="uncited",
-        )
-        self._home.prepare()
-        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        write_private(self._folder / note_id, msgspec.json.encode(Note(draft, memory)))
-        return Stored(outcome="created", id=note_id)
+        return write_note(self._shelf, self._owner, self._agent, draft)
 
     def notes(self) -> list[Memory]:
-        return [each.memory for each in self._notes()]
+        return [each.memory for each in read_notes(self._shelf, self._seen)]
 
     def matching(self, query: str, paths: Sequence[str]) -> list[Memory]:
-        wanted = {word.whole for word in query_words(" ".join((query, *paths)))}
-        return [n for n in self.notes() if not wanted or wanted & set(index_terms(n.fact))]
+        return best_matches(self._own_notes(), query, paths)
 
     def find_note(self, note_id: str) -> Memory | None:
-        return next((n for n in self.notes() if note_id[3:] and n.id.startswith(note_id)), None)
+        return next((each.memory for each in self._note(note_id)), None)
 
     def draft_of(self, note_id: str) -> Draft:
-        found = self.find_note(note_id)
-        for each in self._notes():
-            if found and each.memory.id == found.id:
-                return each.draft
+        for each in self._note(note_id):
+            return each.draft
         raise Refused("This session has no such note.\n`lorebus list --scope session` shows them.")
 
     def forget_notes(self, ids: Sequence[str]) -> None:
-        for note in filter(None, map(self.find_note, ids)):
-            (self._folder / note.id).unlink(missing_ok=True)
+        starts = tuple(filter(None, (each.strip().lower() for each in ids)))
+        shelf.delete(p for p in self._shelf.paths(self._seen, NOTE) if p.name.startswith(starts))
 
-    def _notes(self) -> list[Note]:
-        with suppress(FileNotFoundError):
-            found = [msgspec.json.decode(p.read_bytes(), type=Note) for p in self._folder.iterdir()]
-            live = (n for n in found if n.memory.created_at + NOTE_LIFETIME > self._now())
-            return sorted(live, key=lambda each: each.memory.created_at)
-        return []
+    def save_task(
+        self,
+        name: str | None = None,
+        *,
+        plan: str | Sequence[str] | None = None,
+        findings: str | Sequence[str] = (),
+        next_steps: str | Sequence[str] | None = None,
+    ) -> TaskState:
+        """A plan or next steps replace the last ones, and findings are added."""
+        return self._tasks.save(name, plan, findings, next_steps)
+
+    def load_task(self, name: str | None = None) -> TaskState | None:
+        """A named task, or the session's own."""
+        return self._tasks.load(name)
+
+    def pick_up(self, name: str) -> str:
+        """Make a named task part of this session's context. Return an id for `claim`."""
+        return self._tasks.pick_up(name)
+
+    def finish_task(self, name: str | None = None) -> str:
+        """It is neither listed nor restored any more. Return an id for `claim`."""
+        return self._tasks.finish(name)
+
+    def drop_task(self, name: str | None = None) -> None:
+        """Delete it from the disk."""
+        self._tasks.drop(name)
+
+    def tasks(self) -> list[TaskState]:
+        """The named tasks and the session's own, the newest first."""
+        return self._tasks.named_and_of(self._seen)
+
+    def task_names(self) -> list[str]:
+        return self._tasks.names()
+
+    def offload(self, source: Source, *, label: str = "") -> Offloaded:
+        """Put a text away, or all that a binary file or pipe still has."""
+        return outputs.write_output(self._shelf, self._owner, self._agent, source, label)
+
+    def outputs(self) -> list[Offloaded]:
+        return self._outputs_of(self._seen)
+
+    def drop_output(self, pointer: str) -> None:
+        if (path := self._shelf.find(ANYONE, OUTPUT, pointer)) is None:
+            raise UnknownPointer
+        shelf.delete([path])
+
+    def keep_transcript(self, path: Path) -> str:
+        """Return a pointer to the client's own transcript."""
+        pointer = f"chat-{derived_id(self._owner, str(path))[: 2 * outputs.POINTER_BYTES]}"
+        self._shelf.put(self._owner, TRANSCRIPT, pointer, Kept(str(path.absolute())))
+        return pointer
+
+    def read(self, pointer: str, **window: Any) -> Excerpt:
+        """An output, a transcript, a note or a save, by `start`, `end`, `offset` and `search`."""
+        if pointer.strip().lower() == "transcript":
+            pointer = self._transcript() or ""
+        return excerpt_of(text_at(self._shelf, pointer), Window(**window))
+
+    def read_task(self, name: str | None = None, **window: Any) -> Excerpt:
+        return excerpt_of(text_of_task(self._tasks.require(name)), Window(**window))
+
+    def context(self) -> Context:
+        return Context(
+            tasks=self._tasks.in_hand(),
+            notes=self._own_notes()[::-1],
+            outputs=self._outputs_of(self._owner),
+            transcript=self._transcript(),
+        )
+
+    def claim(self, ids: Iterable[str]) -> None:
+        """Take over what was written for this session by someone who did not know its id."""
+        for item_id in ids:
+            for path in filter(None, (self._shelf.find(ANYONE, k, item_id) for k in _SESSIONS_OWN)):
+                self._shelf.hand_over(path, self._owner)
+
+    def _own_notes(self) -> list[Memory]:
+        return [each.memory for each in read_notes(self._shelf, self._owner)]
+
+    def _note(self, note_id: str) -> Iterable[Note]:
+        return shelf.decoded(filter(None, [self._shelf.find(self._seen, NOTE, note_id)]), Note)
+
+    def _outputs_of(self, owner: str) -> list[Offloaded]:
+        return list(outputs.headers_of(reversed(self._shelf.paths(owner, OUTPUT))))
+
+    def _transcript(self) -> str | None:
+        return next((p.stem for p in reversed(self._shelf.paths(self._owner, TRANSCRIPT))), None)

@@ -10,12 +10,14 @@ from lorebus.errors import Unavailable
 from lorebus.home import Home
 from lorebus.lore import Lore
 from lorebus.settings import read_settings
+from lorebus.working.shelf import end_session
 from lorebus_services.coding.agents import agent_of
 from lorebus_services.coding.hooks.edits import modified_ns
 from lorebus_services.coding.hooks.injection import Injection
 from lorebus_services.coding.hooks.sessions import Record, Session, Sessions
 from lorebus_services.coding.hooks.signals import Signal, context_for, reminder_for
 from lorebus_services.coding.lores import Lores
+from lorebus_services.coding.pairing import Pairing
 from lorebus_services.coding.relay.moments import forgotten_mark
 
 # Reading so many files is real work, as any edit is.
@@ -34,12 +36,18 @@ Deliver = Callable[[bytes], Awaitable[bool]]
 
 
 class Hooks:
-    def __init__(self, home: Home, lores: Lores) -> None:
-        self._home, self._lores = home, lores
+    def __init__(self, home: Home, lores: Lores, pairing: Pairing) -> None:
+        self._home, self._lores, self._pairing = home, lores, pairing
         self.sessions = Sessions(home.sessions)
 
     async def answer(
-        self, signal: Signal, deliver: Deliver, *, seconds: float, may_remind: bool
+        self,
+        signal: Signal,
+        deliver: Deliver,
+        *,
+        process: int | None,
+        seconds: float,
+        may_remind: bool,
     ) -> None:
         deadline = asyncio.get_running_loop().time() + seconds
         root, agent = enabled_root(signal.folder), agent_of(signal.client)
@@ -50,7 +58,12 @@ class Hooks:
         async with session.turn:
             paths = _within(root, signal)
             _note(session, signal, paths, root)
-            self._heed_missed_compaction(session, signal)
+            missed = self._missed_compaction(session, signal)
+            if signal.session:
+                self._pairing.note_hook(
+                    lore.repo, signal.session, signal.client, process, signal.moment
+                )
+                await self._tend_working_memory(lore, signal, missed)
             try:
                 if signal.moment == "stop" and may_remind:
                     await self._remind(lore, session.record, signal, deliver)
@@ -63,11 +76,32 @@ class Hooks:
             parent.record.has_edited |= session.record.has_edited
             parent.record.has_stored |= session.record.has_stored
 
-    def _heed_missed_compaction(self, session: Session, signal: Signal) -> None:
+    def _missed_compaction(self, session: Session, signal: Signal) -> str:
+        """Return the path of its transcript, if the client named one."""
         if not signal.subagent:
             with suppress(OSError):
-                Path(forgotten_mark(self._home.sessions, signal.session)).unlink()
+                mark = Path(forgotten_mark(self._home.sessions, signal.session))
+                transcript = mark.read_text(encoding="utf-8", errors="replace")
+                mark.unlink()
                 session.forget()
+                return transcript
+        return ""
+
+    async def _tend_working_memory(self, lore: Lore, signal: Signal, missed: str) -> None:
+        """A full disk must not cost the agent its briefing."""
+        receipts = list(signal.receipts)
+        self._pairing.note_receipts(lore.repo, signal.session, receipts)
+        if signal.compacts or signal.moment == "end":
+            receipts += self._pairing.strays_of(lore.repo, signal.session)
+            self._pairing.note_receipts(lore.repo, signal.session, receipts)
+        transcript = (signal.compacts and not signal.subagent and signal.transcript) or missed
+        with suppress(Unavailable):
+            if receipts:
+                await asyncio.to_thread(lore.working.claim, receipts)
+            if transcript:
+                await asyncio.to_thread(lore.working.keep_transcript, signal.folder / transcript)
+            if signal.moment == "end" and not signal.subagent:
+                await asyncio.to_thread(end_session, self._home, signal.session)
 
     async def _remind(self, lore: Lore, record: Record, signal: Signal, deliver: Deliver) -> None:
         did_work = record.has_edited or len(record.paths) >= FILES_READ_FOR_WORK
@@ -76,7 +110,7 @@ class Hooks:
         with suppress(Unavailable):
             if not (await asyncio.to_thread(read_settings, self._home)).remind:
                 return
-        recent = await lore.recall(limit=RECENT_MEMORIES, since=record.began)
+        recent = await lore.recall(limit=RECENT_MEMORIES, since=record.began, scope="repo")
         own = (agent_of(signal.client), "cli")
         if not any(memory.agent in own for memory in recent.memories + recent.needs_review):
             # Before it is delivered: one reminder too few is better than one too many.
@@ -85,7 +119,8 @@ class Hooks:
 
 
 async def _inject(injection: Injection, signal: Signal, paths: list[str], deliver: Deliver) -> None:
-    text = await injection.compose(paths, are_edits=signal.touches.are_edits)
+    restores = bool(signal.session) and not signal.subagent
+    text = await injection.compose(paths, are_edits=signal.touches.are_edits, restores=restores)
     if not text or await deliver(context_for(signal, text)):
         await injection.commit()
 

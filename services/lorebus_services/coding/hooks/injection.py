@@ -6,10 +6,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+from msgspec.structs import replace
+
 from lorebus.domain.ids import derived_id
 from lorebus.lore import Lore
-from lorebus.results import Cited, Memory
-from lorebus_services.coding import framing
+from lorebus.results import Cited, Memory, Recalled
+from lorebus_services.coding import framing, restoring
 from lorebus_services.coding.hooks.edits import Edits, edits_since
 from lorebus_services.coding.hooks.sessions import Session
 
@@ -25,13 +27,19 @@ UNASKED_FLOOR = 0.3
 CLOSING_BYTES = 40
 # A briefing that comes late, with a prompt, leaves this much for what bears on the prompt.
 PROMPT_BYTES = 2_500
+PREFERENCE_BYTES = 2_000
+RESTORED_BYTES = 4_200
+NAMED_TASKS = 5
+NOTICE_BYTES = 250
 
 INTRODUCTION = (
     "lorebus keeps this repository's memory, for all of its agents. Its MCP tools: "
     "recall_memories looks things up; store_memory keeps a durable fact that you had to work out, "
     "with the file:line that shows it; confirm_memory, correct_memory and forget_memory mend one; "
-    "review_changes checks your work before you commit."
+    "review_changes checks your work before you commit; save_task_state keeps a long task's plan, "
+    "findings and next steps through compaction, and load_task_state reads them."
 )
+_PREFERENCES = "This user's own preferences, for every repository:"
 _BRIEFING = "Known about this repository, and checked against the code just now:"
 _ON_PROMPT = "Memories that may bear on this request:"
 _ON_FILE = "Memories about the files in hand:"
@@ -41,6 +49,7 @@ _BROKEN = (
     "An edit has just changed the evidence of these memories. Call confirm_memory if one is still "
     "true, correct_memory if it has changed, or forget_memory:"
 )
+_OFFLINE = "Offline"
 
 T = TypeVar("T")
 
@@ -53,7 +62,9 @@ class Injection:
     def __init__(self, lore: Lore, session: Session, root: Path, deadline: float) -> None:
         self._lore, self._session, self._record = lore, session, session.record
         self._root, self._deadline = root, deadline
-        self._frame = framing.Frame(framing.MAX_BYTES - len(INTRODUCTION) - CLOSING_BYTES)
+        outside_bytes = len(INTRODUCTION) + NOTICE_BYTES + CLOSING_BYTES
+        self._frame = framing.Frame(framing.MAX_BYTES - outside_bytes)
+        self._offline = ""
         self._told: set[str] = set()
         self._left_out: set[str] = set()
         self._unexamined = 0
@@ -61,23 +72,33 @@ class Injection:
         self._edits: Edits | None = None
         self._briefed: list[Memory] | None = None
         self._is_prompt_answered = session.is_prompt_answered
+        self._is_restored = session.record.is_restored
 
-    async def compose(self, paths: Sequence[str], *, are_edits: bool) -> str:
+    async def compose(self, paths: Sequence[str], *, are_edits: bool, restores: bool) -> str:
         with suppress(TimeoutError):
             async with asyncio.timeout_at(self._deadline):
+                if restores and not self._is_restored:
+                    await self._restore()
                 await self._about_edits(paths if are_edits else ())
                 await self._about_files(paths)
                 await (self._news() if self._record.is_briefed else self._briefing())
                 await self._about_prompt()
         introduction = "" if self._briefed is None else INTRODUCTION
         left_out = len(self._left_out - self._told) + self._unexamined if self._frame else 0
-        return "\n".join(
-            filter(None, (introduction, str(self._frame), framing.more_note(left_out)))
-        )
+        parts = (introduction, self._notice(), str(self._frame), framing.more_note(left_out))
+        return "\n".join(filter(None, parts))
+
+    def _notice(self) -> str:
+        """It goes with any memories, which may be behind the team's. Alone, it comes once."""
+        if not self._offline or (_OFFLINE in self._record.told and not self._frame):
+            return ""
+        self._told.add(_OFFLINE)
+        return framing.inert(self._offline).encode()[:NOTICE_BYTES].decode(errors="ignore")
 
     async def commit(self) -> None:
         record = self._record
         record.told |= self._told
+        record.is_restored = self._is_restored
         self._session.is_prompt_answered = self._is_prompt_answered
         if self._edits:
             record.gone, record.looked_ns = self._edits.gone, self._edits.looked_ns
@@ -86,12 +107,35 @@ class Injection:
         if self._briefed:
             await self._lore.record_briefing(self._briefed)
 
+    async def _restore(self) -> None:
+        """It comes first, since it needs no view and nothing else could make up for it."""
+        working = self._lore.working
+        context, names = await asyncio.to_thread(lambda: (working.context(), working.task_names()))
+        restoring.restore(self._frame, context, RESTORED_BYTES)
+        if not context.tasks:
+            restoring.add_names(self._frame, sorted(names[:NAMED_TASKS]))
+        self._is_restored = True
+
+    async def _recall(
+        self, query: str = "", *, paths: Sequence[str] = (), limit: int, **bounds: Any
+    ) -> Recalled:
+        """The session's notes lead a recall. It has seen those, so they take nobody's place."""
+        limit += min(len(self._lore.working.matching(query, paths)), limit)
+        found = await self._heeded(self._lore.recall(query, paths=paths, limit=limit, **bounds))
+        return replace(found, memories=[m for m in found.memories if m.scope != "session"])
+
+    async def _heeded(self, asking: Awaitable[Recalled]) -> Recalled:
+        found = await _unhurried(asking)
+        if found.notice and found.notice.startswith(_OFFLINE):
+            self._offline = found.notice
+        return found
+
     async def _about_edits(self, named: Sequence[str]) -> None:
         edits = edits_since(self._record, self._root, await _unhurried(self._lore.cited_paths()))
         # At a session's first look, what is gone was gone before it began.
         edited = [*named, *(edits.paths if self._record.has_looked else ())]
         if edited:
-            found = await _unhurried(self._lore.recall(paths=edited, limit=EDIT_MEMORIES))
+            found = await self._recall(paths=edited, limit=EDIT_MEMORIES)
             for memory in found.needs_review:
                 self._warn(memory, edited)
         self._edits = edits
@@ -99,7 +143,7 @@ class Injection:
     async def _about_files(self, paths: Sequence[str]) -> None:
         if paths:
             limit = FILE_MEMORIES + min(len(self._record.told), MAX_TOLD_PASSED_OVER)
-            found = await _unhurried(self._lore.recall(paths=paths, limit=limit))
+            found = await self._recall(paths=paths, limit=limit)
             for memory in found.needs_review:
                 self._warn(memory, ())
             untold = list(filter(self._is_untold, found.memories))
@@ -125,37 +169,46 @@ class Injection:
 
     async def _about_prompt(self) -> None:
         if not self._is_prompt_answered:
-            asking = self._lore.recall(
+            found = await self._recall(
                 self._session.prompt, limit=PROMPT_MEMORIES, floor=UNASKED_FLOOR
             )
-            self._tell(_ON_PROMPT, (await _unhurried(asking)).memories)
+            self._tell(_ON_PROMPT, found.memories)
             self._is_prompt_answered = True
 
     async def _news(self) -> None:
         prompt, record = self._session.prompt, self._record
         if prompt or record.paths:
-            asking = self._lore.recall(
+            found = await self._recall(
                 prompt,
                 paths=record.paths,
                 limit=NEWS_MEMORIES,
                 floor=UNASKED_FLOOR,
                 since=record.began,
             )
-            self._tell(_NEWS, (await _unhurried(asking)).memories)
+            self._tell(_NEWS, found.memories)
 
     async def _briefing(self) -> None:
         """Chosen by rank and shown by age, so that its bytes change only when its memories do."""
-        found = await _unhurried(self._lore.briefing(limit=BRIEFING_MEMORIES))
+        found = await self._heeded(self._lore.briefing(limit=BRIEFING_MEMORIES))
         self._record.found_stale |= {each.id for each in found.needs_review if not each.sync}
-        room, chosen = self._frame.room - framing.size_of(_BRIEFING) - 1, list[Memory]()
-        room -= 0 if self._is_prompt_answered else PROMPT_BYTES
-        for memory in filter(self._is_untold, found.memories):
+        preferences = [each for each in found.memories if each.scope == "user"]
+        self._brief(_PREFERENCES, preferences, PREFERENCE_BYTES)
+        self._frame.lead_with(_PREFERENCES)
+        room = self._frame.room - (0 if self._is_prompt_answered else PROMPT_BYTES)
+        self._briefed = self._brief(
+            _BRIEFING, [m for m in found.memories if m.scope == "repo"], room
+        )
+        self._unexamined = found.unexamined + found.left_out
+
+    def _brief(self, heading: str, memories: Sequence[Memory], room: int) -> list[Memory]:
+        room, chosen = room - framing.size_of(heading) - 1, list[Memory]()
+        for memory in filter(self._is_untold, memories):
             self._left_out.add(_key(memory))
             if (size := framing.size_of(framing.served(memory))) <= room:
                 room, chosen = room - size, [*chosen, memory]
-        self._briefed = sorted(chosen, key=lambda m: (not m.pinned, m.created_at, m.id, m.revision))
-        self._tell(_BRIEFING, self._briefed)
-        self._unexamined = found.unexamined + found.left_out
+        chosen.sort(key=lambda m: (not m.pinned, m.created_at, m.id, m.revision))
+        self._tell(heading, chosen)
+        return chosen
 
     def _tell(self, heading: str, memories: Sequence[Memory]) -> None:
         for memory in filter(self._is_untold, memories):

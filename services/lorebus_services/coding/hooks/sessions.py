@@ -23,6 +23,7 @@ class Record(msgspec.Struct):
     gone: set[str] = set()
     has_looked: bool = False
     is_briefed: bool = False
+    is_restored: bool = False
     # Memory ids with their revisions, and a key for each warning.
     told: set[str] = set()
     # The memories that were stale before the agent could have made them so.
@@ -50,7 +51,8 @@ class Session:
         self.record.paths = [*earlier, *paths][-MAX_PATHS:]
 
     def forget(self) -> None:
-        self.record.is_briefed, self.record.told = False, set()
+        self.record.is_briefed = self.record.is_restored = False
+        self.record.told = set()
 
     def save(self) -> None:
         """If this is lost, something is said twice. That is not worth waiting for the disk."""

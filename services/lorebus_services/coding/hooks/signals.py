@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from lorebus_services.coding.hooks.touches import Touches, touches_of
+from lorebus_services.coding.receipts import receipts_in
 from lorebus_services.coding.relay.moments import (
     MAX_ID_CHARS,
     event_of,
@@ -16,6 +17,7 @@ from lorebus_services.coding.relay.moments import (
     forgets,
     moment_of,
     session_of,
+    transcript_of,
 )
 
 CLIENTS = ("claude", "codex", "copilot", "gemini", "cursor", "vscode", "opencode")
@@ -23,9 +25,11 @@ MAX_PROMPT_CHARS = 4_000
 MAX_RESULT_CHARS = 50_000
 
 _OUR_TOOL = re.compile(
-    r"(?:^|lorebus\W*_*)(?:(store|confirm|correct|forget)_memory|recall_memories|review_changes)$"
+    r"(?:^|^MCP:|lorebus\W*_*)(?:(store|confirm|correct|forget)_memory|recall_memories"
+    r"|review_changes|(?:save|load)_task_state)$"
 )
 _STORING_COMMAND = re.compile(r"\blorebus['\"]? (remember|correct|confirm|import)\b")
+_OFFLOADING_COMMAND = re.compile(r"\blorebus['\"]? offload\b(?! +--read)")
 # Gemini puts the start hook's text in front of the first prompt.
 _ECHOED = re.compile(r"\A\s*(?:<hook_context>.*?</hook_context>\s*)+", re.DOTALL)
 _SERVED_ID = re.compile(r"(?:\[|\bid )([0-9a-f]{20})\b")
@@ -41,11 +45,16 @@ class Signal(msgspec.Struct, frozen=True, kw_only=True):
     subagent: str
     # The agent has lost what it was told.
     forgets: bool
+    # Its context is about to be compacted, or just was.
+    compacts: bool
     prompt: str
     touches: Touches
     # The memories that one of our own tools has just shown the agent.
     shown_ids: tuple[str, ...]
     stores: bool
+    # What the tool call has just written to working memory.
+    receipts: tuple[str, ...]
+    transcript: str
     # The turn goes on because a hook has kept it from stopping, or was cut short.
     is_prolonged: bool
 
@@ -80,6 +89,9 @@ def read_signal(client: str, event: str, payload: bytes, cwd: str) -> Signal | N
     is_ours = moment == "after tool" and _OUR_TOOL.search(tool)
     result = _first(fields, "tool_response", "toolResult", "tool_result", "tool_output")
     touches = Touches() if is_ours else touches_of(tool, arguments, folder)
+    command = str(arguments)[:MAX_RESULT_CHARS]
+    writes = is_ours or (moment == "after tool" and _OFFLOADING_COMMAND.search(command))
+    receipts = receipts_in(str(result)[:MAX_RESULT_CHARS]) if writes else ()
     return Signal(
         client=client,
         event=event,
@@ -89,11 +101,13 @@ def read_signal(client: str, event: str, payload: bytes, cwd: str) -> Signal | N
         subagent=_text(fields, "agent_id", "agentId", "subagent_id")[:MAX_ID_CHARS],
         # With no id to tell sessions apart, each start is a new one.
         forgets=forgets(client, moment, fields) or (moment == "start" and not session),
+        compacts=moment == "compaction" or fields.get("source") == "compact",
         prompt=_ECHOED.sub("", _text(fields, "prompt"), count=1).strip()[:MAX_PROMPT_CHARS],
         touches=touches if moment == "after tool" else Touches(touches.paths),
         shown_ids=tuple(_SERVED_ID.findall(str(result)[:MAX_RESULT_CHARS])) if is_ours else (),
-        stores=bool(is_ours and is_ours[1])
-        or bool(_STORING_COMMAND.search(str(arguments)[:MAX_RESULT_CHARS])),
+        stores=bool((is_ours and is_ours[1] and not receipts) or _STORING_COMMAND.search(command)),
+        receipts=receipts,
+        transcript=transcript_of(fields),
         is_prolonged=bool(_first(fields, "stop_hook_active", "loop_count"))
         or fields.get("status") in ("aborted", "error"),
     )

@@ -14,6 +14,7 @@ from lorebus_services.coding.relay.moments import (
     is_start,
     moment_of,
     session_of,
+    transcript_of,
 )
 
 
@@ -21,6 +22,8 @@ def start_for_hook(client: str, event: str, payload: bytes, *, replacing: int | 
     """Return whether the hook should wait. Where memory is not enabled, nothing is started."""
     fields = fields_in(payload)
     if not (client and fields and enabled_root(Path(folder_of(fields, os.getcwd())))):
+        return False
+    if moment_of(event_of(event, fields)) == "end":
         return False
     if os.fork() == 0:
         try:
@@ -34,11 +37,17 @@ def start_for_hook(client: str, event: str, payload: bytes, *, replacing: int | 
 
 
 def note_missed(client: str, event: str, payload: bytes) -> None:
-    """The node finds edits by itself later, but would never learn of a compaction."""
+    """The node finds edits by itself later, but would never learn of a compaction or an end."""
     fields = fields_in(payload)
-    is_enabled = enabled_root(Path(folder_of(fields, os.getcwd())))
-    if is_enabled and forgets(client, moment_of(event_of(event, fields)), fields):
-        Path(forgotten_mark(Home().sessions, session_of(fields))).touch()
+    moment, session = moment_of(event_of(event, fields)), session_of(fields)
+    if not enabled_root(Path(folder_of(fields, os.getcwd()))):
+        return
+    if forgets(client, moment, fields):
+        Path(forgotten_mark(Home().sessions, session)).write_bytes(transcript_of(fields).encode())
+    elif moment == "end" and session:
+        from lorebus.working.shelf import end_session
+
+        end_session(Home(), session)
 
 
 def _detach() -> None:

@@ -24,7 +24,11 @@ DRAIN_SECONDS = 10.0
 READ_BYTES = 2**16
 INTERNAL_ERROR = -32603
 # Where clients put the id of the session that started the server.
-SESSION_VARIABLES = ("LOREBUS_SESSION", "CLAUDE_CODE_SESSION_ID", "COPILOT_AGENT_SESSION_ID")
+SESSION_VARIABLES = {
+    "": "LOREBUS_SESSION",
+    "claude": "CLAUDE_CODE_SESSION_ID",
+    "copilot": "COPILOT_AGENT_SESSION_ID",
+}
 
 _REPLAY_ID = "lorebus-relay-handshake"
 
@@ -50,8 +54,7 @@ class _Relay:
         self._unanswered: dict[str, bytes] = {}
         self._losses = 0
         self._sending, self._printing = threading.RLock(), threading.Lock()
-        self._session = next(filter(None, map(os.environ.get, SESSION_VARIABLES)), "")
-        self._session = self._session or f"mcp-{os.urandom(8).hex()}"
+        self._identity = _identity()
 
     def send(self, line: bytes) -> None:
         message = _parsed(line)
@@ -80,7 +83,7 @@ class _Relay:
             self._losses += 1
             if self._losses > ATTEMPTS:
                 raise Unavailable("The lorebus node keeps ending.\nRun `lorebus doctor`.")
-            node = self._node = _connect(self._session)
+            node = self._node = _connect(self._identity)
         except LorebusError as error:
             self._fail_all(str(error))
             return
@@ -129,10 +132,18 @@ class _Relay:
                 os._exit(0)
 
 
-def _connect(session: str) -> socket:
+def _identity() -> dict[str, str]:
+    """`session` is what a node of an earlier version goes by."""
+    named = {client: os.environ.get(name, "") for client, name in SESSION_VARIABLES.items()}
+    connection = f"mcp-{os.urandom(8).hex()}"
+    said = {"connection": connection, "session": next(filter(None, named.values()), connection)}
+    return said | {wire.NAMED_SESSION + client: session for client, session in named.items()}
+
+
+def _connect(identity: dict[str, str]) -> socket:
     for _ in range(ATTEMPTS):
         try:
-            return wire.connect(wire.MCP, CONNECT_SECONDS, cwd=os.getcwd(), session=session)
+            return wire.connect(wire.MCP, CONNECT_SECONDS, cwd=os.getcwd(), **identity)
         except TimeoutError:
             break
         except OSError as error:

@@ -13,6 +13,7 @@ MOMENTS = {
     "after tool": "posttooluse aftertool toolexecuteafter",
     "compaction": "precompact precompress sessioncompacted",
     "stop": "stop agentstop afteragent",
+    "end": "sessionend sessiondeleted",
 }
 _MOMENT_OF = {name: moment for moment, names in MOMENTS.items() for name in names.split()}
 
@@ -40,6 +41,7 @@ def event_of(given: str, fields: dict[str, object]) -> str:
         "stopReason": "agentStop",
         "trigger": "preCompact",
         "toolName": "preToolUse",
+        "reason": "sessionEnd",
     }
     return next((event for key, event in telling.items() if key in fields), "")
 
@@ -71,8 +73,13 @@ def forgets(client: str, moment: str, fields: dict[str, object]) -> bool:
     return moment == "start" and fields.get("source") in ("compact", "clear")
 
 
+def transcript_of(fields: dict[str, object]) -> str:
+    named = fields.get("transcript_path") or fields.get("transcriptPath")
+    return named.encode(errors="replace").decode() if isinstance(named, str) else ""
+
+
 def forgotten_mark(sessions: os.PathLike[str], session: str) -> str:
-    """A hook that could not tell the node of a compaction leaves a file here."""
+    """A hook that could not tell the node of a compaction leaves the transcript's path here."""
     return os.path.join(sessions, f"{hashlib.sha256(session.encode()).hexdigest()[:20]}.forgot")
 
 

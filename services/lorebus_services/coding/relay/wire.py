@@ -13,6 +13,8 @@ from lorebus.whereabouts import home_root, is_own, socket_path
 HOOK, MCP = b"hook", b"mcp"
 READY = b"ready\n"
 DELIVERED = b"+"
+# With a client's name, the field for the session that the environment names for that client.
+NAMED_SESSION = "session:"
 # How much longer than the others a start hook waits.
 START_EXTRA_SECONDS = 2.0
 

@@ -1,14 +1,20 @@
 """What each tool does, and what it says back. Answers are plain text, which every client reads."""
 
+import asyncio
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
-from typing import Any
+from datetime import UTC, datetime
+from typing import Any, cast
 
+from lorebus.domain.events import Kind
+from lorebus.domain.scope import Scope
 from lorebus.errors import Refused
 from lorebus.lore import Lore
-from lorebus.results import Memory, Revised
+from lorebus.results import Memory, Revised, Stored
+from lorebus.times import read_time
 from lorebus_services.coding import framing
+from lorebus_services.coding.tools import working
 from lorebus_services.coding.tools.arguments import read_arguments
 from lorebus_services.coding.tools.catalogue import TOOLS
 
@@ -23,12 +29,16 @@ _FINDINGS = {
     "note": "Memories that apply:",
 }
 _PROPOSED = "One replacement was made in several files. If that is a rule, store it with sync:"
+_PROMOTING = "confirm_memory with a `scope` makes it last."
+_QUEUED = "The bus is out of reach, so it stays queued on this machine until that is back."
 _MEMORY_ID = re.compile(r"[0-9a-f]{8,20}")
 # Messages are written for the command line.
 _FOR_AGENTS = (
     (re.compile(r"`?lorebus (confirm|correct|forget)\b`?"), r"\1_memory"),
     (re.compile(r"`lorebus remember`"), "store_memory"),
-    (re.compile(r"`lorebus list --all`"), "recall_memories"),
+    (re.compile(r"`lorebus list (?:--all|--scope session)`"), "recall_memories"),
+    (re.compile(r"`lorebus promote`"), "confirm_memory and a `scope`"),
+    (re.compile(r"`lorebus (?:task|offload --list)`"), "load_task_state with no arguments"),
     (re.compile(r"--cite\b"), "`citations`"),
 )
 
@@ -36,11 +46,6 @@ _FOR_AGENTS = (
 async def call(lore: Lore, name: str, given: dict[str, Any]) -> str:
     if name not in TOOLS:
         raise Refused(f"There is no such tool.\nThe tools are {', '.join(TOOLS)}.")
-    if str(given.get("scope") or "repo").lower() not in ("repo", "repository"):
-        raise Refused(
-            "`scope` can only be `repo`: all of this repository's agents read what is stored.\n"
-            "Nothing was stored. Keep personal preferences in your own instructions."
-        )
     return await _CALLS[name](lore, **read_arguments(TOOLS[name], given))
 
 
@@ -50,13 +55,41 @@ def for_agents(message: str) -> str:
     return message
 
 
-async def _store(lore: Lore, fact: str, **details: Any) -> str:
-    stored = await lore.remember(fact, **details)
-    said = {
-        "created": f"Stored, with id {stored.id}.",
-        "reinforced": f"Already known, with id {stored.id}. It was renewed.",
-        "conflict": f"Stored, with id {stored.id}, but it conflicts with what is known.",
-    }[stored.outcome]
+async def _store(
+    lore: Lore, fact: str, scope: str = "repo", happened_at: str = "", **details: Any
+) -> str:
+    details["kind"] = details.get("kind", "episodic" if happened_at else "semantic").lower()
+    when = _time("happened_at", happened_at)
+    stored = await lore.remember(fact, scope=_scope(scope), happened_at=when, **details)
+    return _stored(stored, _scope(scope))
+
+
+def _scope(given: str) -> Scope:
+    """Copilot says "repository". The library refuses what is no scope."""
+    given = given.strip().lower()
+    return cast(Scope, "repo" if given == "repository" else given)
+
+
+def _time(field: str, text: str) -> datetime | None:
+    try:
+        return read_time(text, datetime.now(UTC), as_end=field == "until") if text else None
+    except Refused as refusal:
+        raise Refused(f"`{field}`: {refusal}") from None
+
+
+def _outcome(stored: Stored, scope: Scope) -> str:
+    if scope == "session":
+        return f"Noted, with id {stored.id}, until this session ends. {_PROMOTING}"
+    if stored.outcome == "reinforced" and not stored.queued:
+        return f"Already known, with id {stored.id}. It was renewed."
+    clash = ", but it conflicts with what is known" if stored.outcome == "conflict" else ""
+    if stored.queued:
+        return f"Queued, with id {stored.id}{clash}. {_QUEUED}"
+    reach = " It follows this user into every repository." if scope == "user" else ""
+    return f"Stored, with id {stored.id}{clash}.{reach}"
+
+
+def _stored(stored: Stored, scope: Scope) -> str:
     advice = {
         "created": "These are near. If one says the same, forget yours and confirm that one:",
         "reinforced": "It is in other words. If yours mean something else, correct it:",
@@ -65,18 +98,33 @@ async def _store(lore: Lore, fact: str, **details: Any) -> str:
     frame = framing.Frame(framing.MAX_BYTES - CLOSING_BYTES)
     for memory in stored.similar:
         frame.add(advice, _in_full(memory))
-    return _joined(said, _warning(stored.warning), str(frame))
+    return _joined(_outcome(stored, scope), _warning(stored.warning), str(frame))
 
 
 async def _recall(
-    lore: Lore, query: str = "", paths: Sequence[str] = (), limit: int = DEFAULT_LIMIT
+    lore: Lore,
+    query: str = "",
+    paths: Sequence[str] = (),
+    limit: int = DEFAULT_LIMIT,
+    kind: str = "",
+    tags: Sequence[str] = (),
+    since: str = "",
+    until: str = "",
 ) -> str:
     frame = framing.Frame(framing.MAX_BYTES - CLOSING_BYTES)
     if _MEMORY_ID.fullmatch(query.strip()):
         with suppress(Refused):  # Then it was a commit, or some other hash.
             frame.add("That memory:", _in_full(await lore.get(query)), even_if_too_large=True)
             return str(frame)
-    found = await lore.recall(query, paths=paths, limit=min(max(limit, 1), MAX_LIMIT))
+    found = await lore.recall(
+        query,
+        paths=paths,
+        limit=min(max(limit, 1), MAX_LIMIT),
+        kinds=cast(list[Kind], kind.lower().replace(",", " ").split()),
+        tags=tags,
+        since=_time("since", since),
+        until=_time("until", until),
+    )
     heading = "Checked against the code just now, best first:"
     shown = sum(frame.add(heading, framing.served(memory)) for memory in found.memories)
     if found.memories and not shown:  # Or a long procedure could never be read.
@@ -102,7 +150,10 @@ async def _review(lore: Lore, base: str | None = None) -> str:
     return _joined(summary, str(frame), framing.more_note(len(reviewed.findings) - shown))
 
 
-async def _confirm(lore: Lore, id: str, **details: Any) -> str:
+async def _confirm(lore: Lore, id: str, scope: str = "", **details: Any) -> str:
+    note = await asyncio.to_thread(lore.working.find_note, id)
+    if note and scope:
+        return _stored(await lore.promote(id, scope=_scope(scope), **details), _scope(scope))
     return _revised(await lore.confirm(id, **details))
 
 
@@ -112,6 +163,14 @@ async def _correct(lore: Lore, id: str, fact: str, **details: Any) -> str:
 
 async def _forget(lore: Lore, id: str, **details: Any) -> str:
     return _revised(await lore.forget(id, **details))
+
+
+async def _save_task(lore: Lore, **arguments: Any) -> str:
+    return await asyncio.to_thread(working.save, lore.working, **arguments)
+
+
+async def _load_task(lore: Lore, **arguments: Any) -> str:
+    return await asyncio.to_thread(working.load, lore.working, **arguments)
 
 
 def _revised(revised: Revised) -> str:
@@ -141,4 +200,6 @@ _CALLS: dict[str, Callable[..., Awaitable[str]]] = {
     "confirm_memory": _confirm,
     "correct_memory": _correct,
     "forget_memory": _forget,
+    "save_task_state": _save_task,
+    "load_task_state": _load_task,
 }

@@ -4,7 +4,8 @@ from typing import Any, NamedTuple
 
 INSTRUCTIONS = (
     "This repository's shared memory, checked against the code. Use recall_memories before you "
-    "work in an unfamiliar area, and store_memory for durable facts that you had to work out."
+    "work in an unfamiliar area, store_memory for durable facts that you had to work out, and "
+    "save_task_state in a long task."
 )
 
 Schema = dict[str, Any]
@@ -31,6 +32,8 @@ def _list(description: str = "") -> Schema:
 
 
 _ID = _text()
+_NUMBER: Schema = {"type": "integer"}
+_KINDS = ["semantic", "episodic", "procedural"]
 _NEW_LINES = _list("path:line; omit to keep the same places")
 
 TOOLS = {
@@ -49,7 +52,13 @@ TOOLS = {
             "sync": {"type": "boolean", "description": "The cited places must change together"},
             "paths": _list("Globs that it applies to"),
             "tags": _list(),
-            "kind": _text(enum=["semantic", "episodic", "procedural"]),
+            "kind": _text("A fact; something that happened; or steps, one a line", enum=_KINDS),
+            "happened_at": _text("When an episode happened; by default now"),
+            "scope": _text(
+                "repo (default); user: a personal preference, for all of this user's "
+                "repositories; session: a note that goes when this session ends",
+                enum=["repo", "repository", "user", "session"],
+            ),
         },
         required=("subject", "fact", "citations", "reason"),
     ),
@@ -59,13 +68,21 @@ TOOLS = {
         {
             "query": _text("The task, a question or an error; or a memory's id"),
             "paths": _list("Files that you will touch"),
-            "limit": {"type": "integer"},
+            "limit": _NUMBER,
+            "kind": _text(enum=_KINDS),
+            "tags": _list("It must have all of these"),
+            "since": _text("A date, a time, or an age such as 3d"),
+            "until": _text(),
         },
         is_read_only=True,
     ),
     "confirm_memory": Tool(
         "Say that a memory is still true, after you checked it against the code as it is now.",
-        {"id": _ID, "citations": _NEW_LINES},
+        {
+            "id": _ID,
+            "citations": _NEW_LINES,
+            "scope": _text("Makes a session note last, in this scope", enum=["repo", "user"]),
+        },
         required=("id",),
     ),
     "correct_memory": Tool(
@@ -83,5 +100,33 @@ TOOLS = {
         "Retire a memory that no longer applies and has no replacement.",
         {"id": _ID, "reason": _text()},
         required=("id",),
+    ),
+    "save_task_state": Tool(
+        "Save where a long task stands, after each milestone. You get it back when your context "
+        "is compacted. What you leave out stays as it was. It also puts a large text away behind "
+        "a pointer; in a shell, pipe into `lorebus offload` for that.",
+        {
+            "name": _text("Lets another agent or a later session pick the task up"),
+            "plan": _text("The goal and the approach; replaces the last"),
+            "findings": _list("Added to the earlier ones"),
+            "next_steps": _text("Replaces the last"),
+            "done": {"type": "boolean", "description": "The task is over: drop its state"},
+            "output": _text("A large text to put away"),
+            "label": _text("What that text is"),
+        },
+    ),
+    "load_task_state": Tool(
+        "With no arguments: this session's saved task, notes and pointers, and the named tasks. "
+        "Or pick up a named task, or read offloaded output or the transcript from before a "
+        "compaction, by lines or by search.",
+        {
+            "name": _text("A task's name"),
+            "pointer": _text('As you were given it, or "transcript"'),
+            "search": _text("Only lines with this text"),
+            "start": _NUMBER | {"description": "First line; -50 for the last 50"},
+            "end": _NUMBER,
+            "offset": _NUMBER | {"description": "Characters into a long first line"},
+        },
+        is_read_only=True,
     ),
 }

@@ -17,6 +17,8 @@ from lorebus.evidence.secrets import mask_secrets
 from lorebus.limits import MAX_LABEL_CHARS
 from lorebus.version import VERSION
 from lorebus_services.coding.lores import Lores
+from lorebus_services.coding.pairing import Connection, Pairing
+from lorebus_services.coding.receipts import receipts_in
 from lorebus_services.coding.tools.calls import call, for_agents
 from lorebus_services.coding.tools.catalogue import INSTRUCTIONS, TOOLS, Tool
 
@@ -58,20 +60,28 @@ class _Lines:
 
 async def serve_session(
     lores: Lores,
+    pairing: Pairing,
     folder: Path,
-    session: str,
+    connection: Connection,
     reader: asyncio.StreamReader,
     writer: asyncio.StreamWriter,
 ) -> None:
     async def list_tools(*_: object) -> types.ListToolsResult:
         return types.ListToolsResult(tools=[_listed(*each) for each in TOOLS.items()])
 
+    async def answer(ctx: Context, params: types.CallToolRequestParams) -> str:
+        agent = _agent(ctx)
+        if (lore := await lores.of(folder, agent=agent, session=None)) is None:
+            raise NotEnabled
+        session = _session(ctx) or pairing.session_of(lore.repo, agent, connection)
+        lore = lore.acting_as(agent, session=session)
+        text = await call(lore, params.name, params.arguments or {})
+        pairing.note_call(lore.repo, agent, connection, session, receipts_in(text))
+        return text
+
     async def call_tool(ctx: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         try:
-            lore = await lores.of(folder, agent=_agent(ctx), session=_session(ctx) or session)
-            if lore is None:
-                raise NotEnabled
-            text, is_error = await call(lore, params.name, params.arguments or {}), False
+            text, is_error = await answer(ctx, params), False
         except LorebusError as error:  # If it were raised, the agent would get none of its words.
             text, is_error = for_agents(mask_secrets(str(error))), True
         return types.CallToolResult(

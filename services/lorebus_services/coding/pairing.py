@@ -1,0 +1,133 @@
+"""Which agent session an MCP call belongs to. Hooks are told their session, but calls seldom are.
+
+A session that the client named is believed, until it ends or a receipt shows it to be wrong.
+Otherwise a call goes to the session of the same client process that was last at work. Failing
+that, it stays with its connection until a hook claims it. Only a receipt outlasts the node.
+"""
+
+import time
+from collections import OrderedDict
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TypeVar
+
+from lorebus.domain.ids import derived_id
+from lorebus_services.coding.agents import agent_of, client_of
+
+MAX_REMEMBERED = 1_024
+
+K = TypeVar("K")
+V = TypeVar("V")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Connection:
+    id: str
+    process: int | None
+    # The session that the environment names, for each client and under "" for any.
+    named: dict[str, str] = field(hash=False)
+
+    def session_named_for(self, agent: str) -> str:
+        """A client that runs in another's shell inherits the other's variable."""
+        client = client_of(agent)
+        fitting = [self.named.get(client, "")] if client else self.named.values()
+        return next(filter(None, (self.named.get(""), *fitting)), "")
+
+
+@dataclass
+class _Hooked:
+    agent: str
+    process: int | None
+    connection: str | None = None
+    worked_at: float = 0.0
+    has_ended: bool = False
+
+
+@dataclass(frozen=True)
+class _Issued:
+    repo: str
+    agent: str
+    connection: Connection
+    is_stray: bool
+
+
+class Pairing:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._hooked: OrderedDict[tuple[str, str], _Hooked] = OrderedDict()
+        self._issued: OrderedDict[str, _Issued] = OrderedDict()
+
+    def session_of(self, repo: str, agent: str, connection: Connection) -> str:
+        named, proven = connection.session_named_for(agent), self._proven(connection.id)
+        if named and proven in ("", named) and self._is_live(repo, named):
+            return named
+        if fitting := self._fitting(repo, agent, connection):
+            return max(fitting, key=lambda each: (fitting[each].worked_at, each == proven))
+        return next((s for s in (proven, named) if s and self._is_live(repo, s)), connection.id)
+
+    def note_call(
+        self, repo: str, agent: str, connection: Connection, session: str, receipts: Sequence[str]
+    ) -> None:
+        for receipt in receipts:
+            _keep(self._issued, receipt, _Issued(repo, agent, connection, session == connection.id))
+        if receipts and (hooked := self._hooked.get((repo, session))):
+            hooked.connection = connection.id
+
+    def note_hook(
+        self, repo: str, session: str, client: str, process: int | None, moment: str
+    ) -> None:
+        hooked = self._hooked.get((repo, session))
+        if hooked is None or hooked.has_ended or hooked.process != process:
+            hooked = _Hooked(agent_of(client), process)
+        hooked.has_ended = moment == "end"
+        if moment in ("prompt", "before tool", "after tool"):
+            hooked.worked_at = time.monotonic()
+        _keep(self._hooked, (repo, session), hooked)
+
+    def note_receipts(self, repo: str, session: str, receipts: Sequence[str]) -> None:
+        for issued in filter(None, (self._issued.pop(receipt, None) for receipt in receipts)):
+            self._hooked[repo, session].connection = issued.connection.id
+            with suppress(OSError):
+                self._proof(issued.connection.id).write_bytes(session.encode())
+
+    def strays_of(self, repo: str, session: str) -> list[str]:
+        """The receipts that no hook has seen, and that can only be this session's."""
+        return [
+            receipt
+            for receipt, each in self._issued.items()
+            if each.is_stray
+            and each.repo == repo
+            and list(self._fitting(repo, each.agent, each.connection)) == [session]
+        ]
+
+    def _fitting(self, repo: str, agent: str, connection: Connection) -> dict[str, _Hooked]:
+        return {
+            session: hooked
+            for (its_repo, session), hooked in self._hooked.items()
+            if (its_repo, hooked.process) == (repo, connection.process)
+            and hooked.process
+            and not hooked.has_ended
+            and hooked.connection in (None, connection.id)
+            and (hooked.agent == agent or not client_of(agent))
+        }
+
+    def _is_live(self, repo: str, session: str) -> bool:
+        hooked = self._hooked.get((repo, session))
+        return not (hooked and hooked.has_ended)
+
+    def _proven(self, connection_id: str) -> str:
+        with suppress(OSError):
+            return self._proof(connection_id).read_text(encoding="utf-8", errors="replace")
+        return ""
+
+    def _proof(self, connection_id: str) -> Path:
+        return self._folder / f"{derived_id(connection_id)}.paired"
+
+
+def _keep(recent: OrderedDict[K, V], key: K, value: V) -> None:
+    recent[key] = value
+    recent.move_to_end(key)
+    if len(recent) > MAX_REMEMBERED:
+        recent.popitem(last=False)

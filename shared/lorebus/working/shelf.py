@@ -1,0 +1,173 @@
+"""The files of working memory: `working/<repository>/<owner>/<id>.<kind>`.
+
+Invariants:
+
+* Each write is a file of its own, put in place whole. So writers need no lock, and a damaged file
+  costs only itself.
+* Folders are named by hashes and files by our own ids. Nothing that a caller says is a path.
+* A file's modification time is when it was written, by the caller's clock. It alone decides when
+  the file is deleted, so a damaged one goes too.
+"""
+
+import os
+import re
+import secrets
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime, timedelta
+from pathlib import Path
+from typing import IO, TypeVar
+
+import msgspec
+
+from lorebus.domain.ids import ID_CHARS, derived_id
+from lorebus.errors import DiskTrouble
+from lorebus.home import Home
+
+NOTE, OUTPUT, TRANSCRIPT = "note", "output", "transcript"
+# A save of a session's own task, one of a named task, and a session's interest in a named task.
+OWN_SAVE, NAMED_SAVE, PICK = "state", "task", "pick"
+
+LIFETIMES = {
+    NOTE: timedelta(hours=24),
+    OUTPUT: timedelta(days=7),
+    TRANSCRIPT: timedelta(days=7),
+    OWN_SAVE: timedelta(days=7),
+    PICK: timedelta(days=7),
+    NAMED_SAVE: timedelta(days=28),
+}
+# For half-written files and empty folders. No writer can still be at them.
+LITTER_LIFETIME = timedelta(hours=24)
+ANYONE = "*"
+
+_ID = re.compile(r"(?:[a-z]{3,4}-)?[0-9a-f]{4,20}")
+
+T = TypeVar("T")
+
+
+def new_id() -> str:
+    return secrets.token_hex(ID_CHARS // 2)
+
+
+def owner_of(session: str | None) -> str:
+    return derived_id(session or "")
+
+
+class Shelf:
+    """One repository's files."""
+
+    def __init__(self, home: Home, repo: str, clock: Callable[[], datetime]) -> None:
+        self.home, self.now = home, clock
+        self._folder = home.working / derived_id(repo)
+
+    def put(self, owner: str, kind: str, item_id: str, value: object) -> None:
+        with self.writing(owner, kind, item_id) as file:
+            file.write(msgspec.json.encode(value))
+
+    @contextmanager
+    def writing(self, owner: str, kind: str, item_id: str) -> Iterator[IO[bytes]]:
+        path = self._folder / owner / f"{item_id}.{kind}"
+        try:
+            self._make(path.parent)
+            with _whole_or_not(path, self.now) as file:
+                yield file
+        except OSError as error:
+            raise DiskTrouble(self.home.working, error) from error
+
+    def paths(self, owner: str, kind: str) -> list[Path]:
+        """Oldest first. What has outlived its time is deleted instead."""
+        found: list[tuple[float, Path]] = []
+        for folder in entries(self._folder) if owner == ANYONE else [self._folder / owner]:
+            found += _unexpired(folder, kind, self.now())
+        return [path for _, path in sorted(found)]
+
+    def find(self, owner: str, kind: str, start: str) -> Path | None:
+        """The only one whose id starts so."""
+        start = start.strip().lower()
+        paths = self.paths(owner, kind) if _ID.fullmatch(start) else []
+        found = [path for path in paths if path.name.startswith(start)]
+        return found[0] if len(found) == 1 else None
+
+    def hand_over(self, path: Path, owner: str) -> None:
+        with suppress(OSError):
+            self._make(self._folder / owner)
+            path.replace(self._folder / owner / path.name)
+
+    def _make(self, folder: Path) -> None:
+        self.home.prepare()
+        for each in (self.home.working, self._folder, folder):
+            each.mkdir(mode=0o700, exist_ok=True)
+            os.utime(each)  # So that no sweep takes it for litter meanwhile.
+
+
+def decoded(paths: Iterable[Path], kind: type[T]) -> Iterator[T]:
+    """Without those that are damaged, or were deleted meanwhile."""
+    for path in paths:
+        with suppress(OSError, ValueError, msgspec.DecodeError):
+            yield msgspec.json.decode(path.read_bytes(), type=kind)
+
+
+def delete(paths: Iterable[Path]) -> None:
+    for path in paths:
+        try:
+            path.unlink(missing_ok=True)
+        except OSError as error:
+            raise DiskTrouble(path.parent, error) from error
+
+
+def end_session(home: Home, session: str) -> None:
+    """Its notes go, in every repository. The rest stays, since a session can be resumed."""
+    delete(list(home.working.glob(f"*/{owner_of(session)}/*.{NOTE}")))
+
+
+def sweep(home: Home, now: datetime) -> None:
+    """Delete what has outlived its time, also where nobody looks any more."""
+    for repository in entries(home.working):
+        for folder in entries(repository):
+            kinds = {path.suffix[1:] for path in entries(folder)}
+            for kind in kinds:
+                _unexpired(folder, kind, now)
+            _remove_if_empty(folder, now)
+        _remove_if_empty(repository, now)
+
+
+def entries(folder: Path) -> list[Path]:
+    with suppress(OSError):
+        return list(folder.iterdir())
+    return []
+
+
+def _unexpired(folder: Path, kind: str, now: datetime) -> list[tuple[float, Path]]:
+    dated = []
+    for path in entries(folder):
+        with suppress(OSError):
+            dated += [(path.stat().st_mtime, path)] if path.suffix[1:] == kind else []
+    since = (now - LIFETIMES.get(kind, LITTER_LIFETIME)).timestamp()
+    kept = [(time, path) for time, path in dated if time > since]
+    if kept and kind in (OWN_SAVE, NAMED_SAVE):  # A task lasts whole, from its last save.
+        return dated
+    for _, path in set(dated) - set(kept):
+        with suppress(OSError):
+            path.unlink()
+    return kept
+
+
+def _remove_if_empty(folder: Path, now: datetime) -> None:
+    with suppress(OSError):
+        if folder.stat().st_mtime < (now - LITTER_LIFETIME).timestamp():
+            folder.rmdir()
+
+
+@contextmanager
+def _whole_or_not(path: Path, clock: Callable[[], datetime]) -> Iterator[IO[bytes]]:
+    descriptor, partial = tempfile.mkstemp(dir=path.parent, suffix=".partial")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        os.utime(partial, (clock().timestamp(),) * 2)
+        Path(partial).replace(path)
+    finally:
+        Path(partial).unlink(missing_ok=True)
