@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from lorebus import Draft, Recalled, Stored
+from lorebus import Draft, Recalled, Revised, Stored
 from lorebus.view.launch import stop_node
 from lorebus.working import Context
 from lorebus_services.coding import framing, restoring
@@ -192,6 +192,7 @@ def test_an_agent_is_told_that_a_store_is_queued_and_that_it_is_offline(repo, tm
     recalled = answering(Recalled(memories=[], needs_review=[], notice=notice))
     lore = SimpleNamespace(
         remember=answering(Stored(outcome="created", id="a1", queued=True)),
+        forget=answering(Revised("forgotten", "a1", queued=True)),
         recall=recalled,
         briefing=recalled,
         cited_paths=answering([]),
@@ -206,6 +207,7 @@ def test_an_agent_is_told_that_a_store_is_queued_and_that_it_is_offline(repo, tm
 
     said = asyncio.run(call(lore, "store_memory", {"fact": FACT})).lower()
     assert ("queued" in said, "stored" in said) == (True, False)
+    assert "queued" in asyncio.run(call(lore, "forget_memory", {"id": "a1"}))
     assert notice in asyncio.run(call(lore, "recall_memories", {}))
     session = Session(tmp_path / "session.json")
     assert [notice in asyncio.run(inject(session)) for _ in range(2)] == [True, False]

@@ -99,7 +99,8 @@ def _statement(memory: Memory) -> Iterator[str]:
     said = topic + memory.fact
     if memory.kind == "procedural":
         said = f"{topic.rstrip()}\n{_one_step_a_line(memory.fact)}"
-    labels = ", ".join(filter(None, (_SCOPES.get(memory.scope), _kind(memory))))
+    marks = (_SCOPES.get(memory.scope), _kind(memory), "queued" if memory.queued else "")
+    labels = ", ".join(filter(None, marks))
     yield f"- [{memory.id}] {f'({labels}) ' if labels else ''}{inert(said)}"
     if memory.reason:
         yield f"  Why: {inert(memory.reason)}"

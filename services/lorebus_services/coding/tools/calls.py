@@ -30,7 +30,7 @@ _FINDINGS = {
 }
 _PROPOSED = "One replacement was made in several files. If that is a rule, store it with sync:"
 _PROMOTING = "confirm_memory with a `scope` makes it last."
-_QUEUED = "The bus is out of reach, so it stays queued on this machine until that is back."
+_QUEUED = "The bus is out of reach, so it waits on this machine until that is back."
 _MEMORY_ID = re.compile(r"[0-9a-f]{8,20}")
 # Messages are written for the command line.
 _FOR_AGENTS = (
@@ -177,7 +177,8 @@ def _revised(revised: Revised) -> str:
     said = f"The memory with id {revised.id} was {revised.outcome}."
     if revised.outcome == "conflict":
         said = f"The memory with id {revised.id} was corrected, but now conflicts with another."
-    return _joined(said, _warning(revised.warning))
+    queued = f"That is queued. {_QUEUED}" if revised.queued else ""
+    return _joined(said, queued, _warning(revised.warning))
 
 
 def _in_full(memory: Memory) -> str:
