@@ -79,6 +79,8 @@ class BlockingLore:
     list = _blocking(Lore.list)
     review = _blocking(Lore.review)
     export = _blocking(Lore.export)
+    export_markdown = _blocking(Lore.export_markdown)
+    import_files = _iterating(Lore.import_files)
     history = _blocking(Lore.history)
     position = _blocking(Lore.position)
     replay = _blocking(Lore.replay)

@@ -39,6 +39,7 @@ from lorebus.view.launch import Notify
 from lorebus.view.questions import CitedPaths, Describe, Progress, Replay, Replayed, View
 
 if TYPE_CHECKING:
+    from lorebus.sources.results import Imported
     from lorebus.team.target import Login
     from lorebus.working import WorkingMemory
 
@@ -320,11 +321,37 @@ class Lore:
             workspace, target, memories=Path(memories) if memories else None, fix=fix
         )
 
-    async def export(self) -> bytes:
+    async def export(self, *, scope: Scope = "repo") -> bytes:
         """The live memories as JSON Lines, with their anchors."""
         from lorebus.flows.exporting import export
 
-        return await export(await self._ready())
+        return await export(await self._ready(), scope)
+
+    async def export_markdown(
+        self, folder: str | os.PathLike[str], *, scope: Scope = "repo"
+    ) -> int:
+        """Write one Markdown file per live memory, and return how many."""
+        from lorebus.flows.exporting import export_markdown
+
+        return await export_markdown(await self._ready(), Path(folder), scope)
+
+    async def import_files(
+        self,
+        paths: Sequence[str | os.PathLike[str]] = (),
+        *,
+        dedupe: bool = True,
+        dry_run: bool = False,
+        share_personal: bool = False,
+    ) -> AsyncGenerator["Imported"]:
+        """Take in files and folders, or with none the repository's instruction files.
+
+        A personal store goes to a team's bus only with `share_personal`.
+        """
+        from lorebus.flows.importing import import_files
+
+        ways = {"dedupe": dedupe, "dry_run": dry_run, "share_personal": share_personal}
+        async for imported in import_files(await self._ready(), paths, **ways):
+            yield imported
 
     async def history(self, memory_id: str) -> builtins.list[LogEntry]:
         """A memory's events, oldest first."""

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from lorebus import Draft
-from lorebus_services.cli.json_lines import read_rows
+from lorebus.sources.stores import Source, items_in
 from tests.support.repos import CITE, FACT
 
 ROWS = [
@@ -39,8 +39,7 @@ SAVED_AS = {
 
 
 def read(tmp_path, data):
-    (tmp_path / "rows.jsonl").write_bytes(data)
-    return list(read_rows(str(tmp_path / "rows.jsonl")))
+    return items_in(Source("rows.jsonl", tmp_path / "rows.jsonl"), data)
 
 
 @pytest.mark.parametrize("form", SAVED_AS)

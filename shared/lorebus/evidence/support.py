@@ -11,6 +11,8 @@ from lorebus.domain.state import Revision
 from lorebus.evidence.anchoring import File, Located, Span, Tree, shown
 from lorebus.meaning.grounding import Cosines, Exhibit, doubt, telling_lines
 
+# The origin of a rule that follows its file, and the tag by which the view finds all of them.
+INSTRUCTION = "instruction"
 MAX_EXCERPT_LINES = 3
 MAX_EXCERPT_CHARS = 240
 MAX_REMEMBERED = 50_000
@@ -38,6 +40,8 @@ class Support:
         return why
 
     def excerpt(self, revision: Revision, place: Place) -> str:
+        if revision.origin == INSTRUCTION:  # It would only say the fact again.
+            return ""
         key = (revision.fact, self._version(place))
         if (text := _remembered.get(key)) is None:
             text = _remembered[key] = self._excerpt(revision.fact, place)
@@ -53,7 +57,8 @@ class Support:
             if self._is_private(citation, located.place):
                 return f"git ignores {located.place.path}", True
         # An episode tells of what was, and cites where. The lines need not show it.
-        if revision.confirmed or revision.kind == "episodic":
+        # An instruction is its own evidence.
+        if revision.confirmed or revision.kind == "episodic" or revision.origin == INSTRUCTION:
             return "", True
         answers: list[Sequence[float] | None] = []
 

@@ -21,7 +21,7 @@ from lorebus.evidence.findings import Finding, examine
 from lorebus.evidence.history import History
 from lorebus.evidence.lineage import was_true_here
 from lorebus.evidence.secrets import find_secret
-from lorebus.evidence.support import Held, Support
+from lorebus.evidence.support import INSTRUCTION, Held, Support
 from lorebus.meaning.together import says_together
 
 Verdict = Literal["valid", "stale", "elsewhere", "suspect", "uncited"]
@@ -126,6 +126,8 @@ class Verifier:
         return "suspect" if is_ours and not first.anchored else "elsewhere", failing[0]
 
     def _examine(self, evidence: EvidenceSet, revision: Revision) -> Examined:
+        if revision.origin == INSTRUCTION:  # After its own lines come the files that it names.
+            evidence = replace(evidence, citations=evidence.citations[:1])
         if evidence.anchored:
             return Examined(evidence, examine(self._tree, evidence.citations, revision.fact))
         try:

@@ -1,62 +1,86 @@
-"""Memories as JSON Lines that a repository can commit, so that CI can review without a bus.
+"""Memories as JSON Lines that a repository can commit, so that CI can review without a bus, and
+as Markdown files for people to read and edit.
 
-A row is one that `import` reads, with the anchors beside it. It holds nothing that changes with
-use, so the file changes only when a memory does.
+Neither holds anything that changes with use, so a file changes only when a memory does.
 """
 
+import asyncio
 from collections.abc import Iterator
-from datetime import datetime
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
-from lorebus.domain import events
-from lorebus.domain.citation import Citation
 from lorebus.domain.expiry import live_revisions, shown_revision
-from lorebus.domain.state import Entry, EvidenceSet, MemoryState, Revision
-from lorebus.errors import Refused
+from lorebus.domain.scope import Scope
+from lorebus.domain.state import Entry, MemoryState
+from lorebus.errors import Refused, Unavailable
 from lorebus.evidence.verifier import secret_in
+from lorebus.flows.known import Known
 from lorebus.flows.workspace import Workspace
-from lorebus.view.questions import Everything
-
-MAX_FILE_BYTES = 256 * 2**20
-
-
-class Row(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
-    id: events.Id
-    subject: events.Subject = ""
-    fact: events.Fact
-    citations: tuple[str, ...] = ()
-    reason: events.Reason = ""
-    paths: events.Globs = ()
-    tags: events.Tags = ()
-    kind: events.Kind = "semantic"
-    sync: bool = False
-    pinned: bool = False
-    confirmed: bool = False
-    author: events.Label
-    agent: events.Label
-    created_at: datetime
-    evidence: tuple[tuple[Citation, ...], ...] = ()
+from lorebus.sources.exported import Exported
+from lorebus.sources.text import MAX_FILE_BYTES, bytes_of, text_of
 
 
-async def export(workspace: Workspace) -> bytes:
+async def export(workspace: Workspace, scope: Scope = "repo") -> bytes:
+    rows, _ = await _live(workspace, scope)
+    return msgspec.json.Encoder().encode_lines(rows)
+
+
+async def export_markdown(workspace: Workspace, folder: Path, scope: Scope = "repo") -> int:
+    rows, known = await _live(workspace, scope)
+    try:
+        await asyncio.to_thread(_write_pages, folder, rows, known)
+    except OSError as error:
+        raise Unavailable(
+            f"Cannot write to {folder}: {error.strerror}.\nChoose another place."
+        ) from error
+    return len(rows)
+
+
+async def _live(workspace: Workspace, scope: Scope) -> tuple[list[Exported], Known]:
     """Stale ones too: a sync rule that is being broken is the one that a review needs."""
+    if scope not in ("repo", "user"):
+        raise Refused("Only `repo` and `user` memories are exported.\nPromote a note first.")
+    known = await Known.of(workspace.personal() if scope == "user" else workspace)
     now = workspace.now()
-    memories = (each.memory for each in await workspace.view.ask(Everything(workspace.repo, now)))
-    shown = ((each, shown_revision(each, now)) for each in memories if live_revisions(each, now))
-    return msgspec.json.Encoder().encode_lines(_row(m, r) for m, r in shown if not secret_in(r))
+    shown = ((m, shown_revision(m, now)) for m in known.memories if live_revisions(m, now))
+    return [Exported.of(m, revision) for m, revision in shown if not secret_in(revision)], known
 
 
-def _row(memory: MemoryState, revision: Revision) -> Row:
-    same = {name: getattr(revision, name) for name in _SAME_FIELDS}
-    return Row(
-        id=memory.id,
-        citations=(*map(str, revision.places), *revision.notes),
-        pinned=memory.pinned,
-        evidence=tuple(each.citations for each in revision.current_evidence),
-        **same,
-    )
+def _write_pages(folder: Path, rows: list[Exported], known: Known) -> None:
+    """The pages of an earlier export go, so that the folder holds what is live."""
+    from lorebus.sources.pages import page_of
+
+    folder.mkdir(parents=True, exist_ok=True)
+    pages = {folder / f"{row.id.replace(':', '%3A')}.md": row for row in rows}
+    earlier = [path for path in sorted(folder.glob("*.md")) if _is_ours(path, pages, known)]
+    for path, row in pages.items():
+        path.write_text(page_of(row), encoding="utf-8", newline="")
+    for path in set(earlier) - set(pages):
+        path.unlink()
+
+
+def _is_ours(path: Path, pages: dict[Path, Exported], known: Known) -> bool:
+    """Refuses if writing the export would lose what someone wrote."""
+    from lorebus.sources.pages import exported_in
+
+    row = None
+    with suppress(Refused):
+        row = exported_in(text_of(bytes_of(path))) if not path.is_symlink() else None
+    memory = known.memory(row.id) if isinstance(row, Exported) else None
+    if isinstance(row, Exported) and memory and _is_taken_in(row, memory):
+        return True
+    if path in pages:
+        raise Refused(
+            f"{path} has changes that this would overwrite. Nothing was written.\n"
+            "Take them in with `lorebus import`, or delete the file."
+        )
+    return False
+
+
+def _is_taken_in(row: Exported, memory: MemoryState) -> bool:
+    return not row.is_edited or any(map(row.is_said_by, memory.revisions))
 
 
 def read_export(path: Path) -> list[Entry]:
@@ -64,33 +88,21 @@ def read_export(path: Path) -> list[Entry]:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES)
-        return [_entry(row) for row in _rows(path, data)]
+        return [Entry(row.memory()) for row in _rows(path, data)]
     except OSError as error:
         raise Refused(
             f"Cannot read {path}: {error.strerror}.\nWrite it with `lorebus export`."
         ) from error
 
 
-def _rows(path: Path, data: bytes) -> Iterator[Row]:
+def _rows(path: Path, data: bytes) -> Iterator[Exported]:
     text = data.decode("utf-16" if b"\0" in data[:4] else "utf-8-sig", errors="replace")
     for number, line in enumerate(text.split("\n"), 1):
         try:
             if line.strip():
-                yield msgspec.json.decode(line, type=Row)
+                yield msgspec.json.decode(line, type=Exported)
         except (msgspec.DecodeError, RecursionError) as error:
             raise Refused(
                 f"Line {number} of {path} is no exported memory: {error}.\n"
                 "Write the file again with `lorebus export`."
             ) from error
-
-
-def _entry(row: Row) -> Entry:
-    sets = (EvidenceSet(id=f"{row.id}.{n}", citations=c) for n, c in enumerate(row.evidence) if c)
-    same = {name: getattr(row, name) for name in _SAME_FIELDS}
-    revision = Revision(
-        id=row.id, number=1, renewed_at=row.created_at, evidence=tuple(sets), **same
-    )
-    return Entry(MemoryState(id=row.id, revisions=(revision,), pinned=True))
-
-
-_SAME_FIELDS = set(Row.__struct_fields__) & set(Revision.__struct_fields__) - {"id", "evidence"}

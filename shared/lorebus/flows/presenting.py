@@ -12,7 +12,7 @@ from lorebus.evidence.anchoring import cited_text
 from lorebus.evidence.history import History
 from lorebus.evidence.lineage import breaking_commit
 from lorebus.evidence.secrets import mask_secrets
-from lorebus.evidence.support import Support
+from lorebus.evidence.support import INSTRUCTION, Support
 from lorebus.evidence.verifier import Ruling
 from lorebus.flows.workspace import Inspection
 from lorebus.results import Cited, Memory, Review
@@ -100,7 +100,7 @@ def _cited(ruling: Ruling, support: Support) -> Iterator[Cited]:
 def _review(entry: Entry, ruling: Ruling, history: History) -> Review:
     memory_id, decisive = shlex.quote(entry.memory.id), ruling.decisive
     is_lost = decisive and any(each.status == "missing" for each in decisive.finding.located)
-    cite = " --cite PATH:LINES" if is_lost else ""
+    cite = " --cite PATH:LINES" if is_lost and ruling.revision.origin != INSTRUCTION else ""
     is_stale = decisive is not None and ruling.verdict == "stale"
     return Review(
         why=mask_secrets(ruling.why),

@@ -54,7 +54,8 @@ async def recall(workspace: Workspace, request: Request) -> Recalled:
     answer = _Answer(verification, request)
     wanted = answer.limit + 2
     while True:
-        found = await workspace.view.ask(request.search(workspace.repo, verification.now, wanted))
+        search = request.search(workspace.repo, verification.now, wanted)
+        found = await verification.instructions.search(search)
         if found.matches:
             await asyncio.to_thread(answer.consider, found.matches)
         is_exhausted = len(found.matches) < wanted or wanted >= answer.limit + MAX_PASSED_OVER
@@ -76,7 +77,10 @@ async def get(workspace: Workspace, memory_id: str) -> Memory:
     entry = await workspace.find(memory_id)
     if entry.memory.forgotten:
         raise MemoryIsForgotten(entry.memory.id)
-    return await asyncio.to_thread(Verification(workspace, Inspection(workspace)).verdict_on, entry)
+    verification = Verification(workspace, Inspection(workspace))
+    if await verification.instructions.look_closely([entry]):
+        entry = await workspace.find(memory_id)
+    return await asyncio.to_thread(verification.verdict_on, entry)
 
 
 async def record_briefing(workspace: Workspace, memories: Sequence[Memory]) -> None:
@@ -87,6 +91,8 @@ async def record_briefing(workspace: Workspace, memories: Sequence[Memory]) -> N
 async def check(workspace: Workspace) -> list[Memory]:
     verification = Verification(workspace, Inspection(workspace))
     entries = await workspace.view.ask(Everything(workspace.repo, verification.now))
+    if await verification.instructions.look_closely(entries):
+        entries = await workspace.view.ask(Everything(workspace.repo, verification.now))
 
     def check_each() -> list[Memory]:
         memories = []

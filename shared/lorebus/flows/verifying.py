@@ -12,6 +12,7 @@ from lorebus.domain.state import Conflict, Entry, Revision
 from lorebus.evidence.sharing import anchors_to_share, check_to_share
 from lorebus.evidence.verifier import Ruling
 from lorebus.flows import presenting
+from lorebus.flows.instructing import Instructions
 from lorebus.flows.workspace import Inspection, Workspace
 from lorebus.results import Memory
 from lorebus.view.questions import Relay
@@ -23,10 +24,13 @@ class Verification:
     def __init__(self, workspace: Workspace, here: Inspection) -> None:
         self.now = workspace.now()
         self._workspace, self._here = workspace, here
+        self.instructions = Instructions(workspace, here)
         self._events: list[Event] = []
 
     def judge(self, entry: Entry) -> Ruling:
         live = live_revisions(entry.memory, self.now) or entry.memory.revisions[-1:]
+        if ruling := self.instructions.ruling(entry.memory, live):
+            return ruling
         ruling = self._here.verifier.judge(live)
         self._share(entry, ruling)
         return ruling

@@ -1,9 +1,10 @@
-"""The command that writes memories to a file."""
+"""The command that writes memories to a file or a folder."""
 
 from pathlib import Path
 
 import click
 
+from lorebus.domain.scope import Scope
 from lorebus.errors import Unavailable
 from lorebus.lore import Lore
 from lorebus_services.cli.options import with_lore
@@ -12,16 +13,37 @@ from lorebus_services.cli.render import count
 
 
 @click.command()
-@click.argument("file", type=click.Path(dir_okay=False, readable=False, path_type=Path))
+@click.argument("path", type=click.Path(readable=False))
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["jsonl", "markdown"]),
+    help="Without it, a folder gets Markdown and a file JSON Lines.",
+)
+@click.option("--scope", type=click.Choice(["repo", "user"]), default="repo", help="Whose.")
 @with_lore()
-async def export(lore: Lore, output: Output, file: Path) -> None:
-    """Write the memories as JSON Lines, for `import` or for a review in CI.
+async def export(lore: Lore, output: Output, path: str, form: str | None, scope: Scope) -> None:
+    """Write the memories as JSON Lines, or as one Markdown file each.
+
+    Both can be imported again, and an edit then corrects its memory. A review in CI can read the
+    JSON Lines.
 
     \b
     Example:
         lorebus export .lorebus/memories.jsonl
+        lorebus export memories --format markdown
     """
-    rows = await lore.export()
+    is_folder = path.endswith("/") or Path(path).is_dir()
+    if form == "markdown" or (form is None and is_folder):
+        written = await lore.export_markdown(path, scope=scope)
+    else:
+        written = _write(Path(path), await lore.export(scope=scope))
+    shown = click.format_filename(path)
+    line = plain(f"Wrote {count(written, 'memory', 'memories')} to {shown}.")
+    output.result({"path": shown, "memories": written}, lambda: [line])
+
+
+def _write(file: Path, rows: bytes) -> int:
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(rows)
@@ -29,6 +51,4 @@ async def export(lore: Lore, output: Output, file: Path) -> None:
         raise Unavailable(
             f"Cannot write {file}: {error.strerror}.\nChoose another place."
         ) from error
-    written = rows.count(b"\n")
-    line = plain(f"Wrote {count(written, 'memory', 'memories')} to {file}.")
-    output.result({"path": click.format_filename(file), "memories": written}, lambda: [line])
+    return rows.count(b"\n")

@@ -1,85 +1,136 @@
-"""The command that stores many memories from files."""
+"""The command that takes in instruction files, other tools' stores and exports."""
 
+import os
+import stat
+import sys
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
 
 import click
-import msgspec
 
-from lorebus.draft import Draft
+from lorebus.errors import LorebusError
+from lorebus.flows.importing import NeedsConsent
 from lorebus.lore import Lore
-from lorebus.results import Stored
-from lorebus_services.cli.json_lines import Row, read_rows
-from lorebus_services.cli.options import with_lore
+from lorebus.sources.results import Imported
+from lorebus.sources.text import MAX_FILE_BYTES, Piped
+from lorebus_services.cli.options import require_consent, with_lore
 from lorebus_services.cli.output import EXIT_REFUSED, Output
 from lorebus_services.cli.render import count, one_line
 
-
-class Result(msgspec.Struct, frozen=True):
-    path: str
-    line: int | None
-    outcome: str
-    id: str | None
-    error: str | None
+Paths = list[str | os.PathLike[str]]
 
 
-def _read(ctx: click.Context, _: click.Parameter, paths: tuple[str, ...]) -> list[Row]:
-    """Before the event loop starts, so that Ctrl-C ends a wait for standard input."""
-    return [] if ctx.resilient_parsing else [row for path in paths for row in read_rows(path)]
+def _read(ctx: click.Context, _: click.Parameter, paths: tuple[str, ...]) -> Paths:
+    """Before the event loop starts, so that Ctrl-C ends a wait for a pipe."""
+    return [] if ctx.resilient_parsing else [_piped(path) or path for path in paths]
+
+
+def _piped(path: str) -> Piped | None:
+    if path == "-":
+        return Piped(path, sys.stdin.buffer.read(MAX_FILE_BYTES + 1) if sys.stdin else b"")
+    with suppress(OSError):
+        if path == "/dev/stdin" or stat.S_ISFIFO(Path(path).stat().st_mode):
+            with Path(path).open("rb") as pipe:
+                return Piped(path, pipe.read(MAX_FILE_BYTES + 1))
+    return None
 
 
 @click.command("import")
 @click.argument(
-    "rows",
-    metavar="PATH...",
+    "paths",
+    metavar="[PATH]...",
     nargs=-1,
-    required=True,
     type=click.Path(readable=False, allow_dash=True),
     callback=_read,
 )
+@click.option("--dry-run", is_flag=True, help="Show what would be stored, and store nothing.")
 @click.option("--no-dedupe", is_flag=True, help="Make each row a memory of its own, for good.")
+@click.option("--yes", "-y", is_flag=True, help="Share a personal store with the team.")
 @with_lore()
-async def import_(lore: Lore, output: Output, rows: list[Row], no_dedupe: bool) -> int:
-    """Store the memories in JSON Lines files. A bad row does not stop the rest.
+async def import_(
+    lore: Lore, output: Output, paths: Paths, dry_run: bool, no_dedupe: bool, yes: bool
+) -> int:
+    """Take in instruction files, another tool's memories, or an export.
 
-    A row is {"subject", "fact", "citations", "reason"}. The path - is standard input.
+    With no path, it finds AGENTS.md, CLAUDE.md and their like. A path may be a file or folder of
+    Claude Code, VS Code, Copilot, the MCP memory server, mem0 or `lorebus export`, or JSON Lines
+    of {"subject", "fact", "citations", "reason"}. The path - is standard input.
 
     \b
     Example:
-        lorebus import memories.jsonl
+        lorebus import
+        lorebus import ~/.claude/projects/-home-me-shop/memory --dry-run
     """
-    results: list[Result] = []
+    results: list[Imported] = []
     output.on_failure = {"results": results}  # If the bus fails midway, say what was stored.
-    drafts = (row.content for row in rows if isinstance(row.content, Draft))
-    outcomes = lore.remember_each(drafts, dedupe=not no_dedupe)
+
+    async def run(*, share_personal: bool) -> None:
+        ways = {"dedupe": not no_dedupe, "dry_run": dry_run, "share_personal": share_personal}
+        async for each in lore.import_files(paths, **ways):
+            results.append(each)
+
     try:
-        for row in rows:
-            output.progress("Importing", len(results), len(rows))
-            if isinstance(row.content, Draft):
-                results.append(_result(row, await anext(outcomes)))
-            else:
-                results.append(_result(row, Stored(outcome="refused", error=row.content)))
-    finally:
-        if 0 < len(results) < len(rows):
+        await run(share_personal=yes)
+    except NeedsConsent as asking:
+        require_consent(output, asking.question, yes=False)
+        await run(share_personal=True)
+    except BaseException:
+        if results and not dry_run:
             output.note(
-                f"Stopped after line {results[-1].line} of {results[-1].path}; some later rows may "
-                "be stored too. Importing again without --no-dedupe adds only what is missing."
+                f"Stopped after {_where(results[-1])}; some later rows may be stored too. "
+                "Importing again without --no-dedupe adds only what is missing."
             )
-    output.result({"results": results}, lambda: _summary(results))
-    return EXIT_REFUSED if any(each.error for each in results) else 0
+        raise
+    output.result({"results": results}, lambda: _summary(results, bool(paths), dry_run))
+    return EXIT_REFUSED if any(each.outcome == "refused" for each in results) else 0
 
 
-def _result(row: Row, stored: Stored) -> Result:
-    return Result(
-        click.format_filename(row.path), row.line, stored.outcome, stored.id, stored.error
-    )
+async def offer(lore: Lore, output: Output, warnings: list[str], *, yes: bool) -> list[Imported]:
+    """For `init`, whose own work stands whatever becomes of this."""
+    try:
+        if yes or await _is_wanted(lore, output):
+            results = [each async for each in lore.import_files()]
+            warnings += [f"{_where(each)}: {each.error}" for each in results if each.error]
+            return results
+    except LorebusError as error:
+        if not any(str(error) in each for each in warnings):
+            warnings.append(f"`lorebus import` could not run. {error}")
+    return []
 
 
-def _summary(results: list[Result]) -> Iterator[str]:
-    for each in results:
-        if each.error:
-            where = f"{each.path}:{each.line}" if each.line else each.path
-            yield f"{click.style(one_line(where), fg='red')}: {one_line(each.error)}"
+async def _is_wanted(lore: Lore, output: Output) -> bool:
+    if output.as_json or not (sys.stdin and sys.stdin.isatty()):
+        return False
+    new = [each async for each in lore.import_files(dry_run=True) if each.outcome == "created"]
+    files = count(len({each.path for each in new}), "instruction file")
+    question = f"\nFound {count(len(new), 'rule')} in {files}. Give them to every agent?"
+    try:
+        return bool(new) and click.confirm(question, default=True, err=True)
+    except click.Abort:
+        return False
+
+
+def tally(results: list[Imported]) -> str:
     outcomes = Counter(each.outcome for each in results)
-    tally = ", ".join(f"{number:,} {outcome}" for outcome, number in outcomes.most_common())
-    yield f"Read {count(len(results), 'row')}{': ' if tally else ''}{tally}."
+    return ", ".join(f"{number:,} {outcome}" for outcome, number in outcomes.most_common())
+
+
+def _where(result: Imported) -> str:
+    return one_line(f"{result.path}:{result.line}" if result.line else result.path)
+
+
+def _summary(results: list[Imported], has_paths: bool, dry_run: bool) -> Iterator[str]:
+    if not (results or has_paths):
+        yield "No rules were found in AGENTS.md, CLAUDE.md or their like. Name a file to import."
+        return
+    for each in results:
+        if said := each.error or each.warning:
+            colour = "red" if each.outcome == "refused" else "yellow"
+            yield f"{click.style(_where(each), fg=colour)}: {each.outcome}: {one_line(said)}"
+        elif each.fact and each.outcome != "reinforced":
+            yield f"{click.style(_where(each), dim=True)}: {each.outcome}: {one_line(each.fact)}"
+    read = count(len(results), "row" if has_paths else "rule")
+    ending = " Nothing was stored." if dry_run else ""
+    yield f"Read {read}{': ' if results else ''}{tally(results)}.{ending}"

@@ -15,9 +15,10 @@ from lorebus.evidence.checkout import Checkout
 from lorebus.evidence.secrets import mask_secrets
 from lorebus.home import Home
 from lorebus.lore import Lore
+from lorebus.sources.results import Imported
 from lorebus.view.client import NodeClient
 from lorebus.view.questions import ModelTrouble
-from lorebus_services.cli.commands.learn import offer
+from lorebus_services.cli.commands import importing, learn
 from lorebus_services.cli.options import with_lore
 from lorebus_services.cli.output import EXIT_REFUSED, Output, plain
 from lorebus_services.cli.render import wrapped
@@ -40,6 +41,8 @@ class Report(msgspec.Struct, kw_only=True):
     warnings: list[str] = []
     # The facts of the rules that were learnt from the history.
     learnt: list[str] = []
+    # What became of each rule of the instruction files.
+    imported: list[Imported] = []
 
 
 @click.command()
@@ -87,7 +90,8 @@ async def init(
         if not remove:
             _advise(report, clients)
             report.warnings += await _warm_up(output)
-            report.learnt = await offer(lore, output, report.warnings, yes=yes)
+            report.imported = await importing.offer(lore, output, report.warnings, yes=yes)
+            report.learnt = await learn.offer(lore, output, report.warnings, yes=yes)
         output.result(report, lambda: _summary(report))
     return EXIT_REFUSED if report.skipped else 0
 
@@ -184,6 +188,9 @@ def _summary(report: Report) -> Iterator[str]:
     if report.cloud_agent:
         yield _heading("\nFor Copilot's cloud agent")
         yield from (f"  {line}" for line in cloud_agent_advice())
+    if report.imported:
+        yield _heading("\nRules from the instruction files, for every agent")
+        yield f"  {importing.tally(report.imported)}"
     if report.learnt:
         yield _heading("\nLearnt from the history, for `lorebus review`")
         yield from (line for fact in report.learnt for line in wrapped(fact))

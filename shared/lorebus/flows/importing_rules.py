@@ -1,0 +1,192 @@
+"""Take in instruction files: new rules, and what became of those that were taken in before.
+
+Rules are matched by their exact words, since each follows its own line. So they merge with no
+paraphrase, and conflict only with what was learnt.
+"""
+
+import asyncio
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import count
+
+from msgspec.structs import replace
+
+from lorebus.bus.codec import Outgoing, encode
+from lorebus.domain import commands
+from lorebus.domain.decide import decide_new, decide_pair
+from lorebus.domain.events import Event, MemoryEvent, Receipt
+from lorebus.domain.evolve import begin, evolve
+from lorebus.domain.expiry import live_revisions
+from lorebus.domain.ids import derived_id
+from lorebus.domain.state import MemoryState, RevisionRef
+from lorebus.errors import Refused, Unavailable
+from lorebus.flows.comparing import Comparer
+from lorebus.flows.known import Known
+from lorebus.flows.surveying import RETIRED, Survey
+from lorebus.flows.workspace import Inspection, Workspace
+from lorebus.sources.caching import keep
+from lorebus.sources.results import Imported, Outcome
+from lorebus.sources.rulebook import Fate, Written, follows_a_file, rules_of, sources_of
+from lorebus.sources.shelf import Reached, Unfollowed
+from lorebus.view.conflicting import conflicts_with
+from lorebus.view.questions import History, Probe
+
+_TURNED_DOWN = "It was forgotten, or lost a conflict. Reword the line to bring it back."
+
+
+class RuleImport:
+    def __init__(self, workspace: Workspace, here: Inspection, known: Known) -> None:
+        self._workspace, self._here, self._known = workspace, here, known
+        self._survey = Survey(workspace, here)
+        self._events: list[Outgoing] = []
+        self._new: list[MemoryState] = []
+        self._live = {m.id: m for m in known.memories if live_revisions(m, workspace.now())}
+        self._turned_down: dict[str, str] = {}
+
+    async def run(
+        self, files: list[str], *, is_whole: bool, dedupe: bool, dry_run: bool
+    ) -> list[Imported]:
+        """`is_whole` takes in the rules of files that are gone, too."""
+        reached = await asyncio.to_thread(self._survey.shelf.reach, files)
+        read = [each for each in reached if isinstance(each, Reached)]
+        written = list(rules_of(self._survey.shelf, read))
+        if dedupe:
+            await self._find_turned_down({each.key for each in written})
+            paths = None if is_whole else {each.path for each in read}
+            results = await asyncio.to_thread(lambda: list(self._take_in(written, paths)))
+        else:
+            results = await asyncio.to_thread(lambda: [self._store([w]) for w in written])
+        if self._events and not dry_run:
+            await self._workspace.publish(self._events)
+            keep(self._survey.mark, "")
+            with suppress(Unavailable):
+                results = await self._with_conflicts(results) if dedupe else results
+        order = {each.path: n for n, each in enumerate(reached)}
+        results += self._left_out(reached)
+        return sorted(results, key=lambda r: (order.get(r.path, len(order)), r.line or 0))
+
+    def _left_out(self, reached: list[Reached | Unfollowed]) -> Iterator[Imported]:
+        for each in reached:
+            if isinstance(each, Unfollowed):
+                yield Imported(each.path, each.line, "skipped", None, each.why)
+            else:
+                faults = self._survey.shelf.document(each.path).faults
+                yield from (Imported(each.path, at, "refused", None, why) for at, why in faults)
+
+    async def _find_turned_down(self, keys: set[str]) -> None:
+        """One that went with its line comes back with it, to a checkout that saw it go."""
+        for memory in filter(follows_a_file, self._known.memories):
+            said = keys.intersection(each.text_key for each in memory.revisions)
+            if said and memory.id not in self._live:
+                messages = await self._workspace.view.ask(History(self._workspace.repo, memory.id))
+                events = (json.loads(each.data) for each in messages)
+                went = next((e for e in events if e.get("reason") == RETIRED), None)
+                commit = went and went.get("commit")
+                if not went or (commit and not self._here.history.contains(commit)):
+                    self._turned_down |= dict.fromkeys(said, memory.id)
+
+    def _take_in(self, written: list[Written], paths: set[str] | None) -> Iterator[Imported]:
+        by_key = defaultdict(list)
+        for each in written:
+            by_key[each.key].append(each)
+        rules = list(filter(follows_a_file, self._live.values()))
+        dead = [each for each in self._known.memories if each.id in self._turned_down.values()]
+        for fate in self._survey.fates(rules, dead):
+            places = by_key.pop(fate.written[0].key, []) if fate.written else []
+            if places or paths is None or not paths.isdisjoint(sources_of(fate.memory)):
+                yield from self._follow(fate, places)
+        for done, (key, places) in enumerate(by_key.items()):
+            self._workspace.progress("Importing", done, len(by_key))
+            if key in self._turned_down:
+                results = [_result(w, "skipped", self._turned_down[key]) for w in places]
+                yield from (replace(each, error=_TURNED_DOWN) for each in results)
+            else:
+                yield (first := self._store(places, key))
+                yield from _again(first, places[1:])
+
+    def _follow(self, fate: Fate, places: list[Written]) -> Iterator[Imported]:
+        survey, memory = self._survey, fate.memory
+        is_told = survey.is_news(fate) and survey.speaks_for_default(fate)
+        if fate.what == "deleted":
+            yield self._retire(fate, is_told or survey.is_only_here(memory))
+            return
+        places = places or list(fate.written)
+        try:
+            events = survey.events(fate) if is_told or fate.what == "edited" else []
+            memory = self._evolved(memory, events)
+            revision = memory.revisions[-1] if fate.what == "edited" else fate.revision
+            self._add([*events, *survey.restatements(Fate("kept", memory, revision, places))])
+            first = _result(places[0], "corrected" if fate.what == "edited" else "reinforced")
+        except Refused as refusal:
+            first = replace(_result(places[0], "refused"), error=str(refusal))
+        yield (first := replace(first, id=memory.id))
+        yield from _again(first, places[1:])
+
+    def _retire(self, fate: Fate, may_tell: bool) -> Imported:
+        path, memory_id = sources_of(fate.memory)[0], fate.memory.id
+        if may_tell:
+            self._add(self._survey.events(fate))
+            return Imported(path, None, "retired", memory_id, None, fact=fate.revision.fact)
+        why = "A rule was deleted here. It is retired once the default branch has lost it too."
+        return Imported(path, None, "skipped", memory_id, why, fact=fate.revision.fact)
+
+    def _store(self, places: list[Written], key: str | None = None) -> Imported:
+        """With a key, two people who import at once arrive at one memory."""
+        stamp = self._workspace.stamp(self._here.history)
+        ids = (derived_id("rule", key, str(n)) for n in count()) if key else iter([stamp.id])
+        stamp = replace(stamp, id=next(each for each in ids if not self._known.has_id(each)))
+        try:
+            remember = commands.Remember(
+                statement=self._survey.statement(places[0]),
+                captured=self._survey.captured(places[0]),
+                pin=True,
+                mergeable=False,
+            )
+            created = decide_new(remember, stamp)
+            memory = begin(created, Receipt("", stamp.at), 0)
+            fate = Fate("kept", memory, memory.revisions[0], places)
+            self._add([created, *self._survey.restatements(fate)])
+        except Refused as refusal:
+            return replace(_result(places[0], "refused"), error=str(refusal))
+        self._new.append(memory)
+        return _result(places[0], "created", memory.id)
+
+    def _evolved(self, memory: MemoryState, events: Sequence[Event]) -> MemoryState:
+        for event in events:
+            if isinstance(event, MemoryEvent):
+                memory = evolve(memory, event, Receipt("", event.at))
+        return memory
+
+    def _add(self, events: Sequence[Event]) -> None:
+        self._events += [encode(each) for each in events]
+
+    async def _with_conflicts(self, results: list[Imported]) -> list[Imported]:
+        if all(map(follows_a_file, self._live.values())):
+            return results
+        probes = [Probe.of(each.id, each.revisions[0]) for each in self._new]
+        related = await Comparer(self._workspace, self._here).related(probes)
+        raised = [
+            conflict
+            for memory, near in zip(self._new, related, strict=True)
+            for conflict in conflicts_with(
+                RevisionRef(memory.id, memory.id),
+                [each for each in near if not follows_a_file(each.entry.memory)],
+            )
+        ]
+        stamp = self._workspace.stamp(self._here.history)
+        await self._workspace.publish([encode(decide_pair(each, stamp)) for each in raised])
+        ids = {each.later.memory_id for each in raised}
+        return [replace(r, outcome="conflict") if r.id in ids else r for r in results]
+
+
+def _result(written: Written, outcome: Outcome, memory_id: str | None = None) -> Imported:
+    rule = written.rule
+    return Imported(written.path, rule.start, outcome, memory_id, None, fact=rule.fact)
+
+
+def _again(first: Imported, places: list[Written]) -> Iterator[Imported]:
+    """The same rule in other places."""
+    outcome: Outcome = "refused" if first.error else "reinforced"
+    return (replace(_result(each, outcome, first.id), error=first.error) for each in places)

@@ -1,0 +1,61 @@
+"""YAML frontmatter as people write it, which is often not YAML."""
+
+import re
+from typing import Any, NamedTuple
+
+import yaml
+
+_BLOCK = re.compile(r"\s*---[ \t]*\n((?:.*\n)*?)(?:---|\.\.\.)[ \t]*(?:\n|\Z)")
+_KEY = re.compile(r"^([A-Za-z_][\w-]*)[ \t]*:(?!//)", re.MULTILINE)
+_OPENS_WITH_KEY = re.compile(r"(?:[ \t]*(?:#.*)?\n)*+(?:\Z|[ \t]*[A-Za-z_][\w-]*[ \t]*:)")
+_GLOB = re.compile(r"(?:\{[^{}\n]*\}|[^,\n])+")
+_QUOTES = " \t\xa0\"'`“”‘’"
+_NOTHING = ("", "null", "~")
+
+
+class Split(NamedTuple):
+    # Keys are in lower case, and values are text, or lists and mappings of text.
+    fields: dict[str, Any]
+    # With blank lines where the frontmatter stood, so that lines keep their numbers.
+    body: str
+
+
+def split_frontmatter(text: str) -> Split:
+    """Tools stack a new block on an old one. The first to give a value decides."""
+    fields: dict[str, Any] = {}
+    at = 0
+    while (block := first_block(text, at)) and (not at or block[0]):
+        fields, at = block[0] | {key: value for key, value in fields.items() if value}, block[1]
+    return Split(fields, "\n" * text.count("\n", 0, at) + text[at:])
+
+
+def first_block(text: str, at: int = 0) -> tuple[dict[str, Any], int] | None:
+    """Its fields, and where it ends. Text between two rules is no frontmatter."""
+    block = _BLOCK.match(text, at)
+    if block is None or not _OPENS_WITH_KEY.match(block[1]):
+        return None
+    parts = _KEY.split(block[1].removeprefix(" "))
+    pairs = zip(parts[1::2], parts[2::2], strict=True)
+    return {key.lower(): _value_of(raw) for key, raw in pairs}, block.end()
+
+
+def _value_of(raw: str) -> Any:
+    """Each alone, so that one bad value spoils no other. This loader makes nothing but text."""
+    try:
+        value = yaml.load(f"key: {raw}", Loader=yaml.BaseLoader)["key"]
+    except (yaml.YAMLError, RecursionError, ValueError):
+        return raw.strip()
+    return raw.strip() if isinstance(value, dict) and raw.lstrip().startswith("{") else value
+
+
+def globs_in(value: object) -> list[str]:
+    """From a list, or from text with commas outside its braces, quoted or not."""
+    items = value if isinstance(value, list) else [value]
+    texts = (_unbracketed(each.strip()) for each in items if isinstance(each, str))
+    parts = (part.strip().removeprefix("- ") for text in texts for part in _GLOB.findall(text))
+    globs = (part.strip(_QUOTES) for part in parts)
+    return list(dict.fromkeys(glob for glob in globs if glob not in _NOTHING))
+
+
+def _unbracketed(text: str) -> str:
+    return text[1:-1] if text.startswith("[") and text.endswith("]") else text

@@ -1,0 +1,60 @@
+"""A file's text, however an editor or a shell saved it."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+from lorebus.errors import Refused
+
+MAX_FILE_BYTES = 256 * 2**20
+MAX_MARKDOWN_BYTES = 2**20
+
+_LINE_END = re.compile(r"\r*\n|\r")
+
+
+class Piped(os.PathLike[str]):
+    """What was read already from a pipe, under the name that it was given by."""
+
+    def __init__(self, name: str, data: bytes) -> None:
+        self.name, self.data = name, data
+
+    def __fspath__(self) -> str:
+        return self.name
+
+
+def bytes_of(path: os.PathLike[str]) -> bytes:
+    if isinstance(path, Piped):
+        data = path.data
+    else:
+        try:
+            with Path(path).open("rb") as file:
+                data = file.read(MAX_FILE_BYTES + 1)
+        except OSError as error:
+            raise Refused(f"Cannot read it: {error.strerror}. Check the path.") from error
+    if len(data) > MAX_FILE_BYTES:
+        raise Refused(f"It is over {MAX_FILE_BYTES // 2**20} MB. Split it.")
+    return data
+
+
+def text_of(data: bytes) -> str:
+    encoding = json.detect_encoding(data)
+    if encoding.startswith("utf-8"):
+        text = "".join(map(_line_of, data.splitlines(keepends=True)))
+    else:
+        text = data.decode(encoding, errors="replace")
+    if "\0" in text[:4096]:
+        raise Refused("It is not text. Save it as Markdown, or as JSON Lines.")
+    return _LINE_END.sub("\n", text).lstrip("\ufeff")
+
+
+def _line_of(data: bytes) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:  # What Notepad and Excel call ANSI.
+        return data.decode("cp1252", errors="replace")
+
+
+def refuse_long_markdown(size_bytes: int) -> None:
+    if size_bytes > MAX_MARKDOWN_BYTES:
+        raise Refused(f"It is over {MAX_MARKDOWN_BYTES // 2**20} MB of Markdown. Split it.")
