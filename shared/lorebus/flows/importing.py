@@ -110,7 +110,8 @@ async def _restore(
             results.append(item.left_out(row))
     await exports.flush()
     _note_name(workspace, not dry_run)
-    return results
+    is_new = ("created", "corrected")
+    return [replace(r, queued=exports.has_queued and r.outcome in is_new) for r in results]
 
 
 def _scope_of(item: Item) -> Scope | None:

@@ -33,6 +33,7 @@ class ExportImport:
     def __init__(self, workspace: Workspace, known: Known, *, dedupe: bool, dry_run: bool) -> None:
         self._workspace, self._here, self._known = workspace, Inspection(workspace), known
         self._dedupe, self._dry_run = dedupe, dry_run
+        self.has_queued = False
         self._events: list[Outgoing] = []
         # What this import has stored: ids by their words, and the memories that are new.
         self._said: dict[str, str] = {}
@@ -51,7 +52,7 @@ class ExportImport:
 
     async def flush(self) -> None:
         events, self._events = self._events, []
-        await self._workspace.publish([] if self._dry_run else events)
+        self.has_queued |= await self._workspace.publish([] if self._dry_run else events)
 
     def _create(self, item: Item, row: Exported) -> Imported:
         statement = statement_of(row.draft(), self._workspace.now())

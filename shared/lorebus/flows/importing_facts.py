@@ -40,8 +40,8 @@ class FactImport:
             for draft, result in ready:
                 if draft and (done := await anext(stored)):
                     warning = None if done.error else result.warning
-                    said = {"id": done.id, "error": done.error, "warning": warning}
-                    result = replace(result, outcome=done.outcome, **said)
+                    said = (done.outcome, done.id, done.error, warning, done.queued)
+                    result = Imported(result.path, result.line, *said)
                 yield result
 
     def _prepare(self, item: Item, dry_run: bool) -> tuple[Draft | None, Imported]:

@@ -33,6 +33,7 @@ from lorebus.sources.shelf import Reached, Unfollowed
 from lorebus.view.conflicting import conflicts_with
 from lorebus.view.questions import History, Probe
 
+_WRITES = ("created", "corrected", "retired")
 _TURNED_DOWN = "It was forgotten, or lost a conflict. Reword the line to bring it back."
 
 
@@ -59,7 +60,8 @@ class RuleImport:
         else:
             results = await asyncio.to_thread(lambda: [self._store([w]) for w in written])
         if self._events and not dry_run:
-            await self._workspace.publish(self._events)
+            if await self._workspace.publish(self._events):
+                results = [replace(r, queued=r.outcome in _WRITES) for r in results]
             keep(self._survey.mark, "")
             with suppress(Unavailable):
                 results = await self._with_conflicts(results) if dedupe else results
@@ -115,7 +117,7 @@ class RuleImport:
         places = places or list(fate.written)
         try:
             events = survey.events(fate) if is_told or fate.what == "edited" else []
-            memory = self._evolved(memory, events)
+            memory = _evolved(memory, events)
             revision = memory.revisions[-1] if fate.what == "edited" else fate.revision
             self._add([*events, *survey.restatements(Fate("kept", memory, revision, places))])
             first = _result(places[0], "corrected" if fate.what == "edited" else "reinforced")
@@ -153,12 +155,6 @@ class RuleImport:
         self._new.append(memory)
         return _result(places[0], "created", memory.id)
 
-    def _evolved(self, memory: MemoryState, events: Sequence[Event]) -> MemoryState:
-        for event in events:
-            if isinstance(event, MemoryEvent):
-                memory = evolve(memory, event, Receipt("", event.at))
-        return memory
-
     def _add(self, events: Sequence[Event]) -> None:
         self._events += [encode(each) for each in events]
 
@@ -179,6 +175,13 @@ class RuleImport:
         await self._workspace.publish([encode(decide_pair(each, stamp)) for each in raised])
         ids = {each.later.memory_id for each in raised}
         return [replace(r, outcome="conflict") if r.id in ids else r for r in results]
+
+
+def _evolved(memory: MemoryState, events: Sequence[Event]) -> MemoryState:
+    for event in events:
+        if isinstance(event, MemoryEvent):
+            memory = evolve(memory, event, Receipt("", event.at))
+    return memory
 
 
 def _result(written: Written, outcome: Outcome, memory_id: str | None = None) -> Imported:

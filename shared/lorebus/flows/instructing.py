@@ -87,7 +87,7 @@ class Instructions:
         ruled = {r.text_key for m in _rules_among(chosen) for r in m.revisions[-1:]}
         chosen = [each for each in chosen if not _repeats(each.entry.memory, ruled)]
         total = found.total - len(found.matches) + len(chosen)
-        return Found(_in_turn(chosen) if search.steady else chosen, found.notice, total)
+        return replace(found, matches=_in_turn(chosen) if search.steady else chosen, total=total)
 
     def _is_wanted(self, memory: MemoryState, search: Search) -> bool:
         if not follows_a_file(memory):

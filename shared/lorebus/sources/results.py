@@ -21,6 +21,8 @@ class Imported(msgspec.Struct, frozen=True, omit_defaults=True):
     error: str | None
     # What had to change for it to be stored.
     warning: str | None = None
+    # Whether it waits in the outbox for a team's bus.
+    queued: bool = False
     # Only in a dry run, which leaves nothing to look up.
     fact: str | None = None
 

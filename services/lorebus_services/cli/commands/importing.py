@@ -133,4 +133,6 @@ def _summary(results: list[Imported], has_paths: bool, dry_run: bool) -> Iterato
             yield f"{click.style(_where(each), dim=True)}: {each.outcome}: {one_line(each.fact)}"
     read = count(len(results), "row" if has_paths else "rule")
     ending = " Nothing was stored." if dry_run else ""
+    if queued := sum(each.queued for each in results):
+        ending = f" Queued until the team's bus is back: {queued:,}."
     yield f"Read {read}{': ' if results else ''}{tally(results)}.{ending}"
