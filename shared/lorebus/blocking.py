@@ -70,6 +70,8 @@ class BlockingLore:
     correct = _blocking(Lore.correct)
     learn_from_history = _blocking(Lore.learn_from_history)
     learn_from_diff = _blocking(Lore.learn_from_diff)
+    learn_from_transcript = _blocking(Lore.learn_from_transcript)
+    judge = _blocking(Lore.judge)
     conflicts = _blocking(Lore.conflicts)
     resolve = _blocking(Lore.resolve)
     pin = _blocking(Lore.pin)

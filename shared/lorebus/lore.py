@@ -39,6 +39,7 @@ from lorebus.view.launch import Notify
 from lorebus.view.questions import CitedPaths, Describe, Progress, Replay, Replayed, View
 
 if TYPE_CHECKING:
+    from lorebus.llm.results import Judged, Learnt
     from lorebus.sources.results import Imported
     from lorebus.team.target import Login
     from lorebus.working import WorkingMemory
@@ -250,6 +251,20 @@ class Lore:
         from lorebus.flows.learning import from_diff
 
         return await from_diff(await self._ready(), base, dry_run=dry_run)
+
+    async def learn_from_transcript(
+        self, path: str | os.PathLike[str], *, dry_run: bool = False
+    ) -> "Learnt":
+        """Have the language model draw memories from an agent's transcript."""
+        from lorebus.flows.extracting import from_transcript
+
+        return await from_transcript(await self._ready(), Path(path), dry_run=dry_run)
+
+    async def judge(self, *, dry_run: bool = False) -> "Judged":
+        """Have the language model confirm, correct or retire memories, against their code."""
+        from lorebus.flows.judging import judge
+
+        return await judge(await self._ready(), dry_run=dry_run)
 
     async def conflicts(self) -> builtins.list[OpenConflict]:
         """The open conflicts, each side with its verdict here."""

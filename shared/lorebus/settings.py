@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from typing import TypeVar
 
 import msgspec
 from msgspec.structs import replace
@@ -11,6 +12,9 @@ from lorebus.home import Home
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 DEFAULT_JUDGE = "cross-encoder/nli-deberta-v3-xsmall"
+DEFAULT_LLM_TIMEOUT_SECONDS = 120.0
+
+T = TypeVar("T")
 
 
 class Settings(msgspec.Struct, frozen=True):
@@ -22,17 +26,47 @@ class Settings(msgspec.Struct, frozen=True):
     remind: bool = True
 
 
+class LlmSettings(msgspec.Struct, frozen=True, rename=lambda name: f"llm_{name}"):
+    """The optional language model. Kept apart, so that only what uses it holds the key."""
+
+    url: str = ""
+    model: str = ""
+    key: str = ""
+    # Seconds for one answer. The environment gives it as text.
+    timeout: float | str = DEFAULT_LLM_TIMEOUT_SECONDS
+
+    def __repr__(self) -> str:
+        return f"LlmSettings(model={self.model!r})"
+
+
 def read_settings(home: Home) -> Settings:
-    try:
-        data = home.config.read_bytes()
-        given = tomllib.loads(data.decode("utf-16" if b"\0" in data else "utf-8-sig"))
-        settings = msgspec.convert(given, Settings)
-    except FileNotFoundError:
-        settings = Settings()
-    except (OSError, ValueError, msgspec.ValidationError) as error:
-        raise Unavailable(f"Cannot read {home.config}: {error}.\nMend or delete it.") from error
+    settings = _configured(home, Settings)
     return replace(
         settings,
         model=os.environ.get("LOREBUS_MODEL") or settings.model,
         judge=os.environ.get("LOREBUS_JUDGE") or settings.judge,
     )
+
+
+def read_llm_settings(home: Home) -> LlmSettings:
+    saved = _configured(home, LlmSettings)
+    url = (os.environ.get("LOREBUS_LLM_URL") or saved.url).strip()
+    # A key that was saved with one address is not sent to another.
+    saved_key = saved.key if saved.url.strip().rstrip("/") in ("", url.rstrip("/")) else ""
+    return LlmSettings(
+        url=url,
+        model=(os.environ.get("LOREBUS_LLM_MODEL") or saved.model).strip(),
+        key=(os.environ.get("LOREBUS_LLM_KEY") or saved_key).strip(),
+        timeout=os.environ.get("LOREBUS_LLM_TIMEOUT") or saved.timeout,
+    )
+
+
+def _configured(home: Home, kind: type[T]) -> T:
+    try:
+        data = home.config.read_bytes()
+        given = tomllib.loads(data.decode("utf-16" if b"\0" in data else "utf-8-sig"))
+        return msgspec.convert(given, kind)
+    except FileNotFoundError:
+        return kind()
+    except (OSError, ValueError, msgspec.ValidationError) as error:
+        raise Unavailable(f"Cannot read {home.config}: {error}.\nMend or delete it.") from error

@@ -9,11 +9,12 @@ import click
 
 from lorebus.domain.events import Kind
 from lorebus.domain.scope import Scope
+from lorebus.llm.results import Judged, Judgement
 from lorebus.lore import Lore
 from lorebus.results import Memory, Recalled
 from lorebus_services.cli.options import parse_time, scope_option, with_lore
-from lorebus_services.cli.output import EXIT_REFUSED, Output
-from lorebus_services.cli.render import card, count, label, spaced
+from lorebus_services.cli.output import EXIT_COULD_NOT_RUN, EXIT_REFUSED, Output
+from lorebus_services.cli.render import card, count, label, short, spaced, wrapped
 
 _NONE_YET = 'Store one with `lorebus remember "A fact." --cite PATH:LINE`.'
 
@@ -71,8 +72,14 @@ def _recalled(recalled: Recalled) -> Iterator[str]:
 
 @click.command()
 @click.option("--all", "every", is_flag=True, help="Show the memories that hold, too.")
+@click.option(
+    "--judge",
+    is_flag=True,
+    help="Have the language model that you have set confirm, correct or retire memories.",
+)
+@click.option("--dry-run", is_flag=True, help="With --judge: show what it would do.")
 @with_lore()
-async def check(lore: Lore, output: Output, every: bool) -> int:
+async def check(lore: Lore, output: Output, every: bool, judge: bool, dry_run: bool) -> int:
     """Check every memory against this checkout.
 
     Exits with 1 if any is stale or suspect, so that CI can run it.
@@ -80,10 +87,49 @@ async def check(lore: Lore, output: Output, every: bool) -> int:
     \b
     Example:
         lorebus check
+        lorebus check --judge --dry-run
     """
+    if judge:
+        return await _judge(lore, output, every=every, dry_run=dry_run)
+    if dry_run:
+        raise click.UsageError("--dry-run goes with --judge.")
     memories = await lore.check()
     output.result({"memories": memories}, lambda: _checked(memories, every=every))
     return EXIT_REFUSED if any(each.review for each in memories) else 0
+
+
+async def _judge(lore: Lore, output: Output, *, every: bool, dry_run: bool) -> int:
+    judged = await lore.judge(dry_run=dry_run)
+    output.result(judged, lambda: _judged(judged, every=every, dry_run=dry_run))
+    if judged.error and not output.as_json:
+        output.fail(f"{judged.error} The next run goes on from here.", refused=False)
+    if judged.error:
+        return EXIT_COULD_NOT_RUN
+    return EXIT_REFUSED if any(each.review for each in judged.memories) else 0
+
+
+def _judged(judged: Judged, *, every: bool, dry_run: bool) -> Iterator[str]:
+    for each in judged.judgements:
+        if every or (each.verdict, each.outcome) != ("valid", "confirmed"):
+            yield from _judgement(each)
+    outcomes = Counter[str](each.outcome for each in judged.judgements)
+    outcomes["upheld before"] = judged.unchanged
+    tally = ", ".join(f"{number:,} {name}" for name, number in outcomes.items() if number)
+    if tally:
+        yield f"Judged: {tally}." + (" That was a dry run: nothing was changed." * dry_run)
+        yield ""
+    yield from _checked(judged.memories, every=every)
+
+
+def _judgement(each: Judgement) -> Iterator[str]:
+    is_undone = each.outcome in ("left", "rejected") and each.proposed not in (None, "unsure")
+    wish = f" (the model would {each.proposed} it)" if is_undone else ""
+    outcome = f"{label(each.verdict)}, {label(each.outcome)}{wish}"
+    yield f"{click.style(short(each.id), fg='yellow')}  {outcome}"
+    correction = each.correction and f"Correction: {each.correction}"
+    for text in filter(None, (each.fact, correction, each.why and f"Why: {each.why}")):
+        yield from wrapped(text)
+    yield ""
 
 
 def _checked(memories: list[Memory], *, every: bool) -> Iterator[str]:
