@@ -84,15 +84,23 @@ class _Consumer:
     def __init__(self, link: Link, repo: str) -> None:
         self.drained = False
         self._link, self._repo = link, repo
-        self._name = f"{stream_name(repo)}.{secrets.token_hex(12)}"
+        self._name = ""
         self._inbox = link.client.new_inbox()
         self._arrived: list[Msg] = []
         self._wake = asyncio.Event()
         self._delivered = self._pulls = self._messages_due = self._bytes_due = 0
 
     async def open(self, start: int) -> None:
+        subscribing = self._link.client.subscribe(f"{self._inbox}.*", cb=self._receive)
+        self._subscription = await self._link.guard(subscribing)
+        # A cluster puts each new consumer on any of the replicas, even one that is down.
+        self._name, self.drained = await self._link.insist(lambda: self._create(start))
+
+    async def _create(self, start: int) -> tuple[str, bool]:
+        """Return its name in subjects, and whether it has nothing to deliver yet."""
+        stream, name = stream_name(self._repo), secrets.token_hex(12)
         config = {
-            "name": self._name.partition(".")[2],
+            "name": name,
             "filter_subject": all_subjects(self._repo),
             "deliver_policy": "by_start_sequence",
             "opt_start_seq": start,
@@ -101,13 +109,11 @@ class _Consumer:
             "num_replicas": 1,
             "inactive_threshold": CONSUMER_IDLE_SECONDS * 10**9,
         }
-        subscribing = self._link.client.subscribe(f"{self._inbox}.*", cb=self._receive)
-        self._subscription = await self._link.guard(subscribing)
         info = await self._link.api(
-            f"CONSUMER.CREATE.{self._name}.{all_subjects(self._repo)}",
-            {"stream_name": stream_name(self._repo), "config": config},
+            f"CONSUMER.CREATE.{stream}.{name}.{all_subjects(self._repo)}",
+            {"stream_name": stream, "config": config},
         )
-        self.drained = info["num_pending"] == 0
+        return f"{stream}.{name}", info["num_pending"] == 0
 
     async def aclose(self) -> None:
         if hasattr(self, "_subscription"):

@@ -9,7 +9,7 @@ import functools
 import random
 import re
 import ssl
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from typing import Any, Self, TypeVar
 
@@ -18,6 +18,7 @@ import nats.errors
 from nats.aio.client import Client
 
 from lorebus.bus.address import BusAddress
+from lorebus.bus.racing import race
 from lorebus.bus.rights import authorship_refused, login_refused, read_refused, write_refused
 from lorebus.errors import LorebusError, Unavailable
 
@@ -26,6 +27,8 @@ REQUEST_TIMEOUT_SECONDS = 5.0
 PING_INTERVAL_SECONDS = 20
 NEXT_SERVER_SECONDS = 0.3
 CLOSE_SECONDS = 0.5
+ASK_AGAIN_SECONDS = 0.4
+MAX_ASKINGS = 12
 
 _VIOLATION = re.compile(r'permissions violation for \w+ to "([^"]*)"', re.IGNORECASE)
 
@@ -62,19 +65,13 @@ class Link:
     @classmethod
     async def open(cls, address: BusAddress) -> "Link":
         """To the first server that answers. One that hangs holds the next up only briefly."""
-        untried, trying = random.sample(address.urls, len(address.urls)), set[asyncio.Task[Link]]()
-        try:
-            while True:
-                if untried:
-                    trying.add(asyncio.create_task(cls(address, untried.pop())._connect()))
-                wait = NEXT_SERVER_SECONDS if untried else None
-                done, _ = await asyncio.wait(trying, timeout=wait, return_when="FIRST_COMPLETED")
-                for attempt in done:
-                    trying.remove(attempt)
-                    if not (attempt.exception() and (untried or trying)):
-                        return attempt.result()
-        finally:
-            await _abandon(trying)
+        urls = random.sample(address.urls, len(address.urls))
+        attempts = [functools.partial(cls._to, address, url) for url in urls]
+        return await race(attempts, NEXT_SERVER_SECONDS, outlasts_failures=True, discard=Link.close)
+
+    @classmethod
+    async def _to(cls, address: BusAddress, url: str) -> "Link":
+        return await cls(address, url)._connect()
 
     async def _connect(self) -> Self:
         address = self.address
@@ -137,6 +134,11 @@ class Link:
     def is_open(self) -> bool:
         return self.client.is_connected and not self.lost.done()
 
+    @property
+    def known_servers(self) -> int:
+        """Those that we were given, or else those that this one says are in its cluster."""
+        return max(len(self.address.urls), len(self.client.servers))
+
     async def close(self) -> None:
         await self._on_closed()
         with suppress(OSError, nats.errors.Error):
@@ -181,13 +183,11 @@ class Link:
         data = b"" if body is None else msgspec.json.encode(body)
         return await self.guard(self.request(f"$JS.API.{operation}", data))
 
-
-async def _abandon(attempts: set[asyncio.Task[Link]]) -> None:
-    for attempt in attempts:
-        attempt.cancel()
-    for outcome in await asyncio.gather(*attempts, return_exceptions=True):
-        if isinstance(outcome, Link):
-            await outcome.close()
+    async def insist(self, ask: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        """A cluster never answers what it was asked while a server was down. So ask it again."""
+        if self.known_servers == 1:
+            return await ask()
+        return await race([ask] * MAX_ASKINGS, ASK_AGAIN_SECONDS)
 
 
 def _tls_context(ca: str | None) -> ssl.SSLContext:

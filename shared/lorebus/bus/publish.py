@@ -75,7 +75,11 @@ async def _publish_window(
     async def attempt(link: Link) -> None:
         _require_room(link.address, sum(len(event.data) for event in waiting.values()))
         try:
-            await link.guard(_all([send(link, event) for event in waiting.values()]))
+            # A cluster that found its leader amid a burst would store only the later events.
+            if len(waiting) == 1 or (waiting and link.known_servers > 1):
+                await link.guard(send(link, next(iter(waiting.values()))))
+            if waiting:
+                await link.guard(_all([send(link, event) for event in waiting.values()]))
         except NoResponders:
             await stream_state(link, repo)
             raise

@@ -21,11 +21,11 @@ class StreamState(msgspec.Struct, frozen=True):
 async def stream_state(link: Link, repo: str) -> StreamState:
     """Make the stream if there is none yet."""
     try:
-        info = await link.api(f"STREAM.INFO.{stream_name(repo)}")
+        info = await link.insist(lambda: link.api(f"STREAM.INFO.{stream_name(repo)}"))
     except ApiError as error:
         if error.code != STREAM_NOT_FOUND:
             raise
-        config = stream_config(repo, replicas=replicas_for(len(link.address.urls)))
+        config = stream_config(repo, replicas=replicas_for(link.known_servers))
         info = await link.api(f"STREAM.CREATE.{stream_name(repo)}", config)
     state, is_replicated = info["state"], info["config"].get("num_replicas", 1) > 1
     if is_replicated and not info.get("cluster", {}).get("leader"):

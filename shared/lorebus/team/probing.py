@@ -14,6 +14,8 @@ from lorebus.bus.subjects import event_subject
 from lorebus.errors import Refused, Unavailable
 
 PATIENCE_SECONDS = 2.0
+# A cluster that has just started, or has lost a server, first chooses its leaders.
+CLUSTER_PATIENCE_SECONDS = 20.0
 WRONG_STREAM = 10060
 
 
@@ -54,9 +56,13 @@ async def _probe(address: BusAddress) -> Admission:
         dotted = f"{version.major}.{version.minor}.{version.patch}"
         return Admission(found, dotted, await _may_write(link))
 
+    async def patience_seconds(link: Link) -> float:
+        return CLUSTER_PATIENCE_SECONDS if link.known_servers > 1 else PATIENCE_SECONDS
+
     bus = Bus.at(address)
     try:
-        return await patiently(bus, attempt, PATIENCE_SECONDS)
+        patience = await patiently(bus, patience_seconds, PATIENCE_SECONDS)
+        return await patiently(bus, attempt, patience)
     finally:
         await bus.close()
 
