@@ -3,14 +3,17 @@
 
 SET_UP := sh scripts/with-python.sh scripts/set_up.py
 
-.PHONY: help demo test test-clients lint lock
+.PHONY: help demo test test-cluster test-clients examples lint lock schema
 
 help:
 	@echo "make demo          Show lorebus at work, in a throwaway home and repository"
 	@echo "make test          Run the tests"
+	@echo "make test-cluster  Kill and pause the servers of a cluster under load (two minutes)"
 	@echo "make test-clients  Run the real coding agents against a scripted model (Linux, 1.5 GB)"
+	@echo "make examples      Install the JavaScript examples' packages, which some tests need"
 	@echo "make lint          Check style, types and the direction of imports"
 	@echo "make lock          Bring requirements.lock in line with pyproject.toml"
+	@echo "make schema        Bring docs/events.schema.json in line with the events"
 
 demo:
 	@$(SET_UP) runtime
@@ -18,12 +21,20 @@ demo:
 
 test:
 	@$(SET_UP) dev
-	.venv/bin/pytest -n auto
+	.venv/bin/pytest -n auto -rfEs
+
+# LOREBUS_NATS_SERVER picks the server: make test-cluster LOREBUS_NATS_SERVER=/path/to/nats-server
+test-cluster:
+	@$(SET_UP) dev
+	LOREBUS_TEST_CLUSTER=1 .venv/bin/pytest tests/cluster -rA -n 2 $(ARGS)
 
 # ARGS goes to pytest: make test-clients ARGS="-k codex"
 test-clients:
 	@$(SET_UP) dev
 	.venv/bin/python scripts/client_tests.py $(ARGS)
+
+examples:
+	cd examples/javascript && npm ci --ignore-scripts --no-audit --no-fund
 
 lint:
 	@$(SET_UP) dev
@@ -36,3 +47,7 @@ lock:
 	@$(SET_UP) uv
 	.venv/bin/uv pip compile pyproject.toml --universal --extra dev --python-version 3.11 \
 		--no-header --quiet --output-file requirements.lock
+
+schema:
+	@$(SET_UP) runtime
+	.venv/bin/python scripts/event_schema.py

@@ -37,10 +37,10 @@ def test_each_python_example_stores_a_valid_memory(repo):
 
 
 def test_every_command_and_event_is_in_the_reference():
-    commands, programs = ((ROOT / f"docs/{n}.md").read_text() for n in ("commands", "programs"))
+    commands, events = ((ROOT / f"docs/{n}.md").read_text() for n in ("commands", "events"))
     assert [n for n in app.list_commands(click.Context(app)) if f"| `{n}" not in commands] == []
     tags = [each.__struct_config__.tag for each in get_args(Event)]
-    assert [tag for tag in tags if f"| `{tag}`" not in programs] == []
+    assert [tag for tag in tags if f"| `{tag}`" not in events] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -1,0 +1,77 @@
+// Reach the bus of the repository in the working directory, and follow its log.
+
+import { execFileSync } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { setTimeout as pause } from "node:timers/promises";
+import { jetstream } from "@nats-io/jetstream";
+import { connect, credsAuthenticator } from "@nats-io/transport-node";
+
+const HEARTBEAT_MS = 2_000;
+const PULL_MS = 10_000;
+const RETRY_MS = 500;
+
+export async function open() {
+  const { repo, bus } = JSON.parse(execFileSync("lorebus", ["status", "--json"]));
+  const login = JSON.parse(readFileSync(bus.credentials));
+  const creds = login.user_credentials;
+  const connection = await connect({
+    servers: bus.urls,
+    user: login.user,
+    pass: login.password,
+    token: login.token,
+    authenticator: creds && credsAuthenticator(readFileSync(creds)),
+    tls: bus.ca ? { caFile: bus.ca } : bus.url.startsWith("tls:") ? {} : undefined,
+    inboxPrefix: bus.inbox_prefix,
+    maxReconnectAttempts: -1,
+  });
+  return { repo, bus, connection, js: jetstream(connection) };
+}
+
+// Yield each event after a position, once. `seen` has the ids of those handled before it.
+export async function* follow(link, after, seen = new Set()) {
+  for await (const message of messages(link, after)) {
+    const event = read(link, message);
+    if (event && !seen.has(event.id)) {
+      seen.add(event.id);
+      yield { ...event, position: message.seq, author: message.subject.split(".")[2] };
+    }
+  }
+}
+
+// A writer can store any bytes, so check that they are an event which agrees with its subject.
+function read({ repo }, message) {
+  try {
+    const [event, tokens] = [message.json(), message.subject.split(".")];
+    const agrees = tokens.length === 4 && tokens[3] === event.type && event.repo === repo;
+    return agrees && typeof event.id === "string" ? event : null;
+  } catch {
+    return null;
+  }
+}
+
+// A consumer lives in one server's memory. When it goes quiet, a new one goes on from our position.
+async function* messages({ bus, connection, js }, after) {
+  while (!connection.isClosed()) {
+    try {
+      const start = { opt_start_seq: after + 1, filter_subjects: bus.subject };
+      const consumer = await js.consumers.get(bus.stream, { ...start, inactive_threshold: 30_000 });
+      const batch = await consumer.consume({ expires: PULL_MS, idle_heartbeat: HEARTBEAT_MS });
+      stopWhenQuiet(batch);
+      for await (const message of batch) {
+        if (message.seq > after) yield message;
+        after = Math.max(after, message.seq);
+      }
+    } catch (error) {
+      console.error(`Trying again: ${error.message}`);
+      await pause(RETRY_MS);
+    }
+  }
+  throw (await connection.closed()) ?? new Error("The connection was closed.");
+}
+
+async function stopWhenQuiet(batch) {
+  const signs = ["heartbeats_missed", "no_responders", "consumer_deleted"];
+  for await (const { type } of batch.status()) {
+    if (signs.includes(type)) batch.stop();
+  }
+}

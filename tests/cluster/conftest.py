@@ -1,0 +1,27 @@
+"""These take minutes of elections, so `make test-cluster` runs them and `make test` does not."""
+
+import os
+
+import pytest
+
+from tests.support.clusters import plain_cluster
+from tests.support.teams import Members
+
+collect_ignore_glob = [] if os.environ.get("LOREBUS_TEST_CLUSTER") else ["test_*.py"]
+
+
+@pytest.fixture
+def members(tmp_path, nats_program):
+    members = Members(tmp_path)
+    yield members
+    members.close()
+
+
+@pytest.fixture
+def plain_servers(tmp_path, nats_program):
+    servers = plain_cluster(nats_program, tmp_path)
+    try:
+        yield {name: server.start() for name, server in servers.items()}
+    finally:
+        for server in servers.values():
+            server.stop()
