@@ -57,6 +57,8 @@ def test_instructions_as_people_save_them_read_like_clean_ones(form):
         ("To release:\n1. Tag it.\n2. Push it.", ["To release:\n1. Tag it.\n2. Push it."]),
         ("## Stack\n- React\n- Node 22", ["Stack: React; Node 22"]),
         ("## Test\n```sh\nmake test\n```", ["Test: `make test`"]),
+        ("## Setup\n1. Run:\n```\nmake\n```\n2. Go.", ["Setup:\n1. Run:\n  `make`\n2. Go."]),
+        ("Use [uv](https://example.com/uv).", ["Use uv (https://example.com/uv)."]),
         ("Be brief. Avoid:\n- Long names.", ["Be brief.", "Avoid: Long names."]),
     ],
 )

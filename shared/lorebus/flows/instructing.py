@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from lorebus.domain.citation import Citation
 from lorebus.domain.expiry import live_revisions
-from lorebus.domain.state import Entry, EvidenceSet, MemoryState, Revision
+from lorebus.domain.state import EvidenceSet, MemoryState, Revision
 from lorebus.evidence.anchoring import Located, locate
 from lorebus.evidence.findings import Finding
 from lorebus.evidence.verifier import Examined, Ruling, Verdict, secret_in
@@ -36,17 +36,11 @@ class Instructions:
     def __init__(self, workspace: Workspace, here: Inspection) -> None:
         self._workspace, self._here = workspace, here
         self._gone, self._is_thorough = Gone(here.tree), False
+        self._following = Following(workspace, here)
 
-    @cached_property
-    def _following(self) -> Following:
-        return Following(self._workspace, self._here)
-
-    async def look_closely(self, entries: list[Entry]) -> bool:
-        """For a check, which has no time limit. Return whether any of these is a rule."""
-        self._is_thorough = any(follows_a_file(each.memory) for each in entries)
-        if self._is_thorough:
-            await self._following.look()
-        return self._is_thorough
+    async def look_closely(self) -> None:
+        self._is_thorough = True
+        await self._following.look()
 
     async def search(self, search: Search) -> Found:
         """The view's answer, less the rules that this reader has no use for."""

@@ -55,7 +55,7 @@ async def recall(workspace: Workspace, request: Request) -> Recalled:
     wanted = answer.limit + 2
     while True:
         search = request.search(workspace.repo, verification.now, wanted)
-        found = await verification.instructions.search(search)
+        found = await verification.candidates(search)
         if found.matches:
             await asyncio.to_thread(answer.consider, found.matches)
         is_exhausted = len(found.matches) < wanted or wanted >= answer.limit + MAX_PASSED_OVER
@@ -78,7 +78,7 @@ async def get(workspace: Workspace, memory_id: str) -> Memory:
     if entry.memory.forgotten:
         raise MemoryIsForgotten(entry.memory.id)
     verification = Verification(workspace, Inspection(workspace))
-    if await verification.instructions.look_closely([entry]):
+    if await verification.look_closely([entry]):
         entry = await workspace.find(memory_id)
     return await asyncio.to_thread(verification.verdict_on, entry)
 
@@ -91,7 +91,7 @@ async def record_briefing(workspace: Workspace, memories: Sequence[Memory]) -> N
 async def check(workspace: Workspace) -> list[Memory]:
     verification = Verification(workspace, Inspection(workspace))
     entries = await workspace.view.ask(Everything(workspace.repo, verification.now))
-    if await verification.instructions.look_closely(entries):
+    if await verification.look_closely(entries):
         entries = await workspace.view.ask(Everything(workspace.repo, verification.now))
 
     def check_each() -> list[Memory]:

@@ -17,6 +17,7 @@ from lorebus.errors import Refused
 from lorebus.evidence.anchoring import File, capture
 from lorebus.evidence.parsing import Parsed
 from lorebus.evidence.support import INSTRUCTION
+from lorebus.flows.verifying import rules_mark
 from lorebus.flows.workspace import Inspection, Workspace
 from lorebus.sources.instructions import governed_folder
 from lorebus.sources.names import names_in
@@ -32,8 +33,7 @@ class Survey:
 
     def __init__(self, workspace: Workspace, here: Inspection) -> None:
         self.cache = workspace.home.cache / "instructions" / workspace.checkout.id
-        # There once this machine has met the repository's rules, and written anew at each import.
-        self.mark = self.cache.with_name(derived_id("rules", workspace.repo))
+        self.mark = rules_mark(workspace)
         self.shelf = Shelf(here.tree, self.cache)
         self._workspace, self._here, self._history = workspace, here, here.history
 

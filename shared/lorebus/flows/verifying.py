@@ -1,6 +1,9 @@
 """Check memories against the working tree, and gather what that gives the log to record."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -8,28 +11,60 @@ from lorebus.domain.commands import Command, Use
 from lorebus.domain.decide import decide, use_id
 from lorebus.domain.events import Event
 from lorebus.domain.expiry import live_revisions
+from lorebus.domain.ids import derived_id
 from lorebus.domain.state import Conflict, Entry, Revision
 from lorebus.evidence.sharing import anchors_to_share, check_to_share
+from lorebus.evidence.support import INSTRUCTION
 from lorebus.evidence.verifier import Ruling
 from lorebus.flows import presenting
-from lorebus.flows.instructing import Instructions
 from lorebus.flows.workspace import Inspection, Workspace
 from lorebus.results import Memory
-from lorebus.view.questions import Relay
+from lorebus.view.questions import Found, Relay, Search
+
+if TYPE_CHECKING:
+    from lorebus.flows.instructing import Instructions
+
+
+def rules_mark(workspace: Workspace) -> Path:
+    """There once this machine has met the repository's rules, and written anew at each import."""
+    return workspace.home.cache / "instructions" / derived_id("rules", workspace.repo)
+
+
+def _has_rules(entries: Iterable[Entry]) -> bool:
+    return any(each.memory.revisions[-1].origin == INSTRUCTION for each in entries)
 
 
 class Verification:
-    """Blocking, but for `record`."""
+    """Blocking, but for its coroutines."""
 
     def __init__(self, workspace: Workspace, here: Inspection) -> None:
         self.now = workspace.now()
         self._workspace, self._here = workspace, here
-        self.instructions = Instructions(workspace, here)
         self._events: list[Event] = []
+
+    @cached_property
+    def _instructions(self) -> "Instructions":
+        """A repository without imported rules does not pay for loading this."""
+        from lorebus.flows.instructing import Instructions
+
+        return Instructions(self._workspace, self._here)
+
+    async def candidates(self, search: Search) -> Found:
+        if not rules_mark(self._workspace).exists():
+            found = await self._workspace.view.ask(search)
+            if not _has_rules(each.entry for each in found.matches):
+                return found
+        return await self._instructions.search(search)
+
+    async def look_closely(self, entries: list[Entry]) -> bool:
+        """For a check, which has no time limit. Return whether these may have changed."""
+        if has_rules := _has_rules(entries):
+            await self._instructions.look_closely()
+        return has_rules
 
     def judge(self, entry: Entry) -> Ruling:
         live = live_revisions(entry.memory, self.now) or entry.memory.revisions[-1:]
-        if ruling := self.instructions.ruling(entry.memory, live):
+        if _has_rules([entry]) and (ruling := self._instructions.ruling(entry.memory, live)):
             return ruling
         ruling = self._here.verifier.judge(live)
         self._share(entry, ruling)

@@ -69,7 +69,7 @@ class Gathering:
     def _add_within(self, name: str, path: Path, folder: Path) -> None:
         if not Path(os.path.realpath(path)).is_relative_to(folder):
             self._skip(name, "It links out of its folder.")
-        elif path.name.endswith(_SUFFIXES) and path.is_file():
+        elif path.name.lower().endswith(_SUFFIXES) and path.is_file():
             self._add_file(name, path)
         else:
             self._skip(name, "It is neither Markdown nor JSON.")

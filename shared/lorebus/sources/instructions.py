@@ -67,6 +67,10 @@ def is_instruction(revision: Revision) -> bool:
     return revision.origin == INSTRUCTION and INSTRUCTION in revision.tags
 
 
+def is_prose(path: str) -> bool:
+    return path.lower().endswith(PROSE_SUFFIXES)
+
+
 def is_instruction_file(path: str) -> bool:
     return bool(_FILE.fullmatch(path))
 
@@ -83,8 +87,8 @@ def document_of(path: str, data: bytes) -> Document:
     from lorebus.sources.prose import prose_of
 
     try:
-        refuse_long_markdown(len(data))
-        fields, body = split_frontmatter(text_of(data))
+        refuse_long_markdown(text := text_of(data))
+        fields, body = split_frontmatter(text)
     except Refused as refusal:
         return Document(faults=((None, str(refusal)),))
     if set(_CONFLICT_MARK.findall(body)) == {"<" * 7, ">" * 7}:

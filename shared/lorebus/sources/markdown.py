@@ -62,9 +62,24 @@ def statements_in(prose: str) -> Iterator[Said]:
             title = re.sub(r"^\d+(\.\d+)*[.)] ", "", _words(node))
             headings = {tag: t for tag, t in headings.items() if tag < node.tag} | {node.tag: title}
             section = []
-        else:
+        elif not (section and _joined(section[-1], node)):
             section.append(node)
     yield from _under(headings, section)
+
+
+def _joined(before: Node, node: Node) -> bool:
+    """People seldom indent the code under a bullet, which ends the list there for a parser."""
+    if before.type not in _LISTS or not (blocks := before.children[-1].children):
+        return False
+    is_announced = blocks[-1].type == "paragraph" and _is_lead(blocks[-1])
+    is_close = _lines(node)[0] == _lines(before)[1] + 1
+    if node.type == "fence" and (is_announced or (is_close and _is_shell(node))):
+        blocks.append(node)
+        return True
+    if node.type == before.type == "ordered_list" and blocks[-1].type == "fence":
+        before.children += node.children
+        return True
+    return False
 
 
 def _under(headings: dict[str, str], nodes: list[Node]) -> Iterator[Said]:

@@ -69,7 +69,7 @@ def topic_notes(fields: dict[str, Any], body: str) -> Iterator[Note]:
     why = _WHY.search(body)
     reason = sentence_of(why[1]) if why and len(why[1]) <= MAX_REASON_CHARS else ""
     said = _HOW.sub(r"\1:", _WHY.sub("", body, count=1) if reason else body)
-    fact = re.sub(r"\n\s*\n", "\n", said).strip() or description
+    fact = "\n".join(filter(None, map(str.rstrip, said.split("\n")))).strip() or description
     if len(fact) > MAX_FACT_CHARS:
         yield from free_notes(body, "claude-memory", scope, ())
     elif fact:

@@ -84,9 +84,10 @@ def sentence_of(inline: str) -> str:
 def _linked(words: str, target: str) -> str:
     if target.startswith("#") or not (target and words):
         return words
-    if "://" not in target:
-        target = unquote(target.removeprefix("mdc:")).replace("\0", "").removeprefix("/")
-    return target if target.endswith(words.strip("`")) else f"{words} ({target})"
+    if "://" in target:
+        return words if words == target else f"{words} ({target})"
+    path = unquote(target.removeprefix("mdc:")).replace("\0", "").removeprefix("/")
+    return path if f"/{path}".endswith("/" + words.strip("`")) else f"{words} ({path})"
 
 
 def is_only_link(inline: str) -> bool:

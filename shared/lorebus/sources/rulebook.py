@@ -9,7 +9,7 @@ import msgspec
 from lorebus.domain.citation import Place
 from lorebus.domain.ids import text_key
 from lorebus.domain.state import MemoryState, Revision
-from lorebus.sources.instructions import PROSE_SUFFIXES, Rule, is_instruction
+from lorebus.sources.instructions import Rule, is_instruction, is_prose
 from lorebus.sources.pairing import Line, paired
 from lorebus.sources.shelf import Reached, Shelf
 
@@ -46,7 +46,7 @@ def sources_of(memory: MemoryState) -> list[str]:
     """A set of evidence starts with the rule's own lines."""
     sets = (each for revision in memory.revisions for each in revision.evidence)
     paths = (each.citations[0].path for each in sets)
-    return list(dict.fromkeys(path for path in paths if path.endswith(PROSE_SUFFIXES)))
+    return list(dict.fromkeys(path for path in paths if is_prose(path)))
 
 
 def standing(shelf: Shelf, memory: MemoryState) -> Fate | None:

@@ -15,11 +15,11 @@ from lorebus.evidence.anchoring import File, Tree
 from lorebus.evidence.git import ask_git
 from lorebus.sources.caching import keep, kept
 from lorebus.sources.instructions import (
-    PROSE_SUFFIXES,
     Document,
     document_of,
     governed_folder,
     is_instruction_file,
+    is_prose,
 )
 from lorebus.version import build
 
@@ -57,7 +57,7 @@ class Shelf:
 
     def found(self) -> list[str]:
         """The nearest to the root first."""
-        paths = (p for p in self.tree.paths if p.endswith(PROSE_SUFFIXES))
+        paths = (p for p in self.tree.paths if is_prose(p))
         there = (p for p in paths if is_instruction_file(p) and os.path.lexists(self.tree.root / p))
         return sorted(there, key=lambda path: (path.count("/"), path))
 
@@ -88,6 +88,8 @@ class Shelf:
                 real = self._real(path)
                 if real is None:
                     found.append(Unfollowed(path, None, "It links out of the repository."))
+                elif not self.tree.exists(real):
+                    found.append(Unfollowed(path, None, "It links to nothing."))
                 elif real not in seen:
                     seen.add(real)
                     own = self.document(real).globs
@@ -99,7 +101,7 @@ class Shelf:
 
     def _imported(self, importer: Reached) -> Iterator[Reached | Unfollowed]:
         for line, written in self.document(importer.path).imports:
-            if written.endswith(PROSE_SUFFIXES):
+            if is_prose(written):
                 near = posixpath.join(posixpath.dirname(importer.path), written)
                 paths = [posixpath.normpath(each) for each in (near, written)]
                 path = next(filter(self.tree.exists, paths), paths[0])
@@ -120,7 +122,7 @@ class Shelf:
         return real.relative_to(root).as_posix() if real.is_relative_to(root) else None
 
     def _read(self, path: str) -> Document:
-        if not (path.endswith(PROSE_SUFFIXES) and self.tree.exists(path)):
+        if not (is_prose(path) and self.tree.exists(path)):
             return Document()
         file = self.tree.file(path)
         if not isinstance(file, File):

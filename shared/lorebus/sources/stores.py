@@ -11,7 +11,7 @@ from lorebus.domain.citation import Place
 from lorebus.domain.scope import Scope
 from lorebus.draft import Draft
 from lorebus.sources.archives import unpacked
-from lorebus.sources.instructions import PROSE_SUFFIXES, globs_of, is_instruction_file
+from lorebus.sources.instructions import globs_of, is_instruction_file, is_prose
 from lorebus.sources.json_lines import items_in_json
 from lorebus.sources.names import names_in
 from lorebus.sources.results import Item, Skip
@@ -19,6 +19,7 @@ from lorebus.sources.text import refuse_long_markdown, text_of
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _OPENS_AS_JSON = re.compile(r"[\s\u200b]*(\[\s*)?(\{\s*[\"}]|\]\s*\Z)")
+_FENCED_JSON = re.compile(r"(\s*+)```(?:json)?(\n[\[{][\s\S]*)\n```\s*")
 _HAS_ROWS = re.compile(r"^[ \t]*\{\s*\"(?i:fact|subject|type|id)\"", re.MULTILINE)
 _CLIENT_HOMES = (".claude", ".codex", ".gemini", ".copilot")
 
@@ -34,13 +35,15 @@ class Source(NamedTuple):
 def items_in(source: Source, data: bytes) -> list[Item] | None:
     """None for Markdown of the repository that is no store, whose lines are instructions."""
     text = text_of(unpacked(data))
-    is_prose = source.name.endswith(PROSE_SUFFIXES)
-    is_json = source.name.endswith(_JSON_SUFFIXES) or (not is_prose and _HAS_ROWS.search(text))
+    if fenced := _FENCED_JSON.fullmatch(text):
+        text = fenced[1] + fenced[2]
+    has_rows = not is_prose(source.name) and _HAS_ROWS.search(text)
+    is_json = source.name.lower().endswith(_JSON_SUFFIXES) or has_rows
     if is_json or _OPENS_AS_JSON.match(text):
         items = items_in_json(source.name, text)
         is_vscode = source.path.suffix == ".md" or source.path.parent.name == "repo"
         return [_foreign(source, i) if i.is_foreign or is_vscode else i for i in items]
-    refuse_long_markdown(len(text))
+    refuse_long_markdown(text)
     return _items_in_markdown(source, text)
 
 
@@ -51,14 +54,14 @@ def _items_in_markdown(source: Source, text: str) -> list[Item] | None:
 
     if (exported := exported_in(text)) is not None:
         return [Item(source.name, None, exported)]
-    (fields, body), origin = split_frontmatter(text), _origin_of(source.path)
+    (fields, body), origin = split_frontmatter(text), _origin_of(source)
     if note_stores.is_copilot_block(text):
         notes = note_stores.copilot_notes(text)
     elif note_stores.topic_type(fields) is not None and not _is_instruction(source):
         notes = note_stores.topic_notes(fields, body)
-    elif source.inside and source.inside.endswith(PROSE_SUFFIXES) and origin == "notes":
+    elif source.inside and is_prose(source.inside) and origin == "notes":
         return None
-    elif origin == "notes" and not source.name.endswith(PROSE_SUFFIXES) and not _is_list(body):
+    elif origin == "notes" and not is_prose(source.name) and not _is_list(body):
         return list(items_in_json(source.name, text))
     else:
         body = note_stores.without_pointers(body)[0] if origin == "claude-memory" else body
@@ -85,14 +88,15 @@ def pointers_in(source: Source, data: bytes) -> list[tuple[int, str]]:
     return without_pointers(text_of(data))[1]
 
 
-def _origin_of(path: Path) -> str:
+def _origin_of(source: Source) -> str:
+    path = source.path
     if is_instruction_file(path.name):
         return "notes"
     if path.name == "MEMORY.md" or (
         os.path.lexists(path.parent / "MEMORY.md") and (path.parent.name.endswith("memory"))
     ):
         return "claude-memory"
-    is_vscode = any(part.endswith("memories") for part in path.parts[-4:-1])
+    is_vscode = any(part.endswith("memories") for part in Path(source.inside or path).parts[-4:-1])
     return "vscode-memory" if is_vscode else "notes"
 
 
@@ -106,7 +110,7 @@ def _foreign(source: Source, item: Item, end: int | None = None) -> Item:
     draft = item.content
     if not isinstance(draft, Draft):
         return item
-    if "session" in source.path.parts[-3:-1] and _origin_of(source.path) == "vscode-memory":
+    if "session" in source.path.parts[-3:-1] and _origin_of(source) == "vscode-memory":
         return item._replace(content=Skip("It is a note of one session."))
     pointed = (str(Place(n.path, n.start, n.end)) for n in names_in(draft.fact) if n.start)
     draft = replace(

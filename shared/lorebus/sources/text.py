@@ -8,7 +8,8 @@ from pathlib import Path
 from lorebus.errors import Refused
 
 MAX_FILE_BYTES = 256 * 2**20
-MAX_MARKDOWN_BYTES = 2**20
+MAX_MARKDOWN_CHARS = 2**20
+MAX_MARKDOWN_LINES = 20_000
 
 _LINE_END = re.compile(r"\r*\n|\r")
 
@@ -55,6 +56,7 @@ def _line_of(data: bytes) -> str:
         return data.decode("cp1252", errors="replace")
 
 
-def refuse_long_markdown(size_bytes: int) -> None:
-    if size_bytes > MAX_MARKDOWN_BYTES:
-        raise Refused(f"It is over {MAX_MARKDOWN_BYTES // 2**20} MB of Markdown. Split it.")
+def refuse_long_markdown(text: str) -> None:
+    if len(text) > MAX_MARKDOWN_CHARS or text.count("\n") > MAX_MARKDOWN_LINES:
+        most = f"{MAX_MARKDOWN_CHARS // 2**20} MB or {MAX_MARKDOWN_LINES:,} lines"
+        raise Refused(f"It is over {most} of Markdown. Split it.")
