@@ -1,6 +1,6 @@
 """Have the language model draw memories from a transcript, a chunk at a time.
 
-A chunk counts as finished only once the stream has acknowledged what it gave.
+A chunk counts as finished only once what it gave is in the stream, or in a team's outbox.
 """
 
 import asyncio

@@ -82,7 +82,10 @@ class _Hearing:
         """Those that are withheld come first, in case the model gives out."""
         here = Inspection(self._workspace)
         verification = Verification(self._workspace, here)
-        entries = await self._workspace.view.ask(Everything(self._workspace.repo, verification.now))
+        everything = Everything(self._workspace.repo, verification.now)
+        entries = await self._workspace.view.ask(everything)
+        if await verification.instructions.look_closely(entries):
+            entries = await self._workspace.view.ask(everything)
 
         def is_asked(case: Case) -> bool:
             if (why := why_not_asked(case, here.tree)) and not case.is_valid:

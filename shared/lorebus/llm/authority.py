@@ -12,6 +12,7 @@ from lorebus.domain.state import MemoryState
 from lorebus.evidence.anchoring import Tree
 from lorebus.evidence.history import History
 from lorebus.evidence.sharing import _speaks_for_default
+from lorebus.evidence.support import INSTRUCTION
 from lorebus.evidence.verifier import Ruling, secret_in
 from lorebus.llm.endpoint import AGENT_PREFIX
 from lorebus.llm.opinion import Question, question_on
@@ -46,7 +47,7 @@ class Case(msgspec.Struct, frozen=True):
 
 def why_not_asked(case: Case, tree: Tree) -> str | None:
     revision, decisive = case.ruling.revision, case.ruling.decisive
-    if revision.origin == "instruction":
+    if revision.origin == INSTRUCTION:
         return "It is an imported instruction, which follows its file."
     if revision.kind == "episodic":
         return "It tells of what happened, which today's code cannot settle."
