@@ -84,7 +84,7 @@ class _Hearing:
         verification = Verification(self._workspace, here)
         everything = Everything(self._workspace.repo, verification.now)
         entries = await self._workspace.view.ask(everything)
-        if await verification.instructions.look_closely(entries):
+        if await verification.look_closely(entries):
             entries = await self._workspace.view.ask(everything)
 
         def is_asked(case: Case) -> bool:
