@@ -12,6 +12,9 @@ if TYPE_CHECKING:
     from lorebus.results import (
         Cited,
         Finding,
+        Copied,
+        LogLine,
+        Undone,
         Joined,
         Left,
         Memory,
@@ -25,7 +28,7 @@ if TYPE_CHECKING:
         Stored,
     )
     from lorebus.team.target import Login
-    from lorebus.view.questions import Explanation, Replayed
+    from lorebus.view.questions import Explanation, LogFilter, Replayed
 
 __version__ = VERSION
 __all__ = [
@@ -35,6 +38,10 @@ __all__ = [
     "Explanation",
     "Finding",
     "Joined",
+    "Copied",
+    "LogLine",
+    "Undone",
+    "LogFilter",
     "Left",
     "LogEntry",
     "Login",

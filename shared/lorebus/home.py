@@ -14,6 +14,7 @@ class Home:
         self.bus = self.root / "bus"
         self.views = self.root / "views"
         self.cache = self.root / "cache"
+        self.snapshots = self.cache / "snapshots"
         self.logs = self.root / "logs"
         self.run = self.root / "run"
         self.sessions = self.root / "sessions"

@@ -23,6 +23,9 @@ from lorebus.flows.recalling import Request
 from lorebus.flows.workspace import Workspace
 from lorebus.home import Home, write_private
 from lorebus.results import (
+    Copied,
+    LogLine,
+    Undone,
     Joined,
     Left,
     Memory,
@@ -36,7 +39,7 @@ from lorebus.results import (
 )
 from lorebus.view.client import NodeClient
 from lorebus.view.launch import Notify
-from lorebus.view.questions import CitedPaths, Describe, Progress, Replay, Replayed, View
+from lorebus.view.questions import CitedPaths, Describe, LogFilter, Progress, Replay, Replayed, View
 
 if TYPE_CHECKING:
     from lorebus.llm.results import Judged, Learnt
@@ -293,8 +296,10 @@ class Lore:
         """Keep a memory from expiring, or let it expire again."""
         return await revising.pin(await self._holder(memory_id), memory_id, pinned=pinned)
 
-    async def forget(self, memory_id: str, *, reason: str = "") -> Revised:
-        """Hide a memory for good. Its history stays in the log."""
+    async def forget(self, memory_id: str, *, reason: str = "", erase: bool = False) -> Revised:
+        """Hide a memory. Its history stays in the log, unless `erase` removes that too."""
+        if erase:
+            return await scopes.erase(await self._ready(), memory_id)
         return await scopes.forget(await self._ready(), memory_id, reason)
 
     async def clear(self, scope: Scope, *, reason: str = "") -> builtins.list[str]:
@@ -395,10 +400,40 @@ class Lore:
             async for entry in entries:
                 yield entry
 
-    async def replay(self) -> Replayed:
-        """Rebuild the view from the log."""
-        workspace = await self._ready()
-        return await workspace.view.ask(Replay(workspace.repo))
+    async def replay(self, *, verify: bool = False, until: datetime | int | None = None) -> Replayed:
+        """Rebuild the view from the log.
+
+        `verify` only compares digests. `until`, a time or a position, builds a separate file.
+        """
+        from lorebus.flows.replaying import replay
+
+        return await replay(await self._ready(), verify=verify, until=until)
+
+    async def log(
+        self, wanted: LogFilter | None = None, *, limit: int | None = None
+    ) -> builtins.list[LogLine]:
+        """The log's messages, oldest first, with those set aside. A limit keeps the newest."""
+        from lorebus.flows.log_reading import lines
+
+        return await lines(await self._ready(), wanted or LogFilter(), limit)
+
+    async def backup(self, path: str | os.PathLike[str], *, replaced: bool = False) -> Copied:
+        """Write the log to a file. `replaced` takes what this machine kept of a lost one."""
+        from lorebus.flows.backing_up import back_up
+
+        return await back_up(await self._ready(), Path(path), replaced=replaced)
+
+    async def restore(self, path: str | os.PathLike[str]) -> Copied:
+        """Publish those events of a backup that the log lacks, with their authors and times."""
+        from lorebus.flows.backing_up import restore
+
+        return await restore(await self._ready(), Path(path))
+
+    async def undo(self, whose: LogFilter, *, reason: str = "", dry_run: bool = True) -> Undone:
+        """Take back the writes of some authors, agents or sessions. By default, only list them."""
+        from lorebus.flows.undoing import undo
+
+        return await undo(await self._ready(), whose, reason, dry_run=dry_run)
 
     async def status(self) -> Overview:
         """The repository's name, and how the node, the bus and the view stand."""

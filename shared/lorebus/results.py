@@ -1,7 +1,7 @@
 """What `Lore` returns. The commands print these as JSON, so fields are only ever added."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
@@ -83,10 +83,12 @@ class Stored(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Revised(msgspec.Struct, frozen=True, omit_defaults=True):
-    outcome: Literal["confirmed", "corrected", "conflict", "forgotten", "pinned", "unpinned"]
+    outcome: Literal["confirmed", "corrected", "conflict", "forgotten", "erased", "pinned", "unpinned"]
     id: str
     warning: str | None = None
     queued: bool = False
+    # Of an erasure: the stream may still hold its messages.
+    pending: bool = False
 
 
 class OpenConflict(msgspec.Struct, frozen=True):
@@ -163,6 +165,46 @@ class Overview(msgspec.Struct, frozen=True, kw_only=True):
     former_name: str | None
     # The bus that a committed file names, while the repository has joined none.
     suggested_bus: str | None = None
+
+
+class LogLine(msgspec.Struct, frozen=True, kw_only=True):
+    """A message of the log, and what the view made of it."""
+
+    position: int
+    recorded_at: datetime
+    author: str
+    subject: str
+    # applied, undone, repeat, unknown, set-aside, or erased until it is deleted.
+    disposition: str
+    problem: str | None
+    event: dict[str, Any] | None
+    # The start of a message that was set aside, with secrets masked.
+    text: str | None
+
+
+class Copied(msgspec.Struct, frozen=True):
+    """A backup, or a restore."""
+
+    events: int
+    path: str
+    # Of a restore: how many of them the log lacked.
+    published: int | None = None
+
+
+class UndoStep(msgspec.Struct, frozen=True, kw_only=True):
+    # A new memory is forgotten, or kept because others stand behind it. Any other write is undone.
+    action: Literal["forget", "keep", "undo"]
+    event_id: str
+    type: str
+    recorded_at: datetime
+    memory_id: str | None
+    fact: str | None
+
+
+class Undone(msgspec.Struct, frozen=True, kw_only=True):
+    steps: list[UndoStep]
+    dry_run: bool
+    queued: bool = False
 
 
 class Joined(msgspec.Struct, frozen=True, kw_only=True):

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from lorebus.bus.codec import Message, encode
 from lorebus.bus.subjects import event_subject
 from lorebus.domain.events import ConflictRaised, ConflictResolved, MemoryMerged, Replaced
-from lorebus.domain.ledger import digest
+from lorebus.domain.digest import digest
 from lorebus.flows.presenting import unchecked
 from lorebus_services.projector.fold import Fold
 from lorebus_services.projector.view_file import ViewFile

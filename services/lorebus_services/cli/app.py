@@ -27,7 +27,16 @@ _SECTIONS = {
     "Changes": {"review": "review", "learn": "learn"},
     "Agents": {"init": "init", "hook": "agents", "mcp": "agents"},
     "Teams": {"team": "team"},
-    "The log": {"history": "log", "watch": "log", "replay": "log", "move": "log"},
+    "The log": {
+        "history": "log",
+        "log": "log",
+        "watch": "log",
+        "replay": "repair",
+        "undo": "repair",
+        "backup": "repair",
+        "restore": "repair",
+        "move": "repair",
+    },
     "This machine": {
         "status": "machine",
         "doctor": "machine",

@@ -174,7 +174,10 @@ async def _view(lore: Lore) -> Check:
         detail = f"its bus refused {team.refused:,} of the queued writes"
         return Check("team", "warning", detail, "See `lorebus team outbox`.")
     if overview.view.replaced:
-        fix = f"The old log's events are in {overview.view.replaced}.\nDelete it if that was meant."
+        fix = (
+            "To bring it back, run `lorebus backup --replaced FILE`, then `lorebus restore FILE`.\n"
+            f"If it was meant, delete {overview.view.replaced}."
+        )
         return Check("view", "warning", "the log was lost or replaced", fix)
     if overview.view.gaps:
         fix = "Unless they were deleted on purpose, the server's store is damaged."

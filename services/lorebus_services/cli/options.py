@@ -2,6 +2,8 @@
 
 import asyncio
 import functools
+import inspect
+import os
 import sys
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
@@ -22,7 +24,16 @@ from lorebus_services.cli.output import Output, plain
 MAX_COMPLETION_HELP_CHARS = 60
 
 F = TypeVar("F", bound=Callable[..., Any])
+Body = Callable[..., Coroutine[Any, Any, int | None]]
 
+_agent_option = click.option(
+    "--agent",
+    default="cli",
+    envvar="LOREBUS_AGENT",
+    metavar="NAME",
+    help="Who is asking, as the log will record it.",
+)
+_session_option = click.option("--session", envvar="LOREBUS_SESSION", hidden=True)
 json_option = click.option(
     "--json", is_flag=True, expose_value=False, help="Print one JSON object, errors too."
 )
@@ -36,27 +47,17 @@ cite_option = click.option(
 )
 
 
-def with_lore(
-    **on_failure: object,
-) -> Callable[[Callable[..., Coroutine[Any, Any, int | None]]], Callable[..., int | None]]:
+def with_lore(**on_failure: object) -> Callable[[Body], Callable[..., int | None]]:
     """Run an async command with a `Lore` and an `Output`. It may return an exit status."""
 
-    def decorate(body: Callable[..., Coroutine[Any, Any, int | None]]) -> Callable[..., int | None]:
+    def decorate(body: Body) -> Callable[..., int | None]:
         @click.option("--repo", metavar="NAME", help="The repository's name, instead of git's.")
-        @click.option(
-            "--agent",
-            default="cli",
-            envvar="LOREBUS_AGENT",
-            metavar="NAME",
-            help="Who is asking, as the log will record it.",
-        )
-        @click.option("--session", envvar="LOREBUS_SESSION", hidden=True)
         @json_option
         @functools.wraps(body)
-        def command(
-            repo: str | None, agent: str, session: str | None, **arguments: object
-        ) -> int | None:
+        def command(repo: str | None, **arguments: Any) -> int | None:
             output = click.get_current_context().ensure_object(Output)
+            agent = arguments.pop("agent", os.environ.get("LOREBUS_AGENT") or "cli")
+            session = arguments.pop("session", os.environ.get("LOREBUS_SESSION"))
 
             async def run() -> int | None:
                 who = functools.partial(Lore, repo=repo, agent=agent, session=session)
@@ -66,7 +67,9 @@ def with_lore(
             output.on_failure = dict(on_failure)
             return asyncio.run(run())
 
-        return command
+        # Where a command filters by agent, --agent cannot also say who is asking.
+        filters = "agents" in inspect.signature(body).parameters
+        return command if filters else _agent_option(_session_option(command))
 
     return decorate
 
@@ -97,6 +100,23 @@ def parse_time(_: click.Context, option: click.Parameter, text: str | None) -> d
         return None if text is None else read_time(text, datetime.now(UTC), as_end=ends)
     except Refused as refusal:
         raise click.BadParameter(" ".join(str(refusal).split())) from None
+
+
+def parse_moment(_: click.Context, __: click.Parameter, text: str | None) -> datetime | int | None:
+    """A time, or a position in the log. A day includes all of itself."""
+    if text is None or (text.isascii() and text.isdigit() and len(text) < 20):
+        return None if text is None else int(text)
+    try:
+        return read_time(text, datetime.now(UTC), as_end=True)
+    except Refused as refusal:
+        raise click.BadParameter(" ".join(str(refusal).split())) from None
+
+
+def whose_options(command: F) -> F:
+    for name, says in (("session", "In this session"), ("agent", "With this agent"), ("author", "By this author")):
+        option = click.option(f"--{name}", f"{name}s", multiple=True, metavar="NAME", help=f"{says}.")
+        command = option(command)
+    return command
 
 
 def scope_option(says: str, default: Scope | None = None) -> Callable[[F], F]:

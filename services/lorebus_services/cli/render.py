@@ -10,7 +10,7 @@ from msgspec.structs import asdict
 
 from lorebus.bus.codec import LogEntry, Unknown
 from lorebus.domain.citation import Place
-from lorebus.domain.events import BriefingGiven, MemoryVerified, Pairing, Stating, memory_id_of
+from lorebus.domain.events import BriefingGiven, EventsUndone, MemoryVerified, Pairing, Stating, memory_id_of
 from lorebus.domain.ids import ID_CHARS
 from lorebus.evidence.secrets import mask_secrets
 from lorebus.results import Cited, Memory
@@ -124,7 +124,7 @@ def _explained(explanation: Explanation) -> str:
 
 def _provenance(memory: Memory) -> str:
     parts = [f"{memory.author} via {memory.agent}", f"{memory.created_at:%Y-%m-%d}"]
-    parts += [f"happened {_time(memory.happened_at)}"] if memory.happened_at else []
+    parts += [f"happened {time_text(memory.happened_at)}"] if memory.happened_at else []
     parts += [f"revision {memory.revision}"] if memory.revision > 1 else []
     if memory.expires_at and memory.status in ("active", "stale", "expired"):
         tense = "expired" if memory.status == "expired" else "expires"
@@ -143,7 +143,7 @@ def _review(memory: Memory) -> Iterator[str]:
 def event_line(entry: LogEntry) -> str:
     event = entry.event
     kind = label(f"{one_line(entry.type):<17}")
-    start = f"{dim(str(entry.position))}  {dim(_time(entry.recorded_at))}  {kind}"
+    start = f"{dim(str(entry.position))}  {dim(time_text(entry.recorded_at))}  {kind}"
     if isinstance(event, Unknown):
         return f"{start}  {dim(f'{entry.author}: of a later version')}"
     detail = mask_secrets(event.fact) if isinstance(event, Stating) else ""
@@ -151,6 +151,8 @@ def event_line(entry: LogEntry) -> str:
         detail = event.cause if event.holds else f"{event.cause}: stale"
     elif isinstance(event, BriefingGiven):
         detail = count(len(event.memory_ids), "memory", "memories")
+    elif isinstance(event, EventsUndone):
+        detail = count(len(event.event_ids), "event")
     elif isinstance(event, Pairing):
         detail = f"with {short(event.other_memory_id)}"
     who = f"{entry.author} via {event.agent}" + (f" on {event.branch}" if event.branch else "")
@@ -158,5 +160,5 @@ def event_line(entry: LogEntry) -> str:
     return f"{start}  {memory_id}  {dim(who)}  {one_line(detail)}".rstrip()
 
 
-def _time(time: datetime) -> str:
+def time_text(time: datetime) -> str:
     return f"{time.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"

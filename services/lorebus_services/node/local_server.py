@@ -42,6 +42,10 @@ class LocalServer:
     def pid(self) -> int:
         return self._process.pid if self._process else 0
 
+    @property
+    def is_up(self) -> bool:
+        return self._is_up
+
     async def address(self) -> BusAddress:
         """Waits through a restart."""
         try:

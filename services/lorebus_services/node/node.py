@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import time
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import TypeVar, cast
@@ -29,8 +30,12 @@ from lorebus.view.questions import (
     Relay,
     RepoQuestion,
     Search,
+    Sweep,
 )
 from lorebus_services.node.courier import Courier
+from lorebus_services.node.eraser import Eraser
+from lorebus_services.node.tally import Tally
+from lorebus_services.projector.projection import Projection
 from lorebus_services.node.local_server import LocalServer
 from lorebus_services.node.overdue import overdue_conflicts
 from lorebus_services.projector.model.model import Model
@@ -48,6 +53,9 @@ class Node:
         self._home, self._server, self._bus, self._model = home, server, bus, model
         self._projector = Projector(home, bus, model)
         self._courier = Courier(home, self._projector)
+        self._eraser = Eraser(home, self._projector, bus)
+        self.tally = Tally()
+        self._asked_at, self._answering = time.monotonic(), 0
         # What is being published for callers, and whether it only records use.
         self._relays: defaultdict[str, dict[asyncio.Task[int], bool]] = defaultdict(dict)
 
@@ -56,13 +64,38 @@ class Node:
         return cast(T, await self.answer(cast(AnyQuestion, question), lambda *_: None))
 
     async def answer(self, question: AnyQuestion, progress: Progress) -> object:
+        began = time.monotonic()
+        self._answering += 1
+        try:
+            return await self._route(question, progress)
+        finally:
+            self._asked_at, self._answering = time.monotonic(), self._answering - 1
+            self.tally.note_latency(str(question.__struct_config__.tag), self._asked_at - began)
+
+    @property
+    def idle_seconds(self) -> float:
+        """A node with writes to deliver is never idle."""
+        is_busy = self._answering or self._courier.is_busy
+        return 0 if is_busy else time.monotonic() - self._asked_at
+
+    def projections(self) -> dict[str, Projection]:
+        return self._projector.projections()
+
+    def waiting_for(self) -> list[str]:
+        """What keeps it from being ready: its own server, or a team's log that it is behind."""
+        views = self._projector.projections()
+        joined = (seat.repo for seat in Seat.all_in(self._home))
+        behind = [repo for repo in joined if not (repo in views and views[repo].is_level)]
+        return ([] if self._server.is_up else ["nats-server"]) + behind
+
+    async def _route(self, question: AnyQuestion, progress: Progress) -> object:
         match question:
+            case Sweep(repo=repo):
+                return await self._eraser.sweep(repo, progress)
             case Hello():
                 return await self._hello()
-            case Relay(repo=repo, events=events):
-                relay = asyncio.create_task(self._publish(repo, events))
-                self._relays[repo][relay] = all(map(_is_only_use, events))
-                relay.add_done_callback(self._relays[repo].pop)
+            case Relay():
+                self._relay(question)
                 return None
             case Deliver(repo=repo, wait_seconds=wait_seconds):
                 await self._courier.deliver(repo, wait_seconds)
@@ -74,6 +107,13 @@ class Node:
                 return await self._model.trouble(progress)
             case _:
                 return await self._ask_projector(question, progress)
+
+    def _relay(self, question: Relay) -> None:
+        self.tally.verdicts.update(question.verdicts)
+        if question.events:
+            relay = asyncio.create_task(self._publish(question.repo, question.events))
+            self._relays[question.repo][relay] = all(map(_is_only_use, question.events))
+            relay.add_done_callback(self._relays[question.repo].pop)
 
     async def _ask_projector(self, question: RepoQuestion, progress: Progress) -> object:
         is_urgent = _is_blind_to_use(question)
@@ -90,9 +130,11 @@ class Node:
         await self._courier.look_around()
         await self._projector.follow_teams()
         await self._projector.close_idle()
+        self._eraser.look_around()
 
     async def close(self) -> None:
         await asyncio.gather(*map(self._await_relays, self._relays))
+        await self._eraser.close()
         await self._courier.close()
         await self._projector.close()
 

@@ -10,13 +10,14 @@ from contextlib import AsyncExitStack, suppress
 from lorebus.bus.link import Bus
 from lorebus.errors import Refused, Unavailable
 from lorebus.home import Home, write_private
-from lorebus.settings import read_settings
+from lorebus.settings import Settings, read_settings
 from lorebus.version import build
 from lorebus.view.launch import Notify
 from lorebus.view.locks import node_of
 from lorebus_services.coding.adapter import CodingAdapter
 from lorebus_services.node.api import Api
 from lorebus_services.node.local_server import LocalServer
+from lorebus_services.node.logs import rotate_logs, start_logging
 from lorebus_services.node.nats_program import fetch_nats_server, find_nats_server
 from lorebus_services.node.node import Node
 from lorebus_services.projector.model.model import Model
@@ -38,9 +39,7 @@ def serve(
 ) -> None:
     build()  # Now, before the files can change under the code that was loaded.
     os.umask(0o077)
-    logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(message)s")
-    logging.getLogger("mcp").setLevel(logging.ERROR)  # Below that it quotes what agents sent.
-    logging.raiseExceptions = False
+    start_logging()
     home.prepare()
     resident = node_of(home)
     lock = resident.claim()
@@ -53,6 +52,13 @@ def serve(
         raise Unavailable("There is no nats-server yet.\nRun `lorebus doctor`, which fetches one.")
     server = LocalServer(home, program)
     asyncio.run(_run(home, server, lock, on_ready))
+
+
+def _settings_or_defaults(home: Home) -> Settings:
+    """A broken file must not take memory away. Recall and `doctor` say what is wrong with it."""
+    with suppress(Unavailable):
+        return read_settings(home)
+    return Settings()
 
 
 async def _warm_up(home: Home, coding: CodingAdapter, model: Model) -> None:
@@ -82,10 +88,19 @@ async def _run(home: Home, server: LocalServer, lock: int, on_ready: Callable[[]
         api = Api(home.socket, node.answer, coding.converse, on_command=model.allow_fetching)
         await stack.enter_async_context(api)
         stack.callback(asyncio.create_task(_warm_up(home, coding, model)).cancel)
+        settings = _settings_or_defaults(home)
+        if settings.http:
+            from lorebus_services.node.health import serving_health
+
+            await stack.enter_async_context(serving_health(settings.http, node))
         log.info("Node %d is ready", os.getpid())
         on_ready()
         # Once its home is deleted, nothing could find this node to stop it.
         while not stopping.is_set() and os.fstat(lock).st_nlink:
             with suppress(TimeoutError):
                 await asyncio.wait_for(stopping.wait(), HOUSEKEEPING_SECONDS)
+            if stopping.is_set() or 0 < settings.idle_seconds < node.idle_seconds:
+                break
             await node.keep_house()
+            rotate_logs(home)
+    log.info("Node %d has stopped", os.getpid())

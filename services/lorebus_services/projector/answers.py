@@ -10,10 +10,13 @@ from msgspec.structs import replace
 
 from lorebus.bus.codec import Message
 from lorebus.domain.expiry import live_revisions, status
-from lorebus.domain.ledger import Ledger, digest
-from lorebus.domain.state import Entry
+from lorebus.domain.ids import text_key
+from lorebus.domain.ledger import Ledger
+from lorebus.domain.state import Entry, MemoryState
 from lorebus.view import questions
-from lorebus.view.questions import Dispute, Progress, Replayed, RepoQuestion, ViewStatus
+from lorebus.view.questions import Cut, Dispute, Progress, Replayed, RepoQuestion, ViewStatus
+from lorebus_services.projector import log_answers
+from lorebus_services.projector.rewinding import earlier_fold
 from lorebus_services.projector.fold import Fold
 from lorebus_services.projector.model.model import Model
 from lorebus_services.projector.projection import Projection
@@ -34,7 +37,8 @@ class Answers:
 
     async def to(self, question: RepoQuestion, progress: Progress) -> object:  # noqa: C901
         if isinstance(question, questions.Replay):
-            return await self._replay(progress)
+            run = log_answers.verify if question.verify else log_answers.replay
+            return await run(self.projection, progress)
         fold = await self.projection.current(progress, in_a_hurry=_is_for_a_briefing(question))
         if not isinstance(question, questions.Describe):
             self.projection.require_read_right()
@@ -61,7 +65,13 @@ class Answers:
             case questions.Saying(keys=keys, now=now):
                 return [_saying(fold.ledger, key, now) for key in keys]
             case questions.History(memory_id=memory_id):
-                return await self._history(fold.ledger, memory_id, progress)
+                return await log_answers.history(self.projection, fold.ledger, memory_id, progress)
+            case questions.ReadLog():
+                return await log_answers.read_log(self.projection, question, progress)
+            case questions.Rewind(cut=cut):
+                return await log_answers.rewind(self.projection, cut, progress)
+            case questions.Doomed(memory_id=memory_id):
+                return _doomed(fold.ledger, memory_id)
             case questions.Describe(now=now):
                 return await self._describe(now, progress)
             case _:
@@ -71,32 +81,14 @@ class Answers:
         self, fold: Fold, question: questions.Everything, progress: Progress
     ) -> list[Entry]:
         now, cut = question.now, question.recorded_by
-        if cut is not None and _nanoseconds(cut) < (fold.mark.recorded_ns or 0):
-            fold = await self._as_of(fold.repo, cut, progress)
+        if cut is not None and cut.timestamp() <= (fold.mark.recorded_ns or 0) / 10**9:
+            fold = await earlier_fold(self.projection, Cut(time=cut), progress)
         memories = sorted(
             fold.ledger.memories.values(), key=lambda m: (m.revisions[0].created_at, m.id)
         )
-        wanted = (m for m in memories if not question.live_only or live_revisions(m, now))
+        kept = (m for m in memories if m.id not in fold.ledger.retractions.erased)
+        wanted = (m for m in kept if not question.live_only or live_revisions(m, now))
         return [fold.ledger.entry(memory, now) for memory in wanted]
-
-    async def _as_of(self, repo: str, cut: datetime, progress: Progress) -> Fold:
-        until_ns = max(_nanoseconds(cut), 0)
-        messages = await self.projection.read_file(lambda f: f.applied(until_ns=until_ns), progress)
-        earlier = Fold.empty(repo)
-        await asyncio.to_thread(earlier.apply, messages)
-        return earlier
-
-    async def _history(self, ledger: Ledger, memory_id: str, progress: Progress) -> list[Message]:
-        merged = (each for each in ledger.memories.values() if each.merged_into)
-        ids = [each.id for each in merged if (s := ledger.survivor(each.id)) and s.id == memory_id]
-        ids.append(memory_id)
-        return await self.projection.read_file(lambda f: f.applied(memory_ids=ids), progress)
-
-    async def _replay(self, progress: Progress) -> Replayed:
-        fold = await self.projection.replay(progress)
-        events, set_aside = fold.events, fold.counts["set-aside"]
-        state = list(fold.logged.memories.values()), list(fold.logged.conflicts.values())
-        return Replayed(events, await asyncio.to_thread(digest, *state), set_aside)
 
     async def _describe(self, now: datetime, progress: Progress) -> ViewStatus:
         lag = await self.projection.save_now(progress)
@@ -104,7 +96,8 @@ class Answers:
         replaced = path.with_suffix(REPLACED_SUFFIX)
         return ViewStatus(
             path=str(path),
-            gaps=fold.mark.position - fold.counts.total(),
+            gaps=0 if fold.logged.retractions.erased else fold.mark.position - fold.counts.total(),
+            erasure_pending=len(fold.doomed),
             replaced=str(replaced) if replaced.exists() else None,
             lag=lag,
             unembedded=self._searcher.backlog,
@@ -121,9 +114,15 @@ def _is_for_a_briefing(question: RepoQuestion) -> bool:
     return is_steady or isinstance(question, questions.CitedPaths)
 
 
-def _nanoseconds(time: datetime) -> int:
-    """The last nanosecond that is shown as this time."""
-    return round(time.timestamp() * 10**6) * 1000 + 999
+def _doomed(ledger: Ledger, memory_id: str) -> list[MemoryState]:
+    family = {each.id: each for each in ledger.family(memory_id)}
+    said = {text_key(each.fact, ()) for memory in family.values() for each in memory.revisions}
+    twins = (
+        memory
+        for memory in ledger.memories.values()
+        if any(text_key(each.fact, ()) in said for each in memory.revisions)
+    )
+    return list((family | {each.id: each for each in twins}).values())
 
 
 def _lookup(ledger: Ledger, start: str, now: datetime) -> list[Entry]:

@@ -7,15 +7,22 @@ gives again, because the file's position never runs ahead of its rows.
 from collections import Counter, OrderedDict
 from collections.abc import Iterable, Sequence
 
+import msgspec
+
 from lorebus.bus.codec import Mark, Message, SetAside, Unknown, decode
 from lorebus.domain.ledger import Ledger
+from lorebus.domain.retractions import Retractions
 from lorebus_services.projector.overlay import Pending, laid_over
 from lorebus_services.projector.rows import Commit, Disposition, LogRow, log_row
 
 
 class Fold:
-    def __init__(self, repo: str, mark: Mark, ledger: Ledger, counts: Counter[str]) -> None:
+    def __init__(self, repo: str, mark: Mark, ledger: Ledger, counts: Counter[str], doomed: list[int], types: Counter[str]) -> None:
+        # The applied events, by type.
+        self.types = types
         self.repo, self.mark, self.counts = repo, mark, counts
+        # The positions of erased memories' messages, until they are known to be deleted.
+        self.doomed = doomed
         # What the log adds up to, and the same with this machine's queued writes laid over it.
         self.logged = self.ledger = ledger
         self._pending: Sequence[Pending] = ()
@@ -27,12 +34,16 @@ class Fold:
         self.unindexed = OrderedDict.fromkeys(ledger.memories)
 
     @classmethod
-    def empty(cls, repo: str) -> "Fold":
-        return cls(repo, Mark(), Ledger(), Counter())
+    def empty(cls, repo: str, foresight: Retractions | None = None) -> "Fold":
+        return cls(repo, Mark(), Ledger(retractions=foresight), Counter(), [], Counter())
+
+    @property
+    def is_outdated(self) -> bool:
+        return self.logged.retractions.is_outdated
 
     @property
     def events(self) -> int:
-        return self.counts["applied"] + self.counts["unknown"]
+        return self.counts["applied"] + self.counts["unknown"] + self.counts["undone"]
 
     def apply(self, messages: Iterable[Message]) -> None:
         """A message at or below the mark changes nothing."""
@@ -40,6 +51,8 @@ class Fold:
         changes = self.logged.take_changes()
         self.unindexed.update(dict.fromkeys(changes.memories))
         self.unsaved.extend(Commit(self.mark, rows, changes))
+        if changes.has_retractions:
+            self.unsaved.retractions = msgspec.json.encode(self.logged.retractions).decode()
         if rows and self._pending:
             self.lay(self._pending)
 
@@ -69,12 +82,18 @@ class Fold:
         if isinstance(event, SetAside):
             disposition = "set-aside"
         elif isinstance(event, Unknown):
-            disposition = "unknown"
+            is_kept = self.logged.admits([event.about] if event.about else [])
+            disposition = "unknown" if is_kept else "erased"
         else:
-            disposition = "applied" if self.logged.apply(event, receipt) else "repeat"
+            disposition = self.logged.apply(event, receipt)
+        if disposition == "erased":
+            self.doomed.append(message.position)
         self.mark = message.mark
         self.counts[disposition] += 1
-        return log_row(message, receipt.author, event, disposition)
+        row = log_row(message, receipt.author, event, disposition)
+        if disposition == "applied":
+            self.types[str(row.type)] += 1
+        return row
 
 
 def _revisions(ledger: Ledger, memory_id: str) -> set[str]:

@@ -4,13 +4,14 @@ Invariants:
 
 * `current` returns only once everything that the stream had acknowledged is folded.
 * A file that is missing or damaged, or a log that was replaced, leads to a rebuild.
+* After an erasure or an undo, the view is made anew before the next answer.
 * A view that cannot be saved, on a full disk for one, still answers from memory.
 """
 
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
 from typing import TypeVar
 
@@ -18,15 +19,16 @@ from lorebus.bus.follow import LogReplaced, follow, read_log
 from lorebus.bus.link import Bus, Interrupted, Link
 from lorebus.bus.retry import patiently
 from lorebus.bus.streams import stream_state
+from lorebus.domain.retractions import Retractions
 from lorebus.errors import DiskTrouble, LorebusError, Unavailable
 from lorebus.view.questions import Progress, TeamState
 from lorebus_services.projector.fold import Fold
+from lorebus_services.projector.replaying import MAX_UNSAVED_EVENTS, fill, refolded
 from lorebus_services.projector.stored_fold import StoredFold
 from lorebus_services.projector.view_file import Damaged, ViewFile
 
 SAVE_DELAY_SECONDS = 0.5
 SAVE_RETRY_SECONDS = 5.0
-MAX_UNSAVED_EVENTS = 5_000
 STALL_SECONDS = 2.0
 
 T = TypeVar("T")
@@ -39,16 +41,27 @@ class Projection:
         self.stored, self._bus, self._repo = stored, bus, stored.fold.repo
         self._follower: asyncio.Task[None] | None = None
         self._saver: asyncio.Task[None] | None = None
-        self._stream_created = ""
+        self._stream_created, self._known_end = "", 0
         # None until the follower has shown that the log is still the one that the view came from.
         self._through: int | None = None
         self._moved = asyncio.Event()
         self._steering = asyncio.Lock()
         self._replaying = asyncio.Lock()
+        # Is shown an outdated fold, while that still holds what is about to be erased.
+        self.before_remaking: Callable[[Fold], Awaitable[None]] | None = None
 
     async def current(self, progress: Progress, *, in_a_hurry: bool = False) -> Fold:
         await patiently(self._bus, lambda link: self._catch_up(link, progress))
         return self.stored.fold
+
+    @property
+    def unread(self) -> int:
+        """How far the stream was ahead when it was last asked."""
+        return max(self._known_end - (self._through or self.stored.fold.mark.position), 0)
+
+    @property
+    def is_level(self) -> bool:
+        return self._is_following and self._through is not None and not self.unread
 
     def require_read_right(self) -> None:
         """The home's own bus refuses nothing."""
@@ -72,15 +85,26 @@ class Projection:
     async def replay(self, progress: Progress) -> Fold:
         """Build a new view beside the live one, which answers until they are swapped."""
         async with self._replaying:
-            fresh = StoredFold(self.stored.file.path.with_suffix(".replay"), self._repo)
-            try:
-                await patiently(self._bus, lambda link: _fill(fresh, link, progress))
-                async with self._steering:
-                    await self._stop_following()
-                    await self.stored.take_over(fresh)
-            finally:
-                await fresh.use(ViewFile.discard)
-            return await self.current(progress)
+            await patiently(self._bus, lambda link: self._remake(link, Retractions(), progress))
+        return await self.current(progress)
+
+    async def refold(self, through: int, progress: Progress) -> Fold:
+        """Fold the log up to a position, in memory alone."""
+        return await patiently(
+            self._bus, lambda link: refolded(link, self._repo, through, progress)
+        )
+
+    async def _remake(self, link: Link, foresight: Retractions, progress: Progress) -> None:
+        if self.before_remaking:
+            await self.before_remaking(self.stored.fold)
+        fresh = StoredFold(self.stored.file.path.with_suffix(".replay"), self._repo)
+        try:
+            await fill(fresh, link, foresight, progress)
+            async with self._steering:
+                await self._stop_following()
+                await self.stored.take_over(fresh)
+        finally:
+            await fresh.use(ViewFile.discard)
 
     async def close(self) -> None:
         await self._stop_following()
@@ -90,16 +114,30 @@ class Projection:
             await self.stored.save()
         await self.stored.use(ViewFile.close)
 
+    async def aclose(self) -> None:
+        await self.close()
+
     async def _read_file(self, read: Callable[[ViewFile], T], progress: Progress) -> T:
         await self.current(progress)
         await self.stored.save()
         return await self.stored.use(read)
 
     async def _catch_up(self, link: Link, progress: Progress) -> None:
+        await self._reach_end(link, progress)
+        while self.stored.fold.is_outdated:
+            async with self._replaying:
+                if self.stored.fold.is_outdated:
+                    foresight = self.stored.fold.logged.retractions.as_foresight()
+                    with self.stored.being_remade():
+                        await self._remake(link, foresight, progress)
+            await self._reach_end(link, progress)
+
+    async def _reach_end(self, link: Link, progress: Progress) -> None:
         if self.stored.was_tampered_with():
             await self._start_over(Damaged("something else changed it"))
         known = self._through or 0
         stream = await stream_state(link, self._repo)
+        self._known_end = stream.last_position
         if stream.created != self._stream_created or stream.last_position < known:
             self._stream_created = stream.created
             async with self._steering:
@@ -189,12 +227,3 @@ class Projection:
         self._through = None
 
 
-async def _fill(fresh: StoredFold, link: Link, progress: Progress) -> None:
-    await fresh.use(ViewFile.discard)
-    fresh.fold = Fold.empty(fresh.fold.repo)
-    async with aclosing(read_log(link, fresh.fold.repo)) as batches:
-        async for messages, end in batches:
-            fresh.fold.apply(messages)
-            progress("Replaying the log", min(fresh.fold.mark.position, end), end)
-            if len(fresh.fold.unsaved.log) >= MAX_UNSAVED_EVENTS:
-                await fresh.save()

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from datetime import datetime
+from functools import partial
 
 from lorebus.bus.link import Bus, Interrupted
 from lorebus.bus.subjects import repo_key
@@ -19,6 +20,7 @@ from lorebus_services.projector.model.model import Model
 from lorebus_services.projector.projection import Projection
 from lorebus_services.projector.stored_fold import StoredFold
 from lorebus_services.projector.team_projection import TeamProjection
+from lorebus_services.projector.traces import remove_vectors
 from lorebus_services.projector.view_file import remove_views
 
 MAX_OPEN_VIEWS = 32
@@ -36,11 +38,11 @@ class Projector:
         self._last_used: dict[str, float] = {}
 
     async def answer(self, question: RepoQuestion, progress: Progress) -> object:
-        async with self._using(question.repo) as answers:
+        async with self.using(question.repo) as answers:
             return await answers.to(question, progress)
 
     async def catch_up(self, repo: str) -> None:
-        async with self._using(repo) as answers:
+        async with self.using(repo) as answers:
             await answers.projection.current(lambda *_: None)
 
     def take_uncompared(self, repo: str, now: datetime, most: int) -> list[Side]:
@@ -52,6 +54,10 @@ class Projector:
         answers = self._open.get(repo)
         return answers is not None and event_id in answers.projection.stored.fold.ledger.event_ids
 
+    def projections(self) -> dict[str, Projection]:
+        """Those that are open."""
+        return {repo: answers.projection for repo, answers in self._open.items()}
+
     def is_offline(self, repo: str) -> bool:
         projection = self._open[repo].projection if repo in self._open else None
         return isinstance(projection, TeamProjection) and not projection.is_online
@@ -61,7 +67,7 @@ class Projector:
         for seat in Seat.all_in(self._home):
             if not self._memberships.get(seat.repo):
                 with suppress(LorebusError):  # Whoever asks about it is told.
-                    async with self._using(seat.repo):
+                    async with self.using(seat.repo):
                         pass
 
     async def close_idle(self) -> None:
@@ -96,14 +102,22 @@ class Projector:
         return self._open[repo]
 
     async def _projection(self, seat: Seat, membership: Membership | None) -> Projection:
-        if membership:
-            return TeamProjection(await StoredFold.open(seat.view, seat.repo), seat, membership)
-        remove_views(seat.view)
-        path = self._home.views / f"{repo_key(seat.repo)}.duckdb"
-        return Projection(await StoredFold.open(path, seat.repo), self._bus)
+        if membership is None:
+            remove_views(seat.view)
+            return await self.open_local(seat.repo)
+        projection = TeamProjection(await StoredFold.open(seat.view, seat.repo), seat, membership)
+        projection.before_remaking = partial(remove_vectors, self._home)
+        return projection
+
+    async def open_local(self, repo: str) -> Projection:
+        """Others may call this only for a repository that is in a team, and must close it."""
+        stored = await StoredFold.open(self._home.views / f"{repo_key(repo)}.duckdb", repo)
+        projection = Projection(stored, self._bus)
+        projection.before_remaking = partial(remove_vectors, self._home)
+        return projection
 
     @asynccontextmanager
-    async def _using(self, repo: str) -> AsyncIterator[Answers]:
+    async def using(self, repo: str) -> AsyncIterator[Answers]:
         self._last_used[repo] = time.monotonic()
         async with self._doors[repo]:
             answers = await self._enter(repo)

@@ -7,12 +7,12 @@ import msgspec
 
 from lorebus.bus.codec import Mark, Message, SetAside, Unknown
 from lorebus.domain.events import Event, Pairing, memory_id_of, type_of
-from lorebus.domain.ledger import Changes
+from lorebus.domain.ledger import Changes, Outcome
 
 # Enough to see what is wrong with a message, without letting junk fill the view.
 MAX_SET_ASIDE_BYTES = 2_048
 
-Disposition = Literal["applied", "repeat", "unknown", "set-aside"]
+Disposition = Outcome | Literal["unknown", "set-aside"]
 
 
 class LogRow(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
@@ -37,10 +37,13 @@ class Commit(msgspec.Struct):
     mark: Mark
     log: list[LogRow] = []
     changes: Changes = msgspec.field(default_factory=Changes)
+    # As JSON, if they changed.
+    retractions: str | None = None
 
     def extend(self, later: "Commit") -> None:
         self.mark = later.mark
         self.log += later.log
+        self.retractions = later.retractions or self.retractions
         self.changes.memories |= later.changes.memories
         self.changes.conflicts |= later.changes.conflicts
 
@@ -56,12 +59,14 @@ def log_row(
         subject=message.subject,
         author=author,
         disposition=disposition,
-        payload=data.decode(errors="replace"),
+        payload="" if disposition == "erased" else data.decode(errors="replace"),
     )
+    if disposition == "erased":
+        return row
     if isinstance(event, SetAside):
         row.problem = event.problem
     elif isinstance(event, Unknown):
-        row.id, row.type = event.id, event.type
+        row.id, row.type, row.memory_id = event.id, event.type, event.about
     else:
         row.id, row.type, row.at = event.id, type_of(event), event.at
         row.agent, row.session, row.memory_id = event.agent, event.session, memory_id_of(event)

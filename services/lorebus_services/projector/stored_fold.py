@@ -2,8 +2,8 @@
 
 import asyncio
 import logging
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Self, TypeVar
 
@@ -23,6 +23,7 @@ class StoredFold:
     def __init__(self, path: Path, repo: str) -> None:
         self.fold = Fold.empty(repo)
         self.file = ViewFile(path, repo)
+        self._is_being_remade = False
         self._turn = asyncio.Lock()
 
     @classmethod
@@ -59,7 +60,15 @@ class StoredFold:
 
     @property
     def is_busy(self) -> bool:
-        return self._turn.locked()
+        return self._turn.locked() or self._is_being_remade
+
+    @contextmanager
+    def being_remade(self) -> Iterator[None]:
+        self._is_being_remade = True
+        try:
+            yield
+        finally:
+            self._is_being_remade = False
 
     def was_tampered_with(self) -> bool:
         return not self.is_busy and self.file.was_tampered_with()

@@ -24,6 +24,7 @@ import msgspec
 
 from lorebus.bus.codec import Mark, Message
 from lorebus.domain.ledger import FOLD_VERSION, Ledger
+from lorebus.domain.retractions import Retractions
 from lorebus.domain.state import Conflict, MemoryState
 from lorebus.errors import DiskTrouble, Unavailable
 from lorebus_services.projector.rows import Commit
@@ -37,6 +38,11 @@ _SETTINGS: dict[str, Any] = {
 }
 _TABLES = ("log", "memory_states", "conflict_states")
 _LINES = "(SELECT unnest(string_split($lines, chr(10))) AS line)"
+_STRAYS = """
+    SELECT memory_id FROM log WHERE memory_id IS NOT NULL
+    UNION SELECT other_memory_id FROM log WHERE other_memory_id IS NOT NULL
+    EXCEPT SELECT id FROM memory_states
+"""
 
 T = TypeVar("T")
 
@@ -54,10 +60,10 @@ class ViewFile:
         self._shapes: dict[str, str] = {}
         self._as_we_left_it: tuple[int, ...] | None = None
 
-    def load(self) -> tuple[Mark, Ledger, Counter[str]]:
+    def load(self) -> tuple[Mark, Ledger, Counter[str], list[int], Counter[str]]:
         if not self._signature():
             self.discard()
-            return Mark(), Ledger(), Counter()
+            return Mark(), Ledger(), Counter(), [], Counter()
         with self._open() as db:
             marks = db.execute("SELECT * FROM mark").fetchall()
             if [mark[:2] for mark in marks] != [(_format(), self._repo)]:
@@ -65,32 +71,28 @@ class ViewFile:
             ledger = Ledger(
                 _decoded(db, "memory_states", MemoryState),
                 _decoded(db, "conflict_states", Conflict),
-                (row[0] for row in _rows(db, "SELECT id FROM log WHERE disposition = 'applied'")),
+                _column(db, "SELECT id FROM log WHERE disposition IN ('applied', 'undone')"),
+                msgspec.json.decode(marks[0][4], type=Retractions),
+                _column(db, _STRAYS),
             )
-            counts = db.execute("SELECT disposition, count(*) FROM log GROUP BY ALL").fetchall()
-            return Mark(*marks[0][2:]), ledger, Counter(dict(counts))
+            counts = _counted(db, "SELECT disposition FROM log")
+            types = _counted(db, "SELECT type FROM log WHERE disposition = 'applied'")
+            doomed = _column(db, "SELECT position FROM log WHERE disposition = 'erased' ORDER BY 1")
+            return Mark(*marks[0][2:4]), ledger, counts, list(doomed), types
 
     def commit(self, commit: Commit) -> None:
         with self._open() as db, _transaction(db):
             self._insert(db, "log", commit.log)
             self._replace(db, "memory_states", commit.changes.memories)
             self._replace(db, "conflict_states", commit.changes.conflicts)
-            mark = [commit.mark.position, commit.mark.recorded_ns]
-            db.execute("UPDATE mark SET position = ?, recorded_ns = ?", mark)
+            db.execute(
+                "UPDATE mark SET position=?, recorded_ns=?, retractions=coalesce(?, retractions)",
+                [commit.mark.position, commit.mark.recorded_ns, commit.retractions],
+            )
 
-    def applied(
-        self, *, memory_ids: list[str] | None = None, until_ns: int | None = None
-    ) -> list[Message]:
-        query = """
-            SELECT position, recorded_ns, subject, encode(payload), first_recorded_ns FROM log
-            WHERE disposition = 'applied'
-              AND ($ids IS NULL OR list_has_any($ids::VARCHAR[], [memory_id, other_memory_id]))
-              AND ($until IS NULL OR coalesce(first_recorded_ns, recorded_ns) <= $until)
-            ORDER BY position
-        """
+    def run(self, statement: str, parameters: object = None) -> list[tuple[Any, ...]]:
         with self._open() as db:
-            rows = db.execute(query, {"ids": memory_ids, "until": until_ns}).fetchall()
-            return [Message(*row) for row in rows]
+            return db.execute(statement, parameters).fetchall()
 
     def was_tampered_with(self) -> bool:
         """Whether the file was removed, replaced or written to since we last used it."""
@@ -151,7 +153,8 @@ class ViewFile:
         if is_new:
             with _transaction(db):
                 db.execute(_schema())
-                db.execute("INSERT INTO mark VALUES (?, ?, 0, NULL)", [_format(), self._repo])
+                mark = [_format(), self._repo]
+                db.execute("INSERT INTO mark VALUES (?, ?, 0, NULL, '{}', NULL)", mark)
         self._shapes = {table: _shape(db, table) for table in _TABLES}
         return db
 
@@ -177,7 +180,8 @@ def remove_views(path: Path) -> None:
 
 @functools.cache
 def _schema() -> str:
-    return files(__package__).joinpath("schema.sql").read_text(encoding="utf-8")
+    parts = (files(__package__).joinpath(name) for name in ("schema.sql", "views.sql"))
+    return "".join(part.read_text(encoding="utf-8") for part in parts)
 
 
 def _format() -> str:
@@ -198,15 +202,19 @@ def _transaction(db: duckdb.DuckDBPyConnection) -> Iterator[None]:
     db.commit()
 
 
-def _rows(db: duckdb.DuckDBPyConnection, query: str) -> Iterator[tuple[Any, ...]]:
+def _column(db: duckdb.DuckDBPyConnection, query: str) -> Iterator[Any]:
     db.execute(query)
     while rows := db.fetchmany(FETCH_ROWS):
-        yield from rows
+        yield from (row[0] for row in rows)
+
+
+def _counted(db: duckdb.DuckDBPyConnection, query: str) -> Counter[str]:
+    return Counter(dict(db.execute(f"SELECT *, count(*) FROM ({query}) GROUP BY ALL").fetchall()))
 
 
 def _decoded(db: duckdb.DuckDBPyConnection, table: str, kind: type[T]) -> Iterator[T]:
     decode = msgspec.json.Decoder(kind).decode
-    return (decode(row[0]) for row in _rows(db, f"SELECT state FROM {table}"))
+    return map(decode, _column(db, f"SELECT state FROM {table}"))
 
 
 def _explained(path: Path, error: Exception) -> Exception:

@@ -76,6 +76,12 @@ class Unknown(msgspec.Struct, frozen=True):
     id: Id
     repo: str
     schema: int = SCHEMA_VERSION
+    # So that an erasure reaches it too.
+    memory_id: Any = None
+
+    @property
+    def about(self) -> str | None:
+        return self.memory_id if isinstance(self.memory_id, str) else None
 
 
 class SetAside(msgspec.Struct, frozen=True):

@@ -181,9 +181,24 @@ class BriefingGiven(Envelope, frozen=True, kw_only=True, tag="briefing-given"):
     memory_ids: Annotated[tuple[Id, ...], Meta(max_length=1_000)]
 
 
+class MemoryErased(Envelope, frozen=True, kw_only=True, tag="memory-erased"):
+    """A tombstone. Every earlier and later event of this memory is dropped, and then deleted."""
+
+    memory_id: Id
+    # Short hashes of what it said, by which a write from before this one is known when it is late.
+    fingerprints: Annotated[tuple[Label, ...], Meta(max_length=1_000)] = ()
+
+
+class EventsUndone(Envelope, frozen=True, kw_only=True, tag="events-undone"):
+    """These events no longer count, unless this one is undone in turn. They stay in the history."""
+
+    event_ids: Annotated[tuple[Id, ...], Meta(max_length=limits.MAX_UNDONE_PER_EVENT)]
+    reason: Reason = ""
+
+
 PairEvent = MemoryMerged | ConflictRaised | ConflictResolved
 MemoryEvent = MemoryCorrected | MemoryVerified | MemoryPinned | MemoryForgotten
-Event = MemoryCreated | MemoryEvent | PairEvent | BriefingGiven
+Event = MemoryCreated | MemoryEvent | PairEvent | BriefingGiven | MemoryErased | EventsUndone
 
 
 def type_of(event: Event) -> str:
@@ -191,7 +206,14 @@ def type_of(event: Event) -> str:
 
 
 def memory_id_of(event: Event) -> str | None:
-    return None if isinstance(event, BriefingGiven) else event.memory_id or event.id
+    return None if isinstance(event, BriefingGiven | EventsUndone) else event.memory_id or event.id
+
+
+def memory_ids_of(event: Event) -> tuple[str, ...]:
+    """The memories whose history it is part of."""
+    if isinstance(event, Pairing):
+        return event.memory_id, event.other_memory_id
+    return (memory_id,) if (memory_id := memory_id_of(event)) else ()
 
 
 class Receipt(msgspec.Struct, frozen=True):

@@ -10,9 +10,9 @@ Invariants:
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
-from typing import assert_never
+from typing import Literal, assert_never
 
 import msgspec
 from msgspec.structs import replace
@@ -22,6 +22,8 @@ from lorebus.domain.events import (
     ConflictRaised,
     ConflictResolved,
     Event,
+    EventsUndone,
+    MemoryErased,
     MemoryCorrected,
     MemoryCreated,
     MemoryEvent,
@@ -30,13 +32,17 @@ from lorebus.domain.events import (
     PairEvent,
     Pairing,
     Receipt,
+    memory_ids_of,
 )
 from lorebus.domain.evolve import absorb, begin, evolve, settle
 from lorebus.domain.expiry import is_live
 from lorebus.domain.ids import conflict_id
+from lorebus.domain.retractions import Retractions
 from lorebus.domain.state import Conflict, Entry, MemoryState, Revision, RevisionRef, Side
 
-FOLD_VERSION = 1
+FOLD_VERSION = 2
+
+Outcome = Literal["applied", "repeat", "undone", "erased"]
 
 
 class Changes(msgspec.Struct):
@@ -44,6 +50,7 @@ class Changes(msgspec.Struct):
 
     memories: dict[str, MemoryState] = {}
     conflicts: dict[str, Conflict] = {}
+    has_retractions: bool = False
 
 
 class Ledger:
@@ -52,7 +59,13 @@ class Ledger:
         memories: Iterable[MemoryState] = (),
         conflicts: Iterable[Conflict] = (),
         event_ids: Iterable[str] = (),
+        retractions: Retractions | None = None,
+        strays: Iterable[str] = (),
     ) -> None:
+        self.retractions = retractions or Retractions()
+        self._undone = self.retractions.undone()
+        # Ids that events have named, although there was no such memory. Those hold text too.
+        self._strays = set(strays)
         self.memories: dict[str, MemoryState] = {}
         self.conflicts: dict[str, Conflict] = {}
         self.event_ids = set(event_ids)
@@ -68,22 +81,47 @@ class Ledger:
             self._put_conflict(conflict)
         self.take_changes()
 
-    def apply(self, event: Event, receipt: Receipt) -> bool:
-        """Return whether the event was new."""
+    @classmethod
+    def of(cls, log: Sequence[tuple[Event, Receipt]]) -> "Ledger":
+        ledger = cls(retractions=Retractions(is_outdated=True))
+        while ledger.retractions.is_outdated:
+            ledger = cls(retractions=ledger.retractions.as_foresight())
+            for event, receipt in log:
+                ledger.apply(event, receipt)
+        return ledger
+
+    def apply(self, event: Event, receipt: Receipt) -> Outcome:
+        if isinstance(event, MemoryCreated) and self._repeats_erased(event, receipt):
+            self._erase(event.memory_id or event.id)
+        if not (isinstance(event, MemoryErased) or self.admits(memory_ids_of(event))):
+            return "erased"
         if event.id in self.event_ids:
-            return False
+            return "repeat"
         self.event_ids.add(event.id)
-        if isinstance(event, MemoryCreated):
+        if isinstance(event, MemoryErased | EventsUndone):
+            self._retract(event, receipt)
+        elif event.id in self._undone:
+            return "undone"
+        elif isinstance(event, MemoryCreated):
             self._create(event, receipt)
         elif isinstance(event, Pairing):
             self._pair(event, receipt)
         elif not isinstance(event, BriefingGiven):
             self._evolve(event, receipt)
+        return "applied"
+
+    def admits(self, memory_ids: Iterable[str]) -> bool:
+        """Whether an event about these memories may be kept."""
+        for memory_id in memory_ids:
+            if memory_id in self.retractions.erased:
+                return False
+            if memory_id not in self.memories:
+                self._strays.add(memory_id)
         return True
 
     def fork(self) -> "Ledger":
         """A copy to try events on. States are immutable, so only the containers are copied."""
-        other = Ledger(event_ids=self.event_ids)
+        other = Ledger(event_ids=self.event_ids, retractions=self.retractions.copy())
         other.memories, other.conflicts = dict(self.memories), dict(self.conflicts)
         other._by_text.update((key, list(refs)) for key, refs in self._by_text.items())
         other._conflicts_of.update((key, list(ids)) for key, ids in self._conflicts_of.items())
@@ -100,6 +138,13 @@ class Ledger:
         while memory and memory.merged_into:
             memory = self.memories[memory.merged_into.memory_id]
         return memory
+
+    def family(self, memory_id: str) -> list[MemoryState]:
+        """A memory and all that were merged with it, the survivor first."""
+        if (survivor := self.survivor(memory_id)) is None:
+            return []
+        merged = (each for each in self.memories.values() if each.merged_into)
+        return [survivor, *(each for each in merged if self.survivor(each.id) is survivor)]
 
     def saying(self, key: str, now: datetime) -> Iterator[Side]:
         """The live revisions with this text, in an order that a reload of the view keeps."""
@@ -132,6 +177,30 @@ class Ledger:
             if (side := self.find(self._uncompared.pop())) and is_live(*side, now):
                 taken.append(side)
         return taken
+
+    def _repeats_erased(self, event: MemoryCreated, receipt: Receipt) -> bool:
+        is_late = self.retractions.was_erased_since(event.fact, receipt.time_of(event))
+        return is_late and (event.memory_id or event.id) not in self.memories
+
+    def _retract(self, event: MemoryErased | EventsUndone, receipt: Receipt) -> None:
+        self._changes.has_retractions = True
+        if isinstance(event, MemoryErased):
+            self._erase(event.memory_id)
+            texts, time = self.retractions.erased_texts, receipt.time_of(event)
+            texts.update((each, max(time, texts.get(each, time))) for each in event.fingerprints)
+        elif event.id not in self.retractions.undos:
+            self.retractions.undos[event.id] = event.event_ids
+            self.retractions.is_outdated = True
+
+    def _erase(self, memory_id: str) -> None:
+        """Until the fold is made again, it is at least hidden."""
+        if memory_id in self.retractions.erased:
+            return
+        family, self._changes.has_retractions = self.family(memory_id), True
+        self.retractions.is_outdated |= bool(family) or memory_id in self._strays
+        self.retractions.erased.update([memory_id], (each.id for each in family))
+        for memory in family:
+            self._put(replace(memory, forgotten=True))
 
     def _create(self, event: MemoryCreated, receipt: Receipt) -> None:
         memory = begin(event, receipt, len(self.memories))
@@ -213,6 +282,7 @@ class Ledger:
 
     def _put(self, memory: MemoryState) -> None:
         known = self.memories.get(memory.id)
+        self._strays.discard(memory.id)
         if not memory.merged_into:
             for revision in memory.revisions[len(known.revisions) if known else 0 :]:
                 ref = RevisionRef(memory.id, revision.id)
@@ -242,12 +312,3 @@ def _redirected(event: MemoryEvent, target: RevisionRef) -> MemoryEvent:
     return event
 
 
-def digest(memories: Iterable[MemoryState], conflicts: Iterable[Conflict]) -> str:
-    """A fingerprint of the surviving state: no sequence numbers, counts or caches."""
-    total = hashlib.sha256()
-    for memory in sorted(memories, key=lambda each: each.id):
-        revisions = tuple(replace(each, uses=0) for each in memory.revisions)
-        total.update(msgspec.json.encode(replace(memory, revisions=revisions, ordinal=0)))
-    for conflict in sorted(conflicts, key=lambda each: each.id):
-        total.update(msgspec.json.encode(conflict))
-    return total.hexdigest()

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from lorebus.bus.codec import Outgoing, Unknown
 from lorebus.bus.rights import write_refused
-from lorebus.domain.events import MemoryCreated, Pairing, memory_id_of
+from lorebus.domain.events import MemoryCreated, memory_ids_of
 from lorebus.domain.ledger import Ledger
 from lorebus.errors import Refused
 from lorebus.flows.copying import Original, lacking, read_all, write_all
@@ -75,22 +75,14 @@ async def offer(workspace: Workspace, *, share: bool) -> Joined:
 
 def _unforgotten(originals: Sequence[Original]) -> list[Original]:
     """What its owner has forgotten is not for the team to read in the history."""
-    ledger = Ledger()
-    for each in originals:
-        if not isinstance(each.event, Unknown):
-            ledger.apply(each.event, each.message.receipt)
+    known = [(each, each.event) for each in originals if not isinstance(each.event, Unknown)]
+    ledger = Ledger.of([(event, each.message.receipt) for each, event in known])
 
-    def is_kept(memory_id: str | None) -> bool:
-        memory = ledger.survivor(memory_id) if memory_id else None
-        return memory_id is None or (memory is not None and not memory.forgotten)
+    def is_kept(memory_id: str) -> bool:
+        memory = ledger.survivor(memory_id)
+        return memory is not None and not memory.forgotten
 
-    return [
-        each
-        for each in originals
-        if not isinstance(event := each.event, Unknown)
-        and is_kept(memory_id_of(event))
-        and is_kept(event.other_memory_id if isinstance(event, Pairing) else None)
-    ]
+    return [each for each, event in known if all(map(is_kept, memory_ids_of(event)))]
 
 
 async def leave(workspace: Workspace, *, keep: bool) -> Left:

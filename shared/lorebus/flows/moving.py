@@ -8,6 +8,7 @@ from lorebus.errors import Refused
 from lorebus.evidence.identity import note_name
 from lorebus.flows.copying import Original, read_all, write_all
 from lorebus.flows.workspace import Workspace
+from lorebus.former_names import note_former_name
 from lorebus.team.seat import Seat
 
 
@@ -17,6 +18,7 @@ async def move(workspace: Workspace, old_name: str) -> int:
         raise Refused(f"This repository is {old_name} already.\nGive the name that it had before.")
     old_bus = workspace.bus_of(Seat(workspace.home, old_name).membership())
     originals = await read_all(old_bus, old_name, workspace.progress)
+    note_former_name(workspace.home, workspace.repo, old_name)
     await write_all(workspace, workspace.bus, [_renamed(each, workspace) for each in originals])
     if workspace.given_name is None:
         note_name(workspace.checkout, workspace.repo, replacing=old_name)

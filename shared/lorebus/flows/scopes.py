@@ -12,7 +12,7 @@ from lorebus.domain.scope import Scope
 from lorebus.draft import Draft, checked_choice
 from lorebus.errors import Refused
 from lorebus.evidence.checkout import NotARepository
-from lorebus.flows import reading, recalling, remembering, revising
+from lorebus.flows import erasing, reading, recalling, remembering, revising
 from lorebus.flows.recalling import DEFAULT_LIMIT, Request, tokens_of
 from lorebus.flows.workspace import UnknownMemory, Workspace
 from lorebus.results import Memory, Recalled, Revised, Stored
@@ -75,6 +75,19 @@ async def forget(workspace: Workspace, memory_id: str, reason: str) -> Revised:
         workspace.working.forget_notes([note.id])
         return Revised("forgotten", note.id)
     return await revising.forget(await holder(workspace, memory_id), memory_id, reason)
+
+
+async def erase(workspace: Workspace, memory_id: str) -> Revised:
+    if note := _note(workspace, memory_id):
+        workspace.working.forget_notes([note.id])
+        return Revised("erased", note.id)
+    try:
+        return await erasing.erase(await holder(workspace, memory_id), memory_id)
+    except UnknownMemory:
+        for log in _logs(workspace, None):
+            if before := await erasing.erased_before(log, memory_id):
+                return before
+        raise
 
 
 async def clear(workspace: Workspace, scope: Scope, reason: str) -> list[str]:

@@ -218,11 +218,14 @@ class Workspace:
             return await self._send_to_team(self.bus_of(membership), events)
         from lorebus.bus.publish import publish
 
+        self.prepare_to_write()
+        await publish(self.bus_of(None), self.repo, events)
+        return False
+
+    def prepare_to_write(self) -> None:
         if self.is_personal and not self.has_personal():
             self.home.prepare()
             write_private(self.home.personal_mark, b"")
-        await publish(self.bus_of(None), self.repo, events)
-        return False
 
     async def _send_to_team(self, bus: "Bus", events: Sequence[Outgoing]) -> bool:
         from lorebus.team.sending import is_still_queued, send_or_queue

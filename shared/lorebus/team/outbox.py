@@ -17,7 +17,8 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from lorebus.bus.codec import Outgoing
+from lorebus.bus.codec import Outgoing, SetAside, Unknown, read_event
+from lorebus.domain.events import MemoryErased, memory_ids_of
 from lorebus.errors import DiskTrouble
 from lorebus.home import write_private
 
@@ -99,6 +100,14 @@ class Outbox:
             _rewrite(self._refused, [])
         return len(rows)
 
+    def erase(self, memory_ids: Collection[str]) -> None:
+        """Drop all that is about these memories, but for their tombstones."""
+        if not (self._waiting.exists() or self._refused.exists()):
+            return
+        with self._locked():
+            for path in (self._waiting, self._refused):
+                _rewrite(path, [row for row in _read(path) if not _is_about(row, memory_ids)])
+
     def _append(self, path: Path, rows: Sequence[Queued]) -> None:
         if not rows:
             return
@@ -120,6 +129,13 @@ class Outbox:
                 os.close(folder)
         except OSError as error:
             raise DiskTrouble(self._folder, error) from error
+
+
+def _is_about(row: Queued, memory_ids: Collection[str]) -> bool:
+    event = read_event(bytes(row.event))
+    if isinstance(event, Unknown | SetAside | MemoryErased):
+        return False
+    return any(each in memory_ids for each in memory_ids_of(event))
 
 
 def _read(path: Path) -> list[Queued]:

@@ -77,13 +77,20 @@ def _peers(link: Link) -> tuple[str, ...]:
 
 
 async def _may_write(link: Link) -> bool:
-    """NATS checks the right first. JetStream then drops a message that expects another stream."""
-    subject = event_subject(str(link.address.repo), link.address.principal, "memory-created")
     with suppress(MayNotWrite):
-        try:
-            await link.guard(link.request(subject, b"", {"Nats-Expected-Stream": "none"}))
-        except ApiError as error:
-            if error.code != WRONG_STREAM:
-                raise
+        await require_right_to_write(link, link.address.principal)
         return True
     return False
+
+
+async def require_right_to_write(link: Link, author: str) -> None:
+    """NATS checks the right first. JetStream then drops a message that expects another stream."""
+    subject = event_subject(str(link.address.repo), author, "memory-created")
+    try:
+        await link.guard(link.request(subject, b"", {"Nats-Expected-Stream": "none"}))
+    except NoResponders:
+        await stream_state(link, str(link.address.repo))
+        raise
+    except ApiError as error:
+        if error.code != WRONG_STREAM:
+            raise

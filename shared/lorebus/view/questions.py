@@ -15,7 +15,7 @@ from lorebus.bus.codec import Message
 from lorebus.domain.citation import Place
 from lorebus.domain.events import Event, Kind
 from lorebus.domain.selection import Selection
-from lorebus.domain.state import Conflict, Entry, Revision, RevisionRef
+from lorebus.domain.state import Conflict, Entry, MemoryState, Revision, RevisionRef
 from lorebus.version import Build
 
 API_VERSION = 1
@@ -239,9 +239,85 @@ class Replayed(msgspec.Struct, frozen=True):
     events: int
     digest: str
     set_aside: int
+    # With `verify`: the live view's digest, and whether the two are the same.
+    live_digest: str | None = None
+    matches: bool | None = None
+    # With a cut: the file that holds the earlier view.
+    path: str | None = None
 
 
 class Replay(Question[Replayed], frozen=True, tag="replay"):
+    repo: str
+    verify: bool = False
+
+
+class Cut(msgspec.Struct, frozen=True):
+    """An earlier moment: the events recorded by a time, or those up to a position."""
+
+    time: datetime | None = None
+    position: int | None = None
+
+
+class Rewind(Question[Replayed], frozen=True, tag="rewind"):
+    """Build the view of an earlier moment, in a file of its own."""
+
+    repo: str
+    cut: Cut
+
+
+class LogFilter(msgspec.Struct, frozen=True, kw_only=True):
+    """An empty field admits all. Of a field's values, any one will do."""
+
+    types: tuple[str, ...] = ()
+    authors: tuple[str, ...] = ()
+    agents: tuple[str, ...] = ()
+    sessions: tuple[str, ...] = ()
+    memory_ids: tuple[str, ...] = ()
+    dispositions: tuple[str, ...] = ()
+    since: datetime | None = None
+    until: datetime | None = None
+    after: int = 0
+    through: int | None = None
+
+
+class Logged(msgspec.Struct, frozen=True, array_like=True):
+    message: Message
+    disposition: str
+    problem: str | None
+
+
+class LogPage(msgspec.Struct, frozen=True):
+    rows: list[Logged]
+    # The position of the log's last message.
+    end: int
+
+
+class ReadLog(Question[LogPage], frozen=True, tag="read-log"):
+    """The view's copy of the log, oldest first. A limit keeps the newest."""
+
+    repo: str
+    wanted: LogFilter
+    limit: int | None = None
+    # Read the view of the log that was lost or replaced.
+    replaced: bool = False
+
+
+class Doomed(Question[list[MemoryState]], frozen=True, tag="doomed"):
+    """What must go with a memory: those merged with it, and all others that say the same."""
+
+    repo: str
+    memory_id: str
+
+
+class Erasures(msgspec.Struct, frozen=True):
+    memory_ids: list[str]
+    # Messages of theirs that the stream may still hold.
+    pending: int
+
+
+class Sweep(Question[Erasures], frozen=True, tag="sweep"):
+    """Remove now, and not within seconds, all that this machine can of what was erased."""
+
     repo: str
 
 
@@ -258,6 +334,8 @@ class ViewStatus(msgspec.Struct, frozen=True, kw_only=True):
     memories: dict[str, int]
     # The view of an earlier log that this one replaced, until someone deletes it.
     replaced: str | None
+    # Messages of erased memories that the stream's administrator has yet to delete.
+    erasure_pending: int = 0
     team: TeamState | None = None
 
 
@@ -271,6 +349,8 @@ class Relay(Question[None], frozen=True, tag="relay"):
 
     repo: str
     events: tuple[Event, ...]
+    # How often each verdict was given, for the metrics.
+    verdicts: dict[str, int] = {}
 
 
 class Deliver(Question[None], frozen=True, tag="deliver"):
@@ -292,6 +372,9 @@ RepoQuestion = (
     | Unseen
     | History
     | Replay
+    | Rewind
+    | ReadLog
+    | Doomed
     | Describe
 )
-AnyQuestion = Hello | Relay | Deliver | Cosines | ModelTrouble | RepoQuestion
+AnyQuestion = Hello | Relay | Deliver | Sweep | Cosines | ModelTrouble | RepoQuestion

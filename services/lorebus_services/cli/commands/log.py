@@ -1,15 +1,23 @@
-"""Commands that work on the event log."""
+"""Commands that read the event log."""
 
 import asyncio
 import sys
 from contextlib import aclosing, suppress
+from typing import Any
 
 import click
+import msgspec
 
+from lorebus.bus.codec import LogEntry, SetAside, read_event
 from lorebus.lore import Lore
-from lorebus_services.cli.options import id_argument, with_lore
+from lorebus.results import LogLine
+from lorebus.view.questions import LogFilter
+from lorebus_services.cli.options import id_argument, parse_time, whose_options, with_lore
 from lorebus_services.cli.output import Output
-from lorebus_services.cli.render import count, event_line, one_line
+from lorebus_services.cli.render import dim, event_line, label, one_line, time_text
+
+DEFAULT_LINES = 200
+MAX_JUNK_CHARS = 200
 
 
 @click.command()
@@ -56,33 +64,59 @@ async def watch(lore: Lore, output: Output, after: int | None, most: int | None)
                     return
 
 
-@click.command()
+@click.command("log")
+@click.option("--type", "types", multiple=True, metavar="TYPE", help="Such as memory-created.")
+@whose_options
+@click.option("--memory", "memory_ids", multiple=True, metavar="ID", help="About this memory.")
+@click.option("--since", callback=parse_time, metavar="TIME", help="Recorded from then on.")
+@click.option("--until", callback=parse_time, metavar="TIME", help="Recorded by then.")
+@click.option("--after", type=click.IntRange(0, 2**63), default=0, help="After this position.")
+@click.option("--set-aside", is_flag=True, help="Only messages that are no event of this log.")
+@click.option(
+    "--limit",
+    type=click.IntRange(1, 2**31),
+    default=DEFAULT_LINES,
+    show_default=True,
+    help="Keep the newest N.",
+    metavar="N",
+)
 @with_lore()
-async def replay(lore: Lore, output: Output) -> None:
-    """Rebuild the view from the log. The same log always gives the same digest.
+async def log_(
+    lore: Lore, output: Output, agents: tuple[str, ...], set_aside: bool, limit: int, **wanted: Any
+) -> None:
+    """Show the raw log, and what the view made of each message.
 
     \b
     Example:
-        lorebus replay
+        lorebus log --agent codex --since 2d
+        lorebus log --set-aside
     """
-    done = await lore.replay()
-    aside = f", and set {done.set_aside:,} aside" if done.set_aside else ""
-    lines = [f"Replayed {count(done.events, 'event')}{aside}.", f"Digest: {done.digest}"]
-    output.result(done, lambda: lines)
+    dispositions = ("set-aside",) if set_aside else ()
+    lines = await lore.log(LogFilter(agents=agents, dispositions=dispositions, **wanted), limit=limit)
+    output.result({"events": [_as_json(each) for each in lines]}, lambda: map(_line, lines))
+    if len(lines) == limit and not output.as_json:
+        output.note(f"These are the newest {limit:,}. --limit shows more.")
 
 
-@click.command()
-@click.argument("old_name")
-@with_lore()
-async def move(lore: Lore, output: Output, old_name: str) -> None:
-    """Bring over the memories that this repository had under an old name.
+def _as_json(line: LogLine) -> dict[str, Any]:
+    """As `history` and `watch` give an event, with what the view adds."""
+    known = ("position", "recorded_at", "author", "disposition")
+    more = () if line.event else ("subject", "problem", "text")
+    return (line.event or {}) | {name: getattr(line, name) for name in known + more}
 
-    They are copied, with their ids and times. Doing it twice changes nothing.
 
-    \b
-    Example:
-        lorebus move github.com/acme/old-shop
-    """
-    events = await lore.move(old_name)
-    line = f"Copied {count(events, 'event')} to {one_line(lore.repo)}."
-    output.result({"events": events}, lambda: [line])
+def _line(line: LogLine) -> str:
+    event = read_event(msgspec.json.encode(line.event))
+    if line.event is None or isinstance(event, SetAside):
+        what = f"{line.problem}: {line.text}"[:MAX_JUNK_CHARS] if line.problem else ""
+        where = f"{dim(str(line.position))}  {dim(time_text(line.recorded_at))}"
+        return f"{where}  {label(f'{line.disposition:<17}')}  {dim(line.author)}  {one_line(what)}"
+    entry = LogEntry(
+        position=line.position,
+        recorded_at=line.recorded_at,
+        author=line.author,
+        event=event,
+        fields=line.event,
+    )
+    shown = event_line(entry)
+    return shown if line.disposition == "applied" else f"{shown}  {label(line.disposition)}"

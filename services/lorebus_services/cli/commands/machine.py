@@ -47,6 +47,8 @@ def _overview(overview: Overview) -> Iterator[str]:
     yield from (
         f"{click.style(f'{name:<12}', bold=True)} {plain(text)}" for name, text in rows.items()
     )
+    if view.erasure_pending:
+        yield f"\nAn erasure is pending: the stream holds {count(view.erasure_pending, 'message')}."
     if view.replaced or view.gaps:
         yield "\nThe log has lost events. `lorebus doctor` says more."
     if url := overview.suggested_bus:

@@ -27,6 +27,7 @@ _REVISED = {
     "corrected": "Corrected {}.",
     "conflict": "Corrected {}, but that conflicts with what is known. See `lorebus conflicts`.",
     "forgotten": "Forgot {}. Its history stays in the log.",
+    "erased": "Erased {}.",
     "pinned": "Pinned {}. It will not expire.",
     "unpinned": "Unpinned {}. It expires after 28 days without use.",
 }
@@ -160,23 +161,27 @@ async def pin(lore: Lore, output: Output, memory_id: str, off: bool) -> None:
 @click.command()
 @click.argument("memory_id", metavar="[ID]", required=False, shell_complete=complete_id)
 @click.option("--reason", default="", help="Why it no longer holds.")
+@click.option("--erase", is_flag=True, help="Also remove its text and history, for good.")
 @scope_option("Without an ID, forget all of this scope. It asks first.")
 @click.option("--yes", is_flag=True, help="Do not ask.")
 @_revises
 async def forget(
-    lore: Lore, output: Output, memory_id: str | None, reason: str, scope: Scope | None, yes: bool
+    lore: Lore, output: Output, memory_id: str | None, reason: str, scope: Scope | None, yes: bool, erase: bool
 ) -> None:
-    """Stop recalling a memory, or all of a scope. The history stays in the log.
+    """Stop recalling a memory, or all of a scope. The history stays, unless it is erased.
 
     \b
     Example:
         lorebus forget 3f2a9c1d --reason "The cart was removed."
+        lorebus forget 3f2a9c1d --erase
         lorebus forget --scope user
     """
     if memory_id is not None:
         if scope and (found := (await lore.get(memory_id)).scope) != scope:
             raise Refused(f"That memory's scope is {found}.\nLeave out --scope, or check the id.")
-        _report(output, await lore.forget(memory_id, reason=reason))
+        _report(output, await lore.forget(memory_id, reason=reason, erase=erase))
+    elif erase:
+        raise click.UsageError("--erase takes one ID at a time.")
     elif scope:
         await _clear(lore, output, scope, reason, yes=yes)
     else:
@@ -196,4 +201,6 @@ async def _clear(lore: Lore, output: Output, scope: Scope, reason: str, *, yes: 
 def _report(output: Output, revised: Revised) -> None:
     memory_id = click.style(short(revised.id), fg="yellow")
     lines = [_REVISED[revised.outcome].format(memory_id), *_warning(revised.warning)]
+    if revised.pending:
+        lines.append("That is pending until the stream's administrator has deleted its messages.")
     output.result(revised, lambda: lines + [f"The write is queued. {_QUEUED}"] * revised.queued)

@@ -6,8 +6,8 @@ It is only a shortcut. A damaged file is started anew, and a full disk leaves ve
 import hashlib
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
 import numpy as np
@@ -58,9 +58,24 @@ class VectorCache:
             self.close()
         except (sqlite3.DatabaseError, ValueError, TypeError):
             self.close()
-            for suffix in ("", "-wal", "-shm"):
-                with suppress(OSError):
-                    Path(f"{self._path}{suffix}").unlink()
+            _remove(self._path)
+
+
+def erase_vectors(path: Path, texts: Iterable[str]) -> None:
+    """A vector gives much of its text away. If they cannot be taken out, the whole cache goes."""
+    try:
+        with closing(sqlite3.connect(path, isolation_level=None)) as db:
+            db.execute("PRAGMA secure_delete = ON")
+            db.executemany("DELETE FROM vectors WHERE key = ?", ([_key(each)] for each in texts))
+            db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+    except sqlite3.Error:
+        _remove(path)
+
+
+def _remove(path: Path) -> None:
+    for suffix in ("", "-wal", "-shm"):
+        with suppress(OSError):
+            Path(f"{path}{suffix}").unlink()
 
 
 def _key(text: str) -> bytes:

@@ -1,0 +1,147 @@
+"""Commands that rebuild, save, refill or mend a log and its view."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+import click
+
+from lorebus.lore import Lore
+from lorebus.results import Undone
+from lorebus.view.questions import LogFilter, Replayed
+from lorebus_services.cli.options import can_ask, parse_moment, parse_time, whose_options, with_lore
+from lorebus_services.cli.output import EXIT_REFUSED, Output, plain
+from lorebus_services.cli.render import count, dim, label, one_line, short, time_text
+
+_file_argument = click.argument("file", type=click.Path(readable=False, path_type=Path))
+
+
+@click.command()
+@click.option("--verify", is_flag=True, help="Only compare its digest with the live view's.")
+@click.option(
+    "--until",
+    callback=parse_moment,
+    metavar="TIME|POSITION",
+    help="Build the view of that moment, in a separate file.",
+)
+@with_lore()
+async def replay(lore: Lore, output: Output, verify: bool, until: datetime | int | None) -> int:
+    """Rebuild the view from the log, while recall goes on. One log always gives one digest.
+
+    \b
+    Example:
+        lorebus replay
+        lorebus replay --until yesterday
+    """
+    if verify and until is not None:
+        raise click.UsageError("Give either --verify or --until.")
+    done = await lore.replay(verify=verify, until=until)
+    output.result(done, lambda: _replayed(done))
+    return EXIT_REFUSED if done.matches is False else 0
+
+
+def _replayed(done: Replayed) -> Iterator[str]:
+    aside = f", and set {done.set_aside:,} aside" if done.set_aside else ""
+    yield from (f"Replayed {count(done.events, 'event')}{aside}.", f"Digest: {done.digest}")
+    if done.path:
+        yield plain(f"That view is in {done.path}")
+    elif done.matches:
+        yield "The live view has the same."
+    elif done.live_digest:
+        yield f"The live view has {done.live_digest}. `lorebus replay` replaces it."
+
+
+@click.command()
+@whose_options
+@click.option("--since", required=True, callback=parse_time, metavar="TIME", help="From then on.")
+@click.option("--until", callback=parse_time, metavar="TIME", help="Only until then.")
+@click.option("--reason", default="", help="Why, for the history.")
+@click.option("--dry-run", is_flag=True, help="Only list what would be undone, and do not ask.")
+@click.option("--yes", is_flag=True, help="Do it without asking.")
+@with_lore()
+async def undo(
+    lore: Lore,
+    output: Output,
+    agents: tuple[str, ...],
+    reason: str,
+    dry_run: bool,
+    yes: bool,
+    **whose: Any,
+) -> None:
+    """Take back all that an author, an agent or a session wrote since a time.
+
+    It first lists what it would do. The undoing is new events, and can itself be undone.
+
+    \b
+    Example:
+        lorebus undo --agent codex --since 2h
+    """
+    wanted = LogFilter(agents=agents, **whose)
+    undone = await lore.undo(wanted, reason=reason, dry_run=dry_run or not yes)
+    output.result(undone, lambda: _undone(undone))
+    if not (undone.dry_run and undone.steps) or dry_run or output.as_json:
+        return
+    if not can_ask(output):
+        output.note("Add --yes to do it.")
+    elif click.confirm("Do it?", err=True):
+        output.lines(list(_undone(await lore.undo(wanted, reason=reason, dry_run=False)))[-1:])
+
+
+def _undone(undone: Undone) -> Iterator[str]:
+    for step in undone.steps:
+        memory = click.style(short(step.memory_id or ""), fg="yellow")
+        what = f"{dim(time_text(step.recorded_at))}  {step.type:<17}  {memory}"
+        yield f"{label(f'{step.action:<6}')}  {what}  {one_line(step.fact or '')}".rstrip()
+    if any(step.action == "keep" for step in undone.steps):
+        yield "A memory is kept if someone else has since corrected or restated it."
+    writes = count(sum(step.action != "keep" for step in undone.steps), "write")
+    done = "Queued the undoing of" if undone.queued else "Undid"
+    yield f"This would undo {writes}. Nothing was changed." if undone.dry_run else f"{done} {writes}."
+
+
+@click.command()
+@_file_argument
+@click.option("--replaced", is_flag=True, help="Save what this machine kept of a log that was lost.")
+@with_lore()
+async def backup(lore: Lore, output: Output, file: Path, replaced: bool) -> None:
+    """Write the repository's log to a portable file with a checksum. A name in .gz compresses it.
+
+    \b
+    Example:
+        lorebus backup shop.jsonl.gz
+    """
+    copied = await lore.backup(file, replaced=replaced)
+    output.result(copied, lambda: [plain(f"Wrote {count(copied.events, 'event')} to {file}.")])
+
+
+@click.command()
+@_file_argument
+@with_lore()
+async def restore(lore: Lore, output: Output, file: Path) -> None:
+    """Publish the events of a backup that the log lacks. The whole file is checked first.
+
+    \b
+    Example:
+        lorebus restore shop.jsonl.gz
+    """
+    copied = await lore.restore(file)
+    line = f"The backup has {count(copied.events, 'event')}. The log lacked {copied.published:,}."
+    output.result(copied, lambda: [line])
+
+
+@click.command()
+@click.argument("old_name")
+@with_lore()
+async def move(lore: Lore, output: Output, old_name: str) -> None:
+    """Bring over the memories that this repository had under an old name.
+
+    They are copied, with their ids and times. Doing it twice changes nothing.
+
+    \b
+    Example:
+        lorebus move github.com/acme/old-shop
+    """
+    events = await lore.move(old_name)
+    line = f"Copied {count(events, 'event')} to {one_line(lore.repo)}."
+    output.result({"events": events}, lambda: [line])

@@ -1,0 +1,180 @@
+"""See an erasure through: on this machine, and in the stream if we administer it.
+
+Each step can be taken again, so a crash or a bus that is away only puts the rest off.
+"""
+
+import asyncio
+import logging
+import time
+from collections import defaultdict
+from collections.abc import Collection
+from contextlib import aclosing, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from lorebus.bus.codec import encode
+from lorebus.bus.deleting import delete, still_holds
+from lorebus.bus.link import ApiError, Bus
+from lorebus.bus.publish import publish
+from lorebus.bus.rights import Forbidden
+from lorebus.domain.events import MemoryErased
+from lorebus.domain.ids import derived_id
+from lorebus.errors import LorebusError
+from lorebus.former_names import former_names
+from lorebus.home import Home, write_private
+from lorebus.team.seat import Membership, Seat
+from lorebus.view.questions import Erasures, Progress
+from lorebus_services.projector.projection import Projection
+from lorebus_services.projector.projector import Projector
+from lorebus_services.projector.traces import remove_copies
+from lorebus_services.projector.view_file import Damaged
+
+# While an operator has yet to delete, the pause between our looks doubles from the first.
+FIRST_PAUSE_SECONDS = 2.0
+LONGEST_PAUSE_SECONDS = 300.0
+
+log = logging.getLogger(__name__)
+
+
+class Eraser:
+    def __init__(self, home: Home, projector: Projector, local_bus: Bus) -> None:
+        self._home, self._projector, self._local_bus = home, projector, local_bus
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._sweeps: dict[str, asyncio.Task[None]] = {}
+        # What was left after the last sweep, and when to look at that again.
+        self._left: dict[str, tuple[object, float, float]] = {}
+        self._may_not_delete: set[Membership] = set()
+
+    def look_around(self) -> None:
+        for repo, projection in self._projector.projections().items():
+            is_sweeping = repo in self._sweeps and not self._sweeps[repo].done()
+            if not is_sweeping and self._is_due(repo, projection):
+                self._sweeps[repo] = asyncio.create_task(self._sweep_quietly(repo))
+
+    async def sweep(self, repo: str, progress: Progress) -> Erasures:
+        async with self._turns[repo], self._projector.using(repo) as answers:
+            projection, seat = answers.projection, Seat(self._home, repo)
+            erased = set((await projection.current(progress)).logged.retractions.erased)
+            if not _is_swept(projection, erased):
+                await self._sweep_machine(projection, seat, erased, progress)
+            if membership := seat.membership():
+                await self._delete_for_team(projection, seat, membership)
+            else:
+                await _delete(projection, self._local_bus)
+            fold = projection.stored.fold
+            is_unfinished = fold.is_outdated or fold.ledger.retractions.erased != erased
+            return Erasures(sorted(erased), len(fold.doomed) or int(is_unfinished))
+
+    async def close(self) -> None:
+        for sweep in self._sweeps.values():
+            sweep.cancel()
+        await asyncio.gather(*self._sweeps.values(), return_exceptions=True)
+
+    def _is_due(self, repo: str, projection: Projection) -> bool:
+        fold = projection.stored.fold
+        left, pause, again_at = self._left.get(repo, (None, 0.0, 0.0))
+        work = (len(fold.logged.retractions.erased), len(fold.doomed), fold.is_outdated)
+        if work != left:
+            pause = FIRST_PAUSE_SECONDS / 2
+        elif time.monotonic() < again_at or _is_done(projection):
+            return False
+        pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
+        self._left[repo] = work, pause, time.monotonic() + pause
+        return any(work)
+
+    async def _sweep_quietly(self, repo: str) -> None:
+        try:
+            await self.sweep(repo, lambda *_: None)
+        except LorebusError as error:
+            log.warning("An erasure is put off: %s", error)
+
+    async def _sweep_machine(
+        self, projection: Projection, seat: Seat, erased: set[str], progress: Progress
+    ) -> None:
+        await asyncio.to_thread(seat.outbox.erase, erased)
+        await asyncio.to_thread(remove_copies, self._home, projection.stored.file, seat.repo, erased)
+        if seat.membership():
+            async with aclosing(await self._projector.open_local(seat.repo)) as before_joining:
+                await self._erase_copies(before_joining, erased, progress)
+        for name in former_names(self._home, seat.repo):
+            if Seat(self._home, name).membership() is None:
+                async with self._projector.using(name) as former:
+                    await self._erase_copies(former.projection, erased, progress)
+        write_private(_swept_mark(projection), _signature(erased))
+
+    async def _erase_copies(self, local: Projection, erased: set[str], progress: Progress) -> None:
+        """In a log of this machine that the memories were copied from."""
+        fold, now = await local.current(progress), datetime.now(UTC)
+        tombstones = [
+            MemoryErased(
+                id=derived_id("erased", each), at=now, repo=fold.repo, agent="node", memory_id=each
+            )
+            for each in erased & fold.logged.memories.keys()
+        ]
+        await publish(self._local_bus, fold.repo, [encode(each) for each in tombstones])
+        await local.current(progress)
+        await asyncio.to_thread(remove_copies, self._home, local.stored.file, fold.repo, erased)
+        await _delete(local, self._local_bus)
+
+    async def _delete_for_team(self, projection: Projection, seat: Seat, ours: Membership) -> None:
+        """A plain NATS may let any writer delete. Elsewhere we only look whether it was done."""
+        if not projection.stored.fold.doomed or self._projector.is_offline(seat.repo):
+            return
+        bus = Bus.at(ours.address)
+        try:
+            if seat.may_write and ours not in self._may_not_delete:
+                try:
+                    await _delete(projection, bus)
+                except (Forbidden, ApiError):
+                    self._may_not_delete.update([] if ours.administers else [ours])
+            await _notice_deletions(projection, bus)
+        except LorebusError as error:
+            log.warning("Cannot see whether erased messages are deleted: %s", error)
+        finally:
+            await bus.close()
+
+
+async def _delete(projection: Projection, bus: Bus) -> None:
+    """Newest first: a replay in the meantime then finds a memory whole, or its end missing."""
+    fold = projection.stored.fold
+    if (positions := list(fold.doomed)) and not fold.is_outdated:
+        await delete(await bus.link(), fold.repo, reversed(positions))
+        await _forget_positions(projection, positions)
+
+
+async def _notice_deletions(projection: Projection, bus: Bus) -> None:
+    fold = projection.stored.fold
+    if positions := list(fold.doomed):
+        for end in {positions[0], positions[-1]}:
+            if await still_holds(await bus.link(), fold.repo, end):
+                return
+        await _forget_positions(projection, positions)
+
+
+async def _forget_positions(projection: Projection, positions: list[int]) -> None:
+    stored, gone = projection.stored, set(positions)
+    stored.fold.doomed = [each for each in stored.fold.doomed if each not in gone]
+    statement = "DELETE FROM log WHERE disposition = 'erased' AND list_contains(?, position)"
+    with suppress(Damaged):
+        await stored.save()
+        await stored.use(lambda file: file.run(statement, [positions]))
+
+
+def _is_done(projection: Projection) -> bool:
+    fold = projection.stored.fold
+    is_swept = _is_swept(projection, fold.logged.retractions.erased)
+    return is_swept and not (fold.doomed or fold.is_outdated)
+
+
+def _is_swept(projection: Projection, erased: Collection[str]) -> bool:
+    with suppress(OSError):
+        return not erased or _swept_mark(projection).read_bytes() == _signature(erased)
+    return False
+
+
+def _swept_mark(projection: Projection) -> Path:
+    return projection.stored.file.path.with_suffix(".swept")
+
+
+def _signature(erased: Collection[str]) -> bytes:
+    return derived_id(*sorted(erased)).encode()

@@ -1,0 +1,73 @@
+"""Answer the questions about one repository's log, as against its present state."""
+
+import asyncio
+from functools import partial
+
+from msgspec.structs import replace
+
+from lorebus.bus.codec import Message
+from lorebus.domain.digest import digest
+from lorebus.domain.ledger import Ledger
+from lorebus.errors import Refused
+from lorebus.view.questions import Cut, LogFilter, LogPage, Progress, ReadLog, Replayed
+from lorebus_services.projector import log_reading
+from lorebus_services.projector.fold import Fold
+from lorebus_services.projector.projection import Projection
+from lorebus_services.projector.rewinding import write_earlier
+from lorebus_services.projector.stored_fold import REPLACED_SUFFIX
+from lorebus_services.projector.view_file import Damaged, ViewFile
+
+
+async def replay(projection: Projection, progress: Progress) -> Replayed:
+    return await _summary(await projection.replay(progress))
+
+
+async def verify(projection: Projection, progress: Progress) -> Replayed:
+    live = await projection.current(progress)
+    through = live.mark.position
+    live_digest = (await _summary(live)).digest
+    again = await _summary(await projection.refold(through, progress))
+    return replace(again, live_digest=live_digest, matches=live_digest == again.digest)
+
+
+async def rewind(projection: Projection, cut: Cut, progress: Progress) -> Replayed:
+    """The file lies beside the live view, under its name, where an erasure finds it."""
+    when = f"{cut.time:%Y%m%dT%H%M%S}Z" if cut.time else cut.position
+    path = projection.stored.file.path.with_suffix(f".until-{when}.duckdb")
+    earlier = await write_earlier(projection, cut, path, progress)
+    return replace(await _summary(earlier), path=str(path))
+
+
+async def history(
+    projection: Projection, ledger: Ledger, memory_id: str, progress: Progress
+) -> list[Message]:
+    ids = tuple(each.id for each in ledger.family(memory_id)) or (memory_id,)
+    wanted = LogFilter(memory_ids=ids, dispositions=log_reading.IN_HISTORY)
+    own = await projection.read_file(partial(log_reading.messages, wanted=wanted), progress)
+    if not ledger.retractions.undos:
+        return own
+    return await projection.stored.use(partial(log_reading.with_undos, own=own))
+
+
+async def read_log(projection: Projection, question: ReadLog, progress: Progress) -> LogPage:
+    def read(file: ViewFile) -> LogPage:
+        rows = log_reading.logged(file, question.wanted, question.limit)
+        return LogPage(rows, file.run("SELECT position FROM mark")[0][0])
+
+    if not question.replaced:
+        return await projection.read_file(read, progress)
+    old = ViewFile(projection.stored.file.path.with_suffix(REPLACED_SUFFIX), question.repo)
+    if not old.path.exists():
+        raise Refused("No log of this repository was lost or replaced.\nLeave out --replaced.")
+    try:
+        return await asyncio.to_thread(read, old)
+    except Damaged as damage:
+        raise Refused(f"{old.path} cannot be read: {damage}.\nTry another machine's.") from damage
+    finally:
+        old.close()
+
+
+async def _summary(fold: Fold) -> Replayed:
+    events, set_aside = fold.events, fold.counts["set-aside"]
+    state = list(fold.logged.memories.values()), list(fold.logged.conflicts.values())
+    return Replayed(events, await asyncio.to_thread(digest, *state), set_aside)

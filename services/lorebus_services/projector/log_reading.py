@@ -1,0 +1,83 @@
+"""Read the copy of the log that a view's file holds."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from lorebus.bus.codec import Message
+from lorebus.view.questions import Cut, LogFilter, Logged
+from lorebus_services.projector.view_file import ViewFile
+
+POSITIONS_PER_PAGE = 5_000
+# Those that a fold may come to count.
+FOLDABLE = ("applied", "undone", "repeat", "unknown")
+IN_HISTORY = ("applied", "undone")
+
+_DATED = "coalesce(first_recorded_ns, recorded_ns)"
+_CONDITIONS = {
+    "types": "list_contains($types, type)",
+    "authors": "list_contains($authors, author)",
+    "agents": "list_contains($agents, agent)",
+    "sessions": "list_contains($sessions, session)",
+    "memory_ids": "list_has_any($memory_ids, [memory_id, other_memory_id])",
+    "dispositions": "list_contains($dispositions, disposition)",
+    "since": f"{_DATED} // 1000 >= epoch_us($since::TIMESTAMPTZ)",
+    "until": f"{_DATED} // 1000 <= epoch_us($until::TIMESTAMPTZ)",
+    "after": "position > $after",
+    "through": "position <= $through",
+}
+
+
+class _Naming(msgspec.Struct):
+    id: str
+    event_ids: Any = ()
+
+
+_decode = msgspec.json.Decoder(_Naming).decode
+
+
+def logged(file: ViewFile, wanted: LogFilter, limit: int | None = None) -> list[Logged]:
+    """Oldest first. A limit keeps the newest."""
+    values = {name: getattr(wanted, name) for name in _CONDITIONS}
+    given = {n: list(v) if isinstance(v, tuple) else v for n, v in values.items() if v not in ((), None)}
+    query = f"""
+        SELECT position, recorded_ns, subject, encode(payload), first_recorded_ns,
+               disposition, problem
+        FROM log WHERE {" AND ".join(_CONDITIONS[name] for name in given)}
+        ORDER BY position DESC {"" if limit is None else f"LIMIT {limit:d}"}
+    """
+    return [Logged(Message(*row[:5]), *row[5:]) for row in reversed(file.run(query, given))]
+
+
+def messages(file: ViewFile, wanted: LogFilter) -> list[Message]:
+    return [each.message for each in logged(file, wanted)]
+
+
+def with_undos(file: ViewFile, own: list[Message]) -> list[Message]:
+    """Add the events that undo any of these, or one of those in turn."""
+    ids = {_decode(each.data).id for each in own}
+    undos = []
+    for message in messages(file, LogFilter(types=("events-undone",), dispositions=IN_HISTORY)):
+        if not ids.isdisjoint((undo := _decode(message.data)).event_ids):
+            ids.add(undo.id)
+            undos.append(message)
+    return sorted(own + undos, key=lambda each: each.position)
+
+
+def within(cut: Cut) -> LogFilter:
+    return LogFilter(dispositions=FOLDABLE, until=cut.time, through=cut.position)
+
+
+def pages(wanted: LogFilter, end: int) -> Iterator[LogFilter]:
+    end = end if wanted.through is None else min(end, wanted.through)
+    for after in range(wanted.after, end, POSITIONS_PER_PAGE):
+        yield replace(wanted, after=after, through=min(after + POSITIONS_PER_PAGE, end))
+
+
+def time_at(file: ViewFile, position: int) -> datetime | None:
+    query = f"SELECT make_timestamptz(max({_DATED}) // 1000) FROM log WHERE position <= ?"
+    found: datetime | None = file.run(query, [position])[0][0]
+    return found

@@ -1,0 +1,61 @@
+"""The state of an earlier moment, folded from the view's own copy of the log."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from lorebus.bus.codec import Message
+from lorebus.domain.retractions import Retractions
+from lorebus.view.questions import Cut, Progress
+from lorebus_services.projector import log_reading
+from lorebus_services.projector.fold import Fold
+from lorebus_services.projector.projection import Projection
+from lorebus_services.projector.stored_fold import StoredFold
+from lorebus_services.projector.view_file import ViewFile
+
+
+async def earlier_fold(projection: Projection, cut: Cut, progress: Progress) -> Fold:
+    fold = await _start(projection, cut, progress)
+    async for messages in _batches(projection, cut, progress):
+        await asyncio.to_thread(fold.apply, messages)
+        fold.take_unsaved()
+    return fold
+
+
+async def write_earlier(projection: Projection, cut: Cut, path: Path, progress: Progress) -> Fold:
+    """The file is closed afterwards, and appears only once it is whole."""
+    fold = await _start(projection, cut, progress)
+    earlier = StoredFold(path.with_name(f"{path.name}.{id(fold)}.partial"), fold.repo)
+    earlier.fold = fold
+    try:
+        async for messages in _batches(projection, cut, progress):
+            await asyncio.to_thread(fold.apply, messages)
+            await earlier.save()
+        when = cut.time or await projection.stored.use(
+            partial(log_reading.time_at, position=cut.position or 0)
+        )
+        await earlier.use(lambda file: file.run("UPDATE mark SET as_of = ?", [when]))
+        await earlier.use(ViewFile(path, fold.repo).take_over)
+    finally:
+        await earlier.use(ViewFile.discard)
+    return fold
+
+
+async def _start(projection: Projection, cut: Cut, progress: Progress) -> Fold:
+    """It knows the undoing events of the cut from the start, so that one pass is enough."""
+    undoing = replace(log_reading.within(cut), types=("events-undone",))
+    scout = Fold.empty(projection.stored.fold.repo)
+    scout.apply(await projection.read_file(partial(log_reading.messages, wanted=undoing), progress))
+    return Fold.empty(scout.repo, Retractions(undos=scout.logged.retractions.undos))
+
+
+async def _batches(
+    projection: Projection, cut: Cut, progress: Progress
+) -> AsyncIterator[list[Message]]:
+    end = projection.stored.fold.mark.position
+    for page in log_reading.pages(log_reading.within(cut), end):
+        progress("Reading the history", page.after, end)
+        yield await projection.stored.use(partial(log_reading.messages, wanted=page))

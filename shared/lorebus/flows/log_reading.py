@@ -1,0 +1,58 @@
+"""Read the raw log through the view, which has it offline too."""
+
+from collections.abc import AsyncGenerator
+
+from msgspec.structs import replace
+
+from lorebus.bus.codec import log_entry
+from lorebus.draft import checked_time
+from lorebus.errors import Refused
+from lorebus.evidence.secrets import mask_secrets
+from lorebus.flows.workspace import Workspace
+from lorebus.results import LogLine
+from lorebus.view.questions import Doomed, LogFilter, Logged, ReadLog
+
+POSITIONS_PER_PAGE = 5_000
+
+
+async def lines(workspace: Workspace, wanted: LogFilter, limit: int | None) -> list[LogLine]:
+    if limit is not None and limit < 1:
+        raise Refused("A limit must be at least 1.\nLeave it out for all.")
+    ids = [(await workspace.find(each)).memory.id for each in wanted.memory_ids]
+    wanted = replace(
+        wanted,
+        memory_ids=(*ids, *wanted.memory_ids),
+        since=checked_time("since", wanted.since),
+        until=checked_time("until", wanted.until),
+    )
+    page = await workspace.view.ask(ReadLog(workspace.repo, wanted, limit))
+    return [_line(each, workspace.repo) for each in page.rows]
+
+
+async def pages(
+    workspace: Workspace, wanted: LogFilter, *, replaced: bool = False
+) -> AsyncGenerator[list[Logged]]:
+    """All that the log held at the start, a piece at a time."""
+    after, end = 0, None
+    while end is None or after < end:
+        through = after + POSITIONS_PER_PAGE if end is None else min(after + POSITIONS_PER_PAGE, end)
+        piece = replace(wanted, after=after, through=through)
+        page = await workspace.view.ask(ReadLog(workspace.repo, piece, replaced=replaced))
+        after, end = through, page.end if end is None else end
+        workspace.progress("Reading the log", min(after, end), end)
+        yield page.rows
+
+
+def _line(row: Logged, repo: str) -> LogLine:
+    message, is_junk = row.message, row.disposition == "set-aside"
+    entry = None if is_junk else log_entry(message, repo)
+    return LogLine(
+        position=message.position,
+        recorded_at=message.recorded_at,
+        author=message.receipt.author,
+        subject=message.subject,
+        disposition=row.disposition,
+        problem=row.problem and mask_secrets(row.problem),
+        event=entry.fields if entry else None,
+        text=mask_secrets(message.data.decode(errors="replace")) if is_junk else None,
+    )
