@@ -11,12 +11,11 @@ if TYPE_CHECKING:
     from lorebus.lore import Lore
     from lorebus.results import (
         Cited,
-        Finding,
         Copied,
-        LogLine,
-        Undone,
+        Finding,
         Joined,
         Left,
+        LogLine,
         Memory,
         OpenConflict,
         OutboxStatus,
@@ -26,6 +25,7 @@ if TYPE_CHECKING:
         Reviewed,
         Revised,
         Stored,
+        Undone,
     )
     from lorebus.team.target import Login
     from lorebus.view.questions import Explanation, LogFilter, Replayed
@@ -34,16 +34,15 @@ __version__ = VERSION
 __all__ = [
     "BlockingLore",
     "Cited",
+    "Copied",
     "Draft",
     "Explanation",
     "Finding",
     "Joined",
-    "Copied",
-    "LogLine",
-    "Undone",
-    "LogFilter",
     "Left",
     "LogEntry",
+    "LogFilter",
+    "LogLine",
     "Login",
     "Lore",
     "LorebusError",
@@ -59,6 +58,7 @@ __all__ = [
     "Revised",
     "Stored",
     "Unavailable",
+    "Undone",
 ]
 
 _MODULES = (

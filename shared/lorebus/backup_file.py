@@ -87,7 +87,9 @@ def writing(path: Path, repo: str) -> Iterator[Writer]:
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
-        raise Unavailable(f"Cannot write {path}: {error.strerror}.\nChoose another place.") from error
+        raise Unavailable(
+            f"Cannot write {path}: {error.strerror}.\nChoose another place."
+        ) from error
     finally:
         if os.path.lexists(partial):
             partial.unlink()

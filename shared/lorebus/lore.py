@@ -24,10 +24,9 @@ from lorebus.flows.workspace import Workspace
 from lorebus.home import Home, write_private
 from lorebus.results import (
     Copied,
-    LogLine,
-    Undone,
     Joined,
     Left,
+    LogLine,
     Memory,
     OpenConflict,
     OutboxStatus,
@@ -36,10 +35,11 @@ from lorebus.results import (
     Reviewed,
     Revised,
     Stored,
+    Undone,
 )
 from lorebus.view.client import NodeClient
 from lorebus.view.launch import Notify
-from lorebus.view.questions import CitedPaths, Describe, LogFilter, Progress, Replay, Replayed, View
+from lorebus.view.questions import CitedPaths, Describe, LogFilter, Progress, Replayed, View
 
 if TYPE_CHECKING:
     from lorebus.llm.results import Judged, Learnt
@@ -216,7 +216,7 @@ class Lore:
 
     async def check(self) -> builtins.list[Memory]:
         """Every active or stale memory, with its verdict here. It renews none."""
-        return await recalling.check(await self._ready())
+        return await scopes.check(await self._ready())
 
     async def confirm(self, memory_id: str, *, citations: str | Sequence[str] = ()) -> Revised:
         """Say that a fact is still true, of the code as it is now."""
@@ -400,7 +400,9 @@ class Lore:
             async for entry in entries:
                 yield entry
 
-    async def replay(self, *, verify: bool = False, until: datetime | int | None = None) -> Replayed:
+    async def replay(
+        self, *, verify: bool = False, until: datetime | int | None = None
+    ) -> Replayed:
         """Rebuild the view from the log.
 
         `verify` only compares digests. `until`, a time or a position, builds a separate file.

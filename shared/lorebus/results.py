@@ -83,7 +83,9 @@ class Stored(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Revised(msgspec.Struct, frozen=True, omit_defaults=True):
-    outcome: Literal["confirmed", "corrected", "conflict", "forgotten", "erased", "pinned", "unpinned"]
+    outcome: Literal[
+        "confirmed", "corrected", "conflict", "forgotten", "erased", "pinned", "unpinned"
+    ]
     id: str
     warning: str | None = None
     queued: bool = False

@@ -11,8 +11,8 @@ from msgspec.structs import replace
 
 from lorebus.bus.codec import Message, encode
 from lorebus.bus.subjects import event_subject
-from lorebus.domain.events import ConflictRaised, ConflictResolved, MemoryMerged, Replaced
 from lorebus.domain.digest import digest
+from lorebus.domain.events import ConflictRaised, ConflictResolved, MemoryMerged, Replaced
 from lorebus.flows.presenting import unchecked
 from lorebus_services.projector.fold import Fold
 from lorebus_services.projector.view_file import ViewFile
@@ -61,6 +61,8 @@ any_event = st.one_of(
     st.builds(events.paired, st.just(ConflictResolved), *pair, keep=st.tuples(memory_ids)),
     st.builds(events.pinned, new_id, memory_ids, pinned=st.booleans()),
     st.builds(events.forgotten, new_id, memory_ids),
+    st.builds(events.erased, new_id, memory_ids),
+    st.builds(events.undone, new_id, st.lists(event_ids, max_size=3).map(tuple)),
     st.sampled_from([b"{", b"\xff"]),
 )
 
@@ -94,6 +96,14 @@ def replayed(messages):
     return fold
 
 
+def settled(fold, messages):
+    """As the projection remakes a fold that an erasure or an undo has outdated."""
+    while fold.is_outdated:
+        fold = Fold.empty(events.REPO, fold.logged.retractions.as_foresight())
+        fold.apply(messages)
+    return fold
+
+
 def state(fold):
     memories, conflicts = fold.ledger.memories, fold.ledger.conflicts
     return memories, conflicts, fold.events, digest(memories.values(), conflicts.values())
@@ -123,6 +133,16 @@ def test_any_batching_with_repeats_and_crashes_gives_the_clean_replay(both, data
         stored = reloaded(file)
         file.close()
     assert state(fold) == state(stored) == state(replayed(clean))
+    assert stored.logged.retractions == fold.logged.retractions
+
+
+@settings(max_examples=150)
+@given(logs())
+def test_deleting_the_messages_of_erased_memories_changes_no_digest(both):
+    fold = settled(replayed(both[1]), both[1])
+    left = [each for each in both[1] if each.position not in fold.doomed]
+    assert state(settled(replayed(left), left))[-1] == state(fold)[-1]
+    assert fold.logged.retractions.erased.isdisjoint(fold.logged.memories)
 
 
 @settings(max_examples=40)

@@ -44,6 +44,14 @@ def forgotten(event_id="f1", memory_id="m1", on=0):
     return events.MemoryForgotten(id=event_id, at=day(on), repo=REPO, memory_id=memory_id)
 
 
+def erased(event_id, memory_id="m1"):
+    return events.MemoryErased(id=event_id, at=day(0), repo=REPO, memory_id=memory_id)
+
+
+def undone(event_id, event_ids):
+    return events.EventsUndone(id=event_id, at=day(0), repo=REPO, event_ids=event_ids)
+
+
 def paired(kind, event_id, one, other, **fields):
     sides = {"memory_id": one, "revision_id": one, "other_memory_id": other}
     return kind(id=event_id, at=day(0), repo=REPO, other_revision_id=other, **sides, **fields)

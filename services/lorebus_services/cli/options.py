@@ -113,8 +113,14 @@ def parse_moment(_: click.Context, __: click.Parameter, text: str | None) -> dat
 
 
 def whose_options(command: F) -> F:
-    for name, says in (("session", "In this session"), ("agent", "With this agent"), ("author", "By this author")):
-        option = click.option(f"--{name}", f"{name}s", multiple=True, metavar="NAME", help=f"{says}.")
+    for name, says in (
+        ("session", "In this session"),
+        ("agent", "With this agent"),
+        ("author", "By this author"),
+    ):
+        option = click.option(
+            f"--{name}", f"{name}s", multiple=True, metavar="NAME", help=f"{says}."
+        )
         command = option(command)
     return command
 

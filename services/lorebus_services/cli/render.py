@@ -10,7 +10,14 @@ from msgspec.structs import asdict
 
 from lorebus.bus.codec import LogEntry, Unknown
 from lorebus.domain.citation import Place
-from lorebus.domain.events import BriefingGiven, EventsUndone, MemoryVerified, Pairing, Stating, memory_id_of
+from lorebus.domain.events import (
+    BriefingGiven,
+    EventsUndone,
+    MemoryVerified,
+    Pairing,
+    Stating,
+    memory_id_of,
+)
 from lorebus.domain.ids import ID_CHARS
 from lorebus.evidence.secrets import mask_secrets
 from lorebus.results import Cited, Memory

@@ -92,7 +92,9 @@ class Eraser:
         self, projection: Projection, seat: Seat, erased: set[str], progress: Progress
     ) -> None:
         await asyncio.to_thread(seat.outbox.erase, erased)
-        await asyncio.to_thread(remove_copies, self._home, projection.stored.file, seat.repo, erased)
+        await asyncio.to_thread(
+            remove_copies, self._home, projection.stored.file, seat.repo, erased
+        )
         if seat.membership():
             async with aclosing(await self._projector.open_local(seat.repo)) as before_joining:
                 await self._erase_copies(before_joining, erased, progress)

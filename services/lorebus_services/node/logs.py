@@ -15,7 +15,7 @@ MAX_LOG_BYTES = 2 * 2**20
 KEPT_LOGS = 3
 
 
-class _Discreet(logging.Formatter):
+class Discreet(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         return mask_secrets(super().format(record))
 
@@ -26,7 +26,7 @@ class _Discreet(logging.Formatter):
 
 def start_logging() -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(_Discreet("%(asctime)s %(levelname)s %(message)s"))
+    handler.setFormatter(Discreet("%(asctime)s %(levelname)s %(message)s"))
     # Libraries quote what they were sent: the MCP SDK below errors, asyncio in a task's `repr`.
     handler.addFilter(_without_quotations)
     logging.basicConfig(level=logging.INFO, handlers=[handler])

@@ -50,7 +50,9 @@ class _NodeCollector(Collector):
             yield gauge
 
     def _events(self) -> Iterator[Metric]:
-        events = CounterMetricFamily("lorebus_events", "Events in the log.", labels=["repo", "type"])
+        events = CounterMetricFamily(
+            "lorebus_events", "Events in the log.", labels=["repo", "type"]
+        )
         aside = CounterMetricFamily("lorebus_set_aside", "Messages set aside.", labels=["repo"])
         for repo, projection in self._projections.items():
             fold = projection.stored.fold

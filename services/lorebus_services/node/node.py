@@ -34,11 +34,11 @@ from lorebus.view.questions import (
 )
 from lorebus_services.node.courier import Courier
 from lorebus_services.node.eraser import Eraser
-from lorebus_services.node.tally import Tally
-from lorebus_services.projector.projection import Projection
 from lorebus_services.node.local_server import LocalServer
 from lorebus_services.node.overdue import overdue_conflicts
+from lorebus_services.node.tally import Tally
 from lorebus_services.projector.model.model import Model
+from lorebus_services.projector.projection import Projection
 from lorebus_services.projector.projector import Projector
 
 RELAY_WAIT_SECONDS = 5.0

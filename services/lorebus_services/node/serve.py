@@ -10,7 +10,7 @@ from contextlib import AsyncExitStack, suppress
 from lorebus.bus.link import Bus
 from lorebus.errors import Refused, Unavailable
 from lorebus.home import Home, write_private
-from lorebus.settings import Settings, read_settings
+from lorebus.settings import read_settings
 from lorebus.version import build
 from lorebus.view.launch import Notify
 from lorebus.view.locks import node_of
@@ -20,6 +20,7 @@ from lorebus_services.node.local_server import LocalServer
 from lorebus_services.node.logs import rotate_logs, start_logging
 from lorebus_services.node.nats_program import fetch_nats_server, find_nats_server
 from lorebus_services.node.node import Node
+from lorebus_services.node.node_settings import read_node_settings
 from lorebus_services.projector.model.model import Model
 
 HOUSEKEEPING_SECONDS = 2.0
@@ -54,13 +55,6 @@ def serve(
     asyncio.run(_run(home, server, lock, on_ready))
 
 
-def _settings_or_defaults(home: Home) -> Settings:
-    """A broken file must not take memory away. Recall and `doctor` say what is wrong with it."""
-    with suppress(Unavailable):
-        return read_settings(home)
-    return Settings()
-
-
 async def _warm_up(home: Home, coding: CodingAdapter, model: Model) -> None:
     """Only a home that agents use pays for having their parts loaded."""
     await asyncio.sleep(WARM_UP_DELAY_SECONDS)
@@ -88,11 +82,11 @@ async def _run(home: Home, server: LocalServer, lock: int, on_ready: Callable[[]
         api = Api(home.socket, node.answer, coding.converse, on_command=model.allow_fetching)
         await stack.enter_async_context(api)
         stack.callback(asyncio.create_task(_warm_up(home, coding, model)).cancel)
-        settings = _settings_or_defaults(home)
+        settings = read_node_settings(home)
         if settings.http:
             from lorebus_services.node.health import serving_health
 
-            await stack.enter_async_context(serving_health(settings.http, node))
+            await stack.enter_async_context(serving_health(str(settings.http), node))
         log.info("Node %d is ready", os.getpid())
         on_ready()
         # Once its home is deleted, nothing could find this node to stop it.

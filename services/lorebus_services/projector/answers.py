@@ -1,6 +1,5 @@
 """Answer the questions about one repository."""
 
-import asyncio
 from collections import Counter
 from datetime import datetime
 from itertools import islice
@@ -8,18 +7,17 @@ from typing import assert_never
 
 from msgspec.structs import replace
 
-from lorebus.bus.codec import Message
 from lorebus.domain.expiry import live_revisions, status
 from lorebus.domain.ids import text_key
 from lorebus.domain.ledger import Ledger
 from lorebus.domain.state import Entry, MemoryState
 from lorebus.view import questions
-from lorebus.view.questions import Cut, Dispute, Progress, Replayed, RepoQuestion, ViewStatus
+from lorebus.view.questions import Cut, Dispute, Progress, RepoQuestion, ViewStatus
 from lorebus_services.projector import log_answers
-from lorebus_services.projector.rewinding import earlier_fold
 from lorebus_services.projector.fold import Fold
 from lorebus_services.projector.model.model import Model
 from lorebus_services.projector.projection import Projection
+from lorebus_services.projector.rewinding import earlier_fold
 from lorebus_services.projector.search.neighbours import related
 from lorebus_services.projector.search.searcher import Searcher
 from lorebus_services.projector.stored_fold import REPLACED_SUFFIX

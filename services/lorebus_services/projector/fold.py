@@ -17,7 +17,15 @@ from lorebus_services.projector.rows import Commit, Disposition, LogRow, log_row
 
 
 class Fold:
-    def __init__(self, repo: str, mark: Mark, ledger: Ledger, counts: Counter[str], doomed: list[int], types: Counter[str]) -> None:
+    def __init__(
+        self,
+        repo: str,
+        mark: Mark,
+        ledger: Ledger,
+        counts: Counter[str],
+        doomed: list[int],
+        types: Counter[str],
+    ) -> None:
         # The applied events, by type.
         self.types = types
         self.repo, self.mark, self.counts = repo, mark, counts

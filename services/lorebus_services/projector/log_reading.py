@@ -42,7 +42,9 @@ _decode = msgspec.json.Decoder(_Naming).decode
 def logged(file: ViewFile, wanted: LogFilter, limit: int | None = None) -> list[Logged]:
     """Oldest first. A limit keeps the newest."""
     values = {name: getattr(wanted, name) for name in _CONDITIONS}
-    given = {n: list(v) if isinstance(v, tuple) else v for n, v in values.items() if v not in ((), None)}
+    given = {
+        n: list(v) if isinstance(v, tuple) else v for n, v in values.items() if v not in ((), None)
+    }
     query = f"""
         SELECT position, recorded_ns, subject, encode(payload), first_recorded_ns,
                disposition, problem

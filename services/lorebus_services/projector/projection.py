@@ -15,7 +15,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
 from typing import TypeVar
 
-from lorebus.bus.follow import LogReplaced, follow, read_log
+from lorebus.bus.follow import LogReplaced, follow
 from lorebus.bus.link import Bus, Interrupted, Link
 from lorebus.bus.retry import patiently
 from lorebus.bus.streams import stream_state
@@ -225,5 +225,3 @@ class Projection:
             follower.cancel()
             await asyncio.wait([follower])
         self._through = None
-
-

@@ -22,7 +22,7 @@ from typing import Any, TypeVar
 import duckdb
 import msgspec
 
-from lorebus.bus.codec import Mark, Message
+from lorebus.bus.codec import Mark
 from lorebus.domain.ledger import FOLD_VERSION, Ledger
 from lorebus.domain.retractions import Retractions
 from lorebus.domain.state import Conflict, MemoryState

@@ -8,7 +8,6 @@ Invariants:
 * Raise `FOLD_VERSION` with any change to what a log folds to, so that stored views are rebuilt.
 """
 
-import hashlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
@@ -23,9 +22,9 @@ from lorebus.domain.events import (
     ConflictResolved,
     Event,
     EventsUndone,
-    MemoryErased,
     MemoryCorrected,
     MemoryCreated,
+    MemoryErased,
     MemoryEvent,
     MemoryMerged,
     MemoryVerified,
@@ -310,5 +309,3 @@ def _redirected(event: MemoryEvent, target: RevisionRef) -> MemoryEvent:
     if isinstance(event, MemoryCorrected):
         return replace(event, replaces=target.revision_id)
     return event
-
-

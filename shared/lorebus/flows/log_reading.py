@@ -10,7 +10,7 @@ from lorebus.errors import Refused
 from lorebus.evidence.secrets import mask_secrets
 from lorebus.flows.workspace import Workspace
 from lorebus.results import LogLine
-from lorebus.view.questions import Doomed, LogFilter, Logged, ReadLog
+from lorebus.view.questions import LogFilter, Logged, ReadLog
 
 POSITIONS_PER_PAGE = 5_000
 
@@ -35,7 +35,9 @@ async def pages(
     """All that the log held at the start, a piece at a time."""
     after, end = 0, None
     while end is None or after < end:
-        through = after + POSITIONS_PER_PAGE if end is None else min(after + POSITIONS_PER_PAGE, end)
+        through = (
+            after + POSITIONS_PER_PAGE if end is None else min(after + POSITIONS_PER_PAGE, end)
+        )
         piece = replace(wanted, after=after, through=through)
         page = await workspace.view.ask(ReadLog(workspace.repo, piece, replaced=replaced))
         after, end = through, page.end if end is None else end

@@ -14,7 +14,9 @@ async def replay(workspace: Workspace, *, verify: bool, until: datetime | int | 
     if until is None:
         return await workspace.view.ask(Replay(workspace.repo, verify))
     if verify:
-        raise Refused("An earlier view has no live one to be compared with.\nChoose one of the two.")
+        raise Refused(
+            "An earlier view has no live one to be compared with.\nChoose one of the two."
+        )
     return await workspace.view.ask(Rewind(workspace.repo, cut_at(until)))
 
 

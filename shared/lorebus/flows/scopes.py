@@ -1,6 +1,7 @@
 """One caller has three memories: the repository's, their own, and their session's notes."""
 
 import asyncio
+from collections import Counter
 from collections.abc import AsyncGenerator, Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
@@ -16,6 +17,7 @@ from lorebus.flows import erasing, reading, recalling, remembering, revising
 from lorebus.flows.recalling import DEFAULT_LIMIT, Request, tokens_of
 from lorebus.flows.workspace import UnknownMemory, Workspace
 from lorebus.results import Memory, Recalled, Revised, Stored
+from lorebus.view.questions import Relay
 
 MAX_QUERY_CHARS = 100_000
 
@@ -133,9 +135,21 @@ async def recall(
     admits = request.selection.admits
     notes = [n for n in notes if admits(n.kind, n.tags, n.happened_at or n.created_at)]
     recalled = answers[0] if len(answers) == 1 and not notes else _merged(answers, notes, request)
+    await _count_verdicts(workspace, recalled.memories + recalled.needs_review)
     if explain:
         return recalled
     return replace(recalled, memories=[replace(m, explanation=None) for m in recalled.memories])
+
+
+async def check(workspace: Workspace) -> list[Memory]:
+    memories = await recalling.check(workspace)
+    await _count_verdicts(workspace, memories)
+    return memories
+
+
+async def _count_verdicts(workspace: Workspace, memories: list[Memory]) -> None:
+    if verdicts := Counter(str(each.verdict) for each in memories if each.scope == "repo"):
+        await workspace.view.ask(Relay(workspace.repo, (), dict(verdicts)))
 
 
 def _merged(answers: list[Recalled], notes: list[Memory], request: Request) -> Recalled:

@@ -13,8 +13,8 @@ from lorebus.domain.events import (
     MemoryCreated,
     MemoryErased,
     MemoryForgotten,
-    Pairing,
     MemoryVerified,
+    Pairing,
     Stating,
     memory_id_of,
 )
@@ -69,7 +69,9 @@ async def _adopted(
     """The memories that someone else has since corrected, or said in their own right."""
     theirs = {event.id for _, event in writes}
     created = {str(memory_id_of(e)) for _, e in writes if isinstance(e, MemoryCreated)}
-    adopted = {m.merged_into.memory_id for m in memories.values() if m.merged_into and m.id not in created}
+    adopted = {
+        m.merged_into.memory_id for m in memories.values() if m.merged_into and m.id not in created
+    }
     if created:
         later = LogFilter(types=_STATEMENTS, memory_ids=tuple(created), dispositions=("applied",))
         others = (event for _, event in await _writes(workspace, later) if event.id not in theirs)

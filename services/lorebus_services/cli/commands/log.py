@@ -92,7 +92,9 @@ async def log_(
         lorebus log --set-aside
     """
     dispositions = ("set-aside",) if set_aside else ()
-    lines = await lore.log(LogFilter(agents=agents, dispositions=dispositions, **wanted), limit=limit)
+    lines = await lore.log(
+        LogFilter(agents=agents, dispositions=dispositions, **wanted), limit=limit
+    )
     output.result({"events": [_as_json(each) for each in lines]}, lambda: map(_line, lines))
     if len(lines) == limit and not output.as_json:
         output.note(f"These are the newest {limit:,}. --limit shows more.")

@@ -97,12 +97,16 @@ def _undone(undone: Undone) -> Iterator[str]:
         yield "A memory is kept if someone else has since corrected or restated it."
     writes = count(sum(step.action != "keep" for step in undone.steps), "write")
     done = "Queued the undoing of" if undone.queued else "Undid"
-    yield f"This would undo {writes}. Nothing was changed." if undone.dry_run else f"{done} {writes}."
+    yield (
+        f"This would undo {writes}. Nothing was changed." if undone.dry_run else f"{done} {writes}."
+    )
 
 
 @click.command()
 @_file_argument
-@click.option("--replaced", is_flag=True, help="Save what this machine kept of a log that was lost.")
+@click.option(
+    "--replaced", is_flag=True, help="Save what this machine kept of a log that was lost."
+)
 @with_lore()
 async def backup(lore: Lore, output: Output, file: Path, replaced: bool) -> None:
     """Write the repository's log to a portable file with a checksum. A name in .gz compresses it.

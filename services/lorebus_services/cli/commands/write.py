@@ -166,7 +166,13 @@ async def pin(lore: Lore, output: Output, memory_id: str, off: bool) -> None:
 @click.option("--yes", is_flag=True, help="Do not ask.")
 @_revises
 async def forget(
-    lore: Lore, output: Output, memory_id: str | None, reason: str, scope: Scope | None, yes: bool, erase: bool
+    lore: Lore,
+    output: Output,
+    memory_id: str | None,
+    reason: str,
+    scope: Scope | None,
+    yes: bool,
+    erase: bool,
 ) -> None:
     """Stop recalling a memory, or all of a scope. The history stays, unless it is erased.
 
