@@ -27,7 +27,9 @@ settings.load_profile("seeded")
 def _no_outside_settings(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         for name in os.environ:
-            if name.startswith("GIT_") or name in (
+            if name.startswith(
+                ("GIT_", "LOREBUS_LLM_", "LOREBUS_TEAM", "LOREBUS_HTTP")
+            ) or name in (
                 "FORCE_COLOR",
                 "NO_COLOR",
                 "LOREBUS_AGENT",

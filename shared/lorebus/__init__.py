@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from lorebus.bus.codec import LogEntry
     from lorebus.draft import Draft
     from lorebus.errors import LorebusError, Refused, Unavailable
+    from lorebus.llm.results import Judged, Learnt
     from lorebus.lore import Lore
     from lorebus.results import (
         Cited,
@@ -27,6 +28,7 @@ if TYPE_CHECKING:
         Stored,
         Undone,
     )
+    from lorebus.sources.results import Imported
     from lorebus.team.target import Login
     from lorebus.view.questions import Explanation, LogFilter, Replayed
 
@@ -38,7 +40,10 @@ __all__ = [
     "Draft",
     "Explanation",
     "Finding",
+    "Imported",
     "Joined",
+    "Judged",
+    "Learnt",
     "Left",
     "LogEntry",
     "LogFilter",
@@ -70,6 +75,8 @@ _MODULES = (
     "team.target",
     "lore",
     "blocking",
+    "llm.results",
+    "sources.results",
 )
 
 

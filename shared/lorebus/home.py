@@ -15,6 +15,7 @@ class Home:
         self.views = self.root / "views"
         self.cache = self.root / "cache"
         self.snapshots = self.cache / "snapshots"
+        self.llm_cache = self.cache / "llm"
         self.logs = self.root / "logs"
         self.run = self.root / "run"
         self.sessions = self.root / "sessions"

@@ -2,6 +2,7 @@
 
 import os
 import tomllib
+from contextlib import suppress
 from typing import TypeVar
 
 import msgspec
@@ -39,6 +40,15 @@ class LlmSettings(msgspec.Struct, frozen=True, rename=lambda name: f"llm_{name}"
         return f"LlmSettings(model={self.model!r})"
 
 
+class NodeSettings(msgspec.Struct, frozen=True):
+    """Read once, when the node starts."""
+
+    # Where to serve health and metrics: a port on loopback, or HOST:PORT.
+    http: str | int = ""
+    # The node ends after this long without a question. With 0 it never does.
+    idle_seconds: float = 0
+
+
 def read_settings(home: Home) -> Settings:
     settings = _configured(home, Settings)
     return replace(
@@ -59,6 +69,18 @@ def read_llm_settings(home: Home) -> LlmSettings:
         key=(os.environ.get("LOREBUS_LLM_KEY") or saved_key).strip(),
         timeout=os.environ.get("LOREBUS_LLM_TIMEOUT") or saved.timeout,
     )
+
+
+def read_node_settings(home: Home) -> NodeSettings:
+    """A broken file must not take memory away. Recall and `doctor` say what is wrong with it."""
+    saved = NodeSettings()
+    with suppress(Unavailable):
+        saved = _configured(home, NodeSettings)
+    try:
+        idle_seconds = float(os.environ.get("LOREBUS_IDLE_SECONDS") or saved.idle_seconds)
+    except ValueError as error:
+        raise Unavailable("LOREBUS_IDLE_SECONDS is no number.\nMend or unset it.") from error
+    return NodeSettings(os.environ.get("LOREBUS_HTTP") or saved.http, idle_seconds)
 
 
 def _configured(home: Home, kind: type[T]) -> T:

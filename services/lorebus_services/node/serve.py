@@ -10,7 +10,7 @@ from contextlib import AsyncExitStack, suppress
 from lorebus.bus.link import Bus
 from lorebus.errors import Refused, Unavailable
 from lorebus.home import Home, write_private
-from lorebus.settings import read_settings
+from lorebus.settings import read_node_settings, read_settings
 from lorebus.version import build
 from lorebus.view.launch import Notify
 from lorebus.view.locks import node_of
@@ -20,7 +20,6 @@ from lorebus_services.node.local_server import LocalServer
 from lorebus_services.node.logs import rotate_logs, start_logging
 from lorebus_services.node.nats_program import fetch_nats_server, find_nats_server
 from lorebus_services.node.node import Node
-from lorebus_services.node.node_settings import read_node_settings
 from lorebus_services.projector.model.model import Model
 
 HOUSEKEEPING_SECONDS = 2.0

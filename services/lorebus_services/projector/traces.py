@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
 
+from lorebus.bus.subjects import repo_key
 from lorebus.domain.state import Revision
 from lorebus.errors import Unavailable
 from lorebus.home import Home
@@ -38,6 +39,8 @@ def _embedded(revision: Revision) -> Iterator[str]:
 def remove_copies(home: Home, view: ViewFile, repo: str, erased: Collection[str]) -> None:
     """Blocking. The view of a replaced log may be its last copy, so it goes only if it must."""
     shutil.rmtree(home.snapshots, ignore_errors=True)
+    for answers in (home.llm_cache / repo_key(repo)).glob("*/answers"):
+        shutil.rmtree(answers, ignore_errors=True)
     for pattern in ("until-*", "damaged"):
         for path in home.views.glob(f"{view.path.stem}.{pattern}"):
             path.unlink(missing_ok=True)

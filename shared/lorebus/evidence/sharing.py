@@ -31,7 +31,7 @@ def check_to_share(
     decisive = ruling.decisive
     if decisive is None or decisive.anchored or not _is_news(memory, ruling, decisive):
         return None
-    if not _speaks_for_default(memory, ruling, decisive, history):
+    if not speaks_for_default(memory, ruling, decisive, history):
         return None
     captured = Captured(default_commit=history.head)
     if ruling.verdict == "valid" and _has_moved(decisive):
@@ -70,7 +70,7 @@ def _keeps_value(decisive: Examined) -> bool:
     return decisive.finding.located[0].value is not None
 
 
-def _speaks_for_default(
+def speaks_for_default(
     memory: MemoryState, ruling: Ruling, decisive: Examined, history: History
 ) -> bool:
     if not history.is_on_default:

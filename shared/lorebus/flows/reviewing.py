@@ -21,6 +21,7 @@ from lorebus.domain.state import Entry
 from lorebus.errors import LorebusError, Refused
 from lorebus.evidence.anchoring import shared_value
 from lorebus.evidence.findings import value_pattern
+from lorebus.evidence.support import INSTRUCTION
 from lorebus.evidence.verifier import Examined, Ruling
 from lorebus.flows import revising
 from lorebus.flows.exporting import read_export
@@ -81,7 +82,8 @@ class _Reviewer:
         judge, findings, where = Judge(entry.memory.id, ruling.revision), [], None
         for each in caught_up(self._change, ruling) or _sets_to_follow(ruling):
             shifts = shifts_of(self._change, each.evidence.citations, each.finding.located)
-            findings += judge.findings(shifts, held=ruling.is_served)
+            if ruling.revision.origin != INSTRUCTION:  # A rule follows its line by itself.
+                findings += judge.findings(shifts, held=ruling.is_served)
             where = where or where_it_applies(ruling.revision, shifts, self._change)
         if ruling.verdict == "uncited":
             where = where_it_applies(ruling.revision, (), self._change)

@@ -11,7 +11,7 @@ from lorebus.domain.expiry import LIFETIME, live_revisions
 from lorebus.domain.state import MemoryState
 from lorebus.evidence.anchoring import Tree
 from lorebus.evidence.history import History
-from lorebus.evidence.sharing import _speaks_for_default
+from lorebus.evidence.sharing import speaks_for_default
 from lorebus.evidence.support import INSTRUCTION
 from lorebus.evidence.verifier import Ruling, secret_in
 from lorebus.llm.endpoint import AGENT_PREFIX
@@ -82,7 +82,7 @@ def why_not_done(case: Case, action: Action, history: History, now: datetime) ->
     memory, ruling, decisive = case.memory, case.ruling, case.ruling.decisive
     if decisive is None or (ruling.verdict == "stale" and action != "retire"):
         return None
-    if not _speaks_for_default(memory, ruling, decisive, history):
+    if not speaks_for_default(memory, ruling, decisive, history):
         return "That reaches everyone, so it waits for committed code on the default branch."
     if action == "confirm":
         return None

@@ -27,7 +27,7 @@ def digest(*parts: object) -> str:
 
 class Journal:
     def __init__(self, home: Home, repo: str, model: str) -> None:
-        folder = home.cache / "llm" / repo_key(repo) / digest(model)
+        folder = home.llm_cache / repo_key(repo) / digest(model)
         self._finished, self._answers = folder / "finished", folder / "answers"
         home.prepare()
         try:

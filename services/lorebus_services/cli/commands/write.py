@@ -26,7 +26,7 @@ _REVISED = {
     "confirmed": "Confirmed {}.",
     "corrected": "Corrected {}.",
     "conflict": "Corrected {}, but that conflicts with what is known. See `lorebus conflicts`.",
-    "forgotten": "Forgot {}. Its history stays in the log.",
+    "forgotten": "Forgot {}.",
     "erased": "Erased {}.",
     "pinned": "Pinned {}. It will not expire.",
     "unpinned": "Unpinned {}. It expires after 28 days without use.",
