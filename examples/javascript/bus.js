@@ -9,6 +9,8 @@ import { connect, credsAuthenticator } from "@nats-io/transport-node";
 const HEARTBEAT_MS = 2_000;
 const PULL_MS = 10_000;
 const RETRY_MS = 500;
+const IDLE_MS = 30_000;
+const SIGNS_OF_LOSS = ["heartbeats_missed", "no_responders", "consumer_deleted"];
 
 export async function open() {
   const { repo, bus } = JSON.parse(execFileSync("lorebus", ["status", "--json"]));
@@ -20,11 +22,20 @@ export async function open() {
     pass: login.password,
     token: login.token,
     authenticator: creds && credsAuthenticator(readFileSync(creds)),
-    tls: bus.ca ? { caFile: bus.ca } : bus.url.startsWith("tls:") ? {} : undefined,
+    tls: tlsOf(bus),
     inboxPrefix: bus.inbox_prefix,
     maxReconnectAttempts: -1,
   });
   return { repo, bus, connection, js: jetstream(connection) };
+}
+
+// Without `host`, the client checks a server that is given by number against "localhost".
+function tlsOf({ url, ca }) {
+  const host = new URL(url).hostname.replace(/[[\]]/g, "");
+  const isLoopback = ["localhost", "::1"].includes(host) || /^127(\.\d+){3}$/.test(host);
+  const mayBePlain = isLoopback || process.env.ALLOW_PLAINTEXT;
+  if (!ca && url.startsWith("nats:") && mayBePlain) return undefined;
+  return ca ? { host, caFile: ca } : { host };
 }
 
 // Yield each event after a position, once. `seen` has the ids of those handled before it.
@@ -49,14 +60,16 @@ function read({ repo }, message) {
   }
 }
 
-// A consumer lives in one server's memory. When it goes quiet, a new one goes on from our position.
+// A consumer lives in one server's memory. At any doubt, a new one goes on from our position.
 async function* messages({ bus, connection, js }, after) {
+  let batch;
+  onAnyOf(["reconnect"], connection.status(), () => batch?.stop());
   while (!connection.isClosed()) {
     try {
       const start = { opt_start_seq: after + 1, filter_subjects: bus.subject };
-      const consumer = await js.consumers.get(bus.stream, { ...start, inactive_threshold: 30_000 });
-      const batch = await consumer.consume({ expires: PULL_MS, idle_heartbeat: HEARTBEAT_MS });
-      stopWhenQuiet(batch);
+      const consumer = await js.consumers.get(bus.stream, { ...start, inactive_threshold: IDLE_MS });
+      batch = await consumer.consume({ expires: PULL_MS, idle_heartbeat: HEARTBEAT_MS });
+      onAnyOf(SIGNS_OF_LOSS, batch.status(), batch.stop.bind(batch));
       for await (const message of batch) {
         if (message.seq > after) yield message;
         after = Math.max(after, message.seq);
@@ -69,9 +82,8 @@ async function* messages({ bus, connection, js }, after) {
   throw (await connection.closed()) ?? new Error("The connection was closed.");
 }
 
-async function stopWhenQuiet(batch) {
-  const signs = ["heartbeats_missed", "no_responders", "consumer_deleted"];
-  for await (const { type } of batch.status()) {
-    if (signs.includes(type)) batch.stop();
+async function onAnyOf(types, statuses, act) {
+  for await (const { type } of statuses) {
+    if (types.includes(type)) act();
   }
 }

@@ -6,6 +6,7 @@ Silence, a gap or a lost link raises `Interrupted`, and the reader starts again 
 
 import asyncio
 import secrets
+import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 
@@ -19,9 +20,12 @@ from lorebus.bus.subjects import all_subjects, stream_name
 
 PULL_MESSAGES = 2_000
 PULL_BYTES = 8 * 2**20
-PULL_SECONDS = 10
+PULL_SECONDS = 30
+# nats-server 2.9 drops a pull without a word if it expires as a message comes, so pulls overlap.
+RENEW_PULL_SECONDS = 20
 HEARTBEAT_SECONDS = 2
 SILENCE_SECONDS = 2 * HEARTBEAT_SECONDS + 1
+LAST_LOOK_SECONDS = 0.1
 NEW_LEADER_SECONDS = 2.0
 CONSUMER_IDLE_SECONDS = 30
 
@@ -88,9 +92,11 @@ class _Consumer:
         self._inbox = link.client.new_inbox()
         self._arrived: list[Msg] = []
         self._wake = asyncio.Event()
+        self._renew_at = 0.0
         self._delivered = self._pulls = self._messages_due = self._bytes_due = 0
 
     async def open(self, start: int) -> None:
+        self._link.lost.add_done_callback(self._rouse)
         subscribing = self._link.client.subscribe(f"{self._inbox}.*", cb=self._receive)
         self._subscription = await self._link.guard(subscribing)
         # A cluster puts each new consumer on any of the replicas, even one that is down.
@@ -116,12 +122,16 @@ class _Consumer:
         return f"{stream}.{name}", info["num_pending"] == 0
 
     async def aclose(self) -> None:
+        self._link.lost.remove_done_callback(self._rouse)
         if hasattr(self, "_subscription"):
             with suppress(Interrupted):
                 await self._link.guard(self._subscription.unsubscribe())
 
     async def _receive(self, message: Msg) -> None:
         self._arrived.append(message)
+        self._rouse()
+
+    def _rouse(self, *_: object) -> None:
         self._wake.set()
 
     async def take(self) -> list[Message]:
@@ -139,9 +149,11 @@ class _Consumer:
 
     async def _pull(self) -> None:
         # A pull can end without a word when its bytes run out, so ask again well before that.
-        if self._messages_due > 0 and self._bytes_due > PULL_BYTES // 4:
+        has_room = self._messages_due > 0 and self._bytes_due > PULL_BYTES // 4
+        if has_room and time.monotonic() < self._renew_at:
             return
         self._pulls += 1
+        self._renew_at = time.monotonic() + RENEW_PULL_SECONDS
         self._messages_due, self._bytes_due = PULL_MESSAGES, PULL_BYTES
         body = {
             "batch": PULL_MESSAGES,
@@ -153,9 +165,17 @@ class _Consumer:
         await self._link.guard(self._link.client.publish(subject, msgspec.json.encode(body), reply))
 
     async def _wait(self) -> None:
-        if not self._arrived:
+        """This runs for every event, so it makes no task, as `Link.guard` would."""
+        if not (self._arrived or self._link.lost.done()):
             self._wake.clear()
-            await self._link.guard(asyncio.wait_for(self._wake.wait(), SILENCE_SECONDS))
+            alarm = asyncio.get_running_loop().call_later(SILENCE_SECONDS, self._rouse)
+            try:
+                await self._wake.wait()
+            finally:
+                alarm.cancel()
+        if not self._arrived:  # We may have been too busy to read what has come.
+            self._wake.clear()
+            await self._link.guard(asyncio.wait_for(self._wake.wait(), LAST_LOOK_SECONDS))
 
     def _read(self, message: Msg) -> Message | None:
         if not message.reply:

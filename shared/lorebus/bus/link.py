@@ -6,6 +6,7 @@ out. So it is off: `Bus` makes a new link, and callers try again with the same e
 
 import asyncio
 import functools
+import logging
 import random
 import re
 import ssl
@@ -33,6 +34,9 @@ MAX_ASKINGS = 12
 _VIOLATION = re.compile(r'permissions violation for \w+ to "([^"]*)"', re.IGNORECASE)
 
 T = TypeVar("T")
+
+# The way nats-py starts TLS makes asyncio warn of this, on the terminal, whenever a link closes.
+logging.getLogger("asyncio").addFilter(lambda record: "eof_received() has no" not in str(record.msg))
 
 
 class Interrupted(Unavailable):
