@@ -114,3 +114,14 @@ def test_a_replaced_log_is_noticed_whatever_its_length(on_log, replacement):
 
     with pytest.raises(LogReplaced):
         on_log(work)
+
+
+def test_pulls_that_overlap_lose_and_repeat_nothing(on_log, monkeypatch):
+    monkeypatch.setattr(following, "PULL_MESSAGES", 7)
+    monkeypatch.setattr(following, "RENEW_PULL_SECONDS", 0)
+
+    async def work(log):
+        await log.add(*range(200))
+        return await log.ids()
+
+    assert on_log(work) == list(range(200))

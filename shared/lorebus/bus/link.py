@@ -36,7 +36,9 @@ _VIOLATION = re.compile(r'permissions violation for \w+ to "([^"]*)"', re.IGNORE
 T = TypeVar("T")
 
 # The way nats-py starts TLS makes asyncio warn of this, on the terminal, whenever a link closes.
-logging.getLogger("asyncio").addFilter(lambda record: "eof_received() has no" not in str(record.msg))
+logging.getLogger("asyncio").addFilter(
+    lambda record: "eof_received() has no" not in str(record.msg)
+)
 
 
 class Interrupted(Unavailable):
