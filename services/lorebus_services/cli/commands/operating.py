@@ -1,0 +1,202 @@
+"""What the operator of a team runs to set its bus up, and to keep it running.
+
+Each command imports what it needs, so that a member's commands load no cryptography.
+"""
+
+import asyncio
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from lorebus.home import Home
+from lorebus.team.target import DEFAULT_PORT
+from lorebus_services.cli.commands.outcomes import operator_in, operator_options, report
+from lorebus_services.cli.output import Output, plain
+from lorebus_services.cli.render import count
+from lorebus_services.operating.layout import DEFAULT_ROUTE_PORT, MAX_PORT, Server, lay_out
+
+if TYPE_CHECKING:
+    from lorebus_services.operating.administering import Outcome
+    from lorebus_services.operating.folder import Team, TeamFolder
+    from lorebus_services.operating.founding import OwnCertificate
+
+_FILE = click.Path(path_type=Path, readable=False)
+_PORT = click.IntRange(1, MAX_PORT)
+_cert = click.option("--cert", type=_FILE, help="Your own certificate and its chain, as PEM.")
+_key = click.option("--key", type=_FILE, help="Its key.")
+
+
+@click.command()
+@click.option(
+    "--host",
+    "hosts",
+    multiple=True,
+    metavar="NAME",
+    help="Where members reach the bus (localhost). Give three for a cluster on three machines.",
+)
+@click.option("--nodes", type=click.Choice([1, 3]), default=1, help="3 for a cluster on one host.")
+@click.option(
+    "--port", type=_PORT, default=DEFAULT_PORT, metavar="PORT", help="For members (4222)."
+)
+@click.option(
+    "--route-port", type=_PORT, default=DEFAULT_ROUTE_PORT, metavar="PORT", help="For peers (6222)."
+)
+@click.option("--compose", is_flag=True, help="The servers will run from compose.yaml.")
+@_cert
+@_key
+@click.option("--ca", type=_FILE, help="The authority of --cert, if it is a private one.")
+@operator_options
+def init(
+    output: Output, root: Path, hosts: Sequence[str], nodes: int, compose: bool, **more: Any
+) -> None:
+    """Write the configuration of a team's bus, with TLS, into a new folder.
+
+    \b
+    Example:
+        lorebus team init --host bus.example.com
+        lorebus team init --host bus.example.com --nodes 3 --compose
+    """
+    from lorebus_services.node.nats_program import find_nats_server
+    from lorebus_services.operating.founding import found
+    from lorebus_services.operating.server_files import can_sync
+
+    folder, own = operator_in(root).folder, _own(more["cert"], more["key"], more["ca"])
+    layout = lay_out(hosts, nodes, more["port"], more["route_port"], in_containers=compose)
+    program = None if compose else find_nats_server()
+    version = program.version if program else None
+    team, syncs = found(folder, layout, version, own), can_sync(version)
+    servers = [{"name": s.name, "url": s.url, "folder": folder.of(s)} for s in layout.servers]
+    result = {"dir": folder.root, "servers": servers, "syncs": syncs}
+    output.result(result, lambda: map(plain, _founded(folder, team, syncs)))
+
+
+def _founded(folder: "TeamFolder", team: "Team", syncs: bool) -> Iterator[str]:
+    from lorebus_services.operating.applying import how_to_start
+
+    yield f"Wrote {folder.root}, for {', '.join(team.layout.urls)}. Keep it private."
+    if team.layout.servers[0].is_loopback:
+        yield "Only this machine can reach that. For a team, start over with --host."
+    if not syncs:
+        yield "The nats-server here is older than 2.10: a power cut can lose the last two minutes."
+    yield "\nNext:"
+    yield f"  {how_to_start(folder, team)}"
+    yield "  lorebus team add REPO"
+    yield "  lorebus team grant USER REPO write"
+
+
+def _own(cert: Path | None, key: Path | None, ca: Path | None) -> "OwnCertificate | None":
+    from lorebus_services.operating.founding import OwnCertificate
+
+    if cert and key:
+        return OwnCertificate(cert, key, ca)
+    if cert or key or ca:
+        raise click.UsageError("Your own certificate takes both --cert and --key.")
+    return None
+
+
+@click.command()
+@click.option(
+    "--node",
+    "numbers",
+    type=click.IntRange(1, 3),
+    multiple=True,
+    metavar="N",
+    help="Run only this server of a cluster.",
+)
+@operator_options
+def serve(output: Output, root: Path, numbers: Sequence[int]) -> None:
+    """Run the team's servers in the foreground.
+
+    \b
+    Example:
+        lorebus team serve
+    """
+    from lorebus_services.node.nats_program import fetch_nats_server, find_nats_server
+    from lorebus_services.operating.serving import serve_team
+
+    def on_ready(servers: Sequence[Server], outcome: "Outcome") -> None:
+        report(output, outcome, f"Serving {', '.join(s.url for s in servers)}. Ctrl-C stops.")
+
+    folder = operator_in(root).folder
+    folder.read()
+    program = find_nats_server() or fetch_nats_server(output.note)
+    asyncio.run(serve_team(folder, program, numbers, notify=output.note, on_ready=on_ready))
+
+
+@click.command()
+@operator_options
+def apply(output: Output, root: Path) -> int:
+    """Have every server reload, and make missing streams. Exit 1 if anything remains.
+
+    The other commands do this by themselves. It is for a server that was down, or is elsewhere.
+
+    \b
+    Example:
+        lorebus team apply
+    """
+    return report(output, asyncio.run(operator_in(root).apply()), is_strict=True)
+
+
+@click.command()
+@_cert
+@_key
+@operator_options
+def renew(output: Output, root: Path, cert: Path | None, key: Path | None) -> int:
+    """Give the servers new certificates. Invitations stay valid.
+
+    \b
+    Example:
+        lorebus team renew
+        lorebus team renew --cert fullchain.pem --key privkey.pem
+    """
+    outcome = asyncio.run(operator_in(root).renew(_own(cert, key, None)))
+    return report(output, outcome, "Wrote new certificates.")
+
+
+@click.command()
+@click.option("--home", type=_FILE, help="Where it keeps its views, if not in the team's folder.")
+@operator_options
+def projector(output: Output, root: Path, home: Path | None) -> None:
+    """Run the operator's node in the foreground. It follows every repository of the team.
+
+    \b
+    Example:
+        LOREBUS_HTTP=127.0.0.1:8080 lorebus team projector
+    """
+    from lorebus_services.operating.seating import Seats, run_projector
+
+    def on_ready(seats: Seats) -> None:
+        repos = count(len(seats.repos), "repository", "repositories")
+        line = plain(f"Following {repos}, in {place.root}. Ctrl-C stops.")
+        output.result({"home": place.root, "repos": seats.repos}, lambda: [line])
+
+    folder = operator_in(root).folder
+    place = Home(home or folder.projector_home)
+    os.environ.setdefault("LOREBUS_MODEL", "off")
+    run_projector(folder, place, notify=output.note, on_ready=on_ready)
+
+
+@click.command()
+@click.argument("repos", metavar="[REPO]...", nargs=-1)
+@operator_options
+def seat(output: Output, root: Path, repos: Sequence[str]) -> None:
+    """Join repositories, or all of them, as the operator: for backup and restore.
+
+    \b
+    Example:
+        LOREBUS_HOME=~/lorebus-operator lorebus team seat
+    """
+    from lorebus_services.operating.seating import take_seats
+
+    team, home = operator_in(root).folder.read(), Home()
+    names = [team.roster.repo(each) for each in repos] or sorted(team.roster.repos)
+    take_seats(home, team.operator, names)
+    taken = count(len(names), "repository", "repositories")
+    line = plain(f"{home.root} is the operator in {taken}. `lorebus team leave` undoes it for one.")
+    output.result({"home": home.root, "repos": names}, lambda: [line])
+
+
+COMMANDS = [init, serve, apply, renew, projector, seat]

@@ -1,0 +1,79 @@
+"""The roster, as nats-server reads it. Only principals, keys and hashes go in: no user's text."""
+
+import hashlib
+import json
+from typing import NamedTuple
+
+from lorebus.bus.subjects import all_subjects, event_subject, repo_key, stream_name
+from lorebus.team.invitation import login_of
+from lorebus_services.operating.roster import OPERATOR, Right, Roster
+
+MAX_CONSUMERS = 2_000
+MAX_CONNECTIONS = 4_000
+
+RELOADER = f"{OPERATOR}@system"
+
+
+class Accounts(NamedTuple):
+    text: str
+    # A login that only this text has. Whichever server admits it has loaded all the rest.
+    witness: str
+
+
+def accounts_of(roster: Roster, operator_hash: str, renewals: int) -> Accounts:
+    repos = "".join(_account(roster, repo, operator_hash) for repo in sorted(roster.repos))
+    digest = hashlib.sha256(f"{renewals}{repos}".encode()).hexdigest()
+    witness = f"{OPERATOR}@version-{digest[:16]}"
+    reloader = _user(RELOADER, operator_hash, OPERATOR, ["$SYS.REQ.SERVER.*.RELOAD"])
+    text = f"""\
+# Written by `lorebus team`, which overwrites any edit.
+system_account: SYSTEM
+accounts {{
+  SYSTEM {{
+    users: [
+      {reloader}
+    ]
+  }}
+  WITNESS {{
+    users: [
+      {_user(witness, operator_hash, OPERATOR, ["nowhere"])}
+    ]
+  }}
+{repos}}}
+"""
+    return Accounts(text, witness)
+
+
+def _account(roster: Roster, repo: str, operator_hash: str) -> str:
+    everything = [all_subjects(repo), "$JS.API.>"]
+    users = [_user(login_of(OPERATOR, repo), operator_hash, OPERATOR, everything)]
+    for principal, right in sorted(roster.repos[repo].items()):
+        if hashed := roster.members[principal].password_hash:
+            allowed = _may_publish(principal, repo, right)
+            users.append(_user(login_of(principal, repo), hashed, principal, allowed))
+    listed = "\n      ".join(users)
+    return f"""\
+  REPO_{repo_key(repo)} {{
+    jetstream {{ max_streams: 1, max_consumers: {MAX_CONSUMERS} }}
+    limits {{ max_connections: {MAX_CONNECTIONS} }}
+    users: [
+      {listed}
+    ]
+  }}
+"""
+
+
+def _may_publish(principal: str, repo: str, right: Right) -> list[str]:
+    stream = stream_name(repo)
+    reading = [
+        f"$JS.API.STREAM.INFO.{stream}",
+        f"$JS.API.CONSUMER.CREATE.{stream}.>",
+        f"$JS.API.CONSUMER.MSG.NEXT.{stream}.*",
+    ]
+    return [event_subject(repo, principal, "*"), *reading] if right == "write" else reading
+
+
+def _user(login: str, hashed: str, principal: str, publish: list[str]) -> str:
+    assert publish, "nats-server takes an empty list to allow everything"
+    rights = f'publish: {json.dumps(publish)}, subscribe: ["_INBOX_{principal}.>"]'
+    return f'{{ user: "{login}", password: "{hashed}", permissions: {{ {rights} }} }}'

@@ -1,0 +1,122 @@
+"""A team's folder. Only its owner may enter, and each part is for one kind of process.
+
+* `operator/` has the roster, the operator's password and the authority's key.
+* `projector/` has the operator's login and the repositories' names.
+* `nats-N/config/` has that server's own TLS keys, and otherwise only hashes and certificates.
+"""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import msgspec
+
+from lorebus.errors import DiskTrouble, Unavailable
+from lorebus.home import write_private
+from lorebus.team.invitation import Invitation
+from lorebus.view.locks import take_lock
+from lorebus_services.operating.accounts import Accounts, accounts_of
+from lorebus_services.operating.layout import Layout, Server
+from lorebus_services.operating.roster import OPERATOR, Roster
+from lorebus_services.operating.server_files import CONFIG
+
+TURN_SECONDS = 120.0
+
+
+class Team(msgspec.Struct, kw_only=True):
+    layout: Layout
+    roster: Roster
+    # What members trust, as PEM. None for a certificate from a public authority.
+    ca: str | None
+    has_own_certificate: bool
+    password: str
+    password_hash: str
+    renewals: int = 0
+
+    def __repr__(self) -> str:
+        return f"Team(layout={self.layout!r})"
+
+    def invitation(self, principal: str, password: str) -> Invitation:
+        return Invitation(urls=self.layout.urls, user=principal, password=password, ca=self.ca)
+
+    @property
+    def accounts(self) -> Accounts:
+        return accounts_of(self.roster, self.password_hash, self.renewals)
+
+    @property
+    def operator(self) -> Invitation:
+        return self.invitation(OPERATOR, self.password)
+
+
+class NoTeam(Unavailable):
+    def __init__(self, root: Path) -> None:
+        super().__init__(
+            f"There is no team in {root}.\n"
+            "Give its folder with --dir or LOREBUS_TEAM_DIR, or make one with `lorebus team init`."
+        )
+
+
+class TeamFolder:
+    def __init__(self, root: str | os.PathLike[str]) -> None:
+        self.root = Path(root).absolute()
+        self.operator = self.root / "operator"
+        self.record = self.operator / "team.json"
+        self.authority, self.authority_key = self.operator / "ca.pem", self.operator / "ca.key"
+        self.seats = self.root / "projector" / "seats.json"
+        self.projector_home = self.root / "projector-home"
+        self.invitations = self.root / "invitations"
+        self.compose_env = self.root / "compose.env"
+
+    def of(self, server: Server) -> Path:
+        return self.root / server.name
+
+    def config_of(self, server: Server) -> Path:
+        return self.of(server) / CONFIG
+
+    def read(self) -> Team:
+        try:
+            return msgspec.json.decode(self.record.read_bytes(), type=Team)
+        except (FileNotFoundError, NotADirectoryError):
+            raise NoTeam(self.root) from None
+        except (OSError, msgspec.DecodeError) as error:
+            raise Unavailable(
+                f"Cannot read {self.record}: {error}.\n"
+                "Run this as the folder's owner, or put back a copy of that file."
+            ) from error
+
+    def save(self, team: Team) -> None:
+        write_private(self.record, msgspec.json.format(msgspec.json.encode(team)) + b"\n")
+
+    @contextmanager
+    def turn(self) -> Iterator[Team]:
+        """One command at a time changes the team."""
+        self.read()
+        lock = take_lock(self.operator / "lock", TURN_SECONDS)
+        if lock is None:
+            raise Unavailable(f"Another command is changing {self.root}.\nTry again after it.")
+        try:
+            yield self.read()
+        finally:
+            os.close(lock)
+
+
+def hand_over(layout: Layout, path: Path, data: bytes) -> None:
+    """Write a file for a server or the projector.
+
+    A container's user is not the operator, so what it mounts is readable by all. On the host, the
+    team's folder still keeps others out.
+    """
+    try:
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with suppress(FileNotFoundError):
+            if path.read_bytes() == data:
+                return
+        draft = path.with_name(f"{path.name}.new")
+        write_private(draft, data)
+        if layout.in_containers:
+            path.parent.chmod(0o755)
+            draft.chmod(0o644)
+        draft.replace(path)
+    except OSError as error:
+        raise DiskTrouble(path.parent, error) from error

@@ -1,0 +1,88 @@
+"""The team's servers that run on this machine."""
+
+import os
+import re
+import signal
+import subprocess
+from contextlib import suppress
+from pathlib import Path
+
+from lorebus.errors import DiskTrouble, Refused, Unavailable
+from lorebus.view.locks import STOP_SECONDS, take_lock
+from lorebus_services.node.nats_program import NatsProgram
+from lorebus_services.operating import server_files
+from lorebus_services.operating.folder import TeamFolder, hand_over
+from lorebus_services.operating.layout import Layout, Server
+
+MAX_LAST_WORDS_CHARS = 300
+LOG_TAIL_BYTES = 2**20
+
+
+def start(
+    folder: TeamFolder, layout: Layout, server: Server, program: NatsProgram
+) -> subprocess.Popen[bytes]:
+    """The server inherits a lock, so that no second one opens its store."""
+    place = folder.of(server)
+    lock = None if _pid_in(place) else take_lock(place / "lock", 0)
+    if lock is None:
+        raise Refused(f"{server.name} runs already, in {place}.\nStop that one first.")
+    try:
+        sync = server_files.sync_conf(program.version).encode()
+        hand_over(layout, folder.config_of(server) / server_files.SYNC_CONF, sync)
+        with (place / server_files.LOG_FILE).open("ab") as log:
+            return subprocess.Popen(
+                [program.path, *server_files.ARGUMENTS],
+                cwd=place,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                pass_fds=[lock],
+                start_new_session=True,
+            )
+    except OSError as error:
+        raise DiskTrouble(place, error) from error
+    finally:
+        os.close(lock)
+
+
+def is_ready(folder: TeamFolder, server: Server, process: subprocess.Popen[bytes]) -> bool:
+    """The log tells this process from another that has the port."""
+    with (folder.of(server) / server_files.LOG_FILE).open("rb") as log:
+        log.seek(max(0, log.seek(0, os.SEEK_END) - LOG_TAIL_BYTES))
+        ready = rb"(?m)^\[%d\] .*Server is ready" % process.pid
+        return re.search(ready, log.read()) is not None
+
+
+def stop(process: subprocess.Popen[bytes]) -> None:
+    process.terminate()
+    try:
+        process.wait(STOP_SECONDS)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()
+
+
+def did_not_start(folder: TeamFolder, server: Server) -> Unavailable:
+    log, words = folder.of(server) / server_files.LOG_FILE, "it wrote nothing"
+    with suppress(OSError, IndexError):
+        words = log.read_text(errors="replace").strip().splitlines()[-1][:MAX_LAST_WORDS_CHARS]
+    return Unavailable(f"{server.name} did not start: {words}\nSee {log}.")
+
+
+def signal_reload(folder: TeamFolder, server: Server) -> bool:
+    """Return whether it runs here."""
+    if pid := _pid_in(folder.of(server)):
+        with suppress(OSError):
+            os.kill(pid, signal.SIGHUP)
+            return True
+    return False
+
+
+def _pid_in(place: Path) -> int | None:
+    """An id outlives its process, so it counts only if that still runs this configuration."""
+    with suppress(OSError, ValueError):
+        pid = int((place / server_files.PID_FILE).read_bytes())
+        process = Path("/proc", str(pid))
+        is_server = server_files.NATS_CONF.encode() in (process / "cmdline").read_bytes()
+        return pid if is_server and (process / "cwd").samefile(place) else None
+    return None

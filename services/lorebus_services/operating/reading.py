@@ -1,0 +1,21 @@
+"""Read a file that the operator names, however it was saved."""
+
+import sys
+from pathlib import Path
+
+from lorebus.errors import Refused
+
+MAX_FILE_BYTES = 32 * 2**20
+
+
+def read_text(path: Path) -> str:
+    """A dash stands for standard input."""
+    try:
+        with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise Refused(f"Cannot read {path}: {error.strerror}.\nCheck its path.") from error
+    if len(data) > MAX_FILE_BYTES:
+        raise Refused(f"{path} is larger than {MAX_FILE_BYTES // 2**20} MB.\nCheck its path.")
+    text = data.decode("utf-16" if b"\0" in data[:4] else "utf-8-sig", errors="replace")
+    return "\n".join(text.splitlines())
