@@ -1,6 +1,7 @@
 """Wire the node together, and run it until it is told to stop."""
 
 import asyncio
+import gc
 import logging
 import os
 import signal
@@ -23,6 +24,8 @@ from lorebus_services.node.node import Node
 from lorebus_services.projector.model.model import Model
 
 HOUSEKEEPING_SECONDS = 2.0
+# A fold makes many objects and no cycles. Python's 700 would spend a third of a replay looking.
+OBJECTS_BETWEEN_COLLECTIONS = 20_000
 # The briefing that a node was started for is answered first.
 WARM_UP_DELAY_SECONDS = 1.0
 
@@ -39,6 +42,8 @@ def serve(
 ) -> None:
     build()  # Now, before the files can change under the code that was loaded.
     os.umask(0o077)
+    gc.freeze()
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
     start_logging()
     home.prepare()
     resident = node_of(home)

@@ -6,6 +6,7 @@ gives again, because the file's position never runs ahead of its rows.
 
 from collections import Counter, OrderedDict
 from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
 
 import msgspec
 
@@ -14,6 +15,8 @@ from lorebus.domain.ledger import Ledger
 from lorebus.domain.retractions import Retractions
 from lorebus_services.projector.overlay import Pending, laid_over
 from lorebus_services.projector.rows import Commit, Disposition, LogRow, log_row
+
+EVENTS_BETWEEN_PACKINGS = 10_000
 
 
 class Fold:
@@ -37,6 +40,7 @@ class Fold:
         self._overlaid: set[str] = set()
         # A search index only grows. This goes up when revisions have gone, so it must be made anew.
         self.generation = 0
+        self._packed_at = mark.position
         self.unsaved = Commit(mark)
         # The memories that the search index has not seen in their present state.
         self.unindexed = OrderedDict.fromkeys(ledger.memories)
@@ -61,6 +65,10 @@ class Fold:
         self.unsaved.extend(Commit(self.mark, rows, changes))
         if changes.has_retractions:
             self.unsaved.retractions = msgspec.json.encode(self.logged.retractions).decode()
+        if rows and self.mark.position - self._packed_at >= EVENTS_BETWEEN_PACKINGS:
+            self._packed_at, last = self.mark.position, rows[-1]
+            seconds = (last.first_recorded_ns or last.recorded_ns) / 10**9
+            self.logged.memories.pack_dead(datetime.fromtimestamp(seconds, UTC))
         if rows and self._pending:
             self.lay(self._pending)
 
@@ -71,6 +79,10 @@ class Fold:
         self.unindexed.update(dict.fromkeys(were_overlaid | self._overlaid))
         if any(_revisions(before, each) - _revisions(self.ledger, each) for each in were_overlaid):
             self._index_anew()
+
+    def wake(self, now: datetime) -> None:
+        """Have all that is live at this time indexed, even if the log's clock was ahead."""
+        self.unindexed.update(dict.fromkeys(self.ledger.memories.unpack_live(now)))
 
     def _index_anew(self) -> None:
         self.generation += 1

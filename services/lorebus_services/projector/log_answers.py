@@ -69,5 +69,5 @@ async def read_log(projection: Projection, question: ReadLog, progress: Progress
 
 async def _summary(fold: Fold) -> Replayed:
     events, set_aside = fold.events, fold.counts["set-aside"]
-    state = list(fold.logged.memories.values()), list(fold.logged.conflicts.values())
+    state = fold.logged.memories.copy().values(), list(fold.logged.conflicts.values())
     return Replayed(events, await asyncio.to_thread(digest, *state), set_aside)

@@ -15,6 +15,7 @@ import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, TypeVar
@@ -29,10 +30,14 @@ from lorebus.domain.state import Conflict, MemoryState
 from lorebus.errors import DiskTrouble, Unavailable
 from lorebus_services.projector.rows import Commit
 
-FETCH_ROWS = 5_000
+FETCH_ROWS = 2_000
+MIN_POSITION_TO_PACK = 10_000
+PIECE_BYTES = 4 * 2**20
 
 _SETTINGS: dict[str, Any] = {
     "threads": 1,
+    # Mostly a cache of the file, which the operating system has too.
+    "memory_limit": "192MB",
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
 }
@@ -74,6 +79,7 @@ class ViewFile:
                 _column(db, "SELECT id FROM log WHERE disposition IN ('applied', 'undone')"),
                 msgspec.json.decode(marks[0][4], type=Retractions),
                 _column(db, _STRAYS),
+                datetime.now(UTC) if marks[0][2] >= MIN_POSITION_TO_PACK else None,
             )
             counts = _counted(db, "SELECT disposition FROM log")
             types = _counted(db, "SELECT type FROM log WHERE disposition = 'applied'")
@@ -166,7 +172,7 @@ class ViewFile:
     def _insert(
         self, db: duckdb.DuckDBPyConnection, table: str, rows: Iterable[object], also: str = ""
     ) -> None:
-        if lines := msgspec.json.Encoder().encode_lines(rows)[:-1].decode():
+        for lines in _pieces(rows):
             columns = f"unnest(from_json(line, $shape)){also}"
             parameters = {"lines": lines, "shape": self._shapes[table]}
             db.execute(f"INSERT INTO {table} SELECT {columns} FROM {_LINES}", parameters)
@@ -200,6 +206,19 @@ def _transaction(db: duckdb.DuckDBPyConnection) -> Iterator[None]:
     db.begin()
     yield
     db.commit()
+
+
+def _pieces(rows: Iterable[object]) -> Iterator[str]:
+    """JSON Lines, a few megabytes at a time: DuckDB needs many times that to read them."""
+    encoder, piece = msgspec.json.Encoder(), bytearray()
+    for row in rows:
+        encoder.encode_into(row, piece, -1)
+        piece += b"\n"
+        if len(piece) >= PIECE_BYTES:
+            yield piece[:-1].decode()
+            piece.clear()
+    if piece:
+        yield piece[:-1].decode()
 
 
 def _column(db: duckdb.DuckDBPyConnection, query: str) -> Iterator[Any]:

@@ -18,7 +18,7 @@ Hashes = Annotated[tuple[Hash, ...], Meta(max_length=256)]
 Short = Annotated[str, Meta(max_length=256)]
 
 
-class Shape(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Shape(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """The cited code without its comments; or the comments, where nothing else was cited."""
 
     of_comments: bool = False
@@ -42,7 +42,7 @@ class Shape(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     nesting: Hash = 0
 
 
-class Remarks(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Remarks(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """The comments among the cited code. Sizes are characters, markers and spaces aside."""
 
     whole: Hash = 0
@@ -51,7 +51,7 @@ class Remarks(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     each: Annotated[tuple[tuple[Count, Hash], ...], Meta(max_length=256)] = ()
 
 
-class Context(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Context(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """The neighbouring lines, nearest first, and the enclosing definitions."""
 
     before: Hashes = ()
@@ -63,7 +63,7 @@ class Context(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     scopes: Hashes = ()
 
 
-class Twins(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Twins(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """The other copies that there were, so that none of them is later taken for the cited one.
 
     A likeness is a set of bits, one for each part of the context that a copy shared.
@@ -80,7 +80,7 @@ class Twins(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     has_namesake: bool = False
 
 
-class Home(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Home(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """The named scopes around cited lines, outermost first."""
 
     names: Hashes = ()
@@ -88,7 +88,7 @@ class Home(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     namesakes: Count = 0
 
 
-class Origin(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Origin(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """The file that lines were cited from, to know it under another name once they are edited."""
 
     words: Annotated[str, Meta(max_length=2_000)] = ""
@@ -96,7 +96,7 @@ class Origin(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     twins: Twins = Twins()
 
 
-class Value(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Value(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """The value that the places of a sync memory shared, which may change if it does in all."""
 
     text: Short = ""
@@ -107,7 +107,7 @@ class Value(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     others: Hash = 0
 
 
-class Anchor(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Anchor(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """Cited lines have a `shape`, a folder has `names`, and a whole file has neither."""
 
     version: Count = 1

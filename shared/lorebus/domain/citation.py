@@ -10,7 +10,7 @@ from lorebus.limits import MAX_PATH_CHARS
 LineNumber = Annotated[int, msgspec.Meta(ge=1, le=2**31 - 1)]
 
 
-class Place(msgspec.Struct, frozen=True):
+class Place(msgspec.Struct, frozen=True, gc=False):
     """A path from the repository's root, with forward slashes. A whole file has no lines."""
 
     path: Annotated[str, msgspec.Meta(min_length=1, max_length=MAX_PATH_CHARS)]

@@ -10,10 +10,14 @@ from lorebus.domain.state import Conflict, MemoryState
 
 
 def digest(memories: Iterable[MemoryState], conflicts: Iterable[Conflict]) -> str:
-    total = hashlib.sha256()
-    for memory in sorted(memories, key=lambda each: each.id):
-        revisions = tuple(replace(each, uses=0) for each in memory.revisions)
-        total.update(msgspec.json.encode(replace(memory, revisions=revisions, ordinal=0)))
-    for conflict in sorted(conflicts, key=lambda each: each.id):
-        total.update(msgspec.json.encode(conflict))
-    return total.hexdigest()
+    parts = [*map(_without_counts, memories), *map(_hashed, conflicts)]
+    return hashlib.sha256(b"".join(sorted(parts))).hexdigest()
+
+
+def _without_counts(memory: MemoryState) -> bytes:
+    revisions = tuple(replace(each, uses=0) for each in memory.revisions)
+    return _hashed(replace(memory, revisions=revisions, ordinal=0))
+
+
+def _hashed(state: MemoryState | Conflict) -> bytes:
+    return hashlib.sha256(msgspec.json.encode(state)).digest()

@@ -37,6 +37,7 @@ from lorebus.domain.evolve import absorb, begin, evolve, settle
 from lorebus.domain.expiry import is_live
 from lorebus.domain.ids import conflict_id
 from lorebus.domain.retractions import Retractions
+from lorebus.domain.shelves import EventIds, Memories
 from lorebus.domain.state import Conflict, Entry, MemoryState, Revision, RevisionRef, Side
 
 FOLD_VERSION = 2
@@ -60,14 +61,17 @@ class Ledger:
         event_ids: Iterable[str] = (),
         retractions: Retractions | None = None,
         strays: Iterable[str] = (),
+        now: datetime | None = None,
     ) -> None:
+        """With `now`, the memories that were dead by then are packed as they come."""
         self.retractions = retractions or Retractions()
         self._undone = self.retractions.undone()
         # Ids that events have named, although there was no such memory. Those hold text too.
         self._strays = set(strays)
-        self.memories: dict[str, MemoryState] = {}
+        self.memories = Memories()
         self.conflicts: dict[str, Conflict] = {}
-        self.event_ids = set(event_ids)
+        self.event_ids = EventIds(event_ids)
+        self._merged: set[str] = set()
         self._by_text: defaultdict[str, list[RevisionRef]] = defaultdict(list)
         self._conflicts_of: defaultdict[str, list[str]] = defaultdict(list)
         self._uncompared: list[RevisionRef] = []
@@ -76,6 +80,9 @@ class Ledger:
         self.queued: set[str] = set()
         for memory in memories:
             self._put(memory)
+            self._changes.memories.clear()
+            if now:
+                self.memories.pack_dead(now, [memory])
         for conflict in conflicts:
             self._put_conflict(conflict)
         self.take_changes()
@@ -120,8 +127,9 @@ class Ledger:
 
     def fork(self) -> "Ledger":
         """A copy to try events on. States are immutable, so only the containers are copied."""
-        other = Ledger(event_ids=self.event_ids, retractions=self.retractions.copy())
-        other.memories, other.conflicts = dict(self.memories), dict(self.conflicts)
+        other = Ledger(retractions=self.retractions.copy())
+        other.memories, other.conflicts = self.memories.copy(), dict(self.conflicts)
+        other.event_ids, other._merged = self.event_ids.copy(), set(self._merged)
         other._by_text.update((key, list(refs)) for key, refs in self._by_text.items())
         other._conflicts_of.update((key, list(ids)) for key, ids in self._conflicts_of.items())
         return other
@@ -142,8 +150,8 @@ class Ledger:
         """A memory and all that were merged with it, the survivor first."""
         if (survivor := self.survivor(memory_id)) is None:
             return []
-        merged = (each for each in self.memories.values() if each.merged_into)
-        return [survivor, *(each for each in merged if self.survivor(each.id) is survivor)]
+        own = (each for each in self._merged if (s := self.survivor(each)) and s.id == survivor.id)
+        return [survivor, *(self.memories[each] for each in sorted(own))]
 
     def saying(self, key: str, now: datetime) -> Iterator[Side]:
         """The live revisions with this text, in an order that a reload of the view keeps."""
@@ -282,13 +290,16 @@ class Ledger:
     def _put(self, memory: MemoryState) -> None:
         known = self.memories.get(memory.id)
         self._strays.discard(memory.id)
-        if not memory.merged_into:
+        if memory.merged_into:
+            self._merged.add(memory.id)
+        else:
             for revision in memory.revisions[len(known.revisions) if known else 0 :]:
                 ref = RevisionRef(memory.id, revision.id)
                 self._by_text[revision.text_key].append(ref)
                 if revision.uncompared and memory.mergeable:
                     self._uncompared.append(ref)
-        self.memories[memory.id] = self._changes.memories[memory.id] = memory
+        self.memories.put(memory)
+        self._changes.memories[memory.id] = memory
 
     def _put_conflict(self, conflict: Conflict) -> None:
         if conflict.id not in self.conflicts:

@@ -10,7 +10,7 @@ from lorebus.domain.ids import text_key
 from lorebus.domain.scope import Scope
 
 
-class EvidenceSet(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+class EvidenceSet(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """Citations that show a revision together, and where they were captured."""
 
     id: str
@@ -32,7 +32,7 @@ class EvidenceSet(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True)
         return tuple(dict.fromkeys(citation.path for citation in self.citations))
 
 
-class Revision(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Revision(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """What a memory says."""
 
     id: str
@@ -81,12 +81,12 @@ class Revision(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         return tuple(dict.fromkeys(Place(each.path, each.start, each.end) for each in cited))
 
 
-class RevisionRef(msgspec.Struct, frozen=True, order=True):
+class RevisionRef(msgspec.Struct, frozen=True, order=True, gc=False):
     memory_id: str
     revision_id: str
 
 
-class MemoryState(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+class MemoryState(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     id: str
     revisions: tuple[Revision, ...]
     # How many memories the log had before it.
@@ -108,8 +108,10 @@ class MemoryState(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True)
         """The revision with this id; with none, the newest."""
         if revision_id is None:
             return self.revisions[-1]
-        named = (r for r in self.revisions if revision_id == r.id or revision_id in r.aliases)
-        return next(named, None)
+        for each in self.revisions:
+            if revision_id == each.id or revision_id in each.aliases:
+                return each
+        return None
 
     def with_revision(self, revision: Revision) -> "MemoryState":
         revisions = tuple(revision if r.id == revision.id else r for r in self.revisions)
@@ -119,7 +121,7 @@ class MemoryState(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True)
 Side = tuple[MemoryState, Revision]
 
 
-class Conflict(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
+class Conflict(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """Two revisions that disagree. It is open while both live and nobody has resolved it."""
 
     id: str

@@ -39,6 +39,7 @@ class SearchIndex:
         # The text of each document that has no vector yet.
         self.unembedded: dict[int, str] = {}
         self._keywords, self._places = KeywordIndex(), PlaceIndex()
+        self._memory_ids: set[str] = set()
         self._vectors: VectorIndex | None = None
         self._documents: dict[str, tuple[int, object]] = {}
         self._expires, self._renewed = array("d"), array("d")
@@ -46,7 +47,11 @@ class SearchIndex:
         self._labelled: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
         self._witnesses, self._uses, self._embedded = array("f"), array("f"), array("B")
 
+    def knows(self, memory_id: str) -> bool:
+        return memory_id in self._memory_ids
+
     def update(self, memory: MemoryState) -> None:
+        self._memory_ids.add(memory.id)
         for revision in memory.revisions:
             if revision.id in self._documents:
                 self._expires[self._documents[revision.id][0]] = _DEAD

@@ -28,6 +28,7 @@ class Searcher:
         return len(self._index.unembedded) if self._embedding else 0
 
     async def search(self, fold: Fold, search: Search, progress: Progress) -> Found:
+        fold.wake(search.now)
         index, cosines, notice = await self.index_of(fold, progress), None, None
         if not index.has_any_since(search.selection.since):
             return Found([], None, 0)
@@ -54,7 +55,8 @@ class Searcher:
             index, memories = self._index, fold.ledger.memories
             for memory_id in list(islice(fold.unindexed, INDEX_STEP_MEMORIES)):
                 del fold.unindexed[memory_id]
-                index.update(memories[memory_id])
+                if index.knows(memory_id) or not memories.is_packed(memory_id):
+                    index.update(memories[memory_id])
             if not fold.unindexed:
                 return index
             progress("Indexing", len(memories) - len(fold.unindexed), len(memories))
