@@ -10,6 +10,13 @@ from lorebus_services.operating.roster import OPERATOR, Right, Roster
 
 MAX_CONSUMERS = 2_000
 MAX_CONNECTIONS = 4_000
+# Over all replicas. One repository then cannot fill the disk for the others.
+MAX_STORED_GIGABYTES = 10
+
+# NATS checks no rights on a reply subject, so any member can have an empty reply sent to its API.
+# These calls need no more than that. Every call passes through the system account, which leads
+# them nowhere, whoever makes them.
+SWITCHED_OFF = ("STREAM.DELETE", "STREAM.PURGE", "STREAM.LEADER", "ACCOUNT", "SERVER", "META")
 
 RELOADER = f"{OPERATOR}@system"
 
@@ -25,11 +32,15 @@ def accounts_of(roster: Roster, operator_hash: str, renewals: int) -> Accounts:
     digest = hashlib.sha256(f"{renewals}{repos}".encode()).hexdigest()
     witness = f"{OPERATOR}@version-{digest[:16]}"
     reloader = _user(RELOADER, operator_hash, OPERATOR, ["$SYS.REQ.SERVER.*.RELOAD"])
+    switched_off = "\n      ".join(f'"$JS.API.{each}.>": "off.>"' for each in SWITCHED_OFF)
     text = f"""\
 # Written by `lorebus team`, which overwrites any edit.
 system_account: SYSTEM
 accounts {{
   SYSTEM {{
+    mappings {{
+      {switched_off}
+    }}
     users: [
       {reloader}
     ]
@@ -51,10 +62,11 @@ def _account(roster: Roster, repo: str, operator_hash: str) -> str:
         if hashed := roster.members[principal].password_hash:
             allowed = _may_publish(principal, repo, right)
             users.append(_user(login_of(principal, repo), hashed, principal, allowed))
+    limits = f"max_consumers: {MAX_CONSUMERS}, max_file: {MAX_STORED_GIGABYTES}GB"
     listed = "\n      ".join(users)
     return f"""\
   REPO_{repo_key(repo)} {{
-    jetstream {{ max_streams: 1, max_consumers: {MAX_CONSUMERS} }}
+    jetstream {{ max_streams: 1, {limits} }}
     limits {{ max_connections: {MAX_CONNECTIONS} }}
     users: [
       {listed}

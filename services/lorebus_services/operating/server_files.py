@@ -14,6 +14,7 @@ ARGUMENTS = ("--config", f"{CONFIG}/{NATS_CONF}")
 HEALTH_PORT = 8222
 HANDSHAKE_SECONDS = 10
 MAX_SUBSCRIPTIONS = 1_000
+MAX_PULL_MESSAGES = 10_000
 
 
 def nats_conf(layout: Layout, server: Server) -> str:
@@ -33,8 +34,9 @@ tls {{
 }}
 jetstream {{
   store_dir: "."
-  # The default follows the free space at start-up, and can fall below what is stored.
-  max_file_store: 1TB
+  # No real size: it must exceed the sum of the repositories' own limits.
+  max_file_store: 1000TB
+  limits {{ max_request_batch: {MAX_PULL_MESSAGES} }}
   include "{SYNC_CONF}"
 }}
 {_cluster(layout, server) if layout.is_cluster else ""}include "{ACCOUNTS_CONF}"
