@@ -1,6 +1,10 @@
 """The `lorebus` command. Agents cannot wait for imports, so their two commands leave here first."""
 
+import gc
 import sys
+
+# Imports make many objects and no garbage. At Python's 700, looking takes a tenth of their time.
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
 
 def main() -> None:
@@ -15,6 +19,7 @@ def main() -> None:
 
         relay_mcp()
     else:
+        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
         from lorebus_services.cli.main import main as run_command
 
         run_command()

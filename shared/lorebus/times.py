@@ -1,14 +1,14 @@
 """Times as people and agents type them."""
 
-import re
 from datetime import UTC, datetime, timedelta
 
 from lorebus.errors import Refused
+from lorebus.patterns import pattern
 
-_AGO = re.compile(r"(\d{1,6}) ?([smhdw])[a-z]*(?: ago)?")
+_AGO = pattern(r"(\d{1,6}) ?([smhdw])[a-z]*(?: ago)?")
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _DAYS_BACK = {"today": 0, "yesterday": 1}
-_DAY = re.compile(r"\d{4}-?\d\d-?\d\d")
+_DAY = pattern(r"\d{4}-?\d\d-?\d\d")
 _REST_OF_DAY = timedelta(days=1, microseconds=-1)
 
 

@@ -1,6 +1,7 @@
 """The `lorebus` command. This is the one place that turns a failure into a message and a status."""
 
 import errno
+import gc
 import os
 import re
 import sys
@@ -36,6 +37,7 @@ def main() -> NoReturn:
         if error.errno == errno.ENOSPC:
             output.note("Error: The disk is full. Free some space, then try again.")
         status = EXIT_PIPE_CLOSED if error.errno == errno.EPIPE else EXIT_COULD_NOT_RUN
+    gc.freeze()  # Or Python spends some 15 ms on its way out, looking for garbage.
     sys.exit(status)
 
 

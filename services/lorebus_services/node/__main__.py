@@ -1,11 +1,14 @@
 """How a command starts the node: detached, and reporting on its start through stdout."""
 
+import gc
 import os
 import sys
 from contextlib import suppress
 
 if os.fork():  # So that the node is nobody's child, and leaves no zombie when it ends.
     os._exit(0)
+else:
+    gc.disable()  # While the imports run. `serve` turns it on again.
 
 from lorebus.errors import LorebusError
 from lorebus.home import Home

@@ -44,6 +44,7 @@ def serve(
     os.umask(0o077)
     gc.freeze()
     gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    gc.enable()
     start_logging()
     home.prepare()
     resident = node_of(home)

@@ -6,6 +6,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import msgspec
+from msgspec.structs import replace
 
 from lorebus.errors import Unavailable
 from lorebus.home import Home
@@ -62,9 +63,14 @@ class BusAddress(msgspec.Struct, frozen=True, kw_only=True):
             return msgspec.json.decode(home.bus_address.read_bytes(), type=cls)
         return None
 
+    def with_files_in(self, folder: Path) -> "BusAddress":
+        """A home may have been moved since this was saved."""
+        ca = self.ca and _moved(self.ca, folder)
+        return replace(self, credentials=_moved(self.credentials, folder), ca=ca)
+
     def read_credentials(self) -> Credentials:
         try:
-            return msgspec.json.decode(Path(self.credentials).read_bytes(), type=Credentials)
+            saved = msgspec.json.decode(Path(self.credentials).read_bytes(), type=Credentials)
         except (OSError, msgspec.DecodeError) as error:
             remedy = (
                 "Run `lorebus team join` again."
@@ -74,6 +80,14 @@ class BusAddress(msgspec.Struct, frozen=True, kw_only=True):
             raise Unavailable(
                 f"Cannot read the bus credentials in {self.credentials}.\n{remedy}"
             ) from error
+        creds = saved.user_credentials
+        return replace(
+            saved, user_credentials=creds and _moved(creds, Path(self.credentials).parent)
+        )
+
+
+def _moved(path: str, folder: Path) -> str:
+    return str(folder / Path(path).name)
 
 
 def is_loopback(url: str) -> bool:

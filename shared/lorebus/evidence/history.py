@@ -2,7 +2,6 @@
 what that needs, each thing once."""
 
 import os
-import re
 from contextlib import suppress
 from functools import cached_property
 
@@ -10,13 +9,14 @@ from lorebus.evidence.anchoring import CommitTree, is_plain_path
 from lorebus.evidence.blobs import Blobs
 from lorebus.evidence.checkout import Checkout
 from lorebus.evidence.git import GitTimedOut, ask_git, run_git
+from lorebus.patterns import pattern
 
 # How far back a citation is looked for. Past either limit, it is taken to have never been here.
 MAX_VERSIONS = 20
 LOG_SECONDS = 2.0
 
 _DEFAULT_NAMES = ("main", "master")
-_COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_COMMIT = pattern(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
 class History:

@@ -5,7 +5,6 @@ Nothing that is committed has a say, so a hostile repository cannot take another
 
 import fcntl
 import os
-import re
 import secrets
 from contextlib import suppress
 from pathlib import Path
@@ -19,9 +18,10 @@ from lorebus.evidence.collect import refuse_secret
 from lorebus.evidence.git import ask_git
 from lorebus.evidence.remotes import normalise_remote
 from lorebus.limits import MAX_PATH_CHARS
+from lorebus.patterns import pattern
 
-_ADDRESS = re.compile(r"://|^[^/\s]+@[^/\s]+:")
-_HAS_HOST = re.compile(r"://|^[^/]*\.[^/]*:|^/")
+_ADDRESS = pattern(r"://|^[^/\s]+@[^/\s]+:")
+_HAS_HOST = pattern(r"://|^[^/]*\.[^/]*:|^/")
 
 
 class Identity(msgspec.Struct, frozen=True):

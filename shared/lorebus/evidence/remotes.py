@@ -7,14 +7,16 @@ repositories that share a name would share their memories, so when in doubt name
 import re
 from urllib.parse import unquote
 
-_HELPER = re.compile(r"[A-Za-z][\w+.-]*::(?=[A-Za-z][\w+.-]*://|[^/:@]+@)")
-_SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*)://")
-_DRIVE = re.compile(r"/?([A-Za-z]):(?=[/\\]|$)")
+from lorebus.patterns import pattern
+
+_HELPER = pattern(r"[A-Za-z][\w+.-]*::(?=[A-Za-z][\w+.-]*://|[^/:@]+@)")
+_SCHEME = pattern(r"([A-Za-z][A-Za-z0-9+.-]*)://")
+_DRIVE = pattern(r"/?([A-Za-z]):(?=[/\\]|$)")
 _HOST = r"(?P<host>\[[^\]/]*\]|[^/:@?#\\]*)"
-_URL = re.compile(rf"{_HOST}(?::(?P<port>\d*))?(?P<path>[/?#:].*)?", re.DOTALL)
-_SCP = re.compile(rf"{_HOST}:(?P<path>.*)", re.DOTALL)
-_AT_HOST = re.compile(r"@(?=(?:[\w.-]++|\[[\w:.]++\])(?::\d*+)?/)")
-_CODECOMMIT = re.compile(r"codecommit::([\w-]+)://(?:[^@/]*@)?([\w.-]+)")
+_URL = pattern(rf"{_HOST}(?::(?P<port>\d*))?(?P<path>[/?#:].*)?", re.DOTALL)
+_SCP = pattern(rf"{_HOST}:(?P<path>.*)", re.DOTALL)
+_AT_HOST = pattern(r"@(?=(?:[\w.-]++|\[[\w:.]++\])(?::\d*+)?/)")
+_CODECOMMIT = pattern(r"codecommit::([\w-]+)://(?:[^@/]*@)?([\w.-]+)")
 
 _HOST_ALIASES = {
     "www.github.com": "github.com",

@@ -1,12 +1,13 @@
 """Which files a memory's path globs cover. Globs come from the log, so no match may run away."""
 
 import functools
-import re
 from fnmatch import fnmatchcase
+
+from lorebus.patterns import pattern
 
 MAX_ALTERNATIVES = 64
 
-_BRACES = re.compile(r"\{([^{}]*)\}")
+_BRACES = pattern(r"\{([^{}]*)\}")
 
 
 def covers(glob: str, path: str) -> bool:

@@ -2,7 +2,9 @@
 
 import re
 
-_SAYS_SO = re.compile(
+from lorebus.patterns import pattern
+
+_SAYS_SO = pattern(
     r"\b(?:in (?:sync|step|lock-?step)|synchroni[sz]ed"
     r"|(?:must|should|ha(?:s|ve) to|needs? to)(?: all| always| both)? "
     r"(?:match|agree|(?:be|stay|remain)(?: kept)? (?:the same|identical|equal|consistent)"
@@ -11,8 +13,8 @@ _SAYS_SO = re.compile(
     r"(?:together|in (?:both|all)|at the same time|everywhere))\b",
     re.IGNORECASE,
 )
-_DENIES = re.compile(r"\b(?:not|never|no need|independent\w*)\b|n't\b", re.IGNORECASE)
-_CLAUSE_END = re.compile(r"[.;,:]\s")
+_DENIES = pattern(r"\b(?:not|never|no need|independent\w*)\b|n't\b", re.IGNORECASE)
+_CLAUSE_END = pattern(r"[.;,:]\s")
 
 
 def says_together(fact: str) -> bool:

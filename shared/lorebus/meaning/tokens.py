@@ -1,11 +1,12 @@
 """One tokeniser for the index and for queries. A query is data: it has no operators."""
 
 import functools
-import re
 import unicodedata
 from typing import NamedTuple
 
 import Stemmer
+
+from lorebus.patterns import pattern
 
 # Thai, Lao, Myanmar, Khmer, kana, Han and Hangul: no spaces to split at, so they go in pairs.
 _UNSPACED = (
@@ -14,10 +15,12 @@ _UNSPACED = (
 )
 # `\w` leaves out the vowel signs of Indic scripts, which belong to their words.
 _LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])"
-_WORD = re.compile(rf"([{_UNSPACED}]+)|{_LETTER}+(?:(?:_+|[-.']){_LETTER}+)*(?:\+\+|#(?!\w))?")
-_CHARACTER = re.compile(f"[{_UNSPACED}]")
-_JOINT = re.compile(r"[-_.]+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})")
-_ACCENT = re.compile("[\u0300-\u036f\u0591-\u05bd\u064b-\u065f]")
+_WORD = pattern(rf"([{_UNSPACED}]+)|{_LETTER}+(?:(?:_+|[-.']){_LETTER}+)*(?:\+\+|#(?!\w))?")
+# The same for most text, several times quicker to compile and to run.
+_ASCII_WORD = pattern(r"()[A-Za-z0-9]+(?:(?:_+|[-.'])[A-Za-z0-9]+)*(?:\+\+|#(?!\w))?")
+_CHARACTER = pattern(f"[{_UNSPACED}]")
+_JOINT = pattern(r"[-_.]+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})")
+_ACCENT = pattern("[\u0300-\u036f\u0591-\u05bd\u064b-\u065f]")
 _PLAIN_LETTERS = str.maketrans(
     {"ø": "o", "ł": "l", "đ": "d", "ı": "i", "æ": "ae", "œ": "oe", "'": None}
 )
@@ -42,7 +45,7 @@ class Word(NamedTuple):
 
 def words(text: str) -> list[Word]:
     found: list[Word] = []
-    for match in _WORD.finditer(_without_accents(text)):
+    for match in (_ASCII_WORD if text.isascii() else _WORD).finditer(_without_accents(text)):
         found += _pairs(match[0]) if match[1] else [_word(match[0])]
     return found
 

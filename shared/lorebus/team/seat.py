@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Self
 
 import msgspec
+from msgspec.structs import replace
 
 from lorebus.bus.address import BusAddress
 from lorebus.bus.subjects import repo_key
@@ -100,8 +101,9 @@ class Seat:
 
 def _read(path: Path) -> Membership | None:
     try:
-        return msgspec.json.decode(path.read_bytes(), type=Membership)
+        saved = msgspec.json.decode(path.read_bytes(), type=Membership)
     except (FileNotFoundError, NotADirectoryError):
         return None
     except (OSError, msgspec.DecodeError) as error:
         raise Unavailable(f"Cannot read {path}.\nRun `lorebus team join` again.") from error
+    return replace(saved, address=saved.address.with_files_in(path.parent))

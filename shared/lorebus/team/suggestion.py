@@ -4,10 +4,12 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from lorebus.patterns import pattern
+
 SUGGESTION_FILE = ".lorebus/team"
 MAX_READ_BYTES = 1_024
 
-_ADDRESS = re.compile(
+_ADDRESS = pattern(
     r"^\s*((?:nats|tls)://[a-z0-9][a-z0-9.-]{0,252}(?::[0-9]{1,5})?)/?\s*$", re.I | re.M
 )
 

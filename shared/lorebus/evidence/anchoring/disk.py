@@ -8,16 +8,17 @@ strings and file descriptors rather than pathlib.
 
 import errno
 import os
-import re
 import stat
 from enum import Enum
+
+from lorebus.patterns import pattern
 
 MAX_FILE_BYTES = 256 * 2**20
 
 # Without O_NONBLOCK, opening a FIFO would wait for a writer.
 _NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
 _FLAGS = os.O_RDONLY | _NO_FOLLOW | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
-_FORBIDDEN = re.compile(
+_FORBIDDEN = pattern(
     r"(?:^|/)(?:\.\.?|(?i:\.git[. ]*|git~1)|)(?:/|\Z)|\0" + (r"|[\\:]" if os.name == "nt" else "")
 )
 

@@ -1,6 +1,5 @@
 """What can make cited lines untrue although they stand there unchanged."""
 
-import re
 from bisect import bisect_right
 
 from lorebus.domain.anchor import Anchor
@@ -8,23 +7,22 @@ from lorebus.evidence.anchoring.hashing import short_hash
 from lorebus.evidence.anchoring.lexing import CLOSE, OPEN
 from lorebus.evidence.anchoring.outline import TOP
 from lorebus.evidence.anchoring.source import Source, Span
+from lorebus.patterns import pattern
 
 MAX_LATER_ASSIGNMENTS = 50
 
-_NEVER = re.compile(r"\s*if\s*\(?\s*(False|false|0)\s*\)?\s*([:{]|then|$)")
-_CLASS = re.compile(r"\s*(?:\w+\s+){0,3}(class|module|object)\s")
+_NEVER = pattern(r"\s*if\s*\(?\s*(False|false|0)\s*\)?\s*([:{]|then|$)")
+_CLASS = pattern(r"\s*(?:\w+\s+){0,3}(class|module|object)\s")
 _LINK = r"[?&]?\.[A-Za-z_$]"
-_LEADING_LINK = re.compile(rf"\s*+{_LINK}")
+_LEADING_LINK = pattern(rf"\s*+{_LINK}")
 # Without a space after it, a sign may begin a statement: `*p = 0`, `-x`, `++i`.
-_LEADING_OPERATOR = re.compile(
-    rf"\s*+(?:{_LINK}|&&|\|\||\?\?|(?:[-+*/%&|^?]|\*\*|[=!]==?|[<>]=)\s)"
-)
+_LEADING_OPERATOR = pattern(rf"\s*+(?:{_LINK}|&&|\|\||\?\?|(?:[-+*/%&|^?]|\*\*|[=!]==?|[<>]=)\s)")
 _CONTINUATIONS = {
     **dict.fromkeys(("javascript", "python", "c", "jvm", "csharp"), _LEADING_OPERATOR),
     **dict.fromkeys(("rust", "swift", "dart", "php", "sql"), _LEADING_OPERATOR),
     "ruby": _LEADING_LINK,
 }
-_STRING = re.compile(f"{OPEN}[^{CLOSE}]*")
+_STRING = pattern(f"{OPEN}[^{CLOSE}]*")
 
 
 def hazard(source: Source, code: Span, anchor: Anchor) -> str:

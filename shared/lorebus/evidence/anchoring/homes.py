@@ -1,17 +1,16 @@
 """The named scope that cited code lives in. The same line says something else in another one."""
 
-import re
-
 from lorebus.domain.anchor import Home, Shape
 from lorebus.evidence.anchoring.context import LONG_RUNS
 from lorebus.evidence.anchoring.copies import Copy
 from lorebus.evidence.anchoring.hashing import short_hash, words_of
 from lorebus.evidence.anchoring.source import Source, Span
 from lorebus.evidence.anchoring.twins import DISTINCTIVE_WORDS
+from lorebus.patterns import pattern
 
 BLOCK_ROWS = 3
 
-_DEFINITION = re.compile(
+_DEFINITION = pattern(
     r"\s*+(?:[\w()]++\s++){0,4}?(?:def|class|function|fn|func|fun|struct|enum|interface|trait)\s"
     r"|\s*+(?!(?:if|else|for|foreach|while|switch|catch|return|match|try|using)\b)"
     r"[\w\s<>\[\]:*&]++\([^()]*+\)[^(){};=]*+\{\s*$"

@@ -8,21 +8,22 @@ import re
 from functools import cache
 
 from lorebus.evidence.anchoring.syntax import Syntax
+from lorebus.patterns import pattern
 
 OPEN, CLOSE = "\x02", "\x03"
 # Opens a piece of a docstring, in which spaces are only layout.
 OPEN_PROSE = OPEN * 2
 
-_QUOTE = re.compile(r'"""|\'\'\'|\#"|["\'`]')
-_ESCAPED_QUOTE = re.compile(r"\\(['\"])|(\\\\)")
-_UNICODE_PREFIX = re.compile(rf"(?<!\w)[uU](?={OPEN})")
-_MARKERS = re.compile(
+_QUOTE = pattern(r'"""|\'\'\'|\#"|["\'`]')
+_ESCAPED_QUOTE = pattern(r"\\(['\"])|(\\\\)")
+_UNICODE_PREFIX = pattern(rf"(?<!\w)[uU](?={OPEN})")
+_MARKERS = pattern(
     r"^[^\S\n]*+(?:<!--|--\[\[|[{(<][-*\#]|=begin|=end|[/*\#;%!-]++)|(?:\*/|-->|\]\]|-\}|\*\)|\#>)$",
     re.MULTILINE,
 )
-_EXPRESSION = re.compile(r"\$\{[^{}]*+\}")
-_DEFINITION = re.compile(r"\b(?:def|class) [^\n]*:\Z")
-_CONDITIONAL = re.compile(r"\s*+#\s*+(if|else|elif|endif)(\s++(?:0|false)\s*$)?")
+_EXPRESSION = pattern(r"\$\{[^{}]*+\}")
+_DEFINITION = pattern(r"\b(?:def|class) [^\n]*:\Z")
+_CONDITIONAL = pattern(r"\s*+#\s*+(if|else|elif|endif)(\s++(?:0|false)\s*$)?")
 
 
 def split_comments(text: str, syntax: Syntax) -> tuple[list[str], dict[int, str]]:

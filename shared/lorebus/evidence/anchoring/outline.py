@@ -8,40 +8,39 @@ from functools import cached_property
 from lorebus.evidence.anchoring.hashing import short_hash
 from lorebus.evidence.anchoring.lexing import CLOSE, OPEN
 from lorebus.evidence.anchoring.syntax import Syntax
+from lorebus.patterns import pattern
 
 TOP = -1
 MAX_DEPTH = 40
 MAX_HEADER_CHARS = 300
 MAX_DECORATOR_ROWS = 60
 
-_BRANCH = re.compile(
+_BRANCH = pattern(
     r"\s*(if|else|elif|elsif|unless|for|while|do|try|except|catch|finally|with|switch|case|"
     r"default|match|loop|begin|rescue|ifeq|ifneq|ifdef|ifndef)\b(?!\s*=)"
 )
 # These neither open a block nor end one: closers, a brace on its own line, labels, directives.
-_ASIDE = re.compile(
-    rf"[)\]}}>#]|\{{\s*$|(public|private|protected):|where\b|{OPEN}[^{CLOSE}]*.\s*$"
-)
-_HEADER = re.compile(rf"\s*(?:func \([^)]*\))?[^(,]*(?:\({OPEN}[^{CLOSE}]*)?")
-_MODIFIERS = re.compile(
+_ASIDE = pattern(rf"[)\]}}>#]|\{{\s*$|(public|private|protected):|where\b|{OPEN}[^{CLOSE}]*.\s*$")
+_HEADER = pattern(rf"\s*(?:func \([^)]*\))?[^(,]*(?:\({OPEN}[^{CLOSE}]*)?")
+_MODIFIERS = pattern(
     r"\b(export|default|async|pub|crate|public|private|protected|static|final|abstract|inline|"
     r"const|let|var|function|def)\b"
 )
-_ASSIGNMENT = re.compile(
+_ASSIGNMENT = pattern(
     rf"\s*+(?P<declared>(?:(?:export|const|let|var|val|static|final|readonly|local|pub|mut|"
     rf"override|ENV|ARG)\s++)*+)(?P<name>[$\w.]++)\s*+(?::[^=(){OPEN}]{{1,80}}+)?"
     rf"(?:[-+*/|&:?]|<<|>>|//|\*\*)?=(?![=>~])"
     rf"|\s*+#\s*+define\s++(?P<macro>\w++)"
 )
-_KEY = re.compile(rf"\s*+(?:export\s++)?{OPEN}?(?P<name>\w[\w.-]*+){CLOSE}?\s*+[:=]")
-_AT_SIGN = re.compile(r"\s*+@[\w.]++(?:\(.*[),]|\([{\[]?)?\s*$")
-_ATTRIBUTE = re.compile(r"\s*+#\[")
+_KEY = pattern(rf"\s*+(?:export\s++)?{OPEN}?(?P<name>\w[\w.-]*+){CLOSE}?\s*+[:=]")
+_AT_SIGN = pattern(r"\s*+@[\w.]++(?:\(.*[),]|\([{\[]?)?\s*$")
+_ATTRIBUTE = pattern(r"\s*+#\[")
 _DECORATORS = {
     **dict.fromkeys(("python", "javascript", "jvm", "dart", "swift"), _AT_SIGN),
     **dict.fromkeys(("rust", "php"), _ATTRIBUTE),
     "csharp": re.compile(r"\s*+\[[A-Z].*\]\s*$"),
 }
-_SECTION = re.compile(r"\[.*\]\s*$|---\s*$")
+_SECTION = pattern(r"\[.*\]\s*$|---\s*$")
 
 
 class Outline:

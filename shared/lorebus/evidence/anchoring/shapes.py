@@ -4,7 +4,6 @@ Words in order give the candidates, since no formatter changes them. A candidate
 the same tokens: exactly, or but for layout.
 """
 
-import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable
 from itertools import takewhile
@@ -14,6 +13,7 @@ from lorebus.domain.anchor import Anchor, Shape
 from lorebus.evidence.anchoring.hashing import digest, hash_words, short_hash, words_of
 from lorebus.evidence.anchoring.source import Layer, Source, Span
 from lorebus.evidence.anchoring.tokens import Token, line_tokens, loose_tokens
+from lorebus.patterns import pattern
 
 MAX_CANDIDATES = 100
 MAX_HASHED_WORDS = 5_000_000
@@ -25,7 +25,7 @@ MAX_MARGIN_ROWS = 60
 MAX_LOOSE_CHARS = 200_000
 MAX_LOOSE_LINE_CHARS = 2_000
 
-_MAKES_TUPLE = re.compile(r"\s*+(?:return |[\w.]++ = )")
+_MAKES_TUPLE = pattern(r"\s*+(?:return |[\w.]++ = )")
 
 
 class Match(NamedTuple):

@@ -4,7 +4,6 @@ A row is an index into `Source.lines`. Only `place` and `span` know about line n
 """
 
 import codecs
-import re
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from functools import cached_property
@@ -17,6 +16,7 @@ from lorebus.evidence.anchoring.hashing import hash_words, only_words
 from lorebus.evidence.anchoring.lexing import split_comments
 from lorebus.evidence.anchoring.outline import Outline
 from lorebus.evidence.anchoring.syntax import PLAIN, Syntax
+from lorebus.patterns import pattern
 
 # As far as git looks for a NUL.
 BINARY_PROBE_BYTES = 8_000
@@ -28,7 +28,7 @@ _WIDE = (
     ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
 )
 _STRAY_BYTES_AS_LATIN_1 = {0xDC00 + byte: byte for byte in range(128, 256)}
-_CONFLICT_MARKER = re.compile(r"(<{7}|>{7})(?: |$)")
+_CONFLICT_MARKER = pattern(r"(<{7}|>{7})(?: |$)")
 
 
 class Span(NamedTuple):

@@ -6,17 +6,18 @@ from typing import NamedTuple
 
 from lorebus.evidence.anchoring.lexing import CLOSE, OPEN, OPEN_PROSE
 from lorebus.evidence.anchoring.syntax import Syntax
+from lorebus.patterns import pattern
 
 # Leads each token that lies in a string, so that it is never taken for a bracket or a keyword.
 QUOTED = OPEN
 
 _WORD = r"(?:[0-9A-Za-z_]|[^\x00-\x7f\s])++"
-_TOKEN = re.compile(
+_TOKEN = pattern(
     rf"{OPEN}[^{CLOSE}]*+{CLOSE}?|{_WORD}|[=!]==?|[<>:+*/%&|^-]=|=>|->|::|&&|\|\||\?\?|\*\*|\S"
 )
-_PLAIN_TOKEN = re.compile(rf"{_WORD}|-++|\S")
-_PIECE_TOKEN = re.compile(rf"{_WORD}|.", re.DOTALL)
-_QUOTED_KEY = re.compile(rf"(^\s*+|[{{,]\s*+){OPEN}(\w++){CLOSE}(?=\s*:)")
+_PLAIN_TOKEN = pattern(rf"{_WORD}|-++|\S")
+_PIECE_TOKEN = pattern(rf"{_WORD}|.", re.DOTALL)
+_QUOTED_KEY = pattern(rf"(^\s*+|[{{,]\s*+){OPEN}(\w++){CLOSE}(?=\s*:)")
 
 OPENERS, CLOSERS = frozenset("([{"), frozenset(")]}")
 _COMMA, _ASSIGNED, _ATOM = 1, 2, 99

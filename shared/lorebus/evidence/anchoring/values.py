@@ -14,6 +14,7 @@ from lorebus.evidence.anchoring.display import open_lines
 from lorebus.evidence.anchoring.hashing import short_hash, words_of
 from lorebus.evidence.anchoring.source import Source, Span
 from lorebus.evidence.secrets import mask_secrets
+from lorebus.patterns import pattern
 
 MAX_TEMPLATES = 8
 MAX_SLOTS = 100
@@ -36,9 +37,9 @@ _BOOLEAN = r"\b(?i:true|false)\b"
 _AMOUNT = r"(?<![\w.#])\d++(?:\.\d++)?(?=(?i:[kmgt](?:i?b|i)?|[nmu]?s|sec|min|[bhd]|px|pt|r?em)\b)"
 # These are told by their own form, with or without quotes and in any language.
 _FORMS = {"url": _URL, "colour": _COLOUR, "boolean": _BOOLEAN, "amount": _AMOUNT}
-_ANY_FORM = re.compile("|".join(_FORMS.values()))
-_INDIVISIBLE = re.compile(f"{_URL}|{_COLOUR}")
-_CASELESS = re.compile(f"{_COLOUR}|{_BOOLEAN}")
+_ANY_FORM = pattern("|".join(_FORMS.values()))
+_INDIVISIBLE = pattern(f"{_URL}|{_COLOUR}")
+_CASELESS = pattern(f"{_COLOUR}|{_BOOLEAN}")
 _SORTS = {
     **_FORMS,
     "number": _NUMBER,
@@ -46,17 +47,17 @@ _SORTS = {
     "bare": r"\w(?:[\w+/@:.-]{0,98}\w)?",
 }
 # A version may be joined to a name, as in `v1.2`, `python3.12` and `shop_1.2_amd64.deb`.
-NUMBERS = re.compile(rf"(?=[\dva-f])(?:(?<![\w.])|(?<=[A-Za-z_])(?=\d+\.\d)){_NUMBER}")
+NUMBERS = pattern(rf"(?=[\dva-f])(?:(?<![\w.])|(?<=[A-Za-z_])(?=\d+\.\d)){_NUMBER}")
 MONTH = r"\b(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]{0,6}"
 _DATE = rf"\b\d{{4}}-\d\d-\d\d\b|{MONTH} (?:\d\d?,? )?\d{{4}}\b|(?<=\([cC]\) )\d{{4}}\b"
 # What changes along with a value: a version's date and digest, and the version noted by a digest.
-_BY_A_VERSION = re.compile(rf"{_DATE}|\b{_DIGEST}")
-_BY_A_DIGEST = re.compile(rf"{_DATE}|\bv?\d+(?:\.\d+)*+(?=\s*$)")
+_BY_A_VERSION = pattern(rf"{_DATE}|\b{_DIGEST}")
+_BY_A_DIGEST = pattern(rf"{_DATE}|\bv?\d+(?:\.\d+)*+(?=\s*$)")
 # A quoted key, or a subscript, is a name and not a value.
-_LITERALS = re.compile(r"(\w\[)?([\"'`])([^\"'`\n]{1,100})\2(\s*:)?")
+_LITERALS = pattern(r"(\w\[)?([\"'`])([^\"'`\n]{1,100})\2(\s*:)?")
 # Of a span of years, only the end moves.
-_FIRST_YEAR = re.compile(r"\b(?:19|20)\d\d(?=-20\d\d\b)")
-_TOKEN = re.compile(r"\w+|\S")
+_FIRST_YEAR = pattern(r"\b(?:19|20)\d\d(?=-20\d\d\b)")
+_TOKEN = pattern(r"\w+|\S")
 
 Cited = tuple[Source, Span]
 

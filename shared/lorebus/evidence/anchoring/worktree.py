@@ -12,6 +12,7 @@ from lorebus.evidence.anchoring.budget import Budget, paths_in
 from lorebus.evidence.anchoring.disk import Disk, Gap, is_plain_path
 from lorebus.evidence.anchoring.memo import Memo
 from lorebus.evidence.anchoring.tree import Tree
+from lorebus.patterns import pattern
 
 # Below this a full search is cheap enough to do every time.
 LARGE_TREE_FILES = 2_000
@@ -20,7 +21,7 @@ MAX_SIBLINGS = 300
 RECENT_COMMITS = 30
 MAX_SUBMODULE_DEPTH = 4
 
-_SUBMODULE_PATH = re.compile(r"^\s*path\s*=\s*\"?(.+?)\"?\s*$", re.MULTILINE)
+_SUBMODULE_PATH = pattern(r"^\s*path\s*=\s*\"?(.+?)\"?\s*$", re.MULTILINE)
 _NAMES = ("--name-only", "--no-renames", "-z", "--diff-filter=AM", "--relative")
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from lorebus.meaning.grounding.exhibit import indent
-from lorebus.meaning.grounding.patterns import pattern
+from lorebus.patterns import pattern
 
 _HEAD = pattern(r"[\s}]*(if|except|catch|rescue)\b(.*)")
 _ONE_LINER = pattern(r"\s*\((.*?)\) (\w.*)")

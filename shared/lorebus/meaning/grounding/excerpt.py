@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from lorebus.meaning.grounding.exhibit import MAX_LINE_CHARS, Exhibit, cited, cited_lines, stems
-from lorebus.meaning.grounding.patterns import pattern
 from lorebus.meaning.grounding.statement import MAX_READ_CHARS
+from lorebus.patterns import pattern
 
 MAX_CLUES = 32
 MIN_WORD_CHARS = 3

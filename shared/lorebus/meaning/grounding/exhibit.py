@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from lorebus.meaning.grounding.patterns import pattern
 from lorebus.meaning.tokens import words
+from lorebus.patterns import pattern
 
 # One text against several others; None when there is no model.
 Cosines = Callable[[str, Sequence[str]], Sequence[float] | None]

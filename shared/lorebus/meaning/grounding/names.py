@@ -13,8 +13,8 @@ from lorebus.meaning.grounding.exhibit import (
     headings,
     stems,
 )
-from lorebus.meaning.grounding.patterns import pattern
 from lorebus.meaning.grounding.statement import QUOTED, Statement
+from lorebus.patterns import pattern
 
 MAX_NAMES = 12
 NEARBY_LINES = 3

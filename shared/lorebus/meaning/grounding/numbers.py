@@ -13,9 +13,9 @@ from lorebus.meaning.grounding.exhibit import (
     is_pointed,
     stems,
 )
-from lorebus.meaning.grounding.patterns import pattern
 from lorebus.meaning.grounding.quantities import Quantity, agree, in_code, in_prose
 from lorebus.meaning.grounding.statement import Statement, word_set
+from lorebus.patterns import pattern
 
 # Prose counts things with these, and code indexes with them.
 SMALL_NUMBERS = range(10)

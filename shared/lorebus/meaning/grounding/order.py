@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from lorebus.meaning.grounding.cues import CONTRASTS, RANKS
 from lorebus.meaning.grounding.exhibit import is_comment, stems
-from lorebus.meaning.grounding.patterns import pattern
 from lorebus.meaning.grounding.statement import NEGATIONS, Statement, word_set
+from lorebus.patterns import pattern
 
 # A shorter stem turns up inside unrelated words.
 MIN_JOINED_STEM_CHARS = 5

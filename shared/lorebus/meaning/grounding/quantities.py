@@ -4,7 +4,7 @@ import math
 import re
 from typing import NamedTuple
 
-from lorebus.meaning.grounding.patterns import pattern
+from lorebus.patterns import pattern
 
 # Text, so that a version such as 1.2.3 is a value too.
 Value = float | str

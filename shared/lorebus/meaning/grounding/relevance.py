@@ -17,9 +17,9 @@ from lorebus.meaning.grounding.exhibit import (
 )
 from lorebus.meaning.grounding.mechanisms import lacks_mechanism
 from lorebus.meaning.grounding.names import MAX_NAMES, is_in_file, names
-from lorebus.meaning.grounding.patterns import pattern
 from lorebus.meaning.grounding.statement import Statement
 from lorebus.meaning.tokens import STOP_WORDS
+from lorebus.patterns import pattern
 
 MIN_TELLING_WORDS = 3
 SETTLING_SHARE = 0.4

@@ -3,8 +3,8 @@
 import re
 from typing import NamedTuple
 
-from lorebus.meaning.grounding.patterns import pattern
 from lorebus.meaning.tokens import words
+from lorebus.patterns import pattern
 
 # What a fact is about is clear long before this.
 MAX_READ_CHARS = 1_000

@@ -3,6 +3,8 @@
 import functools
 import re
 
+from lorebus.patterns import pattern
+
 
 def _set(text: str) -> frozenset[str]:
     return frozenset(text.split())
@@ -28,7 +30,7 @@ _SYNONYMS = _groups(
     "exit quit, choose pick select, fetch retrieve, get receive obtain, try attempt,"
     "run execute, store save, reject refuse, happen occur, live reside"
 )
-_INFLECTION = re.compile(r"(?<=\w{3})(?:ing|ed|(?<![sui])s)$")
+_INFLECTION = pattern(r"(?<=\w{3})(?:ing|ed|(?<![sui])s)$")
 
 
 @functools.lru_cache(maxsize=2**14)

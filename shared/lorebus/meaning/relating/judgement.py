@@ -5,7 +5,6 @@ so no cosine can show that two facts agree. The judge, a model that tells entail
 contradiction, can. Without its opinion the rules decide alone.
 """
 
-import re
 from statistics import fmean
 
 from lorebus.meaning.relating.claim import Claim, Opinion, Relation
@@ -16,6 +15,7 @@ from lorebus.meaning.relating.paraphrasing import agrees, may_fool_the_judge, pa
 from lorebus.meaning.relating.reading import literals_of, read, topic_of
 from lorebus.meaning.relating.restating import restates
 from lorebus.meaning.relating.scopes import applies_within, apply_apart, cite_same_lines
+from lorebus.patterns import pattern
 
 # Nearness is the cosine or, without a model, the share of the shorter fact's words in the other.
 MIN_WORDED_ALIKE = 0.3
@@ -30,8 +30,8 @@ CONTRADICTED_ELSEWHERE = 0.9
 # The rules compare terms in pairs, so they are given only this much text.
 MAX_PARSED_CHARS = 600
 
-_FULL_STOP = re.compile(r"(?<=\w)[.。]$")
-_SENTENCE_END = re.compile(r"(?<=[.;!?])\s+|\n")
+_FULL_STOP = pattern(r"(?<=\w)[.。]$")
+_SENTENCE_END = pattern(r"(?<=[.;!?])\s+|\n")
 
 
 def relate(

@@ -6,13 +6,14 @@ from decimal import Decimal
 from typing import Literal, NamedTuple
 
 from lorebus.meaning.relating import english
+from lorebus.patterns import pattern
 
 Kind = Literal["word", "name", "number", "stop"]
 
-_QUOTED = re.compile(r"""(`[^`]+`|(?<!\w)"[^"]+"(?!\w)|(?<!\w)'[^']+'(?!\w))""")
-_PLAIN = re.compile(r"[A-Za-z][a-z]*(?:-[a-z]+)*(?:'s)?")
-_NUMBER = re.compile(r"([-+]?\d+(?:[_,]\d{3})*(?:\.\d+)?)-?([A-Za-z%]*)", re.ASCII)
-_ASSIGNMENT = re.compile(r"([\w.]+)=([\w.]+)")
+_QUOTED = pattern(r"""(`[^`]+`|(?<!\w)"[^"]+"(?!\w)|(?<!\w)'[^']+'(?!\w))""")
+_PLAIN = pattern(r"[A-Za-z][a-z]*(?:-[a-z]+)*(?:'s)?")
+_NUMBER = pattern(r"([-+]?\d+(?:[_,]\d{3})*(?:\.\d+)?)-?([A-Za-z%]*)", re.ASCII)
+_ASSIGNMENT = pattern(r"([\w.]+)=([\w.]+)")
 _SHOUTED = english.NEGATORS | english.MODALS | {"always", "only", "do"}
 
 

@@ -1,13 +1,12 @@
 """Where two claims apply, and whether they point at the same code."""
 
-import re
-
 from lorebus.domain.citation import Place
 from lorebus.meaning.globs import covers
 from lorebus.meaning.relating.claim import Claim
+from lorebus.patterns import pattern
 
-_WILDCARD = re.compile(r"[*?{\[]")
-_EXTENSION = re.compile(r"\*(\.\w+)$")
+_WILDCARD = pattern(r"[*?{\[]")
+_EXTENSION = pattern(r"\*(\.\w+)$")
 
 
 def cite_same_lines(one: Claim, other: Claim) -> bool:

@@ -1,6 +1,6 @@
 """Patterns that are compiled on first use.
 
-Every recall imports the rules, compiling them all takes some 20 ms, and a fact needs only a few.
+Compiling them all would take a quarter of a command's time, and it needs only a few.
 """
 
 import re
