@@ -51,10 +51,10 @@ def test_a_saved_home_opens(release, then, tmp_path):
         each.write_text(json.dumps(saved))
 
     assert_whole(lore.list(all=True), expected)
-    assert lore.recall("cart items").memories[0].fact == FACT
     lore.replay()
-    assert lore.get(expected[0]["id"]).verdict == "valid"
     assert_whole(lore.list(all=True), expected)
+    found = lore.recall("cart items").memories[0]
+    assert (found.fact, found.verdict) == (FACT, "valid")
     assert repo.lore.working.load_task("release").findings[0].text == "The tests pass."
     assert [each.label for each in repo.lore.working.outputs()] == ["build"]
     queued = repo.open(repo=TEAM_NAME).list(scope="repo")
