@@ -4,6 +4,8 @@ from lorebus.version import VERSION
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from lorebus.analysis.job import QueryLimits
+    from lorebus.analysis.results import Rows, Stats, Written
     from lorebus.blocking import BlockingLore
     from lorebus.bus.codec import LogEntry
     from lorebus.draft import Draft
@@ -55,15 +57,19 @@ __all__ = [
     "OpenConflict",
     "OutboxStatus",
     "Overview",
+    "QueryLimits",
     "Recalled",
     "Refused",
     "Replayed",
     "Review",
     "Reviewed",
     "Revised",
+    "Rows",
+    "Stats",
     "Stored",
     "Unavailable",
     "Undone",
+    "Written",
 ]
 
 _MODULES = (
@@ -75,6 +81,8 @@ _MODULES = (
     "team.target",
     "lore",
     "blocking",
+    "analysis.job",
+    "analysis.results",
     "llm.results",
     "sources.results",
 )

@@ -42,6 +42,8 @@ from lorebus.view.launch import Notify
 from lorebus.view.questions import CitedPaths, Describe, LogFilter, Progress, Replayed, View
 
 if TYPE_CHECKING:
+    from lorebus.analysis.job import Parameters, QueryLimits, SnapshotFormat
+    from lorebus.analysis.results import Rows, Stats, Written
     from lorebus.llm.results import Judged, Learnt
     from lorebus.sources.results import Imported
     from lorebus.team.target import Login
@@ -418,6 +420,66 @@ class Lore:
         from lorebus.flows.log_reading import lines
 
         return await lines(await self._ready(), wanted or LogFilter(), limit)
+
+    async def sql(
+        self,
+        query: str,
+        *,
+        parameters: "Parameters" = (),
+        as_of: datetime | int | None = None,
+        all_repos: bool = False,
+        limits: "QueryLimits | None" = None,
+    ) -> "Rows":
+        """Run one read query on a snapshot, in a process of its own.
+
+        `parameters` fill each `?`, or as a mapping each `$name`. `as_of` is a time or a position.
+        """
+        from lorebus.flows.querying import Reach, sql
+
+        return await sql(await self._ready(), Reach(as_of, all_repos), query, parameters, limits)
+
+    async def sql_to_parquet(
+        self,
+        query: str,
+        path: str | os.PathLike[str],
+        *,
+        parameters: "Parameters" = (),
+        as_of: datetime | int | None = None,
+        all_repos: bool = False,
+        limits: "QueryLimits | None" = None,
+    ) -> "Written":
+        """As `sql`, but the rows go to a file of Parquet."""
+        from lorebus.flows.querying import Reach, sql_to_parquet
+
+        asked = Reach(as_of, all_repos), query, parameters, limits
+        return await sql_to_parquet(await self._ready(), *asked, Path(path))
+
+    async def snapshot(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        format: "SnapshotFormat | None" = None,
+        as_of: datetime | int | None = None,
+        all_repos: bool = False,
+        replace: bool = False,
+    ) -> "Written":
+        """Write the views as tables: a DuckDB file, or with no suffix a folder of Parquet."""
+        from lorebus.flows.querying import Reach, snapshot
+
+        reach = Reach(as_of, all_repos)
+        return await snapshot(await self._ready(), reach, Path(path), format, replace=replace)
+
+    async def stats(
+        self,
+        *,
+        as_of: datetime | int | None = None,
+        all_repos: bool = False,
+        limits: "QueryLimits | None" = None,
+    ) -> "Stats":
+        """How much is known, what is used, who learns from whom, and what goes stale."""
+        from lorebus.flows.querying import Reach, stats
+
+        return await stats(await self._ready(), Reach(as_of, all_repos), limits)
 
     async def backup(self, path: str | os.PathLike[str], *, replaced: bool = False) -> Copied:
         """Write the log to a file. `replaced` takes what this machine kept of a lost one."""

@@ -37,6 +37,7 @@ _SECTIONS = {
         "restore": "repair",
         "move": "repair",
     },
+    "Analysis": {"sql": "analysis", "stats": "analysis", "snapshot": "analysis"},
     "This machine": {
         "status": "machine",
         "doctor": "machine",
@@ -59,6 +60,15 @@ class _Commands(click.Group):
         module = import_module(f"lorebus_services.cli.commands.{_MODULES[cmd_name]}")
         commands = (each for each in vars(module).values() if isinstance(each, click.Command))
         return next(each for each in commands if each.name == cmd_name)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if _MODULES.get(args[0]) == "analysis" and not ctx.resilient_parsing:
+            from lorebus.analysis.process import start_ahead
+
+            start_ahead()  # DuckDB loads there while the command loads here.
+        return super().resolve_command(ctx, args)
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         for title, names in _SECTIONS.items():

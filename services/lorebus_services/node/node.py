@@ -31,17 +31,20 @@ from lorebus.view.questions import (
     RepoQuestion,
     Search,
     Sweep,
+    TakeSnapshots,
 )
 from lorebus_services.node.courier import Courier
 from lorebus_services.node.eraser import Eraser
 from lorebus_services.node.local_server import LocalServer
 from lorebus_services.node.overdue import overdue_conflicts
+from lorebus_services.node.surveyor import Surveyor
 from lorebus_services.node.tally import Tally
 from lorebus_services.projector.model.model import Model
 from lorebus_services.projector.projection import Projection
 from lorebus_services.projector.projector import Projector
 
 RELAY_WAIT_SECONDS = 5.0
+PRUNE_SECONDS = 60.0
 
 T = TypeVar("T")
 
@@ -54,6 +57,8 @@ class Node:
         self._projector = Projector(home, bus, model)
         self._courier = Courier(home, self._projector)
         self._eraser = Eraser(home, self._projector, bus)
+        self._surveyor = Surveyor(home, self._projector, bus, self._await_relays)
+        self._pruned_at = 0.0
         self.tally = Tally()
         self._asked_at, self._answering = time.monotonic(), 0
         # What is being published for callers, and whether it only records use.
@@ -92,6 +97,8 @@ class Node:
         match question:
             case Sweep(repo=repo):
                 return await self._eraser.sweep(repo, progress)
+            case TakeSnapshots():
+                return await self._surveyor.snapshots(question, progress)
             case Hello():
                 return await self._hello()
             case Relay():
@@ -131,6 +138,9 @@ class Node:
         await self._projector.follow_teams()
         await self._projector.close_idle()
         self._eraser.look_around()
+        if time.monotonic() - self._pruned_at > PRUNE_SECONDS:
+            self._pruned_at = time.monotonic()
+            await asyncio.to_thread(self._projector.snapshots.prune)
 
     async def close(self) -> None:
         await asyncio.gather(*map(self._await_relays, self._relays))

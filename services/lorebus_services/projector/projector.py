@@ -18,6 +18,7 @@ from lorebus.view.questions import Progress, RepoQuestion
 from lorebus_services.projector.answers import Answers
 from lorebus_services.projector.model.model import Model
 from lorebus_services.projector.projection import Projection
+from lorebus_services.projector.snapshots import SnapshotShelf
 from lorebus_services.projector.stored_fold import StoredFold
 from lorebus_services.projector.team_projection import TeamProjection
 from lorebus_services.projector.traces import remove_vectors
@@ -31,6 +32,7 @@ POLL_SECONDS = 0.01
 class Projector:
     def __init__(self, home: Home, bus: Bus, model: Model) -> None:
         self._home, self._bus, self._model = home, bus, model
+        self.snapshots = SnapshotShelf(home)
         self._open: dict[str, Answers] = {}
         self._memberships: dict[str, Membership | None] = {}
         self._doors: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -104,6 +106,7 @@ class Projector:
     async def _projection(self, seat: Seat, membership: Membership | None) -> Projection:
         if membership is None:
             remove_views(seat.view)
+            self.snapshots.drop(seat.view)
             return await self.open_local(seat.repo)
         projection = TeamProjection(await StoredFold.open(seat.view, seat.repo), seat, membership)
         projection.before_remaking = partial(remove_vectors, self._home)

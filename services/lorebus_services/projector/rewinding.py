@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -15,6 +16,35 @@ from lorebus_services.projector.fold import Fold
 from lorebus_services.projector.projection import Projection
 from lorebus_services.projector.stored_fold import StoredFold
 from lorebus_services.projector.view_file import ViewFile
+
+_EXTENT = f"""
+    SELECT count(*) FILTER (NOT kept), count(*) FILTER (kept), max(position) FILTER (kept),
+           max(recorded_ns) FILTER (kept)
+    FROM (
+        SELECT position, recorded_ns, coalesce(
+            position <= $position::UBIGINT,
+            coalesce(first_recorded_ns, recorded_ns) // 1000 <= epoch_us($time::TIMESTAMPTZ)
+        ) AS kept
+        FROM log WHERE disposition IN {log_reading.FOLDABLE}
+    )
+"""
+
+
+class Extent(NamedTuple):
+    """Which of a log's messages a cut keeps. Cuts that keep the same ones have the same key."""
+
+    key: str
+    is_whole: bool
+
+
+def extent_of(file: ViewFile, cut: Cut | None) -> Extent:
+    """Of two cuts one keeps all that the other does, unless their last messages differ."""
+    version, *end = file.run("SELECT format, position, recorded_ns FROM mark")[0]
+    if cut is not None:
+        left_out, *kept = file.run(_EXTENT, {"time": cut.time, "position": cut.position})[0]
+        if left_out:
+            return Extent(f"{version} {kept}", is_whole=False)
+    return Extent(f"{version} {end}", is_whole=True)
 
 
 async def earlier_fold(projection: Projection, cut: Cut, progress: Progress) -> Fold:

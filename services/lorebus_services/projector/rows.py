@@ -6,7 +6,15 @@ from typing import Literal
 import msgspec
 
 from lorebus.bus.codec import Mark, Message, SetAside, Unknown
-from lorebus.domain.events import Event, Pairing, memory_id_of, type_of
+from lorebus.domain.events import (
+    BriefingGiven,
+    Event,
+    MemoryVerified,
+    Pairing,
+    Stating,
+    memory_id_of,
+    type_of,
+)
 from lorebus.domain.ledger import Changes, Outcome
 
 # Enough to see what is wrong with a message, without letting junk fill the view.
@@ -31,6 +39,15 @@ class LogRow(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     session: str | None = None
     memory_id: str | None = None
     other_memory_id: str | None = None
+    branch: str | None = None
+    commit: str | None = None
+    revision_id: str | None = None
+    cause: str | None = None
+    holds: bool | None = None
+    memory_subject: str | None = None
+    fact: str | None = None
+    reason: str | None = None
+    memory_ids: tuple[str, ...] | None = None
 
 
 class Commit(msgspec.Struct):
@@ -70,5 +87,20 @@ def log_row(
     else:
         row.id, row.type, row.at = event.id, type_of(event), event.at
         row.agent, row.session, row.memory_id = event.agent, event.session, memory_id_of(event)
-        row.other_memory_id = event.other_memory_id if isinstance(event, Pairing) else None
+        row.branch, row.commit = event.branch, event.commit
+        _add_particulars(row, event)
     return row
+
+
+def _add_particulars(row: LogRow, event: Event) -> None:
+    if isinstance(event, MemoryVerified):
+        row.revision_id, row.cause, row.holds = event.revision_id, event.cause, event.holds
+        row.fact = event.wording
+    elif isinstance(event, BriefingGiven):
+        row.memory_ids = event.memory_ids
+    else:
+        row.reason = getattr(event, "reason", None)
+        if isinstance(event, Stating):
+            row.revision_id, row.memory_subject, row.fact = event.id, event.subject, event.fact
+        elif isinstance(event, Pairing):
+            row.revision_id, row.other_memory_id = event.revision_id, event.other_memory_id

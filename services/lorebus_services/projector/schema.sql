@@ -9,7 +9,10 @@ CREATE TABLE log (
     position UBIGINT, recorded_ns BIGINT, first_recorded_ns BIGINT, subject VARCHAR, author VARCHAR,
     disposition VARCHAR,  -- applied, repeat, undone, unknown, set-aside, or erased until it is deleted
     problem VARCHAR, id VARCHAR, type VARCHAR, "at" TIMESTAMPTZ, agent VARCHAR, session VARCHAR,
-    memory_id VARCHAR, other_memory_id VARCHAR, payload VARCHAR
+    memory_id VARCHAR, other_memory_id VARCHAR, payload VARCHAR,
+    -- From the decoded event, since DuckDB may read a payload otherwise than the fold did.
+    branch VARCHAR, "commit" VARCHAR, revision_id VARCHAR, cause VARCHAR, holds BOOLEAN,
+    memory_subject VARCHAR, fact VARCHAR, reason VARCHAR, memory_ids VARCHAR[]
 );
 
 CREATE TABLE memory_states (
@@ -19,7 +22,8 @@ CREATE TABLE memory_states (
         id VARCHAR, number INTEGER, subject VARCHAR, fact VARCHAR, reason VARCHAR, kind VARCHAR,
         author VARCHAR, agent VARCHAR, created_at TIMESTAMPTZ, renewed_at TIMESTAMPTZ,
         notes VARCHAR[], paths VARCHAR[], tags VARCHAR[], sync BOOLEAN, retired BOOLEAN,
-        stale BOOLEAN, happened_at TIMESTAMPTZ, origin VARCHAR,
+        stale BOOLEAN, happened_at TIMESTAMPTZ, origin VARCHAR, replaces VARCHAR,
+        aliases VARCHAR[], uses BIGINT,
         evidence STRUCT(
             replaced_by VARCHAR, citations STRUCT(path VARCHAR, start INTEGER, "end" INTEGER)[]
         )[]

@@ -1,13 +1,19 @@
+-- The views that docs/sql.md lists are a promise: add columns at the end, and change none.
 -- Expiry is worked out when reading. These mirror lorebus.domain.expiry, and a test compares them.
 
-CREATE MACRO moment() AS (SELECT coalesce(as_of, now()) FROM mark);
+-- The variable lets one file answer for any moment after its last event.
+CREATE MACRO moment() AS
+    coalesce(getvariable('moment')::TIMESTAMPTZ, (SELECT as_of FROM mark), now());
+
+CREATE MACRO repository() AS (SELECT repo FROM mark);
 
 CREATE VIEW revision_states AS
 SELECT *, NOT (forgotten OR merged OR retired) AND coalesce(moment() < expires_at, true) AS live
 FROM (
     SELECT
-        id AS memory_id, r, coalesce(scope, 'repo') AS scope, pinned IS TRUE AS pinned, forgotten IS TRUE AS forgotten,
-        merged_into IS NOT NULL AS merged, r.retired IS TRUE AS retired,
+        id AS memory_id, r, coalesce(scope, 'repo') AS scope, pinned IS TRUE AS pinned,
+        forgotten IS TRUE AS forgotten, merged_into IS NOT NULL AS merged,
+        merged_into.memory_id AS merged_into, r.retired IS TRUE AS retired,
         r.id IS NOT DISTINCT FROM default_revision AS on_default,
         CASE WHEN pinned IS NOT TRUE AND m.scope IS NULL THEN r.renewed_at + INTERVAL 672 HOUR END
             AS expires_at
@@ -15,17 +21,23 @@ FROM (
 );
 
 CREATE VIEW shown_revisions AS
-SELECT *, bool_and(retired) OVER (PARTITION BY memory_id) AS all_retired
-FROM revision_states
-QUALIFY row_number() OVER (
-    PARTITION BY memory_id ORDER BY live DESC, (live AND on_default) DESC, r.number DESC
-) = 1;
+SELECT s.*, chosen.all_retired, chosen.uses
+FROM revision_states s
+JOIN (
+    SELECT
+        memory_id, bool_and(retired) AS all_retired, sum(coalesce(r.uses, 0))::BIGINT AS uses,
+        coalesce(
+            max(r.number) FILTER (live AND on_default), max(r.number) FILTER (live), max(r.number)
+        ) AS number
+    FROM revision_states GROUP BY memory_id
+) chosen ON chosen.memory_id = s.memory_id AND chosen.number = s.r.number;
 
 CREATE VIEW conflicts AS
 SELECT
     c.id, one.memory_id, one.r.number AS revision, other.memory_id AS other_memory_id,
     other.r.number AS other_revision, c.reason, c.raised_at,
-    c.resolved IS NOT TRUE AND one.live AND other.live AS open
+    c.resolved IS NOT TRUE AND one.live AND other.live AS open, c.resolved IS TRUE AS resolved,
+    one.r.fact AS fact, other.r.fact AS other_fact, repository() AS repo
 FROM conflict_states c
 JOIN revision_states one ON one.r.id = c.sides[1].revision_id
 JOIN revision_states other ON other.r.id = c.sides[2].revision_id;
@@ -43,7 +55,8 @@ SELECT
         WHEN NOT live THEN 'expired'
         WHEN r.stale THEN 'stale'
         ELSE 'active'
-    END AS status
+    END AS status,
+    r.renewed_at, uses, merged_into, repository() AS repo
 FROM shown_revisions s
 LEFT JOIN (
     SELECT side, list(DISTINCT id ORDER BY id) AS ids
@@ -54,7 +67,7 @@ LEFT JOIN (
 CREATE VIEW valid_memories AS SELECT * FROM memories WHERE status = 'active';
 
 CREATE VIEW citations AS
-SELECT DISTINCT memory_id, revision, c.path, c.start, c."end"
+SELECT DISTINCT memory_id, revision, c.path, c.start, c."end", repository() AS repo
 FROM (
     SELECT memory_id, revision, unnest(e.citations) AS c
     FROM (SELECT memory_id, r.number AS revision, unnest(r.evidence) AS e FROM shown_revisions)
@@ -65,6 +78,62 @@ CREATE VIEW events AS
 SELECT
     position, id, type, "at",
     make_timestamptz(coalesce(first_recorded_ns, recorded_ns) // 1000) AS recorded_at,
-    make_timestamptz(recorded_ns // 1000) AS arrived_at, author, agent, session, memory_id, payload
+    make_timestamptz(recorded_ns // 1000) AS arrived_at, author, agent, session, memory_id, payload,
+    other_memory_id, revision_id, branch, "commit", cause, holds, memory_subject AS subject, fact,
+    reason, disposition = 'undone' AS undone, repository() AS repo
 FROM log
 WHERE disposition IN ('applied', 'unknown', 'undone');
+
+-- Where in the log each revision was its memory's newest.
+CREATE VIEW revision_spans AS
+SELECT
+    s.*, position AS since,
+    lead(position) OVER (PARTITION BY s.memory_id ORDER BY position) AS superseded_from
+FROM revision_states s
+JOIN log ON log.id = s.r.id
+WHERE disposition = 'applied' AND type IN ('memory-created', 'memory-corrected');
+
+-- An event names its revision by an id or an alias. One that names none means the newest.
+CREATE MACRO names_revision(revision_id, position, id, aliases, since, superseded_from) AS
+    CASE
+        WHEN revision_id IS NULL THEN position > since AND coalesce(position < superseded_from, true)
+        ELSE revision_id = id OR list_contains(aliases, revision_id)
+    END;
+
+CREATE VIEW told AS
+SELECT
+    e.position, e."at", e.author, e.agent, e.session, e.how, e.memory_id, r.number AS revision,
+    r.subject, r.fact, r.author AS source_author, r.agent AS source_agent, repository() AS repo
+FROM (
+    SELECT position, "at", author, agent, session, 'recall' AS how, memory_id, revision_id
+    FROM log WHERE disposition = 'applied' AND cause = 'used' AND holds
+    UNION ALL
+    SELECT position, "at", author, agent, session, 'briefing', unnest(memory_ids), NULL
+    FROM log WHERE disposition IN ('applied', 'undone') AND type = 'briefing-given'
+) e
+JOIN revision_spans s ON s.memory_id = e.memory_id
+    AND names_revision(e.revision_id, e.position, r.id, r.aliases, since, superseded_from);
+
+CREATE VIEW revisions AS
+SELECT
+    s.memory_id, r.number AS revision, r.id, r.subject, r.fact, r.reason, r.author, r.agent,
+    r.created_at, failed.stale_at, next.corrected_at, next.corrected_by, retired, live, expires_at,
+    coalesce(r.uses, 0)::BIGINT AS uses,
+    list_sort(list_distinct(flatten(
+        [[c.path FOR c IN e.citations] FOR e IN coalesce(r.evidence, [])]
+    ))) AS files,
+    repository() AS repo
+FROM revision_states s
+LEFT JOIN (
+    SELECT
+        r.replaces, arg_min(r.created_at, r.number) AS corrected_at,
+        arg_min(r.author, r.number) AS corrected_by
+    FROM revision_states GROUP BY r.replaces
+) next ON next.replaces = r.id
+LEFT JOIN (
+    SELECT r.id, min("at") AS stale_at
+    FROM log e JOIN revision_spans s ON s.memory_id = e.memory_id
+        AND names_revision(e.revision_id, e.position, r.id, r.aliases, since, superseded_from)
+    WHERE disposition = 'applied' AND cause = 'checked' AND NOT holds
+    GROUP BY r.id
+) failed ON failed.id = r.id;

@@ -265,6 +265,22 @@ class Rewind(Question[Replayed], frozen=True, tag="rewind"):
     cut: Cut
 
 
+class Snapshots(msgspec.Struct, frozen=True):
+    # A DuckDB file for each repository. It may be gone by the time that it is opened.
+    paths: dict[str, str]
+    # The time for which expiry is to be worked out.
+    moment: datetime
+    notice: str | None = None
+
+
+class TakeSnapshots(Question[Snapshots], frozen=True, tag="take-snapshots"):
+    """Of one repository, or with none of all that this home may read."""
+
+    repo: str | None
+    now: datetime
+    cut: Cut | None = None
+
+
 class LogFilter(msgspec.Struct, frozen=True, kw_only=True):
     """An empty field admits all. Of a field's values, any one will do."""
 
@@ -377,4 +393,6 @@ RepoQuestion = (
     | Doomed
     | Describe
 )
-AnyQuestion = Hello | Relay | Deliver | Sweep | Cosines | ModelTrouble | RepoQuestion
+AnyQuestion = (
+    Hello | Relay | Deliver | Sweep | TakeSnapshots | Cosines | ModelTrouble | RepoQuestion
+)

@@ -1,0 +1,1 @@
+"""SQL over snapshots of the views: what a query is given, what it gives back, and its process."""

@@ -1,0 +1,142 @@
+"""Run queries on snapshots. The node makes those, and a process of the caller's reads them."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from lorebus.analysis import overview
+from lorebus.analysis.job import (
+    VIEWS,
+    Job,
+    Parameters,
+    QueryLimits,
+    Read,
+    SnapshotFormat,
+    Table,
+    Work,
+    WriteResult,
+    WriteViews,
+)
+from lorebus.analysis.process import take_process
+from lorebus.analysis.results import Rows, Stats, Written
+from lorebus.analysis.running import SnapshotGone, checked_limits, checked_query, run
+from lorebus.draft import checked_choice
+from lorebus.errors import Refused, Unavailable
+from lorebus.flows.replaying import cut_at
+from lorebus.flows.workspace import Workspace
+from lorebus.view.questions import Snapshots, TakeSnapshots
+
+ATTEMPTS = 5
+
+
+class Reach(NamedTuple):
+    """Which history a query sees."""
+
+    as_of: datetime | int | None
+    all_repos: bool
+
+
+async def sql(
+    workspace: Workspace,
+    reach: Reach,
+    query: str,
+    parameters: Parameters,
+    limits: QueryLimits | None,
+) -> Rows:
+    work = Read([checked_query(query)], _plain(parameters), checked_limits(limits))
+    (table,), taken = await _do(workspace, reach, work)
+    return Rows(columns=table.columns, types=table.types, rows=_rows(table), notice=taken.notice)
+
+
+async def sql_to_parquet(
+    workspace: Workspace,
+    reach: Reach,
+    query: str,
+    parameters: Parameters,
+    limits: QueryLimits | None,
+    path: Path,
+) -> Written:
+    asked = checked_query(query), _plain(parameters), checked_limits(limits)
+    with staging_for(path) as folder:
+        count, taken = await _do(workspace, reach, WriteResult(*asked, str(folder / "result")))
+        (folder / "result").replace(path)
+    return _written(path, {"result": count}, taken)
+
+
+async def snapshot(
+    workspace: Workspace, reach: Reach, path: Path, format: SnapshotFormat | None, *, replace: bool
+) -> Written:
+    format = format or ("parquet" if path.is_dir() or path.suffix in ("", ".parquet") else "duckdb")
+    checked_choice("format", format, SnapshotFormat)
+    files = {f"{view}.parquet": path / f"{view}.parquet" for view in VIEWS}
+    targets = files if format == "parquet" else {"views.duckdb": path}
+    if not replace and (there := next(filter(os.path.lexists, targets.values()), None)):
+        raise Refused(f"{there} exists already.\nGive another path, or replace it with --force.")
+    with staging_for(path) as folder:
+        counts, taken = await _do(workspace, reach, WriteViews(format, str(folder)))
+        for name, target in targets.items():
+            target.parent.mkdir(exist_ok=True)
+            Path(f"{target}.wal").unlink(missing_ok=True)  # It would be played into the new file.
+            (folder / name).replace(target)
+    return _written(path, counts, taken)
+
+
+async def stats(workspace: Workspace, reach: Reach, limits: QueryLimits | None) -> Stats:
+    queries = {"figures": overview.FIGURES, **overview.COUNTS, **overview.LISTS}
+    work = Read(list(queries.values()), (), checked_limits(limits))
+    answers, taken = await _do(workspace, reach, work)
+    tables = dict(zip(queries, answers, strict=True))
+    fields = _rows(tables["figures"])[0]
+    fields |= {name: dict(tables[name].rows) for name in overview.COUNTS}
+    fields |= {name: _rows(tables[name]) for name in overview.LISTS}
+    return Stats(repos=list(taken.paths), as_of=taken.moment, notice=taken.notice, **fields)
+
+
+@contextmanager
+def staging_for(path: Path) -> Iterator[Path]:
+    """A folder beside the path, so that nothing appears there until it is whole."""
+    beside = path.absolute() if path.is_dir() else path.absolute().parent
+    try:
+        with tempfile.TemporaryDirectory(prefix=".lorebus-", dir=beside) as folder:
+            yield Path(folder)
+    except OSError as error:
+        raise Unavailable(f"Cannot write {path}: {error.strerror}.\nGive another path.") from error
+
+
+async def _do(workspace: Workspace, reach: Reach, work: Work) -> tuple[Any, Snapshots]:
+    """An erasure removes all snapshots, and a busy log soon outdates one. So ask again."""
+    for _ in range(ATTEMPTS):
+        process = take_process()
+        try:
+            taken = await workspace.view.ask(_question(workspace, reach))
+            with suppress(SnapshotGone):
+                return await run(process, Job([*taken.paths.values()], taken.moment, work)), taken
+        finally:
+            process.end()
+    raise SnapshotGone
+
+
+def _question(workspace: Workspace, reach: Reach) -> TakeSnapshots:
+    cut = None if reach.as_of is None else cut_at(reach.as_of)
+    if reach.all_repos and cut and cut.time is None:
+        raise Refused("A position belongs to one repository's log.\nWith --all, give a time.")
+    return TakeSnapshots(None if reach.all_repos else workspace.repo, workspace.now(), cut)
+
+
+def _plain(parameters: Parameters) -> Parameters:
+    if isinstance(parameters, Mapping):
+        return dict(parameters)
+    return [parameters] if isinstance(parameters, str | bytes) else list(parameters)
+
+
+def _rows(table: Table) -> list[dict[str, Any]]:
+    return [dict(zip(table.columns, row, strict=True)) for row in table.rows]
+
+
+def _written(path: Path, tables: dict[str, int], taken: Snapshots) -> Written:
+    about: dict[str, Any] = {"as_of": taken.moment, "notice": taken.notice}
+    return Written(path=str(path.absolute()), tables=tables, repos=list(taken.paths), **about)
