@@ -20,7 +20,13 @@ from nats.aio.client import Client
 
 from lorebus.bus.address import BusAddress
 from lorebus.bus.racing import race
-from lorebus.bus.rights import authorship_refused, login_refused, read_refused, write_refused
+from lorebus.bus.rights import (
+    MayNotRead,
+    authorship_refused,
+    login_refused,
+    read_refused,
+    write_refused,
+)
 from lorebus.errors import LorebusError, Unavailable
 
 CONNECT_TIMEOUT_SECONDS = 2
@@ -77,6 +83,9 @@ class Link:
 
     @classmethod
     async def _to(cls, address: BusAddress, url: str) -> "Link":
+        """A server that reloads its settings also refuses the good logins that are under way."""
+        with suppress(MayNotRead):
+            return await cls(address, url)._connect()
         return await cls(address, url)._connect()
 
     async def _connect(self) -> Self:
