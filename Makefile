@@ -8,7 +8,7 @@ SET_UP := sh scripts/with-python.sh scripts/set_up.py
 help:
 	@echo "make demo          Show lorebus at work, in a throwaway home and repository"
 	@echo "make test          Run the tests"
-	@echo "make test-cluster  Kill and pause the servers of a cluster under load (two minutes)"
+	@echo "make test-cluster  Kill and pause the servers of a cluster under load (90 s)"
 	@echo "make test-clients  Run the real coding agents against a scripted model (Linux, 1.5 GB)"
 	@echo "make examples      Install the JavaScript examples' packages, which some tests need"
 	@echo "make lint          Check style, types and the direction of imports"

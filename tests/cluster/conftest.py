@@ -1,4 +1,4 @@
-"""These take minutes of elections, so `make test-cluster` runs them and `make test` does not."""
+"""These wait for elections and reconnections, so `make test-cluster` runs them and `make test` does not."""
 
 import os
 

@@ -4,6 +4,7 @@ import asyncio
 import json
 import socket
 from contextlib import aclosing, suppress
+from itertools import zip_longest
 
 from lorebus import Unavailable
 from lorebus.bus.follow import read_log
@@ -14,6 +15,9 @@ from tests.support.repos import WAIT_SECONDS, eventually
 from tests.support.teams import PlainServer, free_port
 
 NAMES = ("nats-1", "nats-2", "nats-3")
+# Each reading comes from a replica that the cluster picks at random.
+READINGS = 24
+READING_SECONDS = 5
 
 
 def plain_cluster(program, folder):
@@ -45,10 +49,28 @@ def on_bus(address, work, patience_seconds=WAIT_SECONDS):
 
 def stored_messages(address):
     async def read(link):
-        async with aclosing(read_log(link, address.repo)) as batches:
+        async with asyncio.timeout(WAIT_SECONDS), aclosing(read_log(link, address.repo)) as batches:
             return [message async for messages, _ in batches for message in messages]
 
     return on_bus(address, read)
+
+
+def replicas_differ(address):
+    """As far as each has come: one that is behind differs from none."""
+
+    async def read(link):
+        log = []
+        with suppress(TimeoutError):
+            async with asyncio.timeout(READING_SECONDS):
+                async with aclosing(read_log(link, address.repo)) as batches:
+                    async for messages, _ in batches:
+                        log += messages
+        return log
+
+    async def read_many(link):
+        return await asyncio.gather(*(read(link) for _ in range(READINGS)))
+
+    return any(len(set(row) - {None}) > 1 for row in zip_longest(*on_bus(address, read_many)))
 
 
 def settled_leader(address):

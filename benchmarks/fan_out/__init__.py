@@ -1,0 +1,1 @@
+"""From publish to subscriber: lorebus against bare nats-py."""
