@@ -1,4 +1,4 @@
-"""These wait for elections and reconnections, so `make test-cluster` runs them and `make test` does not."""
+"""These wait for elections and restarts, so `make test-cluster` runs them, not `make test`."""
 
 import os
 
