@@ -19,12 +19,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import AsyncExitStack, ExitStack
 from pathlib import Path
 
-from tests.support.operated import OperatedBus
-
 from benchmarks.fan_out.clients import Bare, Lorebus
 from benchmarks.fan_out.side import Shape, Side
 from benchmarks.scratch import judge
 from lorebus_services.node.nats_program import fetch_nats_server, find_nats_server
+from tests.support.operated import OperatedBus
 
 SHAPES = {
     "crowd": Shape(repos=1, writers=20, subscribers=100, events_per_second=20),

@@ -7,12 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from tests.support.operated import OperatedBus
-
 from benchmarks.fan_out.audience import Audience
 from benchmarks.fan_out.clients import Client, Lorebus
 from lorebus.home import Home
 from lorebus.team.seat import Seat
+from tests.support.operated import OperatedBus
 
 # Every event has an id of this length, as lorebus's own do.
 ID_CHARS = 20

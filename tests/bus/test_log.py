@@ -8,8 +8,9 @@ from lorebus.bus import follow as following
 from lorebus.bus.address import BusAddress
 from lorebus.bus.codec import Mark, Outgoing
 from lorebus.bus.follow import LogReplaced, follow
-from lorebus.bus.link import Bus
+from lorebus.bus.link import Bus, Interrupted
 from lorebus.bus.publish import publish
+from lorebus.bus.stalling import StallCheck
 from lorebus.bus.streams import stream_state
 from lorebus.bus.subjects import stream_name
 
@@ -125,3 +126,19 @@ def test_pulls_that_overlap_lose_and_repeat_nothing(on_log, monkeypatch):
         return await log.ids()
 
     assert on_log(work) == list(range(200))
+
+
+def test_a_reader_that_hears_only_heartbeats_while_the_log_grows_is_interrupted(on_log):
+    async def work(log):
+        await log.add(1)
+        stalls = StallCheck(await log.bus.link(), log.repo, 1, is_replicated=True)
+        await stalls.on_heartbeat()
+        await log.add(2)
+        await stalls.on_heartbeat()
+        stalls.reached(2)  # It was only on its way.
+        await log.add(3)
+        await stalls.on_heartbeat()
+        with pytest.raises(Interrupted, match="fallen behind"):
+            await stalls.on_heartbeat()
+
+    on_log(work)

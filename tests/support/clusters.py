@@ -17,7 +17,7 @@ from tests.support.teams import PlainServer, free_port
 NAMES = ("nats-1", "nats-2", "nats-3")
 # Each reading comes from a replica that the cluster picks at random.
 READINGS = 24
-READING_SECONDS = 5
+READING_SECONDS = 4
 
 
 def plain_cluster(program, folder):

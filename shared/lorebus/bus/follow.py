@@ -1,13 +1,13 @@
 """Read a stream in order from any position, and go on reading as it grows.
 
 Bounded pulls on a throwaway consumer, with no acknowledgements: the reader keeps its own position.
-Silence, a gap or a lost link raises `Interrupted`, and the reader starts again from that position.
+Silence, a stall, a gap or a lost link raises `Interrupted`, and it starts again from there.
 """
 
 import asyncio
 import secrets
 import time
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from contextlib import aclosing, suppress
 
 import msgspec
@@ -15,6 +15,7 @@ from nats.aio.msg import Msg
 
 from lorebus.bus.codec import FIRST_RECORDED_HEADER, Mark, Message
 from lorebus.bus.link import Interrupted, Link
+from lorebus.bus.stalling import StallCheck
 from lorebus.bus.streams import StreamState, stream_state
 from lorebus.bus.subjects import all_subjects, stream_name
 
@@ -49,8 +50,9 @@ async def follow(link: Link, repo: str, mark: Mark) -> AsyncGenerator[Batch]:
     async with aclosing(_Consumer(link, repo)) as consumer:
         await consumer.open(mark.position if unproven else mark.position + 1)
         through = min(mark.position, end)
+        stalls = StallCheck(link, repo, through, is_replicated=stream.is_replicated)
         while True:
-            messages = await consumer.take()
+            messages = await consumer.take(stalls.on_heartbeat)
             # The message at the mark may have been erased. Only another in its place tells.
             if messages and unproven and messages[0].position == mark.position:
                 if messages[0].mark != mark:
@@ -59,8 +61,9 @@ async def follow(link: Link, repo: str, mark: Mark) -> AsyncGenerator[Batch]:
             messages = [each for each in messages if each.position > mark.position]
             through = max(through, messages[-1].position if messages else 0)
             # With no gaps, a consumer that has no more is on a replica that is catching up.
-            is_at_end = consumer.drained and stream.has_gaps
-            yield Batch(messages, max(through, end) if is_at_end else through)
+            reached = max(through, end) if consumer.drained and stream.has_gaps else through
+            stalls.reached(reached)
+            yield Batch(messages, reached)
 
 
 async def read_log(link: Link, repo: str) -> AsyncGenerator[tuple[list[Message], int]]:
@@ -134,7 +137,7 @@ class _Consumer:
     def _rouse(self, *_: object) -> None:
         self._wake.set()
 
-    async def take(self) -> list[Message]:
+    async def take(self, on_idle: Callable[[], Awaitable[None]]) -> list[Message]:
         if self.drained and not self._pulls:
             await self._pull()
             return []
@@ -144,6 +147,8 @@ class _Consumer:
             await self._wait()
             arrived, self._arrived = self._arrived, []
             messages = [message for each in arrived if (message := self._read(each))]
+            if not messages:
+                await on_idle()
         await self._pull()  # The server sends the next batch while the caller folds this one.
         return messages
 
