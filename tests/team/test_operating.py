@@ -3,8 +3,11 @@ import json
 import stat
 import subprocess
 from contextlib import contextmanager
+from pathlib import Path
+from urllib.parse import urlsplit
 
 import pytest
+import yaml
 from click.testing import CliRunner
 from msgspec.structs import replace
 
@@ -24,7 +27,7 @@ from lorebus_services.operating.folder import TeamFolder
 from lorebus_services.operating.founding import OwnCertificate, found
 from lorebus_services.operating.layout import lay_out
 from lorebus_services.operating.roster import Roster, repo_name
-from lorebus_services.operating.seating import take_seats
+from lorebus_services.operating.seating import read_seats, take_seats
 from tests.support.operated import OperatedBus, free_ports
 from tests.support.repos import CITE, FACT, LOREBUS, eventually
 from tests.support.teams import NAME
@@ -246,6 +249,22 @@ def test_the_operators_seat_replaces_no_members(bus, members):
     seat.take(replace(seat.membership(), administers=False), {}, may_write=True)
     with pytest.raises(Refused, match="LOREBUS_HOME"):
         take_seats(member.home, bus.team.operator, [NAME])
+
+
+def test_each_container_can_read_what_it_mounts_and_mounts_no_authoritys_key(tmp_path):
+    root = tmp_path / "team"
+    ask(root, "init", "--compose", "--nodes", 3)
+    services = yaml.safe_load((Path(__file__).parents[2] / "compose.yaml").read_text())["services"]
+    mounts = [v for each in services.values() for v in each["volumes"] if isinstance(v, dict)]
+    key = TeamFolder(root).authority_key.read_bytes()
+    for mount in mounts:
+        folder = root / mount["source"].partition("}/")[2]
+        assert mount["read_only"] and folder.stat().st_mode & stat.S_IXOTH
+        for file in folder.iterdir():
+            assert file.stat().st_mode & stat.S_IROTH and key not in file.read_bytes()
+    assert len(mounts) >= 4 and stat.S_IMODE(root.stat().st_mode) == 0o700
+    reached = {urlsplit(url).hostname for url in read_seats(TeamFolder(root)).login.urls}
+    assert reached == {name for name in services if name.startswith("nats")}
 
 
 @pytest.mark.parametrize("command", team.commands)

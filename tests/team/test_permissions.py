@@ -19,8 +19,9 @@ from lorebus.bus.follow import read_log
 from lorebus.bus.link import Link
 from lorebus.bus.subjects import all_subjects, event_subject, repo_key, stream_name
 from lorebus.team.seat import Membership, Seat
+from lorebus.team.target import invited
 from tests.support.operated import OperatedBus
-from tests.support.repos import CITE, FACT, WAIT_SECONDS
+from tests.support.repos import CITE, FACT, WAIT_SECONDS, eventually
 from tests.support.teams import Members
 
 OWN, OTHER, THIRD = (f"example.com/acme/{name}" for name in ("own", "other", "third"))
@@ -61,8 +62,10 @@ def member(tmp_path_factory, nats_program):
 
 def seated(bus, member, user, repo):
     """As one who believes that they may write, so that the bus has to say no."""
-    membership = Membership(repo=repo, address=bus.address(user, repo), joined_at=datetime.now(UTC))
-    Seat(member.home, repo).take(membership, {}, may_write=True)
+    seat, target = Seat(member.home, repo), invited(bus.login(user), repo)
+    address = target.address(repo, seat.folder)
+    membership = Membership(repo=repo, address=address, joined_at=datetime.now(UTC))
+    seat.take(membership, target.files(seat.folder), may_write=True)
     return member.open(repo=repo)
 
 
@@ -82,6 +85,7 @@ def log_of(bus, repo):
 def test_what_each_user_may_do_with_lorebus(bus, member, user, repo):
     fact = f"{FACT} ({secrets.token_hex(4)})"
     known = seated(bus, member, "operator", repo).remember(fact, citations=CITE).id
+    eventually(lambda: Seat(member.home, repo).outbox.is_empty)  # Or `watch` could wait for ever.
     before, lore = log_of(bus, repo), seated(bus, member, user, repo)
     operations = {
         "recall": lambda: lore.recall(fact).memories[0],

@@ -57,7 +57,8 @@ async def apply(
     reloads = (reload(access, each, accounts.witness, always=always_reload) for each in servers)
     standings = await asyncio.gather(*reloads)
     unkept = await _keep_up(access, standings, repos, sweep)
-    write_seats(folder, team)  # Last, or the projector would make a stream before its account.
+    if all(each.state != "behind" for each in standings):
+        write_seats(folder, team)  # Or the projector would make a stream before its account.
     late = [pair for pair in zip(servers, standings, strict=True) if pair[1].state != "current"]
     return Applied(
         in_effect=not (late or unkept),

@@ -140,10 +140,11 @@ def _checked(folder: TeamFolder, team: Team, own: OwnCertificate) -> KeyPair:
 
 
 def _compose_env(folder: TeamFolder, layout: Layout) -> str:
+    interface = layout.servers[0].interface
     settings = {
         "COMPOSE_PROFILES": "cluster" if layout.is_cluster else "",
         "LOREBUS_TEAM_DIR": str(folder.root).replace("'", "\\'"),
-        "LOREBUS_INTERFACE": layout.servers[0].interface,
+        "LOREBUS_INTERFACE": f"[{interface}]" if ":" in interface else interface,
         **{f"LOREBUS_PORT_{n}": each.port for n, each in enumerate(layout.servers, start=1)},
     }
     return "".join(f"{name}='{value}'\n" for name, value in settings.items())

@@ -164,7 +164,7 @@ def projector(output: Output, root: Path, home: Path | None) -> None:
 
     \b
     Example:
-        LOREBUS_HTTP=127.0.0.1:8080 lorebus team projector
+        LOREBUS_HTTP=9464 lorebus team projector
     """
     from lorebus_services.operating.seating import Seats, run_projector
 
@@ -176,6 +176,7 @@ def projector(output: Output, root: Path, home: Path | None) -> None:
     folder = operator_in(root).folder
     place = Home(home or folder.projector_home)
     os.environ.setdefault("LOREBUS_MODEL", "off")
+    os.environ["LOREBUS_IDLE_SECONDS"] = "0"  # Nobody asks it anything, and nothing restarts it.
     run_projector(folder, place, notify=output.note, on_ready=on_ready)
 
 
