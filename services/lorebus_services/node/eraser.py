@@ -8,7 +8,7 @@ import logging
 import time
 from collections import defaultdict
 from collections.abc import Collection
-from contextlib import aclosing, suppress
+from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -96,8 +96,11 @@ class Eraser:
             remove_copies, self._home, projection.stored.file, seat.repo, erased
         )
         if seat.membership():
-            async with aclosing(await self._projector.open_local(seat.repo)) as before_joining:
+            before_joining = await self._projector.open_local(seat.repo)
+            try:
                 await self._erase_copies(before_joining, erased, progress)
+            finally:
+                await before_joining.close()
         for name in former_names(self._home, seat.repo):
             if Seat(self._home, name).membership() is None:
                 async with self._projector.using(name) as former:

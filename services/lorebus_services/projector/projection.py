@@ -41,6 +41,7 @@ class Projection:
         self.stored, self._bus, self._repo = stored, bus, stored.fold.repo
         self._follower: asyncio.Task[None] | None = None
         self._saver: asyncio.Task[None] | None = None
+        self._remaking: asyncio.Task[None] | None = None
         self._stream_created, self._known_end = "", 0
         # None until the follower has shown that the log is still the one that the view came from.
         self._through: int | None = None
@@ -107,15 +108,15 @@ class Projection:
             await fresh.use(ViewFile.discard)
 
     async def close(self) -> None:
+        if self._remaking:
+            self._remaking.cancel()
+            await asyncio.wait([self._remaking])
         await self._stop_following()
         if self._saver:
             self._saver.cancel()
         with suppress(Damaged, Unavailable):
             await self.stored.save()
         await self.stored.use(ViewFile.close)
-
-    async def aclose(self) -> None:
-        await self.close()
 
     async def _read_file(self, read: Callable[[ViewFile], T], progress: Progress) -> T:
         await self.current(progress)
@@ -125,12 +126,27 @@ class Projection:
     async def _catch_up(self, link: Link, progress: Progress) -> None:
         await self._reach_end(link, progress)
         while self.stored.fold.is_outdated:
-            async with self._replaying:
-                if self.stored.fold.is_outdated:
-                    foresight = self.stored.fold.logged.retractions.as_foresight()
-                    with self.stored.being_remade():
-                        await self._remake(link, foresight, progress)
+            await self._await_remaking(link, progress)
             await self._reach_end(link, progress)
+
+    async def _await_remaking(self, link: Link, progress: Progress) -> None:
+        """All askers share one, which goes on when they give up."""
+        if self._remaking is None or self._remaking.done():
+            self._remaking = asyncio.create_task(self._remake_if_due(link, progress))
+            self._remaking.add_done_callback(lambda done: done.cancelled() or done.exception())
+        await asyncio.shield(self._remaking)
+
+    async def _remake_if_due(self, link: Link, progress: Progress) -> None:
+        async with self._replaying:
+            if self.stored.fold.is_outdated or self._is_far_behind:
+                foresight = self.stored.fold.logged.retractions.as_foresight()
+                with self.stored.being_remade():
+                    await self._remake(link, foresight, progress)
+
+    @property
+    def _is_far_behind(self) -> bool:
+        """A replay is quicker than following, as it writes each state only once."""
+        return self.stored.fold.mark.position == 0 and self._known_end > 2 * MAX_UNSAVED_EVENTS
 
     async def _reach_end(self, link: Link, progress: Progress) -> None:
         if self.stored.was_tampered_with():
@@ -138,6 +154,8 @@ class Projection:
         known = self._through or 0
         stream = await stream_state(link, self._repo)
         self._known_end = stream.last_position
+        if self._is_far_behind:
+            await self._await_remaking(link, progress)
         if stream.created != self._stream_created or stream.last_position < known:
             self._stream_created = stream.created
             async with self._steering:

@@ -12,6 +12,7 @@ import errno
 import functools
 import hashlib
 import os
+import shutil
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -33,6 +34,8 @@ from lorebus_services.projector.rows import Commit
 FETCH_ROWS = 2_000
 MIN_POSITION_TO_PACK = 10_000
 PIECE_BYTES = 4 * 2**20
+# Each checkpoint writes a table's last group anew, and DuckDB's own would be 100 MB of payloads.
+ROW_GROUP_ROWS = 8_192
 
 _SETTINGS: dict[str, Any] = {
     "threads": 1,
@@ -154,8 +157,12 @@ class ViewFile:
         is_new = not self._signature()
         with suppress(OSError):
             self.path.parent.mkdir(exist_ok=True)
-        db = self._connection = duckdb.connect(self.path, config=_SETTINGS)
-        db.execute("SET TimeZone = 'UTC'")
+        db = self._connection = duckdb.connect(
+            config=_SETTINGS | {"temp_directory": f"{self.path}.tmp"}
+        )
+        quoted = os.fspath(self.path).replace("'", "''")  # ATTACH takes no parameter.
+        db.execute(f"ATTACH '{quoted}' AS lore (TYPE duckdb, ROW_GROUP_SIZE {ROW_GROUP_ROWS})")
+        db.execute("USE lore; SET TimeZone = 'UTC'")
         if is_new:
             with _transaction(db):
                 db.execute(_schema())
@@ -181,6 +188,7 @@ class ViewFile:
 def remove_views(path: Path) -> None:
     """A view that nobody has open, and what was kept of its forerunners."""
     for each in path.parent.glob(f"{path.stem}.*"):
+        shutil.rmtree(each, ignore_errors=True)
         each.unlink(missing_ok=True)
 
 
