@@ -39,6 +39,7 @@ _SECTIONS = {
     },
     "Analysis": {"sql": "analysis", "stats": "analysis", "snapshot": "analysis"},
     "This machine": {
+        "console": "console",
         "status": "machine",
         "doctor": "machine",
         "serve": "machine",

@@ -1,0 +1,1 @@
+"""Web pages for people: browse, review, follow and query a repository's memory."""

@@ -1,0 +1,107 @@
+"""The repositories that the console shows, each with what is kept open for it."""
+
+import asyncio
+import copy
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from functools import partial
+from pathlib import Path
+
+from lorebus.bus.codec import Outgoing
+from lorebus.domain.scope import USER_LOG
+from lorebus.errors import Refused
+from lorebus.evidence.checkout import Checkout, NotARepository
+from lorebus.flows.workspace import Workspace
+from lorebus.home import Home
+from lorebus.lore import Lore
+from lorebus.team.seat import Seat
+from lorebus.view.client import NodeClient
+from lorebus.view.launch import Notify
+from lorebus.view.questions import Describe, Hello, View, ViewStatus
+from lorebus_services.console.catalogue import Catalogue
+from lorebus_services.console.inbox import Inbox
+
+AGENT = "console"
+
+# One repository's memories must never be checked against another's code.
+_NO_CHECKOUT = Path("/")
+
+
+class _Onlooker(Workspace):
+    """Looking publishes nothing, not even the edit of an instruction file that a check finds."""
+
+    async def publish(self, events: Sequence[Outgoing]) -> bool:
+        raise Refused("Looking at memories publishes nothing.")
+
+
+def _with_own_cache(home: Home) -> Home:
+    """Or agents would take what the onlooker has seen to have been published."""
+    home = copy.copy(home)
+    home.cache = home.cache / AGENT
+    return home
+
+
+class Desk:
+    """Pages read through `onlooker`. Only what a person asks for is written."""
+
+    def __init__(self, folder: Path | None, repo: str, home: Home, view: View) -> None:
+        self.repo, self.has_checkout = repo, folder is not None
+        folder = folder or _NO_CHECKOUT
+
+        def workspace(kind: type[Workspace], home: Home) -> Workspace:
+            clock, progress = partial(datetime.now, UTC), lambda *_: None
+            asker = partial(kind, folder, repo=repo, agent=AGENT, session=None)
+            return asker(home=home, view=view, clock=clock, progress=progress)
+
+        self.lore = Lore(folder, repo=repo, agent=AGENT, home=home.root, view=view)
+        self.writer = workspace(Workspace, home)
+        self.onlooker = workspace(_Onlooker, _with_own_cache(home))
+        self.catalogue, self.rewinding = Catalogue(self.onlooker), asyncio.Lock()
+        self.inbox = Inbox(self.onlooker, has_checkout=self.has_checkout)
+
+    async def standing(self) -> ViewStatus:
+        return await self.onlooker.view.ask(Describe(self.repo, self.onlooker.now()))
+
+    async def close(self) -> None:
+        await self.inbox.close()
+        await self.lore.close()
+        await self.writer.close()
+
+
+class Desks:
+    def __init__(
+        self, folder: Path, home: Home, *, repo: str | None, read_only: bool, notify: Notify
+    ) -> None:
+        self.read_only, self._home = read_only, home
+        self._view = NodeClient(home, notify=notify, progress=lambda *_: None)
+        self._open: dict[str, Desk] = {}
+        try:
+            self._root: Path | None = Checkout.around(folder).root
+        except NotARepository:
+            # A home that follows a team's bus is worth a look from anywhere, and may start empty.
+            if not (repo or read_only or any(Seat.all_in(home))):
+                raise
+            self._root = None
+        self._own = Lore(folder, repo=repo, home=home.root).repo if repo or self._root else None
+
+    def names(self) -> list[str]:
+        """The first is shown unless the address names another."""
+        joined = sorted(seat.repo for seat in Seat.all_in(self._home))
+        personal = [USER_LOG] if self._home.personal_mark.exists() else []
+        return list(dict.fromkeys(filter(None, (self._own, *joined, *personal))))
+
+    def of(self, repo: str) -> Desk:
+        if repo not in self._open:
+            folder = self._root if repo == self._own else None
+            folder = _NO_CHECKOUT if repo == USER_LOG else folder  # These cite nothing.
+            self._open[repo] = Desk(folder, repo, self._home, self._view)
+        return self._open[repo]
+
+    async def open_first(self) -> None:
+        """Start the node while there is still a terminal to tell of trouble."""
+        await self._view.ask(Hello())
+
+    async def aclose(self) -> None:
+        for desk in self._open.values():
+            await desk.close()
+        self._view.close()

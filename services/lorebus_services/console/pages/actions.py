@@ -1,0 +1,76 @@
+"""The writes. Each answers with a sentence for the person who asked."""
+
+from starlette.exceptions import HTTPException
+from starlette.responses import JSONResponse, Response
+
+from lorebus.errors import Refused
+from lorebus.flows import resolving
+from lorebus.lore import Lore
+from lorebus.results import Revised
+from lorebus_services.console.rendering import said
+from lorebus_services.console.visit import Visit, form_of
+
+_DONE = {"conflict": "Corrected. It now conflicts with another memory."}
+_QUEUED = "It waits for the team's bus."
+
+
+async def revise(visit: Visit) -> Response:
+    verb = visit.request.path_params["verb"]
+    form = await _permitted(visit)
+    memory = (await visit.desk.onlooker.find(visit.request.path_params["id"])).memory
+    if form.get("seen", memory.revisions[-1].id) != memory.revisions[-1].id:
+        raise Refused("Someone has corrected this memory since. Nothing was changed.\nReload it.")
+    if verb in ("confirm", "correct"):
+        _require_checkout(visit)
+    done = await _revised(visit.desk.lore, verb, memory.id, form)
+    if verb in ("confirm", "correct") and not done.warning:
+        visit.desk.inbox.drop(memory.id)
+    outcome = _DONE.get(done.outcome, f"{done.outcome.capitalize()}.")
+    return _answer(outcome, done.warning, _QUEUED if done.queued else None)
+
+
+async def resolve(visit: Visit) -> Response:
+    form, conflict_id = await _permitted(visit), visit.request.path_params["id"]
+    if "fact" in form:
+        _require_checkout(visit)
+        await visit.desk.lore.resolve(conflict_id, replace=form["fact"], citations=_cited(form))
+    else:
+        # `Lore.resolve` goes on to check the other conflicts, which takes a checkout.
+        await resolving.keep(visit.desk.writer, conflict_id, form.get("keep", ""))
+    team = (await visit.desk.standing()).team
+    return _answer("Resolved.", _QUEUED if team and team.queued else None)
+
+
+async def _revised(lore: Lore, verb: str, memory_id: str, form: dict[str, str]) -> Revised:
+    match verb:
+        case "confirm":
+            return await lore.confirm(memory_id, citations=_cited(form))
+        case "correct":
+            return await lore.correct(
+                memory_id, form.get("fact", ""), citations=_cited(form), reason=form.get("reason")
+            )
+        case "forget":
+            return await lore.forget(memory_id, reason=form.get("reason", ""))
+        case "pin" | "unpin":
+            return await lore.pin(memory_id, pinned=verb == "pin")
+    raise HTTPException(404)
+
+
+async def _permitted(visit: Visit) -> dict[str, str]:
+    if not visit.may_write:
+        why = visit.why_read_only or "Only the present can be changed."
+        raise HTTPException(403, f"{why}\nNothing was changed.")
+    return await form_of(visit.request)
+
+
+def _require_checkout(visit: Visit) -> None:
+    if not visit.desk.has_checkout:
+        raise Refused("That takes the code, and this console has none.\nStart one in a checkout.")
+
+
+def _cited(form: dict[str, str]) -> list[str]:
+    return [text] if (text := form.get("citations", "").strip()) else []
+
+
+def _answer(*sentences: str | None) -> Response:
+    return JSONResponse({"message": said(" ".join(filter(None, sentences)))})

@@ -1,0 +1,78 @@
+"""The list of memories, and the page of one."""
+
+from starlette.exceptions import HTTPException
+from starlette.responses import RedirectResponse, Response
+
+from lorebus.flows.log_reading import lines
+from lorebus.view.questions import LogFilter
+from lorebus_services.console import cases, finding
+from lorebus_services.console.catalogue import Row
+from lorebus_services.console.happenings import Happening, told, with_uses_folded
+from lorebus_services.console.visit import Page, Visit
+
+PAGE_MEMORIES = 50
+MAX_TIMELINE_EVENTS = 5_000
+
+
+async def listing(visit: Visit) -> Response:
+    asked, everything = visit.asked, (await visit.rows()).values()
+    query = finding.checked_query(asked.get("q", ""))
+    order = finding.ORDERS.get(asked.get("sort", ""))
+    rows, notice = sorted(finding.filtered(everything, asked), key=finding.ORDERS["newest"]), None
+    if query:
+        best, notice = ([], None) if visit.at else await finding.ranked(visit.desk.onlooker, query)
+        rows = finding.matching(rows, query, best)
+    groups = finding.by_status(sorted(rows, key=order) if order else rows)
+    status = asked["status"] if asked.get("status") in groups else "live"
+    page = Page(groups[status], visit, PAGE_MEMORIES)
+    live = [row.entry for row in page.items if row.is_live]
+    return await visit.page(
+        "memories.html",
+        page=page,
+        rulings=await cases.rulings(visit.desk.onlooker, live) if visit.is_checked else {},
+        status=status,
+        counts={name: len(group) for name, group in groups.items()},
+        facets=finding.facets(everything, asked),
+        orders=list(finding.ORDERS),
+        is_empty=not everything,
+        notice=notice,
+    )
+
+
+async def one(visit: Visit) -> Response:
+    given, workspace = visit.request.path_params["id"], visit.desk.onlooker
+    present = await visit.present_rows()
+    if given not in present:
+        found = await workspace.find(given)
+        if found.memory.id == given:
+            raise HTTPException(404, "That memory is not in the view.\nReload to look again.")
+        return RedirectResponse(visit.link(f"/memories/{found.memory.id}"), 303)
+    row = (await visit.rows()).get(given)
+    if row is None:
+        return await visit.page("unborn.html", row=present[given])
+    if visit.is_checked and (row.is_live or row.status == "expired"):
+        [case] = await cases.checked(workspace, [(row.entry, None)])
+    else:
+        case = cases.as_captured(row.entry, row.revision, visit.moment)
+    others = (each for each in row.entry.memory.revisions if each.number != case.memory.revision)
+    return await visit.page(
+        "memory.html",
+        row=row,
+        case=case,
+        other_revisions=[cases.as_captured(row.entry, each, visit.moment) for each in others][::-1],
+        timeline=await _timeline(visit, row, present),
+        most_events=MAX_TIMELINE_EVENTS,
+    )
+
+
+async def _timeline(visit: Visit, row: Row, rows: dict[str, Row]) -> list[Happening]:
+    merged = (
+        each.id
+        for each in rows.values()
+        if (into := each.entry.memory.merged_into) and into.memory_id == row.id
+    )
+    wanted = LogFilter(
+        memory_ids=(row.id, *merged), dispositions=("applied", "undone"), until=visit.at
+    )
+    found = await lines(visit.desk.onlooker, wanted, MAX_TIMELINE_EVENTS)
+    return with_uses_folded([told(each) for each in reversed(found)])

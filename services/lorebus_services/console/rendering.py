@@ -1,0 +1,77 @@
+"""Fill templates. Whatever goes into one is text."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from starlette.responses import HTMLResponse
+
+from lorebus.domain.ids import ID_CHARS
+from lorebus.domain.scope import USER_LOG
+from lorebus.evidence.secrets import mask_secrets
+
+SHORT_ID_CHARS = 8
+
+# What a browser would hide, and what would reorder the text around it.
+_UNSEEN = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNITS = {
+    "y": timedelta(days=365),
+    "d": timedelta(days=1),
+    "h": timedelta(hours=1),
+    "min": timedelta(minutes=1),
+}
+
+
+def render(template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
+    return HTMLResponse(_templates.get_template(template).render(values), status)
+
+
+def said(text: object) -> str:
+    """For words that came from the log, to which any program can publish."""
+    return _visible(mask_secrets(str(text)))
+
+
+def _visible(text: str) -> str:
+    return _UNSEEN.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def _short(memory_id: str) -> str:
+    return memory_id[:SHORT_ID_CHARS] if len(memory_id) == ID_CHARS else memory_id
+
+
+def stamp(time: datetime) -> str:
+    return time.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
+
+
+def _distance(time: datetime, now: datetime) -> str:
+    span = abs(now - time)
+    unit = next((name for name, length in _UNITS.items() if span >= length), None)
+    if unit is None:
+        return "just now"
+    amount = f"{span // _UNITS[unit]} {unit}"
+    return f"{amount} ago" if time <= now else f"in {amount}"
+
+
+def _count(number: int, one: str, many: str = "") -> str:
+    return f"{number:,} {one if number == 1 else many or one + 's'}"
+
+
+_templates = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+    finalize=lambda value: _visible(value) if type(value) is str else value,
+)
+_templates.filters.update(
+    said=said,
+    short=_short,
+    stamp=stamp,
+    distance=_distance,
+    counted=_count,
+    number="{:,}".format,
+    repo_name=lambda name: "Your own memories" if name == USER_LOG else name,
+)
