@@ -1,4 +1,4 @@
-"""What one memory may hold. The limits may grow, but never shrink: stored events must decode."""
+"""What a memory or a request may hold. The limits may grow, but never shrink: stored events must decode."""
 
 MAX_FACT_CHARS = 10_000
 MAX_REASON_CHARS = 4_000
@@ -9,6 +9,7 @@ MAX_LABEL_CHARS = 256
 MAX_CITATIONS = 50
 MAX_CITED_LINES = 2_000
 MAX_CITATION_TEXT_CHARS = 100_000
+MAX_QUERY_CHARS = 100_000
 MAX_NOTES = 50
 MAX_GLOBS = 100
 MAX_TAGS = 50

@@ -16,10 +16,10 @@ from lorebus.evidence.checkout import NotARepository
 from lorebus.flows import erasing, reading, recalling, remembering, revising
 from lorebus.flows.recalling import DEFAULT_LIMIT, Request, tokens_of
 from lorebus.flows.workspace import UnknownMemory, Workspace
+from lorebus.limits import MAX_QUERY_CHARS
 from lorebus.results import Memory, Recalled, Revised, Stored
 from lorebus.view.questions import Relay
 
-MAX_QUERY_CHARS = 100_000
 
 
 def of_scope(workspace: Workspace, scope: Scope) -> Workspace:
