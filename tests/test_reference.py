@@ -51,7 +51,9 @@ def unknown_parts(words):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_each_command_line_names_real_commands_and_options(page):
-    lines = re.findall(r"(?:^\$ |^|`)lorebus ([^`|\n#]+)", page.read_text().replace("\\\n", ""), re.M)
+    lines = re.findall(
+        r"(?:^\$ |^|`)lorebus ([^`|\n#]+)", page.read_text().replace("\\\n", ""), re.M
+    )
     shown = (line for line in lines if not line.rstrip().endswith((".", ",")) and "--" in line)
     assert [(line, unknown) for line in shown if (unknown := unknown_parts(line.split()))] == []
 

@@ -1,4 +1,4 @@
-"""What a memory or a request may hold. The limits may grow, but never shrink: stored events must decode."""
+"""What a memory or a request may hold. These may grow but never shrink: old events must decode."""
 
 MAX_FACT_CHARS = 10_000
 MAX_REASON_CHARS = 4_000

@@ -21,7 +21,6 @@ from lorebus.results import Memory, Recalled, Revised, Stored
 from lorebus.view.questions import Relay
 
 
-
 def of_scope(workspace: Workspace, scope: Scope) -> Workspace:
     return workspace.personal() if scope == "user" else workspace
 
