@@ -1,0 +1,1 @@
+"""lorebus beside other memory servers: speed, memory and quality, in one run."""
