@@ -1,6 +1,7 @@
 """The node's end of the relays."""
 
 import asyncio
+import functools
 import logging
 import os
 from contextlib import suppress
@@ -11,7 +12,7 @@ from pathlib import Path
 from lorebus.errors import LorebusError
 from lorebus.home import Home
 from lorebus.version import build
-from lorebus.view.questions import View
+from lorebus.view.questions import Prepare, View
 from lorebus.working.shelf import sweep
 from lorebus_services.coding.hooks.hooks import Hooks
 from lorebus_services.coding.hooks.signals import read_signal
@@ -30,7 +31,8 @@ log = logging.getLogger(__name__)
 
 class CodingAdapter:
     def __init__(self, home: Home, view: View) -> None:
-        self._lores = Lores(home, view)
+        self._lores, self._view = Lores(home, view), view
+        self._preparations: set[asyncio.Task[None]] = set()
         self._pairing = Pairing(home.sessions)
         self._hooks = Hooks(home, self._lores, self._pairing)
         self._sweeping = asyncio.create_task(_keep_sweeping(home))
@@ -48,11 +50,7 @@ class CodingAdapter:
         if kind == wire.HOOK:
             await self._hook(fields, process, reader, writer)
         elif kind == wire.MCP:
-            await _load_sdk()
-            from lorebus_services.coding.tools.server import serve_session
-
-            folder, connection = Path(fields["cwd"]), _connection(fields, process)
-            await serve_session(self._lores, self._pairing, folder, connection, reader, writer)
+            await self._mcp(Path(fields["cwd"]), _connection(fields, process), reader, writer)
 
     async def warm_up(self) -> None:
         """Do ahead of time what the first MCP session would otherwise wait a second for."""
@@ -60,8 +58,30 @@ class CodingAdapter:
         await _load_sdk()
 
     async def close(self) -> None:
-        self._sweeping.cancel()
+        for task in (self._sweeping, *self._preparations):
+            task.cancel()
         await self._lores.close()
+
+    async def _mcp(
+        self,
+        folder: Path,
+        connection: Connection,
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
+    ) -> None:
+        preparing = asyncio.create_task(self._prepare(folder))
+        self._preparations.add(preparing)
+        preparing.add_done_callback(self._preparations.discard)
+        await _load_sdk()
+        from lorebus_services.coding.tools.server import serve_session
+
+        await serve_session(self._lores, self._pairing, folder, connection, reader, writer)
+
+    async def _prepare(self, folder: Path) -> None:
+        """Open the view and load the model while the SDK loads and the client says hello."""
+        with suppress(LorebusError):  # The first call meets the same, and tells the agent.
+            if lore := await self._lores.of(folder, agent="node", session=None):
+                await self._view.ask(Prepare(lore.repo))
 
     async def _hook(
         self,
@@ -109,4 +129,11 @@ async def _keep_sweeping(home: Home) -> None:
 
 async def _load_sdk() -> None:
     """In a thread, so that hooks are answered meanwhile."""
-    await asyncio.to_thread(import_module, "lorebus_services.coding.tools.server")
+    await asyncio.to_thread(_import_sdk)
+
+
+@functools.cache
+def _import_sdk() -> None:
+    """It defines a thousand models, of which a session uses ten. So each is built on first use."""
+    import_module("pydantic").BaseModel.model_config["defer_build"] = True
+    import_module("lorebus_services.coding.tools.server")

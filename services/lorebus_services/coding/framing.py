@@ -41,10 +41,11 @@ _LINE_BREAK = re.compile(r"\r\n|[\r\v\f\x1c-\x1e\x85\u2028\u2029]")
 
 def inert(text: str) -> str:
     """Later lines are marked, so that none can pass for a heading or for another memory."""
-    if not text.isprintable():
+    if not text.replace("\n", "").replace("\t", "").isprintable():
         lines = _LINE_BREAK.sub("\n", text)
         text = "".join(c for c in lines if c in "\n\t" or unicodedata.category(c)[0] != "C")
-    return _TAG.sub("‹", _BLANK.sub("", text)).replace("\n", "\n    | ")
+    text = text if text.isascii() else _BLANK.sub("", text)
+    return _TAG.sub("‹", text).replace("\n", "\n    | ")
 
 
 def place(cited: Cited) -> str:

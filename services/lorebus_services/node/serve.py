@@ -25,7 +25,7 @@ from lorebus_services.projector.model.model import Model
 
 HOUSEKEEPING_SECONDS = 2.0
 # A fold makes many objects and no cycles. Python's 700 would spend a third of a replay looking.
-OBJECTS_BETWEEN_COLLECTIONS = 20_000
+OBJECTS_BETWEEN_COLLECTIONS = 100_000
 # The briefing that a node was started for is answered first.
 WARM_UP_DELAY_SECONDS = 1.0
 

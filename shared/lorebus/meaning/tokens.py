@@ -17,7 +17,7 @@ _UNSPACED = (
 _LETTER = rf"(?:[^\W_{_UNSPACED}]|[\u0900-\u0963\u0966-\u0dff])"
 _WORD = pattern(rf"([{_UNSPACED}]+)|{_LETTER}+(?:(?:_+|[-.']){_LETTER}+)*(?:\+\+|#(?!\w))?")
 # The same for most text, several times quicker to compile and to run.
-_ASCII_WORD = pattern(r"()[A-Za-z0-9]+(?:(?:_+|[-.'])[A-Za-z0-9]+)*(?:\+\+|#(?!\w))?")
+_ASCII_WORD = pattern(r"[A-Za-z0-9]+(?:(?:_+|[-.'])[A-Za-z0-9]+)*(?:\+\+|#(?!\w))?")
 _CHARACTER = pattern(f"[{_UNSPACED}]")
 _JOINT = pattern(r"[-_.]+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z]{2})")
 _ACCENT = pattern("[\u0300-\u036f\u0591-\u05bd\u064b-\u065f]")
@@ -44,8 +44,10 @@ class Word(NamedTuple):
 
 
 def words(text: str) -> list[Word]:
+    if text.isascii():
+        return list(map(_word, _ASCII_WORD.findall(text)))
     found: list[Word] = []
-    for match in (_ASCII_WORD if text.isascii() else _WORD).finditer(_without_accents(text)):
+    for match in _WORD.finditer(_without_accents(text)):
         found += _pairs(match[0]) if match[1] else [_word(match[0])]
     return found
 
@@ -75,6 +77,8 @@ def _pairs(run: str) -> list[Word]:
 
 @functools.lru_cache(maxsize=2**16)
 def _word(text: str) -> Word:
+    if text.isascii() and text.isalpha() and text[1:].islower():  # As most are: it has no parts.
+        return Word(_stemmer.stemWord(whole := text.lower()), (), whole in STOP_WORDS)
     parts = [_folded(part) for part in _JOINT.split(text.removesuffix("'s")) if part]
     whole = "".join(parts)
     stems = tuple(map(_stemmer.stemWord, parts)) if len(parts) > 1 else ()

@@ -1,9 +1,11 @@
 """A repository's place on a team's bus, as files in a private folder of the home."""
 
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
@@ -30,11 +32,19 @@ class Membership(msgspec.Struct, frozen=True, kw_only=True):
 
 class Seat:
     def __init__(self, home: Home, repo: str) -> None:
-        self.repo = repo
-        self.folder = home.team / repo_key(repo)
-        self.view = home.views / f"{repo_key(repo)}-team.duckdb"
-        self.outbox = Outbox(self.folder)
-        self._home = home
+        self.repo, self._home = repo, home
+
+    @cached_property
+    def folder(self) -> Path:
+        return self._home.team / repo_key(self.repo)
+
+    @cached_property
+    def outbox(self) -> Outbox:
+        return Outbox(self.folder)
+
+    @property
+    def view(self) -> Path:
+        return self._home.views / f"{repo_key(self.repo)}-team.duckdb"
 
     @classmethod
     def all_in(cls, home: Home) -> Iterator[Self]:
@@ -44,7 +54,8 @@ class Seat:
                     yield cls(home, membership.repo)
 
     def membership(self) -> Membership | None:
-        return _read(self.folder / _MEMBERSHIP)
+        """Every question asks, and most homes are in no team."""
+        return _read(self.folder / _MEMBERSHIP) if os.access(self._home.team, os.F_OK) else None
 
     def take(self, membership: Membership, files: dict[str, bytes], *, may_write: bool) -> None:
         self._home.prepare()
