@@ -1,4 +1,4 @@
-# A team's bus and the operator's projector. See docs/running-a-bus.md.
+# A team's bus, the operator's projector and a console. See docs/running-a-bus.md.
 #
 #   lorebus team init --compose --host bus.example.com    # with --nodes 3 for the cluster
 #   docker compose --env-file lorebus-team/compose.env up -d
@@ -78,6 +78,27 @@ services:
       - <<: *from-team
         source: ${LOREBUS_TEAM_DIR:-./lorebus-team}/projector
         target: /team/projector
+
+  # It asks the projector's node, through the socket in their volume. See docs/console.md.
+  # Its token, unless you set one: docker compose exec console cat /tmp/token
+  console:
+    <<: *confined
+    build: { context: ., target: lorebus }
+    command: [console, --attach, --host, 0.0.0.0, --port, "7411", --token-file, /tmp/token]
+    environment:
+      LOREBUS_CONSOLE_READ_ONLY: ${LOREBUS_CONSOLE_READ_ONLY:-true}
+      LOREBUS_CONSOLE_TOKEN: ${LOREBUS_CONSOLE_TOKEN:-}
+      LOREBUS_CONSOLE_HOSTS: ${LOREBUS_CONSOLE_HOSTS:-}
+    depends_on:
+      projector: { condition: service_healthy }
+    healthcheck:
+      <<: *patient
+      test: [CMD, python, -c, "import urllib.request as r; r.urlopen('http://127.0.0.1:7411/healthz')"]
+    # It has no TLS, so it does not follow LOREBUS_INTERFACE.
+    ports: ["${LOREBUS_CONSOLE_INTERFACE:-127.0.0.1}:${LOREBUS_CONSOLE_PORT:-7411}:7411"]
+    tmpfs: [/tmp]
+    volumes:
+      - projector:/data:ro
 
 volumes:
   nats-1:

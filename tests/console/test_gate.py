@@ -8,6 +8,10 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 import pytest
 
+from lorebus.errors import Refused
+from lorebus.view.locks import node_of
+from lorebus_services.console.gate import Keys
+from lorebus_services.console.token_file import token_in
 from tests.console.serving import request
 from tests.support.repos import CITE, FACT, LOREBUS, WAIT_SECONDS
 
@@ -104,6 +108,26 @@ def test_the_command_says_where_it_is_and_stops_with_a_feed_open(repo, number, t
             assert process.returncode == 0
         finally:
             process.kill()
+
+
+def test_a_token_file_is_made_once_and_read_as_people_save_it(tmp_path):
+    path = tmp_path / "token"
+    token = token_in(path)
+    assert (token_in(path), path.stat().st_mode & 0o077) == (token, 0)
+    for encoding in ("utf-8-sig", "utf-16"):
+        path.write_bytes(f"{token} \r\n".encode(encoding))
+        assert token_in(path) == token
+    for data in (b"", b"two lines of\nsome length", b"x" * 5000, b"\xe9" * 20):
+        path.write_bytes(data)
+        with pytest.raises(Refused):
+            Keys(token_in(path))
+
+
+def test_an_attached_console_starts_no_node(lone_repo):
+    assert (
+        "is not running" in lone_repo.ask("console", "--attach", "--port", "0", status=3)["error"]
+    )
+    assert not node_of(lone_repo.home).is_running()
 
 
 def test_the_command_refuses_a_short_token_and_a_taken_port(repo, console):

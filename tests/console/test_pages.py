@@ -114,6 +114,7 @@ def test_a_home_of_teams_has_a_switcher_and_works_offline(tmp_path, nats_program
         eventually(lambda: "Offline" in console.get("/").text)
         assert console.listed() == [ours]
         assert "waits for the team's bus" in console.post(f"/memories/{ours}/pin").json["message"]
+        assert console.listed(mark="pinned") == [ours]
         Seat(member.home, NAME).note_may_write(False)
         assert console.post(f"/memories/{ours}/forget").status == 403
     finally:

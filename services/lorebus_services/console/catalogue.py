@@ -10,7 +10,7 @@ from lorebus.domain import events
 from lorebus.domain.expiry import expires_at, shown_revision, status
 from lorebus.domain.state import Entry
 from lorebus.flows.workspace import Workspace
-from lorebus.view.questions import Everything, LogFilter, Lookup, ReadLog
+from lorebus.view.questions import Everything, LogFilter, Lookup, ReadLog, ViewStatus
 
 # Time alone expires a memory.
 KEEP_SECONDS = 300.0
@@ -45,10 +45,15 @@ class Catalogue:
         self._workspace, self._turn = workspace, asyncio.Lock()
         self._rows: dict[str, Row] = {}
         self._position, self._good_until = 0, 0.0
+        self._beside_the_log: object = None
         self._earlier: tuple[tuple[datetime, int], dict[str, Row]] | None = None
 
-    async def rows(self, position: int, at: datetime | None = None) -> dict[str, Row]:
-        """By id, oldest first. `position` is the log's end."""
+    async def rows(self, standing: ViewStatus, at: datetime | None = None) -> dict[str, Row]:
+        """By id, oldest first."""
+        position, team = standing.position, standing.team
+        # A queued write, or a right that was taken away, changes the answer and not the log.
+        if self._beside_the_log != (beside := team and (team.queued, team.refused, team.may_read)):
+            self._beside_the_log, self._good_until, self._earlier = beside, 0.0, None
         if at is not None:
             if self._earlier is None or self._earlier[0] != (at, position):
                 self._earlier = (at, position), await self._load(at)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from lorebus.bus.codec import Outgoing
 from lorebus.domain.scope import USER_LOG
-from lorebus.errors import Refused
+from lorebus.errors import Refused, Unavailable
 from lorebus.evidence.checkout import Checkout, NotARepository
 from lorebus.flows.workspace import Workspace
 from lorebus.home import Home
@@ -68,18 +68,36 @@ class Desk:
         await self.writer.close()
 
 
+class _Attached(NodeClient):
+    """For a node that something else keeps running. One of ours would take its place."""
+
+    async def _start(self, *, replacing: int | None = None) -> None:
+        raise Unavailable(
+            f"The node of {self._home.root} is not running, or is older than this console.\n"
+            "Start it, then try again."
+        )
+
+
 class Desks:
     def __init__(
-        self, folder: Path, home: Home, *, repo: str | None, read_only: bool, notify: Notify
+        self,
+        folder: Path,
+        home: Home,
+        *,
+        repo: str | None,
+        read_only: bool,
+        notify: Notify,
+        attach: bool = False,
     ) -> None:
         self.read_only, self._home = read_only, home
-        self._view = NodeClient(home, notify=notify, progress=lambda *_: None)
+        client = _Attached if attach else NodeClient
+        self._view = client(home, notify=notify, progress=lambda *_: None)
         self._open: dict[str, Desk] = {}
         try:
             self._root: Path | None = Checkout.around(folder).root
         except NotARepository:
-            # A home that follows a team's bus is worth a look from anywhere, and may start empty.
-            if not (repo or read_only or any(Seat.all_in(home))):
+            # A team's repositories can be looked at from anywhere. A projector may have none yet.
+            if not (repo or attach or any(Seat.all_in(home))):
                 raise
             self._root = None
         self._own = Lore(folder, repo=repo, home=home.root).repo if repo or self._root else None

@@ -42,8 +42,8 @@ class Keys:
     def __init__(self, token: str | None = None) -> None:
         if token is not None and len(token) < MIN_TOKEN_CHARS:
             raise Refused(
-                f"LOREBUS_CONSOLE_TOKEN has fewer than {MIN_TOKEN_CHARS} characters.\n"
-                "Set a long random one, or unset it to have one made."
+                f"The console's token has fewer than {MIN_TOKEN_CHARS} characters.\n"
+                "Give a long random one, or none to have one made."
             )
         self.token = token or secrets.token_urlsafe(TOKEN_BYTES)
         self.cookie = hmac.new(_bytes(self.token), b"console cookie", hashlib.sha256).hexdigest()

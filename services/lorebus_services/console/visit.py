@@ -67,10 +67,10 @@ class Visit:
         async with self.desk.rewinding:
             if await self.request.is_disconnected():
                 raise HTTPException(408)
-            return await self.desk.catalogue.rows(self.standing.position, self.at)
+            return await self.desk.catalogue.rows(self.standing, self.at)
 
     async def present_rows(self) -> dict[str, Row]:
-        return await self.desk.catalogue.rows(self.standing.position)
+        return await self.desk.catalogue.rows(self.standing)
 
     def number(self, name: str, default: int) -> int:
         text = self.asked.get(name, "")

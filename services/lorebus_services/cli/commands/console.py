@@ -37,6 +37,12 @@ from lorebus_services.cli.output import Output, plain
     envvar="LOREBUS_CONSOLE_READ_ONLY",
     help="Show everything, and change nothing.",
 )
+@click.option(
+    "--token-file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Take the token from this file, which is made if it is missing.",
+)
+@click.option("--attach", is_flag=True, help="Use the node that runs, and never start one.")
 @click.option("--no-open", is_flag=True, help="Do not open a browser.")
 @json_option
 @click.pass_obj
@@ -47,12 +53,14 @@ def console(
     port: int | None,
     other_names: tuple[str, ...],
     read_only: bool,
+    token_file: Path | None,
+    attach: bool,
     no_open: bool,
 ) -> None:
     """Browse, review, follow and query the memories in a browser.
 
-    The address that it prints holds a new token. Set LOREBUS_CONSOLE_TOKEN to
-    use your own, which is then not printed.
+    The address that it prints holds a new token. One of your own, from
+    LOREBUS_CONSOLE_TOKEN or --token-file, is not printed.
 
     \b
     Example:
@@ -61,12 +69,16 @@ def console(
     from lorebus_services.console.desks import Desks
     from lorebus_services.console.gate import Keys
     from lorebus_services.console.server import Console
+    from lorebus_services.console.token_file import token_in
 
     if not host.strip():  # To a socket that would mean every address.
         raise click.BadParameter("it is empty.", param_hint="--host")
     own_token = os.environ.get("LOREBUS_CONSOLE_TOKEN", "").strip() or None
+    own_token = token_in(token_file) if token_file and not own_token else own_token
     keys = Keys(own_token)
-    desks = Desks(Path.cwd(), Home(), repo=repo, read_only=read_only, notify=output.note)
+    desks = Desks(
+        Path.cwd(), Home(), repo=repo, read_only=read_only, notify=output.note, attach=attach
+    )
     server = Console(desks, keys, host=host, port=port, other_names=other_names)
 
     def on_ready() -> None:
