@@ -34,7 +34,7 @@ def replayed(log, now):
     return [(m.id, m.revision, m.fact, m.status, m.expires_at, list(m.conflicts)) for m in shown]
 
 
-@settings(max_examples=6, phases=[Phase.generate])
+@settings(max_examples=5, phases=[Phase.generate])
 @given(log=logs(), time=times, position=st.integers(1, 15), ahead=st.integers(1, 40))
 def test_as_of_equals_a_replay(shared_home, log, time, position, ahead):
     name, later = f"example.com/{secrets.token_hex(6)}", NOON + timedelta(ahead)

@@ -1,5 +1,6 @@
 """A query that writes, reads a file or runs away is refused or stopped."""
 
+import os
 import pickle
 import subprocess
 import sys
@@ -81,6 +82,9 @@ def test_parquet_is_held_to_the_same(repo, tmp_path):
     with pytest.raises(Refused, match="--max-size"):
         repo.lore.sql_to_parquet("SELECT random() FROM range(1e9::INT)", folder / "o", limits=small)
     assert list(folder.iterdir()) == []
+    os.mkfifo(folder / "pipe")
+    with pytest.raises(Refused, match="no plain file"):
+        repo.lore.sql_to_parquet("SELECT 1", folder / "pipe")
 
 
 def test_the_process_ends_when_its_parent_has(repo):

@@ -1,6 +1,7 @@
 """Run queries on snapshots. The node makes those, and a process of the caller's reads them."""
 
 import os
+import stat
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -61,7 +62,9 @@ async def sql_to_parquet(
     path: Path,
 ) -> Written:
     asked = checked_query(query), _plain(parameters), checked_limits(limits)
-    with staging_for(path) as folder:
+    path = Path(os.path.realpath(path))
+    _require_plain_file(path)
+    with _staging_for(path) as folder:
         count, taken = await _do(workspace, reach, WriteResult(*asked, str(folder / "result")))
         (folder / "result").replace(path)
     return _written(path, {"result": count}, taken)
@@ -70,13 +73,15 @@ async def sql_to_parquet(
 async def snapshot(
     workspace: Workspace, reach: Reach, path: Path, format: SnapshotFormat | None, *, replace: bool
 ) -> Written:
-    format = format or ("parquet" if path.is_dir() or path.suffix in ("", ".parquet") else "duckdb")
+    format = format or ("parquet" if _names_a_folder(path) else "duckdb")
     checked_choice("format", format, SnapshotFormat)
     files = {f"{view}.parquet": path / f"{view}.parquet" for view in VIEWS}
     targets = files if format == "parquet" else {"views.duckdb": path}
     if not replace and (there := next(filter(os.path.lexists, targets.values()), None)):
         raise Refused(f"{there} exists already.\nGive another path, or replace it with --force.")
-    with staging_for(path) as folder:
+    for target in targets.values():
+        _require_plain_file(target)
+    with _staging_for(path) as folder:
         counts, taken = await _do(workspace, reach, WriteViews(format, str(folder)))
         for name, target in targets.items():
             target.parent.mkdir(exist_ok=True)
@@ -96,11 +101,24 @@ async def stats(workspace: Workspace, reach: Reach, limits: QueryLimits | None) 
     return Stats(repos=list(taken.paths), as_of=taken.moment, notice=taken.notice, **fields)
 
 
+def _names_a_folder(path: Path) -> bool:
+    with suppress(OSError):
+        return path.suffix in ("", ".parquet") or path.is_dir()
+    return False
+
+
+def _require_plain_file(path: Path) -> None:
+    """It is replaced, not written to, which would do away with a device or a pipe."""
+    with suppress(OSError):
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise Refused(f"{path} is no plain file.\nGive the name of one.")
+
+
 @contextmanager
-def staging_for(path: Path) -> Iterator[Path]:
+def _staging_for(path: Path) -> Iterator[Path]:
     """A folder beside the path, so that nothing appears there until it is whole."""
-    beside = path.absolute() if path.is_dir() else path.absolute().parent
     try:
+        beside = path.absolute() if path.is_dir() else path.absolute().parent
         with tempfile.TemporaryDirectory(prefix=".lorebus-", dir=beside) as folder:
             yield Path(folder)
     except OSError as error:

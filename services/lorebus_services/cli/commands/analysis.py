@@ -1,6 +1,5 @@
 """Commands that ask questions of all history."""
 
-import codecs
 import shutil
 import sys
 import tempfile
@@ -182,19 +181,19 @@ def _query_text(query: str | None, source: Path | None) -> str:
 
 
 def _decoded(file: BinaryIO) -> str:
-    """As editors save it: UTF-8, UTF-16 with its mark, or a Windows code page."""
-    data = file.read(MAX_BYTES_PER_CHAR * (MAX_QUERY_CHARS + 1))
-    is_wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    from lorebus.sources.text import text_of
+
     try:
-        text = data.decode("utf-16" if is_wide else "utf-8-sig")
-    except UnicodeDecodeError:
-        text = data.decode("cp1252", errors="replace")
-    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+        return text_of(file.read(MAX_BYTES_PER_CHAR * (MAX_QUERY_CHARS + 1)))
+    except Refused as refusal:
+        raise Refused("The query is not text.\nGive a file of SQL.") from refusal
 
 
 def _show(output: Output, result: Rows, format: str) -> None:
     if format == "json":
         output.json(result.as_json())
+    elif format == "table" and result.columns == ["explain_key", "explain_value"]:
+        output.lines(plain(str(row["explain_value"])) for row in result.rows)
     elif format == "table":
         output.lines([*table(result.columns, result.rows), f"({count(len(result.rows), 'row')})"])
     elif sys.stdout.isatty():

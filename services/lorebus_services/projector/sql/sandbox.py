@@ -32,6 +32,8 @@ _LOCK = """
     BEGIN TRANSACTION READ ONLY
 """
 _ASKS_FOR_THE_CATALOGUE = re.compile(r"show|describe|duckdb_|_schema|pg_|sqlite_|query|pragma")
+# DuckDB would suggest the snapshots' private tables.
+_SUGGESTED_TABLE = re.compile(r"(Table with name .*)\nDid you mean .*")
 ONLY_READS = "A query only reads the views, and reaches no file or setting."
 
 
@@ -73,8 +75,18 @@ def explained(error: Exception) -> Outcome:
         return Outcome("unavailable", f"{text}\nCheck the disk's space, then try again.")
     if isinstance(error, duckdb.PermissionException) or re.search(r"read-only|been locked", text):
         return Outcome("refused", f"{ONLY_READS}\nFor more, use a copy: `lorebus snapshot`.")
-    hint = f"The views are {', '.join(VIEWS)}. `DESCRIBE memories` lists the columns of one."
-    return Outcome("refused", f"{re.sub(r'snapshot_[0-9]+[.](main[.])?', '', text)}\n{hint}")
+    text = _SUGGESTED_TABLE.sub(r"\1", text)
+    return Outcome("refused", f"{text}\n{_next_step(error)}")
+
+
+def _next_step(error: Exception) -> str:
+    if isinstance(error, OverflowError):
+        return "A value is out of Python's range. Cast it to VARCHAR."
+    if "parameter" in str(error).partition("\n")[0].lower():
+        return "Give one value for each $name of the query, with --param name=VALUE."
+    if isinstance(error, duckdb.ParserException):
+        return "Mend the query. Text goes in 'single quotes', and the column \"at\" in double ones."
+    return f"The views are {', '.join(VIEWS)}. `DESCRIBE memories` lists the columns of one."
 
 
 def _resources(job: Job) -> dict[str, Any]:
