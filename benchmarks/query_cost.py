@@ -35,7 +35,7 @@ print(len(db.execute(sys.argv[2], json.loads(sys.argv[3])).fetchall()))
 def measure(home: Home, repo: Path) -> bool:
     with BlockingLore(repo, home=home.root) as lore:
         print(f"{lore.position():,} events")
-        latest = """SELECT agent, session, strftime("at", '%F') AS day FROM events
+        latest = """SELECT agent, session, "at"::DATE::VARCHAR AS day FROM events
                     WHERE cause = 'used' ORDER BY position DESC LIMIT 1"""
         values = lore.sql(latest).rows[0] | {"words": "billing worker"}
         queries = re.findall(r"^## (.*?)\n.*?```sql\n(.*?)```", PAGE.read_text(), re.M | re.S)
