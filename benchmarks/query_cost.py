@@ -23,7 +23,7 @@ EVENTS = 1_000_000
 ROUNDS = 5
 MOST_TIMES = 2
 PAGE = Path(__file__).parents[1] / "docs/queries.md"
-RUNAWAY = "SELECT count(*) FROM events a, events b WHERE a.position + b.position = 1"
+RUNAWAY = "SELECT count(*) FROM events a, events b WHERE hash(a.id, b.id) = 1"
 BARE = """
 import duckdb, json, sys
 db = duckdb.connect(sys.argv[1], read_only=True)

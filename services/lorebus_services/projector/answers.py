@@ -1,13 +1,11 @@
 """Answer the questions about one repository."""
 
-from collections import Counter
 from datetime import datetime
 from itertools import islice
 from typing import assert_never
 
 from msgspec.structs import replace
 
-from lorebus.domain.expiry import live_revisions, status
 from lorebus.domain.ids import text_key
 from lorebus.domain.ledger import Ledger
 from lorebus.domain.state import Entry, MemoryState
@@ -81,12 +79,11 @@ class Answers:
         now, cut = question.now, question.recorded_by
         if cut is not None and cut.timestamp() <= (fold.mark.recorded_ns or 0) / 10**9:
             fold = await earlier_fold(self.projection, Cut(time=cut), progress)
-        memories = sorted(
-            fold.ledger.memories.values(), key=lambda m: (m.revisions[0].created_at, m.id)
-        )
+        known = fold.ledger.memories
+        wanted = known.live(now) if question.live_only else known.values()
+        memories = sorted(wanted, key=lambda m: (m.revisions[0].created_at, m.id))
         kept = (m for m in memories if m.id not in fold.ledger.retractions.erased)
-        wanted = (m for m in kept if not question.live_only or live_revisions(m, now))
-        return [fold.ledger.entry(memory, now) for memory in wanted]
+        return [fold.ledger.entry(memory, now) for memory in kept]
 
     async def _describe(self, now: datetime, progress: Progress) -> ViewStatus:
         lag = await self.projection.save_now(progress)
@@ -102,7 +99,7 @@ class Answers:
             position=fold.mark.position,
             events=fold.events,
             set_aside=fold.counts["set-aside"],
-            memories=dict(Counter(status(each, now) for each in fold.ledger.memories.values())),
+            memories=dict(fold.ledger.memories.statuses(now)),
             team=self.projection.team_state(),
         )
 
