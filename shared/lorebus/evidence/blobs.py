@@ -6,18 +6,24 @@ from collections import Counter
 from pathlib import Path
 
 from lorebus.evidence.anchoring import is_plain_path
-from lorebus.evidence.git import ask_git
+from lorebus.evidence.checkout import Checkout
+from lorebus.evidence.git import OFFLINE, ask_git, ask_git_once
+from lorebus.evidence.refs import COMMIT
 
 # After this many questions about one commit, listing all its files at once is cheaper.
 QUESTIONS_BEFORE_LISTING = 16
 MAX_HASHED_BYTES = 8 * 2**20
+# Some 2,000 files. To list so few costs little more than to ask for one, and the list is kept.
+SMALL_INDEX_BYTES = 200_000
 
 _FOLDER = "folder"
+_LIST = ("--literal-pathspecs", "ls-tree", "-z", "-t")
 
 
 class Blobs:
-    def __init__(self, root: Path) -> None:
-        self._root = root
+    def __init__(self, checkout: Checkout, *, may_keep: bool) -> None:
+        self._root = checkout.root
+        self._keeps_listings = may_keep and _is_small(checkout)
         self._questions: Counter[str] = Counter()
         self._listings: dict[str, dict[str, str]] = {}
         self._matches: dict[tuple[str, str], bool] = {}
@@ -34,15 +40,16 @@ class Blobs:
     def _committed(self, commit: str, paths: list[str]) -> dict[str, str]:
         self._questions[commit] += 1
         if self._questions[commit] <= QUESTIONS_BEFORE_LISTING:
-            return self._list("-t", commit, "--", *paths)
+            if self._keeps_listings and (listing := self._kept_listing(commit)):
+                return _parsed(_rows_of(paths, listing))
+            return _parsed(ask_git(self._root, *_LIST, commit, "--", *paths))
         if commit not in self._listings:
-            self._listings[commit] = self._list("-r", "-t", commit)
+            self._listings[commit] = _parsed(ask_git(self._root, *_LIST, "-r", commit))
         return self._listings[commit]
 
-    def _list(self, *args: str) -> dict[str, str]:
-        listed = ask_git(self._root, "--literal-pathspecs", "ls-tree", "-z", *args) or ""
-        entries = (entry.partition("\t") for entry in listed.split("\0") if entry)
-        return {path: info.split()[2] if " blob " in info else _FOLDER for info, _, path in entries}
+    def _kept_listing(self, commit: str) -> str | None:
+        is_id = COMMIT.fullmatch(commit)
+        return ask_git_once(self._root, *OFFLINE, *_LIST, "-r", commit) if is_id else None
 
     def _is_same(self, path: str, blob: str | None) -> bool:
         file = self._root / path
@@ -57,6 +64,25 @@ class Blobs:
             return False
         # Line endings and filters make a clean file differ from its blob. Git knows how.
         return ask_git(self._root, "hash-object", "--", path) == blob
+
+
+def _is_small(checkout: Checkout) -> bool:
+    """The index of a sparse checkout may be small however many files a commit has."""
+    try:
+        is_sparse = (checkout.git_dir / "info" / "sparse-checkout").exists()
+        return not is_sparse and (checkout.git_dir / "index").stat().st_size <= SMALL_INDEX_BYTES
+    except OSError:
+        return False
+
+
+def _rows_of(paths: list[str], listing: str) -> str:
+    endings = tuple(f"\t{path}" for path in paths)
+    return "\0".join([row for row in listing.split("\0") if row.endswith(endings)])
+
+
+def _parsed(listing: str | None) -> dict[str, str]:
+    entries = (entry.partition("\t") for entry in (listing or "").split("\0") if entry)
+    return {path: info.split()[2] if " blob " in info else _FOLDER for info, _, path in entries}
 
 
 def _blob_id(file: Path, digits: int) -> str:

@@ -3,10 +3,13 @@
 import os
 import subprocess
 from pathlib import Path
+from threading import Lock
 
 from lorebus.errors import Unavailable
 
 GIT_TIMEOUT_SECONDS = 60.0
+MAX_KEPT_ANSWERS = 64
+MAX_KEPT_CHARS = 2**20
 
 # Git sets these for its own hooks, where they would point every call at the hook's repository.
 _REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
@@ -16,6 +19,11 @@ _SETTINGS = {
     "GIT_NO_LAZY_FETCH": "1",
     "LC_ALL": "C",
 }
+# Git before 2.44 does not know GIT_NO_LAZY_FETCH.
+OFFLINE = ("-c", "protocol.allow=never")
+
+_kept: dict[tuple[Path | str, ...], str] = {}
+_keeping = Lock()
 
 
 class GitTimedOut(Unavailable):
@@ -54,3 +62,14 @@ def ask_git(folder: Path, *args: str) -> str | None:
     """Return git's answer without its last newline, or None if it had none."""
     done = run_git(folder, *args)
     return os.fsdecode(done.stdout).removesuffix("\n") if done.returncode == 0 else None
+
+
+def ask_git_once(folder: Path, *args: str) -> str | None:
+    """For a question whose answer never changes. A failure is not kept: a fetch may mend it."""
+    answer = _kept.get((folder, *args))
+    if answer is None and (answer := ask_git(folder, *args)) is not None:
+        with _keeping:
+            _kept[folder, *args] = answer
+            while len(_kept) > MAX_KEPT_ANSWERS or sum(map(len, _kept.values())) > MAX_KEPT_CHARS:
+                del _kept[next(iter(_kept))]
+    return answer

@@ -8,22 +8,24 @@ from functools import cached_property
 from lorebus.evidence.anchoring import CommitTree, is_plain_path
 from lorebus.evidence.blobs import Blobs
 from lorebus.evidence.checkout import Checkout
-from lorebus.evidence.git import GitTimedOut, ask_git, run_git
-from lorebus.patterns import pattern
+from lorebus.evidence.git import GitTimedOut, ask_git, ask_git_once, run_git
+from lorebus.evidence.refs import COMMIT, AskGit, Refs
 
 # How far back a citation is looked for. Past either limit, it is taken to have never been here.
 MAX_VERSIONS = 20
 LOG_SECONDS = 2.0
 
 _DEFAULT_NAMES = ("main", "master")
-_COMMIT = pattern(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
 class History:
     def __init__(self, checkout: Checkout, remote: str | None) -> None:
         self.checkout, self._root = checkout, checkout.root
-        self._remote = remote or "origin"
-        self._blobs = Blobs(checkout.root)
+        self._tip_names = (
+            *(f"refs/remotes/{remote or 'origin'}/{name}" for name in ("HEAD", *_DEFAULT_NAMES)),
+            *(f"refs/heads/{name}" for name in _DEFAULT_NAMES),
+        )
+        self._refs = Refs(checkout.common_dir)
         self._forks: dict[str, str | None] = {}
         self._logs: dict[tuple[str | None, tuple[str, ...]], list[str]] = {}
         self._trees: dict[str, CommitTree] = {}
@@ -31,17 +33,34 @@ class History:
 
     @cached_property
     def _tips(self) -> list[str | None]:
-        remote = [f"refs/remotes/{self._remote}/{name}" for name in ("HEAD", *_DEFAULT_NAMES)]
-        return self._resolve("HEAD", *remote, *(f"refs/heads/{name}" for name in _DEFAULT_NAMES))
+        try:
+            return [self._refs.commit_of(name) for name in self._tip_names]
+        except AskGit:
+            return self._asked[1:]
+
+    @cached_property
+    def _asked(self) -> list[str | None]:
+        return self._resolve("HEAD", *self._tip_names)
 
     @cached_property
     def head(self) -> str | None:
         """Every recall records this, so git is spared where a file says it plainly."""
         named = self._head_file
-        with suppress(OSError):
-            if named.startswith("ref: refs/heads/"):
-                named = os.fsdecode((self.checkout.common_dir / named[5:]).read_bytes()).strip()
-        return named if _COMMIT.fullmatch(named) else self._tips[0]
+        if COMMIT.fullmatch(named):
+            return named
+        with suppress(AskGit):
+            return self._refs.commit_of(named.removeprefix("ref: "))
+        return self._asked[0]
+
+    @cached_property
+    def _is_fixed(self) -> bool:
+        """Whether an id means the same files and ancestors for good, so answers may be kept."""
+        has_grafts = (self.checkout.common_dir / "info" / "grafts").exists()
+        return not (self.is_shallow or has_grafts or self._refs.may_have("refs/replace"))
+
+    @cached_property
+    def _blobs(self) -> Blobs:
+        return Blobs(self.checkout, may_keep=self._is_fixed)
 
     @cached_property
     def _head_file(self) -> str:
@@ -59,14 +78,15 @@ class History:
 
     @cached_property
     def has_remote_refs(self) -> bool:
-        return any(self._tips[1:4]) or bool(
-            ask_git(self._root, "for-each-ref", "--count=1", "refs/remotes")
+        return any(self._tips[:3]) or (
+            self._refs.may_have("refs/remotes")
+            and bool(ask_git(self._root, "for-each-ref", "--count=1", "refs/remotes"))
         )
 
     @cached_property
     def default_tip(self) -> str | None:
         """The remote's default branch; local main or master where there are no remote refs."""
-        return next(filter(None, self._tips[1:4] if self.has_remote_refs else self._tips[4:]), None)
+        return next(filter(None, self._tips[:3] if self.has_remote_refs else self._tips[3:]), None)
 
     @property
     def default_base(self) -> str | None:
@@ -93,7 +113,7 @@ class History:
         if commit is None or self.head in (None, commit):
             return commit and self.head
         if commit not in self._forks:
-            self._forks[commit] = ask_git(self._root, "merge-base", commit, str(self.head))
+            self._forks[commit] = self._merge_base(commit, str(self.head))
         return self._forks[commit]
 
     def contains(self, commit: str | None) -> bool:
@@ -130,6 +150,10 @@ class History:
         if commit not in self._trees:
             self._trees[commit] = CommitTree(self._root, commit)
         return self._trees[commit]
+
+    def _merge_base(self, commit: str, head: str) -> str | None:
+        ask = ask_git_once if self._is_fixed and COMMIT.fullmatch(commit) else ask_git
+        return ask(self._root, "merge-base", commit, head)
 
     def _log(self, paths: tuple[str, ...], since: str | None) -> list[str]:
         span = f"{since}..HEAD" if since else "HEAD"

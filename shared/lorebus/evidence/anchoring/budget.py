@@ -1,7 +1,7 @@
 """The time that one operation may spend on searching the whole tree."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -37,6 +37,11 @@ class Budget:
     def check(self) -> None:
         if self._deadline is not None and time.monotonic() >= self._deadline:
             raise OutOfTime
+
+    def checking(self, paths: Iterable[str]) -> Iterator[str]:
+        for path in paths:
+            self.check()
+            yield path
 
     def git(self, folder: Path, *args: str) -> bytes | None:
         """Git's output, or None if it failed."""

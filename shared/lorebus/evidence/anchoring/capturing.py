@@ -153,4 +153,4 @@ def _search_words(
     )
     words = allowed.intersection(layer.words_in(span))
     short = [word for word in words if len(word) <= MAX_WORD_CHARS]
-    return sorted(short, key=lambda w: (len(layer.positions[w]), -len(w), w))[:SEARCH_WORDS]
+    return sorted(short, key=lambda w: (layer.counts[w], -len(w), w))[:SEARCH_WORDS]

@@ -11,7 +11,7 @@ from lorebus.evidence.anchoring.disk import Gap, is_plain_path
 from lorebus.evidence.anchoring.memo import Memo
 from lorebus.evidence.anchoring.syntax import stem_of, syntax_of
 from lorebus.evidence.anchoring.tree import Tree
-from lorebus.evidence.git import run_git
+from lorebus.evidence.git import OFFLINE, run_git
 
 MAX_LINK_HOPS = 8
 BLOBS_A_BATCH = 500
@@ -19,8 +19,6 @@ BLOBS_A_BATCH = 500
 LOOKUPS_BEFORE_LISTING = 8
 
 _FOLDER, _LINK, _SUBMODULE = "040000", "120000", "160000"
-# Git before 2.44 does not know GIT_NO_LAZY_FETCH.
-_OFFLINE = ("-c", "protocol.allow=never")
 
 
 class _Entry(NamedTuple):
@@ -93,7 +91,7 @@ class CommitTree(Tree):
 
     def _load(self, blobs: list[str]) -> None:
         wanted = "".join(f"{blob}\n" for blob in blobs).encode()
-        output = run_git(self.root, *_OFFLINE, "cat-file", "--batch", stdin=wanted).stdout
+        output = run_git(self.root, *OFFLINE, "cat-file", "--batch", stdin=wanted).stdout
         at = 0
         while (end := output.find(b"\n", at)) >= 0:
             header, at = output[at:end].split(), end + 1
@@ -117,7 +115,7 @@ class CommitTree(Tree):
     def _list(self, *args: str) -> dict[str, _Entry]:
         listing = None
         if self.commit.isprintable() and not self.commit.startswith("-"):
-            command = (*_OFFLINE, "--literal-pathspecs", "ls-tree", "-z", "--full-tree")
+            command = (*OFFLINE, "--literal-pathspecs", "ls-tree", "-z", "--full-tree")
             listing = self.budget.git(self.root, *command, *args)
         self._is_in_clone = listing is not None
         rows = (row.partition("\t") for row in paths_in(listing))

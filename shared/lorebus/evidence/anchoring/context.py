@@ -6,17 +6,19 @@ Lines outlast an insertion nearby, and runs of words outlast a formatter.
 
 from bisect import bisect_left, bisect_right
 from functools import lru_cache
+from itertools import islice
 
 from msgspec.structs import replace
 
 from lorebus.domain.anchor import Context
-from lorebus.evidence.anchoring.hashing import hash_words, short_hash
-from lorebus.evidence.anchoring.source import Layer, Source, Span
+from lorebus.evidence.anchoring.hashing import hash_words, short_hash, words_of
+from lorebus.evidence.anchoring.source import Layer, Source, Span, is_telling
 
 LINES_A_SIDE = 3
 # A neighbour still counts for something after this many lines were put in between.
 SLACK_LINES = 2
 RUN_WORDS = (5, 16)
+NEAR_ROWS = 40
 
 # Three lines in their places, the same three close by, and the two runs of words.
 _SIDE_WEIGHTS = (2, 1, 1, 3, 2, 1, 2, 3)
@@ -89,10 +91,22 @@ def _surroundings(source: Source, span: Span, words: range | None) -> Context:
 
 
 def _neighbours(layer: Layer, span: Span, count: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    rows = layer.telling
-    first, end = bisect_left(rows, span.first), bisect_right(rows, span.last)
-    before, after = rows[max(0, first - count) : first][::-1], rows[end : end + count]
+    before = _first_telling(layer, range(span.first - 1, -1, -1), count)
+    after = _first_telling(layer, range(span.last + 1, len(layer.lines)), count)
     return tuple(map(layer.hash_of, before)), tuple(map(layer.hash_of, after))
+
+
+def _first_telling(layer: Layer, rows: range, count: int) -> list[int]:
+    """They are nearly always close by, which spares splitting the whole file into words."""
+    near = (row for row in rows[:NEAR_ROWS] if is_telling(words_of(layer.lines[row])))
+    found = list(islice(near, count))
+    if len(found) == count or len(rows) <= NEAR_ROWS:
+        return found
+    if rows.step > 0:
+        first = bisect_left(layer.telling, rows.start)
+        return layer.telling[first : first + count]
+    end = bisect_right(layer.telling, rows.start)
+    return layer.telling[max(0, end - count) : end][::-1]
 
 
 def _runs(layer: Layer, at: range) -> tuple[tuple[int, ...], tuple[int, ...]]:

@@ -9,11 +9,16 @@ strings and file descriptors rather than pathlib.
 import errno
 import os
 import stat
+import time
 from enum import Enum
 
 from lorebus.patterns import pattern
 
 MAX_FILE_BYTES = 256 * 2**20
+# A second edit within one tick of the file system's clock leaves no trace. FAT's tick is 2 s.
+SETTLED_AFTER_NS = 3 * 10**9
+
+Version = tuple[int, ...]
 
 # Without O_NONBLOCK, opening a FIFO would wait for a writer.
 _NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
@@ -53,6 +58,20 @@ class Disk:
                 return found
         real = self.real_path(path)
         return Gap.FORBIDDEN if real is None else _read(f"{self._root}/{real}", max_bytes)
+
+    def version(self, path: str) -> Version | None:
+        """What any later edit of a file will change; None if that cannot be promised."""
+        if not is_plain_path(path) or not self._has_no_link(path.rpartition("/")[0]):
+            return None
+        settled = time.time_ns() - SETTLED_AFTER_NS
+        try:
+            status = os.lstat(f"{self._root}/{path}")
+        except (OSError, ValueError):
+            return None
+        edited, changed = status.st_mtime_ns, status.st_ctime_ns
+        if edited > settled or changed > settled or not stat.S_ISREG(status.st_mode):
+            return None
+        return status.st_ino, status.st_size, edited, changed
 
     def real_path(self, path: str) -> str | None:
         """Where symbolic links lead, from the root; None if that is outside it or in `.git`."""

@@ -1,7 +1,8 @@
 """Citations of a whole file, which outlast edits and renames but not a rewrite."""
 
 from collections.abc import Iterable
-from itertools import islice, pairwise
+from heapq import nsmallest
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -9,7 +10,7 @@ from lorebus.domain.anchor import Anchor, Origin, Twins
 from lorebus.domain.citation import Citation, Place
 from lorebus.evidence.anchoring.disk import Gap
 from lorebus.evidence.anchoring.display import open_lines
-from lorebus.evidence.anchoring.hashing import hash_words, short_hash, words_of
+from lorebus.evidence.anchoring.hashing import hash_pairs, short_hash, words_of
 from lorebus.evidence.anchoring.located import Located, changed, held, missing
 from lorebus.evidence.anchoring.search import Extent, Quest, by_words, search
 from lorebus.evidence.anchoring.syntax import stem_of
@@ -76,7 +77,7 @@ def renamed_to(tree: Tree, path: str, origin: Origin) -> str | None:
 
 
 def sketch_of(tree: Tree, path: str) -> tuple[int, ...]:
-    return tuple(sorted(_word_pairs(tree, path))[:SKETCH_SIZE])
+    return tuple(nsmallest(SKETCH_SIZE, _word_pairs(tree, path)))
 
 
 def share_left(tree: Tree, path: str, sketch: tuple[int, ...]) -> float:
@@ -87,8 +88,7 @@ def _word_pairs(tree: Tree, path: str) -> frozenset[int]:
     """Numbers are left out: a table of them is not rewritten by a bump."""
     if path not in tree.sketches:
         source = tree.source(Place(path))
-        words = [w for w in words_of(source.text if source else "") if not w[0].isdigit()]
-        tree.sketches[path] = frozenset(map(hash_words, set(pairwise(words))))
+        tree.sketches[path] = frozenset(hash_pairs(source.text if source else ""))
     return tree.sketches[path]
 
 

@@ -2,9 +2,13 @@
 
 from collections.abc import Iterable
 from hashlib import blake2b
+from itertools import pairwise
 from zlib import crc32
 
 _WORD_BYTES = b"abcdefghijklmnopqrstuvwxyz0123456789_\n" + bytes(range(128, 256))
+_SHORT_BITS = 0xFFFFFF
+# Digits sort before all other bytes of a word.
+_LAST_DIGIT = ord("9")
 _ONLY_WORDS = bytes(b if b in _WORD_BYTES else 32 for b in bytes(range(256)).lower())
 
 
@@ -23,11 +27,20 @@ def words_of(text: str) -> list[str]:
 
 def short_hash(text: str) -> int:
     """For evidence that is weighed, where a rare collision costs little."""
-    return crc32(text.encode(errors="replace")) & 0xFFFFFF
+    return crc32(text.encode(errors="replace")) & _SHORT_BITS
 
 
 def hash_words(words: Iterable[str]) -> int:
     return short_hash(" ".join(words))
+
+
+def hash_pairs(text: str) -> list[int]:
+    """`hash_words` of each two words in a row, without the numbers. A file has thousands."""
+    if text.isascii():
+        words = [word for word in only_word_bytes(text.encode()).split() if word[0] > _LAST_DIGIT]
+    else:
+        words = [word.encode() for word in words_of(text) if not word[0].isdigit()]
+    return [pair & _SHORT_BITS for pair in map(crc32, map(b" ".join, pairwise(words)))]
 
 
 def digest(tokens: Iterable[str]) -> str:

@@ -22,9 +22,10 @@ _BRANCH = pattern(
 # These neither open a block nor end one: closers, a brace on its own line, labels, directives.
 _ASIDE = pattern(rf"[)\]}}>#]|\{{\s*$|(public|private|protected):|where\b|{OPEN}[^{CLOSE}]*.\s*$")
 _HEADER = pattern(rf"\s*(?:func \([^)]*\))?[^(,]*(?:\({OPEN}[^{CLOSE}]*)?")
-_MODIFIERS = pattern(
-    r"\b(export|default|async|pub|crate|public|private|protected|static|final|abstract|inline|"
-    r"const|let|var|function|def)\b"
+_WORD = pattern(r"\w+")
+_MODIFIERS = frozenset(
+    {"export", "default", "async", "pub", "crate", "public", "private", "protected", "static"}
+    | {"final", "abstract", "inline", "const", "let", "var", "function", "def"}
 )
 _ASSIGNMENT = pattern(
     rf"\s*+(?P<declared>(?:(?:export|const|let|var|val|static|final|readonly|local|pub|mut|"
@@ -46,18 +47,19 @@ _SECTION = pattern(r"\[.*\]\s*$|---\s*$")
 class Outline:
     def __init__(self, code: list[str], syntax: Syntax) -> None:
         self._code, self._syntax = code, syntax
+        self._parents: list[int] = []
+        # The depth and the row of each block that is open after the rows read so far.
+        self._open = [(-100, TOP)]
 
-    @cached_property
-    def _parents(self) -> list[int]:
-        parents, stack = [], [(-100, TOP)]
-        for row, line in enumerate(self._code):
-            depth = self._depth(line)
+    def _read_to(self, last: int) -> None:
+        parents, stack = self._parents, self._open
+        for row in range(len(parents), last + 1):
+            depth = self._depth(self._code[row])
             while depth is not None and stack[-1][0] >= depth:
                 stack.pop()
             parents.append(stack[-1][1])
             if depth is not None:
                 stack.append((depth, row))
-        return parents
 
     def _depth(self, line: str) -> int | None:
         text = line.lstrip()
@@ -73,12 +75,14 @@ class Outline:
     def ancestors(self, row: int) -> Iterator[int]:
         """The lines that a row stands under, nearest first."""
         for _ in range(MAX_DEPTH):
-            row = self._parents[row]
+            row = self.parent(row)
             if row == TOP:
                 return
             yield row
 
     def parent(self, row: int) -> int:
+        if row >= len(self._parents):
+            self._read_to(row)
         return self._parents[row]
 
     def scopes(self, row: int) -> Iterator[int]:
@@ -92,7 +96,8 @@ class Outline:
     def name(self, row: int) -> str:
         """What a line defines, without its parameters and modifiers."""
         header = _HEADER.match(self._code[row][:MAX_HEADER_CHARS])
-        return " ".join(re.findall(r"\w+", _MODIFIERS.sub("", header[0] if header else "")))
+        words = _WORD.findall(header[0] if header else "")
+        return " ".join([word for word in words if word not in _MODIFIERS])
 
     @cached_property
     def rows_by_name(self) -> dict[int, list[int]]:

@@ -32,12 +32,13 @@ def by_words(
     tree: Tree, like: str, words: list[str], spare: int = 0
 ) -> Callable[[list[str] | None], Iterable[str]]:
     family, stem = syntax_of(like).family, stem_of(like)
+    wanted = [word.encode() for word in words]
 
     def sift(paths: list[str] | None) -> Iterator[str]:
         if paths is None:
             return tree.mentioning(words, like, spare=spare)
         akin = (p for p in paths if syntax_of(p).family == family or stem_of(p) == stem)
-        return (path for path in akin if path != like and tree.has_words(path, words, spare))
+        return (path for path in akin if path != like and tree.has_words(path, wanted, spare))
 
     return sift
 

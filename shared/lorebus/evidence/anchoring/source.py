@@ -5,14 +5,14 @@ A row is an index into `Source.lines`. Only `place` and `span` know about line n
 
 import codecs
 from bisect import bisect_left, bisect_right
-from collections import defaultdict
+from collections import Counter, defaultdict
 from functools import cached_property
 from itertools import accumulate, chain
 from typing import NamedTuple
 
 from lorebus.domain.anchor import Context
 from lorebus.domain.citation import Place
-from lorebus.evidence.anchoring.hashing import hash_words, only_words
+from lorebus.evidence.anchoring.hashing import hash_words, only_words, words_of
 from lorebus.evidence.anchoring.lexing import split_comments
 from lorebus.evidence.anchoring.outline import Outline
 from lorebus.evidence.anchoring.syntax import PLAIN, Syntax
@@ -22,6 +22,8 @@ from lorebus.patterns import pattern
 BINARY_PROBE_BYTES = 8_000
 # `else`, `return` and a brace say nothing about where they stand.
 TELLING_WORD_CHARS = 7
+# A few words are quicker to scan for than to index.
+LOOKUPS_BEFORE_INDEX = 8
 
 _WIDE = (
     ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
@@ -71,6 +73,7 @@ class Layer:
         self.runs: dict[tuple[object, ...], list[int]] = {}
         self.digests: dict[Span, str] = {}
         self._hashes: dict[int, int] = {}
+        self._lookups = 0
 
     @cached_property
     def line_words(self) -> list[list[str]]:
@@ -93,6 +96,16 @@ class Layer:
         return dict(positions)
 
     @cached_property
+    def counts(self) -> Counter[str]:
+        return Counter(self.words)
+
+    def positions_of(self, word: str) -> list[int]:
+        self._lookups += 1
+        if self._lookups > LOOKUPS_BEFORE_INDEX:
+            return self.positions.get(word, [])
+        return [position for position, other in enumerate(self.words) if other == word]
+
+    @cached_property
     def filled(self) -> list[int]:
         return [row for row, line in enumerate(self.lines) if line and not line.isspace()]
 
@@ -109,7 +122,7 @@ class Layer:
 
     def hash_of(self, row: int) -> int:
         if row not in self._hashes:
-            words = self.line_words[row]
+            words = words_of(self.lines[row])
             self._hashes[row] = hash_words(words or self.lines[row].split())
         return self._hashes[row]
 

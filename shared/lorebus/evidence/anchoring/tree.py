@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from zlib import crc32
 
@@ -25,6 +25,9 @@ MAX_CACHED_BYTES = 64 * 2**20
 MAX_CACHED_SOURCE_CHARS = 8 * 2**20
 SCANS_BEFORE_INDEX = 12
 MAX_NAMESAKES = 12
+# Below this a full search is cheap enough to do every time.
+LARGE_TREE_FILES = 2_000
+MAX_KEPT_GROUPINGS = 6
 
 
 class File:
@@ -138,27 +141,31 @@ class Tree(ABC):
             rarest = sorted((index.get(word.encode(), []) for word in words), key=len)[: spare + 1]
             akin = (path for paths in rarest for path in paths)
         namesakes = self._by_stem.get(stem_of(like), [])[:MAX_NAMESAKES]
-        seen = {like}
+        seen, wanted = {like}, [word.encode() for word in words]
         for paths in (namesakes, akin):
             for path in paths:
-                if path not in seen and self.has_words(path, words, spare):
+                if path not in seen and self.has_words(path, wanted, spare):
                     yield path
                 seen.add(path)
 
-    def has_words(self, path: str, words: list[str], spare: int = 0) -> bool:
+    def has_words(self, path: str, words: list[bytes], spare: int = 0) -> bool:
         self.budget.check()
         text = self._words_of(path)
         for word in words:
-            spare -= word.encode() not in text
+            spare -= word not in text
             if spare < 0:
                 return False
         return True
 
+    def read_words(self, path: str) -> bytes:
+        """Every word of a file at least once, in any order, with spaces between."""
+        data = self.read(path, MAX_ANALYSED_BYTES)
+        return b"" if isinstance(data, Gap) else only_word_bytes(_as_utf_8(data))
+
     def _words_of(self, path: str) -> bytes:
         text = self._searchable.get(path)
         if text is None:
-            data = self.read(path, MAX_ANALYSED_BYTES)
-            text = b"" if isinstance(data, Gap) else only_word_bytes(_as_utf_8(data))
+            text = self.read_words(path)
             if self._cached_bytes < MAX_CACHED_BYTES:
                 self._searchable[path] = text
                 self._cached_bytes += len(text)
@@ -180,7 +187,7 @@ class Tree(ABC):
 
     @cached_property
     def _by_family(self) -> dict[str, list[str]]:
-        return self._grouped(lambda path: syntax_of(path).family)
+        return self._grouped(_family_of)
 
     @cached_property
     def _by_stem(self) -> dict[str, list[str]]:
@@ -188,14 +195,31 @@ class Tree(ABC):
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
-        return self._grouped(lambda path: path.rpartition("/")[2])
+        return self._grouped(_name_of)
 
     def _grouped(self, key: Callable[[str], str]) -> dict[str, list[str]]:
-        groups = defaultdict(list)
-        for path in self.paths:
-            self.budget.check()
-            groups[key(path)].append(path)
-        return dict(groups)
+        if len(self.paths) < LARGE_TREE_FILES:
+            return _group_once(tuple(self.paths), key)
+        return _group(self.budget.checking(self.paths), key)
+
+
+def _group(paths: Iterable[str], key: Callable[[str], str]) -> dict[str, list[str]]:
+    groups = defaultdict(list)
+    for path in paths:
+        groups[key(path)].append(path)
+    return dict(groups)
+
+
+# From one operation to the next, the list of files is mostly the same.
+_group_once = lru_cache(MAX_KEPT_GROUPINGS)(_group)
+
+
+def _family_of(path: str) -> str:
+    return syntax_of(path).family
+
+
+def _name_of(path: str) -> str:
+    return path.rpartition("/")[2]
 
 
 def _as_utf_8(data: bytes) -> bytes:

@@ -11,11 +11,10 @@ from pathlib import Path
 from lorebus.evidence.anchoring.budget import Budget, paths_in
 from lorebus.evidence.anchoring.disk import Disk, Gap, is_plain_path
 from lorebus.evidence.anchoring.memo import Memo
-from lorebus.evidence.anchoring.tree import Tree
+from lorebus.evidence.anchoring.tree import LARGE_TREE_FILES, Tree
+from lorebus.evidence.anchoring.vocabularies import Vocabularies, vocabularies_of
 from lorebus.patterns import pattern
 
-# Below this a full search is cheap enough to do every time.
-LARGE_TREE_FILES = 2_000
 IGNORE_CHECKS_BEFORE_LISTING = 8
 MAX_SIBLINGS = 300
 RECENT_COMMITS = 30
@@ -45,6 +44,18 @@ class WorkTree(Tree):
 
     def read(self, path: str, max_bytes: int) -> bytes | Gap:
         return self._disk.read(path, max_bytes)
+
+    def read_words(self, path: str) -> bytes:
+        kept = self._vocabularies
+        version = self._disk.version(path) if kept.is_worthwhile else None
+        if version is None:
+            return super().read_words(path)
+        words = kept.get(path, version)
+        if words is None:
+            words = super().read_words(path)
+            if words and not self.budget.is_running:
+                kept.keep(path, version, words)
+        return words
 
     def entries(self, folder: str) -> list[str] | None:
         return self._disk.entries(folder)
@@ -119,6 +130,12 @@ class WorkTree(Tree):
 
     def _is_there(self, submodule: str) -> bool:
         return ".git" in (self.entries(submodule) or ())
+
+    @cached_property
+    def _vocabularies(self) -> Vocabularies:
+        kept = vocabularies_of(self.root)
+        kept.begin_operation(self.paths if self._is_listed else None)
+        return kept
 
     @cached_property
     def _submodules(self) -> list[str]:
