@@ -3,13 +3,12 @@
 import os
 import subprocess
 from pathlib import Path
-from threading import Lock
 
 from lorebus.errors import Unavailable
+from lorebus.evidence.kept import Kept
 
 GIT_TIMEOUT_SECONDS = 60.0
-MAX_KEPT_ANSWERS = 64
-MAX_KEPT_CHARS = 2**20
+MAX_KEPT_BYTES = 512 * 2**10
 
 # Git sets these for its own hooks, where they would point every call at the hook's repository.
 _REDIRECTS = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX")
@@ -22,8 +21,7 @@ _SETTINGS = {
 # Git before 2.44 does not know GIT_NO_LAZY_FETCH.
 OFFLINE = ("-c", "protocol.allow=never")
 
-_kept: dict[tuple[Path | str, ...], str] = {}
-_keeping = Lock()
+_answers = Kept[str](MAX_KEPT_BYTES)
 
 
 class GitTimedOut(Unavailable):
@@ -66,10 +64,7 @@ def ask_git(folder: Path, *args: str) -> str | None:
 
 def ask_git_once(folder: Path, *args: str) -> str | None:
     """For a question whose answer never changes. A failure is not kept: a fetch may mend it."""
-    answer = _kept.get((folder, *args))
+    answer = _answers.get((folder, *args))
     if answer is None and (answer := ask_git(folder, *args)) is not None:
-        with _keeping:
-            _kept[folder, *args] = answer
-            while len(_kept) > MAX_KEPT_ANSWERS or sum(map(len, _kept.values())) > MAX_KEPT_CHARS:
-                del _kept[next(iter(_kept))]
+        _answers.keep((folder, *args), answer)
     return answer

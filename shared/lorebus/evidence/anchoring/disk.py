@@ -23,9 +23,8 @@ Version = tuple[int, ...]
 # Without O_NONBLOCK, opening a FIFO would wait for a writer.
 _NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
 _FLAGS = os.O_RDONLY | _NO_FOLLOW | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
-_FORBIDDEN = pattern(
-    r"(?:^|/)(?:\.\.?|(?i:\.git[. ]*|git~1)|)(?:/|\Z)|\0" + (r"|[\\:]" if os.name == "nt" else "")
-)
+_FORBIDDEN_PART = pattern(r"/(?:\.\.?|(?i:\.git[. ]*|git~1)|)/")
+_FORBIDDEN_CHAR = pattern(r"[\0\\:]" if os.name == "nt" else r"\0")
 
 
 class Gap(Enum):
@@ -41,7 +40,7 @@ class Gap(Enum):
 
 def is_plain_path(path: str) -> bool:
     """Whether it is relative, normalised and clear of `.git`."""
-    return not _FORBIDDEN.search(path)
+    return not (_FORBIDDEN_PART.search(f"/{path}/") or _FORBIDDEN_CHAR.search(path))
 
 
 class Disk:

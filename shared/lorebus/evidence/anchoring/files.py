@@ -1,7 +1,6 @@
 """Citations of a whole file, which outlast edits and renames but not a rewrite."""
 
-from collections.abc import Iterable
-from heapq import nsmallest
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from msgspec.structs import replace
@@ -10,8 +9,9 @@ from lorebus.domain.anchor import Anchor, Origin, Twins
 from lorebus.domain.citation import Citation, Place
 from lorebus.evidence.anchoring.disk import Gap
 from lorebus.evidence.anchoring.display import open_lines
-from lorebus.evidence.anchoring.hashing import hash_pairs, short_hash, words_of
+from lorebus.evidence.anchoring.hashing import short_hash, words_of
 from lorebus.evidence.anchoring.located import Located, changed, held, missing
+from lorebus.evidence.anchoring.pairs import count_among, pairs_of
 from lorebus.evidence.anchoring.search import Extent, Quest, by_words, search
 from lorebus.evidence.anchoring.syntax import stem_of
 from lorebus.evidence.anchoring.tiny import locate_tiny
@@ -77,18 +77,17 @@ def renamed_to(tree: Tree, path: str, origin: Origin) -> str | None:
 
 
 def sketch_of(tree: Tree, path: str) -> tuple[int, ...]:
-    return tuple(nsmallest(SKETCH_SIZE, _word_pairs(tree, path)))
+    return tuple(_word_pairs(tree, path)[:SKETCH_SIZE])
 
 
 def share_left(tree: Tree, path: str, sketch: tuple[int, ...]) -> float:
-    return len(_word_pairs(tree, path).intersection(sketch)) / len(sketch) if sketch else 0.0
+    return count_among(_word_pairs(tree, path), sketch) / len(sketch) if sketch else 0.0
 
 
-def _word_pairs(tree: Tree, path: str) -> frozenset[int]:
-    """Numbers are left out: a table of them is not rewritten by a bump."""
+def _word_pairs(tree: Tree, path: str) -> Sequence[int]:
     if path not in tree.sketches:
         source = tree.source(Place(path))
-        tree.sketches[path] = frozenset(hash_pairs(source.text if source else ""))
+        tree.sketches[path] = pairs_of(source.text if source else "")
     return tree.sketches[path]
 
 

@@ -43,7 +43,7 @@ class Tree(ABC):
     def __init__(self, root: Path, budget: Budget, memo: Memo) -> None:
         self.root, self.budget, self.memo = root, budget, memo
         # What the modules for whole files and folders have worked out so far.
-        self.sketches: dict[str, frozenset[int]] = {}
+        self.sketches: dict[str, Sequence[int]] = {}
         self.origins: dict[str, Origin] = {}
         self.folders_by_name: dict[int, set[str]] = {}
         self._files: dict[str, File | Gap] = {}
