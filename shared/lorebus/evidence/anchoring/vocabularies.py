@@ -27,9 +27,12 @@ class Vocabularies:
         self._is_full = False
         self._lock = Lock()
 
+    def __contains__(self, path: str) -> bool:
+        return path in self._kept
+
     @property
-    def is_worthwhile(self) -> bool:
-        return self._operations > OPERATIONS_BEFORE_KEEPING
+    def takes_more(self) -> bool:
+        return self._operations > OPERATIONS_BEFORE_KEEPING and not self._is_full
 
     def begin_operation(self, paths: Iterable[str] | None) -> None:
         """`paths` are the files that there are now, if known. The others may have to make room."""
@@ -46,8 +49,6 @@ class Vocabularies:
     def keep(self, path: str, version: Version, words: bytes) -> None:
         with self._lock:
             self._drop(path)
-            if self._is_full:
-                return
             vocabulary = b" ".join(set(words.split()))
             size = len(vocabulary) + ENTRY_OVERHEAD_BYTES
             self._is_full = self._bytes + size > MAX_BYTES_A_CHECKOUT

@@ -47,14 +47,13 @@ class WorkTree(Tree):
 
     def read_words(self, path: str) -> bytes:
         kept = self._vocabularies
-        version = self._disk.version(path) if kept.is_worthwhile else None
+        may_add = kept.takes_more and not self.budget.is_running
+        version = self._disk.version(path) if may_add or path in kept else None
         if version is None:
             return super().read_words(path)
         words = kept.get(path, version)
-        if words is None:
-            words = super().read_words(path)
-            if words and not self.budget.is_running:
-                kept.keep(path, version, words)
+        if words is None and (words := super().read_words(path)):
+            kept.keep(path, version, words)
         return words
 
     def entries(self, folder: str) -> list[str] | None:
