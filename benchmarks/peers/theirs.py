@@ -125,4 +125,22 @@ class MemoryService(Contender):
         return "memory_search", {"query": query, "limit": limit}
 
 
-PEERS = {peer.name: peer for peer in (ServerMemory, Memcite, Legendary, Mem0, MemoryService)}
+class BetterMemory(Contender):
+    name = "bettermemory"
+    requirements = ("bettermemory==8.0.0",)
+    command = ("bettermemory",)
+    acknowledgement = "committed"
+
+    def settings(self) -> dict[str, str]:
+        return {"BETTERMEMORY_DIR": str(self.home / "memories")}
+
+    def store(self, memory: Memory) -> Call:
+        return "memory_write", {"content": memory.text, "scopes": ["code"], "force": True}
+
+    def search(self, query: str, limit: int) -> Call:
+        return "memory_search", {"query": query, "max_results": limit}
+
+
+TIMED = (ServerMemory, Memcite, Legendary, Mem0, MemoryService)
+# bettermemory is far slower to store, so it is only asked to check code.
+PEERS = {peer.name: peer for peer in (*TIMED, BetterMemory)}

@@ -1,0 +1,148 @@
+"""Eight agents work in one repository for a long time, over MCP and hooks.
+
+They start with the 1,000 memories of `benchmarks.peers`. The run passes if no call fails, the node
+logs no trouble and is never replaced, its memory is level, and the view equals its replay.
+
+    python -m benchmarks.soak 100000
+
+Exit status: 0 passed, 1 failed.
+"""
+
+import argparse
+import re
+import signal
+import sys
+import time
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from pathlib import Path
+from statistics import linear_regression, median
+from typing import NamedTuple
+
+from benchmarks.peers.ours import Lorebus
+from benchmarks.peers.processes import role_of, size_of
+from benchmarks.peers.stores import filled
+from benchmarks.soak_agent import AGENTS, Agent, Team
+from lorebus import BlockingLore
+from lorebus.home import Home
+from lorebus.view.locks import node_of
+
+SAMPLE_SECONDS = 1.0
+PRINTED_SAMPLES = 20
+# The last quarter of the run may take so many times the memory of the second.
+MAX_GROWTH = 1.1
+SHOWN_ERRORS = 20
+
+
+class Sample(NamedTuple):
+    operations: int
+    seconds: float
+    megabytes: Counter
+    node_files: int
+    node_threads: int
+
+    @property
+    def lasting_megabytes(self) -> float:
+        """The judge and the relays come and go."""
+        return self.megabytes["node"] + self.megabytes["nats-server"]
+
+    def __str__(self) -> str:
+        sizes = (
+            f"{role} {self.megabytes[role]:.0f} MB" for role in ("node", "nats-server", "judge")
+        )
+        held = f"{self.node_files} files, {self.node_threads} threads"
+        return f"{self.operations:>9,} in {self.seconds:5.0f} s: {', '.join(sizes)}; {held}"
+
+
+def soak(operations: int) -> bool:
+    with filled(Lorebus, keep=True) as ours:
+        ours.settle()
+        print(f"{AGENTS} agents, {operations:,} operations, nats-server {ours.nats_version()}")
+        team, node = Team(ours, operations), node_of(Home(ours.home))
+        first_node = node.pid()
+        with ThreadPoolExecutor(AGENTS) as pool:
+            working = [pool.submit(Agent(team, number).work) for number in range(AGENTS)]
+            try:
+                samples = _watch(team, working, first_node)
+            finally:
+                team.operations = 0  # So that they stop, after Ctrl-C too.
+        for each in working:
+            each.result()
+        print("Done:", ", ".join(f"{name} {n:,}" for name, n in team.done.most_common()))
+        print("Seen:", ", ".join(f"{name} {n:,}" for name, n in team.seen.most_common()))
+        team.errors.update(_logged_trouble(ours))
+        team.errors.update(["The node was replaced."] if node.pid() != first_node else [])
+        return all([_has_no_error(team.errors), _is_level(samples), _equals_replay(ours)])
+
+
+def _watch(team: Team, working: Sequence[Future], node: int) -> list[Sample]:
+    began, samples, printed = time.monotonic(), [], -1
+    while True:
+        is_over = not wait(working, SAMPLE_SECONDS).not_done
+        megabytes = Counter()
+        for pid in team.ours.processes():
+            megabytes[role_of(pid)] += size_of(pid).resident
+        held = (len(list(Path(f"/proc/{node}").glob(f"{each}/*"))) for each in ("fd", "task"))
+        samples.append(Sample(team.begun, time.monotonic() - began, megabytes, *held))
+        if (step := PRINTED_SAMPLES * team.begun // team.operations) > printed:
+            print(samples[-1], flush=True)
+            printed = step
+        if is_over:
+            return samples
+
+
+def _logged_trouble(ours: Lorebus) -> list[str]:
+    logs = [ours.folder / "log", *Home(ours.home).logs.iterdir()]
+    text = "".join(log.read_text(errors="replace") for log in logs if log.is_file())
+    return re.findall(
+        r"(?:WARNING|ERROR|CRITICAL|\[(?:WRN|ERR|FTL)\]|^[\w.]+Error\b).*", text, re.M
+    )
+
+
+def _has_no_error(errors: Counter) -> bool:
+    print(f"Errors: {errors.total()}")
+    for error, count in errors.most_common(SHOWN_ERRORS):
+        print(f"  {count} times: {error}")
+    return not errors
+
+
+def _is_level(samples: Sequence[Sample]) -> bool:
+    """The first quarter is left to loading the model and filling the caches."""
+    total = samples[-1].operations
+    later = [each for each in samples if each.operations >= total / 4]
+    second = [each.lasting_megabytes for each in later if each.operations < total / 2]
+    last = [each.lasting_megabytes for each in later if each.operations >= 3 * total / 4]
+    if not second:
+        print("Memory: the run was too short to tell.")
+        return False
+    points = ((each.operations, each.lasting_megabytes) for each in later)
+    slope = linear_regression(*zip(*points, strict=True)).slope
+    is_level = median(last) <= MAX_GROWTH * median(second)
+    print(
+        f"Memory of the node and nats-server: {median(second):.0f} MB in the second quarter, "
+        f"{median(last):.0f} MB in the last, {1000 * slope:+.1f} MB per 1,000 operations: "
+        + ("level" if is_level else "NOT LEVEL")
+    )
+    return is_level
+
+
+def _equals_replay(ours: Lorebus) -> bool:
+    with BlockingLore(ours.repo, home=ours.home) as lore:
+        replayed = lore.replay(verify=True)
+    verdict = "equals" if replayed.matches else "DIFFERS FROM"
+    print(
+        f"The view {verdict} its replay: {replayed.events:,} events, {replayed.set_aside} set aside"
+    )
+    return bool(replayed.matches) and not replayed.set_aside
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("operations", type=int, nargs="?", default=100_000)
+    if (wanted := parser.parse_args().operations) < 1:
+        parser.error("the number of operations is at least 1")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the node is stopped.
+    sys.exit(not soak(wanted))
