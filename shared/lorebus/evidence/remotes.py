@@ -16,6 +16,7 @@ _HOST = r"(?P<host>\[[^\]/]*\]|[^/:@?#\\]*)"
 _URL = pattern(rf"{_HOST}(?::(?P<port>\d*))?(?P<path>[/?#:].*)?", re.DOTALL)
 _SCP = pattern(rf"{_HOST}:(?P<path>.*)", re.DOTALL)
 _AT_HOST = pattern(r"@(?=(?:[\w.-]++|\[[\w:.]++\])(?::\d*+)?/)")
+_AT_DOMAIN = pattern(r"@[\w-]++(?:\.[A-Za-z][\w-]*+)++(?::\d*+)?/")
 _CODECOMMIT = pattern(r"codecommit::([\w-]+)://(?:[^@/]*@)?([\w.-]+)")
 
 _HOST_ALIASES = {
@@ -80,12 +81,21 @@ def _scp(address: str) -> str:
 def _split_user(rest: str) -> tuple[str, str]:
     """Cut off the user info, even where a password holds an unescaped `/`, `#` or `@`."""
     authority = re.split(r"[/?#]", rest, maxsplit=1)[0]
-    port = authority.rpartition("]")[2].partition(":")[2]
-    is_whole = "@" in authority or not port or port.isdigit()
+    is_whole = "@" in authority or not _ends_in_password(authority, rest)
     last_at = authority.rfind("@") if is_whole else -1
     if ":" in authority[: max(last_at, 0)] or not is_whole:
         last_at = max((found.start() for found in _AT_HOST.finditer(rest)), default=last_at)
     return rest[: max(last_at, 0)].partition(":")[0], rest[last_at + 1 :]
+
+
+def _ends_in_password(authority: str, rest: str) -> bool:
+    """`pat:12/ab@git.example.com/app` begins as a host with a port does."""
+    host, colon, port = authority.partition(":")
+    if not colon or host.startswith("["):
+        return False
+    if port.isdigit():
+        return "." not in host and bool(_AT_DOMAIN.search(rest))
+    return True
 
 
 def _without_query(path: str) -> str:

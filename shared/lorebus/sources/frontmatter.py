@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 import yaml
 
+MAX_BRACKET_DEPTH = 10
+
 _BLOCK = re.compile(r"\s*---[ \t]*\n((?:.*\n)*?)(?:---|\.\.\.)[ \t]*(?:\n|\Z)")
 _KEY = re.compile(r"^([A-Za-z_][\w-]*)[ \t]*:(?!//)", re.MULTILINE)
 _OPENS_WITH_KEY = re.compile(r"(?:[ \t]*(?:#.*)?\n)*+(?:\Z|[ \t]*[A-Za-z_][\w-]*[ \t]*:)")
@@ -20,12 +22,30 @@ class Split(NamedTuple):
     body: str
 
 
+class _Loader(yaml.BaseLoader):
+    """It makes nothing but text, and no more of it than the file holds."""
+
+    def fetch_alias(self) -> None:
+        raise yaml.YAMLError("Each alias may double the value.")
+
+    def fetch_flow_collection_start(self, token_class: type) -> None:
+        if self.flow_level >= MAX_BRACKET_DEPTH:
+            raise yaml.YAMLError("Each open bracket slows every later token.")
+        super().fetch_flow_collection_start(token_class)
+
+    def construct_scalar(self, node: Any) -> str:
+        """JSON writes an emoji as two escapes, and one of them alone is no character."""
+        halves = str(super().construct_scalar(node)).encode("utf-16", errors="surrogatepass")
+        return halves.decode("utf-16", errors="replace")
+
+
 def split_frontmatter(text: str) -> Split:
     """Tools stack a new block on an old one. The first to give a value decides."""
     fields: dict[str, Any] = {}
     at = 0
     while (block := first_block(text, at)) and (not at or block[0]):
-        fields, at = block[0] | {key: value for key, value in fields.items() if value}, block[1]
+        fields |= {key: value for key, value in block[0].items() if not fields.get(key)}
+        at = block[1]
     return Split(fields, "\n" * text.count("\n", 0, at) + text[at:])
 
 
@@ -40,10 +60,10 @@ def first_block(text: str, at: int = 0) -> tuple[dict[str, Any], int] | None:
 
 
 def _value_of(raw: str) -> Any:
-    """Each alone, so that one bad value spoils no other. This loader makes nothing but text."""
+    """Each alone, so that one bad value spoils no other."""
     try:
-        value = yaml.load(f"key: {raw}", Loader=yaml.BaseLoader)["key"]
-    except (yaml.YAMLError, RecursionError, ValueError):
+        value = yaml.load(f"key: {raw}", Loader=_Loader)["key"]
+    except (yaml.YAMLError, RecursionError, ValueError, OverflowError):
         return raw.strip()
     return raw.strip() if isinstance(value, dict) and raw.lstrip().startswith("{") else value
 

@@ -16,7 +16,7 @@ MAX_ROW_CHARS = 2**20
 
 _ALIASES = {"citation": "citations", "cite": "citations", "pinned": "pin", "tag": "tags"}
 _BETWEEN_ROWS = re.compile(r"[\s,\]]*(\[\s*)?")
-_SPANS_LINES = re.compile(r"\s*(\[|\{[ \t]*\n|\{.*\s*\Z)")
+_SPANS_LINES = re.compile(r"\s*(\[|\{[ \t]*\n|\{.*+\s*\Z)")
 _OPENS_ALONE = re.compile(r"\s*[\[{][ \t]*\n")
 _PADDING = " \t\xa0\ufeff\u200b\x1a"
 

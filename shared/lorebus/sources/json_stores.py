@@ -11,6 +11,9 @@ from lorebus.sources.results import Skip
 
 Fact = Draft | Skip | str
 
+# It is copied into each of the entity's facts.
+MAX_NAME_CHARS = 1_000
+
 _LISTS = ("results", "memories", "entities", "relations")
 
 
@@ -41,6 +44,9 @@ def foreign_facts(record: dict[str, Any]) -> list[Fact] | None:
 def _observations(entity: dict[str, Any]) -> Iterator[Fact]:
     """Each names its entity, since two entities may be observed to do the same."""
     name, observations = _text(entity.get("name")), entity.get("observations")
+    if len(name) > MAX_NAME_CHARS:
+        yield f"The entity's name has over {MAX_NAME_CHARS:,} characters. Shorten it."
+        return
     if not observations:
         yield Skip("The entity has no observations.")
     for each in observations if isinstance(observations, list) else filter(None, [observations]):

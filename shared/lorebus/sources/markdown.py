@@ -11,7 +11,7 @@ from typing import NamedTuple
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
 
-from lorebus.limits import MAX_SUBJECT_CHARS
+from lorebus.limits import MAX_FACT_CHARS, MAX_SUBJECT_CHARS
 from lorebus.sources.prose import is_only_link, sentence_of
 
 MAX_CODE_LINES = 25
@@ -21,6 +21,10 @@ MAX_WHOLE_CHARS = 1_200
 FRAGMENT_WORDS = 2
 MAX_STEPS_CHARS = 4_000
 MAX_LABEL_WORDS = 3
+# These two are read or copied again for each statement under them. One with a lead that was cut
+# is still too long for a fact, so it is refused and never stored in part.
+MAX_TITLE_CHARS = 1_000
+MAX_LEAD_CHARS = MAX_FACT_CHARS + 100
 
 _PARSER = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["code", "inline"])
 _LISTS = ("bullet_list", "ordered_list")
@@ -59,7 +63,7 @@ def statements_in(prose: str) -> Iterator[Said]:
     for node in Node(_PARSER.parse(prose)).children:
         if node.type == "heading":
             yield from _under(headings, section)
-            title = re.sub(r"^\d+(\.\d+)*[.)] ", "", _words(node))
+            title = re.sub(r"^\d+(\.\d+)*[.)] ", "", _words(node)[:MAX_TITLE_CHARS])
             headings = {tag: t for tag, t in headings.items() if tag < node.tag} | {node.tag: title}
             section = []
         elif not (section and _joined(section[-1], node)):
@@ -179,9 +183,11 @@ def _item(item: Node, lead: str) -> Iterator[Said]:
 
 def _rows(table: Node, lead: str) -> Iterator[Said]:
     header, *rows = (row for part in table.children for row in part.children)
+    names = [_words(cell) for cell in header.children]
     for row in rows:
-        cells = zip(map(_words, header.children), map(_words, row.children), strict=False)
-        yield _at(row, _led(lead, "; ".join(_led(name, cell) for name, cell in cells if cell)))
+        cells = zip(names, map(_words, row.children), strict=False)
+        text = "; ".join(_led(name, cell) for name, cell in cells if cell)
+        yield _at(row, _led(lead, text[:MAX_LEAD_CHARS]))
 
 
 def _whole(node: Node) -> str:
@@ -228,7 +234,7 @@ def _is_bare_label(paragraph: Node) -> bool:
 
 def _led(lead: str, text: str, gap: str = " ") -> str:
     colon = "" if lead.endswith((":", "：", ".", "!", "?")) else ":"
-    return f"{lead}{colon}{gap}{text}" if lead and text else text
+    return f"{lead[:MAX_LEAD_CHARS]}{colon}{gap}{text}" if lead and text else text
 
 
 def _raw(node: Node) -> str:

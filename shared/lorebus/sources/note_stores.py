@@ -16,7 +16,7 @@ _WHY = re.compile(
     r"^\W{0,4}Why(?:\*\*)?:(?:\*\*)?(.*?)(?=^\W{0,4}How to apply|\n\n|\Z)", re.M | re.S
 )
 _HOW = re.compile(r"\*\*(How to apply)(?::\*\*|\*\*:)")
-_POINTER = re.compile(r"[ \t]*(?:[-*+•]|\d+[.)])[ \t]+\**\[[^\]]*\]\(<?([^:#>)]+\.md)[^)]*\).*")
+_POINTER = re.compile(r"[ \t]*(?:[-*+•]|\d+[.)])[ \t]+\**\[[^\]]*\]\(<?(?>([^:#>)]+\.md))[^)]*\).*")
 _BLOCK_FIELD = re.compile(r"\s*(?:[-*+•]\s*)?\**(fact|citations?|reason)\**:\**\s*(.*)", re.I)
 _BLOCK_SUBJECT = re.compile(r"\s*\*\*(.+)\*\*\s*")
 _BLOCK_TAG = re.compile(r"\s*</?(\w+)_memories>\s*")

@@ -75,7 +75,7 @@ def sentence_of(inline: str) -> str:
     def show(text: str) -> str:
         return _HIDDEN.sub(lambda m: spans[int(m[1])], text)
 
-    text = _CODE_SPAN.sub(hide, " ".join(inline.split()))
+    text = _CODE_SPAN.sub(hide, " ".join(inline.replace("\0", "").split()))
     for _ in range(2):  # A badge is an image in a link.
         text = _LINK.sub(lambda m: "" if m[1] else _linked(show(m[2]), m[3]), text)
     return show(" ".join(_ESCAPE.sub(r"\1", _BOLD.sub(r"\1", text)).split()))

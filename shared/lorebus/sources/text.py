@@ -11,7 +11,7 @@ MAX_FILE_BYTES = 256 * 2**20
 MAX_MARKDOWN_CHARS = 2**20
 MAX_MARKDOWN_LINES = 20_000
 
-_LINE_END = re.compile(r"\r*\n|\r")
+_LINE_END = re.compile(r"(?<!\r)\r++\n|\r")
 
 
 class Piped(os.PathLike[str]):

@@ -78,7 +78,7 @@ def read_signal(client: str, event: str, payload: bytes, cwd: str) -> Signal | N
         and event[:1].islower()
         and _text(fields, "hook_event_name")[:1].isupper()
     ):
-        client, event = "vscode", fields["hook_event_name"]  # It runs the CLI's hook file.
+        client, event = "vscode", _text(fields, "hook_event_name")  # It runs the CLI's hook file.
     session = session_of(fields)
     if client == "opencode":
         fields = _from_opencode(fields)

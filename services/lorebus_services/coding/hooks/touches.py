@@ -18,6 +18,7 @@ _PATH_KEYS = re.compile(r"(file|notebook|absolute|target)?_?(path|file)s?", re.I
 _SHELL = re.compile(r"bash|shell|terminal|exec|command", re.IGNORECASE)
 _EDIT = re.compile(r"edit|write|replace|create|patch|delete|insert|move|rename", re.IGNORECASE)
 _READ = re.compile(r"read|view|open", re.IGNORECASE)
+_NO_PATH = re.compile(r"[\0\ud800-\udfff]")
 _PATCHED = re.compile(r"^\*\*\* (?:(?:Update|Add|Delete) File|Move to): (.+?)\r?$", re.MULTILINE)
 
 
@@ -81,4 +82,6 @@ def _words(command: str) -> Iterator[str]:
 
 def _resolved(paths: Iterator[str], folder: Path) -> tuple[Path, ...]:
     named = (each.removeprefix("file://") for each in islice(paths, MAX_FILES))
-    return tuple(dict.fromkeys(folder / each for each in named if each and "\0" not in each))
+    return tuple(
+        dict.fromkeys(folder / each for each in named if each and not _NO_PATH.search(each))
+    )

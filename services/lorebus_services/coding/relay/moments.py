@@ -75,7 +75,7 @@ def forgets(client: str, moment: str, fields: dict[str, object]) -> bool:
 
 def transcript_of(fields: dict[str, object]) -> str:
     named = fields.get("transcript_path") or fields.get("transcriptPath")
-    return named.encode(errors="replace").decode() if isinstance(named, str) else ""
+    return _as_path(named).encode(errors="replace").decode()
 
 
 def forgotten_mark(sessions: os.PathLike[str], session: str) -> str:
@@ -86,4 +86,12 @@ def forgotten_mark(sessions: os.PathLike[str], session: str) -> str:
 def folder_of(fields: dict[str, object], otherwise: str) -> str:
     roots = fields.get("workspace_roots")
     named = fields.get("cwd") or (roots[0] if isinstance(roots, list) and roots else None)
-    return named if isinstance(named, str) and named else otherwise
+    return _as_path(named) or otherwise
+
+
+def _as_path(named: object) -> str:
+    """Nothing, if no file could have this path."""
+    try:
+        return named if isinstance(named, str) and b"\0" not in os.fsencode(named) else ""
+    except UnicodeError:
+        return ""

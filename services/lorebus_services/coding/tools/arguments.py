@@ -66,7 +66,7 @@ def _coerced(name: str, value: object, schema: Schema) -> object:
         value = str(value)
     try:
         return msgspec.convert(value, _TYPES[kind], strict=False)
-    except msgspec.ValidationError:
+    except (msgspec.ValidationError, UnicodeError):
         raise Refused(f"`{name}` must be {_WANTED[kind]}.\nCall again with that.") from None
 
 

@@ -27,8 +27,9 @@ LOG_COMMAND = (
 )
 
 _RENAME = re.compile(r"\nrename from (.*)\nrename to (.*)")
+_ESCAPE = re.compile(rb'\\(?:[0-3][0-7]{2}|[abfnrtv"\\])')
 _TARGET = re.compile(r"\n\+\+\+ (.*)")
-_HUNK = re.compile(r"\n@@ -\d+(?:,[1-9]\d*)? \+(\d+)(?:,[1-9]\d*)? @@.*((?:\n[-+\\].*)++)")
+_HUNK = re.compile(r"\n@@ -\d+(?:,[1-9]\d*)? \+(\d{1,10})(?:,[1-9]\d*)? @@.*((?:\n[-+\\].*)++)")
 
 
 class Edit(NamedTuple):
@@ -95,5 +96,8 @@ def _unquoted(path: str) -> str:
     path = path.removesuffix("\t")
     if not path.startswith('"'):
         return path
-    octets = path[1:-1].encode().decode("unicode_escape").encode("latin-1")
-    return octets.decode(errors="replace")
+    return _ESCAPE.sub(_unescaped, path[1:-1].encode()).decode(errors="replace")
+
+
+def _unescaped(escape: re.Match[bytes]) -> bytes:
+    return escape[0].decode("unicode_escape").encode("latin-1")

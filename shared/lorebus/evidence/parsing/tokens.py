@@ -1,7 +1,8 @@
 """Cut citation text into tokens, without knowing what the checkout holds.
 
 Every pattern either consumes what it scanned or gives up within a bounded distance, so the
-time grows in line with the text.
+time grows in line with the text. Only the end of a user's words may be looked for in all the
+rest, so their number is limited.
 """
 
 import re
@@ -9,9 +10,11 @@ from collections.abc import Iterator
 from enum import Enum, auto
 from typing import NamedTuple
 
+from lorebus.errors import Refused
 from lorebus.evidence.parsing.lines import ENDS_HERE, RANGE, RANGES, SUFFIX, WORDED
 from lorebus.evidence.parsing.patterns import compiled
 from lorebus.evidence.parsing.shapes import Shape, has_extension, may_have_lines, shape_of
+from lorebus.limits import MAX_NOTES
 
 
 class Kind(Enum):
@@ -99,11 +102,17 @@ _BRACKETS = {"(": Kind.OPEN, "（": Kind.OPEN, ")": Kind.CLOSE, "）": Kind.CLOS
 
 def tokenise(text: str, root: str) -> Iterator[Token]:
     """`root` is read as part of one word, whatever spaces and brackets it holds."""
-    position, has_cited = 0, False
+    position, has_cited, speeches = 0, False, 0
     while position < len(text):
         token, position = _next(text, position, root, has_cited)
         if token is not None:
             has_cited = has_cited or bool(token.lines and token.text) or token.kind is Kind.PATH
+            speeches += token.kind is Kind.SAID
+            if speeches > MAX_NOTES:
+                raise Refused(
+                    f"The citations quote the user over {MAX_NOTES} times.\n"
+                    "Keep the words that show the fact."
+                )
             yield token
 
 

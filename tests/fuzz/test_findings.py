@@ -1,0 +1,141 @@
+"""Inputs that once crashed a parser, or took it time or memory out of proportion."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from lorebus import Refused
+from lorebus.changes.learning.diffs import edits_in
+from lorebus.evidence.remotes import normalise_remote
+from lorebus.limits import MAX_FACT_CHARS
+from lorebus.sources.frontmatter import split_frontmatter
+from lorebus.sources.instructions import document_of
+from lorebus.sources.markdown import MAX_TITLE_CHARS, statements_in
+from lorebus.sources.note_stores import without_pointers
+from lorebus.sources.stores import Source, items_in
+from lorebus.sources.text import text_of
+from lorebus_services.coding.hooks.signals import context_for, read_signal
+from lorebus_services.coding.tools.arguments import read_arguments
+from lorebus_services.coding.tools.catalogue import TOOLS
+from tests.evidence.test_parsing import parse
+
+
+def imported(name, text):
+    return [item.content for item in items_in(Source(name, Path(name)), text.encode())]
+
+
+def signal_of(client="claude", event="PostToolUse", **fields):
+    return read_signal(client, event, json.dumps(fields).encode(), "/shop")
+
+
+@pytest.mark.parametrize("speech", ['user: "a" and ', "user: a\r", "user: “a\n- "])
+def test_thousands_of_quotations_are_refused(speech):
+    assert parse(speech * 50).notes
+    with pytest.raises(Refused, match="quote the user over 50 times"):
+        parse(speech * 7_000)
+
+
+@pytest.mark.parametrize("password", ["a]b/c", "a]:22/c", "/abc", "#abc", "12/abc", "12?abc"])
+def test_a_password_that_begins_like_a_port_stays_out_of_the_name(password):
+    address = f"https://pat:{password}@git.example.com/team/app.git"
+    assert normalise_remote(address) == "git.example.com/team/app"
+
+
+@pytest.mark.parametrize("host", ["gitea", "git.example.com", "[::1]"])
+def test_a_port_before_a_path_with_an_at_sign_is_still_a_port(host):
+    assert normalise_remote(f"https://{host}:3000/team@v2.1/app") == f"{host}/team@v2.1/app"
+
+
+def patch(path, line="1"):
+    return f'diff --git a b\n+++ "b/{path}"\n@@ -1 +{line} @@\n-x = 1\n+x = 2\n'.encode()
+
+
+@pytest.mark.parametrize(
+    ("quoted", "path"),
+    [(r"caf\303\251\t\"\\n.py", 'café\t"\\n.py'), (r"\N\777.py", r"\N\777.py"), ("a\\", "a\\")],
+)
+def test_only_the_escapes_that_git_writes_are_undone(quoted, path):
+    assert [edit.path for edit in edits_in(patch(quoted), {})] == [path]
+
+
+def test_a_hunk_at_an_impossible_line_is_passed_over():
+    assert edits_in(patch("a.py", line="9" * 5_000), {}) == []
+
+
+def test_a_long_run_of_carriage_returns_is_so_many_lines():
+    assert text_of(b"a\r\r\nb" + b"\r" * 300_000 + b"c") == "a\nb" + "\n" * 300_000 + "c"
+
+
+@pytest.mark.parametrize(
+    ("written", "glob"),
+    [(r"\ud83d\ude00/*", "😀/*"), (r"\ud800/*", "\ufffd/*"), (r"\UFFFFFFFF", r"\UFFFFFFFF")],
+)
+def test_any_escape_in_frontmatter_gives_text(written, glob):
+    document = document_of("AGENTS.md", f'---\nglobs: "{written}"\n---\nRound once.'.encode())
+    assert document.globs == (glob,)
+
+
+@pytest.mark.parametrize("value", ["[&a [x, x], &b [*a, *a], [*b, *b]]", "[" * 300 + "]" * 300])
+def test_frontmatter_with_aliases_or_deep_brackets_stays_text(value):
+    assert split_frontmatter(f"---\nsync: {value}\n---\n").fields == {"sync": value}
+
+
+def test_the_first_of_many_blocks_to_give_a_value_decides():
+    blocks = "".join(f"---\nkey{n}: a\nname: {n or ''}\n---\n" for n in range(300))
+    fields = split_frontmatter(blocks).fields
+    assert (len(fields), fields["name"]) == (301, "1")
+
+
+@pytest.mark.parametrize(
+    ("head", "line"), [("{}:\n\n", "- Do it now.\n"), ("|{}|\n|-|\n", "|b|\n")]
+)
+def test_a_huge_lead_is_not_copied_whole_and_its_statements_stay_too_long(head, line):
+    lengths = [len(said.text) for said in statements_in(head.format("a" * 50_000) + line * 100)]
+    assert len(lengths) == 100
+    assert all(MAX_FACT_CHARS < each < 2 * MAX_FACT_CHARS for each in lengths)
+
+
+def test_only_the_start_of_a_huge_heading_is_read():
+    (said,) = statements_in(f"## {'a' * MAX_TITLE_CHARS} never\nRound once.")
+    assert said.text == "Round once."
+
+
+def test_a_link_that_is_never_closed_is_no_pointer():
+    line = "- [a](" + ".md" * 100_000
+    assert without_pointers(f"{line}\n- [b](b.md#top)") == (f"{line}\n", [(2, "b.md")])
+
+
+def test_a_null_character_late_in_a_note_is_dropped_from_its_reason():
+    (draft,) = imported("tax.md", f"---\ntype: user\n---\n{'a' * 5_000}\n\nWhy: \x007\x00 cents")
+    assert draft.reason == "7 cents"
+
+
+def test_an_entity_with_a_huge_name_is_one_fault():
+    entity = {"name": "a" * 200_000, "observations": ["b"] * 100}
+    assert imported("memory.jsonl", json.dumps(entity)) == [
+        "The entity's name has over 1,000 characters. Shorten it."
+    ]
+
+
+def test_a_row_with_a_long_run_of_spaces_is_read():
+    text = '{"fact":' + " " * 300_000 + '"A."}\n{"fact": "B."}'
+    assert [draft.fact for draft in imported("a.jsonl", text)] == ["A.", "B."]
+
+
+@pytest.mark.parametrize("path", ["a\0b", "a\ud800b"])
+def test_a_path_that_no_file_can_have_is_left_out_of_a_hook(path):
+    given = {"paths": [path, "a.py"]}
+    signal = signal_of(cwd=path, transcript_path=path, tool_name="Edit", tool_input=given)
+    assert (signal.folder, signal.transcript) == (Path("/shop"), "")
+    assert signal.touches.paths == (Path("/shop/a.py"),)
+
+
+def test_half_a_character_in_an_events_name_does_not_cost_the_answer():
+    signal = signal_of("copilot", "postToolUse", hook_event_name="Post\ud800")
+    assert json.loads(context_for(signal, "Cents."))["additionalContext"] == "Cents."
+
+
+def test_half_a_character_for_a_number_is_refused():
+    with pytest.raises(Refused, match="`limit` must be a whole number"):
+        read_arguments(TOOLS["recall_memories"], {"limit": "\ud800"})
