@@ -139,3 +139,12 @@ def test_half_a_character_in_an_events_name_does_not_cost_the_answer():
 def test_half_a_character_for_a_number_is_refused():
     with pytest.raises(Refused, match="`limit` must be a whole number"):
         read_arguments(TOOLS["recall_memories"], {"limit": "\ud800"})
+
+
+@pytest.mark.parametrize("field", ["fact", "author", "created_at"])
+def test_an_exported_row_with_half_a_character_is_one_fault(field):
+    row = {"id": "a" * 20, "fact": "A.", "author": "a", "agent": "a"}
+    row |= {"created_at": "2027-01-01T00:00:00Z", field: "\ud800"}
+    assert imported("a.jsonl", json.dumps(row)) == [
+        r"The row holds half of a character, such as \ud800. Take that out."
+    ]

@@ -131,6 +131,10 @@ def exported_from(fields: dict[str, Any]) -> Exported | str:
     for name in ("citations", "notes", "paths", "tags"):
         given |= {name: [given[name]]} if isinstance(given.get(name), str) else {}
     try:
-        return msgspec.convert(given, Exported, strict=False)
-    except (msgspec.ValidationError, UnicodeError) as error:
+        row = msgspec.convert(given, Exported, strict=False)
+        msgspec.json.encode(row)  # Converting checks no text, and this reaches the anchors' too.
+    except msgspec.ValidationError as error:
         return f"{error}. Mend that field."
+    except UnicodeError:
+        return "The row holds half of a character, such as \\ud800. Take that out."
+    return row

@@ -1,0 +1,117 @@
+"""What `lorebus import` reads: instruction files, other tools' stores, and exports."""
+
+import json
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+
+from fuzz.target import Target, as_bytes, fixture, fixture_rows, tokens
+from lorebus.draft import Draft, notes_of, statement_of
+from lorebus.errors import Refused
+from lorebus.sources.exported import Exported
+from lorebus.sources.instructions import Document, document_of
+from lorebus.sources.names import names_in
+from lorebus.sources.pages import page_of
+from lorebus.sources.stores import Source, items_in, pointers_in
+from lorebus.sources.text import text_of
+
+_NOW = datetime(2027, 1, 1, tzinfo=UTC)
+
+
+def instructions(text: str) -> None:
+    document = document_of("web/AGENTS.md", as_bytes(text))
+    msgspec.json.decode(msgspec.json.encode(document), type=Document)  # As it is cached.
+    lines = text_of(as_bytes(text)).count("\n") + 1
+    for rule in document.rules:
+        assert 1 <= rule.start <= rule.end <= lines, "a rule cites lines that are not there"
+        names_in(rule.fact)
+
+
+def notes(text: str) -> None:
+    _import("MEMORY.md", text)
+
+
+def rows(text: str) -> None:
+    _import("memories.jsonl", text)
+
+
+def _import(name: str, text: str) -> None:
+    source = Source(name, Path("/nowhere/memory", name))
+    pointers_in(source, as_bytes(text))
+    for item in items_in(source, as_bytes(text)) or ():
+        content = item.content
+        if isinstance(content, Exported):
+            msgspec.json.encode((content, content.is_edited, content.memory().id))
+        draft = content.draft() if isinstance(content, Exported) else content
+        if isinstance(draft, Draft):
+            with suppress(Refused):
+                msgspec.json.encode((statement_of(draft, _NOW), notes_of(draft)))
+
+
+_RULES = """\
+# Shop
+
+## 1. Never
+
+- Use floats for **money**; see [the note](docs/tax.md "Tax") and `src/tax.py:3-9`.
+  - Not even in tests. <!-- why -->
+• Edit @docs/generated.md by hand
+
+## How to release
+
+Run these. In this order:
+
+1. Bump the version:
+```sh
+make bump
+```
+2. Tag it.
+
+> [!NOTE]
+> <summary>More</summary>
+
+| Command | Use |
+|---|---|
+| `make test` | Tests |
+"""
+_FRONTMATTERS = [
+    "---\napplyTo: 'src/**/*.{ts,tsx}, docs/**'\nalwaysApply: false\n---\n- Prices are cents.\n",
+    '---\npaths:\n  - "src/**"\nglobs: [a, "b"]\ndescription: >\n  Tax\n---\nRound once.\n',
+]
+_NOTES = [
+    "- [Tax](tax.md) - how it rounds\n- 2026-01-02: Prices are cents, see src/tax.py:3\n",
+    "---\nname: tax-rule\nmetadata:\n  type: feedback\n---\nRound once.\n\n**Why:** Cents.\n"
+    "**How to apply:** Always.\n",
+    "<repository_memories>\n**Tax**\n- Fact: Round once.\n- Citations: src/tax.py:3\n"
+    "</repository_memories>\n",
+]
+_ROWS = [
+    {"fact": "Cents.", "citations": ["a.py:1", {"path": "b.py"}], "tags": "x", "pin": True},
+    {"fact": "It fell.", "kind": "episodic", "happened_at": "2026-01-02T03:04:05Z"},
+    {"type": "entity", "name": "Tax", "observations": ["Rounds once"]},
+    {"type": "relation", "from": "Cart", "relationType": "uses", "to": "Tax"},
+    {
+        "results": [
+            {"memory": "Cents.", "categories": ["a"], "created_at": 1, "expiration_date": ""}
+        ]
+    },
+]
+_EXPORT = "formats/0.1.0/export.jsonl"
+_PAGES = [page_of(msgspec.convert(row, Exported)) for row in fixture_rows(_EXPORT)]
+_MARKDOWN = tokens(
+    "# > * ** ` `` ``` ~~~ [ ] ( ) ]( ![ < <a <a> <!-- --> | : @ @a/ { } , --- &a *a !!x \\ud800 "
+    '\\UFFFFFFFF %00 1. Why: Fact: **Tax** <summary> "\\ud800"',
+    *("- ", "\n- ", "\n  - ", "> ", "1. ", "\n\n", "\n---\n", "\na: ", ". A", "\\ ", "|-"),
+)
+
+TARGETS = {
+    "instructions": Target(instructions, [_RULES, *_FRONTMATTERS], _MARKDOWN),
+    "notes": Target(notes, [*_NOTES, *_NOTES, *_FRONTMATTERS, *_PAGES[:2]], _MARKDOWN),
+    "rows": Target(
+        rows,
+        [*map(json.dumps, _ROWS), json.dumps(_ROWS, indent=1), *fixture(_EXPORT).splitlines()],
+        tokens('{ } [ ] , : {"fact": {"a": null 1e999 \\ud800 ```json ```'),
+    ),
+}
