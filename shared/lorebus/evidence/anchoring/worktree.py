@@ -52,8 +52,10 @@ class WorkTree(Tree):
         if version is None:
             return super().read_words(path)
         words = kept.get(path, version)
-        if words is None and (words := super().read_words(path)):
-            kept.keep(path, version, words)
+        if words is None:
+            words = super().read_words(path)
+            if words:  # No words may mean that the read failed, and the next one may not.
+                kept.keep(path, version, words)
         return words
 
     def entries(self, folder: str) -> list[str] | None:
