@@ -70,10 +70,10 @@ class Writer:
 @contextmanager
 def writing(path: Path, repo: str) -> Iterator[Writer]:
     """An older file of that name stays until the new one is whole. `.gz` compresses."""
+    if os.path.exists(path) and not os.path.isfile(path):  # noqa: PTH110, PTH113
+        raise Refused(f"{path} is no plain file.\nName a file to write.")
     partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
     try:
-        if path.exists() and not path.is_file():
-            raise Refused(f"{path} is no plain file.\nName a file to write.")
         path.parent.mkdir(parents=True, exist_ok=True)
         with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             packed = gzip.GzipFile("", "wb", 3, file) if path.suffix == ".gz" else None

@@ -84,6 +84,7 @@ class BlockingLore:
     export_markdown = _blocking(Lore.export_markdown)
     import_files = _iterating(Lore.import_files)
     history = _blocking(Lore.history)
+    notice = _blocking(Lore.notice)
     position = _blocking(Lore.position)
     replay = _blocking(Lore.replay)
     log = _blocking(Lore.log)

@@ -19,6 +19,7 @@ from lorebus.errors import Refused
 from lorebus.evidence.checkout import NotARepository
 from lorebus.evidence.identity import checked_name
 from lorebus.flows import reading, recalling, resolving, revising, scopes
+from lorebus.flows.notices import notice_of
 from lorebus.flows.recalling import Request
 from lorebus.flows.workspace import Workspace
 from lorebus.home import Home, write_private
@@ -39,7 +40,15 @@ from lorebus.results import (
 )
 from lorebus.view.client import NodeClient
 from lorebus.view.launch import Notify
-from lorebus.view.questions import CitedPaths, Describe, LogFilter, Progress, Replayed, View
+from lorebus.view.questions import (
+    CitedPaths,
+    Describe,
+    HowItStands,
+    LogFilter,
+    Progress,
+    Replayed,
+    View,
+)
 
 if TYPE_CHECKING:
     from lorebus.analysis.job import Parameters, QueryLimits, SnapshotFormat
@@ -379,6 +388,11 @@ class Lore:
         """A memory's events, oldest first."""
         return await reading.history(await self._holder(memory_id), memory_id)
 
+    async def notice(self) -> str | None:
+        """Why the last answer may have been less than whole: the bus is away, or lost events."""
+        workspace = self._workspace
+        return notice_of(await workspace.view.ask(HowItStands(workspace.repo)), workspace.now())
+
     async def position(self) -> int:
         """The position of the log's newest event, for `watch` to go on from."""
         workspace = await self._ready()
@@ -391,7 +405,7 @@ class Lore:
         workspace = await self._ready()
         end = await self.position()
         start = end if after is None else max(after, 0)
-        if start > end:
+        if start > end and not await self.notice():  # Offline, the view may just be behind.
             raise Refused(
                 f"The log ends at position {end}, before {start}. It may have been replaced.\n"
                 "Watch after position 0 to read it from its start."

@@ -207,6 +207,10 @@ class Undone(msgspec.Struct, frozen=True, kw_only=True):
     steps: list[UndoStep]
     dry_run: bool
     queued: bool = False
+    # Not among the steps: their writes that arrived in that time but claim an earlier one, and
+    # whatever waits in this machine's outbox.
+    backdated: int = 0
+    unsent: int = 0
 
 
 class Joined(msgspec.Struct, frozen=True, kw_only=True):
@@ -224,6 +228,8 @@ class Left(msgspec.Struct, frozen=True, kw_only=True):
     url: str
     # Events that were brought to the local log: writes that never arrived, or with `keep` all.
     events: int
+    # Where the team's log was saved, because its bus was out of reach.
+    backup: str | None = None
 
 
 class OutboxWrite(msgspec.Struct, frozen=True, kw_only=True):

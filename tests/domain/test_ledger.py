@@ -3,10 +3,12 @@ from itertools import pairwise
 
 import pytest
 
-from lorebus.domain.events import Replaced
+from lorebus.domain.events import Receipt, Replaced
 from lorebus.domain.evidence_sets import MAX_EVIDENCE_SETS, predecessors
 from lorebus.domain.expiry import live_revisions, shown_revision, status
 from lorebus.domain.ids import conflict_id
+from lorebus.domain.ledger import Ledger
+from tests.support import events
 from tests.support.events import (
     FACT,
     cite,
@@ -179,3 +181,14 @@ def test_sets_of_evidence_stay_few_and_keep_their_line_back_to_the_first():
     assert len(sets) == MAX_EVIDENCE_SETS
     assert predecessors(sets, sets[-1]) == list(reversed(sets[:-1]))
     assert (sets[0].id, sets[-1].id) == ("m1", "v29")
+
+
+def test_erasing_a_memory_spares_one_that_an_undo_has_parted_from_it():
+    log = [
+        events.created("m1"),
+        events.corrected("c1", "Two."),
+        events.created("m2", "Two."),
+        events.undone("u1", ("c1",)),
+        events.erased("x1", "m1"),
+    ]
+    assert list(Ledger.of([(each, Receipt("dev", each.at)) for each in log]).memories) == ["m2"]

@@ -81,3 +81,12 @@ def test_a_member_brings_back_a_lost_log_if_it_may_write_as_its_authors(members,
     member.lore.join_team(server.url, Login(user="admin", password="pw"))
     member.lore.restore(path)
     assert member.lore.replay().digest == digest
+
+
+def test_a_restore_publishes_nothing_of_an_erased_memory(repo, tmp_path):
+    memory_id = repo.lore.remember(FACT, citations=CITE).id
+    repo.lore.backup(tmp_path / "log.jsonl")
+    repo.lore.forget(memory_id, erase=True)
+    assert repo.lore.restore(tmp_path / "log.jsonl").published == 0
+    with pytest.raises(Refused, match="no plain file"):
+        repo.lore.backup(".")

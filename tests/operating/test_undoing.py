@@ -1,8 +1,10 @@
+import json
 from datetime import UTC, datetime
 
 import pytest
 
 from lorebus import LogFilter, Refused
+from tests.support import plain_nats
 from tests.support.repos import CITE, FACT
 
 
@@ -43,3 +45,29 @@ def test_a_memory_that_someone_else_has_restated_is_kept(repo):
     assert (step.action, repo.facts()) == ("keep", [FACT])
     with pytest.raises(Refused, match="Name an author"):
         repo.lore.undo(LogFilter())
+
+
+def test_undoing_ones_own_writes_twice_does_not_bring_them_back(repo):
+    memory_id, whose = (
+        repo.lore.acting_as("other").remember("One.").id,
+        LogFilter(agents=("python",)),
+    )
+    repo.lore.correct(memory_id, "Two.")
+    assert [len(repo.lore.undo(whose, dry_run=False).steps) for _ in range(2)] == [1, 0]
+    assert repo.facts() == ["One."]
+
+
+def test_a_write_that_claims_an_earlier_time_is_counted_and_can_be_reached(repo):
+    since, event = datetime.now(UTC), json.dumps(plain_nats.event(repo, fact="One.", pinned=True))
+    plain_nats.with_jetstream(
+        repo,
+        lambda jetstream, bus: jetstream.publish(
+            bus.subject.replace(">", "ci.memory-created"),
+            event.encode(),
+            headers={"Lorebus-Recorded": str(10**18)},
+        ),
+    )
+    plan = repo.lore.undo(LogFilter(authors=("ci",), since=since))
+    assert (plan.steps, plan.backdated) == ([], 1)
+    repo.lore.undo(LogFilter(authors=("ci",), since=since, by_arrival=True), dry_run=False)
+    assert repo.facts() == []

@@ -13,6 +13,7 @@ from lorebus.bus.codec import Message, encode
 from lorebus.bus.subjects import event_subject
 from lorebus.domain.digest import digest
 from lorebus.domain.events import ConflictRaised, ConflictResolved, MemoryMerged, Replaced
+from lorebus.domain.retractions import fingerprint
 from lorebus.flows.presenting import unchecked
 from lorebus_services.projector.fold import Fold
 from lorebus_services.projector.view_file import ViewFile
@@ -61,7 +62,13 @@ any_event = st.one_of(
     st.builds(events.paired, st.just(ConflictResolved), *pair, keep=st.tuples(memory_ids)),
     st.builds(events.pinned, new_id, memory_ids, pinned=st.booleans()),
     st.builds(events.forgotten, new_id, memory_ids),
-    st.builds(events.erased, new_id, memory_ids),
+    st.builds(
+        events.erased,
+        new_id,
+        memory_ids,
+        fingerprints=st.tuples(facts.map(fingerprint)),
+        spared=st.tuples(memory_ids),
+    ),
     st.builds(events.undone, new_id, st.lists(event_ids, max_size=3).map(tuple)),
     st.sampled_from([b"{", b"\xff"]),
 )
@@ -134,6 +141,17 @@ def test_any_batching_with_repeats_and_crashes_gives_the_clean_replay(both, data
         file.close()
     assert state(fold) == state(stored) == state(replayed(clean))
     assert stored.logged.retractions == fold.logged.retractions
+
+
+@settings(max_examples=150)
+@given(logs(), st.integers(1, 8))
+def test_a_fold_that_is_remade_along_the_way_ends_like_one_replay(both, step):
+    log, fold = both[1], Fold.empty(events.REPO)
+    for end in range(step, len(log) + step, step):
+        fold.apply(log[:end])
+        fold = settled(fold, log[:end])
+    once = settled(replayed(log), log)
+    assert state(fold)[-1] == state(once)[-1]
 
 
 @settings(max_examples=150)

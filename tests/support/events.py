@@ -44,8 +44,8 @@ def forgotten(event_id="f1", memory_id="m1", on=0):
     return events.MemoryForgotten(id=event_id, at=day(on), repo=REPO, memory_id=memory_id)
 
 
-def erased(event_id, memory_id="m1"):
-    return events.MemoryErased(id=event_id, at=day(0), repo=REPO, memory_id=memory_id)
+def erased(event_id, memory_id="m1", **fields):
+    return events.MemoryErased(id=event_id, at=day(0), repo=REPO, memory_id=memory_id, **fields)
 
 
 def undone(event_id, event_ids):

@@ -62,7 +62,11 @@ def with_lore(**on_failure: object) -> Callable[[Body], Callable[..., int | None
             async def run() -> int | None:
                 who = functools.partial(Lore, repo=repo, agent=agent, session=session)
                 async with who(notify=output.note, progress=output.progress) as lore:
-                    return await body(lore, output, **arguments)
+                    status = await body(lore, output, **arguments)
+                    if _reads_the_view(arguments):
+                        with suppress(LorebusError):
+                            output.lines(filter(None, [await lore.notice()]), err=True)
+                    return status
 
             output.on_failure = dict(on_failure)
             return asyncio.run(run())
@@ -72,6 +76,14 @@ def with_lore(**on_failure: object) -> Callable[[Body], Callable[..., int | None
         return command if filters else _agent_option(_session_option(command))
 
     return decorate
+
+
+def _reads_the_view(arguments: dict[str, Any]) -> bool:
+    """And has no notice of its own, as `recall` has. A review from an export needs no node."""
+    name = click.get_current_context().command.name
+    return name in ("check", "list", "review", "conflicts", "backup") and not arguments.get(
+        "memories"
+    )
 
 
 def complete_id(ctx: click.Context, _: click.Parameter, start: str) -> list[CompletionItem]:

@@ -20,6 +20,11 @@ EVENTS_PER_STEP = 500
 RETRY_SECONDS = 0.5
 OFFLINE_WAIT_SECONDS = 0.1
 
+_ORPHANED = (
+    "The team's log was replaced, and lacks the memory that this write is about.\n"
+    "Have the log restored: `lorebus doctor` says how."
+)
+
 log = logging.getLogger(__name__)
 
 
@@ -90,9 +95,10 @@ class Courier:
         with suppress(Forbidden):  # Each write meets that below.
             await bus.link()
         rows = (await asyncio.to_thread(seat.outbox.waiting))[:EVENTS_PER_STEP]
-        sent, refusals = set[str](), dict[str, str]()
+        sent, refusals = set[str](), await self._orphans(seat, rows)
+        rows_to_send = [each for each in rows if each.id not in refusals]
         try:
-            await _send_each(seat, bus, rows, sent, refusals)
+            await _send_each(seat, bus, rows_to_send, sent, refusals)
         finally:
             if sent:  # First into the view, so that their writer never finds them missing.
                 with suppress(LorebusError):
@@ -101,6 +107,15 @@ class Courier:
                 await asyncio.to_thread(seat.outbox.settle, sent, refusals)
         if refusals:
             log.warning("The bus refused %d queued events of %s", len(refusals), seat.folder.name)
+
+    async def _orphans(self, seat: Seat, rows: list[Queued]) -> dict[str, str]:
+        """Writes about memories that went with a lost log. Sent now, they would change nothing."""
+        async with self._projector.using(seat.repo) as answers:
+            fold = await answers.projection.current(lambda *_: None)
+            if not await answers.losses.count(fold):
+                return {}
+        known = fold.ledger.memories.keys() | fold.ledger.retractions.erased
+        return {each.id: _ORPHANED for each in rows if not known.issuperset(each.memory_ids)}
 
 
 async def _send_each(

@@ -9,16 +9,17 @@ import time
 from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
+
+from msgspec.structs import replace
 
 from lorebus.bus.codec import encode
 from lorebus.bus.deleting import delete, still_holds
 from lorebus.bus.link import ApiError, Bus
 from lorebus.bus.publish import publish
 from lorebus.bus.rights import Forbidden
-from lorebus.domain.events import MemoryErased
 from lorebus.domain.ids import derived_id
+from lorebus.domain.retractions import Retractions
 from lorebus.errors import LorebusError
 from lorebus.former_names import former_names
 from lorebus.home import Home, write_private
@@ -91,6 +92,7 @@ class Eraser:
     async def _sweep_machine(
         self, projection: Projection, seat: Seat, erased: set[str], progress: Progress
     ) -> None:
+        retractions = projection.stored.fold.logged.retractions.copy()
         await asyncio.to_thread(seat.outbox.erase, erased)
         await asyncio.to_thread(
             remove_copies, self._home, projection.stored.file, seat.repo, erased
@@ -98,24 +100,22 @@ class Eraser:
         if seat.membership():
             before_joining = await self._projector.open_local(seat.repo)
             try:
-                await self._erase_copies(before_joining, erased, progress)
+                await self._erase_copies(before_joining, retractions, progress)
             finally:
                 await before_joining.close()
         for name in former_names(self._home, seat.repo):
             if Seat(self._home, name).membership() is None:
                 async with self._projector.using(name) as former:
-                    await self._erase_copies(former.projection, erased, progress)
+                    await self._erase_copies(former.projection, retractions, progress)
         write_private(_swept_mark(projection), _signature(erased))
 
-    async def _erase_copies(self, local: Projection, erased: set[str], progress: Progress) -> None:
+    async def _erase_copies(
+        self, local: Projection, retractions: Retractions, progress: Progress
+    ) -> None:
         """In a log of this machine that the memories were copied from."""
-        fold, now = await local.current(progress), datetime.now(UTC)
-        tombstones = [
-            MemoryErased(
-                id=derived_id("erased", each), at=now, repo=fold.repo, agent="node", memory_id=each
-            )
-            for each in erased & fold.logged.memories.keys()
-        ]
+        fold, erased = await local.current(progress), retractions.erased
+        own = [each.event for each in retractions.tombstones.values()]
+        tombstones = [replace(each, repo=fold.repo) for each in own if fold.logged.reached_by(each)]
         await publish(self._local_bus, fold.repo, [encode(each) for each in tombstones])
         await local.current(progress)
         await asyncio.to_thread(remove_copies, self._home, local.stored.file, fold.repo, erased)

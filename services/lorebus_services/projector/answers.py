@@ -6,19 +6,19 @@ from typing import assert_never
 
 from msgspec.structs import replace
 
-from lorebus.domain.ids import text_key
 from lorebus.domain.ledger import Ledger
+from lorebus.domain.retractions import fingerprint
 from lorebus.domain.state import Entry, MemoryState
 from lorebus.view import questions
-from lorebus.view.questions import Cut, Dispute, Progress, RepoQuestion, ViewStatus
+from lorebus.view.questions import Cut, Dispute, Progress, RepoQuestion, Standing, ViewStatus
 from lorebus_services.projector import log_answers
 from lorebus_services.projector.fold import Fold
+from lorebus_services.projector.losses import Losses
 from lorebus_services.projector.model.model import Model
 from lorebus_services.projector.projection import Projection
 from lorebus_services.projector.rewinding import earlier_fold
 from lorebus_services.projector.search.neighbours import related
 from lorebus_services.projector.search.searcher import Searcher
-from lorebus_services.projector.stored_fold import REPLACED_SUFFIX
 
 MAX_ID_MATCHES = 10
 
@@ -26,6 +26,7 @@ MAX_ID_MATCHES = 10
 class Answers:
     def __init__(self, projection: Projection, model: Model) -> None:
         self.projection, self._searcher = projection, Searcher(model)
+        self.losses = Losses(projection.stored.file.path)
 
     async def close(self) -> None:
         self._searcher.close()
@@ -35,13 +36,17 @@ class Answers:
         if isinstance(question, questions.Replay):
             run = log_answers.verify if question.verify else log_answers.replay
             return await run(self.projection, progress)
+        if isinstance(question, questions.HowItStands):
+            return await self._standing()
         fold = await self.projection.current(progress, in_a_hurry=_is_for_a_briefing(question))
         if not isinstance(question, questions.Describe):
             self.projection.require_read_right()
         match question:
             case questions.Search():
                 found = await self._searcher.search(fold, question, progress)
-                return replace(found, team=self.projection.team_state())
+                return replace(found, standing=await self._standing())
+            case questions.Tombstones():
+                return fold.logged.retractions.as_foresight()
             case questions.Unseen(event_ids=ids):
                 return [each for each in ids if each not in fold.logged.event_ids]
             case questions.Relate():
@@ -85,15 +90,20 @@ class Answers:
         kept = (m for m in memories if m.id not in fold.ledger.retractions.erased)
         return [fold.ledger.entry(memory, now) for memory in kept]
 
+    async def _standing(self) -> Standing:
+        lost_events = await self.losses.count(self.projection.stored.fold)
+        return Standing(self.projection.team_state(), lost_events)
+
     async def _describe(self, now: datetime, progress: Progress) -> ViewStatus:
         lag = await self.projection.save_now(progress)
         fold, path = self.projection.stored.fold, self.projection.stored.file.path
-        replaced = path.with_suffix(REPLACED_SUFFIX)
+        lost_events, replaced = await self.losses.count(fold), self.losses.path
         return ViewStatus(
             path=str(path),
             gaps=0 if fold.logged.retractions.erased else fold.mark.position - fold.counts.total(),
             erasure_pending=len(fold.doomed),
             replaced=str(replaced) if replaced.exists() else None,
+            lost_events=lost_events,
             lag=lag,
             unembedded=self._searcher.backlog,
             position=fold.mark.position,
@@ -111,11 +121,11 @@ def _is_for_a_briefing(question: RepoQuestion) -> bool:
 
 def _doomed(ledger: Ledger, memory_id: str) -> list[MemoryState]:
     family = {each.id: each for each in ledger.family(memory_id)}
-    said = {text_key(each.fact, ()) for memory in family.values() for each in memory.revisions}
+    said = {fingerprint(each.fact) for memory in family.values() for each in memory.revisions}
     twins = (
         memory
         for memory in ledger.memories.values()
-        if any(text_key(each.fact, ()) in said for each in memory.revisions)
+        if any(fingerprint(each.fact) in said for each in memory.revisions)
     )
     return list((family | {each.id: each for each in twins}).values())
 

@@ -102,8 +102,8 @@ class Fold:
         if isinstance(event, SetAside):
             disposition = "set-aside"
         elif isinstance(event, Unknown):
-            is_kept = self.logged.admits([event.about] if event.about else [])
-            disposition = "unknown" if is_kept else "erased"
+            disposition = "erased" if event.about in self.logged.retractions.erased else "unknown"
+            self.logged.note_mention([event.about] if event.about else [])
         else:
             disposition = self.logged.apply(event, receipt)
         if disposition == "erased":

@@ -8,14 +8,13 @@ from msgspec.structs import replace
 from lorebus.bus.codec import Message
 from lorebus.domain.digest import digest
 from lorebus.domain.ledger import Ledger
-from lorebus.errors import Refused
+from lorebus.errors import Refused, Unavailable
 from lorebus.view.questions import Cut, LogFilter, LogPage, Progress, ReadLog, Replayed
 from lorebus_services.projector import log_reading
 from lorebus_services.projector.fold import Fold
 from lorebus_services.projector.projection import Projection
 from lorebus_services.projector.rewinding import write_earlier
-from lorebus_services.projector.stored_fold import REPLACED_SUFFIX
-from lorebus_services.projector.view_file import Damaged, ViewFile
+from lorebus_services.projector.view_file import REPLACED_SUFFIX, Damaged, ViewFile
 
 
 async def replay(projection: Projection, progress: Progress) -> Replayed:
@@ -34,7 +33,12 @@ async def rewind(projection: Projection, cut: Cut, progress: Progress) -> Replay
     """The file lies beside the live view, under its name, where an erasure finds it."""
     when = f"{cut.time:%Y%m%dT%H%M%S}Z" if cut.time else cut.position
     path = projection.stored.file.path.with_suffix(f".until-{when}.duckdb")
+    before = projection.stored.fold
+    erasures = len(before.logged.retractions.tombstones)
     earlier = await write_earlier(projection, cut, path, progress)
+    if before.is_outdated or len(projection.stored.fold.logged.retractions.tombstones) != erasures:
+        path.unlink(missing_ok=True)
+        raise Unavailable("An erasure or an undo came between.\nTry again in a moment.")
     return replace(await _summary(earlier), path=str(path))
 
 

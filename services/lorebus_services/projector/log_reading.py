@@ -45,10 +45,13 @@ def logged(file: ViewFile, wanted: LogFilter, limit: int | None = None) -> list[
     given = {
         n: list(v) if isinstance(v, tuple) else v for n, v in values.items() if v not in ((), None)
     }
+    conditions = " AND ".join(_CONDITIONS[name] for name in given)
+    if wanted.by_arrival:
+        conditions = conditions.replace(_DATED, "recorded_ns")
     query = f"""
         SELECT position, recorded_ns, subject, encode(payload), first_recorded_ns,
                disposition, problem
-        FROM log WHERE {" AND ".join(_CONDITIONS[name] for name in given)}
+        FROM log WHERE {conditions}
         ORDER BY position DESC {"" if limit is None else f"LIMIT {limit:d}"}
     """
     return [Logged(Message(*row[:5]), *row[5:]) for row in reversed(file.run(query, given))]

@@ -87,10 +87,10 @@ class SnapshotShelf:
 class _Making:
     def __init__(self, projection: Projection, folder: Path, progress: Progress) -> None:
         self.folder, self._projection, self._progress = folder, projection, progress
-        self.erased = len(projection.stored.fold.logged.retractions.erased)
+        self.erased = len(projection.stored.fold.logged.retractions.tombstones)
 
     def require_no_erasure(self) -> None:
-        if len(self._projection.stored.fold.logged.retractions.erased) != self.erased:
+        if len(self._projection.stored.fold.logged.retractions.tombstones) != self.erased:
             raise _Overtaken
 
     def path_of(self, extent: Extent) -> Path:

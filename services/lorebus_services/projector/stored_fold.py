@@ -9,10 +9,7 @@ from typing import Self, TypeVar
 
 from lorebus.errors import Unavailable
 from lorebus_services.projector.fold import Fold
-from lorebus_services.projector.view_file import Damaged, ViewFile
-
-# The view of a log that was replaced may be the last copy of its events.
-REPLACED_SUFFIX = ".replaced"
+from lorebus_services.projector.view_file import REPLACED_SUFFIX, Damaged, ViewFile
 
 T = TypeVar("T")
 

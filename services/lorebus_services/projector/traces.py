@@ -15,8 +15,7 @@ from lorebus_services.projector import log_reading
 from lorebus_services.projector.fold import Fold
 from lorebus_services.projector.model.vector_cache import erase_vectors
 from lorebus_services.projector.search.index import text_of
-from lorebus_services.projector.stored_fold import REPLACED_SUFFIX
-from lorebus_services.projector.view_file import Damaged, ViewFile
+from lorebus_services.projector.view_file import REPLACED_SUFFIX, Damaged, ViewFile
 
 
 async def remove_vectors(home: Home, fold: Fold) -> None:
@@ -41,9 +40,10 @@ def remove_copies(home: Home, view: ViewFile, repo: str, erased: Collection[str]
     shutil.rmtree(home.snapshots, ignore_errors=True)
     for answers in (home.llm_cache / repo_key(repo)).glob("*/answers"):
         shutil.rmtree(answers, ignore_errors=True)
-    for pattern in ("until-*", "damaged"):
+    for pattern in ("until-*", "damaged", "replaced-*"):
         for path in home.views.glob(f"{view.path.stem}.{pattern}"):
-            path.unlink(missing_ok=True)
+            with suppress(OSError):  # What is being written is dropped by its writer.
+                path.unlink()
     replaced = view.path.with_suffix(REPLACED_SUFFIX)
     if replaced.exists() and _may_hold(replaced, repo, erased):
         ViewFile(replaced, repo).discard()

@@ -31,6 +31,8 @@ from lorebus.domain.state import Conflict, MemoryState
 from lorebus.errors import DiskTrouble, Unavailable
 from lorebus_services.projector.rows import Commit
 
+# The view of a log that was replaced may be the last copy of its events.
+REPLACED_SUFFIX = ".replaced"
 FETCH_ROWS = 2_000
 MIN_POSITION_TO_PACK = 10_000
 PIECE_BYTES = 4 * 2**20
@@ -47,7 +49,7 @@ _SETTINGS: dict[str, Any] = {
 _TABLES = ("log", "memory_states", "conflict_states")
 _LINES = "(SELECT unnest(string_split($lines, chr(10))) AS line)"
 _STRAYS = """
-    SELECT memory_id FROM log WHERE memory_id IS NOT NULL
+    SELECT memory_id FROM log WHERE memory_id IS NOT NULL AND type <> 'memory-erased'
     UNION SELECT other_memory_id FROM log WHERE other_memory_id IS NOT NULL
     EXCEPT SELECT id FROM memory_states
 """
@@ -120,7 +122,10 @@ class ViewFile:
                 self._connection.execute("PRAGMA disable_checkpoint_on_shutdown")
         self.close()
         if keep_as and self.path.exists():
-            self.path.replace(self.path.with_suffix(keep_as))
+            kept = self.path.with_suffix(keep_as)
+            if keep_as == REPLACED_SUFFIX and kept.exists():  # Its events are still missing.
+                kept.replace(f"{kept}-{kept.stat().st_mtime_ns}")
+            self.path.replace(kept)
         for leftover in (self.path, Path(f"{self.path}.wal")):
             leftover.unlink(missing_ok=True)
 
@@ -186,8 +191,8 @@ class ViewFile:
 
 
 def remove_views(path: Path) -> None:
-    """A view that nobody has open, and what was kept of its forerunners."""
-    for each in path.parent.glob(f"{path.stem}.*"):
+    """A view that nobody has open, with its copies. That of a lost log stays."""
+    for each in set(path.parent.glob(f"{path.stem}.*")) - {path.with_suffix(REPLACED_SUFFIX)}:
         shutil.rmtree(each, ignore_errors=True)
         each.unlink(missing_ok=True)
 

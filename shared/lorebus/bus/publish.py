@@ -24,6 +24,7 @@ DISK_RESERVE_BYTES = 4 * 2**20
 # nats-py leaves headers out of its own check, and a message that is too large ends the link.
 HEADER_BYTES = 512
 MESSAGE_TOO_LARGE = 10054
+_FULL = ("maximum bytes exceeded", "maximum messages exceeded", "resource limits exceeded")
 
 
 class NotAcknowledged(Unavailable):
@@ -60,6 +61,10 @@ async def _send(link: Link, repo: str, event: Outgoing) -> None:
     except ApiError as error:
         if error.code == MESSAGE_TOO_LARGE:
             raise TooLarge(link, event) from error
+        if link.address.is_team and any(each in str(error) for each in _FULL):
+            raise Forbidden(
+                f"The log at {link.url} is full. {error}.\nAsk its operator."
+            ) from error
         raise
 
 

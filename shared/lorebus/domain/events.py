@@ -185,8 +185,10 @@ class MemoryErased(Envelope, frozen=True, kw_only=True, tag="memory-erased"):
     """A tombstone. Every earlier and later event of this memory is dropped, and then deleted."""
 
     memory_id: Id
-    # Short hashes of what it said, by which a write from before this one is known when it is late.
+    # Short hashes of what it said. A memory that was created in such words by now goes with it,
+    # wherever in the log it lands, unless it is spared.
     fingerprints: Annotated[tuple[Label, ...], Meta(max_length=1_000)] = ()
+    spared: tuple[Id, ...] = ()
 
 
 class EventsUndone(Envelope, frozen=True, kw_only=True, tag="events-undone"):

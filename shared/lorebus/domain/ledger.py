@@ -36,11 +36,11 @@ from lorebus.domain.events import (
 from lorebus.domain.evolve import absorb, begin, evolve, settle
 from lorebus.domain.expiry import is_live
 from lorebus.domain.ids import conflict_id
-from lorebus.domain.retractions import Retractions
+from lorebus.domain.retractions import Retractions, Tombstone, fingerprint
 from lorebus.domain.shelves import EventIds, Memories
 from lorebus.domain.state import Conflict, Entry, MemoryState, Revision, RevisionRef, Side
 
-FOLD_VERSION = 2
+FOLD_VERSION = 3
 
 Outcome = Literal["applied", "repeat", "undone", "erased"]
 
@@ -72,6 +72,7 @@ class Ledger:
         self.conflicts: dict[str, Conflict] = {}
         self.event_ids = EventIds(event_ids)
         self._merged: set[str] = set()
+        self._first_said: dict[str, tuple[str, ...]] = {}
         self._by_text: defaultdict[str, list[RevisionRef]] = defaultdict(list)
         self._conflicts_of: defaultdict[str, list[str]] = defaultdict(list)
         self._uncompared: list[RevisionRef] = []
@@ -97,10 +98,11 @@ class Ledger:
         return ledger
 
     def apply(self, event: Event, receipt: Receipt) -> Outcome:
-        if isinstance(event, MemoryCreated) and self._repeats_erased(event, receipt):
-            self._erase(event.memory_id or event.id)
-        if not (isinstance(event, MemoryErased) or self.admits(memory_ids_of(event))):
+        if self.retractions.erases(event, receipt.time_of(event)):
+            self._changes.has_retractions = True
             return "erased"
+        if not isinstance(event, MemoryErased):
+            self.note_mention(memory_ids_of(event))
         if event.id in self.event_ids:
             return "repeat"
         self.event_ids.add(event.id)
@@ -116,20 +118,23 @@ class Ledger:
             self._evolve(event, receipt)
         return "applied"
 
-    def admits(self, memory_ids: Iterable[str]) -> bool:
-        """Whether an event about these memories may be kept."""
+    def note_mention(self, memory_ids: Iterable[str]) -> None:
         for memory_id in memory_ids:
-            if memory_id in self.retractions.erased:
-                return False
             if memory_id not in self.memories:
                 self._strays.add(memory_id)
-        return True
+
+    def reached_by(self, tombstone: MemoryErased) -> set[str]:
+        """The ids that have events here which it may erase."""
+        said = (each for text in tombstone.fingerprints for each in self._first_said.get(text, ()))
+        is_known = tombstone.memory_id in self.memories or tombstone.memory_id in self._strays
+        return set(said).difference(tombstone.spared).union([tombstone.memory_id] * is_known)
 
     def fork(self) -> "Ledger":
         """A copy to try events on. States are immutable, so only the containers are copied."""
         other = Ledger(retractions=self.retractions.copy())
         other.memories, other.conflicts = self.memories.copy(), dict(self.conflicts)
         other.event_ids, other._merged = self.event_ids.copy(), set(self._merged)
+        other._first_said = dict(self._first_said)
         other._by_text.update((key, list(refs)) for key, refs in self._by_text.items())
         other._conflicts_of.update((key, list(ids)) for key, ids in self._conflicts_of.items())
         return other
@@ -185,29 +190,24 @@ class Ledger:
                 taken.append(side)
         return taken
 
-    def _repeats_erased(self, event: MemoryCreated, receipt: Receipt) -> bool:
-        is_late = self.retractions.was_erased_since(event.fact, receipt.time_of(event))
-        return is_late and (event.memory_id or event.id) not in self.memories
-
     def _retract(self, event: MemoryErased | EventsUndone, receipt: Receipt) -> None:
-        self._changes.has_retractions = True
-        if isinstance(event, MemoryErased):
-            self._erase(event.memory_id)
-            texts, time = self.retractions.erased_texts, receipt.time_of(event)
-            texts.update((each, max(time, texts.get(each, time))) for each in event.fingerprints)
-        elif event.id not in self.retractions.undos:
-            self.retractions.undos[event.id] = event.event_ids
-            self.retractions.is_outdated = True
-
-    def _erase(self, memory_id: str) -> None:
-        """Until the fold is made again, it is at least hidden."""
-        if memory_id in self.retractions.erased:
+        retractions, self._changes.has_retractions = self.retractions, True
+        if event.id in retractions.tombstones or event.id in retractions.undos:
             return
-        family, self._changes.has_retractions = self.family(memory_id), True
-        self.retractions.is_outdated |= bool(family) or memory_id in self._strays
-        self.retractions.erased.update([memory_id], (each.id for each in family))
-        for memory in family:
-            self._put(replace(memory, forgotten=True))
+        if isinstance(event, MemoryErased):
+            retractions.bury(Tombstone(event, receipt.time_of(event)))
+            self._hide(self.reached_by(event))
+        else:
+            retractions.undos[event.id] = event.event_ids
+            retractions.is_outdated = True
+
+    def _hide(self, memory_ids: Iterable[str]) -> None:
+        """Until the fold is made again without them."""
+        for memory_id in memory_ids:
+            self.retractions.is_outdated |= memory_id in self.memories or memory_id in self._strays
+            if memory := self.memories.get(memory_id):
+                self.retractions.erased.add(memory_id)
+                self._put(replace(memory, forgotten=True))
 
     def _create(self, event: MemoryCreated, receipt: Receipt) -> None:
         memory = begin(event, receipt, len(self.memories))
@@ -289,7 +289,10 @@ class Ledger:
 
     def _put(self, memory: MemoryState) -> None:
         known = self.memories.get(memory.id)
-        self._strays.discard(memory.id)
+        if known is None:
+            self._strays.discard(memory.id)
+            said = fingerprint(memory.revisions[0].fact)
+            self._first_said[said] = (*self._first_said.get(said, ()), memory.id)
         if memory.merged_into:
             self._merged.add(memory.id)
         else:

@@ -5,12 +5,14 @@ for that, so it notes that it is outdated. It is then made again, knowing them f
 """
 
 from datetime import datetime
+from functools import cached_property
 
 import msgspec
 
+from lorebus.domain.events import Event, MemoryCreated, MemoryErased, memory_ids_of
 from lorebus.domain.ids import text_key
 
-# Too short to give a text away, and long enough that a late write hardly ever matches by chance.
+# Too short to give a text away, and long enough that another hardly ever matches by chance.
 FINGERPRINT_CHARS = 8
 
 
@@ -18,12 +20,19 @@ def fingerprint(fact: str) -> str:
     return text_key(fact, ())[:FINGERPRINT_CHARS]
 
 
-class Retractions(msgspec.Struct):
-    erased: set[str] = set()
-    # When the text with each fingerprint was erased. It may be said anew after that.
-    erased_texts: dict[str, datetime] = {}
-    # Each undoing event and what it names, in the log's order.
+class Tombstone(msgspec.Struct, frozen=True):
+    event: MemoryErased
+    at: datetime
+
+
+class Retractions(msgspec.Struct, dict=True):
+    """Whether an event is erased depends on it and the tombstones alone, never on the state."""
+
+    # Each by its event's id, in the log's order.
+    tombstones: dict[str, Tombstone] = {}
     undos: dict[str, tuple[str, ...]] = {}
+    # The memories that the tombstones name, and those that were found to say the same.
+    erased: set[str] = set()
     is_outdated: bool = False
 
     def undone(self) -> set[str]:
@@ -33,13 +42,34 @@ class Retractions(msgspec.Struct):
                 undone.update(event_ids)
         return undone
 
-    def was_erased_since(self, fact: str, said_at: datetime) -> bool:
-        erased_at = self.erased_texts.get(fingerprint(fact)) if self.erased_texts else None
-        return erased_at is not None and said_at <= erased_at
+    def bury(self, tombstone: Tombstone) -> None:
+        self.tombstones[tombstone.event.id] = tombstone
+        self.erased.add(tombstone.event.memory_id)
+        vars(self).pop("_by_fingerprint", None)
+
+    def erases(self, event: Event, time: datetime) -> bool:
+        """Ask in the log's order: a creation tells whether its memory's later events are erased."""
+        if not self.tombstones or isinstance(event, MemoryErased):
+            return False
+        if isinstance(event, MemoryCreated):
+            memory_id = event.memory_id or event.id
+            for each in self._by_fingerprint.get(fingerprint(event.fact), ()):
+                if time <= each.at and memory_id not in each.event.spared:
+                    self.erased.add(memory_id)
+        return not self.erased.isdisjoint(memory_ids_of(event))
 
     def copy(self) -> "Retractions":
-        return Retractions(set(self.erased), dict(self.erased_texts), dict(self.undos))
+        return Retractions(dict(self.tombstones), dict(self.undos), set(self.erased))
 
     def as_foresight(self) -> "Retractions":
-        """What the next fold must know from its start. Texts count only after their tombstone."""
-        return Retractions(erased=set(self.erased), undos=dict(self.undos))
+        """What the next fold must know from its start."""
+        named = {each.event.memory_id for each in self.tombstones.values()}
+        return Retractions(dict(self.tombstones), dict(self.undos), named)
+
+    @cached_property
+    def _by_fingerprint(self) -> dict[str, list[Tombstone]]:
+        found: dict[str, list[Tombstone]] = {}
+        for tombstone in self.tombstones.values():
+            for each in tombstone.event.fingerprints:
+                found.setdefault(each, []).append(tombstone)
+        return found

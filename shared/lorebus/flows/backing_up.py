@@ -16,22 +16,34 @@ from lorebus.bus.publish import publish
 from lorebus.bus.retry import patiently
 from lorebus.domain.events import type_of
 from lorebus.errors import Refused, Unavailable
-from lorebus.flows.copying import EVENTS_PER_STEP, lacking
+from lorebus.flows.copying import EVENTS_PER_STEP, Lacking
 from lorebus.flows.log_reading import pages
 from lorebus.flows.workspace import Workspace
 from lorebus.results import Copied
 from lorebus.team.probing import require_right_to_write
-from lorebus.view.questions import LogFilter
+from lorebus.view.questions import Describe, LogFilter
 
-_KEPT = LogFilter(dispositions=("applied", "undone", "unknown"))
+KEPT = LogFilter(dispositions=("applied", "undone", "unknown"))
 
 
 async def back_up(workspace: Workspace, path: Path, *, replaced: bool) -> Copied:
     """From the view, so that any member can save a team's log after its server is lost."""
+    if path.is_file() and not replaced:
+        await _require_whole(workspace, path)
     with backup_file.writing(path, workspace.repo) as writer:
-        async for rows in pages(workspace, _KEPT, replaced=replaced):
+        async for rows in pages(workspace, KEPT, replaced=replaced):
             await asyncio.to_thread(writer.add, (_row(each.message) for each in rows))
     return Copied(writer.events, str(path))
+
+
+async def _require_whole(workspace: Workspace, path: Path) -> None:
+    """Or a nightly job would write an empty log over the backup that could bring it back."""
+    view = await workspace.view.ask(Describe(workspace.repo, workspace.now()))
+    if view.lost_events or (view.team and view.team.synced_at is None):
+        raise Refused(
+            f"This machine lacks events of the log, so {path} was not overwritten.\n"
+            "Name a new file. `lorebus doctor` says how to bring the events back."
+        )
 
 
 def _row(message: Message) -> Row:
@@ -47,10 +59,11 @@ async def restore(workspace: Workspace, path: Path) -> Copied:
     total, authors = await asyncio.to_thread(_survey, path, workspace)
     await _require_rights(workspace, authors)
     workspace.prepare_to_write()
+    lacking = Lacking(workspace)
     events, done, published = _events(path, workspace.repo), 0, 0
     while step := await asyncio.to_thread(lambda: list(islice(events, EVENTS_PER_STEP))):
         workspace.progress("Restoring", done, total)
-        new = await lacking(workspace, step)
+        new = await lacking.of(step)
         await publish(workspace.bus, workspace.repo, new)
         done, published = done + len(step), published + len(new)
     return Copied(total, str(path), published)

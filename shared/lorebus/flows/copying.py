@@ -5,15 +5,16 @@ from contextlib import aclosing
 
 import msgspec
 
-from lorebus.bus.codec import Message, Outgoing, SetAside, Unknown, decode
+from lorebus.bus.codec import Message, Outgoing, SetAside, Unknown, decode, read_event
 from lorebus.bus.follow import read_log
 from lorebus.bus.link import Bus, Interrupted, Link
 from lorebus.bus.publish import publish
 from lorebus.bus.retry import patiently
 from lorebus.domain.events import Event, type_of
+from lorebus.domain.retractions import Retractions
 from lorebus.errors import Unavailable
 from lorebus.flows.workspace import Workspace
-from lorebus.view.questions import Progress, Unseen
+from lorebus.view.questions import Progress, Tombstones, Unseen
 
 EVENTS_PER_STEP = 2_000
 
@@ -52,9 +53,26 @@ async def read_all(bus: Bus, repo: str, progress: Progress) -> list[Original]:
         raise Unavailable(f"Cannot read the log: {error}.\nSee `lorebus status`.") from error
 
 
-async def lacking(workspace: Workspace, events: Sequence[Outgoing]) -> list[Outgoing]:
-    unseen = set(await workspace.view.ask(Unseen(workspace.repo, tuple(e.id for e in events))))
-    return [each for each in events if each.id in unseen]
+class Lacking:
+    """Picks out, of events in their order, those that the log lacks and has not erased."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._retractions: Retractions | None = None
+
+    async def of(self, events: Sequence[Outgoing]) -> list[Outgoing]:
+        view, repo = self._workspace.view, self._workspace.repo
+        retractions = self._retractions = self._retractions or await view.ask(Tombstones(repo))
+        kept = [each for each in events if not _is_erased(each, retractions)]
+        unseen = set(await view.ask(Unseen(repo, tuple(each.id for each in kept))))
+        return [each for each in kept if each.id in unseen]
+
+
+def _is_erased(copy: Outgoing, retractions: Retractions) -> bool:
+    event = read_event(copy.data) if retractions.tombstones else None
+    if isinstance(event, Unknown):
+        return event.about in retractions.erased
+    return not isinstance(event, SetAside | None) and retractions.erases(event, event.at)
 
 
 async def write_all(workspace: Workspace, bus: Bus, events: Sequence[Outgoing]) -> None:

@@ -9,6 +9,7 @@ from msgspec.structs import asdict
 from lorebus.bus.codec import encode
 from lorebus.domain.events import MemoryErased
 from lorebus.domain.expiry import live_revisions
+from lorebus.domain.ids import text_key
 from lorebus.domain.retractions import fingerprint
 from lorebus.domain.state import MemoryState
 from lorebus.errors import Unavailable
@@ -22,9 +23,9 @@ MAX_FINGERPRINTS = 1_000
 async def erase(workspace: Workspace, memory_id: str) -> Revised:
     memory, now = (await workspace.find(memory_id)).memory, workspace.now()
     same = await workspace.view.ask(Doomed(workspace.repo, memory.id))
-    twins = [each.id for each in same if each.id != memory.id and _stands(each, now)]
-    doomed = [each for each in same if each.id not in twins and not _leads_to(each, twins)]
-    tombstones = [encode(_tombstone(workspace, each)) for each in doomed]
+    doomed, spared = _divided(same, memory, now)
+    twins = [each.id for each in spared if not each.merged_into]
+    tombstones = [encode(_tombstone(workspace, each.id, memory, spared)) for each in doomed]
     is_queued = await workspace.publish(tombstones)
     await asyncio.to_thread(workspace.seat.outbox.erase, {each.id for each in doomed})
     is_pending = True
@@ -45,15 +46,33 @@ async def erased_before(workspace: Workspace, given: str) -> Revised | None:
     return None
 
 
-def _stands(memory: MemoryState, now: datetime) -> bool:
-    return bool(live_revisions(memory, now))
+def _divided(
+    same: list[MemoryState], memory: MemoryState, now: datetime
+) -> tuple[list[MemoryState], list[MemoryState]]:
+    """Another memory in the same words stays while it is live, with all that was merged into it."""
+    by_id, said = {each.id: each for each in same}, _texts(memory)
+
+    def is_doomed(each: MemoryState) -> bool:
+        survivor = each
+        while survivor.merged_into and survivor.merged_into.memory_id in by_id:
+            survivor = by_id[survivor.merged_into.memory_id]
+        is_dead_twin = not live_revisions(survivor, now) and not said.isdisjoint(_texts(each))
+        return survivor.id == memory.id or is_dead_twin
+
+    return [each for each in same if is_doomed(each)], [e for e in same if not is_doomed(e)]
 
 
-def _leads_to(memory: MemoryState, ids: list[str]) -> bool:
-    return memory.merged_into is not None and memory.merged_into.memory_id in ids
+def _texts(memory: MemoryState) -> set[str]:
+    return {text_key(each.fact, ()) for each in memory.revisions}
 
 
-def _tombstone(workspace: Workspace, memory: MemoryState) -> MemoryErased:
-    said = dict.fromkeys(fingerprint(each.fact) for each in memory.revisions)
-    stamp = asdict(workspace.stamp(None))
-    return MemoryErased(**stamp, memory_id=memory.id, fingerprints=tuple(said)[-MAX_FINGERPRINTS:])
+def _tombstone(
+    workspace: Workspace, memory_id: str, asked: MemoryState, spared: list[MemoryState]
+) -> MemoryErased:
+    said = sorted({fingerprint(each.fact) for each in asked.revisions})
+    return MemoryErased(
+        **asdict(workspace.stamp(None)),
+        memory_id=memory_id,
+        fingerprints=tuple(said[:MAX_FINGERPRINTS]),
+        spared=tuple(each.id for each in spared),
+    )

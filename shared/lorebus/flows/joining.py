@@ -11,14 +11,16 @@ from lorebus.bus.rights import write_refused
 from lorebus.domain.events import MemoryCreated, memory_ids_of
 from lorebus.domain.ledger import Ledger
 from lorebus.errors import Refused
-from lorebus.flows.copying import Original, lacking, read_all, write_all
+from lorebus.flows.backing_up import KEPT, back_up
+from lorebus.flows.copying import Lacking, Original, originals_of, read_all, write_all
+from lorebus.flows.log_reading import pages
 from lorebus.flows.workspace import DELIVERY_WAIT_SECONDS, Workspace
 from lorebus.home import write_private
 from lorebus.results import Joined, Left
 from lorebus.team.probing import probe
-from lorebus.team.seat import Membership
+from lorebus.team.seat import Membership, Seat
 from lorebus.team.target import Login, read_target
-from lorebus.view.questions import Deliver, Describe
+from lorebus.view.questions import Deliver, Describe, Everything
 
 
 class NotAMember(Refused):
@@ -37,6 +39,7 @@ async def join(workspace: Workspace, given: str, login: Login, *, share: bool) -
     if workspace.is_personal:
         raise Refused("User memories stay on this machine.\nJoin in a repository.")
     seat, target = workspace.seat, read_target(given, login, workspace.repo)
+    _require_empty_handed(seat, target.urls)
     workspace.home.prepare()
     with tempfile.TemporaryDirectory(dir=workspace.home.run) as trial:
         for name, data in target.files(Path(trial)).items():
@@ -53,11 +56,23 @@ async def join(workspace: Workspace, given: str, login: Login, *, share: bool) -
     return await offer(workspace, share=share and admission.may_write)
 
 
+def _require_empty_handed(seat: Seat, urls: Sequence[str]) -> None:
+    """What was written for one team must not go to another unasked."""
+    old = seat.membership() if seat.outbox.undelivered() else None
+    if old and set(urls).isdisjoint(old.address.urls):
+        raise Refused(
+            f"Writes for {old.address.url} have not reached it: see `lorebus team outbox`.\n"
+            "Run `lorebus team leave` first, which keeps them in the local log."
+        )
+
+
 async def offer(workspace: Workspace, *, share: bool) -> Joined:
     """Count the local memories that the team lacks, and publish them if that is wanted."""
     membership = membership_of(workspace)
-    local = _unforgotten(await read_all(workspace.bus_of(None), workspace.repo, workspace.progress))
-    events = await lacking(workspace, [each.copy() for each in local])
+    local = await read_all(workspace.bus_of(None), workspace.repo, workspace.progress)
+    everything = Everything(workspace.repo, workspace.now(), live_only=False)
+    theirs = {each.memory.id for each in await workspace.view.ask(everything)} if local else set()
+    events = await Lacking(workspace).of([each.copy() for each in _for_the_team(local, theirs)])
     memories = sum(each.type == MemoryCreated.__struct_config__.tag for each in events)
     if share and events:
         if not workspace.seat.may_write:
@@ -73,14 +88,14 @@ async def offer(workspace: Workspace, *, share: bool) -> Joined:
     )
 
 
-def _unforgotten(originals: Sequence[Original]) -> list[Original]:
-    """What its owner has forgotten is not for the team to read in the history."""
+def _for_the_team(originals: Sequence[Original], theirs: set[str]) -> list[Original]:
+    """What its owner has forgotten is not for the team to read, unless the team has it."""
     known = [(each, each.event) for each in originals if not isinstance(each.event, Unknown)]
     ledger = Ledger.of([(event, each.message.receipt) for each, event in known])
 
     def is_kept(memory_id: str) -> bool:
         memory = ledger.survivor(memory_id)
-        return memory is not None and not memory.forgotten
+        return memory_id in theirs or (memory is not None and not memory.forgotten)
 
     return [each for each, event in known if all(map(is_kept, memory_ids_of(event)))]
 
@@ -89,13 +104,24 @@ async def leave(workspace: Workspace, *, keep: bool) -> Left:
     """Writes that never reached the team go to the local log, so that none is dropped."""
     membership, seat = membership_of(workspace), workspace.seat
     await workspace.view.ask(Deliver(workspace.repo, DELIVERY_WAIT_SECONDS))
-    events: list[Outgoing] = []
-    if keep:
-        originals = await read_all(workspace.bus, workspace.repo, workspace.progress)
-        events += (each.copy(with_author=True) for each in originals)
-    undelivered = (*seat.outbox.refused(), *seat.outbox.waiting())
-    events += (each.outgoing for each in undelivered if not each.incidental)
+    team = (await workspace.view.ask(Describe(workspace.repo, workspace.now()))).team
+    saved = None
+    if team and team.may_read and not (team.online or keep):  # This may be the log's last copy.
+        path = (
+            workspace.home.root / f"left-{seat.folder.name}-{workspace.now():%Y%m%dT%H%M%S}.jsonl"
+        )
+        saved = (await back_up(workspace, path, replaced=False)).path
+    events = await _copies_from_view(workspace) if keep else []
+    events += (each.outgoing for each in seat.outbox.undelivered())
     await write_all(workspace, workspace.bus_of(None), events)
-    seat.give_up()
+    known = {each.id for each in events}
+    late = [each.outgoing for each in seat.give_up() if not (each.incidental or each.id in known)]
+    await write_all(workspace, workspace.bus_of(None), late)
     await workspace.view.ask(Describe(workspace.repo, workspace.now()))  # It drops the team's view.
-    return Left(repo=workspace.repo, url=membership.address.url, events=len(events))
+    total = len(events) + len(late)
+    return Left(repo=workspace.repo, url=membership.address.url, events=total, backup=saved)
+
+
+async def _copies_from_view(workspace: Workspace) -> list[Outgoing]:
+    messages = [row.message async for rows in pages(workspace, KEPT) for row in rows]
+    return [each.copy(with_author=True) for each in originals_of(messages, workspace.repo)]

@@ -1,15 +1,22 @@
-"""What a recall has to say besides its memories."""
+"""What an answer has to say besides its memories."""
 
 from datetime import datetime, timedelta
 
-from lorebus.view.questions import Found, TeamState
+from lorebus.view.questions import Standing, TeamState
 
 _UNITS = {"day": timedelta(days=1), "hour": timedelta(hours=1), "minute": timedelta(minutes=1)}
 
 
-def notice_of(found: Found, now: datetime) -> str | None:
-    parts = (offline_notice(found.team, now), _refusals(found.team), found.notice)
+def notice_of(standing: Standing, now: datetime, *more: str | None) -> str | None:
+    parts = (offline_notice(standing.team, now), _loss(standing), _refusals(standing.team), *more)
     return " ".join(filter(None, parts)) or None
+
+
+def _loss(standing: Standing) -> str | None:
+    if not standing.lost_events:
+        return None
+    lost = standing.lost_events
+    return f"The log was replaced, and lacks {lost:,} of its events: see `lorebus doctor`."
 
 
 def offline_notice(team: TeamState | None, now: datetime) -> str | None:

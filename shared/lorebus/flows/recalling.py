@@ -68,8 +68,8 @@ async def recall(workspace: Workspace, request: Request) -> Recalled:
         needs_review=answer.needs_review,
         left_out=answer.left_out,
         unexamined=max(found.total - answer.examined, 0) if answer.is_full else 0,
-        notice=notice_of(found, verification.now),
-        team=found.team,
+        notice=notice_of(found.standing, verification.now, found.notice),
+        team=found.standing.team,
     )
 
 

@@ -28,6 +28,8 @@ from lorebus.limits import MAX_REASON_CHARS, MAX_UNDONE_PER_EVENT
 from lorebus.results import Undone, UndoStep
 from lorebus.view.questions import Everything, LogFilter
 
+Write = tuple[LogEntry, Event]
+
 _STATEMENTS = ("memory-corrected", "memory-verified")
 
 
@@ -37,23 +39,39 @@ async def undo(workspace: Workspace, whose: LogFilter, reason: str, *, dry_run: 
     reason = checked_text("reason", reason, MAX_REASON_CHARS)
     whose = replace(whose, since=checked_time("since", whose.since), dispositions=("applied",))
     writes = await _writes(workspace, whose)
+    arrived = await _writes(workspace, replace(whose, by_arrival=True))
+    backdated = len({event.id for _, event in arrived} - {event.id for _, event in writes})
+    if any(isinstance(event, EventsUndone) for _, event in writes):
+        writes = _without_own_undoing(
+            writes, await _writes(workspace, replace(whose, dispositions=("undone",)))
+        )
     entries = await workspace.view.ask(Everything(workspace.repo, workspace.now(), live_only=False))
     memories = {each.memory.id: each.memory for each in entries}
     adopted = await _adopted(workspace, writes, memories)
     steps = list(_steps(writes, memories, adopted))
+    unsent = sum(not each.incidental for each in workspace.seat.outbox.waiting())
+    plan = Undone(steps=steps, dry_run=True, backdated=backdated, unsent=unsent)
     if dry_run:
-        return Undone(steps=steps, dry_run=True)
+        return plan
     is_queued = await workspace.publish([encode(e) for e in _events(workspace, steps, reason)])
-    return Undone(steps=steps, dry_run=False, queued=is_queued)
+    return replace(plan, dry_run=False, queued=is_queued)
 
 
-async def _writes(workspace: Workspace, wanted: LogFilter) -> list[tuple[LogEntry, Event]]:
+async def _writes(workspace: Workspace, wanted: LogFilter) -> list[Write]:
     found = []
     async for rows in pages(workspace, wanted):
         for entry in filter(None, (log_entry(row.message, workspace.repo) for row in rows)):
             if not isinstance(entry.event, Unknown) and _is_a_write(entry.event):
                 found.append((entry, entry.event))
     return found
+
+
+def _without_own_undoing(writes: list[Write], undone: list[Write]) -> list[Write]:
+    """Or whoever undoes their own writes twice would get them back."""
+    own = {event.id for _, event in undone}
+    return [
+        w for w in writes if not (isinstance(w[1], EventsUndone) and own.issuperset(w[1].event_ids))
+    ]
 
 
 def _is_a_write(event: Event) -> bool:
@@ -64,7 +82,7 @@ def _is_a_write(event: Event) -> bool:
 
 
 async def _adopted(
-    workspace: Workspace, writes: list[tuple[LogEntry, Event]], memories: dict[str, MemoryState]
+    workspace: Workspace, writes: list[Write], memories: dict[str, MemoryState]
 ) -> set[str]:
     """The memories that someone else has since corrected, or said in their own right."""
     theirs = {event.id for _, event in writes}
@@ -85,7 +103,7 @@ def _says_it_anew(event: Event) -> bool:
 
 
 def _steps(
-    writes: list[tuple[LogEntry, Event]], memories: dict[str, MemoryState], adopted: set[str]
+    writes: list[Write], memories: dict[str, MemoryState], adopted: set[str]
 ) -> Iterator[UndoStep]:
     # Their own memories go whole, so what they did to those afterwards needs no undoing.
     settled: set[str | None] = set()

@@ -9,6 +9,7 @@ Invariants:
 
 import fcntl
 import os
+import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
@@ -35,6 +36,12 @@ class Queued(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def outgoing(self) -> Outgoing:
         return Outgoing(self.id, self.type, bytes(self.event))
+
+    @property
+    def memory_ids(self) -> tuple[str, ...]:
+        """Those that it is about. A tombstone needs none of them to be there."""
+        event = read_event(bytes(self.event))
+        return () if isinstance(event, Unknown | SetAside | MemoryErased) else memory_ids_of(event)
 
 
 _decode = msgspec.json.Decoder(Queued).decode
@@ -63,6 +70,10 @@ class Outbox:
 
     def refused(self) -> list[Queued]:
         return _read(self._refused)
+
+    def undelivered(self) -> list[Queued]:
+        """All that someone asked for, in the order of writing."""
+        return [each for each in (*self.refused(), *self.waiting()) if not each.incidental]
 
     def add(self, events: Sequence[Outgoing], *, incidental: bool = False) -> None:
         now = datetime.now(UTC)
@@ -100,13 +111,24 @@ class Outbox:
             _rewrite(self._refused, [])
         return len(rows)
 
-    def erase(self, memory_ids: Collection[str]) -> None:
+    def close(self) -> list[Queued]:
+        """Delete the folder, so that a later write fails. Return what it held."""
+        with self._locked():
+            rows = self.refused() + self.waiting()
+            shutil.rmtree(self._folder)
+        return rows
+
+    def erase(self, memory_ids: set[str]) -> None:
         """Drop all that is about these memories, but for their tombstones."""
-        if not (self._waiting.exists() or self._refused.exists()):
+        if not self._folder.exists():
             return
         with self._locked():
+            for leftover in self._folder.glob("*.jsonl.*.partial"):
+                leftover.unlink()
             for path in (self._waiting, self._refused):
-                _rewrite(path, [row for row in _read(path) if not _is_about(row, memory_ids)])
+                _rewrite(
+                    path, [row for row in _read(path) if memory_ids.isdisjoint(row.memory_ids)]
+                )
 
     def _append(self, path: Path, rows: Sequence[Queued]) -> None:
         if not rows:
@@ -129,13 +151,6 @@ class Outbox:
                 os.close(folder)
         except OSError as error:
             raise DiskTrouble(self._folder, error) from error
-
-
-def _is_about(row: Queued, memory_ids: Collection[str]) -> bool:
-    event = read_event(bytes(row.event))
-    if isinstance(event, Unknown | SetAside | MemoryErased):
-        return False
-    return any(each in memory_ids for each in memory_ids_of(event))
 
 
 def _read(path: Path) -> list[Queued]:

@@ -1,7 +1,6 @@
 """A repository's place on a team's bus, as files in a private folder of the home."""
 
 import os
-import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -16,7 +15,7 @@ from lorebus.bus.address import BusAddress
 from lorebus.bus.subjects import repo_key
 from lorebus.errors import DiskTrouble, Unavailable
 from lorebus.home import Home, write_private
-from lorebus.team.outbox import Outbox
+from lorebus.team.outbox import Outbox, Queued
 
 _MEMBERSHIP = "membership.json"
 
@@ -69,9 +68,10 @@ class Seat:
         self.note_denial(None)
         write_private(self.folder / _MEMBERSHIP, msgspec.json.encode(membership))
 
-    def give_up(self) -> None:
+    def give_up(self) -> list[Queued]:
+        """Return the writes that never reached the bus."""
         (self.folder / _MEMBERSHIP).unlink(missing_ok=True)
-        shutil.rmtree(self.folder, ignore_errors=True)
+        return self.outbox.close()
 
     @property
     def may_write(self) -> bool:

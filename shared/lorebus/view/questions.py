@@ -14,6 +14,7 @@ from lorebus.bus.address import BusAddress
 from lorebus.bus.codec import Message
 from lorebus.domain.citation import Place
 from lorebus.domain.events import Event, Kind
+from lorebus.domain.retractions import Retractions
 from lorebus.domain.selection import Selection
 from lorebus.domain.state import Conflict, Entry, MemoryState, Revision, RevisionRef
 from lorebus.version import Build
@@ -95,13 +96,27 @@ class TeamState(msgspec.Struct, frozen=True, kw_only=True):
     refused: int
 
 
+class Standing(msgspec.Struct, frozen=True):
+    """What may make an answer less than whole."""
+
+    team: TeamState | None = None
+    # Events of a log that was lost or replaced, which this one lacks.
+    lost_events: int = 0
+
+
+class HowItStands(Question[Standing], frozen=True, tag="how-it-stands"):
+    """As of the last answer. It does not ask the bus."""
+
+    repo: str
+
+
 class Found(msgspec.Struct, frozen=True):
     matches: list[Match]
     # Says so if the search could not go by meaning.
     notice: str | None
     # How many revisions passed the floor, within the limit or not.
     total: int
-    team: TeamState | None = None
+    standing: Standing = Standing()
 
 
 class Search(Question[Found], frozen=True, tag="search"):
@@ -294,6 +309,8 @@ class LogFilter(msgspec.Struct, frozen=True, kw_only=True):
     until: datetime | None = None
     after: int = 0
     through: int | None = None
+    # Go by when the server got an event, and not by the earlier time that a copy claims.
+    by_arrival: bool = False
 
 
 class Logged(msgspec.Struct, frozen=True, array_like=True):
@@ -325,6 +342,10 @@ class Doomed(Question[list[MemoryState]], frozen=True, tag="doomed"):
     memory_id: str
 
 
+class Tombstones(Question[Retractions], frozen=True, tag="tombstones"):
+    repo: str
+
+
 class Erasures(msgspec.Struct, frozen=True):
     memory_ids: list[str]
     # Messages of theirs that the stream may still hold.
@@ -350,6 +371,7 @@ class ViewStatus(msgspec.Struct, frozen=True, kw_only=True):
     memories: dict[str, int]
     # The view of an earlier log that this one replaced, until someone deletes it.
     replaced: str | None
+    lost_events: int = 0
     # Messages of erased memories that the stream's administrator has yet to delete.
     erasure_pending: int = 0
     team: TeamState | None = None
@@ -391,6 +413,8 @@ RepoQuestion = (
     | Rewind
     | ReadLog
     | Doomed
+    | Tombstones
+    | HowItStands
     | Describe
 )
 AnyQuestion = (

@@ -70,6 +70,9 @@ async def watch(lore: Lore, output: Output, after: int | None, most: int | None)
 @click.option("--memory", "memory_ids", multiple=True, metavar="ID", help="About this memory.")
 @click.option("--since", callback=parse_time, metavar="TIME", help="Recorded from then on.")
 @click.option("--until", callback=parse_time, metavar="TIME", help="Recorded by then.")
+@click.option(
+    "--by-arrival", is_flag=True, help="Go by the server's time, even for a copied event."
+)
 @click.option("--after", type=click.IntRange(0, 2**63), default=0, help="After this position.")
 @click.option("--set-aside", is_flag=True, help="Only messages that are no event of this log.")
 @click.option(

@@ -21,7 +21,7 @@ def _setting(name: str, says: str, **more: Any) -> Callable[[F], F]:
 
 
 @click.command()
-@click.argument("invitation", metavar="INVITATION|URL", envvar="LOREBUS_TEAM")
+@click.argument("words", metavar="INVITATION|URL", nargs=-1, required=True, envvar="LOREBUS_TEAM")
 @click.option("--yes", is_flag=True, help="Also publish this machine's memories, without asking.")
 @_setting("user", "For an existing NATS: the user.", metavar="NAME")
 @_setting("password", "Its password. At a terminal it is asked for.")
@@ -31,7 +31,7 @@ def _setting(name: str, says: str, **more: Any) -> Callable[[F], F]:
 @_setting("principal", "The name to publish under, if not the user's.", metavar="NAME")
 @_setting("allow-plaintext", "Do without TLS beyond this machine.", is_flag=True)
 @with_lore()
-async def join(lore: Lore, output: Output, invitation: str, yes: bool, **login: Any) -> None:
+async def join(lore: Lore, output: Output, words: tuple[str, ...], yes: bool, **login: Any) -> None:
     """Use a team's bus for this repository.
 
     Give the invitation, a file that holds it, or - for standard input. LOREBUS_TEAM does too.
@@ -42,6 +42,7 @@ async def join(lore: Lore, output: Output, invitation: str, yes: bool, **login: 
         lorebus team join invitation.txt
         lorebus team join tls://nats.example.com --user ci --yes
     """
+    invitation = " ".join(words)  # One that mail has wrapped comes in pieces.
     if invitation == "-":
         invitation = sys.stdin.read(MAX_INVITATION_BYTES + 1)
     if login["user"] and not login["password"] and can_ask(output):
@@ -93,6 +94,7 @@ async def leave(lore: Lore, output: Output, keep: bool) -> None:
     """
     left = await lore.leave_team(keep=keep)
     brought = f" Brought {count(left.events, 'event')} along." if left.events else ""
+    brought += f"\nIts bus is away, so its log was saved in {left.backup}." if left.backup else ""
     output.result(left, lambda: [plain(f"{left.repo} has left {left.url}.{brought}")])
 
 

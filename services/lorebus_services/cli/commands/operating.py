@@ -28,6 +28,8 @@ _PORT = click.IntRange(1, MAX_PORT)
 _cert = click.option("--cert", type=_FILE, help="Your own certificate and its chain, as PEM.")
 _key = click.option("--key", type=_FILE, help="Its key.")
 
+FIRST_VERSION_FOR_CLUSTERS = (2, 10, 23)
+
 
 @click.command()
 @click.option(
@@ -71,6 +73,8 @@ def init(
     servers = [{"name": s.name, "url": s.url, "folder": folder.of(s)} for s in layout.servers]
     result = {"dir": folder.root, "servers": servers, "syncs": syncs}
     output.result(result, lambda: map(plain, _founded(folder, team, syncs)))
+    if len(servers) > 1 and version and version < FIRST_VERSION_FOR_CLUSTERS:
+        output.note("Warning: this nats-server can lose events in a cluster. Run 2.10.23 or later.")
 
 
 def _founded(folder: "TeamFolder", team: "Team", syncs: bool) -> Iterator[str]:

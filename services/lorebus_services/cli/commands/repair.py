@@ -56,6 +56,9 @@ def _replayed(done: Replayed) -> Iterator[str]:
 @whose_options
 @click.option("--since", required=True, callback=parse_time, metavar="TIME", help="From then on.")
 @click.option("--until", callback=parse_time, metavar="TIME", help="Only until then.")
+@click.option(
+    "--by-arrival", is_flag=True, help="Go by the server's time, even for a copied event."
+)
 @click.option("--reason", default="", help="Why, for the history.")
 @click.option("--dry-run", is_flag=True, help="Only list what would be undone, and do not ask.")
 @click.option("--yes", is_flag=True, help="Do it without asking.")
@@ -95,6 +98,10 @@ def _undone(undone: Undone) -> Iterator[str]:
         yield f"{label(f'{step.action:<6}')}  {what}  {one_line(step.fact or '')}".rstrip()
     if any(step.action == "keep" for step in undone.steps):
         yield "A memory is kept if someone else has since corrected or restated it."
+    if undone.backdated:
+        yield f"{undone.backdated:,} more came since, but claim an earlier time: see --by-arrival."
+    if undone.unsent:
+        yield f"{undone.unsent:,} queued writes of this machine are not covered until they arrive."
     writes = count(sum(step.action != "keep" for step in undone.steps), "write")
     done = "Queued the undoing of" if undone.queued else "Undid"
     yield (

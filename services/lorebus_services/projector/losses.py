@@ -1,0 +1,40 @@
+"""What a log lacks of the one that it replaced. That one's view is kept until none is missing."""
+
+import asyncio
+from contextlib import closing, suppress
+from pathlib import Path
+
+from lorebus.errors import Unavailable
+from lorebus_services.projector.fold import Fold
+from lorebus_services.projector.view_file import REPLACED_SUFFIX, Damaged, ViewFile
+
+
+class Losses:
+    def __init__(self, view: Path) -> None:
+        self.path = view.with_suffix(REPLACED_SUFFIX)
+        self._missing: list[str] = []
+        self._read: int | None = None
+        self._compared: tuple[Fold, int] | None = None
+
+    async def count(self, fold: Fold) -> int:
+        try:
+            written = self.path.stat().st_ino
+        except OSError:
+            self._read = None
+            return 0
+        if self._read != written:
+            if (ids := await asyncio.to_thread(self._event_ids, fold.repo)) is None:
+                return 0
+            self._missing, self._read, self._compared = ids, written, None
+        if self._compared != (fold, fold.mark.position):
+            self._compared = fold, fold.mark.position
+            self._missing = [each for each in self._missing if each not in fold.logged.event_ids]
+        if not self._missing:
+            ViewFile(self.path, fold.repo).discard()
+        return len(self._missing)
+
+    def _event_ids(self, repo: str) -> list[str] | None:
+        with suppress(Damaged, Unavailable), closing(ViewFile(self.path, repo)) as file:
+            rows = file.run("SELECT id FROM log WHERE disposition IN ('applied', 'undone')")
+            return [row[0] for row in rows]
+        return None

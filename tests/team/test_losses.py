@@ -1,0 +1,63 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from lorebus import Refused
+from tests.support import plain_nats
+from tests.support.repos import CITE, FACT
+
+
+def test_a_lost_log_is_announced_and_queued_writes_wait_for_its_restore(members, server, tmp_path):
+    lore, nightly, rescued = members.add("one").lore, tmp_path / "nightly", tmp_path / "rescued"
+    lore.join_team(server.url)
+    wrong = lore.remember("A wrong fact.").id
+    lore.remember(FACT, citations=CITE)
+    lore.backup(nightly)
+    server.stop()
+    assert lore.forget(wrong).queued
+    shutil.rmtree(server.folder / "jetstream")
+    server.start()
+
+    (held,) = lore.outbox(wait_seconds=60).refused
+    assert "was replaced" in held.refusal and "lacks 2 of its events" in lore.recall().notice
+    with pytest.raises(Refused, match="not overwritten"):
+        lore.backup(nightly)
+    lore.backup(rescued, replaced=True), lore.restore(rescued)
+    lore.outbox(retry=True, wait_seconds=60)
+    assert ([each.fact for each in lore.list()], lore.notice()) == ([FACT], None)
+    assert lore.status().view.replaced is None
+
+
+def test_leaving_while_offline_loses_neither_the_log_nor_a_queued_write(members, make_server):
+    member, server, other = members.add("one"), make_server(), make_server()
+    member.lore.join_team(server.url)
+    ids = [member.lore.remember(fact).id for fact in ("One.", "Two.")]
+    server.stop()
+    member.lore.forget(ids[0], erase=True), member.lore.correct(ids[1], "Three.")
+    assert "Offline" in member.run("list").stderr
+    with pytest.raises(Refused, match="team leave"):
+        member.lore.join_team(other.url)
+
+    left = member.lore.leave_team()
+    assert (left.events, "Two." in Path(left.backup).read_text()) == (2, True)
+    server.start()
+    member.lore.join_team(server.url, share=True)
+    assert member.facts() == ["Three."]
+    server.stop()
+    member.lore.leave_team(keep=True)
+    assert member.facts() == ["Three."]
+
+
+def test_a_full_log_refuses_a_write_and_says_so(members, server):
+    member = members.add("one")
+    member.lore.join_team(server.url)
+    member.lore.remember("One.")
+
+    async def fill(jetstream, bus):
+        config = (await jetstream.stream_info(bus.stream)).config
+        await jetstream.update_stream(config, max_msgs=1, discard="new")
+
+    plain_nats.with_jetstream(member, fill)
+    with pytest.raises(Refused, match="is full"):
+        member.lore.remember("Two.")
