@@ -73,7 +73,10 @@ def checked_choice(field: str, given: str, choices: object) -> None:
 def checked_time(field: str, time: datetime | None) -> datetime | None:
     if time and time.tzinfo is None:
         raise Refused(f"`{field}` has no time zone.\nGive one, such as datetime.UTC.")
-    return time and time.astimezone(UTC)
+    try:
+        return time and time.astimezone(UTC)
+    except OverflowError:
+        raise Refused(f"`{field}` is out of range.\nGive a time in the years 1 to 9999.") from None
 
 
 def checked_text(field: str, text: str, most_chars: int) -> str:

@@ -44,9 +44,10 @@ def test_leaving_while_offline_loses_neither_the_log_nor_a_queued_write(members,
     server.start()
     member.lore.join_team(server.url, share=True)
     assert member.facts() == ["Three."]
+    member.lore.remember(FACT, citations=CITE)
     server.stop()
     member.lore.leave_team(keep=True)
-    assert member.facts() == ["Three."]
+    assert member.facts("cart") == [FACT]
 
 
 def test_a_full_log_refuses_a_write_and_says_so(members, server):
