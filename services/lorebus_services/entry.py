@@ -4,7 +4,7 @@ import gc
 import sys
 
 # Imports make many objects and no garbage. At Python's 700, looking takes a tenth of their time.
-OBJECTS_BETWEEN_COLLECTIONS = 100_000
+COLLECTION_THRESHOLDS = (30_000, 2, 2)
 
 
 def main() -> None:
@@ -19,7 +19,7 @@ def main() -> None:
 
         relay_mcp()
     else:
-        gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+        gc.set_threshold(*COLLECTION_THRESHOLDS)
         from lorebus_services.cli.main import main as run_command
 
         run_command()

@@ -25,7 +25,8 @@ from lorebus_services.projector.model.model import Model
 
 HOUSEKEEPING_SECONDS = 2.0
 # A fold makes many objects and no cycles. Python's 700 would spend a third of a replay looking.
-OBJECTS_BETWEEN_COLLECTIONS = 100_000
+# Full collections come sooner than by default, so that cycles do not pile up between them.
+COLLECTION_THRESHOLDS = (10_000, 4, 4)
 # The briefing that a node was started for is answered first.
 WARM_UP_DELAY_SECONDS = 1.0
 
@@ -43,7 +44,7 @@ def serve(
     build()  # Now, before the files can change under the code that was loaded.
     os.umask(0o077)
     gc.freeze()
-    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    gc.set_threshold(*COLLECTION_THRESHOLDS)
     gc.enable()
     start_logging()
     home.prepare()

@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import datetime
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -64,22 +64,28 @@ class Inspection:
         self.history = History(checkout, workspace.identity.remote)
         collector = NoteTaker if workspace.is_personal else Collector
         self.collector = collector(workspace.repo, self.tree, self.history)
+        # No method of ours: that cycle would keep all the files read until a full collection.
+        view = workspace.view if has_node else None
+        self._cosines = partial(_cosines, view, asyncio.get_running_loop())
         self.support = Support(self.tree, self._cosines)
         self.verifier = Verifier(self.tree, self.history, self.collector, self.support)
-        self._view, self._loop = workspace.view if has_node else None, asyncio.get_running_loop()
 
     def verifier_of(self, tree: Tree) -> Verifier:
         """For another state of the repository than the working tree."""
         return Verifier(tree, self.history, self.collector, Support(tree, self._cosines))
 
-    def _cosines(self, text: str, others: Sequence[str]) -> list[float] | None:
-        if self._view is None:
-            return None
-        asking = self._view.ask(Cosines(text, tuple(others)))
-        try:
-            return asyncio.run_coroutine_threadsafe(asking, self._loop).result()
-        except Unavailable:
-            return None
+
+def _cosines(
+    view: View | None, loop: asyncio.AbstractEventLoop, text: str, others: Sequence[str]
+) -> list[float] | None:
+    if view is None:
+        return None
+    try:
+        return asyncio.run_coroutine_threadsafe(
+            view.ask(Cosines(text, tuple(others))), loop
+        ).result()
+    except Unavailable:
+        return None
 
 
 class Workspace:
