@@ -3,13 +3,15 @@
 
 SET_UP := sh scripts/with-python.sh scripts/set_up.py
 
-.PHONY: help demo test test-cluster test-clients examples lint lock schema
+.PHONY: help demo test test-cluster test-clients check-wheel bench examples lint lock schema
 
 help:
 	@echo "make demo          Show lorebus at work, in a throwaway home and repository"
 	@echo "make test          Run the tests"
 	@echo "make test-cluster  Kill and pause the servers of a cluster under load (90 s)"
 	@echo "make test-clients  Run the real coding agents against a scripted model (Linux, 1.5 GB)"
+	@echo "make check-wheel   Build the wheel, then install and use it outside the checkout"
+	@echo "make bench         Time lorebus beside other memory servers (Linux, npm)"
 	@echo "make examples      Install the JavaScript examples' packages, which some tests need"
 	@echo "make lint          Check style, types and the direction of imports"
 	@echo "make lock          Bring requirements.lock in line with pyproject.toml"
@@ -32,6 +34,15 @@ test-cluster:
 test-clients:
 	@$(SET_UP) dev
 	.venv/bin/python scripts/client_tests.py $(ARGS)
+
+check-wheel:
+	@$(SET_UP) uv
+	.venv/bin/python scripts/check_wheel.py
+
+# ARGS goes to the benchmark: make bench ARGS="--peers mem0"
+bench:
+	@$(SET_UP) dev
+	.venv/bin/python -m benchmarks.peers $(ARGS)
 
 examples:
 	cd examples/javascript && npm ci --ignore-scripts --no-audit --no-fund
