@@ -36,7 +36,7 @@ def measure(home: Home, repo: Path) -> bool:
     with BlockingLore(repo, home=home.root) as lore:
         print(f"{lore.position():,} events")
         latest = """SELECT agent, session, "at"::DATE::VARCHAR AS day FROM events
-                    WHERE cause = 'used' ORDER BY position DESC LIMIT 1"""
+                    WHERE cause = 'used' AND session IS NOT NULL ORDER BY position DESC LIMIT 1"""
         values = lore.sql(latest).rows[0] | {"words": "billing worker"}
         queries = re.findall(r"^## (.*?)\n.*?```sql\n(.*?)```", PAGE.read_text(), re.M | re.S)
         met = [_compare(home, repo, title, query, values) for title, query in queries]
