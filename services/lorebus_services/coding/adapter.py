@@ -1,12 +1,10 @@
 """The node's end of the relays."""
 
 import asyncio
-import functools
 import logging
 import os
 from contextlib import suppress
 from datetime import UTC, datetime
-from importlib import import_module
 from pathlib import Path
 
 from lorebus.errors import LorebusError
@@ -20,6 +18,7 @@ from lorebus_services.coding.lores import Lores
 from lorebus_services.coding.pairing import Connection, Pairing
 from lorebus_services.coding.processes import client_process
 from lorebus_services.coding.relay import wire
+from lorebus_services.coding.tools.server import serve_session
 
 DELIVERY_SECONDS = 1.0
 # What is ready this long before the relay gives up is sent without the rest.
@@ -52,10 +51,8 @@ class CodingAdapter:
         elif kind == wire.MCP:
             await self._mcp(Path(fields["cwd"]), _connection(fields, process), reader, writer)
 
-    async def warm_up(self) -> None:
-        """Do ahead of time what the first MCP session would otherwise wait a second for."""
+    async def sweep_sessions(self) -> None:
         await asyncio.to_thread(self._hooks.sessions.sweep)
-        await _load_sdk()
 
     async def close(self) -> None:
         for task in (self._sweeping, *self._preparations):
@@ -72,13 +69,10 @@ class CodingAdapter:
         preparing = asyncio.create_task(self._prepare(folder))
         self._preparations.add(preparing)
         preparing.add_done_callback(self._preparations.discard)
-        await _load_sdk()
-        from lorebus_services.coding.tools.server import serve_session
-
         await serve_session(self._lores, self._pairing, folder, connection, reader, writer)
 
     async def _prepare(self, folder: Path) -> None:
-        """Open the view and load the model while the SDK loads and the client says hello."""
+        """Open the view and load the model while the client says hello."""
         with suppress(LorebusError):  # The first call meets the same, and tells the agent.
             if lore := await self._lores.of(folder, agent="node", session=None):
                 await self._view.ask(Prepare(lore.repo))
@@ -125,15 +119,3 @@ async def _keep_sweeping(home: Home) -> None:
     while True:
         await asyncio.to_thread(sweep, home, datetime.now(UTC))
         await asyncio.sleep(SWEEP_SECONDS)
-
-
-async def _load_sdk() -> None:
-    """In a thread, so that hooks are answered meanwhile."""
-    await asyncio.to_thread(_import_sdk)
-
-
-@functools.cache
-def _import_sdk() -> None:
-    """It defines a thousand models, of which a session uses ten. So each is built on first use."""
-    import_module("pydantic").BaseModel.model_config["defer_build"] = True
-    import_module("lorebus_services.coding.tools.server")

@@ -27,10 +27,9 @@ class Discreet(logging.Formatter):
 def start_logging() -> None:
     handler = logging.StreamHandler()
     handler.setFormatter(Discreet("%(asctime)s %(levelname)s %(message)s"))
-    # Libraries quote what they were sent: the MCP SDK below errors, asyncio in a task's `repr`.
+    # Libraries quote what they were given, as asyncio does in a task's `repr`.
     handler.addFilter(_without_quotations)
     logging.basicConfig(level=logging.INFO, handlers=[handler])
-    logging.getLogger("mcp").setLevel(logging.ERROR)
     logging.raiseExceptions = False
 
 

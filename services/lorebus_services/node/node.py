@@ -25,6 +25,7 @@ from lorebus.view.questions import (
     Hello,
     ModelTrouble,
     NodeInfo,
+    Prepare,
     Progress,
     Question,
     Relay,
@@ -123,6 +124,8 @@ class Node:
             relay.add_done_callback(self._relays[question.repo].pop)
 
     async def _ask_projector(self, question: RepoQuestion, progress: Progress) -> object:
+        if isinstance(question, Prepare) or (isinstance(question, Search) and question.query):
+            self._model.begin()  # While the view opens.
         is_urgent = _is_blind_to_use(question)
         await self._await_relays(question.repo, uses_too=not is_urgent)
         answer = await self._projector.answer(question, progress)

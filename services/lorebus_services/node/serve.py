@@ -67,7 +67,7 @@ async def _warm_up(home: Home, coding: CodingAdapter, model: Model) -> None:
     while not home.sessions.exists():
         await asyncio.sleep(WARM_UP_DELAY_SECONDS)
     await model.get(lambda *_: None)
-    await coding.warm_up()
+    await coding.sweep_sessions()
 
 
 async def _run(home: Home, server: LocalServer, lock: int, on_ready: Callable[[], None]) -> None:

@@ -119,7 +119,7 @@ def _running(client: Client, root: Path) -> Iterator["_Conversation"]:
 
 
 class _Conversation:
-    """JSON-RPC by lines, since the SDK's client takes a second to import."""
+    """JSON-RPC by lines."""
 
     def __init__(self, requests: IO[bytes], replies: IO[bytes], errors: IO[bytes]) -> None:
         self._requests, self._replies, self._errors = requests, replies, errors

@@ -1,1 +1,1 @@
-"""The MCP server. Only `server` imports the SDK."""
+"""The MCP server: its tools, and the protocol that carries them."""

@@ -51,6 +51,10 @@ class Loader(Generic[Files, Loaded]):
         """Why `get` gave nothing."""
         return self._outcome if isinstance(self._outcome, str) else ""
 
+    def begin(self) -> None:
+        """For whoever will soon ask for it."""
+        self._start()
+
     async def get(self, progress: Progress) -> Loaded | None:
         loading = self._start()
         while not loading.done() and self._is_worth_waiting():
