@@ -5,6 +5,7 @@ import gc
 import logging
 import os
 import signal
+import sys
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 
@@ -27,6 +28,8 @@ HOUSEKEEPING_SECONDS = 2.0
 # A fold makes many objects and no cycles. Python's 700 would spend a third of a replay looking.
 # Full collections come sooner than by default, so that cycles do not pile up between them.
 COLLECTION_THRESHOLDS = (10_000, 4, 4)
+# While a thread checks code, each step of another caller's answer waits this long for its turn.
+THREAD_TURN_SECONDS = 0.0005
 # The briefing that a node was started for is answered first.
 WARM_UP_DELAY_SECONDS = 1.0
 
@@ -46,6 +49,7 @@ def serve(
     gc.freeze()
     gc.set_threshold(*COLLECTION_THRESHOLDS)
     gc.enable()
+    sys.setswitchinterval(THREAD_TURN_SECONDS)
     start_logging()
     home.prepare()
     resident = node_of(home)

@@ -45,7 +45,7 @@ class _Write(msgspec.Struct):
     draft: Draft
     statement: Statement
     parsed: Parsed
-    captured: Captured
+    captured: Captured | None = None
     restates: tuple[Entry, Revision] | None = None
     is_compared: bool = False
     memory_id: str = ""
@@ -58,8 +58,7 @@ class _Write(msgspec.Struct):
     def key(self) -> str:
         return self.statement.text_key
 
-    @property
-    def probe(self) -> Probe:
+    def probe(self, *, wants_similar: bool) -> Probe:
         said = self.statement
         places = self.parsed.places
         return Probe(
@@ -69,6 +68,7 @@ class _Write(msgspec.Struct):
             places=places,
             paths=said.paths,
             kind=said.kind,
+            wants_similar=wants_similar,
         )
 
     def stored(self) -> Stored:
@@ -127,10 +127,10 @@ class _Writer:
         self._dedupe, self._wants_similar = dedupe, wants_similar
 
     async def store(self, drafts: Sequence[Draft]) -> list[_Write | Refused]:
-        writes = await _each(self._capture, drafts)
-        if self._dedupe:
-            with suppress(Unavailable):
-                await self._find_restated([each for each in writes if isinstance(each, _Write)])
+        writes = await _each(self._read, drafts)
+        # The model needs only the words, so it works while the citations are captured.
+        worded = [each for each in writes if isinstance(each, _Write) and self._dedupe]
+        writes, _ = await asyncio.gather(_each(self._capture, writes), self._compare(worded))
         writes = await _each(self._decide, writes)
         if ready := [each for each in writes if isinstance(each, _Write)]:
             is_queued = await self._workspace.publish([e for each in ready for e in each.events])
@@ -142,32 +142,41 @@ class _Writer:
                 await self._compare_again(ready if self._dedupe else [])
         return writes
 
-    def _capture(self, draft: Draft) -> _Write:
+    def _read(self, draft: Draft) -> _Write:
         statement = statement_of(draft, self._workspace.now())
         parsed = with_notes(self.here.collector.parse(draft.citations), notes_of(draft))
-        may_be_sync = draft.sync or (len(parsed.places) > 1 and says_together(statement.fact))
-        captured = self.here.collector.collect(parsed, sync=may_be_sync)
-        # Places that share no value may be mere examples of a convention, so that is not inferred.
-        if shared_value(captured.citations):
-            statement = msgspec.structs.replace(statement, sync=True)
-        return _Write(draft, statement, parsed, captured)
+        return _Write(draft, statement, parsed)
 
-    async def _find_restated(self, writes: list[_Write]) -> None:
-        if not writes:
-            return
+    def _capture(self, write: _Write) -> _Write:
+        is_together = len(write.parsed.places) > 1 and says_together(write.statement.fact)
+        may_be_sync = write.draft.sync or is_together
+        write.captured = self.here.collector.collect(write.parsed, sync=may_be_sync)
+        # Places that share no value may be mere examples of a convention, so that is not inferred.
+        if shared_value(write.captured.citations):
+            write.statement = msgspec.structs.replace(write.statement, sync=True)
+        return write
+
+    async def _compare(self, writes: list[_Write]) -> None:
+        with suppress(Unavailable):
+            new = await self._unsaid(writes) if writes else []
+            probes = [each.probe(wants_similar=self._wants_similar) for each in new]
+            for write, related in zip(new, await self._comparer.related(probes), strict=True):
+                write.related, write.is_compared = related, True
+
+    async def _unsaid(self, writes: list[_Write]) -> list[_Write]:
+        """The others restate a live memory word for word."""
         now, keys = self._workspace.now(), tuple(each.key for each in writes)
         same = await self._workspace.view.ask(Saying(self._workspace.repo, now, keys))
         for write, key, entry in zip(writes, keys, same, strict=True):
             if entry:
                 said = (each for each in live_revisions(entry.memory, now) if each.text_key == key)
                 write.restates = entry, next(said)
-        new = [each for each in writes if not each.restates]
-        related = await self._comparer.related([each.probe for each in new])
-        restated = await asyncio.to_thread(lambda: list(map(self._comparer.restated, related)))
-        for write, restates in zip(new, restated, strict=True):
-            write.restates, write.is_compared = restates, True
+        return [each for each in writes if not each.restates]
 
     def _decide(self, write: _Write) -> _Write:
+        assert write.captured
+        write.restates = write.restates or self._comparer.restated(write.related)
+        write.related = ()
         stamp = self._workspace.stamp(self.here.history)
         if write.restates:
             memory = write.restates[0].memory
@@ -188,6 +197,7 @@ class _Writer:
 
     def _restate(self, write: _Write, entry: Entry, revision: Revision) -> Restate:
         here, captured = self.here, write.captured
+        assert captured
         if revision.sync and not write.statement.sync:
             captured = here.collector.collect(write.parsed, sync=True)
         return Restate(
