@@ -12,6 +12,7 @@ from lorebus_services.node.nats_program import fetch_nats_server, find_nats_serv
 from lorebus_services.projector.model.files import files_of, judge_folder
 from tests.support.nats_server import running_nats
 from tests.support.repos import CART, Repo
+from tests.support.teams import Members, PlainServer
 
 settings.register_profile(
     "seeded",
@@ -96,3 +97,28 @@ def repo(tmp_path, shared_home):
 def lone_repo(tmp_path, own_home):
     """For tests that stop, damage or count processes. Its node has no model."""
     yield from _shop(tmp_path, own_home)
+
+
+@pytest.fixture
+def members(tmp_path, nats_program):
+    members = Members(tmp_path)
+    yield members
+    members.close()
+
+
+@pytest.fixture
+def make_server(tmp_path, nats_program):
+    made = []
+
+    def make(config=""):
+        made.append(PlainServer(nats_program, tmp_path / f"server-{len(made)}", config))
+        return made[-1].start()
+
+    yield make
+    for server in made:
+        server.stop()
+
+
+@pytest.fixture
+def server(make_server):
+    return make_server()

@@ -5,16 +5,8 @@ import os
 import pytest
 
 from tests.support.clusters import plain_cluster
-from tests.support.teams import Members
 
 collect_ignore_glob = [] if os.environ.get("LOREBUS_TEST_CLUSTER") else ["test_*.py"]
-
-
-@pytest.fixture
-def members(tmp_path, nats_program):
-    members = Members(tmp_path)
-    yield members
-    members.close()
 
 
 @pytest.fixture

@@ -75,7 +75,7 @@ class _Commands(click.Group):
         for title, names in _SECTIONS.items():
             commands = filter(None, (self.get_command(ctx, name) for name in names))
             with formatter.section(title):
-                formatter.write_dl([(str(c.name), c.get_short_help_str(70)) for c in commands])
+                formatter.write_dl([(str(c.name), c.get_short_help_str(100)) for c in commands])
 
 
 def _show_version(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:

@@ -9,10 +9,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from lorebus.domain.ids import text_key
-from lorebus.draft import Draft, notes_of, statement_of
+from lorebus.draft import Draft, statement_of
 from lorebus.errors import Refused, Unavailable
 from lorebus.evidence.secrets import mask_secrets
 from lorebus.flows import scopes
+from lorebus.flows.presenting import unstored
 from lorebus.flows.verifying import Verification
 from lorebus.flows.workspace import Inspection, Workspace
 from lorebus.llm.answers import BadAnswer, TooLong
@@ -138,7 +139,7 @@ class _Reading:
         citations = here.collector.collect(parsed, sync=False).citations
         require_support(here.verifier, said.subject, said.fact, citations, now)
         cited = tuple(Cited(each.path, each.start, each.end, "intact") for each in citations)
-        return draft, _unstored(self._workspace, draft, cited)
+        return draft, unstored(self._workspace, draft, cited)
 
     async def _store(self, drafts: Sequence[Draft]) -> None:
         outcomes = [s async for s in scopes.remember_each(self._workspace, drafts, dedupe=True)]
@@ -154,29 +155,3 @@ class _Reading:
         """A refusal's second line tells a person what to do next, and so is left out."""
         fact = mask_secrets(fact)[:MAX_REPORTED_CHARS]
         self.learnt.rejected.append(Rejected(fact, mask_secrets(why).partition("\n")[0]))
-
-
-def _unstored(workspace: Workspace, draft: Draft, cited: tuple[Cited, ...]) -> Memory:
-    """What a dry run shows."""
-    return Memory(
-        id="",
-        revision=0,
-        subject=draft.subject,
-        fact=draft.fact,
-        reason=draft.reason,
-        citations=cited,
-        notes=notes_of(draft),
-        paths=(),
-        tags=tuple(draft.tags),
-        scope=draft.scope,
-        kind=draft.kind,
-        sync=False,
-        pinned=False,
-        author="",
-        agent=workspace.agent,
-        created_at=workspace.now(),
-        expires_at=None,
-        conflicts=(),
-        status="active",
-        origin=draft.origin,
-    )

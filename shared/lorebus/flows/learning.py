@@ -14,6 +14,7 @@ from lorebus.changes.learning.lessons import Lesson
 from lorebus.changes.learning.mining import change_lessons, history_lessons
 from lorebus.domain.state import Entry
 from lorebus.errors import Refused
+from lorebus.flows.presenting import unstored
 from lorebus.flows.remembering import remember_each
 from lorebus.flows.revising import add_revision
 from lorebus.flows.verifying import Verification
@@ -88,25 +89,5 @@ def _absolute(workspace: Workspace, lesson: Lesson) -> list[str]:
 
 def _unstored(workspace: Workspace, lesson: Lesson) -> Memory:
     """What a dry run shows. It has an id only if it would correct a memory."""
-    draft = lesson.draft
-    return Memory(
-        id=lesson.corrects or "",
-        revision=0,
-        subject=draft.subject,
-        fact=draft.fact,
-        reason=draft.reason,
-        citations=tuple(Cited(p.path, p.start, p.end, "intact") for p in lesson.places),
-        notes=(),
-        paths=(),
-        tags=tuple(draft.tags),
-        scope="repo",
-        kind=draft.kind,
-        sync=True,
-        pinned=False,
-        author="",
-        agent=workspace.agent,
-        created_at=workspace.now(),
-        expires_at=None,
-        conflicts=(),
-        status="active",
-    )
+    cited = tuple(Cited(p.path, p.start, p.end, "intact") for p in lesson.places)
+    return replace(unstored(workspace, lesson.draft, cited), id=lesson.corrects or "", sync=True)

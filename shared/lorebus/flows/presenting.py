@@ -8,13 +8,14 @@ from msgspec.structs import replace
 
 from lorebus.domain.expiry import expires_at, shown_revision, status
 from lorebus.domain.state import Entry, Revision
+from lorebus.draft import Draft, notes_of
 from lorebus.evidence.anchoring import cited_text
 from lorebus.evidence.history import History
 from lorebus.evidence.lineage import breaking_commit
 from lorebus.evidence.secrets import mask_secrets
 from lorebus.evidence.support import INSTRUCTION, Support
 from lorebus.evidence.verifier import Ruling
-from lorebus.flows.workspace import Inspection
+from lorebus.flows.workspace import Inspection, Workspace
 from lorebus.results import Cited, Memory, Review
 
 MAX_EXCERPTS = 3
@@ -34,6 +35,32 @@ def checked(entry: Entry, ruling: Ruling, now: datetime, here: Inspection) -> Me
     if ruling.verdict != "elsewhere":
         memory = replace(memory, review=_review(entry, ruling, here.history))
     return _masked(memory)
+
+
+def unstored(workspace: Workspace, draft: Draft, cited: tuple[Cited, ...]) -> Memory:
+    """What a dry run shows."""
+    return Memory(
+        id="",
+        revision=0,
+        subject=draft.subject,
+        fact=draft.fact,
+        reason=draft.reason,
+        citations=cited,
+        notes=notes_of(draft),
+        paths=(),
+        tags=tuple(draft.tags),
+        scope=draft.scope,
+        kind=draft.kind,
+        sync=draft.sync,
+        pinned=False,
+        author="",
+        agent=workspace.agent,
+        created_at=workspace.now(),
+        expires_at=None,
+        conflicts=(),
+        status="active",
+        origin=draft.origin,
+    )
 
 
 def _memory(entry: Entry, revision: Revision, now: datetime, cited: tuple[Cited, ...]) -> Memory:

@@ -72,7 +72,7 @@ async def undo(
     yes: bool,
     **whose: Any,
 ) -> None:
-    """Take back all that an author, an agent or a session wrote since a time.
+    """Take back what an author, agent or session wrote since a time.
 
     It first lists what it would do. The undoing is new events, and can itself be undone.
 
