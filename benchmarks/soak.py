@@ -34,6 +34,10 @@ PRINTED_SAMPLES = 20
 MAX_GROWTH = 1.1
 SHOWN_ERRORS = 20
 
+_TROUBLE = re.compile(r"(?m)(?:WARNING|ERROR|CRITICAL|\[(?:WRN|ERR|FTL)\]|^[\w.]+Error\b).*")
+# nats-server says this at every start, of the password that only the home's user can read.
+_EXPECTED = "Plaintext passwords detected"
+
 
 class Sample(NamedTuple):
     operations: int
@@ -95,9 +99,7 @@ def _watch(team: Team, working: Sequence[Future], node: int) -> list[Sample]:
 def _logged_trouble(ours: Lorebus) -> list[str]:
     logs = [ours.folder / "log", *Home(ours.home).logs.iterdir()]
     text = "".join(log.read_text(errors="replace") for log in logs if log.is_file())
-    return re.findall(
-        r"(?:WARNING|ERROR|CRITICAL|\[(?:WRN|ERR|FTL)\]|^[\w.]+Error\b).*", text, re.M
-    )
+    return [line for line in _TROUBLE.findall(text) if _EXPECTED not in line]
 
 
 def _has_no_error(errors: Counter) -> bool:
