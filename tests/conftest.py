@@ -23,6 +23,13 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+MAX_WORKERS = 8
+
+
+def pytest_xdist_auto_num_workers():
+    """One more than the cores, since many tests wait for a process. Each has its own node."""
+    return min(os.cpu_count() + 1, MAX_WORKERS)
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _no_outside_settings(tmp_path_factory):

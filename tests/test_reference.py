@@ -29,7 +29,7 @@ def test_each_variable_and_key_is_listed_and_no_other():
     assert set(re.findall(named, SETTINGS)) == used - set(INTERNAL)
     kinds = (settings.Settings, settings.NodeSettings, settings.LlmSettings)
     keys = {key for kind in kinds for key in kind.__struct_encode_fields__}
-    assert set(re.findall(r"\| `([a-z_]+)` \|", SETTINGS)) == keys
+    assert set(re.findall(r"^\|[^|]+\| `([a-z_]+)` \|", SETTINGS, re.M)) == keys
     assert settings.DEFAULT_MODEL in SETTINGS and settings.DEFAULT_JUDGE in SETTINGS
 
 

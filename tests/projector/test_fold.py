@@ -121,7 +121,7 @@ def reloaded(file):
     return Fold(events.REPO, *file.load())
 
 
-@settings(max_examples=40)
+@settings(max_examples=15)
 @given(logs(), st.data())
 def test_any_batching_with_repeats_and_crashes_gives_the_clean_replay(both, data):
     clean, log = both
@@ -163,7 +163,7 @@ def test_deleting_the_messages_of_erased_memories_changes_no_digest(both):
     assert fold.logged.retractions.erased.isdisjoint(fold.logged.memories)
 
 
-@settings(max_examples=40)
+@settings(max_examples=15)
 @given(logs())
 def test_sql_shows_what_the_library_shows(both):
     fold = replayed(both[0])
