@@ -11,7 +11,7 @@ import yaml
 from click.testing import CliRunner
 from msgspec.structs import replace
 
-from lorebus import Refused
+from lorebus import BlockingLore, Refused
 from lorebus.bus.link import Link
 from lorebus.bus.rights import MayNotRead
 from lorebus.home import Home
@@ -79,9 +79,10 @@ def test_from_init_to_a_shared_memory_which_the_projector_follows(tmp_path, memb
         assert member.lore.join_team(str(file)).may_write
         member.lore.remember(FACT, citations=CITE)
 
-        member.home = Home(projector["home"])
-        assert eventually(Seat(member.home, NAME).membership).administers
-        assert [(m.fact, m.author) for m in member.open().list()] == [(FACT, "ci-bot")]
+        home = Home(projector["home"])
+        assert eventually(Seat(home, NAME).membership).administers
+        with BlockingLore(member.root, home=home.root) as lore:
+            assert [(m.fact, m.author) for m in lore.list()] == [(FACT, "ci-bot")]
         assert rights(root) == {"example.com/acme/early": {}, NAME: {"CI.Bot": "write"}}
     assert ask(root, "list")["servers"][0]["state"] == "unreachable"
     assert stat.S_IMODE(file.stat().st_mode) == 0o600
