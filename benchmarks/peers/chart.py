@@ -8,7 +8,7 @@ from benchmarks.peers.figures import OURS, Figures, typical_of
 PANELS = ("meaning", "path", "store", "first")
 COLUMNS = 2
 # In pixels.
-PANEL_WIDTH, LABEL_WIDTH, BAR_WIDTH, BAR_HEIGHT, LINE_HEIGHT, GAP = 400, 135, 185, 12, 20, 16
+PANEL_WIDTH, LABEL_WIDTH, BAR_WIDTH, BAR_HEIGHT, LINE_HEIGHT, GAP = 400, 150, 170, 12, 20, 16
 
 _STYLE = (
     "text{font:13px system-ui,sans-serif;fill:#747c87}rect{fill:#8b949e;opacity:.6}"
