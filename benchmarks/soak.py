@@ -64,7 +64,8 @@ def soak(operations: int) -> bool:
         ours.settle()
         print(f"{AGENTS} agents, {operations:,} operations, nats-server {ours.nats_version()}")
         team, node = Team(ours, operations), node_of(Home(ours.home))
-        first_node = node.pid()
+        # A kept store may be from an earlier version, which the node says as it starts.
+        first_node, earlier_trouble = node.pid(), Counter(_logged_trouble(ours))
         with ThreadPoolExecutor(AGENTS) as pool:
             working = [pool.submit(Agent(team, number).work) for number in range(AGENTS)]
             try:
@@ -75,7 +76,7 @@ def soak(operations: int) -> bool:
             each.result()
         print("Done:", ", ".join(f"{name} {n:,}" for name, n in team.done.most_common()))
         print("Seen:", ", ".join(f"{name} {n:,}" for name, n in team.seen.most_common()))
-        team.errors.update(_logged_trouble(ours))
+        team.errors.update(Counter(_logged_trouble(ours)) - earlier_trouble)
         team.errors.update(["The node was replaced."] if node.pid() != first_node else [])
         return all([_has_no_error(team.errors), _is_level(samples), _equals_replay(ours)])
 
