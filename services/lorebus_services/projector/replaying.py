@@ -14,7 +14,6 @@ from lorebus_services.projector.stored_fold import StoredFold
 from lorebus_services.projector.view_file import ViewFile
 
 MAX_UNSAVED_EVENTS = 10_000
-STATES_PER_COMMIT = 1_000
 # A recall takes its turn between two steps.
 EVENTS_PER_STEP = 200
 
@@ -37,7 +36,8 @@ async def fill(fresh: StoredFold, link: Link, foresight: Retractions, progress: 
     if fold.is_outdated:
         await fill(fresh, link, fold.logged.retractions.as_foresight(), progress)
     else:
-        await _save_states(fresh, progress)
+        progress("Writing the view", 0, 0)
+        await fresh.use(lambda file: file.add_states(fold.logged))
 
 
 async def _apply_in_steps(fold: Fold, messages: list[Message]) -> None:
@@ -45,16 +45,6 @@ async def _apply_in_steps(fold: Fold, messages: list[Message]) -> None:
         fold.apply(messages[start : start + EVENTS_PER_STEP])
         fold.unsaved.changes = Changes()
         await asyncio.sleep(0)
-
-
-async def _save_states(fresh: StoredFold, progress: Progress) -> None:
-    fold, ids = fresh.fold, list(fresh.fold.logged.memories)
-    fold.unsaved.changes.conflicts = dict(fold.logged.conflicts)
-    for start in range(0, len(ids), STATES_PER_COMMIT):
-        progress("Writing the view", start, len(ids))
-        for memory_id in ids[start : start + STATES_PER_COMMIT]:
-            fold.unsaved.changes.memories[memory_id] = fold.logged.memories[memory_id]
-        await fresh.save()
 
 
 async def refolded(link: Link, repo: str, through: int, progress: Progress) -> Fold:

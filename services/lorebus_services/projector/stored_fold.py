@@ -47,7 +47,7 @@ class StoredFold:
                 fold = self.fold
                 unsaved = fold.take_unsaved()
                 try:
-                    if unsaved.log or unsaved.changes.memories or not self.file.path.exists():
+                    if unsaved.log or not self.file.path.exists():
                         await asyncio.to_thread(self.file.commit, unsaved)
                 except Exception:
                     fold.put_back(unsaved)

@@ -42,7 +42,7 @@ ROW_GROUP_ROWS = 8_192
 _SETTINGS: dict[str, Any] = {
     "threads": 1,
     # Mostly a cache of the file, which the operating system has too.
-    "memory_limit": "192MB",
+    "memory_limit": "160MB",
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
 }
@@ -89,7 +89,11 @@ class ViewFile:
             counts = _counted(db, "SELECT disposition FROM log")
             types = _counted(db, "SELECT type FROM log WHERE disposition = 'applied'")
             doomed = _column(db, "SELECT position FROM log WHERE disposition = 'erased' ORDER BY 1")
-            return Mark(*marks[0][2:4]), ledger, counts, list(doomed), types
+            loaded = Mark(*marks[0][2:4]), ledger, counts, list(doomed), types
+            with suppress(duckdb.OutOfMemoryException):  # Empty its cache: all that is read now.
+                db.execute("SET memory_limit = '16MB'")
+            db.execute("SET memory_limit = ?", [_SETTINGS["memory_limit"]])
+            return loaded
 
     def commit(self, commit: Commit) -> None:
         with self._open() as db, _transaction(db):
@@ -100,6 +104,12 @@ class ViewFile:
                 "UPDATE mark SET position=?, recorded_ns=?, retractions=coalesce(?, retractions)",
                 [commit.mark.position, commit.mark.recorded_ns, commit.retractions],
             )
+
+    def add_states(self, ledger: Ledger) -> None:
+        """To a file that has none. In one transaction, DuckDB writes them only once."""
+        with self._open() as db, _transaction(db):
+            self._insert(db, "memory_states", ledger.memories.values(), also=", line")
+            self._insert(db, "conflict_states", ledger.conflicts.values(), also=", line")
 
     def run(self, statement: str, parameters: object = None) -> list[tuple[Any, ...]]:
         with self._open() as db:
