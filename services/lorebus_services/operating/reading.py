@@ -3,6 +3,7 @@
 import sys
 from pathlib import Path
 
+from lorebus.decoding import as_text
 from lorebus.errors import Refused
 
 MAX_FILE_BYTES = 32 * 2**20
@@ -17,5 +18,5 @@ def read_text(path: Path) -> str:
         raise Refused(f"Cannot read {path}: {error.strerror}.\nCheck its path.") from error
     if len(data) > MAX_FILE_BYTES:
         raise Refused(f"{path} is larger than {MAX_FILE_BYTES // 2**20} MB.\nCheck its path.")
-    text = data.decode("utf-16" if b"\0" in data[:4] else "utf-8-sig", errors="replace")
+    text = as_text(data)
     return "\n".join(text.splitlines())

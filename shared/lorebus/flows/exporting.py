@@ -11,6 +11,7 @@ from pathlib import Path
 
 import msgspec
 
+from lorebus.decoding import as_text
 from lorebus.domain.expiry import live_revisions, shown_revision
 from lorebus.domain.scope import Scope
 from lorebus.domain.state import Entry, MemoryState
@@ -96,7 +97,7 @@ def read_export(path: Path) -> list[Entry]:
 
 
 def _rows(path: Path, data: bytes) -> Iterator[Exported]:
-    text = data.decode("utf-16" if b"\0" in data[:4] else "utf-8-sig", errors="replace")
+    text = as_text(data)
     for number, line in enumerate(text.split("\n"), 1):
         try:
             if line.strip():

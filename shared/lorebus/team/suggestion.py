@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 from pathlib import Path
 
+from lorebus.decoding import as_text
 from lorebus.patterns import pattern
 
 SUGGESTION_FILE = ".lorebus/team"
@@ -20,6 +21,6 @@ def suggested_bus(root: Path) -> str | None:
         if path.is_file() and path.resolve().is_relative_to(root.resolve()):
             with path.open("rb") as file:
                 data = file.read(MAX_READ_BYTES)
-            text = data.decode("utf-16" if b"\0" in data[:4] else "utf-8-sig", errors="replace")
+            text = as_text(data)
             return found[1] if (found := _ADDRESS.search(text)) and found[1].isascii() else None
     return None

@@ -10,6 +10,7 @@ import msgspec
 
 from lorebus.bus.address import BusAddress, Credentials
 from lorebus.bus.subjects import as_principal
+from lorebus.decoding import as_text
 from lorebus.errors import Refused
 from lorebus.team.invitation import MAX_INVITATION_BYTES, PREFIX, Invitation, login_of
 
@@ -129,7 +130,7 @@ def _file_text(path: Path, what: str) -> str:
             data = file.read(MAX_FILE_BYTES)
     except OSError as error:
         raise Refused(f"Cannot read the {what}: {error.strerror}.\nCheck its path.") from error
-    text = data.decode("utf-16" if b"\0" in data[:4] else "utf-8-sig", errors="replace")
+    text = as_text(data)
     return text.replace("\r\n", "\n")
 
 
