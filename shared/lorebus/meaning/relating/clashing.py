@@ -4,10 +4,7 @@ from collections.abc import Callable
 
 from lorebus.meaning.relating import edits, english
 from lorebus.meaning.relating.denials import one_denies
-from lorebus.meaning.relating.pairing import (
-    Pair,
-    about_different_things,
-)
+from lorebus.meaning.relating.pairing import Pair, about_different_things
 from lorebus.meaning.relating.shifts import same_polarity
 from lorebus.meaning.relating.values import changed_value
 

@@ -2,9 +2,7 @@
 
 from lorebus.meaning.relating import english
 from lorebus.meaning.relating.clauses import Term
-from lorebus.meaning.relating.pairing import (
-    Pair,
-)
+from lorebus.meaning.relating.pairing import Pair
 from lorebus.meaning.relating.reading import Reading
 
 MIN_SHARED_TERMS = 2
@@ -14,11 +12,10 @@ _UNSTRESSED = english.UNIVERSALS | english.MODALS | {"or", "still", "so", englis
 
 def one_denies(pair: Pair) -> bool:
     """A clause of one fact is a clause of the other, but for a negation."""
-    if any(english.are_opposite(a.key, b.key) for a in pair.only_one for b in pair.only_other):
+    if not pair.worded_alike or _has_exception(pair.only_one + pair.only_other):
         return False
-    if _has_exception(pair.only_one) or _has_exception(pair.only_other):
-        return False
-    return _denies(pair.one, pair.other, pair) or _denies(pair.other, pair.one, pair)
+    denied = _denies(pair.one, pair.other, pair) or _denies(pair.other, pair.one, pair)
+    return denied and _same_conditions(pair) and not pair.has_opposites
 
 
 def _has_exception(terms: list[Term]) -> bool:
@@ -31,7 +28,7 @@ def _denies(denier: Reading, other: Reading, pair: Pair) -> bool:
     found = any(_denies_clause(one, two, pair) for one in denials for two in other.clauses)
     if pair.same_lines and not found:
         found = any(_denies_opening(denial, other) for denial in denials)
-    return found and pair.worded_alike and _same_conditions(pair)
+    return found
 
 
 def _denies_opening(denial: list[Term], other: Reading) -> bool:

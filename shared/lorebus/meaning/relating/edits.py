@@ -4,7 +4,7 @@ from itertools import pairwise
 
 from lorebus.meaning.relating import english
 from lorebus.meaning.relating.lexing import Token
-from lorebus.meaning.relating.outline import Words, keys_of
+from lorebus.meaning.relating.outline import Words, has_negator, keys_of
 from lorebus.meaning.relating.pairing import Pair, about_different_things
 from lorebus.meaning.relating.shifts import same_polarity
 
@@ -55,6 +55,8 @@ def _changed(one: list[Token], other: list[Token]) -> list[int]:
 
 def flipped_negation(pair: Pair) -> bool:
     """One says nothing that the other does not, but a word of both is negated in only one."""
+    if not has_negator(pair.one.tokens + pair.other.tokens):
+        return False
     one, other = pair.one.outline, pair.other.outline
     short, long = sorted((one, other), key=len)
     keys = keys_of(short) - english.LIGHT - {"or"}
@@ -73,6 +75,8 @@ def _conditions(words: Words) -> set[str]:
 
 def counts_differ(pair: Pair) -> bool:
     """Both count the same things, as "20 redirects" and "30 redirects" do, and share no number."""
+    if not all(any(map(_is_number, side.literals)) for side in (pair.one, pair.other)):
+        return False
     one, other = pair.one.outline, pair.other.outline
     if {w.key for w in one if _is_number(w.key)} & {w.key for w in other if _is_number(w.key)}:
         return False

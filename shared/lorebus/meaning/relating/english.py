@@ -2,6 +2,7 @@
 
 import functools
 import re
+from itertools import permutations
 
 from lorebus.patterns import pattern
 
@@ -66,44 +67,51 @@ _PARTICIPLES = _set(
 )
 
 # Idioms, in the order in which they are rewritten.
-IDIOMS = tuple(
-    (re.compile(rf"\b(?:{pattern})\b", re.IGNORECASE), plain)
-    for pattern, plain in (
-        ("can't|cannot", "can not"),
-        ("won't", "will not"),
-        (r"(do|does|did|is|are|was|were|has|have|must|should|would|could|need)n't", r"\1 not"),
-        ("(?:do not|never) forget to|(?:remember|be sure|make sure) to|note that", ""),
-        ("rather than|instead of", ", not"),
-        ("(?:with|has|have) no(?! longer)", "without"),
-        ("without (?:it|them)|or else|else", "otherwise"),
-        ("unset", "not set"),
-        ("no longer", "not still"),
-        ("ha(?:s|ve) to|needs? to", "must"),
-        (r"by default, ((?:[^,;]|,(?=\d))+?)(?=[.;](?: |$)|$)", r"\1 by default"),
-        ("by default|out of the box", "default"),
-        ("defaults? to", "is default"),
-        ("(?:is|are|both) set to", "is"),
-        ("(?:which|that) comes? (?:with|from)", "from"),
-        ("so that", "so"),
-        ("equal to", "equals"),
-        ("a single", "one"),
-        ("(?:ends?|winds?) up", "is"),
-        ("(?:carry|carries|goes|go) on", "continues"),
-        ("as long as|provided that", "if"),
-        ("except (?:if|when|with)", "unless"),
-        ("ahead of", "before"),
-        ("(?:more|greater|longer|larger|bigger) than", "exceeding"),
-        (r"(?:over|above)(?= \d)", "exceeding"),
-        (r"(?:less|fewer) than|(?:under|below)(?= \d)", "undercutting"),
-        ("contains?", "has"),
-        ("containing", "with"),
-        (r"(?<=\(\) )(?:is|has been) called", ""),
-        ("in order to", "to"),
-        ("as well as", "and"),
-        ("prior to", "before"),
-        ("such as|for example", "like"),
-    )
+_IDIOMS = (
+    ("can't|cannot", "can not"),
+    ("won't", "will not"),
+    (r"(do|does|did|is|are|was|were|has|have|must|should|would|could|need)n't", r"\1 not"),
+    ("(?:do not|never) forget to|(?:remember|be sure|make sure) to|note that", ""),
+    ("rather than|instead of", ", not"),
+    ("(?:with|has|have) no(?! longer)", "without"),
+    ("without (?:it|them)|or else|else", "otherwise"),
+    ("unset", "not set"),
+    ("no longer", "not still"),
+    ("ha(?:s|ve) to|needs? to", "must"),
+    (r"by default, ((?:[^,;]|,(?=\d))+?)(?=[.;](?: |$)|$)", r"\1 by default"),
+    ("by default|out of the box", "default"),
+    ("defaults? to", "is default"),
+    ("(?:is|are|both) set to", "is"),
+    ("(?:which|that) comes? (?:with|from)", "from"),
+    ("so that", "so"),
+    ("equal to", "equals"),
+    ("a single", "one"),
+    ("(?:ends?|winds?) up", "is"),
+    ("(?:carry|carries|goes|go) on", "continues"),
+    ("as long as|provided that", "if"),
+    ("except (?:if|when|with)", "unless"),
+    ("ahead of", "before"),
+    ("(?:more|greater|longer|larger|bigger) than", "exceeding"),
+    (r"(?:over|above)(?= \d)", "exceeding"),
+    (r"(?:less|fewer) than|(?:under|below)(?= \d)", "undercutting"),
+    ("contains?", "has"),
+    ("containing", "with"),
+    (r"(?<=\(\) )(?:is|has been) called", ""),
+    ("in order to", "to"),
+    ("as well as", "and"),
+    ("prior to", "before"),
+    ("such as|for example", "like"),
 )
+_REWRITES = [(pattern(rf"\b(?:{idiom})\b", re.IGNORECASE), plain) for idiom, plain in _IDIOMS]
+_ANY_IDIOM = pattern(r"\b(?:{})\b".format("|".join(idiom for idiom, _ in _IDIOMS)))
+
+
+def without_idioms(text: str) -> str:
+    if _ANY_IDIOM.search(text.casefold()):  # Most facts have none, and one search is quicker.
+        for idiom, plain in _REWRITES:
+            text = idiom.sub(plain, text)
+    return text
+
 
 ARTICLES = _set("a an the it its their there you we that also")
 COPULAS = _set("is are be been being = :")
@@ -173,7 +181,7 @@ MILLISECONDS = {
 }
 
 _OPPOSITES = frozenset(
-    frozenset(_keys(pair))
+    ordered
     for pair in (  # noqa: SIM905
         "before after,first last,upper lower,uppercase lowercase,enable disable,on off,"
         "true false,allow forbid,allow deny,allow reject,accept reject,include exclude,"
@@ -189,18 +197,17 @@ _OPPOSITES = frozenset(
         "follow ignore,respect ignore,raise ignore,over under,"
         "exceeding undercutting,in outside"
     ).split(",")
+    for ordered in permutations(_keys(pair))
 )
 _NEGATING_PREFIXES = ("un", "in", "im", "non", "dis", "de")
 _MIN_PREFIXED_CHARS = 3
 
 
 def are_opposite(one: str, other: str) -> bool:
-    short, long = sorted((one, other), key=len)
+    short, long = (one, other) if len(one) <= len(other) else (other, one)
     if len(short) >= _MIN_PREFIXED_CHARS and long.removesuffix(short) in _NEGATING_PREFIXES:
         return True
-    return frozenset((key_of(one), key_of(other))) in _OPPOSITES or (
-        frozenset((one, other)) in _OPPOSITES
-    )
+    return (one, other) in _OPPOSITES or (key_of(one), key_of(other)) in _OPPOSITES
 
 
 # The words below are for the rules that read a sentence flat, without the parser.

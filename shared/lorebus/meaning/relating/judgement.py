@@ -5,6 +5,7 @@ so no cosine can show that two facts agree. The judge, a model that tells entail
 contradiction, can. Without its opinion the rules decide alone.
 """
 
+from functools import lru_cache
 from statistics import fmean
 
 from lorebus.meaning.relating.claim import Claim, Opinion, Relation
@@ -12,7 +13,7 @@ from lorebus.meaning.relating.clashing import clash
 from lorebus.meaning.relating.edits import traded_tokens
 from lorebus.meaning.relating.pairing import Pair, about_different_things
 from lorebus.meaning.relating.paraphrasing import agrees, may_fool_the_judge, paraphrases
-from lorebus.meaning.relating.reading import literals_of, read, topic_of
+from lorebus.meaning.relating.reading import read, topic_of
 from lorebus.meaning.relating.restating import restates
 from lorebus.meaning.relating.scopes import applies_within, apply_apart, cite_same_lines
 from lorebus.patterns import pattern
@@ -29,11 +30,14 @@ CONTRADICTED = 0.6
 CONTRADICTED_ELSEWHERE = 0.9
 # The rules compare terms in pairs, so they are given only this much text.
 MAX_PARSED_CHARS = 600
+# A store asks about each neighbour before its fact is published, and again after.
+CACHED_PAIRS = 256
 
-_FULL_STOP = pattern(r"(?<=\w)[.。]$")
+_FULL_STOP = pattern(r"[.。](?<=\w.)$")
 _SENTENCE_END = pattern(r"(?<=[.;!?])\s+|\n")
 
 
+@lru_cache(maxsize=CACHED_PAIRS)
 def relate(
     stored: Claim, new: Claim, cosine: float | None, opinion: Opinion | None = None
 ) -> Relation:
@@ -41,7 +45,7 @@ def relate(
 
     `opinion` is for those pairs only of which `needs_opinion` holds.
     """
-    if _verbatim(stored.fact) == _verbatim(new.fact):
+    if _are_verbatim(stored.fact, new.fact):
         return _merged(stored, new)
     overlap = _overlap(stored.fact, new.fact)
     nearness = overlap if cosine is None else cosine
@@ -55,24 +59,26 @@ def relate(
     return Relation("similar" if same_lines or nearness >= SIMILAR else "distinct")
 
 
+@lru_cache(maxsize=CACHED_PAIRS)
 def needs_opinion(stored: Claim, new: Claim, cosine: float) -> bool:
     """Whether the judge, which is slow, could change how the two relate."""
     same_lines = cite_same_lines(stored, new)
     if cosine < (MIN_RELATED if same_lines else SIMILAR) or not _is_whole(stored, new):
         return False
-    one, other = literals_of(stored.fact), literals_of(new.fact)
+    one, other = read(stored.fact).literals, read(new.fact).literals
     # A name or a number of its own on each side: another thing, or a value that the rules see.
     if (one - other and other - one and not same_lines) or apply_apart(stored, new):
         return False
     pair = _pair(stored, new, cosine)
-    if pair is None or _verbatim(stored.fact) == _verbatim(new.fact) or _says_no_more(pair, None):
+    if pair is None or not (pair.one.is_english and pair.other.is_english):
         return False
-    apart = about_different_things(pair) and (pair.few_changed or not (same_lines or one & other))
-    return pair.one.is_english and pair.other.is_english and not apart
+    if (pair.few_changed or not (same_lines or one & other)) and about_different_things(pair):
+        return False
+    return not (_are_verbatim(stored.fact, new.fact) or _says_no_more(pair, None))
 
 
-def _verbatim(fact: str) -> list[str]:
-    return _FULL_STOP.sub("", fact.strip()).split()
+def _are_verbatim(one: str, other: str) -> bool:
+    return _FULL_STOP.sub("", one.strip()).split() == _FULL_STOP.sub("", other.strip()).split()
 
 
 def _merged(stored: Claim, new: Claim) -> Relation:
@@ -103,7 +109,7 @@ def _says_no_more(pair: Pair, opinion: Opinion | None) -> bool:
     if opinion and agrees(opinion):
         return restates(pair) or paraphrases(pair, opinion)
     # The same lines let a restatement vary more, but only with the judge's consent.
-    return restates(Pair(pair.one, pair.other, same_lines=False))
+    return restates(Pair(pair.one, pair.other, same_lines=False) if pair.same_lines else pair)
 
 
 def _dispute(pair: Pair, opinion: Opinion | None, nearness: float) -> str:

@@ -3,10 +3,14 @@
 import re
 from collections.abc import Iterator
 from decimal import Decimal
+from functools import lru_cache
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from lorebus.meaning.relating import english
 from lorebus.patterns import pattern
+
+CACHED_CHUNKS = 4096
 
 Kind = Literal["word", "name", "number", "stop"]
 
@@ -31,14 +35,9 @@ def lex(fact: str) -> list[Token]:
         if index % 2:
             tokens.append(_quoted(piece[1:-1]))
         else:
-            tokens += (token for chunk in _plain(piece).split() for token in _chunk(chunk))
+            for chunk in english.without_idioms(piece).split():
+                tokens += _tokens_of(chunk)
     return _with_durations(_with_multiples(tokens))
-
-
-def _plain(text: str) -> str:
-    for idiom, plain in english.IDIOMS:
-        text = idiom.sub(plain, text)
-    return text
 
 
 def _quoted(text: str) -> Token:
@@ -47,6 +46,11 @@ def _quoted(text: str) -> Token:
         if text.isascii() and text.isdecimal()
         else Token(text.removesuffix("()"), "name")
     )
+
+
+@lru_cache(maxsize=CACHED_CHUNKS)
+def _tokens_of(chunk: str) -> tuple[Token, ...]:
+    return tuple(_chunk(chunk))
 
 
 def _chunk(chunk: str) -> Iterator[Token]:
@@ -85,7 +89,7 @@ def _word(text: str) -> Token:
 def _with_multiples(tokens: list[Token]) -> list[Token]:
     joined: list[Token] = []
     for token in tokens:
-        if joined and joined[-1].text.isdecimal() and token.text in english.ZEROS:
+        if token.text in english.ZEROS and joined and joined[-1].text.isdecimal():
             joined[-1] = Token(joined[-1].text + english.ZEROS[token.text], "number")
         else:
             joined.append(token)
@@ -94,11 +98,9 @@ def _with_multiples(tokens: list[Token]) -> list[Token]:
 
 def _with_durations(tokens: list[Token]) -> list[Token]:
     """One unit for all durations, so that 60 s is a minute and 30 s is not 30 ms."""
-    for index, (amount, unit) in enumerate(zip(tokens, tokens[1:], strict=False)):  # noqa: RUF007
+    for index, (amount, unit) in enumerate(pairwise(tokens)):
         if amount.kind == "number" and unit.text in english.MILLISECONDS:
             length = Decimal(amount.text) * english.MILLISECONDS[unit.text]
-            tokens[index : index + 2] = Token(str(length.normalize()), "number"), _MILLISECONDS
+            tokens[index] = Token(str(length.normalize()), "number")
+            tokens[index + 1] = Token("ms", "word")
     return tokens
-
-
-_MILLISECONDS = Token("ms", "word")

@@ -85,5 +85,9 @@ def outline(tokens: list[Token]) -> Words:
     return tuple(_Reader(plain).words)
 
 
+def has_negator(tokens: list[Token]) -> bool:
+    return any(token.text in _NEGATORS for token in tokens)
+
+
 def keys_of(words: Words) -> set[str]:
     return {word.key for word in words}

@@ -44,6 +44,12 @@ class Pair:
         mine = ((old, slot) for old in self.only_one for slot in _slots(self.one, old))
         return list(dict.fromkeys((old, slots[slot]) for old, slot in mine if slot in slots))
 
+    @property
+    def has_opposites(self) -> bool:
+        return any(
+            english.are_opposite(a.key, b.key) for a in self.only_one for b in self.only_other
+        )
+
     @cached_property
     def traded_places(self) -> bool:
         return self._traded_parts() or self._traded_neighbours()

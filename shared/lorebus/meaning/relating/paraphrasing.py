@@ -46,10 +46,7 @@ def paraphrases(pair: Pair, opinion: Opinion) -> bool:
         return False
     if _is_worded_afresh(pair):
         return not (_has_opposite_in_place(pair) or _widens(pair, opinion) or _flips(pair))
-    opposed = any(
-        english.are_opposite(a.key, b.key) for a in pair.only_one for b in pair.only_other
-    )
-    changed = opposed or shifted(stored, new) or agent_lost(pair.one, pair.other)
+    changed = pair.has_opposites or shifted(stored, new) or agent_lost(pair.one, pair.other)
     return not changed and (opinion.entails_back >= ENTAILED_BACK or not pair.only_one)
 
 

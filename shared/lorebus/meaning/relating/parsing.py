@@ -1,5 +1,6 @@
 """Give each content word of a fact its place in the sentence. A guess, without a grammar."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from lorebus.meaning.relating import english
@@ -21,8 +22,7 @@ class Parser:
         self._statement = self._conjunct = self._phrase = self._count = 0
         self._link = self._previous = ""
         self._negated = self._conditional = self._after_copula = self._lacking = False
-        padded = [Token(".", "stop"), *tokens, Token(".", "stop")]
-        for before, token, after in zip(padded, tokens, padded[2:], strict=False):
+        for before, token, after in _in_context(tokens):
             self._take(before, token, after)
 
     def _take(self, before: Token, token: Token, after: Token) -> None:
@@ -116,10 +116,9 @@ class Parser:
 
     def _add(self, token: Token, kind: Literal["word", "name", "number"]) -> None:
         clause = self.clauses[-1]
-        key = english.key_of(token.text) if token.kind == "word" else token.text
         place = self._statement, len(self.clauses), self._conjunct, self._phrase
         state = self._link, self._negated, self._conditional
-        term = Term(key, token.text, kind, *state, *place, self._after_copula, self._count)
+        term = Term(_key(token), token.text, kind, *state, *place, self._after_copula, self._count)
         self._count += 1
         term.negated ^= self._previous == "non"
         clause.terms.append(term)
@@ -139,6 +138,24 @@ def parse(tokens: list[Token]) -> list[Term]:
         assign_roles(clause)
         terms += in_active_voice(clause)
     return terms
+
+
+def literals(tokens: list[Token]) -> set[str]:
+    """The keys of the terms that are names or numbers. These take no parsing."""
+    return {
+        _key(token)
+        for before, token, after in _in_context(tokens)
+        if token.kind == "number" or _is_name(before, token, after)
+    }
+
+
+def _in_context(tokens: list[Token]) -> Iterator[tuple[Token, Token, Token]]:
+    padded = [Token(".", "stop"), *tokens, Token(".", "stop")]
+    return zip(padded, tokens, padded[2:], strict=False)
+
+
+def _key(token: Token) -> str:
+    return english.key_of(token.text) if token.kind == "word" else token.text
 
 
 def _is_name(before: Token, token: Token, after: Token) -> bool:

@@ -2,12 +2,7 @@
 
 from lorebus.meaning.relating import english
 from lorebus.meaning.relating.clauses import Term
-from lorebus.meaning.relating.pairing import (
-    Pair,
-    is_label,
-    labels_among,
-    verb_of,
-)
+from lorebus.meaning.relating.pairing import Pair, is_label, labels_among, verb_of
 
 
 def changed_value(pair: Pair) -> bool:
