@@ -79,6 +79,7 @@ def test_known_spellings_are_read_whether_or_not_the_files_exist(case, files_exi
         "https://github.com/Acme/Shop/blob/fix/rounding/src/tax.py?plain=1#L3-L9",
         "github.com/acme/shop/blob/main/src/tax.py#L3-L9",
         '[{"path": "src/tax.py", "start": 3, "end": 9}]',
+        '{"file": "src/tax.py", "lines": [3, 9]}',
         json.dumps([json.dumps(["src/tax.py:3-9"])]),
         'src/tax.py:3-9:import x, {y} from "./other.js"',
         'src/tax.py:3-9\n```python\nopen("data/rates.csv")\n```',
@@ -87,6 +88,11 @@ def test_known_spellings_are_read_whether_or_not_the_files_exist(case, files_exi
 )
 def test_other_spellings_of_a_range_give_that_range_alone(text):
     assert parse(text) == ((Place("src/tax.py", 3, 9),), ())
+
+
+@pytest.mark.parametrize("path", ["L2-cache.md", "L10-notes/plan.md"])
+def test_a_path_may_begin_as_a_range_does(path):
+    assert cited(f"src/tax.py:1, see {path}:3", (*SHOP, path)) == f"src/tax.py:1 {path}:3"
 
 
 @pytest.mark.parametrize(

@@ -16,13 +16,14 @@ MAX_VERSIONS = 20
 LOG_SECONDS = 2.0
 
 _DEFAULT_NAMES = ("main", "master")
+_REMOTE_NAMES = ("HEAD", *_DEFAULT_NAMES)
 
 
 class History:
     def __init__(self, checkout: Checkout, remote: str | None) -> None:
         self.checkout, self._root = checkout, checkout.root
         self._tip_names = (
-            *(f"refs/remotes/{remote or 'origin'}/{name}" for name in ("HEAD", *_DEFAULT_NAMES)),
+            *(f"refs/remotes/{remote or 'origin'}/{name}" for name in _REMOTE_NAMES),
             *(f"refs/heads/{name}" for name in _DEFAULT_NAMES),
         )
         self._refs = Refs(checkout.common_dir)
@@ -78,7 +79,7 @@ class History:
 
     @cached_property
     def has_remote_refs(self) -> bool:
-        return any(self._tips[:3]) or (
+        return any(self._tips[: len(_REMOTE_NAMES)]) or (
             self._refs.may_have("refs/remotes")
             and bool(ask_git(self._root, "for-each-ref", "--count=1", "refs/remotes"))
         )
@@ -86,7 +87,8 @@ class History:
     @cached_property
     def default_tip(self) -> str | None:
         """The remote's default branch; local main or master where there are no remote refs."""
-        return next(filter(None, self._tips[:3] if self.has_remote_refs else self._tips[3:]), None)
+        remote, local = self._tips[: len(_REMOTE_NAMES)], self._tips[len(_REMOTE_NAMES) :]
+        return next(filter(None, remote if self.has_remote_refs else local), None)
 
     @property
     def default_base(self) -> str | None:

@@ -72,8 +72,8 @@ def note_name(checkout: Checkout, name: str, *, replacing: str | None = None) ->
 
 
 def _read_config(checkout: Checkout) -> tuple[str | None, dict[str, str]]:
-    pattern = r"^(lorebus\.repo|remote\..*\.url)$"
-    listed = ask_git(checkout.root, "config", "--null", "--get-regexp", pattern) or ""
+    keys = r"^(lorebus\.repo|remote\..*\.url)$"
+    listed = ask_git(checkout.root, "config", "--null", "--get-regexp", keys) or ""
     configured, urls = None, dict[str, str]()
     for key, _, value in (entry.partition("\n") for entry in listed.split("\0")):
         if key == "lorebus.repo":

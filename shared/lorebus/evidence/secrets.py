@@ -9,8 +9,9 @@ consumes what it scanned or gives up within a bounded distance, so time grows wi
 import re
 from binascii import a2b_base64
 from collections.abc import Iterator
-from functools import cache
 from itertools import pairwise
+
+from lorebus.patterns import pattern
 
 MASK = "[secret]"
 _Found = tuple[int, int, str]  # Start, end and kind.
@@ -49,23 +50,35 @@ _PROVIDERS = {
     ),
 }
 _TOKEN_START = r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?<=%[0-9A-F]{2}))"
-_ANY_PROVIDER = _TOKEN_START + "(?:" + "|".join(f"({p})" for p in _PROVIDERS.values()) + ")"
+_ANY_PROVIDER = pattern(
+    _TOKEN_START + "(?:" + "|".join(f"({p})" for p in _PROVIDERS.values()) + ")", re.ASCII
+)
+# No token of a provider is shorter, or holds another character.
+_TOKEN_RUN = pattern(r"[\w+/=.:~-]{17,}", re.ASCII)
 # Turns each character that a token may hold into "x", so that `in` finds a long run of them.
 _TOKEN_BYTES = bytes(120 if chr(n).isalnum() or chr(n) in "_+/-" else 32 for n in range(256))
-_PEM_MARKER = r"-{4,5} ?(BEGIN|END) [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?-{4,5}"
+_PEM_MARKER = pattern(
+    r"-{4,5} ?(BEGIN|END) [A-Z0-9 ]{0,30}PRIVATE KEY(?: BLOCK)? ?-{4,5}", re.ASCII
+)
 _PEM_GAP = r"(?:[\s\"'+,#*>]|\\++[nr]?|b(?=[\"'])){1,200}+"
-_PEM_BODY = rf"[\w+/]{{16,}}+=*+(?:{_PEM_GAP}[\w+/]{{16,}}+=*+)*+(?:{_PEM_GAP}[\w+/]++=++)?"
-_URL_LOGIN = (
+_PEM_BODY = pattern(
+    rf"[\w+/]{{16,}}+=*+(?:{_PEM_GAP}[\w+/]{{16,}}+=*+)*+(?:{_PEM_GAP}[\w+/]++=++)?", re.ASCII
+)
+_URL_LOGIN = pattern(
     r"://([^\s:/@\"'`<>]{0,200}+(?:@[\w.-]++(?=:[^\s/]{1,200}@))?)"
-    r"(?::(?![0-9]++/)([^\s\"`<>]{1,200}?))?@(?![^\s/@\"'`,]*+@|\w{1,8}+/\w++@)([\w.-]*+)"
+    r"(?::(?![0-9]++/)([^\s\"`<>]{1,200}?))?@(?![^\s/@\"'`,]*+@|\w{1,8}+/\w++@)([\w.-]*+)",
+    re.ASCII,
 )
-_OTHER_LOGIN = (
+_OTHER_LOGIN = pattern(
     r"(?:curl [^\n]{0,200}?(?:-u ?|--user[ =])[\"']?[\w.@-]{1,80}+:|mysql [^\n]{0,100}? -p[\"']?"
-    r"|\w:(?=[^\s:]{1,100}@tcp\())([^\s\"'`]{1,100}?)(?=@tcp\(|[\s\"'`]|$)"
+    r"|\w:(?=[^\s:]{1,100}@tcp\())([^\s\"'`]{1,100}?)(?=@tcp\(|[\s\"'`]|$)",
+    re.ASCII,
 )
-_HEADER = r"(?i)\b(bearer|basic|(?<=: )token|(?<=[\"'])token) ++([\w+/~.-]{8,}+=*+)"
+_HEADER = pattern(
+    r"(?i)\b(bearer|basic|(?<=: )token|(?<=[\"'])token) ++([\w+/~.-]{8,}+=*+)", re.ASCII
+)
 # A secret-sounding name, whatever gives it a value in code or in prose, and that value's start.
-_NAMED = (
+_NAMED = pattern(
     r"(?!(?<=[a-z])pass\b)"
     r"(?i:(?P<word>pass(?:word|wd|phrase)?|pwd|secret|token|credentials?|auth|key|(?<=[?&])sig)"
     r"(?:[_-]?(?:value|string|base(?:64)?|hex|b64|data|prod(?:uction)?|live|dev|staging|test|old"
@@ -74,45 +87,61 @@ _NAMED = (
     r"|(?<=[\"']),(?= ?[\"'])|\((?=[\"'])|(?<=\") value=|\r?\n[ \t]{1,80}+value:"
     r"|(?: (?:for|of|to|on|in)(?: [\w.'-]{1,30}+){1,4}?)? (?:is now|(?:is )?set to|is|was|to):?"
     r"(?= )|(?= ))(?:[ \t]{0,40}+|(?<=[=:])[ (]{0,4}+\r?\n[ \t]{0,80}+(?=[\"']))"
-    r"(?:[bru]?[\"'`“‘](?P<quoted>[^\s\"'`”’]{4,200})|(?=(?P<bare>[^\s\"'`,;()\[\]<>]{4,200})))"
+    r"(?:[bru]?[\"'`“‘](?P<quoted>[^\s\"'`”’]{4,200})|(?=(?P<bare>[^\s\"'`,;()\[\]<>]{4,200})))",
+    re.ASCII,
 )
-_VALUE = {"quoted": r"[^\s\"'`”’]*+", "bare": r"(?:[^\s\"'`,;()\[\]<>&]|&(?!\w{1,40}+=))*+"}
+_VALUE = {
+    "quoted": pattern(r"[^\s\"'`”’]*+", re.ASCII),
+    "bare": pattern(r"(?:[^\s\"'`,;()\[\]<>&]|&(?!\w{1,40}+=))*+", re.ASCII),
+}
 _NAME_SIGNS = ("key", "pass", "token", "auth", "secret", "pwd", "cred", "sig=")
-_SECRET_KEY = (
+_NAME_START = pattern(r"pass|pwd|secret|token|cred|auth|key|sig")
+_SECRET_KEY = pattern(
     r"(?i)(?:api|access|secret|private|signing|encryption|master|license|account|client|app|auth"
-    r"|hmac|subscription|service|admin|shared|jwt|aes|deploy|webhook)[ _.-]?$"
+    r"|hmac|subscription|service|admin|shared|jwt|aes|deploy|webhook)[ _.-]?$",
+    re.ASCII,
 )
-_NOT_SECRET = (
+_NOT_SECRET = pattern(
     r"(?i)(?:pub(?:lic|lishable)?(?:key)?|cache|idempotency|host|site|page|next|continuation"
-    r"|hashed|websocket)[ _.-]?$"
+    r"|hashed|websocket)[ _.-]?$",
+    re.ASCII,
 )
-_CONNECTION = r"(?i)(?:server|data source|host|uid|user id|database|dsn)=[^;=\n]++;(?:.*;)? ?$"
-_PLACEHOLDER = r"(?i)example|placeholder|redacted|your[_-]|change[_-]?me|x{6}|0{12}|\.\.\.|…|\*\*\*"
+_CONNECTION = pattern(
+    r"(?i)(?:server|data source|host|uid|user id|database|dsn)=[^;=\n]++;(?:.*;)? ?$", re.ASCII
+)
+_PLACEHOLDER = pattern(
+    r"(?i)example|placeholder|redacted|your[_-]|change[_-]?me|x{6}|0{12}|\.\.\.|…|\*\*\*", re.ASCII
+)
 # A reference to the value, or what documentation writes in its place.
-_STAND_IN = (
+_STAND_IN = pattern(
     r"(?i:\$[{(]|[<\[{\\]|&lt;|%[(s]|%\w++%|[#%]\{|:\w++$|.*?(?:\$\{|\{\{|\{\w*+\}|dummy|fake|sample)"
     r"|(?:(?:my|the|some|super|top|db|app|api|user|admin|root|test|dev|new|old|bad|wrong)[_-]?)*+"
     r"(?:pass(?:word|wd|phrase)?|pwd?|secret|token|key|foo|bar|none|null|guest|postgres|x++|\*++)?"
-    r"[_-]?(?:[0-9]|123[0-9]*+|here)?$|x-oauth-basic$)|\$(?:[A-Z_0-9]++|[a-z_][a-zA-Z_.:>-]*+)$"
+    r"[_-]?(?:[0-9]|123[0-9]*+|here)?$|x-oauth-basic$)|\$(?:[A-Z_0-9]++|[a-z_][a-zA-Z_.:>-]*+)$",
+    re.ASCII,
 )
 # Algorithms, versions, password hashes, addresses, paths, public keys and variables.
-_TECHNICAL = (
+_TECHNICAL = pattern(
     r"(?i:sha-?(?:1|3|256|384|512)\b|md5\b|argon2|pbkdf2|base-?(?:32|58|64|85)|utf-?(?:8|16)|x\.?509"
     r"|latin-?1|aes-?(?:128|256)|[hre]s(?:256|512)|ed25519|oauth2|pkcs|iso-?8[68]|rfc-?[0-9]{3}|scram-"
     r"|v?[0-9]++\.[0-9]|\$(?:2[aby]\$|argon2|pbkdf2|[156]\$)|\w++://|arn:|\^\[|\(\?)"
     r"|[0-9]{1,3}[+-][a-z0-9]++(?:-|$)|\.{0,2}/[a-z]{3,}+/|MFkwEwYH|MIIBIjAN"
-    r"|(?:[a-z]++[0-9]?_)++(?:key|token|secret|password)[a-z_]*+$"
+    r"|(?:[a-z]++[0-9]?_)++(?:key|token|secret|password)[a-z_]*+$",
+    re.ASCII,
 )
-_VARIABLE = r"[*&@]?[A-Za-z_]\w*+(?:(?:\??\.|->|::)\w++)++|\w*_\w*+|[A-Za-z]++"
-_UUID = r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-_WITHIN_A_LINE = r"[^\n\r\v\f\x1c-\x1e\x85\u2028\u2029]++"
+_VARIABLE = pattern(r"[*&@]?[A-Za-z_]\w*+(?:(?:\??\.|->|::)\w++)++|\w*_\w*+|[A-Za-z]++", re.ASCII)
+_UUID = pattern(r"(?i)[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.ASCII)
+_PLAIN_VALUE = pattern(r"[\w+/~.-]++=*+", re.ASCII)
+_MIXED = pattern(r"[A-Za-z][\W_]*+[0-9]|[0-9][A-Za-z]|\w[!#$&*^@]+\w", re.ASCII)
+_PIECE = pattern(r"[A-Z]?[a-z]++|[A-Z]+(?![a-z])|[0-9]++", re.ASCII)
+_UNSPEAKABLE = pattern(r"(?i)[^aeiouy]{6}|^[^aeiouy]*+$|.[jqx][^aeiouptcly]|^.{1,2}$", re.ASCII)
+_RARE = pattern(r"(?i)[jqxzvw]|[0-9][a-z]", re.ASCII)
+_WITHIN_A_LINE = pattern(r"[^\n\r\v\f\x1c-\x1e\x85\u2028\u2029]++", re.ASCII)
 
 
 def find_secret(text: str) -> str | None:
     """Name the kind of secret that `text` holds, such as "a GitHub token", and never its value."""
-    for _, _, kind in _secrets(text):
-        return kind
-    return None
+    return next((kind for _, _, kind in _secrets(text)), None)
 
 
 def mask_secrets(text: str) -> str:
@@ -120,9 +149,7 @@ def mask_secrets(text: str) -> str:
     pieces: list[str] = []
     done = 0
     for start, end, _ in sorted(_secrets(text)):
-        masked = _re(_WITHIN_A_LINE).sub(
-            MASK if start >= done else "", text[max(start, done) : end]
-        )
+        masked = _WITHIN_A_LINE.sub(MASK if start >= done else "", text[max(start, done) : end])
         pieces += text[done:start], masked
         done = max(done, end)
     return "".join(pieces) + text[done:]
@@ -142,25 +169,21 @@ def _secrets(text: str) -> Iterator[_Found]:
         yield from _named_values(text)
 
 
-@cache
-def _re(pattern: str) -> re.Pattern[str]:
-    return re.compile(pattern, re.ASCII)
-
-
 def _provider_tokens(text: str) -> Iterator[_Found]:
-    for found in _re(_ANY_PROVIDER).finditer(text):
+    runs = _TOKEN_RUN.finditer(text)
+    for found in (each for run in runs for each in _ANY_PROVIDER.finditer(text, *run.span())):
         start = found[0][:80]
         is_name = start.count("-") + start.count("_") > 3 and _is_wordy(start)
-        if not is_name and not _re(_PLACEHOLDER).search(start):
+        if not is_name and not _PLACEHOLDER.search(start):
             yield *found.span(), list(_PROVIDERS)[(found.lastindex or 1) - 1]
 
 
 def _private_keys(text: str) -> Iterator[_Found]:
     """A header alone gives nothing away, and a cited range may hold only one end of a key."""
-    for before, after in pairwise([None, *_re(_PEM_MARKER).finditer(text), None]):
+    for before, after in pairwise([None, *_PEM_MARKER.finditer(text), None]):
         begins, ends = before and before[1] == "BEGIN", after and after[1] == "END"
         start, end = before.end() if before else 0, after.start() if after else len(text)
-        runs = [run for run in _re(_PEM_BODY).finditer(text, start, end) if _is_body(run[0])]
+        runs = [run for run in _PEM_BODY.finditer(text, start, end) if _is_body(run[0])]
         if runs and ends and (begins or end - runs[-1].end() < 100):
             first = runs[0 if begins else -1].start()
             yield first, first + len(text[first:end].rstrip()), "a private key"
@@ -173,19 +196,19 @@ def _is_body(run: str) -> bool:
 
 
 def _logins(text: str) -> Iterator[_Found]:
-    for found in _re(_URL_LOGIN).finditer(text):
+    for found in _URL_LOGIN.finditer(text):
         user, password, host = found.groups()
         if password and password != user and not _is_stand_in(password):
             yield *found.span(2), "a password in a URL"
         if len(user) >= 20 and "sentry" not in host and _is_random(user):
             yield *found.span(1), "a token in a URL"
     if "@tcp(" in text or "curl " in text or "mysql " in text:
-        logins = _re(_OTHER_LOGIN).finditer(text)
+        logins = _OTHER_LOGIN.finditer(text)
         yield from ((*one.span(1), "a password") for one in logins if not _is_stand_in(one[1]))
 
 
 def _headers(text: str) -> Iterator[_Found]:
-    for found in _re(_HEADER).finditer(text):
+    for found in _HEADER.finditer(text):
         value = found[2].rstrip(".")
         if _is_encoded_login(value) if found[1].lower() == "basic" else _is_random(value):
             yield found.start(2), found.start(2) + len(value), "an authorization header"
@@ -200,8 +223,13 @@ def _is_encoded_login(value: str) -> bool:
 
 
 def _named_values(text: str) -> Iterator[_Found]:
+    # Trying the whole pattern at every position takes several times as long.
+    lower = text.encode("ascii", "replace").lower().decode()  # Keeps each letter's position.
     position = 0
-    while found := _re(_NAMED).search(text, position):
+    while name := _NAME_START.search(lower, position):
+        position = name.start() + 1
+        if not (found := _NAMED.match(text, name.start())):
+            continue
         # A harmless value may hold the next name, as in `auth: password=…`.
         position = start = found.start(found.lastgroup or 0)
         end = _end_of_value(found, start + 200)
@@ -212,7 +240,7 @@ def _named_values(text: str) -> Iterator[_Found]:
 
 def _end_of_value(found: re.Match[str], limit: int) -> int:
     form = "quoted" if found["quoted"] else "bare"
-    value = _re(_VALUE[form]).match(found.string, found.start(form), limit)
+    value = _VALUE[form].match(found.string, found.start(form), limit)
     return value.end() if value else limit
 
 
@@ -220,16 +248,16 @@ def _kind_of_named(found: re.Match[str], value: str, after: str) -> str | None:
     word, before = found["word"].lower(), found.string[max(found.start() - 200, 0) : found.start()]
     if after in ("(", "[") or (found["quoted"] and after.isspace()):
         return None  # A call, a look-up or a sentence.
-    if _is_stand_in(value) or _re(_NOT_SECRET).search(before[-16:]):
+    if _is_stand_in(value) or _NOT_SECRET.search(before[-16:]):
         return None
     if word.startswith("p"):
         return "a password" if _is_password(found, value, before) else None
-    is_secret_key = word == "secret" or (word == "key" and _re(_SECRET_KEY).search(before[-16:]))
-    is_plain = _re(r"[\w+/~.-]++=*+").fullmatch(value) or word == "sig"
+    is_secret_key = word == "secret" or (word == "key" and _SECRET_KEY.search(before[-16:]))
+    is_plain = _PLAIN_VALUE.fullmatch(value) or word == "sig"
     if not (is_plain or (is_secret_key and (found["quoted"] or found["gives"] == "="))):
         return None
     if is_secret_key or word in ("token", "sig"):
-        is_id = not is_secret_key and _re(_UUID).fullmatch(value)
+        is_id = not is_secret_key and _UUID.fullmatch(value)
         kind = "a secret key" if is_secret_key else "a token"
         return kind if _is_random(value) and not is_id else None
     # Most keys are no secrets, and hashes are what they hold.
@@ -238,27 +266,25 @@ def _kind_of_named(found: re.Match[str], value: str, after: str) -> str | None:
 
 def _is_password(found: re.Match[str], value: str, before: str) -> bool:
     """People choose passwords, so these need not look random: a digit or a symbol will do."""
-    if found["gives"] == "=" and ";" in before and _re(_CONNECTION).search(before):
+    if found["gives"] == "=" and ";" in before and _CONNECTION.search(before):
         return True
     is_verb = found["word"].lower() == "pass" and not before.endswith(("_", "."))
     is_given = found["gives"] not in ("", " to") or found["quoted"] or before.endswith("-")
-    if is_verb or not is_given or (found["bare"] and _re(_VARIABLE).fullmatch(value)):
+    if is_verb or not is_given or (found["bare"] and _VARIABLE.fullmatch(value)):
         is_long = len(value) >= 16 or not value.isalpha()
         return is_long and _is_random(value) and not _is_hex(value)
-    is_mixed = len(value) >= 7 and _re(r"[A-Za-z][\W_]*+[0-9]|[0-9][A-Za-z]|\w[!#$&*^@]+\w").search(
-        value
-    )
-    return not _re(_TECHNICAL).match(value) and bool(is_mixed or _is_random(value))
+    is_mixed = len(value) >= 7 and _MIXED.search(value)
+    return not _TECHNICAL.match(value) and bool(is_mixed or _is_random(value))
 
 
 def _is_stand_in(value: str) -> bool:
-    return bool(_re(_PLACEHOLDER).search(value[:80]) or _re(_STAND_IN).match(value[:80]))
+    return bool(_PLACEHOLDER.search(value[:80]) or _STAND_IN.match(value[:80]))
 
 
 def _is_random(value: str) -> bool:
     if len(value) < 12 or len(set(value)) < 4 or value.isdigit() or not value.isascii():
         return False
-    if _is_stand_in(value) or _re(_TECHNICAL).match(value):
+    if _is_stand_in(value) or _TECHNICAL.match(value):
         return False
     return _is_hex(value) or not _is_wordy(value[:80])
 
@@ -269,11 +295,10 @@ def _is_hex(value: str) -> bool:
 
 def _is_wordy(value: str) -> bool:
     """Random text breaks into short pieces, lacks vowels, and is rich in rare letters."""
-    pieces = _re(r"[A-Z]?[a-z]++|[A-Z]+(?![a-z])|[0-9]++").findall(value)
+    pieces = _PIECE.findall(value)
     total = sum(map(len, pieces))
     if len(pieces) <= 2 + sum(map(value.count, "_-./:")) and total <= 5 * len(pieces):
         return True
-    unspeakable = _re(r"(?i)[^aeiouy]{6}|^[^aeiouy]*+$|.[jqx][^aeiouptcly]|^.{1,2}$").search
-    spoken = sum(len(piece) for piece in pieces if not unspeakable(piece))
-    rare = len(_re(r"(?i)[jqxzvw]|[0-9][a-z]").findall(value))
+    spoken = sum(len(piece) for piece in pieces if not _UNSPEAKABLE.search(piece))
+    rare = len(_RARE.findall(value))
     return spoken >= 0.6 * total and total >= 3 * len(pieces) and rare <= 1 + total / 8

@@ -38,9 +38,8 @@ def check_to_share(
         places = tuple(each.place for each in decisive.finding.located)
         try:
             captured = collector.collect(Parsed(places, ()), sync=_keeps_value(decisive))
-        except (
-            Refused
-        ):  # It moved to where it cannot be cited. It is still found from its old place.
+        except Refused:
+            # It moved to where it cannot be cited. It is still found from its old place.
             return None
     return ShareCheck(
         revision=ruling.revision,

@@ -1,17 +1,21 @@
 """Unwrap a list that a client sent as one string, in JSON or as Python prints it."""
 
+import re
 from collections.abc import Iterator
 
 import msgspec
 
-from lorebus.evidence.parsing.patterns import compiled
+from lorebus.patterns import pattern
 
 _MAX_DEPTH = 8
 _STRING = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
-_LIST = rf"[\[(]\s*+{_STRING}(?:\s*+,\s*+{_STRING})*+\s*+,?\s*+[\])]"
-_ESCAPED = r"""(?:[^\\]|\\[\\'"n]|\\r\\n)*+"""
-_NOTHING = (
-    r"[<(\[]?(?:none|null|nil|undefined|n/a|empty|no (?:citations?|sources?|evidence))[>)\]]?\.?"
+_MEMBER = pattern(_STRING)
+_ESCAPE = pattern(r"\\(.)")
+_LIST = pattern(rf"[\[(]\s*+{_STRING}(?:\s*+,\s*+{_STRING})*+\s*+,?\s*+[\])]", re.IGNORECASE)
+_ESCAPED = pattern(r"""(?:[^\\]|\\[\\'"n]|\\r\\n)*+""", re.IGNORECASE)
+_NOTHING = pattern(
+    r"[<(\[]?(?:none|null|nil|undefined|n/a|empty|no (?:citations?|sources?|evidence))[>)\]]?\.?",
+    re.IGNORECASE,
 )
 _PATH_KEYS = ("path", "file", "file_path", "filePath", "filename", "url")
 _START_KEYS = ("start", "start_line", "startLine", "line", "lines")
@@ -25,7 +29,7 @@ def unwrap(item: str, depth: int = 0) -> Iterator[str]:
     if inner is not None:
         for member in inner:
             yield from unwrap(member, depth + 1)
-    elif item and not compiled(_NOTHING).fullmatch(item):
+    elif item and not _NOTHING.fullmatch(item):
         yield item
 
 
@@ -33,9 +37,9 @@ def _members(text: str) -> list[str] | None:
     try:
         return _texts(msgspec.json.decode(text))
     except (msgspec.DecodeError, RecursionError, UnicodeError):
-        if not compiled(_LIST).fullmatch(text):
+        if not _LIST.fullmatch(text):
             return None
-    return [_unescape(quoted[1:-1]) for quoted in compiled(_STRING).findall(text)]
+    return [_unescape(quoted[1:-1]) for quoted in _MEMBER.findall(text)]
 
 
 def _texts(value: object) -> list[str] | None:
@@ -61,12 +65,14 @@ def _object(fields: dict[str, object]) -> list[str] | None:
     )
     if not isinstance(path, str):
         return None
+    if isinstance(start, list):  # Two are a range, as in an editor's `view_range`.
+        start = ("-" if len(start) == 2 else ",").join(map(str, start)) or None
     lines = "" if start is None else f":{start}" if end is None else f":{start}-{end}"
     return [f"`{path}{lines}`"]
 
 
 def _unescape(body: str) -> str:
     # Any other backslash was never escaped by its writer: it separates Windows folders.
-    if not compiled(_ESCAPED).fullmatch(body):
+    if not _ESCAPED.fullmatch(body):
         return body
-    return compiled(r"\\(.)").sub(lambda m: {"n": "\n", "r": "\r"}.get(m[1], m[1]), body)
+    return _ESCAPE.sub(lambda m: {"n": "\n", "r": "\r"}.get(m[1], m[1]), body)

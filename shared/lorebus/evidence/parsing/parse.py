@@ -45,5 +45,5 @@ def _refuse_if_too_long(items: Sequence[str]) -> None:
     if size > MAX_CITATION_TEXT_CHARS:
         raise Refused(
             f"The citations hold {size:,} characters, and the limit is "
-            f"{MAX_CITATION_TEXT_CHARS:,}. Cite places such as src/app.py:10-20, not their text."
+            f"{MAX_CITATION_TEXT_CHARS:,}.\nCite places such as src/app.py:10-20, not their text."
         )

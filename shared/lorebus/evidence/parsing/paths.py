@@ -1,19 +1,21 @@
 """Find the file that a written path means, as a path from the repository's root."""
 
 import posixpath
+import re
 from collections.abc import Sequence
 from typing import Protocol
 
 from lorebus.errors import Refused
-from lorebus.evidence.parsing.patterns import compiled
 from lorebus.limits import MAX_PATH_CHARS
+from lorebus.patterns import pattern
 
 # A look-up may run git, so one call must not be able to ask for tens of thousands.
 MAX_LOOKUPS = 2_000
 _MAX_MATCHES_SHOWN = 10
-_DRIVE = r"(?://[?.]/|/)?([a-z]):(?=/|$)"
-_MOUNTED_DRIVE = r"(?:/mnt|/cygdrive)?/([a-z])(?=/)"
-_UNPRINTABLE = r"[\x00-\x1f\x7f\ud800-\udfff]"
+_DRIVE = pattern(r"(?://[?.]/|/)?([a-z]):(?=/|$)", re.IGNORECASE)
+_MOUNTED_DRIVE = pattern(r"(?:/mnt|/cygdrive)?/([a-z])(?=/)", re.IGNORECASE)
+_UNPRINTABLE = pattern(r"[\x00-\x1f\x7f\ud800-\udfff]")
+_PREFIX = pattern(r"^(?:[ab]/|@|[\u3040-\u9fff]++(?=[a-z]))(?=.)", re.IGNORECASE)
 
 
 class Files(Protocol):
@@ -43,24 +45,24 @@ class Resolver:
         readings = self._readings(written, from_root=from_root)
         if not readings:
             raise Refused(
-                f"{written} lies outside the repository at {self.root or '/'}. "
+                f"{written} lies outside the repository at {self.root or '/'}.\n"
                 "Cite a file inside it, by its path from there."
             )
         if readings[0] == ".":
-            raise Refused(f"{written} is the whole repository. Cite a file or a folder in it.")
+            raise Refused(f"{written} is the whole repository.\nCite a file or a folder in it.")
         if from_root or _is_absolute(_with_slashes(written)):
             return readings[0]
         found = next(filter(self._holds, readings), None) or self._only_match(written)
         return found or self._as_missing(written)
 
     def exists(self, written: str, *, from_root: bool = False) -> bool:
-        if len(written) > MAX_PATH_CHARS or compiled(_UNPRINTABLE).search(written):
+        if len(written) > MAX_PATH_CHARS or _UNPRINTABLE.search(written):
             return False
         return any(map(self._holds, self._readings(written, from_root=from_root)))
 
     def matches(self, written: str) -> Sequence[str]:
         """The files in any folder whose path ends as `written` does."""
-        if not _may_be_a_tail(written) or compiled(_UNPRINTABLE).search(written):
+        if not _may_be_a_tail(written) or _UNPRINTABLE.search(written):
             return ()
         suffix = posixpath.normpath(_with_slashes(written))
         if suffix not in self._ending_with:
@@ -87,7 +89,7 @@ class Resolver:
         return bare[0] if bare and bare[0] != "." else self._readings(written, from_root=True)[0]
 
     def _inside(self, absolute: str) -> str | None:
-        if self._on_windows and (mounted := compiled(_MOUNTED_DRIVE).match(absolute)):
+        if self._on_windows and (mounted := _MOUNTED_DRIVE.match(absolute)):
             absolute = f"{mounted[1]}:{absolute[mounted.end() :]}"
         path = posixpath.normpath(absolute if self.root else "/" + absolute.lstrip("/"))
         head, tail = path[: len(self.root)], path[len(self.root) :]
@@ -105,17 +107,17 @@ class Resolver:
         if len(matches) > 1:
             more = len(matches) - _MAX_MATCHES_SHOWN
             shown = ", ".join(matches[:_MAX_MATCHES_SHOWN]) + f" and {more} more" * (more > 0)
-            raise Refused(f"{written} could be any of {shown}. Cite one by its whole path.")
+            raise Refused(f"{written} could be any of {shown}.\nCite one by its whole path.")
         return matches[0] if matches else None
 
     def _count_lookup(self) -> None:
         if len(self._exists) + len(self._ending_with) >= MAX_LOOKUPS:
-            raise Refused("The citations name too many paths. Cite the few that show the fact.")
+            raise Refused("The citations name too many paths.\nCite the few that show the fact.")
 
 
 def _with_slashes(path: str) -> str:
     path = path.replace("\\", "/")
-    drive = compiled(_DRIVE).match(path)
+    drive = _DRIVE.match(path)
     return f"{drive[1].upper()}:{path[drive.end() :]}" if drive else path
 
 
@@ -132,14 +134,14 @@ def _may_be_a_tail(written: str) -> bool:
 
 def _without_prefix(path: str) -> str:
     """Drop what a diff, a chat's file mention or a script without spaces puts before a path."""
-    return compiled(r"^(?:[ab]/|@|[\u3040-\u9fff]++(?=[a-z]))(?=.)").sub("", path)
+    return _PREFIX.sub("", path)
 
 
 def _refuse_if_malformed(written: str) -> None:
     if len(written) > MAX_PATH_CHARS:
         raise Refused(
             f"The path {written[:40]!r}… has {len(written):,} characters, and the limit is "
-            f"{MAX_PATH_CHARS:,}. Separate citations with commas."
+            f"{MAX_PATH_CHARS:,}.\nSeparate citations with commas."
         )
-    if compiled(_UNPRINTABLE).search(written):
-        raise Refused(f"The path {written!r} holds a control character. Write it without.")
+    if _UNPRINTABLE.search(written):
+        raise Refused(f"The path {written!r} holds a control character.\nWrite it without.")

@@ -27,6 +27,7 @@ _LEAD_INS = _JOINERS | {
     *("see", "also", "in", "at", "from", "of", "cf", "e.g", "i.e", "etc", "file", "files"),
     *("folder", "source", "sources", "citation", "citations", "ref", "refs", "evidence", "none"),
 }
+_BETWEEN_LINES_AND_PATH = frozenset({"of", "in", "from", "the", "file"})
 _SEPARATORS = (Kind.COMMA, Kind.STOP, Kind.BULLET)
 
 
@@ -159,13 +160,7 @@ class Reader:
 
     def _comes_before_its_path(self, index: int) -> bool:
         for token in self._tokens[index + 1 : index + 5]:
-            if token.kind is Kind.WORD and token.text.lower() in (
-                "of",
-                "in",
-                "from",
-                "the",
-                "file",
-            ):
+            if token.kind is Kind.WORD and token.text.lower() in _BETWEEN_LINES_AND_PATH:
                 continue
             if token.kind is Kind.ASIDE and self._last is None:
                 continue

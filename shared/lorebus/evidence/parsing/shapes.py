@@ -1,9 +1,10 @@
 """Judge by its spelling alone how surely a word names a file or a folder."""
 
+import re
 from enum import IntEnum
 from functools import cache
 
-from lorebus.evidence.parsing.patterns import compiled
+from lorebus.patterns import pattern
 
 
 class Shape(IntEnum):
@@ -29,14 +30,19 @@ _BARE_NAMES = """
     gnumakefile jenkinsfile justfile license makefile pipfile podfile procfile rakefile readme
     tiltfile vagrantfile
 """
-_PRODUCT = (
+_PRODUCT = pattern(
     r"(?:node|next|nuxt|vue|react|angular|express|nest|three|d3|chart|ember|backbone|alpine|solid"
-    r"|moment|day|p5|pdf)\.js|docs\.rs(?:/.*+)?"
+    r"|moment|day|p5|pdf)\.js|docs\.rs(?:/.*+)?",
+    re.IGNORECASE,
 )
-_MEMBER = r"(?:self|this|req|res|resp|request|response|ctx|process|os|sys)\.[\w.]++"
-_PAIR = (
+_DOTFILE = pattern(r"\.[a-z][\w.-]++", re.IGNORECASE)
+_MEMBER = pattern(
+    r"(?:self|this|req|res|resp|request|response|ctx|process|os|sys)\.[\w.]++", re.IGNORECASE
+)
+_PAIR = pattern(
     r"(?-i:[A-Z0-9]{1,5}(?:/[A-Z0-9.]{1,5})++)|[0-9/.-]++|and/or|either/or|yes/no|on/off|w/o?"
-    r"|true/false|read/write|n/a|(?:origin|upstream|refs)/[^.]++|@[\w-]++/[\w-]++"
+    r"|true/false|read/write|n/a|(?:origin|upstream|refs)/[^.]++|@[\w-]++/[\w-]++",
+    re.IGNORECASE,
 )
 
 
@@ -46,7 +52,7 @@ def shape_of(word: str) -> Shape:
         return _shape_of_name(word)
     if word.startswith(("./", "../")):
         return Shape.PATH
-    if _is_host(word.partition("/")[0]) or compiled(f"{_PAIR}|{_PRODUCT}").fullmatch(word):
+    if _is_host(word.partition("/")[0]) or _PAIR.fullmatch(word) or _is_product(word):
         return Shape.WORD
     if not word.strip("/") or all(map(_is_product, word.split("/"))):
         return Shape.WORD
@@ -79,14 +85,14 @@ def _shape_of_name(name: str) -> Shape:
     extension = _extension(name)
     if is_bare_file_name(name) or _is_mistyped_bare_name(name):
         return Shape.DOUBTFUL
-    if compiled(r"\.[a-z][\w.-]++").fullmatch(name) and name != ".NET":
+    if _DOTFILE.fullmatch(name) and name != ".NET":
         return Shape.WORD if name[1:] in _words(_EXTENSIONS) else Shape.DOUBTFUL
     if not extension or _is_host(name) or name.startswith("-"):
         return Shape.WORD
     if extension in _words(_EXTENSIONS):
         if _is_product(name):
             return Shape.WORD
-        return Shape.DOUBTFUL if compiled(_MEMBER).fullmatch(name) else Shape.PATH
+        return Shape.DOUBTFUL if _MEMBER.fullmatch(name) else Shape.PATH
     is_member = len(extension) > 1 and not name.rpartition(".")[2].islower()
     return Shape.WORD if is_member or name.lower() in ("e.g", "i.e") else Shape.DOUBTFUL
 
@@ -102,7 +108,7 @@ def _is_host(name: str) -> bool:
 
 
 def _is_product(name: str) -> bool:
-    return compiled(_PRODUCT).fullmatch(name) is not None
+    return _PRODUCT.fullmatch(name) is not None
 
 
 def _is_mistyped_bare_name(name: str) -> bool:

@@ -4,23 +4,25 @@ from collections.abc import Iterator, Sequence
 
 from lorebus.evidence.parsing.lines import SUFFIX
 from lorebus.evidence.parsing.paths import Resolver
-from lorebus.evidence.parsing.patterns import compiled
 from lorebus.evidence.parsing.shapes import Shape, has_extension, has_slash, shape_of
 from lorebus.evidence.parsing.tokens import Kind, Token
 from lorebus.limits import MAX_PATH_CHARS
+from lorebus.patterns import pattern
 
 _MAX_TOKENS_IN_A_PATH = 8
 _OPENING_QUOTES = "`\"'“‘"
+_PLAIN = pattern(r"[\w./\\:-]*+")
+_NEVER_IN_A_PATH = pattern(r"[:`\"“”\n]")
 _BOUNDARIES = (Kind.STOP, Kind.BULLET, Kind.COMMA, Kind.LINK, Kind.SAID, Kind.PATH)
 
 
 def as_one_path(text: str, resolver: Resolver) -> Token | None:
     """A file's name may hold any punctuation, so a text that names one exactly is not cut up."""
     text = text.strip("`")
-    if len(text) > MAX_PATH_CHARS or compiled(r"[\w./\\:-]*+").fullmatch(text):
+    if len(text) > MAX_PATH_CHARS or _PLAIN.fullmatch(text):
         return None
     path, colon, _ = text.partition(":")
-    lines = compiled(SUFFIX).fullmatch(text, len(path))
+    lines = SUFFIX.fullmatch(text, len(path))
     if (colon and not lines) or not (has_slash(path) or has_extension(path)):
         return None
     numbers = (lines["plain"] or "") if lines else ""
@@ -57,7 +59,7 @@ def _end_of_path(tokens: Sequence[Token], first: int) -> int:
 
 
 def _is_one_path(first: Token, last: Token, path: str, text: str, resolver: Resolver) -> bool:
-    if compiled(r"[:`\"“”\n]").search(path, 2):
+    if _NEVER_IN_A_PATH.search(path, 2):
         return False
     is_quoted = first.start > 0 and text[first.start - 1] in _OPENING_QUOTES
     if not is_quoted and not has_slash(first.text) and resolver.exists(last.text):

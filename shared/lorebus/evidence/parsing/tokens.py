@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 from lorebus.errors import Refused
 from lorebus.evidence.parsing.lines import ENDS_HERE, RANGE, RANGES, SUFFIX, WORDED
-from lorebus.evidence.parsing.patterns import compiled
 from lorebus.evidence.parsing.shapes import Shape, has_extension, may_have_lines, shape_of
 from lorebus.limits import MAX_NOTES
+from lorebus.patterns import pattern
 
 
 class Kind(Enum):
@@ -45,12 +45,14 @@ _LETTER = r"[^\s,;:#|()\[\]{}<>`\"'“”‘’«»【】（）「」，、；�
 # Web frameworks name routes `(group)` and `[id]`; `cart.ts(12,5)` and `(tax.py)` are not such.
 _INSIDE = r"[^\s()\[\]{}/\\:]{0,80}+"
 _GROUP = rf"(?:\({_INSIDE}\)|\[\[{_INSIDE}\]\]|\[{_INSIDE}\]|\{{{_INSIDE}\}})"
-_WORD = (
+_WORD = pattern(
     rf"(?:(?:[/\\]{{2}}\?[/\\]|/)?[a-z]:(?=[/\\]))?(?:{_LETTER}++|(?<=[/\\.]){_GROUP}"
-    rf"|{_GROUP}(?=[/\\]|[.-]?\w)|(?<=\w)['’](?!s\b(?![/\\.]\w))(?=\w)|(?<=\w)\#(?=[/\\]|\.\w))++"
+    rf"|{_GROUP}(?=[/\\]|[.-]?\w)|(?<=\w)['’](?!s\b(?![/\\.]\w))(?=\w)|(?<=\w)\#(?=[/\\]|\.\w))++",
+    re.IGNORECASE,
 )
-_SYMBOL = (
-    r"(?:::?|\#)(?!L?[0-9])[^\W\d][\w$-]*+(?:(?:::|\.)\w[\w$-]*+)*+(?:\[[^\]\n]{0,200}+\]|\(\))?"
+_SYMBOL = pattern(
+    r"(?:::?|\#)(?!L?[0-9])[^\W\d][\w$-]*+(?:(?:::|\.)\w[\w$-]*+)*+(?:\[[^\]\n]{0,200}+\]|\(\))?",
+    re.IGNORECASE,
 )
 _NEXT_CITATION = r"`?[\w./\\-]{1,200}+(?<![0-9])(?::|\#L)[0-9]"
 _URL = (
@@ -73,35 +75,51 @@ _AFTER_QUOTE = (
     rf"\.?(?: \([^()\n]{{0,80}}+\))?"
     rf"(?=[ \t]*+(?:$|[\r\n,;，、；|)\]]|and |https?:|{_NEXT_CITATION}))"
 )
-_AFTER_UNQUOTED = rf"[\r\n]|[,;] ?(?={_NEXT_CITATION}[0-9,L–-]*+{ENDS_HERE})"
+_AFTER_UNQUOTED = pattern(
+    rf"[\r\n]|[,;] ?(?={_NEXT_CITATION}[0-9,L–-]*+{ENDS_HERE})", re.IGNORECASE
+)
 _REFERENCE = (
     r"(?:(?:PR|MR|pull request|merge request|issue|ticket) ?[#!]?[0-9]++"
     r"|(?:[\w-]{1,60}+/[\w-]{1,100}+)?\#[0-9]++|commit:? [0-9a-f]{7,64}+)(?![\w/-]|\.\w)"
 )
 _MARKER = r"(?:[-*+•]|[0-9]{1,3}[.)])[ \t]"
-_TOKEN = "|".join(
-    (
-        rf"(?P<BULLET>(?:^|[\r\n]\s*+){_MARKER}|[\r\n]\s*+(?<=\n\n))",
-        r"(?P<COMMA>[,，、|]|\r?\n[ \t]++(?=\S)|[.。](?=[ \t])|。)",
-        r"(?P<STOP>[;；]|[\r\n]\s*+)",
-        r"(?P<fence>```)",
-        rf"(?P<speaker>{_SPEAKER})",
-        r"【F:(?P<tagged>[^†【】\n]++)(?:†(?P<tagged_lines>[^【】\n]*+))?】",
-        r"(?P<first>[0-9]++):(?P<last>[0-9]++):(?=[^\s0-9]|[0-9]++[^\s:0-9])",
-        rf"(?P<markdown>{_MARKDOWN})",
-        rf"(?P<url>{_URL})",
-        rf"(?P<REFERENCE>{_REFERENCE})",
-        rf"{WORDED}(?P<LINES>{RANGES})(?![\w/\\]|\.\w)(?:, in [\w<>.]++(?=[\r\n]|$))?",
-        rf":?(?P<NUMBERS>{RANGE}){ENDS_HERE}",
-        r"(?P<ASIDE>[:：–—→]|(?:-{1,2}>?|=>|//|\#)(?=\s))",
-        r"(?P<skip>[ \t]++|\*++(?![./*])|\*\*(?=\./))",
-    )
+_TOKEN = pattern(
+    "|".join(
+        (
+            rf"(?P<BULLET>(?:^|[\r\n]\s*+){_MARKER}|[\r\n]\s*+(?<=\n\n))",
+            r"(?P<COMMA>[,，、|]|\r?\n[ \t]++(?=\S)|[.。](?=[ \t])|。)",
+            r"(?P<STOP>[;；]|[\r\n]\s*+)",
+            r"(?P<fence>```)",
+            rf"(?P<speaker>{_SPEAKER})",
+            r"【F:(?P<tagged>[^†【】\n]++)(?:†(?P<tagged_lines>[^【】\n]*+))?】",
+            r"(?P<first>[0-9]++):(?P<last>[0-9]++):(?=[^\s0-9]|[0-9]++[^\s:0-9])",
+            rf"(?P<markdown>{_MARKDOWN})",
+            rf"(?P<url>{_URL})",
+            rf"(?P<REFERENCE>{_REFERENCE})",
+            rf"{WORDED}(?P<LINES>{RANGES})(?![\w/\\]|\.\w)(?:, in [\w<>.]++(?=[\r\n]|$))?",
+            rf":?(?P<NUMBERS>{RANGE}){ENDS_HERE}",
+            r"(?P<ASIDE>[:：–—→]|(?:-{1,2}>?|=>|//|\#)(?=\s))",
+            r"(?P<skip>[ \t]++|\*++(?![./*])|\*\*(?=\./))",
+        )
+    ),
+    re.IGNORECASE,
+)
+_LABEL_LINES = pattern(rf"(?:(?<=\w)[:#]|\b{WORDED})({RANGES})[`)]*+$", re.IGNORECASE)
+_NEXT_SPEAKER = pattern(rf"(?<=[\n,;]) ?{_SPEAKER}", re.IGNORECASE)
+_CITING_FENCE = pattern(r"`++(?:\w++ )?([0-9]++):([0-9]++):([^\r\n`]++)")
+_FENCE = pattern(r"`++(?:[\w+-]*+(?=[\r\n]))?")
+# Most citations are just this, and compiling the patterns above takes longer than a whole store.
+_PATH_AND_LINES = pattern(
+    r"(?i)(?!www\.)((?:[a-z_][\w-]*+/)*+\w[\w-]*+\.[a-z]\w*+):([0-9]++(?:-[0-9]++)?)"
 )
 _BRACKETS = {"(": Kind.OPEN, "（": Kind.OPEN, ")": Kind.CLOSE, "）": Kind.CLOSE}
 
 
 def tokenise(text: str, root: str) -> Iterator[Token]:
     """`root` is read as part of one word, whatever spaces and brackets it holds."""
+    if plain := _PATH_AND_LINES.fullmatch(text):
+        yield Token(Kind.WORD, 0, len(text), plain[1], plain[2])
+        return
     position, has_cited, speeches = 0, False, 0
     while position < len(text):
         token, position = _next(text, position, root, has_cited)
@@ -117,7 +135,7 @@ def tokenise(text: str, root: str) -> Iterator[Token]:
 
 
 def _next(text: str, start: int, root: str, has_cited: bool) -> tuple[Token | None, int]:
-    found = compiled(_TOKEN).match(text, start)
+    found = _TOKEN.match(text, start)
     if found is None:
         token = _word(text, start, root)
     elif found["fence"]:
@@ -158,13 +176,13 @@ def _lines_first(found: re.Match[str], root: str) -> Token | None:
 
 
 def _label_lines(label: str) -> str:
-    found = compiled(rf"(?:(?<=\w)[:#]|\b{WORDED})({RANGES})[`)]*+$").search(label)
+    found = _LABEL_LINES.search(label)
     return found[1] if found else ""
 
 
 def _word(text: str, start: int, root: str) -> Token | None:
-    prefix = compiled(_root_pattern(root)).match(text, start) if root else None
-    found = compiled(_WORD).match(text, prefix.end() if prefix else start)
+    prefix = _root_pattern(root).match(text, start) if root else None
+    found = _WORD.match(text, prefix.end() if prefix else start)
     if found is None:
         return None
     written = text[start : found.end()]
@@ -180,17 +198,18 @@ def _without_closing_marks(word: str) -> str:
     return word if bare.endswith(("/", "\\")) and word[len(bare) :] != "." else bare
 
 
-def _root_pattern(root: str) -> str:
-    return "/?" + re.escape(root.lstrip("/")).replace("/", r"[/\\]++") + r"(?=[/\\])"
+def _root_pattern(root: str) -> re.Pattern[str]:
+    folders = re.escape(root.lstrip("/")).replace("/", r"[/\\]++")
+    return re.compile(rf"/?{folders}(?=[/\\])", re.IGNORECASE)
 
 
 def _with_suffix(word: Token, text: str) -> Token:
     end = word.end
-    symbol = compiled(_SYMBOL).match(text, end)
-    lines = compiled(SUFFIX).match(text, end)
+    symbol = _SYMBOL.match(text, end)
+    lines = SUFFIX.match(text, end)
     if symbol and not lines and (has_extension(word.text) or shape_of(word.text) > Shape.WORD):
         end = symbol.end()
-        lines = compiled(SUFFIX).match(text, end)
+        lines = SUFFIX.match(text, end)
     if lines and (lines["plain"] or may_have_lines(word.text)):
         return word._replace(end=lines.end(), lines=lines[lines.lastgroup or 0])
     return word._replace(end=end)
@@ -198,8 +217,8 @@ def _with_suffix(word: Token, text: str) -> Token:
 
 def _fence(text: str, start: int, has_cited: bool) -> tuple[Token | None, int]:
     """A code block quotes the citation in or before its first line; alone, it lists citations."""
-    header = compiled(r"`++(?:\w++ )?([0-9]++):([0-9]++):([^\r\n`]++)").match(text, start)
-    opening = header or compiled(r"`++(?:[\w+-]*+(?=[\r\n]))?").match(text, start)
+    header = _CITING_FENCE.match(text, start)
+    opening = header or _FENCE.match(text, start)
     body = opening.end() if opening else start + 3
     is_block = text.startswith(("\r", "\n"), body)
     closing = text.find("```", body) if is_block and (header or has_cited) else -1
@@ -211,18 +230,19 @@ def _fence(text: str, start: int, has_cited: bool) -> tuple[Token | None, int]:
 
 def _end_of_speech(text: str, start: int) -> int:
     """Quoted words end at the quote that ends the item, since they may hold quotes themselves."""
-    following = compiled(rf"(?<=[\n,;]) ?{_SPEAKER}").search(text, start)
+    following = _NEXT_SPEAKER.search(text, start)
     limit = following.start() if following else len(text)
     closer = _QUOTES.get(text[start : start + 1])
     if closer and (end := _end_of_quote(text, closer, start + 1, limit)):
         return end
-    unquoted = compiled(_AFTER_UNQUOTED).search(text, start, limit)
+    unquoted = _AFTER_UNQUOTED.search(text, start, limit)
     return unquoted.start() if unquoted else start + len(text[start:limit].rstrip(",; "))
 
 
 def _end_of_quote(text: str, closer: str, start: int, limit: int) -> int | None:
     first, inner_quotes = None, 0
-    for found in compiled(rf"(?<!\\){closer}{_AFTER_QUOTE}").finditer(text, start, limit):
+    closing = re.compile(rf"(?<!\\){closer}{_AFTER_QUOTE}", re.IGNORECASE)
+    for found in closing.finditer(text, start, limit):
         inner_quotes += text.count('"', start, found.start())
         if closer != '"' or inner_quotes % 2 == 0:
             return found.end()
