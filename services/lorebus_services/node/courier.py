@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -14,10 +15,10 @@ from lorebus.home import Home
 from lorebus.team.outbox import Queued
 from lorebus.team.seat import Membership, Seat
 from lorebus.team.sending import send_or_queue
+from lorebus_services.projector.outage import Outage
 from lorebus_services.projector.projector import Projector
 
 EVENTS_PER_STEP = 500
-RETRY_SECONDS = 0.5
 OFFLINE_WAIT_SECONDS = 0.1
 
 _ORPHANED = (
@@ -32,6 +33,7 @@ class Courier:
     def __init__(self, home: Home, projector: Projector) -> None:
         self._home, self._projector = home, projector
         self._rounds: dict[str, asyncio.Task[None]] = {}
+        self._outages: defaultdict[str, Outage] = defaultdict(Outage)
         # Not the projector's links: a refused publish ends the one that it was made on.
         self._buses: dict[Membership, Bus] = {}
 
@@ -50,6 +52,7 @@ class Courier:
         self._set_out(seat)
 
     async def deliver(self, repo: str, wait_seconds: float) -> None:
+        self._outages[repo].reset()
         if underway := self._set_out(Seat(self._home, repo)):
             is_offline = self._projector.is_offline(repo)
             timeout = min(wait_seconds, OFFLINE_WAIT_SECONDS) if is_offline else wait_seconds
@@ -59,6 +62,8 @@ class Courier:
         """For what was queued while no node ran, or by a writer that could not reach it."""
         if any(self._home.team.glob("*/outbox.jsonl")):
             for seat in Seat.all_in(self._home):
+                if not self._projector.is_offline(seat.repo):
+                    self._outages[seat.repo].reset()
                 self._set_out(seat)
         for membership in list(self._buses):
             with suppress(Unavailable):
@@ -83,13 +88,15 @@ class Courier:
         return self._rounds[seat.repo]
 
     async def _empty(self, seat: Seat) -> None:
+        outage = self._outages[seat.repo]
         while not seat.outbox.is_empty:
             try:
                 if (membership := seat.membership()) is None:
                     return
                 await self._step(seat, self._bus(membership))
+                outage.reset()
             except LorebusError:
-                await asyncio.sleep(RETRY_SECONDS)
+                await outage.pause()
 
     async def _step(self, seat: Seat, bus: Bus) -> None:
         with suppress(Forbidden):  # Each write meets that below.

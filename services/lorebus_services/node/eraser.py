@@ -10,11 +10,11 @@ from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from lorebus.bus.codec import encode
-from lorebus.bus.deleting import delete, still_holds
 from lorebus.bus.link import ApiError, Bus
 from lorebus.bus.publish import publish
 from lorebus.bus.rights import Forbidden
@@ -25,16 +25,23 @@ from lorebus.former_names import former_names
 from lorebus.home import Home, write_private
 from lorebus.team.seat import Membership, Seat
 from lorebus.view.questions import Erasures, Progress
+from lorebus_services.node.doomed import delete_doomed, notice_deletions
 from lorebus_services.projector.projection import Projection
 from lorebus_services.projector.projector import Projector
 from lorebus_services.projector.traces import remove_copies
-from lorebus_services.projector.view_file import Damaged
 
-# While an operator has yet to delete, the pause between our looks doubles from the first.
+# While nothing changes, the pause between our looks doubles from the first.
 FIRST_PAUSE_SECONDS = 2.0
 LONGEST_PAUSE_SECONDS = 300.0
 
 log = logging.getLogger(__name__)
+
+
+class _Look(NamedTuple):
+    # How many memories were erased, how many messages doomed, and whether the fold was outdated.
+    work: tuple[int, int, bool]
+    pause_seconds: float
+    again_at: float
 
 
 class Eraser:
@@ -42,8 +49,7 @@ class Eraser:
         self._home, self._projector, self._local_bus = home, projector, local_bus
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         self._sweeps: dict[str, asyncio.Task[None]] = {}
-        # What was left after the last sweep, and when to look at that again.
-        self._left: dict[str, tuple[object, float, float]] = {}
+        self._looks: dict[str, _Look] = {}
         self._may_not_delete: set[Membership] = set()
 
     def look_around(self) -> None:
@@ -61,7 +67,7 @@ class Eraser:
             if membership := seat.membership():
                 await self._delete_for_team(projection, seat, membership)
             else:
-                await _delete(projection, self._local_bus)
+                await delete_doomed(projection, self._local_bus)
             fold = projection.stored.fold
             is_unfinished = fold.is_outdated or fold.ledger.retractions.erased != erased
             return Erasures(sorted(erased), len(fold.doomed) or int(is_unfinished))
@@ -72,16 +78,17 @@ class Eraser:
         await asyncio.gather(*self._sweeps.values(), return_exceptions=True)
 
     def _is_due(self, repo: str, projection: Projection) -> bool:
-        fold = projection.stored.fold
-        left, pause, again_at = self._left.get(repo, (None, 0.0, 0.0))
+        """Counts are compared first, as it takes a hash and a file to tell that all is done."""
+        fold, last, now = projection.stored.fold, self._looks.get(repo), time.monotonic()
         work = (len(fold.logged.retractions.erased), len(fold.doomed), fold.is_outdated)
-        if work != left:
-            pause = FIRST_PAUSE_SECONDS / 2
-        elif time.monotonic() < again_at or _is_done(projection):
+        if last is None or last.work != work:
+            pause = FIRST_PAUSE_SECONDS
+        elif now >= last.again_at:
+            pause = min(2 * last.pause_seconds, LONGEST_PAUSE_SECONDS)
+        else:
             return False
-        pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
-        self._left[repo] = work, pause, time.monotonic() + pause
-        return any(work)
+        self._looks[repo] = _Look(work, pause, now + pause)
+        return not _is_done(projection)
 
     async def _sweep_quietly(self, repo: str) -> None:
         try:
@@ -119,7 +126,7 @@ class Eraser:
         await publish(self._local_bus, fold.repo, [encode(each) for each in tombstones])
         await local.current(progress)
         await asyncio.to_thread(remove_copies, self._home, local.stored.file, fold.repo, erased)
-        await _delete(local, self._local_bus)
+        await delete_doomed(local, self._local_bus)
 
     async def _delete_for_team(self, projection: Projection, seat: Seat, ours: Membership) -> None:
         """A plain NATS may let any writer delete. Elsewhere we only look whether it was done."""
@@ -129,40 +136,15 @@ class Eraser:
         try:
             if seat.may_write and ours not in self._may_not_delete:
                 try:
-                    await _delete(projection, bus)
+                    await delete_doomed(projection, bus)
                 except (Forbidden, ApiError):
-                    self._may_not_delete.update([] if ours.administers else [ours])
-            await _notice_deletions(projection, bus)
+                    if not ours.administers:
+                        self._may_not_delete.add(ours)
+            await notice_deletions(projection, bus)
         except LorebusError as error:
             log.warning("Cannot see whether erased messages are deleted: %s", error)
         finally:
             await bus.close()
-
-
-async def _delete(projection: Projection, bus: Bus) -> None:
-    """Newest first: a replay in the meantime then finds a memory whole, or its end missing."""
-    fold = projection.stored.fold
-    if (positions := list(fold.doomed)) and not fold.is_outdated:
-        await delete(await bus.link(), fold.repo, reversed(positions))
-        await _forget_positions(projection, positions)
-
-
-async def _notice_deletions(projection: Projection, bus: Bus) -> None:
-    fold = projection.stored.fold
-    if positions := list(fold.doomed):
-        for end in {positions[0], positions[-1]}:
-            if await still_holds(await bus.link(), fold.repo, end):
-                return
-        await _forget_positions(projection, positions)
-
-
-async def _forget_positions(projection: Projection, positions: list[int]) -> None:
-    stored, gone = projection.stored, set(positions)
-    stored.fold.doomed = [each for each in stored.fold.doomed if each not in gone]
-    statement = "DELETE FROM log WHERE disposition = 'erased' AND list_contains(?, position)"
-    with suppress(Damaged):
-        await stored.save()
-        await stored.use(lambda file: file.run(statement, [positions]))
 
 
 def _is_done(projection: Projection) -> bool:

@@ -21,6 +21,14 @@ STOP_SECONDS = 1
 
 
 class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.stopping = asyncio.Event()
+
+    async def main_loop(self) -> None:
+        """Uvicorn's own wakes ten times a second, which is more than an idle node does in all."""
+        await self.stopping.wait()
+
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         """They are the node's."""
@@ -35,6 +43,7 @@ async def serving_health(address: str, node: Node) -> AsyncIterator[None]:
         log_level="error",
         access_log=False,
         lifespan="off",
+        ws="none",
         timeout_graceful_shutdown=STOP_SECONDS,
     )
     server = _Server(config)
@@ -43,7 +52,7 @@ async def serving_health(address: str, node: Node) -> AsyncIterator[None]:
         try:
             yield
         finally:
-            server.should_exit = True
+            server.stopping.set()
             await serving
 
 

@@ -14,6 +14,7 @@ from lorebus.errors import Unavailable
 from lorebus.team.seat import Membership, Seat
 from lorebus.view.questions import Progress, TeamState
 from lorebus_services.projector.fold import Fold
+from lorebus_services.projector.outage import Outage
 from lorebus_services.projector.overlay import pending_of
 from lorebus_services.projector.projection import Projection
 from lorebus_services.projector.stored_fold import StoredFold
@@ -23,7 +24,6 @@ WAIT_SECONDS = 2.5
 BRIEF_WAIT_SECONDS = 0.15
 # Enough for a second try, on a new link.
 PATIENCE_SECONDS = 0.05
-RETRY_SECONDS = 1.0
 DENIED_RETRY_SECONDS = 15.0
 CHECK_SECONDS = 20.0
 SYNC_NOTE_SECONDS = 1.0
@@ -35,7 +35,7 @@ class TeamProjection(Projection):
         self._seat, self._author = seat, membership.address.principal
         self._trouble: str | None = None
         self._denial = seat.denial
-        self._noted_at = 0.0
+        self._outage, self._noted_at = Outage(), 0.0
         self._laid: tuple[Fold, tuple[int, ...]] | None = None
         self._attempts: set[asyncio.Task[None]] = set()
         self._keeper = asyncio.create_task(self._keep_up())
@@ -109,6 +109,7 @@ class TeamProjection(Projection):
             self._trouble = str(trouble).partition("\n")[0]
         else:
             self._trouble = None
+            self._outage.reset()
             self._note_denial(None)
             if time.monotonic() - self._noted_at > SYNC_NOTE_SECONDS:
                 self._noted_at = time.monotonic()
@@ -125,5 +126,7 @@ class TeamProjection(Projection):
             await asyncio.wait([self._try(lambda *_: None)])
             if self.is_online and self._follower:
                 await asyncio.wait([self._follower], timeout=CHECK_SECONDS)
+            elif self._denial:
+                await asyncio.sleep(DENIED_RETRY_SECONDS)
             else:
-                await asyncio.sleep(DENIED_RETRY_SECONDS if self._denial else RETRY_SECONDS)
+                await self._outage.pause()
