@@ -2,12 +2,16 @@
 
 from datetime import UTC, date, datetime, timedelta
 
+from lorebus import Unavailable
 from lorebus.domain.citation import Place
+from lorebus.flows.verifying import Verification
 from lorebus.team.seat import Seat
 from lorebus_services.console.bars import bars
 from lorebus_services.console.code import compared, highlighted
 from lorebus_services.console.pages import memories
 from lorebus_services.console.pages.sql import EXAMPLES
+from tests.console.serving import request
+from tests.support import plain_nats
 from tests.support.repos import CITE, FACT, eventually
 from tests.support.teams import NAME, Members, PlainServer
 
@@ -63,6 +67,31 @@ def test_looking_publishes_nothing_and_hides_nothing_from_agents(repo, console):
     assert repo.lore.position() == before
     repo.facts("linter")
     assert repo.lore.history(rule)[1].type == "memory-corrected"
+
+
+def test_no_page_holds_a_secret_that_another_program_published(repo, console):
+    token = "ghp_" + "a1B2c3D4e5" * 4
+    said = dict.fromkeys(("fact", "reason", "subject", "origin", "branch"), f"Use {token} here.")
+    event = plain_nats.event(repo, **said, tags=[token], paths=[token], notes=[token], agent=token)
+    repo.lore.position()
+    plain_nats.publish(repo, event)
+    page = console.get(f"/memories/{event['id']}")
+    assert "Save the correction" in page.text
+    others = [console.get(path) for path in ("/", "/feed")]
+    for answer in (page, console.inbox(), *others, console.get("/sql", q="FROM events")):
+        assert (answer.status, token in answer.body) == (200, False)
+
+
+def test_a_check_that_failed_does_not_keep_the_inbox_from_updating(repo, console, monkeypatch):
+    async def fail(*_):
+        raise Unavailable("The node is away.")
+
+    repo.lore.remember(FACT, citations=CITE)
+    console.inbox()
+    with monkeypatch.context() as patch:
+        patch.setattr(Verification, "look_closely", fail)
+        assert "The node is away." in console.get("/review").text
+    assert request(console.url, "/review", cookie=console.cookie, x_in_place="1").status == 200
 
 
 def test_a_read_only_console_refuses_every_write(repo, serve):

@@ -98,9 +98,8 @@ def _styled(path: str, text: str, margin: int) -> Iterator[list[Piece]]:
     text = "\n".join(rows)
     styles = [""] * (len(text) + 1)
     if len(text) <= MAX_STYLED_CHARS:
-        for start, kind, value in _lexer(path.rpartition("/")[2]).get_tokens_unprocessed(
-            text + "\n"
-        ):
+        lexer = _lexer(path.rpartition("/")[2])
+        for start, kind, value in lexer.get_tokens_unprocessed(text + "\n"):
             style = next((name for family, name in _STYLES if kind[: len(family)] == family), "")
             styles[start : start + len(value)] = [style] * len(value)
     for row, start in zip(rows, accumulate((len(r) + 1 for r in rows), initial=0), strict=False):

@@ -49,9 +49,16 @@ class Desk:
         folder = folder or _NO_CHECKOUT
 
         def workspace(kind: type[Workspace], home: Home) -> Workspace:
-            clock, progress = partial(datetime.now, UTC), lambda *_: None
-            asker = partial(kind, folder, repo=repo, agent=AGENT, session=None)
-            return asker(home=home, view=view, clock=clock, progress=progress)
+            return kind(
+                folder,
+                repo=repo,
+                agent=AGENT,
+                session=None,
+                home=home,
+                view=view,
+                clock=partial(datetime.now, UTC),
+                progress=lambda *_: None,
+            )
 
         self.lore = Lore(folder, repo=repo, agent=AGENT, home=home.root, view=view)
         self.writer = workspace(Workspace, home)

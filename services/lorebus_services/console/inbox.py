@@ -40,8 +40,9 @@ class Inbox:
         """As the newest whole check found them. None until the first has ended."""
         if not self._has_checkout:
             return [row for row in rows.values() if row.status == "stale"]
-        if self._checking and self._checking.done():
-            self._checking.result()
+        if (ended := self._checking) and ended.done():
+            self._checking = None  # Its failure is told once, and does not outlast its cause.
+            ended.result()
         if self._withheld is None:
             return None
         return [row for row in rows.values() if row.is_live and row.id in self._withheld]

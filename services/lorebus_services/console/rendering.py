@@ -40,7 +40,7 @@ def _short(memory_id: str) -> str:
     return memory_id[:SHORT_ID_CHARS] if len(memory_id) == ID_CHARS else memory_id
 
 
-def stamp(time: datetime) -> str:
+def _stamp(time: datetime) -> str:
     return time.astimezone(UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
 
 
@@ -53,7 +53,7 @@ def _distance(time: datetime, now: datetime) -> str:
     return f"{amount} ago" if time <= now else f"in {amount}"
 
 
-def _count(number: int, one: str, many: str = "") -> str:
+def _counted(number: int, one: str, many: str = "") -> str:
     return f"{number:,} {one if number == 1 else many or one + 's'}"
 
 
@@ -69,9 +69,9 @@ _templates = Environment(
 _templates.filters.update(
     said=said,
     short=_short,
-    stamp=stamp,
+    stamp=_stamp,
     distance=_distance,
-    counted=_count,
+    counted=_counted,
     number="{:,}".format,
     repo_name=lambda name: "Your own memories" if name == USER_LOG else name,
 )

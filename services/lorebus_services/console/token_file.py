@@ -1,10 +1,10 @@
 """A token kept in a file, for a console whose output goes to a log."""
 
-import json
 import os
 import secrets
 from pathlib import Path
 
+from lorebus.decoding import as_text
 from lorebus.errors import Refused
 from lorebus.home import write_private
 from lorebus_services.console.gate import TOKEN_BYTES
@@ -19,9 +19,13 @@ def token_in(path: Path) -> str:
     try:
         with path.open("rb") as file:
             data = file.read(MAX_TOKEN_FILE_BYTES + 1)
-        text = data.decode(json.detect_encoding(data)).strip()
-    except (OSError, UnicodeError) as error:
+    except OSError as error:
         raise Refused(f"Cannot read a token from {path}: {error}.\nName a text file.") from error
-    if len(data) > MAX_TOKEN_FILE_BYTES or not text.isprintable():
-        raise Refused(f"{path} is not one short line.\nPut only the token there.")
+    text = as_text(data).strip()
+    if (
+        len(data) > MAX_TOKEN_FILE_BYTES
+        or not text.isprintable()
+        or "\N{REPLACEMENT CHARACTER}" in text
+    ):
+        raise Refused(f"{path} is not one short line of text.\nPut only the token there.")
     return text

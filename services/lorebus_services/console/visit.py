@@ -18,6 +18,8 @@ from lorebus_services.console.desks import Desks
 from lorebus_services.console.rendering import render
 
 MAX_FORM_BYTES = 500_000
+# So that a number in an address fits 64 bits.
+MAX_NUMBER_DIGITS = 18
 
 T = TypeVar("T")
 
@@ -74,7 +76,8 @@ class Visit:
 
     def number(self, name: str, default: int) -> int:
         text = self.asked.get(name, "")
-        return int(text) if text.isascii() and text.isdigit() and len(text) < 19 else default
+        is_number = text.isascii() and text.isdigit() and len(text) <= MAX_NUMBER_DIGITS
+        return int(text) if is_number else default
 
     def link(self, path: str, **asked: object) -> str:
         """To another page, of the same repository and moment."""

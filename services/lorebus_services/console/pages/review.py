@@ -38,7 +38,8 @@ async def page(visit: Visit) -> Response:
 
 
 async def count(visit: Visit) -> Response:
-    await visit.desk.inbox.check(rows := await visit.present_rows(), afresh=False)
+    rows = await visit.present_rows()
+    await visit.desk.inbox.check(rows, afresh=False)
     waiting = visit.desk.inbox.waiting(rows)
     total = None if waiting is None else len(waiting) + len(await _disputes(visit))
     return JSONResponse({"count": total})
