@@ -31,7 +31,26 @@ def test_a_killed_mirror_resumes_with_no_loss_or_repeat_and_drops_what_is_erased
         plain_nats.event(repo, type=f"memory-{verb}", memory_id=erased["id"], **more)
         for verb, more in (("erased", {}), ("corrected", {"fact": "Fact d."}))
     )
-    plain_nats.publish(repo, kept, tombstone, correction, late)
+    sides = {"memory_id": kept["id"], "other_memory_id": erased["id"]}
+    revisions = {"revision_id": kept["id"], "other_revision_id": erased["id"]}
+    conflict = plain_nats.event(repo, type="conflict-raised", **sides, **revisions)
+    plain_nats.publish(repo, kept, conflict, tombstone, correction, late)
     with running(repo, "mirror.js", file):
         eventually(lambda: late["id"] in [each["id"] for each in events_in(file)])
     assert [each["id"] for each in events_in(file)] == [kept["id"], tombstone["id"], late["id"]]
+
+
+def test_a_mirror_marks_what_no_longer_counts(repo, tmp_path):
+    file, memory_id = tmp_path / "mirror.jsonl", repo.lore.remember(FACT).id
+    pin, forgetting = (
+        plain_nats.event(repo, type=f"memory-{verb}", memory_id=memory_id)
+        for verb in ("pinned", "forgotten")
+    )
+    first = plain_nats.event(repo, type="events-undone", event_ids=[pin["id"]])
+    ids = [first["id"], forgetting["id"]]
+    second = plain_nats.event(repo, type="events-undone", event_ids=ids)
+    plain_nats.publish(repo, pin, first, second, forgetting)
+    with running(repo, "mirror.js", file):
+        eventually(lambda: len(events_in(file)) == 5)
+    assert [each["id"] for each in events_in(file) if each["undone"]] == ids
+    assert [(each.pinned, each.status) for each in repo.lore.list()] == [(True, "active")]
