@@ -15,6 +15,7 @@ STRETCH_CHARS = (1_500, 6_000, 24_000, 96_000)
 # Linear work takes four times as long at the next length, and quadratic work sixteen times.
 SUSPECT_GROWTH = 6
 MUTANTS_PER_STRETCH = 5
+MAX_PROBLEM_CHARS = 200
 
 _OUR_PACKAGES = {"lorebus", "lorebus_services", "targets"}
 
@@ -30,11 +31,8 @@ class Campaign:
         self.executions = 0
         # By the kind of error, and the line of ours that it came from.
         self.findings: dict[str, Finding] = {}
-        self._check, self._mutator, self._cap_seconds = (
-            target.check,
-            Mutator(target, seed),
-            cap_seconds,
-        )
+        self._check, self._cap_seconds = target.check, cap_seconds
+        self._mutator = Mutator(target, seed)
 
     def run_for(self, cpu_seconds: float) -> None:
         end = thread_time() + cpu_seconds
@@ -76,4 +74,4 @@ class Campaign:
         frame = (ours or frames)[-1]
         key = f"{type(error).__name__} at {Path(frame.filename).name}:{frame.lineno}"
         if key not in self.findings or len(source) < len(self.findings[key].source):
-            self.findings[key] = Finding(ascii(str(error))[:200], source)
+            self.findings[key] = Finding(ascii(str(error))[:MAX_PROBLEM_CHARS], source)

@@ -22,9 +22,10 @@ from lorebus_services.cli.app import app
 from lorebus_services.cli.commands.team import team
 from lorebus_services.cli.output import Output
 from lorebus_services.operating import certificates
+from lorebus_services.operating.certifying import OwnCertificate
 from lorebus_services.operating.collaborators import read_collaborators
 from lorebus_services.operating.folder import TeamFolder
-from lorebus_services.operating.founding import OwnCertificate, found
+from lorebus_services.operating.founding import found
 from lorebus_services.operating.layout import lay_out
 from lorebus_services.operating.roster import Roster, repo_name
 from lorebus_services.operating.seating import read_seats, take_seats

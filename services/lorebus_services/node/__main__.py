@@ -9,8 +9,6 @@ if os.fork():  # So that the node is nobody's child, and leaves no zombie when i
     os._exit(0)
 else:
     gc.disable()  # While the imports run. `serve` turns it on again.
-    # Our products are small, and idle threads of numpy's would spin on the other cores.
-    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 from lorebus.errors import LorebusError
 from lorebus.home import Home

@@ -14,6 +14,7 @@ from lorebus.errors import DiskTrouble, Unavailable
 from lorebus.home import Home
 from lorebus.view.locks import STOP_SECONDS, server_of
 from lorebus_services.node.nats_program import NatsProgram
+from lorebus_services.node.nats_program.log import last_words
 from lorebus_services.node.server_config import configure
 
 # A large store takes a while to open.
@@ -91,7 +92,7 @@ class LocalServer:
                 self._is_up = True
                 return link
         raise Unavailable(
-            f"{self.program.path} did not start: {self._last_words()}\n"
+            f"{self.program.path} did not start: {last_words(self._log_path)}\n"
             f"See {self._log_path}, or set LOREBUS_NATS_SERVER to another nats-server."
         )
 
@@ -139,11 +140,6 @@ class LocalServer:
                 if process.returncode is None:
                     end()
                 await asyncio.wait_for(process.wait(), STOP_SECONDS / 2)
-
-    def _last_words(self) -> str:
-        with suppress(OSError, IndexError):
-            return self._log_path.read_text(errors="replace").strip().splitlines()[-1][:300]
-        return "it wrote nothing"
 
 
 async def _watch(link: Link, store: Path) -> None:

@@ -14,6 +14,7 @@ from lorebus.team.target import login_name
 
 HOST = "127.0.0.1"
 FIRST_VERSION_THAT_SYNCS = (2, 10, 0)
+PASSWORD_BYTES = 24
 
 
 def configure(home: Home, version: tuple[int, int, int]) -> tuple[Path, BusAddress]:
@@ -50,7 +51,7 @@ def _credentials(home: Home) -> Credentials:
         saved = msgspec.json.decode(home.credentials.read_bytes(), type=Credentials)
         if saved.user == as_principal(saved.user) and saved.password.isalnum():
             return saved
-    credentials = Credentials(as_principal(login_name()), secrets.token_hex(24))
+    credentials = Credentials(as_principal(login_name()), secrets.token_hex(PASSWORD_BYTES))
     write_private(home.credentials, msgspec.json.encode(credentials) + b"\n")
     return credentials
 

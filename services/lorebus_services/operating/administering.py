@@ -1,25 +1,16 @@
 """What an operator does to a team. Each change is saved, and then put into effect."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 import msgspec
 
-from lorebus.errors import DiskTrouble, Refused
-from lorebus.home import write_private
-from lorebus.team.invitation import PREFIX
+from lorebus.errors import Refused
 from lorebus_services.operating.applying import Applied, apply
-from lorebus_services.operating.folder import Team, TeamFolder
-from lorebus_services.operating.founding import OwnCertificate, certify
+from lorebus_services.operating.certifying import OwnCertificate, certify
+from lorebus_services.operating.folder import TeamFolder
+from lorebus_services.operating.inviting import Invited, invite_newcomers, issue_invitation
 from lorebus_services.operating.roster import Change, Right
-
-
-class Invited(msgspec.Struct, frozen=True, kw_only=True):
-    """Nothing else keeps the invitation: it is either here, or in that file."""
-
-    user: str
-    invitation: str | None = None
-    path: str | None = None
 
 
 class Outcome(msgspec.Struct, frozen=True, kw_only=True):
@@ -45,7 +36,7 @@ class Operator:
             repo, principal = team.roster.repo(repo), team.roster.enrol(user)
             changes = team.roster.set_right(principal, repo, right)
             is_new = team.roster.members[principal].password_hash is None
-            invited = [_invite(team, principal, out)] if is_new else []
+            invited = [issue_invitation(team, principal, out)] if is_new else []
             applied = await apply(self.folder, team, [repo])
         return Outcome(changes=changes, invited=invited, applied=applied)
 
@@ -55,7 +46,7 @@ class Operator:
             principal = team.roster.member(user)
             if not (repos := team.roster.rights_of(principal)):
                 raise Refused(f"{user} has no rights.\n`lorebus team grant` also invites them.")
-            invited = _invite(team, principal, out)
+            invited = issue_invitation(team, principal, out)
             applied = await apply(self.folder, team, repos, sweep=True)
         return Outcome(invited=[invited], applied=applied)
 
@@ -85,7 +76,7 @@ class Operator:
             changes = [c for p, right in rights.items() for c in roster.set_right(p, repo, right)]
             if dry_run:
                 return Outcome(changes=changes)
-            invited = self._invite_newcomers(team, list(roster.repos[repo]))
+            invited = invite_newcomers(self.folder, team, roster.repos[repo])
             sweep = any(each.right is None for each in changes)
             applied = await apply(self.folder, team, [repo], sweep=sweep)
         return Outcome(changes=changes, invited=invited, applied=applied)
@@ -103,39 +94,3 @@ class Operator:
             certify(self.folder, team, own)
             team.renewals += 1
             return Outcome(applied=await apply(self.folder, team, ()))
-
-    def _invite_newcomers(self, team: Team, principals: Sequence[str]) -> list[Invited]:
-        folder = self.folder.invitations
-        try:
-            folder.mkdir(mode=0o700, exist_ok=True)
-        except OSError as error:
-            raise DiskTrouble(folder, error) from error
-        new = (each for each in principals if team.roster.members[each].password_hash is None)
-        return [_invite(team, each, folder / f"{each}.txt") for each in new]
-
-
-def _invite(team: Team, principal: str, out: Path | None) -> Invited:
-    """The file is written before the hash is saved, so that no user is left without one."""
-    text = team.invitation(principal, team.roster.new_password(principal)).as_text()
-    user = team.roster.members[principal].name
-    if out is None:
-        return Invited(user=user, invitation=text)
-    _require_no_other_file(out)
-    write_private(out, f"{text}\n".encode())
-    return Invited(user=user, path=str(out.absolute()))
-
-
-def _require_no_other_file(out: Path) -> None:
-    try:
-        if not out.exists() and out.absolute().parent.is_dir():
-            return
-        if out.is_file():
-            with out.open("rb") as file:
-                if file.read(len(PREFIX)) in (b"", PREFIX.encode()):
-                    return
-    except OSError:
-        pass
-    raise Refused(
-        f"The invitation cannot go to {out}. Nothing was changed.\n"
-        "Name a new file in a folder that exists, or an old invitation."
-    )

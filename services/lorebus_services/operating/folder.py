@@ -9,6 +9,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
@@ -22,6 +23,8 @@ from lorebus_services.operating.roster import OPERATOR, Roster
 from lorebus_services.operating.server_files import CONFIG
 
 TURN_SECONDS = 120.0
+
+T = TypeVar("T")
 
 
 class Team(msgspec.Struct, kw_only=True):
@@ -75,15 +78,17 @@ class TeamFolder:
         return self.of(server) / CONFIG
 
     def read(self) -> Team:
+        remedy = "Run this as the folder's owner, or put back a copy of that file."
+        return self.load(self.record, Team, remedy)
+
+    def load(self, path: Path, kind: type[T], remedy: str) -> T:
+        """One of the folder's JSON files. `remedy` is for one that is there and cannot be read."""
         try:
-            return msgspec.json.decode(self.record.read_bytes(), type=Team)
+            return msgspec.json.decode(path.read_bytes(), type=kind)
         except (FileNotFoundError, NotADirectoryError):
             raise NoTeam(self.root) from None
         except (OSError, msgspec.DecodeError) as error:
-            raise Unavailable(
-                f"Cannot read {self.record}: {error}.\n"
-                "Run this as the folder's owner, or put back a copy of that file."
-            ) from error
+            raise Unavailable(f"Cannot read {path}: {error}.\n{remedy}") from error
 
     def save(self, team: Team) -> None:
         write_private(self.record, msgspec.json.format(msgspec.json.encode(team)) + b"\n")

@@ -6,8 +6,8 @@ from datetime import datetime
 import msgspec
 
 from lorebus_services.operating.access import Access
+from lorebus_services.operating.certifying import first_expiry
 from lorebus_services.operating.folder import TeamFolder
-from lorebus_services.operating.founding import first_expiry
 from lorebus_services.operating.reloading import Standing, standing_of
 from lorebus_services.operating.roster import Right, Roster
 

@@ -10,12 +10,10 @@ from pathlib import Path
 from lorebus.errors import DiskTrouble, Refused, Unavailable
 from lorebus.view.locks import STOP_SECONDS, take_lock
 from lorebus_services.node.nats_program import NatsProgram
+from lorebus_services.node.nats_program.log import last_words, tail_of
 from lorebus_services.operating import server_files
 from lorebus_services.operating.folder import TeamFolder, hand_over
 from lorebus_services.operating.layout import Layout, Server
-
-MAX_LAST_WORDS_CHARS = 300
-LOG_TAIL_BYTES = 2**20
 
 
 def start(
@@ -47,10 +45,8 @@ def start(
 
 def is_ready(folder: TeamFolder, server: Server, process: subprocess.Popen[bytes]) -> bool:
     """The log tells this process from another that has the port."""
-    with (folder.of(server) / server_files.LOG_FILE).open("rb") as log:
-        log.seek(max(0, log.seek(0, os.SEEK_END) - LOG_TAIL_BYTES))
-        ready = rb"(?m)^\[%d\] .*Server is ready" % process.pid
-        return re.search(ready, log.read()) is not None
+    log = tail_of(folder.of(server) / server_files.LOG_FILE)
+    return re.search(rf"(?m)^\[{process.pid}\] .*Server is ready", log) is not None
 
 
 def stop(process: subprocess.Popen[bytes]) -> None:
@@ -63,10 +59,8 @@ def stop(process: subprocess.Popen[bytes]) -> None:
 
 
 def did_not_start(folder: TeamFolder, server: Server) -> Unavailable:
-    log, words = folder.of(server) / server_files.LOG_FILE, "it wrote nothing"
-    with suppress(OSError, IndexError):
-        words = log.read_text(errors="replace").strip().splitlines()[-1][:MAX_LAST_WORDS_CHARS]
-    return Unavailable(f"{server.name} did not start: {words}\nSee {log}.")
+    log = folder.of(server) / server_files.LOG_FILE
+    return Unavailable(f"{server.name} did not start: {last_words(log)}\nSee {log}.")
 
 
 def signal_reload(folder: TeamFolder, server: Server) -> bool:

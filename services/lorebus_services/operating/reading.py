@@ -18,5 +18,4 @@ def read_text(path: Path) -> str:
         raise Refused(f"Cannot read {path}: {error.strerror}.\nCheck its path.") from error
     if len(data) > MAX_FILE_BYTES:
         raise Refused(f"{path} is larger than {MAX_FILE_BYTES // 2**20} MB.\nCheck its path.")
-    text = as_text(data)
-    return "\n".join(text.splitlines())
+    return "\n".join(as_text(data).splitlines())

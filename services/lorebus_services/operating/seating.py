@@ -1,24 +1,17 @@
 """Give a home the operator's seat in each repository. Its node then follows them all."""
 
-import logging
-import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from datetime import UTC, datetime
 
 import msgspec
 from msgspec.structs import replace
 
-from lorebus.errors import LorebusError, Refused, Unavailable
+from lorebus.errors import Refused
 from lorebus.home import Home
 from lorebus.team.invitation import Invitation
 from lorebus.team.seat import Membership, Seat
 from lorebus.team.target import DEFAULT_PORT, invited
-from lorebus.view.launch import Notify
-from lorebus_services.operating.folder import NoTeam, Team, TeamFolder, hand_over
-
-LOOK_SECONDS = 1.0
-
-log = logging.getLogger(__name__)
+from lorebus_services.operating.folder import Team, TeamFolder, hand_over
 
 
 class Seats(msgspec.Struct, frozen=True):
@@ -38,15 +31,11 @@ def write_seats(folder: TeamFolder, team: Team) -> None:
 
 
 def read_seats(folder: TeamFolder) -> Seats:
-    try:
-        return msgspec.json.decode(folder.seats.read_bytes(), type=Seats)
-    except (FileNotFoundError, NotADirectoryError):
-        raise NoTeam(folder.root) from None
-    except (OSError, msgspec.DecodeError) as error:
-        raise Unavailable(
-            f"Cannot read {folder.seats}: {error}.\n`lorebus team apply` writes it again. "
-            "A container can read it only after `lorebus team init --compose`."
-        ) from error
+    remedy = (
+        "`lorebus team apply` writes it again. "
+        "A container can read it only after `lorebus team init --compose`."
+    )
+    return folder.load(folder.seats, Seats, remedy)
 
 
 def take_seats(home: Home, login: Invitation, repos: Iterable[str]) -> None:
@@ -68,34 +57,3 @@ def _take(seat: Seat, login: Invitation) -> None:
         repo=seat.repo, address=address, joined_at=datetime.now(UTC), administers=True
     )
     seat.take(membership, files, may_write=True)
-
-
-def run_projector(
-    folder: TeamFolder, home: Home, *, notify: Notify, on_ready: Callable[[Seats], None]
-) -> None:
-    from lorebus_services.node.serve import serve
-
-    seats, stopped = read_seats(folder), threading.Event()
-    take_seats(home, seats.login, seats.repos)
-
-    def begin() -> None:
-        threading.Thread(target=_keep_seated, args=(folder, home, seats, stopped)).start()
-        on_ready(seats)
-
-    try:
-        serve(home, notify=notify, on_ready=begin)
-    finally:
-        stopped.set()
-
-
-def _keep_seated(folder: TeamFolder, home: Home, taken: Seats, stopped: threading.Event) -> None:
-    trouble = ""
-    while not stopped.wait(LOOK_SECONDS):
-        try:
-            seats = read_seats(folder)
-            kept = taken.repos if seats.login == taken.login else ()
-            take_seats(home, seats.login, set(seats.repos).difference(kept))
-            taken, trouble = seats, ""
-        except LorebusError as error:
-            if trouble != str(error):
-                log.warning("%s", trouble := str(error))

@@ -16,7 +16,8 @@ POSITIONS_PER_PAGE = 5_000
 FOLDABLE = ("applied", "undone", "repeat", "unknown")
 IN_HISTORY = ("applied", "undone")
 
-_DATED = "coalesce(first_recorded_ns, recorded_ns)"
+# When a server first recorded it: in an earlier log, if it was copied from one.
+DATED_NS = "coalesce(first_recorded_ns, recorded_ns)"
 _CONDITIONS = {
     "types": "list_contains($types, type)",
     "authors": "list_contains($authors, author)",
@@ -24,8 +25,8 @@ _CONDITIONS = {
     "sessions": "list_contains($sessions, session)",
     "memory_ids": "list_has_any($memory_ids, [memory_id, other_memory_id])",
     "dispositions": "list_contains($dispositions, disposition)",
-    "since": f"{_DATED} // 1000 >= epoch_us($since::TIMESTAMPTZ)",
-    "until": f"{_DATED} // 1000 <= epoch_us($until::TIMESTAMPTZ)",
+    "since": f"{DATED_NS} // 1000 >= epoch_us($since::TIMESTAMPTZ)",
+    "until": f"{DATED_NS} // 1000 <= epoch_us($until::TIMESTAMPTZ)",
     "after": "position > $after",
     "through": "position <= $through",
 }
@@ -47,7 +48,7 @@ def logged(file: ViewFile, wanted: LogFilter, limit: int | None = None) -> list[
     }
     conditions = " AND ".join(_CONDITIONS[name] for name in given)
     if wanted.by_arrival:
-        conditions = conditions.replace(_DATED, "recorded_ns")
+        conditions = conditions.replace(DATED_NS, "recorded_ns")
     query = f"""
         SELECT position, recorded_ns, subject, encode(payload), first_recorded_ns,
                disposition, problem
@@ -83,6 +84,6 @@ def pages(wanted: LogFilter, end: int) -> Iterator[LogFilter]:
 
 
 def time_at(file: ViewFile, position: int) -> datetime | None:
-    query = f"SELECT make_timestamptz(max({_DATED}) // 1000) FROM log WHERE position <= ?"
+    query = f"SELECT make_timestamptz(max({DATED_NS}) // 1000) FROM log WHERE position <= ?"
     found: datetime | None = file.run(query, [position])[0][0]
     return found

@@ -13,19 +13,19 @@ class Losses:
     def __init__(self, view: Path) -> None:
         self.path = view.with_suffix(REPLACED_SUFFIX)
         self._missing: list[str] = []
-        self._read: int | None = None
+        self._read_inode: int | None = None
         self._compared: tuple[Fold, int] | None = None
 
     async def count(self, fold: Fold) -> int:
         try:
-            written = self.path.stat().st_ino
+            inode = self.path.stat().st_ino
         except OSError:
-            self._read = None
+            self._read_inode = None
             return 0
-        if self._read != written:
+        if self._read_inode != inode:
             if (ids := await asyncio.to_thread(self._event_ids, fold.repo)) is None:
                 return 0
-            self._missing, self._read, self._compared = ids, written, None
+            self._missing, self._read_inode, self._compared = ids, inode, None
         if self._compared != (fold, fold.mark.position):
             self._compared = fold, fold.mark.position
             self._missing = [each for each in self._missing if each not in fold.logged.event_ids]

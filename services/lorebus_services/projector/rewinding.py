@@ -23,7 +23,7 @@ _EXTENT = f"""
     FROM (
         SELECT position, recorded_ns, coalesce(
             position <= $position::UBIGINT,
-            coalesce(first_recorded_ns, recorded_ns) // 1000 <= epoch_us($time::TIMESTAMPTZ)
+            {log_reading.DATED_NS} // 1000 <= epoch_us($time::TIMESTAMPTZ)
         ) AS kept
         FROM log WHERE disposition IN {log_reading.FOLDABLE}
     )

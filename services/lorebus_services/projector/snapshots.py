@@ -87,15 +87,15 @@ class SnapshotShelf:
 class _Making:
     def __init__(self, projection: Projection, folder: Path, progress: Progress) -> None:
         self.folder, self._projection, self._progress = folder, projection, progress
-        self.erased = len(projection.stored.fold.logged.retractions.tombstones)
+        self._tombstones = len(projection.stored.fold.logged.retractions.tombstones)
 
     def require_no_erasure(self) -> None:
-        if len(self._projection.stored.fold.logged.retractions.tombstones) != self.erased:
+        if len(self._projection.stored.fold.logged.retractions.tombstones) != self._tombstones:
             raise _Overtaken
 
     def path_of(self, extent: Extent) -> Path:
         kind = "present" if extent.is_whole else "past"
-        return self.folder / f"{kind}-{derived_id(extent.key, str(self.erased))}.duckdb"
+        return self.folder / f"{kind}-{derived_id(extent.key, str(self._tombstones))}.duckdb"
 
     async def make(self, extent: Extent, cut: Cut | None) -> Path:
         with self._workshop() as workshop:

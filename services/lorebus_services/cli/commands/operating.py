@@ -20,8 +20,8 @@ from lorebus_services.operating.layout import DEFAULT_ROUTE_PORT, MAX_PORT, Serv
 
 if TYPE_CHECKING:
     from lorebus_services.operating.administering import Outcome
+    from lorebus_services.operating.certifying import OwnCertificate
     from lorebus_services.operating.folder import Team, TeamFolder
-    from lorebus_services.operating.founding import OwnCertificate
 
 _FILE = click.Path(path_type=Path, readable=False)
 _PORT = click.IntRange(1, MAX_PORT)
@@ -92,7 +92,7 @@ def _founded(folder: "TeamFolder", team: "Team", syncs: bool) -> Iterator[str]:
 
 
 def _own(cert: Path | None, key: Path | None, ca: Path | None) -> "OwnCertificate | None":
-    from lorebus_services.operating.founding import OwnCertificate
+    from lorebus_services.operating.certifying import OwnCertificate
 
     if cert and key:
         return OwnCertificate(cert, key, ca)
@@ -170,7 +170,8 @@ def projector(output: Output, root: Path, home: Path | None) -> None:
     Example:
         LOREBUS_HTTP=9464 lorebus team projector
     """
-    from lorebus_services.operating.seating import Seats, run_projector
+    from lorebus_services.operating.projecting import run_projector
+    from lorebus_services.operating.seating import Seats
 
     def on_ready(seats: Seats) -> None:
         repos = count(len(seats.repos), "repository", "repositories")

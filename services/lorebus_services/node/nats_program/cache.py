@@ -6,21 +6,19 @@ Invariants:
 * Only the holder of the lock has a scratch folder, so any other is a dead process's.
 """
 
-import fcntl
 import os
 import shutil
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from lorebus.errors import Unavailable
+from lorebus.view.locks import take_lock
 from lorebus_services.node.nats_program.program import PROGRAM_NAME
 
 # Longer than one process can take to try every source.
 LOCK_TIMEOUT_SECONDS = 900.0
-LOCK_POLL_SECONDS = 0.1
 
 _SCRATCH_PREFIX = "fetching-"
 
@@ -38,13 +36,13 @@ def cached_path() -> Path:
 @contextmanager
 def locked_cache(say: Callable[[str], None]) -> Iterator[None]:
     cache_folder().mkdir(parents=True, exist_ok=True)
-    with (cache_folder() / "lock").open("ab") as lock:
-        if not _try_lock(lock.fileno()):
-            say("Waiting for another lorebus process, which is fetching nats-server.")
-            _wait_for_lock(lock.fileno())
+    lock = _take_turn(cache_folder() / "lock", say)
+    try:
         for abandoned in cache_folder().glob(f"{_SCRATCH_PREFIX}*"):
             shutil.rmtree(abandoned, ignore_errors=True)
         yield
+    finally:
+        os.close(lock)
 
 
 @contextmanager
@@ -63,20 +61,14 @@ def keep(program: Path) -> Path:
     return program.replace(cached_path())
 
 
-def _try_lock(descriptor: int) -> bool:
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True
-
-
-def _wait_for_lock(descriptor: int) -> None:
-    deadline = time.monotonic() + LOCK_TIMEOUT_SECONDS
-    while not _try_lock(descriptor):
-        if time.monotonic() > deadline:
-            raise Unavailable(
-                f"Another process has been fetching nats-server for {LOCK_TIMEOUT_SECONDS:g} s.\n"
-                f"Stop the process that holds {cache_folder() / 'lock'}, then try again."
-            )
-        time.sleep(LOCK_POLL_SECONDS)
+def _take_turn(path: Path, say: Callable[[str], None]) -> int:
+    path.touch()  # `take_lock` would blame the home for a cache that cannot be written.
+    if (lock := take_lock(path, 0)) is None:
+        say("Waiting for another lorebus process, which is fetching nats-server.")
+        lock = take_lock(path, LOCK_TIMEOUT_SECONDS)
+    if lock is None:
+        raise Unavailable(
+            f"Another process has been fetching nats-server for {LOCK_TIMEOUT_SECONDS:g} s.\n"
+            f"Stop the process that holds {path}, then try again."
+        )
+    return lock

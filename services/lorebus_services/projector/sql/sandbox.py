@@ -16,6 +16,9 @@ MEGABYTE = 2**20
 MAX_THREADS = 8
 MEGABYTES_PER_THREAD = 128
 MAX_ERROR_CHARS = 2_000
+# For writing all the views, which spills to disk beyond that.
+EXPORT_MEGABYTES = 1_024
+EXPORT_THREADS = 2
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -91,7 +94,11 @@ def _next_step(error: Exception) -> str:
 
 def _resources(job: Job) -> dict[str, Any]:
     if isinstance(job.work, WriteViews):
-        return {"temp_directory": f"{job.work.folder}/spill", "memory_limit": "1GiB", "threads": 2}
+        return {
+            "temp_directory": f"{job.work.folder}/spill",
+            "memory_limit": f"{EXPORT_MEGABYTES}MiB",
+            "threads": EXPORT_THREADS,
+        }
     megabytes = job.work.limits.memory_megabytes
     threads = min(os.cpu_count() or 1, MAX_THREADS, max(megabytes // MEGABYTES_PER_THREAD, 1))
     return {"memory_limit": f"{megabytes}MiB", "threads": threads}
