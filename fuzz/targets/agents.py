@@ -13,7 +13,8 @@ from lorebus.llm.transcripts.cleaning import cleaned
 from lorebus.llm.transcripts.clients import Conversation
 from lorebus.llm.transcripts.rows import Rows
 from lorebus.times import read_time
-from lorebus_services.coding.hooks.signals import context_for, read_signal, reminder_for
+from lorebus_services.coding.hooks.answers import context_for, reminder_for
+from lorebus_services.coding.hooks.signals import read_signal
 from lorebus_services.coding.relay.moments import fields_in
 from lorebus_services.coding.tools.arguments import read_arguments
 from lorebus_services.coding.tools.catalogue import TOOLS

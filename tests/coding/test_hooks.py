@@ -99,6 +99,45 @@ def test_an_edit_that_no_tool_call_names_is_noticed(shop, command):
     assert agent.tool("Bash", {"command": "ls"}) == ""
 
 
+def test_a_memory_that_was_confirmed_can_break_anew(shop):
+    memory_id = shop.lore.remember(FACT, citations=CITE).id
+    agent = Agent(shop)
+    assert FACT in agent.edit("src/cart.py", "ITEMS = 50", "ITEMS: int = 50")
+    assert agent.edit("src/cart.py", "int = 50", "Final = 50") == ""
+    shop.lore.confirm(memory_id)
+    assert "now: MAX_ITEMS: Final = 80" in agent.edit("src/cart.py", "l = 50", "l = 80")
+
+
+@pytest.mark.parametrize("folder", ["../beside", ".claude/worktrees/inside"])
+def test_a_worktree_that_a_tool_call_names_is_watched_too(shop, folder):
+    shop.lore.remember(FACT, citations=CITE), store_rule(shop)
+    shop.git("worktree", "add", folder)
+    agent, there = Agent(shop), shop.at((shop.root / folder).resolve())
+    agent.start(), there.edit("src/cart.py", "= 50", "= 80")
+    request = agent.tool("Bash", {"command": f"cd {folder} && make format"})
+    assert all(part in request for part in (f"in {there.root} ", "lorebus correct", FACT))
+    assert "correct_memory" not in request  # It would act on the session's own worktree.
+    assert "Must follow: api.md:1" in agent.edit(f"{folder}/server.py", "2.4", "2.5")
+    assert "correct_memory" in agent.edit("src/cart.py", "= 50", "= 60")
+
+
+def test_a_session_that_moves_to_a_worktree_is_not_sent_to_tools_that_stayed_behind(shop):
+    shop.lore.remember(FACT, citations=CITE)
+    agent = Agent(shop)
+    agent.start()
+    agent.repo = shop.worktree("feature")
+    assert "`lorebus correct" in agent.edit("src/cart.py", "= 50", "= 80")
+
+
+def test_an_edit_in_another_repository_is_not_this_ones(shop):
+    shop.lore.remember(FACT, citations=CITE)
+    other = shop.clone("other").enable()
+    other.git("config", "lorebus.repo", f"{shop.lore.repo}2")
+    agent = Agent(shop)
+    agent.start()
+    assert agent.edit("../other/src/cart.py", "= 50", "= 80") == ""
+
+
 def test_an_edit_and_a_compaction_that_the_node_missed_are_made_good(lone_repo):
     lone_repo.enable().commit(PLACES)
     store_rule(lone_repo), lone_repo.lore.remember(FACT, citations=CITE)

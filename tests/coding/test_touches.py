@@ -29,4 +29,21 @@ def test_the_files_of_a_tool_call_are_found(tmp_path, tool, arguments, paths, ar
     for name in ("a.py", "b c.py"):
         (tmp_path / name).touch()
     expected = tuple(tmp_path / each for each in paths)
-    assert touches_of(tool, arguments, tmp_path) == (expected, are_edits)
+    assert touches_of(tool, arguments, tmp_path)[:2] == (expected, are_edits)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "paths"),
+    [
+        ({"command": "cd sub && cat a.py"}, ["sub/a.py"]),
+        ({"command": "cat a.py", "workdir": "sub"}, ["sub/a.py"]),
+        ({"command": "cat a.py", "cwd": 3, "dir_path": "sub"}, ["sub/a.py"]),
+        ({"command": "git -C sub stash; cat a.py"}, ["a.py"]),
+    ],
+)
+def test_a_command_is_followed_into_its_folder(tmp_path, arguments, paths):
+    (tmp_path / "sub").mkdir()
+    (tmp_path / "a.py").touch(), (tmp_path / "sub/a.py").touch()
+    touches = touches_of("bash", arguments, tmp_path)
+    assert touches.paths == tuple(tmp_path / each for each in paths)
+    assert tmp_path / "sub" in touches.folders

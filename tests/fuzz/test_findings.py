@@ -15,7 +15,8 @@ from lorebus.sources.markdown import MAX_TITLE_CHARS, statements_in
 from lorebus.sources.note_stores import without_pointers
 from lorebus.sources.stores import Source, items_in
 from lorebus.sources.text import text_of
-from lorebus_services.coding.hooks.signals import context_for, read_signal
+from lorebus_services.coding.hooks.answers import context_for
+from lorebus_services.coding.hooks.signals import read_signal
 from lorebus_services.coding.tools.arguments import read_arguments
 from lorebus_services.coding.tools.catalogue import TOOLS
 from tests.evidence.test_parsing import parse

@@ -9,6 +9,7 @@ _MCP_NAMES = {
     "vscode": "Visual Studio Code",
     "opencode": "opencode",
 }
+CLIENTS = tuple(_MCP_NAMES)
 
 
 def agent_of(client: str) -> str:

@@ -11,15 +11,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 
 from lorebus.domain.ids import derived_id
 from lorebus_services.coding.agents import agent_of, client_of
+from lorebus_services.coding.recent import keep
 
 MAX_REMEMBERED = 1_024
-
-K = TypeVar("K")
-V = TypeVar("V")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,8 +67,9 @@ class Pairing:
     def note_call(
         self, repo: str, agent: str, connection: Connection, session: str, receipts: Sequence[str]
     ) -> None:
+        issued = _Issued(repo, agent, connection, is_stray=session == connection.id)
         for receipt in receipts:
-            _keep(self._issued, receipt, _Issued(repo, agent, connection, session == connection.id))
+            keep(self._issued, receipt, issued, most=MAX_REMEMBERED)
         if receipts and (hooked := self._hooked.get((repo, session))):
             hooked.connection = connection.id
 
@@ -84,7 +82,7 @@ class Pairing:
         hooked.has_ended = moment == "end"
         if moment in ("prompt", "before tool", "after tool"):
             hooked.worked_at = time.monotonic()
-        _keep(self._hooked, (repo, session), hooked)
+        keep(self._hooked, (repo, session), hooked, most=MAX_REMEMBERED)
 
     def note_receipts(self, repo: str, session: str, receipts: Sequence[str]) -> None:
         for issued in filter(None, (self._issued.pop(receipt, None) for receipt in receipts)):
@@ -124,10 +122,3 @@ class Pairing:
 
     def _proof(self, connection_id: str) -> Path:
         return self._folder / f"{derived_id(connection_id)}.paired"
-
-
-def _keep(recent: OrderedDict[K, V], key: K, value: V) -> None:
-    recent[key] = value
-    recent.move_to_end(key)
-    if len(recent) > MAX_REMEMBERED:
-        recent.popitem(last=False)

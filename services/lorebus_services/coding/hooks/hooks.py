@@ -12,10 +12,12 @@ from lorebus.lore import Lore
 from lorebus.settings import read_settings
 from lorebus.working.shelf import end_session
 from lorebus_services.coding.agents import agent_of
+from lorebus_services.coding.hooks.answers import context_for, reminder_for
 from lorebus_services.coding.hooks.edits import modified_ns
 from lorebus_services.coding.hooks.injection import Injection
 from lorebus_services.coding.hooks.sessions import Record, Session, Sessions
-from lorebus_services.coding.hooks.signals import Signal, context_for, reminder_for
+from lorebus_services.coding.hooks.signals import Signal
+from lorebus_services.coding.hooks.worktrees import worktree_at, worktree_in_hand
 from lorebus_services.coding.lores import Lores
 from lorebus_services.coding.pairing import Pairing
 from lorebus_services.coding.relay.moments import forgotten_mark
@@ -50,20 +52,17 @@ class Hooks:
         may_remind: bool,
     ) -> None:
         deadline = asyncio.get_running_loop().time() + seconds
-        root, agent = enabled_root(signal.folder), agent_of(signal.client)
-        lore = await self._lores.of(root, agent=agent, session=signal.session) if root else None
-        if root is None or lore is None:
+        if not (own := await worktree_at(self._lores, signal, enabled_root(signal.folder))):
             return
+        in_hand = await worktree_in_hand(self._lores, signal, own)
+        root, lore = in_hand
+        parent = self.sessions.get(lore.repo, signal.session, "")
         session = self.sessions.get(lore.repo, signal.session, signal.subagent)
         async with session.turn:
-            paths = _within(root, signal)
+            paths = in_hand.paths_of(signal)
             _note(session, signal, paths, root)
-            missed = self._missed_compaction(session, signal)
-            if signal.session:
-                self._pairing.note_hook(
-                    lore.repo, signal.session, signal.client, process, signal.moment
-                )
-                await self._tend_working_memory(lore, signal, missed)
+            session.record.first_root = _first_root(parent.record, signal, own.root)
+            await self._tend_working_memory(lore, session, signal, process)
             try:
                 if signal.moment == "stop" and may_remind:
                     await self._remind(lore, session.record, signal, deliver)
@@ -71,10 +70,8 @@ class Hooks:
                     await _inject(Injection(lore, session, root, deadline), signal, paths, deliver)
             finally:
                 session.save()
-        if signal.subagent:
-            parent = self.sessions.get(lore.repo, signal.session, "")
-            parent.record.has_edited |= session.record.has_edited
-            parent.record.has_stored |= session.record.has_stored
+        parent.record.has_edited |= session.record.has_edited
+        parent.record.has_stored |= session.record.has_stored
 
     def _missed_compaction(self, session: Session, signal: Signal) -> str:
         """Return the path of its transcript, if the client named one."""
@@ -87,8 +84,14 @@ class Hooks:
                 return transcript
         return ""
 
-    async def _tend_working_memory(self, lore: Lore, signal: Signal, missed: str) -> None:
+    async def _tend_working_memory(
+        self, lore: Lore, session: Session, signal: Signal, process: int | None
+    ) -> None:
         """A full disk must not cost the agent its briefing."""
+        missed = self._missed_compaction(session, signal)
+        if not signal.session:
+            return
+        self._pairing.note_hook(lore.repo, signal.session, signal.client, process, signal.moment)
         receipts = list(signal.receipts)
         self._pairing.note_receipts(lore.repo, signal.session, receipts)
         if signal.compacts or signal.moment == "end":
@@ -140,10 +143,7 @@ def _note(session: Session, signal: Signal, paths: list[str], root: Path) -> Non
     record.has_stored |= signal.stores
 
 
-def _within(root: Path, signal: Signal) -> list[str]:
-    inside = []
-    for path in signal.touches.paths:
-        with suppress(OSError, ValueError, RuntimeError):
-            if (real := path.resolve()) != root:
-                inside.append(real.relative_to(root).as_posix())
-    return inside
+def _first_root(parent: Record, signal: Signal, root: Path) -> str:
+    """A client starts its server anew when it resumes, but not for a subagent or a compaction."""
+    is_new_process = signal.moment == "start" and not (signal.subagent or signal.forgets)
+    return str(root) if is_new_process or not parent.first_root else parent.first_root

@@ -8,12 +8,12 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from lorebus.domain.ids import derived_id
 from lorebus.lore import Lore
-from lorebus.results import Cited, Memory, Recalled
+from lorebus.results import Memory, Recalled
 from lorebus_services.coding import framing, restoring
-from lorebus_services.coding.hooks.edits import Edits, edits_since
-from lorebus_services.coding.hooks.sessions import Session
+from lorebus_services.coding.hooks.breakage import Breakage
+from lorebus_services.coding.hooks.edits import edits_since
+from lorebus_services.coding.hooks.sessions import Look, Session
 
 BRIEFING_MEMORIES = 30
 PROMPT_MEMORIES = 5
@@ -44,11 +44,6 @@ _BRIEFING = "Known about this repository, and checked against the code just now:
 _ON_PROMPT = "Memories that may bear on this request:"
 _ON_FILE = "Memories about the files in hand:"
 _NEWS = "Learnt since this session began, and bearing on its task:"
-_SYNC = "These places must change together, and now they differ. Update the rest:"
-_BROKEN = (
-    "An edit has just changed the evidence of these memories. Call confirm_memory if one is still "
-    "true, correct_memory if it has changed, or forget_memory:"
-)
 _OFFLINE = "Offline"
 
 T = TypeVar("T")
@@ -62,6 +57,7 @@ class Injection:
     def __init__(self, lore: Lore, session: Session, root: Path, deadline: float) -> None:
         self._lore, self._session, self._record = lore, session, session.record
         self._root, self._deadline = root, deadline
+        self._breakage = Breakage(session.record, root)
         outside_bytes = len(INTRODUCTION) + NOTICE_BYTES + CLOSING_BYTES
         self._frame = framing.Frame(framing.MAX_BYTES - outside_bytes)
         self._offline = ""
@@ -69,7 +65,7 @@ class Injection:
         self._left_out: set[str] = set()
         self._unexamined = 0
         # What each step leaves once it has finished. One that has not is taken again next time.
-        self._edits: Edits | None = None
+        self._look: Look | None = None
         self._briefed: list[Memory] | None = None
         self._is_prompt_answered = session.is_prompt_answered
         self._is_restored = session.record.is_restored
@@ -100,9 +96,8 @@ class Injection:
         record.told |= self._told
         record.is_restored = self._is_restored
         self._session.is_prompt_answered = self._is_prompt_answered
-        if self._edits:
-            record.gone, record.looked_ns = self._edits.gone, self._edits.looked_ns
-            record.has_looked = True
+        if self._look:
+            record.looks[str(self._root)] = self._look
         record.is_briefed |= self._briefed is not None
         if self._briefed:
             await self._lore.record_briefing(self._briefed)
@@ -131,14 +126,13 @@ class Injection:
         return found
 
     async def _about_edits(self, named: Sequence[str]) -> None:
-        edits = edits_since(self._record, self._root, await _unhurried(self._lore.cited_paths()))
-        # At a session's first look, what is gone was gone before it began.
-        edited = [*named, *(edits.paths if self._record.has_looked else ())]
-        if edited:
+        cited = await _unhurried(self._lore.cited_paths())
+        edits = edits_since(self._record.looks, self._root, cited)
+        if edited := [*named, *edits.paths]:
             found = await self._recall(paths=edited, limit=EDIT_MEMORIES)
             for memory in found.needs_review:
                 self._warn(memory, edited)
-        self._edits = edits
+        self._look = edits.look
 
     async def _about_files(self, paths: Sequence[str]) -> None:
         if paths:
@@ -152,20 +146,8 @@ class Injection:
             self._unexamined = found.unexamined
 
     def _warn(self, memory: Memory, edited: Sequence[str]) -> None:
-        if memory.verdict != "stale":
-            return
-        broken = [c for c in memory.citations if c.old or c.new or c.status == "missing"]
-        behind, value = _left_behind(memory, broken, edited)
-        is_older = memory.status == "stale" or (memory.review and memory.review.commit)
-        if behind:
-            key = derived_id(memory.id, *(each.path for each in behind), value or "")
-            self._add(key, _SYNC, framing.left_behind(memory, behind, value))
-        elif is_older or memory.id in self._record.found_stale:
-            pass
-        elif any(_is_within(each.path, edited) for each in broken):
-            self._add(f"broken {_key(memory)}", _BROKEN, framing.withheld(memory, with_fact=True))
-        elif not memory.sync:
-            self._record.found_stale.add(memory.id)
+        if alert := self._breakage.alert_for(memory, edited):
+            self._add(*alert)
 
     async def _about_prompt(self) -> None:
         if not self._is_prompt_answered:
@@ -190,7 +172,8 @@ class Injection:
     async def _briefing(self) -> None:
         """Chosen by rank and shown by age, so that its bytes change only when its memories do."""
         found = await self._heeded(self._lore.briefing(limit=BRIEFING_MEMORIES))
-        self._record.found_stale |= {each.id for each in found.needs_review if not each.sync}
+        for memory in found.needs_review:
+            self._breakage.note_found_stale(memory)
         preferences = [each for each in found.memories if each.scope == "user"]
         self._brief(_PREFERENCES, preferences, PREFERENCE_BYTES)
         self._frame.lead_with(_PREFERENCES)
@@ -234,22 +217,3 @@ def _unhurried(work: Awaitable[T]) -> Awaitable[T]:
 
 def _key(memory: Memory) -> str:
     return f"{memory.id} {memory.revision}"
-
-
-def _is_within(cited: str, paths: Sequence[str]) -> bool:
-    return any(f"{path}/".startswith(f"{cited}/") for path in paths)
-
-
-def _left_behind(
-    memory: Memory, broken: list[Cited], edited: Sequence[str]
-) -> tuple[list[Cited], str | None]:
-    """The places of a sync rule that have not followed, and the value that they should have."""
-    if not memory.sync:
-        return [], None
-    changed = [each for each in broken if each.old != each.new]
-    if len({each.value for each in memory.citations} - {None}) > 1:
-        lead = min(changed or broken, key=lambda each: each.path not in edited)
-        return [each for each in memory.citations if each.value != lead.value], lead.value
-    if any(each.value for each in memory.citations) or not any(c.path in edited for c in changed):
-        return [], None
-    return [each for each in memory.citations if each not in changed], None

@@ -10,23 +10,31 @@ from pathlib import Path
 import msgspec
 
 from lorebus.domain.ids import derived_id
+from lorebus_services.coding.recent import keep
 
 MAX_OPEN_SESSIONS = 256
 MAX_PATHS = 50
 KEEP_SECONDS = 14 * 86_400
 
 
+class Look(msgspec.Struct, frozen=True):
+    """A worktree's edits were looked at until then, and these cited files were found gone."""
+
+    at_ns: int
+    gone: set[str]
+
+
 class Record(msgspec.Struct):
     began: datetime
-    # Edits until then have been looked at, and these cited files were found gone.
-    looked_ns: int
-    gone: set[str] = set()
-    has_looked: bool = False
+    # Where the client started its MCP server. The tools see that worktree alone.
+    first_root: str = ""
+    # The last look at each worktree, by its root.
+    looks: dict[str, Look] = {}
     is_briefed: bool = False
     is_restored: bool = False
     # Memory ids with their revisions, and a key for each warning.
     told: set[str] = set()
-    # The memories that were stale before the agent could have made them so.
+    # A key for each citation that was broken before the agent could have done it.
     found_stale: set[str] = set()
     paths: list[str] = []
     has_edited: bool = False
@@ -41,7 +49,7 @@ class Session:
         self.prompt = ""
         self.is_prompt_answered = True
         self._path, self._saved = path, b""
-        self.record = Record(datetime.now(UTC), time.time_ns())
+        self.record = Record(datetime.now(UTC))
         with suppress(OSError, msgspec.DecodeError):
             self._saved = path.read_bytes()
             self.record = msgspec.json.decode(self._saved, type=Record)
@@ -70,12 +78,8 @@ class Sessions:
 
     def get(self, *identity: str) -> Session:
         key = derived_id(*identity)
-        if key not in self._open:
-            self._open[key] = Session(self._folder / f"{key}.json")
-        self._open.move_to_end(key)
-        if len(self._open) > MAX_OPEN_SESSIONS:
-            self._open.popitem(last=False)
-        return self._open[key]
+        session = self._open.get(key) or Session(self._folder / f"{key}.json")
+        return keep(self._open, key, session, most=MAX_OPEN_SESSIONS)
 
     def sweep(self) -> None:
         with suppress(OSError):

@@ -1,12 +1,12 @@
-"""One reading of every client's hook payload, and each client's way to be answered."""
+"""One reading of every client's hook payload."""
 
-import json
 import re
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from lorebus_services.coding.agents import CLIENTS
 from lorebus_services.coding.hooks.touches import Touches, touches_of
 from lorebus_services.coding.receipts import receipts_in
 from lorebus_services.coding.relay.moments import (
@@ -20,7 +20,6 @@ from lorebus_services.coding.relay.moments import (
     transcript_of,
 )
 
-CLIENTS = ("claude", "codex", "copilot", "gemini", "cursor", "vscode", "opencode")
 MAX_PROMPT_CHARS = 4_000
 MAX_RESULT_CHARS = 50_000
 
@@ -72,20 +71,12 @@ def read_signal(client: str, event: str, payload: bytes, cwd: str) -> Signal | N
     event = event_of(event, fields)
     if not (fields and client in CLIENTS and (moment := moment_of(event))):
         return None
-    client, folder = _true_client(client, fields), Path(cwd, folder_of(fields, cwd))
-    if (
-        client == "copilot"
-        and event[:1].islower()
-        and _text(fields, "hook_event_name")[:1].isupper()
-    ):
-        client, event = "vscode", _text(fields, "hook_event_name")  # It runs the CLI's hook file.
-    session = session_of(fields)
+    client, event = _true_caller(client, event, fields)
+    folder, session = Path(cwd, folder_of(fields, cwd)), session_of(fields)
     if client == "opencode":
         fields = _from_opencode(fields)
-    tool, arguments = (
-        _text(fields, "tool_name", "toolName"),
-        _first(fields, "tool_input", "toolArgs"),
-    )
+    tool = _text(fields, "tool_name", "toolName")
+    arguments = _first(fields, "tool_input", "toolArgs")
     is_ours = moment == "after tool" and _OUR_TOOL.search(tool)
     result = _first(fields, "tool_response", "toolResult", "tool_result", "tool_output")
     touches = Touches() if is_ours else touches_of(tool, arguments, folder)
@@ -103,7 +94,7 @@ def read_signal(client: str, event: str, payload: bytes, cwd: str) -> Signal | N
         forgets=forgets(client, moment, fields) or (moment == "start" and not session),
         compacts=moment == "compaction" or fields.get("source") == "compact",
         prompt=_ECHOED.sub("", _text(fields, "prompt"), count=1).strip()[:MAX_PROMPT_CHARS],
-        touches=touches if moment == "after tool" else Touches(touches.paths),
+        touches=touches if moment == "after tool" else touches._replace(are_edits=False),
         shown_ids=tuple(_SERVED_ID.findall(str(result)[:MAX_RESULT_CHARS])) if is_ours else (),
         stores=bool((is_ours and is_ours[1] and not receipts) or _STORING_COMMAND.search(command)),
         receipts=receipts,
@@ -113,11 +104,14 @@ def read_signal(client: str, event: str, payload: bytes, cwd: str) -> Signal | N
     )
 
 
-def _true_client(named: str, fields: dict[str, Any]) -> str:
-    """Copilot and Cursor run Claude's hooks too."""
+def _true_caller(client: str, event: str, fields: dict[str, Any]) -> tuple[str, str]:
+    """Copilot and Cursor run Claude's hooks too, and VS Code runs Copilot's."""
     if "cursor_version" in fields:
-        return "cursor"
-    return "copilot" if named == "claude" and "timestamp" in fields else named
+        return "cursor", event
+    client = "copilot" if client == "claude" and "timestamp" in fields else client
+    own_name = _text(fields, "hook_event_name")
+    is_vscode = client == "copilot" and event[:1].islower() and own_name[:1].isupper()
+    return ("vscode", own_name) if is_vscode else (client, event)
 
 
 def _from_opencode(fields: dict[str, Any]) -> dict[str, Any]:
@@ -140,34 +134,3 @@ def _first(fields: dict[str, Any], *keys: str) -> object:
 def _text(fields: dict[str, Any], *keys: str) -> str:
     found = _first(fields, *keys)
     return found.encode(errors="replace").decode() if isinstance(found, str) else ""
-
-
-def context_for(signal: Signal, text: str) -> bytes:
-    """No one shape works everywhere: Codex drops an object that has both."""
-    if signal.client == "opencode":
-        return text.encode()
-    if signal.client == "cursor":
-        return _encoded({"additional_context": text})
-    nested = {"hookSpecificOutput": {"hookEventName": signal.event, "additionalContext": text}}
-    flat = {"additionalContext": text}
-    if signal.client not in ("copilot", "vscode"):
-        return _encoded(nested)
-    # Copilot's CLI and VS Code share their hook files, and read one shape each.
-    is_cli_only = signal.client == "copilot" and signal.event[:1].islower()
-    return _encoded(flat if is_cli_only else nested | flat)
-
-
-def reminder_for(signal: Signal, text: str) -> bytes:
-    if signal.client == "cursor":
-        return _encoded({"followup_message": text})
-    if signal.client == "claude":
-        # It carries on for this too. A block would reach its model twice, once as an error.
-        return context_for(signal, text)
-    block = {"decision": "block", "reason": text}
-    if signal.client == "vscode":
-        return _encoded({"hookSpecificOutput": {"hookEventName": signal.event} | block} | block)
-    return _encoded(block)
-
-
-def _encoded(answer: object) -> bytes:
-    return json.dumps(answer, ensure_ascii=False).encode() + b"\n"

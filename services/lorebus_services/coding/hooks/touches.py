@@ -4,9 +4,9 @@ import json
 import os
 import re
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ MAX_COMMAND_CHARS = 20_000
 MAX_COMMAND_WORDS = 300
 
 _PATH_KEYS = re.compile(r"(file|notebook|absolute|target)?_?(path|file)s?", re.IGNORECASE)
+_FOLDER_KEYS = ("workdir", "cwd", "dir_path", "directory")
 _SHELL = re.compile(r"bash|shell|terminal|exec|command", re.IGNORECASE)
 _EDIT = re.compile(r"edit|write|replace|create|patch|delete|insert|move|rename", re.IGNORECASE)
 _READ = re.compile(r"read|view|open", re.IGNORECASE)
@@ -26,6 +27,8 @@ class Touches(NamedTuple):
     paths: tuple[Path, ...] = ()
     # A shell command may have changed them too. Only the files can tell.
     are_edits: bool = False
+    # Where a shell command worked, which may be another worktree.
+    folders: tuple[Path, ...] = ()
 
 
 def touches_of(tool: str, arguments: object, folder: Path) -> Touches:
@@ -34,10 +37,11 @@ def touches_of(tool: str, arguments: object, folder: Path) -> Touches:
             arguments = json.loads(arguments)
     text = _command_in(arguments)
     is_shell = bool(_SHELL.search(tool))
+    folder = _folder_in(arguments, folder) if is_shell else folder
     if (is_shell or "patch" in tool.lower()) and (patched := _PATCHED.findall(text)):
-        return Touches(_resolved(iter(patched), folder), are_edits=True)
+        return Touches(_resolved(patched, folder), are_edits=True)
     if is_shell:
-        return Touches(_resolved(_files_in(text[:MAX_COMMAND_CHARS], folder), folder))
+        return _of_command(text[:MAX_COMMAND_CHARS], folder)
     is_view = isinstance(arguments, dict) and arguments.get("command") == "view"
     if _EDIT.search(tool) or _READ.search(tool):
         is_edit = bool(_EDIT.search(tool)) and not is_view
@@ -54,6 +58,11 @@ def _command_in(arguments: object) -> str:
     return arguments if isinstance(arguments, str) else ""
 
 
+def _folder_in(arguments: object, folder: Path) -> Path:
+    named = (arguments.get(key) for key in _FOLDER_KEYS) if isinstance(arguments, dict) else ()
+    return next(iter(_resolved((each for each in named if isinstance(each, str)), folder)), folder)
+
+
 def _paths_in(arguments: object, depth: int) -> Iterator[str]:
     for key, value in arguments.items() if isinstance(arguments, dict) and depth else ():
         for item in value if isinstance(value, list) else [value]:
@@ -62,15 +71,16 @@ def _paths_in(arguments: object, depth: int) -> Iterator[str]:
             yield from _paths_in(item, depth - 1)
 
 
-def _files_in(command: str, folder: Path) -> Iterator[str]:
-    """Any word that names a file."""
-    previous = ""
-    for word in _words(command):
-        if previous == "cd" and os.path.isdir(folder / word):  # noqa: PTH112
-            folder /= word
+def _of_command(command: str, folder: Path) -> Touches:
+    """Any word that names a file, and any folder that `cd` or git's and make's -C enters."""
+    files, folders = [], [folder]
+    for previous, word in pairwise(["", *_words(command)]):
+        if previous in ("cd", "pushd", "-C") and os.path.isdir(folder / word):  # noqa: PTH112
+            folders.append(folder / word)
+            folder = folder if previous == "-C" else folder / word
         elif os.path.isfile(folder / word):  # noqa: PTH113
-            yield str(folder / word)
-        previous = word
+            files.append(str(folder / word))
+    return Touches(_resolved(files, folder), folders=tuple(folders[:MAX_FILES]))
 
 
 def _words(command: str) -> Iterator[str]:
@@ -80,7 +90,7 @@ def _words(command: str) -> Iterator[str]:
         yield from islice(words, MAX_COMMAND_WORDS)
 
 
-def _resolved(paths: Iterator[str], folder: Path) -> tuple[Path, ...]:
+def _resolved(paths: Iterable[str], folder: Path) -> tuple[Path, ...]:
     named = (each.removeprefix("file://") for each in islice(paths, MAX_FILES))
     return tuple(
         dict.fromkeys(folder / each for each in named if each and not _NO_PATH.search(each))

@@ -1,0 +1,89 @@
+"""What to say of a stale memory: which places must follow, or that an edit has just broken it."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from lorebus.domain.ids import derived_id
+from lorebus.results import Cited, Memory
+from lorebus_services.coding import framing
+from lorebus_services.coding.hooks.sessions import Record
+
+_SYNC = "These places must change together, and now they differ. Update the rest{where}:"
+_BROKEN = (
+    "An edit has just changed the evidence of these memories. Call confirm_memory if one is still "
+    "true, correct_memory if it has changed, or forget_memory:"
+)
+# From a worktree where the old lines still stand, a correction would retire them as a mistake.
+_BROKEN_AWAY = (
+    "An edit{where} has just changed the evidence of these memories. The memory tools see another "
+    "worktree, so go to that folder in a shell. Run `lorebus confirm ID` if one is still true, or "
+    "`lorebus correct ID FACT` if it has changed:"
+)
+
+
+class Alert(NamedTuple):
+    # It is given once for each key.
+    key: str
+    heading: str
+    text: str
+
+
+class Breakage:
+    """Tells what a session broke in one worktree from what was broken already."""
+
+    def __init__(self, record: Record, root: Path) -> None:
+        self._record, self._root = record, root
+        is_away = record.first_root not in ("", str(root))
+        self._where = f" in {framing.inert(str(root))}" if is_away else ""
+
+    def alert_for(self, memory: Memory, edited: Sequence[str]) -> Alert | None:
+        if memory.verdict != "stale":
+            return None
+        behind, value = _left_behind(memory, edited)
+        if behind:
+            key = derived_id(memory.id, *(each.path for each in behind), value or "")
+            heading = _SYNC.format(where=self._where)
+            return Alert(key, heading, framing.left_behind(memory, behind, value))
+        if not any(_is_within(each.path, edited) for each in _broken(memory)):
+            self.note_found_stale(memory)
+        elif self._is_new(memory):
+            heading = _BROKEN_AWAY.format(where=self._where) if self._where else _BROKEN
+            return Alert(min(self._keys(memory)), heading, framing.withheld(memory, with_fact=True))
+        return None
+
+    def note_found_stale(self, memory: Memory) -> None:
+        if not memory.sync:
+            self._record.found_stale |= self._keys(memory)
+
+    def _is_new(self, memory: Memory) -> bool:
+        is_older = memory.status == "stale" or (memory.review and memory.review.commit)
+        known = self._record.found_stale | self._record.told
+        return not is_older and self._keys(memory).isdisjoint(known)
+
+    def _keys(self, memory: Memory) -> set[str]:
+        """By the captured lines, so that a memory that was confirmed can break anew."""
+        whose = (str(self._root), memory.id, str(memory.revision))
+        return {derived_id(*whose, each.old or each.path) for each in _broken(memory)}
+
+
+def _broken(memory: Memory) -> list[Cited]:
+    return [each for each in memory.citations if each.old or each.new or each.status == "missing"]
+
+
+def _is_within(cited: str, paths: Sequence[str]) -> bool:
+    return any(f"{path}/".startswith(f"{cited}/") for path in paths)
+
+
+def _left_behind(memory: Memory, edited: Sequence[str]) -> tuple[list[Cited], str | None]:
+    """The places of a sync rule that have not followed, and the value that they should have."""
+    if not memory.sync:
+        return [], None
+    broken = _broken(memory)
+    changed = [each for each in broken if each.old != each.new]
+    if len({each.value for each in memory.citations} - {None}) > 1:
+        lead = min(changed or broken, key=lambda each: each.path not in edited)
+        return [each for each in memory.citations if each.value != lead.value], lead.value
+    if any(each.value for each in memory.citations) or not any(c.path in edited for c in changed):
+        return [], None
+    return [each for each in memory.citations if each not in changed], None
