@@ -10,17 +10,19 @@ import hashlib
 import os
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Annotated, TypeVar, cast
 
 import msgspec
 
 from lorebus.errors import Refused, Unavailable
+from lorebus.home import replacing
 
 FORMAT = "lorebus-backup"
 VERSION = 1
 MAX_LINE_BYTES = 16 * 2**20
+GZIP_LEVEL = 3
 
 T = TypeVar("T")
 
@@ -72,27 +74,21 @@ def writing(path: Path, repo: str) -> Iterator[Writer]:
     """An older file of that name stays until the new one is whole. `.gz` compresses."""
     if os.path.exists(path) and not os.path.isfile(path):  # noqa: PTH110, PTH113
         raise Refused(f"{path} is no plain file.\nName a file to write.")
-    partial = path.with_name(f"{path.name}.{os.getpid()}.partial")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            packed = gzip.GzipFile("", "wb", 3, file) if path.suffix == ".gz" else None
-            writer = Writer(cast(IO[bytes], packed or file))
+        with replacing(path) as file, _packing(file, path) as packed:
+            writer = Writer(cast(IO[bytes], packed))
             writer.write(Header(FORMAT, VERSION, repo))
             yield writer
             writer.end()
-            if packed:
-                packed.close()
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
     except OSError as error:
         raise Unavailable(
             f"Cannot write {path}: {error.strerror}.\nChoose another place."
         ) from error
-    finally:
-        if os.path.lexists(partial):
-            partial.unlink()
+
+
+def _packing(file: IO[bytes], path: Path) -> AbstractContextManager[object]:
+    return gzip.GzipFile("", "wb", GZIP_LEVEL, file) if path.suffix == ".gz" else nullcontext(file)
 
 
 def header_of(path: Path) -> Header:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import get_args
+from typing import TypeVar, cast, get_args
 
 import msgspec
 
@@ -12,6 +12,8 @@ from lorebus.domain.events import Kind
 from lorebus.domain.scope import Scope
 from lorebus.errors import Refused
 from lorebus.evidence.collect import refuse_broken_text, refuse_secret
+
+Text = TypeVar("Text", bound=str)
 
 
 class Draft(msgspec.Struct, frozen=True):
@@ -33,6 +35,11 @@ class Draft(msgspec.Struct, frozen=True):
     origin: str = ""
     stated_at: datetime | None = None
     memory_id: str | None = None
+
+
+def one_or_several(given: Sequence[Text]) -> tuple[Text, ...]:
+    """A string stands for itself, and not for its characters."""
+    return (cast(Text, given),) if isinstance(given, str) else tuple(given)
 
 
 def statement_of(draft: Draft, now: datetime) -> Statement:
@@ -60,8 +67,8 @@ def statement_of(draft: Draft, now: datetime) -> Statement:
 
 def notes_of(draft: Draft) -> tuple[str, ...]:
     """Outside a repository nothing can be checked, so there a citation is kept as a note."""
-    cited = [draft.citations] if isinstance(draft.citations, str) else draft.citations
-    notes = [*(() if draft.scope == "repo" else cited), *draft.notes]
+    cited = () if draft.scope == "repo" else one_or_several(draft.citations)
+    notes = (*cited, *one_or_several(draft.notes))
     return _checked_list("note", notes, limits.MAX_NOTES, limits.MAX_NOTE_CHARS)
 
 
@@ -92,7 +99,7 @@ def checked_text(field: str, text: str, most_chars: int) -> str:
 
 
 def _checked_list(field: str, items: Sequence[str], most: int, most_chars: int) -> tuple[str, ...]:
-    items = [items] if isinstance(items, str) else items
+    items = one_or_several(items)
     if len(items) > most:
         raise Refused(f"There are {len(items):,} {field}s; the limit is {most}.\nGive fewer.")
     return tuple(dict.fromkeys(filter(None, (checked_text(field, i, most_chars) for i in items))))

@@ -7,14 +7,14 @@ from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
 from contextlib import aclosing
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Self
 
 from lorebus.bus.codec import LogEntry
 from lorebus.bus.subjects import repo_key
 from lorebus.domain.events import Kind
 from lorebus.domain.scope import Scope
 from lorebus.domain.selection import Selection
-from lorebus.draft import Draft, checked_choice, checked_time
+from lorebus.draft import Draft, checked_choice, checked_time, one_or_several
 from lorebus.errors import Refused
 from lorebus.evidence.checkout import NotARepository
 from lorebus.evidence.identity import checked_name
@@ -58,15 +58,9 @@ if TYPE_CHECKING:
     from lorebus.team.target import Login
     from lorebus.working import WorkingMemory
 
-Text = TypeVar("Text", bound=str)
-
 
 def _ignore(*_: object) -> None:
     pass
-
-
-def _several(given: Sequence[Text]) -> tuple[Text, ...]:
-    return (cast(Text, given),) if isinstance(given, str) else tuple(given)
 
 
 class Lore:
@@ -187,17 +181,17 @@ class Lore:
         `floor` is the least relevance that passes. `since` and `until` go by when a memory was
         written, or an episode happened. A memory must have one of `kinds`, and all of `tags`.
         """
-        for kind in _several(kinds):
+        for kind in one_or_several(kinds):
             checked_choice("kind", kind, Kind)
         selection = Selection(
-            kinds=_several(kinds),
-            tags=_several(tags),
+            kinds=one_or_several(kinds),
+            tags=one_or_several(tags),
             since=checked_time("since", since),
             until=checked_time("until", until),
         )
         request = Request(
             query=query,
-            paths=_several(paths),
+            paths=one_or_several(paths),
             limit=limit,
             budget=budget,
             floor=floor,
@@ -543,7 +537,7 @@ class Lore:
 
     async def leave_team(self, *, keep: bool = False) -> Left:
         """Go back to the local log. `keep` first copies the team's memories to it."""
-        from lorebus.flows.joining import leave
+        from lorebus.flows.leaving import leave
 
         return await leave(await self._ready(), keep=keep)
 

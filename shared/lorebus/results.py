@@ -226,7 +226,8 @@ class Joined(msgspec.Struct, frozen=True, kw_only=True):
 class Left(msgspec.Struct, frozen=True, kw_only=True):
     repo: str
     url: str
-    # Events that were brought to the local log: writes that never arrived, or with `keep` all.
+    # Events that were brought to the local log: writes that never arrived and the memories that
+    # they change, or with `keep` all.
     events: int
     # Where the team's log was saved, because its bus was out of reach.
     backup: str | None = None

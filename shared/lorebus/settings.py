@@ -8,6 +8,7 @@ from typing import TypeVar
 import msgspec
 from msgspec.structs import replace
 
+from lorebus.decoding import as_text
 from lorebus.errors import Unavailable
 from lorebus.home import Home
 
@@ -85,9 +86,7 @@ def read_node_settings(home: Home) -> NodeSettings:
 
 def _configured(home: Home, kind: type[T]) -> T:
     try:
-        data = home.config.read_bytes()
-        given = tomllib.loads(data.decode("utf-16" if b"\0" in data else "utf-8-sig"))
-        return msgspec.convert(given, kind)
+        return msgspec.convert(tomllib.loads(as_text(home.config.read_bytes())), kind)
     except FileNotFoundError:
         return kind()
     except (OSError, ValueError, msgspec.ValidationError) as error:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from lorebus.errors import Refused
 from lorebus.patterns import pattern
 
-_AGO = pattern(r"(\d{1,6}) ?([smhdw])[a-z]*(?: ago)?")
+_AGO = pattern(r"(\d{1,6}) ?([smhdw]|(?:sec|second|min|minute|hr|hour|day|wk|week)s?)(?: ago)?")
 _UNITS = {"s": "seconds", "m": "minutes", "h": "hours", "d": "days", "w": "weeks"}
 _DAYS_BACK = {"today": 0, "yesterday": 1}
 _DAY = pattern(r"\d{4}-?\d\d-?\d\d")
@@ -21,8 +21,8 @@ def read_time(text: str, now: datetime, *, as_end: bool = False) -> datetime:
     try:
         if text in _DAYS_BACK:
             text = (now - timedelta(days=_DAYS_BACK[text])).date().isoformat()
-        if (ago := _AGO.fullmatch(text)) and "mo" not in text:
-            return now - timedelta(**{_UNITS[ago[2]]: int(ago[1])})
+        if ago := _AGO.fullmatch(text):
+            return now - timedelta(**{_UNITS[ago[2][0]]: int(ago[1])})
         time = now if text == "now" else datetime.fromisoformat(text.upper())
         time = time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
         return time + _REST_OF_DAY if as_end and _DAY.fullmatch(text) else time

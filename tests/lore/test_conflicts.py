@@ -176,3 +176,17 @@ def test_the_commands_show_both_sides_and_settle_them(repo, conflict):
     assert "--keep" in repo.ask("resolve", conflict.id, status=2)["error"]
     assert repo.ask("resolve", conflict.id, "--keep", conflict.memories[1].id) == {"conflicts": []}
     assert repo.facts() == [FIFTY]
+
+
+def test_a_conflict_is_shown_unchecked_and_resolved_outside_a_checkout(repo, conflict):
+    (
+        repo.lore.remember("Uploads time out after 30 s"),
+        repo.lore.remember("Uploads time out after 60 s"),
+    )
+    outside = repo.at(repo.root.parent).open(repo=repo.lore.repo)
+    (left,) = outside.resolve(conflict.id, keep="2")
+    assert [(each.fact[-4:], each.verdict) for each in left.memories] == [
+        ("30 s", None),
+        ("60 s", None),
+    ]
+    assert outside.conflicts() == [left]

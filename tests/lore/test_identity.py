@@ -84,3 +84,9 @@ def test_a_folder_that_is_no_repository_can_only_read_a_named_log(repo):
 def test_a_name_must_be_printable(repo, name):
     with pytest.raises(Refused, match="printable"):
         repo.open(repo=name)
+
+
+def test_nothing_is_moved_into_or_out_of_the_users_own_memories(repo):
+    for lore, old_name in ((repo.lore, "@user"), (repo.open(repo="@user"), repo.lore.repo)):
+        with pytest.raises(Refused, match="your own memories"):
+            lore.move(old_name)

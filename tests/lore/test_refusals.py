@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from lorebus import Refused, limits
+from lorebus import LogFilter, Refused, limits
 from lorebus.view.launch import stop_node
 from tests.support.repos import CITE, FACT
 
@@ -78,3 +78,10 @@ def test_a_secret_reaches_no_event_view_log_or_error(lone_repo):
     files = [each for each in lone_repo.home.root.rglob("*") if each.is_file()]
     assert [each for each in files if TOKEN.encode() in each.read_bytes()] == []
     assert any(b"is set in deploy.py" in each.read_bytes() for each in files)
+
+
+def test_a_filter_that_is_not_unicode_is_refused(repo):
+    with pytest.raises(Refused, match="not valid Unicode"):
+        repo.lore.recall(tags=["caf\udce9"])
+    with pytest.raises(Refused, match="not valid Unicode"):
+        repo.lore.log(LogFilter(authors=("caf\udce9",)))

@@ -97,6 +97,8 @@ def test_recall_filters_by_kind_and_tag(repo):
     [
         ("3d", "2026-03-01T15:00:00+00:00"),
         ("90 minutes ago", "2026-03-04T13:30:00+00:00"),
+        ("2 hrs", "2026-03-04T13:00:00+00:00"),
+        ("1wk", "2026-02-25T15:00:00+00:00"),
         ("Yesterday", "2026-03-03T00:00:00+00:00"),
         ("2026-05-04T20:00:00-07:00", "2026-05-05T03:00:00+00:00"),
     ],
@@ -105,7 +107,9 @@ def test_times_are_read_as_people_type_them(text, time):
     assert read_time(text, NOW).isoformat() == time
 
 
-@pytest.mark.parametrize("text", ["", "2 months", "999999w", "03/04/2026"])
+@pytest.mark.parametrize(
+    "text", ["", "2 months", "2 mths", "500ms", "3 decades", "999999w", "03/04/2026"]
+)
 def test_an_unclear_time_is_refused(text):
     with pytest.raises(Refused, match="no time"):
         read_time(text, NOW)

@@ -71,3 +71,14 @@ def test_a_write_that_claims_an_earlier_time_is_counted_and_can_be_reached(repo)
     assert (plan.steps, plan.backdated) == ([], 1)
     repo.lore.undo(LogFilter(authors=("ci",), since=since, by_arrival=True), dry_run=False)
     assert repo.facts() == []
+
+
+def test_an_undo_goes_by_each_bound_of_its_filter_as_the_log_does(repo):
+    ids = [repo.lore.remember(fact).id for fact in ("Alpha.", "Beta.", "Gamma.")]
+    first, second, _ = (each.position for each in repo.lore.log())
+    for bounds in ({"after": first, "through": second}, {"memory_ids": (ids[1][:8],)}):
+        whose = LogFilter(agents=("python",), **bounds)
+        assert [each.fact for each in repo.lore.undo(whose).steps] == ["Beta."]
+        assert [each.position for each in repo.lore.log(whose, limit=10**30)] == [second]
+    with pytest.raises(Refused, match="no time zone"):
+        repo.lore.undo(LogFilter(agents=("python",), until=datetime.fromisoformat("2026-01-01")))

@@ -122,6 +122,11 @@ def test_an_invitation_reads_the_same_from_a_file_and_broken_into_lines(tmp_path
     assert text not in mask_secrets(f"Join with {text} today.")
 
 
+@pytest.mark.parametrize("rest", ["Bye", "Bye B", "Bye Bo", "Bye Bob", "Grüße — Ada"])
+def test_what_follows_an_invitation_in_a_mail_does_not_spoil_it(rest):
+    assert Invitation.read(f"{INVITATION.as_text()}\n\n{rest}") == INVITATION
+
+
 @pytest.mark.parametrize(
     "given", [INVITATION.as_text()[:-9], "", "example.com", "http://u:hush@h", "nats://u:hush@h:x"]
 )

@@ -40,7 +40,7 @@ def test_leaving_while_offline_loses_neither_the_log_nor_a_queued_write(members,
         member.lore.join_team(other.url)
 
     left = member.lore.leave_team()
-    assert (left.events, "Two." in Path(left.backup).read_text()) == (2, True)
+    assert (left.events, "Two." in Path(left.backup).read_text()) == (3, True)
     server.start()
     member.lore.join_team(server.url, share=True)
     assert member.facts() == ["Three."]
@@ -48,6 +48,21 @@ def test_leaving_while_offline_loses_neither_the_log_nor_a_queued_write(members,
     server.stop()
     member.lore.leave_team(keep=True)
     assert member.facts("cart") == [FACT]
+
+
+def test_writes_that_never_arrived_take_effect_locally_also_after_a_later_keep(members, server):
+    lore = members.add("one").lore
+    lore.join_team(server.url)
+    corrected, forgotten, _ = (lore.remember(fact).id for fact in ("Old.", "Wrong.", "Theirs."))
+    server.stop()
+    lore.correct(corrected, "New."), lore.forget(forgotten)
+    lore.leave_team()
+    assert [each.fact for each in lore.list()] == ["New."]
+
+    server.start()
+    lore.join_team(server.url, share=True)
+    lore.leave_team(keep=True)
+    assert [each.fact for each in lore.list()] == ["New.", "Theirs."]
 
 
 def test_a_full_log_refuses_a_write_and_says_so(members, server):

@@ -124,7 +124,7 @@ def test_a_secret_is_masked_wherever_the_stream_is_cut(filler, secret, monkeypat
         assert is_same, place
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
 @pytest.mark.parametrize("ending", ["\n", "\r\n", "\r"])
 def test_an_output_reads_the_same_however_it_was_saved(home, encoding, ending):
     kept = opened(home).offload(LOG.replace("\n", ending).encode(encoding))
@@ -199,3 +199,10 @@ def test_the_commands_save_offload_and_read_back(repo):
     pointer = repo.ask("offload", "src/cart.py")["pointer"]
     assert repo.run("offload", "--read", pointer, "--lines", "3").stdout == "3: MAX_ITEMS = 50\n"
     assert "Cannot read" in repo.ask("offload", "src", status=1)["error"]
+
+
+def test_one_id_forgets_one_note(home):
+    mine = opened(home)
+    ids = [mine.note(Draft(f"Note {number}.")).id for number in range(12)]
+    mine.forget_notes(ids[0])
+    assert {each.id for each in mine.notes()} == set(ids[1:])

@@ -7,7 +7,7 @@ from functools import cached_property
 
 from msgspec.structs import replace
 
-from lorebus.draft import Draft, notes_of, statement_of
+from lorebus.draft import Draft, notes_of, one_or_several, statement_of
 from lorebus.errors import Refused
 from lorebus.evidence.collect import SecretRefused
 from lorebus.evidence.parsing import Parsed
@@ -65,7 +65,7 @@ class FactImport:
         self, item: Item, draft: Draft, result: Imported
     ) -> tuple[Draft, Imported]:
         """A citation that no longer resolves becomes a note."""
-        given = [draft.citations] if isinstance(draft.citations, str) else draft.citations
+        given = one_or_several(draft.citations)
         found = [each for citation in given for each in self._resolved(citation)]
         places, notes, lost = ([t for k, t in found if k == kind] for kind in _KINDS)
         notes += [f"It cited {each}, which is not in this repository" for each in lost]

@@ -1,4 +1,4 @@
-"""Point a repository at a team's bus, and back. Its local log stays as it is meanwhile."""
+"""Point a repository at a team's bus. Its local log stays as it is meanwhile."""
 
 import tempfile
 from collections.abc import Sequence
@@ -6,21 +6,19 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from lorebus.bus.codec import Outgoing, Unknown
+from lorebus.bus.codec import Unknown
 from lorebus.bus.rights import write_refused
 from lorebus.domain.events import MemoryCreated, memory_ids_of
 from lorebus.domain.ledger import Ledger
 from lorebus.errors import Refused
-from lorebus.flows.backing_up import KEPT, back_up
-from lorebus.flows.copying import Lacking, Original, originals_of, read_all, write_all
-from lorebus.flows.log_reading import pages
-from lorebus.flows.workspace import DELIVERY_WAIT_SECONDS, Workspace
+from lorebus.flows.copying import Lacking, Original, read_all, write_all
+from lorebus.flows.workspace import Workspace
 from lorebus.home import write_private
-from lorebus.results import Joined, Left
+from lorebus.results import Joined
 from lorebus.team.probing import probe
 from lorebus.team.seat import Membership, Seat
 from lorebus.team.target import Login, read_target
-from lorebus.view.questions import Deliver, Describe, Everything
+from lorebus.view.questions import Everything
 
 
 class NotAMember(Refused):
@@ -98,30 +96,3 @@ def _for_the_team(originals: Sequence[Original], theirs: set[str]) -> list[Origi
         return memory_id in theirs or (memory is not None and not memory.forgotten)
 
     return [each for each, event in known if all(map(is_kept, memory_ids_of(event)))]
-
-
-async def leave(workspace: Workspace, *, keep: bool) -> Left:
-    """Writes that never reached the team go to the local log, so that none is dropped."""
-    membership, seat = membership_of(workspace), workspace.seat
-    await workspace.view.ask(Deliver(workspace.repo, DELIVERY_WAIT_SECONDS))
-    team = (await workspace.view.ask(Describe(workspace.repo, workspace.now()))).team
-    saved = None
-    if team and team.may_read and not (team.online or keep):  # This may be the log's last copy.
-        path = (
-            workspace.home.root / f"left-{seat.folder.name}-{workspace.now():%Y%m%dT%H%M%S}.jsonl"
-        )
-        saved = (await back_up(workspace, path, replaced=False)).path
-    events = await _copies_from_view(workspace) if keep else []
-    events += (each.outgoing for each in seat.outbox.undelivered())
-    await write_all(workspace, workspace.bus_of(None), events)
-    known = {each.id for each in events}
-    late = [each.outgoing for each in seat.give_up() if not (each.incidental or each.id in known)]
-    await write_all(workspace, workspace.bus_of(None), late)
-    await workspace.view.ask(Describe(workspace.repo, workspace.now()))  # It drops the team's view.
-    total = len(events) + len(late)
-    return Left(repo=workspace.repo, url=membership.address.url, events=total, backup=saved)
-
-
-async def _copies_from_view(workspace: Workspace) -> list[Outgoing]:
-    messages = [row.message async for rows in pages(workspace, KEPT) for row in rows]
-    return [each.copy(with_author=True) for each in originals_of(messages, workspace.repo)]

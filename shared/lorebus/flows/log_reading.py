@@ -8,6 +8,7 @@ from lorebus.bus.codec import log_entry
 from lorebus.draft import checked_time
 from lorebus.errors import Refused
 from lorebus.evidence.secrets import mask_secrets
+from lorebus.flows.replaying import MAX_POSITION
 from lorebus.flows.workspace import Workspace
 from lorebus.results import LogLine
 from lorebus.view.questions import LogFilter, Logged, ReadLog
@@ -18,29 +19,31 @@ POSITIONS_PER_PAGE = 5_000
 async def lines(workspace: Workspace, wanted: LogFilter, limit: int | None) -> list[LogLine]:
     if limit is not None and limit < 1:
         raise Refused("A limit must be at least 1.\nLeave it out for all.")
+    wanted, limit = await checked_filter(workspace, wanted), limit and min(limit, MAX_POSITION)
+    page = await workspace.view.ask(ReadLog(workspace.repo, wanted, limit))
+    return [_line(each, workspace.repo) for each in page.rows]
+
+
+async def checked_filter(workspace: Workspace, wanted: LogFilter) -> LogFilter:
+    """With its ids in full, and its times in UTC."""
     ids = [(await workspace.find(each)).memory.id for each in wanted.memory_ids]
-    wanted = replace(
+    return replace(
         wanted,
         memory_ids=(*ids, *wanted.memory_ids),
         since=checked_time("since", wanted.since),
         until=checked_time("until", wanted.until),
     )
-    page = await workspace.view.ask(ReadLog(workspace.repo, wanted, limit))
-    return [_line(each, workspace.repo) for each in page.rows]
 
 
 async def pages(
     workspace: Workspace, wanted: LogFilter, *, replaced: bool = False
 ) -> AsyncGenerator[list[Logged]]:
     """All that the log held at the start, a piece at a time."""
-    after, end = 0, None
-    while end is None or after < end:
-        through = (
-            after + POSITIONS_PER_PAGE if end is None else min(after + POSITIONS_PER_PAGE, end)
-        )
-        piece = replace(wanted, after=after, through=through)
+    after, end = wanted.after, MAX_POSITION if wanted.through is None else wanted.through
+    while after < end:
+        piece = replace(wanted, after=after, through=min(after + POSITIONS_PER_PAGE, end))
         page = await workspace.view.ask(ReadLog(workspace.repo, piece, replaced=replaced))
-        after, end = through, page.end if end is None else end
+        after, end = after + POSITIONS_PER_PAGE, min(end, page.end)
         workspace.progress("Reading the log", min(after, end), end)
         yield page.rows
 

@@ -4,6 +4,7 @@ import msgspec
 from msgspec.structs import replace
 
 from lorebus.bus.codec import Outgoing
+from lorebus.domain.scope import USER_LOG
 from lorebus.errors import Refused
 from lorebus.evidence.identity import note_name
 from lorebus.flows.copying import Original, read_all, write_all
@@ -16,6 +17,11 @@ async def move(workspace: Workspace, old_name: str) -> int:
     """Return how many events were copied."""
     if old_name == workspace.repo:
         raise Refused(f"This repository is {old_name} already.\nGive the name that it had before.")
+    if USER_LOG in (old_name, workspace.repo):
+        raise Refused(
+            f"{USER_LOG} names your own memories, which belong to no repository.\n"
+            "Give the name that this one had before."
+        )
     old_bus = workspace.bus_of(Seat(workspace.home, old_name).membership())
     originals = await read_all(old_bus, old_name, workspace.progress)
     note_former_name(workspace.home, workspace.repo, old_name)

@@ -29,8 +29,7 @@ async def outbox(
         if time.monotonic() >= deadline:
             break
         await asyncio.sleep(POLL_SECONDS)
-    queued = [_shown(each) for each in box.waiting() if not each.incidental]
-    return OutboxStatus(queued, [_shown(each) for each in box.refused()])
+    return OutboxStatus(list(map(_shown, box.asked_for())), list(map(_shown, box.refused())))
 
 
 def _shown(row: Queued) -> OutboxWrite:

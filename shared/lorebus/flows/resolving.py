@@ -1,36 +1,49 @@
 """Show open conflicts with their evidence, and settle them. Only a person or an agent does that."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from lorebus.bus.codec import encode
 from lorebus.domain.commands import Resolve
 from lorebus.domain.decide import decide_pair
-from lorebus.domain.state import RevisionRef
+from lorebus.domain.state import Entry, Revision, RevisionRef
 from lorebus.errors import Refused
+from lorebus.evidence.checkout import NotARepository
 from lorebus.flows import revising
+from lorebus.flows.presenting import unchecked
 from lorebus.flows.verifying import Verification
 from lorebus.flows.workspace import MAX_ECHOED_CHARS, MIN_ID_CHARS, Inspection, Workspace
-from lorebus.results import OpenConflict
+from lorebus.results import Memory, OpenConflict
 from lorebus.view.questions import Dispute, Disputes
 
 BOTH = "both"
 
+Presenter = Callable[[Entry, Revision], Memory]
+
 
 async def conflicts(workspace: Workspace) -> list[OpenConflict]:
-    verification = Verification(workspace, Inspection(workspace))
+    present = _presenter(workspace)
+    disputes = await workspace.view.ask(Disputes(workspace.repo, workspace.now()))
+    return await asyncio.to_thread(lambda: [_shown(each, present) for each in disputes])
 
-    def present(dispute: Dispute) -> OpenConflict:
-        conflict = dispute.conflict
-        memories = [
-            verification.present(entry, verification.rule_on(revision))
-            for entry, side in zip(dispute.sides, conflict.sides, strict=True)
-            if (revision := entry.memory.revision(side.revision_id))
-        ]
-        return OpenConflict(conflict.id, memories, conflict.reason, conflict.raised_at)
 
-    disputes = await workspace.view.ask(Disputes(workspace.repo, verification.now))
-    return await asyncio.to_thread(lambda: list(map(present, disputes)))
+def _presenter(workspace: Workspace) -> Presenter:
+    """Outside a checkout the sides have no verdict, but one can still be kept."""
+    try:
+        verification = Verification(workspace, Inspection(workspace))
+    except NotARepository:
+        return lambda entry, revision: unchecked(entry, workspace.now(), revision)
+    return lambda entry, revision: verification.present(entry, verification.rule_on(revision))
+
+
+def _shown(dispute: Dispute, present: Presenter) -> OpenConflict:
+    conflict = dispute.conflict
+    memories = [
+        present(entry, revision)
+        for entry, side in zip(dispute.sides, conflict.sides, strict=True)
+        if (revision := entry.memory.revision(side.revision_id))
+    ]
+    return OpenConflict(conflict.id, memories, conflict.reason, conflict.raised_at)
 
 
 async def keep(workspace: Workspace, conflict_id: str, choice: str) -> None:

@@ -178,8 +178,7 @@ async def _apply(workspace: Workspace, memory_id: str, command: Command) -> Memo
 
 def with_delivery(workspace: Workspace, revised: Revised) -> Revised:
     """Nothing overtakes a queued write, so this one waits if any does."""
-    is_waiting = any(not each.incidental for each in workspace.seat.outbox.waiting())
-    return replace(revised, queued=is_waiting)
+    return replace(revised, queued=bool(workspace.seat.outbox.asked_for()))
 
 
 async def _revise(

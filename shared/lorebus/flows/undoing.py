@@ -19,10 +19,10 @@ from lorebus.domain.events import (
     memory_id_of,
 )
 from lorebus.domain.state import MemoryState
-from lorebus.draft import checked_text, checked_time
+from lorebus.draft import checked_text
 from lorebus.errors import Refused
 from lorebus.evidence.secrets import mask_secrets
-from lorebus.flows.log_reading import pages
+from lorebus.flows.log_reading import checked_filter, pages
 from lorebus.flows.workspace import Workspace
 from lorebus.limits import MAX_REASON_CHARS, MAX_UNDONE_PER_EVENT
 from lorebus.results import Undone, UndoStep
@@ -37,7 +37,7 @@ async def undo(workspace: Workspace, whose: LogFilter, reason: str, *, dry_run: 
     if not (whose.authors or whose.agents or whose.sessions):
         raise Refused("Undo takes back what someone wrote.\nName an author, an agent or a session.")
     reason = checked_text("reason", reason, MAX_REASON_CHARS)
-    whose = replace(whose, since=checked_time("since", whose.since), dispositions=("applied",))
+    whose = replace(await checked_filter(workspace, whose), dispositions=("applied",))
     writes = await _writes(workspace, whose)
     arrived = await _writes(workspace, replace(whose, by_arrival=True))
     backdated = len({event.id for _, event in arrived} - {event.id for _, event in writes})
@@ -49,7 +49,7 @@ async def undo(workspace: Workspace, whose: LogFilter, reason: str, *, dry_run: 
     memories = {each.memory.id: each.memory for each in entries}
     adopted = await _adopted(workspace, writes, memories)
     steps = list(_steps(writes, memories, adopted))
-    unsent = sum(not each.incidental for each in workspace.seat.outbox.waiting())
+    unsent = len(workspace.seat.outbox.asked_for())
     plan = Undone(steps=steps, dry_run=True, backdated=backdated, unsent=unsent)
     if dry_run:
         return plan

@@ -1,6 +1,7 @@
 """All that a member needs to reach a team's bus, as one word that is handed over in private."""
 
 import base64
+import re
 import zlib
 from typing import Annotated
 
@@ -30,11 +31,13 @@ class Invitation(msgspec.Struct, frozen=True, kw_only=True):
 
     @classmethod
     def read(cls, text: str) -> "Invitation":
-        """Mail and chat programs break long words, so white space does not count."""
-        word = "".join(text.split()).removeprefix(PREFIX)
+        """Mail and chat programs break and quote long words, and a greeting may follow."""
+        word = re.sub(r"[^A-Za-z0-9_-]", "", text).removeprefix(PREFIX)
+        # Whatever its length, it then decodes. The packed data says itself where it ends.
+        word += "A" * (-len(word) % 4)
         try:
             inflater = zlib.decompressobj()
-            data = inflater.decompress(base64.urlsafe_b64decode(word + "=="), MAX_INVITATION_BYTES)
+            data = inflater.decompress(base64.urlsafe_b64decode(word), MAX_INVITATION_BYTES)
             return msgspec.json.decode(data if inflater.eof else b"", type=cls)
         except (ValueError, zlib.error, msgspec.DecodeError, RecursionError):
             raise Refused(

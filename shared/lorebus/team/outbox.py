@@ -21,7 +21,7 @@ from msgspec.structs import replace
 from lorebus.bus.codec import Outgoing, SetAside, Unknown, read_event
 from lorebus.domain.events import MemoryErased, memory_ids_of
 from lorebus.errors import DiskTrouble
-from lorebus.home import write_private
+from lorebus.home import for_owner_only, write_private
 
 
 class Queued(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -71,9 +71,13 @@ class Outbox:
     def refused(self) -> list[Queued]:
         return _read(self._refused)
 
+    def asked_for(self) -> list[Queued]:
+        """Those of the waiting that someone asked for."""
+        return [each for each in self.waiting() if not each.incidental]
+
     def undelivered(self) -> list[Queued]:
         """All that someone asked for, in the order of writing."""
-        return [each for each in (*self.refused(), *self.waiting()) if not each.incidental]
+        return self.refused() + self.asked_for()
 
     def add(self, events: Sequence[Outgoing], *, incidental: bool = False) -> None:
         now = datetime.now(UTC)
@@ -133,7 +137,7 @@ class Outbox:
     def _append(self, path: Path, rows: Sequence[Queued]) -> None:
         if not rows:
             return
-        with open(path, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        with open(path, "ab", opener=for_owner_only) as file:
             # The newline ends whatever a crash left half written.
             file.write(b"\n" + msgspec.json.Encoder().encode_lines(rows))
             file.flush()

@@ -22,12 +22,19 @@ T = TypeVar("T")
 _decode_reply = msgspec.json.Decoder(Reply).decode
 
 
+def _line_of(question: Question[T]) -> bytes:
+    try:
+        return msgspec.json.encode(question) + b"\n"
+    except UnicodeEncodeError as error:
+        raise Refused("A name, tag or path is not valid Unicode.\nSend it as UTF-8.") from error
+
+
 class _Connection:
     def __init__(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         self._reader, self._writer = reader, writer
 
     async def ask(self, question: Question[T], progress: Progress) -> T:
-        self._writer.write(msgspec.json.encode(question) + b"\n")
+        self._writer.write(_line_of(question))
         while (reply := await self._read()).progress:
             progress(*reply.progress)
         if reply.error:

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from lorebus.domain.ids import derived_id
-from lorebus.draft import Draft
+from lorebus.draft import Draft, one_or_several
 from lorebus.errors import Refused
 from lorebus.home import Home
 from lorebus.results import Memory, Stored
@@ -61,7 +61,7 @@ class WorkingMemory:
         return [each.memory for each in read_notes(self._shelf, self._seen)]
 
     def matching(self, query: str, paths: Sequence[str]) -> list[Memory]:
-        return best_matches(self._own_notes(), query, paths)
+        return best_matches(self._own_notes(), query, one_or_several(paths))
 
     def find_note(self, note_id: str) -> Memory | None:
         return next((each.memory for each in self._note(note_id)), None)
@@ -72,7 +72,7 @@ class WorkingMemory:
         raise Refused("This session has no such note.\n`lorebus list --scope session` shows them.")
 
     def forget_notes(self, ids: Sequence[str]) -> None:
-        starts = tuple(filter(None, (each.strip().lower() for each in ids)))
+        starts = tuple(filter(None, (each.strip().lower() for each in one_or_several(ids))))
         shelf.delete(p for p in self._shelf.paths(self._seen, NOTE) if p.name.startswith(starts))
 
     def save_task(

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from lorebus import limits
 from lorebus.draft import Draft, notes_of, statement_of
 from lorebus.errors import Refused
+from lorebus.evidence.secrets import MASK
 from lorebus.meaning.tokens import index_terms, query_words
 from lorebus.results import Memory, Stored
 from lorebus.working.masking import checked
@@ -33,7 +34,7 @@ def write_note(shelf: Shelf, owner: str, agent: str, given: Draft) -> Stored:
         )
     memory = replace(memory, id=same.id) if same else memory
     shelf.put(owner, NOTE, memory.id, Note(draft, memory))
-    is_masked = _words(memory).count("[secret]") > _words(given).count("[secret]")
+    is_masked = _words(memory).count(MASK) > _words(given).count(MASK)
     warning = "It held a secret, which was masked." if is_masked else None
     return Stored(outcome="reinforced" if same else "created", id=memory.id, warning=warning)
 

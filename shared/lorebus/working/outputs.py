@@ -11,6 +11,7 @@ from typing import IO
 
 import msgspec
 
+from lorebus.decoding import encoding_of
 from lorebus.errors import Refused
 from lorebus.home import Home
 from lorebus.working.masking import checked, cleaned_pieces
@@ -25,6 +26,8 @@ BLOCK_BYTES = 2**16
 HEADER_BYTES = 2_048
 # A text in a legacy Western encoding has far fewer undecodable bytes than this.
 MAX_UNDECODABLE_SHARE = 0.25
+# The share is of at least so many, so that a few accented words pass.
+MIN_SAMPLE_CHARS = 200
 
 Source = str | bytes | IO[bytes]
 
@@ -116,13 +119,11 @@ def _remaining_bytes(file: IO[bytes]) -> int:
 
 
 def _decoded(blocks: Iterator[bytes]) -> Iterator[str]:
-    """PowerShell redirects into UTF-16."""
     first = next(blocks, b"")
-    is_wide = first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    plain = codecs.getincrementaldecoder("utf-16" if is_wide else "utf-8-sig")("replace")
+    plain = codecs.getincrementaldecoder(encoding_of(first))("replace")
     decoder = io.IncrementalNewlineDecoder(plain, translate=True)
     text = decoder.decode(first)
-    if text.count("\ufffd") > MAX_UNDECODABLE_SHARE * max(len(text), MAX_LABEL_CHARS):
+    if text.count("\ufffd") > MAX_UNDECODABLE_SHARE * max(len(text), MIN_SAMPLE_CHARS):
         raise Refused("That is no text in UTF-8 or UTF-16.\nUnpack or convert it first.")
     yield text
     yield from map(decoder.decode, blocks)

@@ -12,7 +12,6 @@ Invariants:
 import os
 import re
 import secrets
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
@@ -23,7 +22,7 @@ import msgspec
 
 from lorebus.domain.ids import ID_CHARS, derived_id
 from lorebus.errors import DiskTrouble
-from lorebus.home import Home
+from lorebus.home import Home, replacing
 
 NOTE, OUTPUT, TRANSCRIPT = "note", "output", "transcript"
 # A save of a session's own task, one of a named task, and a session's interest in a named task.
@@ -70,8 +69,10 @@ class Shelf:
         path = self._folder / owner / f"{item_id}.{kind}"
         try:
             self._make(path.parent)
-            with _whole_or_not(path, self.now) as file:
+            with replacing(path) as file:
                 yield file
+                file.flush()
+                os.utime(file.fileno(), (self.now().timestamp(),) * 2)
         except OSError as error:
             raise DiskTrouble(self.home.working, error) from error
 
@@ -157,17 +158,3 @@ def _remove_if_empty(folder: Path, now: datetime) -> None:
     with suppress(OSError):
         if folder.stat().st_mtime < (now - LITTER_LIFETIME).timestamp():
             folder.rmdir()
-
-
-@contextmanager
-def _whole_or_not(path: Path, clock: Callable[[], datetime]) -> Iterator[IO[bytes]]:
-    descriptor, partial = tempfile.mkstemp(dir=path.parent, suffix=".partial")
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        os.utime(partial, (clock().timestamp(),) * 2)
-        Path(partial).replace(path)
-    finally:
-        Path(partial).unlink(missing_ok=True)

@@ -10,7 +10,7 @@ from pathlib import Path
 import msgspec
 
 from lorebus.domain.ids import derived_id
-from lorebus.draft import checked_text
+from lorebus.draft import checked_text, one_or_several
 from lorebus.errors import Refused
 from lorebus.working.masking import checked
 from lorebus.working.shelf import LIFETIMES, NAMED_SAVE, OWN_SAVE, decoded
@@ -72,11 +72,11 @@ def owner_of_task(name: str) -> str:
 def checked_part(field: str, text: str | Sequence[str] | None) -> str | None:
     if text is None:
         return None
-    return checked(field, text if isinstance(text, str) else "\n".join(text), MAX_PART_CHARS)
+    return checked(field, "\n".join(one_or_several(text)), MAX_PART_CHARS)
 
 
 def checked_findings(given: str | Sequence[str]) -> tuple[str, ...]:
-    findings = [given] if isinstance(given, str) else given
+    findings = one_or_several(given)
     if len(findings) > MAX_FINDINGS_PER_SAVE or sum(map(len, findings)) > MAX_SAVE_CHARS:
         raise Refused(
             f"One save takes {MAX_FINDINGS_PER_SAVE} findings, of {MAX_SAVE_CHARS:,} characters "

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import msgspec
 
+from lorebus.decoding import as_text
+
 MAX_ROW_BYTES = 2**24
 
 _BOOKKEEPING = re.compile(
@@ -41,7 +43,7 @@ def rows_of(path: Path) -> Iterator[str]:
                 while (rest := file.readline(MAX_ROW_BYTES)) and not rest.endswith(b"\n"):
                     pass
                 yield f"(A row of more than {MAX_ROW_BYTES // 2**20} MiB is left out.)"
-            elif text := _plain(row.decode("utf-8-sig", errors="replace").strip()):
+            elif text := _plain(as_text(row).strip()):
                 yield text.replace("\r\n", "\n")
 
 
