@@ -1,4 +1,4 @@
-"""A memory as a writer gives it, and the checks that its own words must pass."""
+"""A memory as a writer gives it, and the checks that a caller's words must pass."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -10,6 +10,7 @@ from lorebus import limits
 from lorebus.domain.commands import Statement
 from lorebus.domain.events import Kind
 from lorebus.domain.scope import Scope
+from lorebus.domain.selection import Selection
 from lorebus.errors import Refused
 from lorebus.evidence.collect import refuse_broken_text, refuse_secret
 
@@ -70,6 +71,19 @@ def notes_of(draft: Draft) -> tuple[str, ...]:
     cited = () if draft.scope == "repo" else one_or_several(draft.citations)
     notes = (*cited, *one_or_several(draft.notes))
     return _checked_list("note", notes, limits.MAX_NOTES, limits.MAX_NOTE_CHARS)
+
+
+def selection_of(
+    kinds: Sequence[Kind], tags: Sequence[str], since: datetime | None, until: datetime | None
+) -> Selection:
+    for kind in one_or_several(kinds):
+        checked_choice("kind", kind, Kind)
+    return Selection(
+        kinds=one_or_several(kinds),
+        tags=one_or_several(tags),
+        since=checked_time("since", since),
+        until=checked_time("until", until),
+    )
 
 
 def checked_choice(field: str, given: str, choices: object) -> None:

@@ -1,4 +1,8 @@
-"""The Python API, on which every adapter is built."""
+"""The Python API, on which every adapter is built.
+
+Each method only hands its arguments to a flow. A flow that a recall does not need is imported where
+it is used, so that a command starts fast.
+"""
 
 import builtins
 import copy
@@ -13,13 +17,12 @@ from lorebus.bus.codec import LogEntry
 from lorebus.bus.subjects import repo_key
 from lorebus.domain.events import Kind
 from lorebus.domain.scope import Scope
-from lorebus.domain.selection import Selection
-from lorebus.draft import Draft, checked_choice, checked_time, one_or_several
+from lorebus.domain.state import MemoryState
+from lorebus.draft import Draft, one_or_several, selection_of
 from lorebus.errors import Refused
 from lorebus.evidence.checkout import NotARepository
 from lorebus.evidence.identity import checked_name
 from lorebus.flows import reading, recalling, resolving, revising, scopes
-from lorebus.flows.notices import notice_of
 from lorebus.flows.recalling import Request
 from lorebus.flows.workspace import Workspace
 from lorebus.home import Home, write_private
@@ -40,15 +43,7 @@ from lorebus.results import (
 )
 from lorebus.view.client import NodeClient
 from lorebus.view.launch import Notify
-from lorebus.view.questions import (
-    CitedPaths,
-    Describe,
-    HowItStands,
-    LogFilter,
-    Progress,
-    Replayed,
-    View,
-)
+from lorebus.view.questions import LogFilter, Progress, Replayed, View
 
 if TYPE_CHECKING:
     from lorebus.analysis.job import Parameters, QueryLimits, SnapshotFormat
@@ -135,6 +130,8 @@ class Lore:
         """Task state, session notes and offloaded output. Its methods block."""
         return self._workspace.working
 
+    # Store
+
     async def remember(
         self,
         fact: str,
@@ -151,8 +148,10 @@ class Lore:
         happened_at: datetime | None = None,
     ) -> Stored:
         """Store a fact with the lines that show it. Saying a live fact again reinforces it."""
-        said = (fact, subject, citations, reason, sync, pin, paths, tags, kind)
-        return await scopes.remember(await self._ready(), Draft(*said, scope, happened_at))
+        draft = Draft(
+            fact, subject, citations, reason, sync, pin, paths, tags, kind, scope, happened_at
+        )
+        return await scopes.remember(await self._ready(), draft)
 
     async def remember_each(
         self, drafts: Iterable[Draft], *, dedupe: bool = True
@@ -160,6 +159,14 @@ class Lore:
         """Store many, and yield each outcome in order. A refusal does not stop the rest."""
         async for stored in scopes.remember_each(await self._ready(), drafts, dedupe=dedupe):
             yield stored
+
+    async def promote(
+        self, note_id: str, *, scope: Scope = "repo", citations: str | Sequence[str] = ()
+    ) -> Stored:
+        """Make a session's note a lasting memory. It passes the checks of any other."""
+        return await scopes.promote(await self._ready(), note_id, scope, citations)
+
+    # Recall
 
     async def recall(
         self,
@@ -181,51 +188,50 @@ class Lore:
         `floor` is the least relevance that passes. `since` and `until` go by when a memory was
         written, or an episode happened. A memory must have one of `kinds`, and all of `tags`.
         """
-        for kind in one_or_several(kinds):
-            checked_choice("kind", kind, Kind)
-        selection = Selection(
-            kinds=one_or_several(kinds),
-            tags=one_or_several(tags),
-            since=checked_time("since", since),
-            until=checked_time("until", until),
-        )
         request = Request(
             query=query,
             paths=one_or_several(paths),
             limit=limit,
             budget=budget,
             floor=floor,
-            selection=selection,
+            selection=selection_of(kinds, tags, since, until),
         )
         return await scopes.recall(await self._ready(), request, scope, explain=explain)
-
-    async def get(self, memory_id: str) -> Memory:
-        """One memory, with its verdict here, whether or not it would be served."""
-        return await scopes.get(await self._ready(), memory_id)
 
     async def briefing(self, *, limit: int) -> Recalled:
         """What to know at a start: preferences, then pinned, confirmed and new memories."""
         request = Request(limit=limit, is_briefing=True)
         return await scopes.recall(await self._ready(), request, None, explain=False)
 
-    async def cited_paths(self) -> builtins.list[str]:
-        """The files and folders that memories cite, or once cited."""
-        workspace = await self._ready()
-        return await workspace.view.ask(CitedPaths(workspace.repo))
-
     async def record_briefing(self, memories: Sequence[Memory]) -> None:
         """Log that this session was given these at its start. That renews none of them."""
-        await recalling.record_briefing(
-            await self._ready(), [m for m in memories if m.scope == "repo"]
-        )
+        of_the_repo = [each for each in memories if each.scope == "repo"]
+        await recalling.record_briefing(await self._ready(), of_the_repo)
+
+    async def get(self, memory_id: str) -> Memory:
+        """One memory, with its verdict here, whether or not it would be served."""
+        return await scopes.get(await self._ready(), memory_id)
 
     async def check(self) -> builtins.list[Memory]:
         """Every active or stale memory, with its verdict here. It renews none."""
         return await scopes.check(await self._ready())
 
+    async def list(
+        self, *, all: bool = False, as_of: datetime | None = None, scope: Scope | None = None
+    ) -> builtins.list[Memory]:
+        """The active memories, or all, as the view has them now or at any other time."""
+        return await scopes.memories(await self._ready(), scope, every=all, as_of=as_of)
+
+    async def cited_paths(self) -> builtins.list[str]:
+        """The files and folders that memories cite, or once cited."""
+        return await reading.cited_paths(await self._ready())
+
+    # Revise
+
     async def confirm(self, memory_id: str, *, citations: str | Sequence[str] = ()) -> Revised:
         """Say that a fact is still true, of the code as it is now."""
-        return await revising.confirm(await self._holder(memory_id), memory_id, citations)
+        log, memory = await self._find(memory_id)
+        return await revising.confirm(log, memory, citations)
 
     async def correct(
         self,
@@ -237,13 +243,70 @@ class Lore:
         subject: str | None = None,
     ) -> Revised:
         """Give a memory a new revision. What is left out carries over from the old one."""
-        return await revising.correct(
-            await self._holder(memory_id),
-            memory_id,
-            fact,
-            citations,
-            reason=reason,
-            subject=subject,
+        log, memory = await self._find(memory_id)
+        return await revising.correct(log, memory, fact, citations, reason=reason, subject=subject)
+
+    async def pin(self, memory_id: str, *, pinned: bool = True) -> Revised:
+        """Keep a memory from expiring, or let it expire again."""
+        log, memory = await self._find(memory_id)
+        return await revising.pin(log, memory, pinned=pinned)
+
+    async def forget(self, memory_id: str, *, reason: str = "", erase: bool = False) -> Revised:
+        """Hide a memory. Its history stays in the log, unless `erase` removes that too."""
+        if erase:
+            return await scopes.erase(await self._ready(), memory_id)
+        return await scopes.forget(await self._ready(), memory_id, reason)
+
+    async def clear(self, scope: Scope, *, reason: str = "") -> builtins.list[str]:
+        """Forget all of one scope, and return the ids."""
+        return await scopes.clear(await self._ready(), scope, reason)
+
+    async def conflicts(self) -> builtins.list[OpenConflict]:
+        """The open conflicts, each side with its verdict here."""
+        return await resolving.conflicts(await self._ready())
+
+    async def resolve(
+        self,
+        conflict_id: str,
+        *,
+        keep: str | None = None,
+        replace: str | None = None,
+        citations: str | Sequence[str] = (),
+        reason: str | None = None,
+    ) -> builtins.list[OpenConflict]:
+        """Keep "1", "2", "both" or a side's id, or replace both with a fact. Return the rest."""
+        workspace = await self._ready()
+        if keep is not None and replace is None:
+            await resolving.keep(workspace, conflict_id, keep)
+        elif replace is not None and keep is None:
+            await resolving.replace_both(workspace, conflict_id, replace, citations, reason)
+        else:
+            raise Refused("A conflict is resolved in one way.\nGive either `keep` or `replace`.")
+        return await resolving.conflicts(workspace)
+
+    # Review and learn
+
+    async def review(
+        self,
+        *,
+        base: str | None = None,
+        staged: bool = False,
+        range: str | None = None,
+        patch: bytes | None = None,
+        memories: str | os.PathLike[str] | None = None,
+        fix: bool = False,
+    ) -> Reviewed:
+        """Review the working tree, the index, a range or a patch, with what held at its base.
+
+        `memories` names an export to use instead of the bus. `fix` applies the suggestions.
+        """
+        from lorebus.changes.change import Target
+        from lorebus.flows.reviewing import review
+
+        target = Target(base=base, staged=staged, range=range, patch=patch)
+        workspace = self._workspace if memories else await self._ready()
+        return await review(
+            workspace, target, memories=Path(memories) if memories else None, fix=fix
         )
 
     async def learn_from_history(self, *, dry_run: bool = False) -> builtins.list[Memory]:
@@ -274,91 +337,7 @@ class Lore:
 
         return await judge(await self._ready(), dry_run=dry_run)
 
-    async def conflicts(self) -> builtins.list[OpenConflict]:
-        """The open conflicts, each side with its verdict here."""
-        return await resolving.conflicts(await self._ready())
-
-    async def resolve(
-        self,
-        conflict_id: str,
-        *,
-        keep: str | None = None,
-        replace: str | None = None,
-        citations: str | Sequence[str] = (),
-        reason: str | None = None,
-    ) -> builtins.list[OpenConflict]:
-        """Keep "1", "2", "both" or a side's id, or replace both with a fact. Return the rest."""
-        workspace = await self._ready()
-        if keep is not None and replace is None:
-            await resolving.keep(workspace, conflict_id, keep)
-        elif replace is not None and keep is None:
-            await resolving.replace_both(workspace, conflict_id, replace, citations, reason)
-        else:
-            raise Refused("A conflict is resolved in one way.\nGive either `keep` or `replace`.")
-        return await resolving.conflicts(workspace)
-
-    async def pin(self, memory_id: str, *, pinned: bool = True) -> Revised:
-        """Keep a memory from expiring, or let it expire again."""
-        return await revising.pin(await self._holder(memory_id), memory_id, pinned=pinned)
-
-    async def forget(self, memory_id: str, *, reason: str = "", erase: bool = False) -> Revised:
-        """Hide a memory. Its history stays in the log, unless `erase` removes that too."""
-        if erase:
-            return await scopes.erase(await self._ready(), memory_id)
-        return await scopes.forget(await self._ready(), memory_id, reason)
-
-    async def clear(self, scope: Scope, *, reason: str = "") -> builtins.list[str]:
-        """Forget all of one scope, and return the ids."""
-        return await scopes.clear(await self._ready(), scope, reason)
-
-    async def promote(
-        self, note_id: str, *, scope: Scope = "repo", citations: str | Sequence[str] = ()
-    ) -> Stored:
-        """Make a session's note a lasting memory. It passes the checks of any other."""
-        return await scopes.promote(await self._ready(), note_id, scope, citations)
-
-    async def list(
-        self, *, all: bool = False, as_of: datetime | None = None, scope: Scope | None = None
-    ) -> builtins.list[Memory]:
-        """The active memories, or all, as the view has them now or at any other time."""
-        return await scopes.memories(await self._ready(), scope, every=all, as_of=as_of)
-
-    async def review(
-        self,
-        *,
-        base: str | None = None,
-        staged: bool = False,
-        range: str | None = None,
-        patch: bytes | None = None,
-        memories: str | os.PathLike[str] | None = None,
-        fix: bool = False,
-    ) -> Reviewed:
-        """Review the working tree, the index, a range or a patch, with what held at its base.
-
-        `memories` names an export to use instead of the bus. `fix` applies the suggestions.
-        """
-        from lorebus.changes.change import Target
-        from lorebus.flows.reviewing import review
-
-        target = Target(base=base, staged=staged, range=range, patch=patch)
-        workspace = self._workspace if memories else await self._ready()
-        return await review(
-            workspace, target, memories=Path(memories) if memories else None, fix=fix
-        )
-
-    async def export(self, *, scope: Scope = "repo") -> bytes:
-        """The live memories as JSON Lines, with their anchors."""
-        from lorebus.flows.exporting import export
-
-        return await export(await self._ready(), scope)
-
-    async def export_markdown(
-        self, folder: str | os.PathLike[str], *, scope: Scope = "repo"
-    ) -> int:
-        """Write one Markdown file per live memory, and return how many."""
-        from lorebus.flows.exporting import export_markdown
-
-        return await export_markdown(await self._ready(), Path(folder), scope)
+    # Import and export
 
     async def import_files(
         self,
@@ -374,39 +353,53 @@ class Lore:
         """
         from lorebus.flows.importing import import_files
 
-        ways = {"dedupe": dedupe, "dry_run": dry_run, "share_personal": share_personal}
-        async for imported in import_files(await self._ready(), paths, **ways):
+        async for imported in import_files(
+            await self._ready(),
+            paths,
+            dedupe=dedupe,
+            dry_run=dry_run,
+            share_personal=share_personal,
+        ):
             yield imported
+
+    async def export(self, *, scope: Scope = "repo") -> bytes:
+        """The live memories as JSON Lines, with their anchors."""
+        from lorebus.flows.exporting import export
+
+        return await export(await self._ready(), scope)
+
+    async def export_markdown(
+        self, folder: str | os.PathLike[str], *, scope: Scope = "repo"
+    ) -> int:
+        """Write one Markdown file per live memory, and return how many."""
+        from lorebus.flows.exporting import export_markdown
+
+        return await export_markdown(await self._ready(), Path(folder), scope)
+
+    # The log
 
     async def history(self, memory_id: str) -> builtins.list[LogEntry]:
         """A memory's events, oldest first."""
-        return await reading.history(await self._holder(memory_id), memory_id)
+        log, memory = await self._find(memory_id)
+        return await reading.history(log, memory)
 
-    async def notice(self) -> str | None:
-        """Why the last answer may have been less than whole: the bus is away, or lost events."""
-        workspace = self._workspace
-        return notice_of(await workspace.view.ask(HowItStands(workspace.repo)), workspace.now())
+    async def log(
+        self, wanted: LogFilter | None = None, *, limit: int | None = None
+    ) -> builtins.list[LogLine]:
+        """The log's messages, oldest first, with those set aside. A limit keeps the newest."""
+        from lorebus.flows.log_reading import lines
+
+        return await lines(await self._ready(), wanted or LogFilter(), limit)
 
     async def position(self) -> int:
         """The position of the log's newest event, for `watch` to go on from."""
-        workspace = await self._ready()
-        return (await workspace.view.ask(Describe(workspace.repo, workspace.now()))).position
+        return await reading.position(await self._ready())
 
     async def watch(self, *, after: int | None = None) -> AsyncGenerator[LogEntry]:
         """Yield events as they are stored: from now, or all after a position (0 for the start)."""
-        from lorebus.flows.watching import watch
+        from lorebus.flows.watching import watch_after
 
-        workspace = await self._ready()
-        end = await self.position()
-        start = end if after is None else max(after, 0)
-        if start > end and not await self.notice():  # Offline, the view may just be behind.
-            raise Refused(
-                f"The log ends at position {end}, before {start}. It may have been replaced.\n"
-                "Watch after position 0 to read it from its start."
-            )
-        membership = workspace.seat.membership()
-        address = membership.address if membership else await workspace.local_address()
-        async with aclosing(watch(workspace.home, address, workspace.repo, start)) as entries:
+        async with aclosing(watch_after(await self._ready(), after)) as entries:
             async for entry in entries:
                 yield entry
 
@@ -421,13 +414,31 @@ class Lore:
 
         return await replay(await self._ready(), verify=verify, until=until)
 
-    async def log(
-        self, wanted: LogFilter | None = None, *, limit: int | None = None
-    ) -> builtins.list[LogLine]:
-        """The log's messages, oldest first, with those set aside. A limit keeps the newest."""
-        from lorebus.flows.log_reading import lines
+    async def backup(self, path: str | os.PathLike[str], *, replaced: bool = False) -> Copied:
+        """Write the log to a file. `replaced` takes what this machine kept of a lost one."""
+        from lorebus.flows.backing_up import back_up
 
-        return await lines(await self._ready(), wanted or LogFilter(), limit)
+        return await back_up(await self._ready(), Path(path), replaced=replaced)
+
+    async def restore(self, path: str | os.PathLike[str]) -> Copied:
+        """Publish those events of a backup that the log lacks, with their authors and times."""
+        from lorebus.flows.backing_up import restore
+
+        return await restore(await self._ready(), Path(path))
+
+    async def undo(self, whose: LogFilter, *, reason: str = "", dry_run: bool = True) -> Undone:
+        """Take back the writes of some authors, agents or sessions. By default, only list them."""
+        from lorebus.flows.undoing import undo
+
+        return await undo(await self._ready(), whose, reason, dry_run=dry_run)
+
+    async def move(self, old_name: str) -> int:
+        """Bring over the memories of a name that the repository had. Return the events copied."""
+        from lorebus.flows.moving import move
+
+        return await move(self._workspace, checked_name(old_name))
+
+    # Analyse
 
     async def sql(
         self,
@@ -459,8 +470,8 @@ class Lore:
         """As `sql`, but the rows go to a file of Parquet."""
         from lorebus.flows.querying import Reach, sql_to_parquet
 
-        asked = Reach(as_of, all_repos), query, parameters, limits
-        return await sql_to_parquet(await self._ready(), *asked, Path(path))
+        workspace, reach = await self._ready(), Reach(as_of, all_repos)
+        return await sql_to_parquet(workspace, reach, query, parameters, limits, Path(path))
 
     async def snapshot(
         self,
@@ -489,33 +500,15 @@ class Lore:
 
         return await stats(await self._ready(), Reach(as_of, all_repos), limits)
 
-    async def backup(self, path: str | os.PathLike[str], *, replaced: bool = False) -> Copied:
-        """Write the log to a file. `replaced` takes what this machine kept of a lost one."""
-        from lorebus.flows.backing_up import back_up
-
-        return await back_up(await self._ready(), Path(path), replaced=replaced)
-
-    async def restore(self, path: str | os.PathLike[str]) -> Copied:
-        """Publish those events of a backup that the log lacks, with their authors and times."""
-        from lorebus.flows.backing_up import restore
-
-        return await restore(await self._ready(), Path(path))
-
-    async def undo(self, whose: LogFilter, *, reason: str = "", dry_run: bool = True) -> Undone:
-        """Take back the writes of some authors, agents or sessions. By default, only list them."""
-        from lorebus.flows.undoing import undo
-
-        return await undo(await self._ready(), whose, reason, dry_run=dry_run)
+    # This machine and its team
 
     async def status(self) -> Overview:
         """The repository's name, and how the node, the bus and the view stand."""
         return await reading.overview(await self._ready())
 
-    async def move(self, old_name: str) -> int:
-        """Bring over the memories of a name that the repository had. Return the events copied."""
-        from lorebus.flows.moving import move
-
-        return await move(self._workspace, checked_name(old_name))
+    async def notice(self) -> str | None:
+        """Why the last answer may have been less than whole: the bus is away, or lost events."""
+        return await reading.notice(self._workspace)
 
     async def join_team(
         self, invitation: str, login: "Login | None" = None, *, share: bool = False
@@ -550,11 +543,11 @@ class Lore:
         """
         from lorebus.flows.queueing import outbox
 
-        ready = await self._ready()
-        return await outbox(ready, retry=retry, discard=discard, wait_seconds=wait_seconds)
+        workspace = await self._ready()
+        return await outbox(workspace, retry=retry, discard=discard, wait_seconds=wait_seconds)
 
-    async def _holder(self, memory_id: str) -> Workspace:
-        return await scopes.holder(await self._ready(), memory_id)
+    async def _find(self, memory_id: str) -> tuple[Workspace, MemoryState]:
+        return await scopes.find(await self._ready(), memory_id)
 
     async def _ready(self) -> Workspace:
         """Memories under a generated id follow the repository to its first remote, once."""

@@ -6,7 +6,7 @@ from contextlib import aclosing
 from lorebus.bus.codec import Message
 from lorebus.bus.follow import read_log
 from lorebus.bus.link import Link
-from lorebus.domain.ledger import Changes
+from lorebus.domain.register import Changes
 from lorebus.domain.retractions import Retractions
 from lorebus.view.questions import Progress
 from lorebus_services.projector.fold import Fold

@@ -15,7 +15,8 @@ from lorebus.domain.events import (
     memory_id_of,
     type_of,
 )
-from lorebus.domain.ledger import Changes, Outcome
+from lorebus.domain.ledger import Outcome
+from lorebus.domain.register import Changes
 
 # Enough to see what is wrong with a message, without letting junk fill the view.
 MAX_SET_ASIDE_BYTES = 2_048

@@ -113,6 +113,10 @@ _decode_event = msgspec.json.Decoder(Event).decode
 _decode_unknown = msgspec.json.Decoder(Unknown).decode
 
 
+def type_name(event: Event | Unknown) -> str:
+    return event.type if isinstance(event, Unknown) else type_of(event)
+
+
 def encode(event: Event) -> Outgoing:
     """Constraints are checked only on decoding, and the log keeps a bad event forever."""
     try:
@@ -132,9 +136,8 @@ def decode(message: Message, repo: str) -> Event | Unknown | SetAside:
     event = read_event(message.data)
     if isinstance(event, SetAside):
         return event
-    event_type = event.type if isinstance(event, Unknown) else type_of(event)
     tokens = message.subject.split(".")
-    if len(tokens) != 4 or tokens[1] != repo_key(repo) or tokens[3] != event_type:
+    if len(tokens) != 4 or tokens[1] != repo_key(repo) or tokens[3] != type_name(event):
         return SetAside("its subject does not name this repository and its type")
     if event.repo != repo:
         return SetAside("it names another repository")

@@ -178,7 +178,7 @@ class ConflictResolved(Pairing, frozen=True, kw_only=True, tag="conflict-resolve
 class BriefingGiven(Envelope, frozen=True, kw_only=True, tag="briefing-given"):
     """A session was told these at its start. It changes none of them."""
 
-    memory_ids: Annotated[tuple[Id, ...], Meta(max_length=1_000)]
+    memory_ids: Annotated[tuple[Id, ...], Meta(max_length=limits.MAX_BRIEFED)]
 
 
 class MemoryErased(Envelope, frozen=True, kw_only=True, tag="memory-erased"):
@@ -187,7 +187,7 @@ class MemoryErased(Envelope, frozen=True, kw_only=True, tag="memory-erased"):
     memory_id: Id
     # Short hashes of what it said. A memory that was created in such words by now goes with it,
     # wherever in the log it lands, unless it is spared.
-    fingerprints: Annotated[tuple[Label, ...], Meta(max_length=1_000)] = ()
+    fingerprints: Annotated[tuple[Label, ...], Meta(max_length=limits.MAX_FINGERPRINTS)] = ()
     spared: tuple[Id, ...] = ()
 
 

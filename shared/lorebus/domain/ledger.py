@@ -8,12 +8,10 @@ Invariants:
 * Raise `FOLD_VERSION` with any change to what a log folds to, so that stored views are rebuilt.
 """
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Literal, assert_never
 
-import msgspec
 from msgspec.structs import replace
 
 from lorebus.domain.events import (
@@ -36,24 +34,17 @@ from lorebus.domain.events import (
 from lorebus.domain.evolve import absorb, begin, evolve, settle
 from lorebus.domain.expiry import is_live
 from lorebus.domain.ids import conflict_id
-from lorebus.domain.retractions import Retractions, Tombstone, fingerprint
-from lorebus.domain.shelves import EventIds, Memories
-from lorebus.domain.state import Conflict, Entry, MemoryState, Revision, RevisionRef, Side
+from lorebus.domain.register import Register
+from lorebus.domain.retractions import Retractions, Tombstone
+from lorebus.domain.shelves import EventIds
+from lorebus.domain.state import Conflict, MemoryState, Revision, RevisionRef, Side
 
 FOLD_VERSION = 3
 
 Outcome = Literal["applied", "repeat", "undone", "erased"]
 
 
-class Changes(msgspec.Struct):
-    """The newest state of whatever some events touched, by id."""
-
-    memories: dict[str, MemoryState] = {}
-    conflicts: dict[str, Conflict] = {}
-    has_retractions: bool = False
-
-
-class Ledger:
+class Ledger(Register):
     def __init__(
         self,
         memories: Iterable[MemoryState] = (),
@@ -64,29 +55,10 @@ class Ledger:
         now: datetime | None = None,
     ) -> None:
         """With `now`, the memories that were dead by then are packed as they come."""
+        super().__init__(memories, conflicts, strays, now)
+        self.event_ids = EventIds(event_ids)
         self.retractions = retractions or Retractions()
         self._undone = self.retractions.undone()
-        # Ids that events have named, although there was no such memory. Those hold text too.
-        self._strays = set(strays)
-        self.memories = Memories()
-        self.conflicts: dict[str, Conflict] = {}
-        self.event_ids = EventIds(event_ids)
-        self._merged: set[str] = set()
-        self._first_said: dict[str, tuple[str, ...]] = {}
-        self._by_text: defaultdict[str, list[RevisionRef]] = defaultdict(list)
-        self._conflicts_of: defaultdict[str, list[str]] = defaultdict(list)
-        self._uncompared: list[RevisionRef] = []
-        self._changes = Changes()
-        # Only in a fork: the memories that queued writes have changed.
-        self.queued: set[str] = set()
-        for memory in memories:
-            self._put(memory)
-            self._changes.memories.clear()
-            if now:
-                self.memories.pack_dead(now, [memory])
-        for conflict in conflicts:
-            self._put_conflict(conflict)
-        self.take_changes()
 
     @classmethod
     def of(cls, log: Sequence[tuple[Event, Receipt]]) -> "Ledger":
@@ -118,77 +90,12 @@ class Ledger:
             self._evolve(event, receipt)
         return "applied"
 
-    def note_mention(self, memory_ids: Iterable[str]) -> None:
-        for memory_id in memory_ids:
-            if memory_id not in self.memories:
-                self._strays.add(memory_id)
-
-    def reached_by(self, tombstone: MemoryErased) -> set[str]:
-        """The ids that have events here which it may erase."""
-        said = (each for text in tombstone.fingerprints for each in self._first_said.get(text, ()))
-        is_known = tombstone.memory_id in self.memories or tombstone.memory_id in self._strays
-        return set(said).difference(tombstone.spared).union([tombstone.memory_id] * is_known)
-
     def fork(self) -> "Ledger":
-        """A copy to try events on. States are immutable, so only the containers are copied."""
+        """A copy to try events on."""
         other = Ledger(retractions=self.retractions.copy())
-        other.memories, other.conflicts = self.memories.copy(), dict(self.conflicts)
-        other.event_ids, other._merged = self.event_ids.copy(), set(self._merged)
-        other._first_said = dict(self._first_said)
-        other._by_text.update((key, list(refs)) for key, refs in self._by_text.items())
-        other._conflicts_of.update((key, list(ids)) for key, ids in self._conflicts_of.items())
+        other.event_ids = self.event_ids.copy()
+        self._copy_into(other)
         return other
-
-    def take_changes(self) -> Changes:
-        """What changed since the last call."""
-        changes, self._changes = self._changes, Changes()
-        return changes
-
-    def survivor(self, memory_id: str) -> MemoryState | None:
-        """The memory with this id, or the one that it was merged into."""
-        memory = self.memories.get(memory_id)
-        while memory and memory.merged_into:
-            memory = self.memories[memory.merged_into.memory_id]
-        return memory
-
-    def family(self, memory_id: str) -> list[MemoryState]:
-        """A memory and all that were merged with it, the survivor first."""
-        if (survivor := self.survivor(memory_id)) is None:
-            return []
-        own = (each for each in self._merged if (s := self.survivor(each)) and s.id == survivor.id)
-        return [survivor, *(self.memories[each] for each in sorted(own))]
-
-    def saying(self, key: str, now: datetime) -> Iterator[Side]:
-        """The live revisions with this text, in an order that a reload of the view keeps."""
-        found = filter(None, (self.find(ref) for ref in self._by_text.get(key, ())))
-        live = [(memory, revision) for memory, revision in found if is_live(memory, revision, now)]
-        return iter(sorted(live, key=lambda pair: (pair[1].stale, pair[1].created_at, pair[1].id)))
-
-    def find(self, ref: RevisionRef) -> Side | None:
-        memory = self.memories.get(ref.memory_id)
-        revision = memory.revision(ref.revision_id) if memory else None
-        return (memory, revision) if memory and revision else None
-
-    def is_open(self, conflict: Conflict, now: datetime) -> bool:
-        sides = (self.find(side) for side in conflict.sides)
-        return not conflict.resolved and all(side and is_live(*side, now) for side in sides)
-
-    def entry(self, memory: MemoryState, now: datetime) -> Entry:
-        conflicts = (self.conflicts[each] for each in sorted(self._conflicts_of.get(memory.id, ())))
-        still_open = tuple(each for each in conflicts if self.is_open(each, now))
-        return Entry(memory, still_open, queued=memory.id in self.queued)
-
-    def rivals(self, entry: Entry, now: datetime) -> list[Entry]:
-        ids = {side.memory_id for each in entry.conflicts for side in each.sides}
-        return [self.entry(self.memories[each], now) for each in sorted(ids - {entry.memory.id})]
-
-    def take_uncompared(self, now: datetime, most: int) -> list[Side]:
-        """Live revisions that their writer did not compare with the others, each once."""
-        taken: list[Side] = []
-        while self._uncompared and len(taken) < most:
-            if (side := self.find(self._uncompared.pop())) and is_live(*side, now):
-                taken.append(side)
-        return taken
 
     def _retract(self, event: MemoryErased | EventsUndone, receipt: Receipt) -> None:
         retractions, self._changes.has_retractions = self.retractions, True
@@ -246,12 +153,6 @@ class Ledger:
             case _:
                 assert_never(event)
 
-    def _surviving(self, ref: RevisionRef) -> Side | None:
-        side = self.find(ref)
-        while side and side[0].merged_into:
-            side = self.find(side[0].merged_into)
-        return side
-
     def _evolve(self, event: MemoryEvent, receipt: Receipt) -> None:
         memory = self.memories.get(event.memory_id)
         while memory and memory.merged_into:
@@ -286,29 +187,6 @@ class Ledger:
             reason=reason,
         )
         self._put_conflict(conflict)
-
-    def _put(self, memory: MemoryState) -> None:
-        known = self.memories.get(memory.id)
-        if known is None:
-            self._strays.discard(memory.id)
-            said = fingerprint(memory.revisions[0].fact)
-            self._first_said[said] = (*self._first_said.get(said, ()), memory.id)
-        if memory.merged_into:
-            self._merged.add(memory.id)
-        else:
-            for revision in memory.revisions[len(known.revisions) if known else 0 :]:
-                ref = RevisionRef(memory.id, revision.id)
-                self._by_text[revision.text_key].append(ref)
-                if revision.uncompared and memory.mergeable:
-                    self._uncompared.append(ref)
-        self.memories.put(memory)
-        self._changes.memories[memory.id] = memory
-
-    def _put_conflict(self, conflict: Conflict) -> None:
-        if conflict.id not in self.conflicts:
-            for memory_id in {side.memory_id for side in conflict.sides}:
-                self._conflicts_of[memory_id].append(conflict.id)
-        self.conflicts[conflict.id] = self._changes.conflicts[conflict.id] = conflict
 
 
 def _may_merge(later: MemoryState, earlier: MemoryState) -> bool:

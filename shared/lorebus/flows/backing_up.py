@@ -10,11 +10,10 @@ import msgspec
 
 from lorebus import backup_file
 from lorebus.backup_file import Damaged, Row
-from lorebus.bus.codec import Message, Outgoing, SetAside, Unknown, read_event
+from lorebus.bus.codec import Message, Outgoing, SetAside, read_event, type_name
 from lorebus.bus.link import Interrupted
 from lorebus.bus.publish import publish
 from lorebus.bus.retry import patiently
-from lorebus.domain.events import type_of
 from lorebus.errors import Refused, Unavailable
 from lorebus.flows.copying import EVENTS_PER_STEP, Lacking
 from lorebus.flows.log_reading import pages
@@ -80,12 +79,14 @@ def _survey(path: Path, workspace: Workspace) -> tuple[int, set[str]]:
 def _events(path: Path, repo: str) -> Iterator[Outgoing]:
     for number, row in enumerate(backup_file.rows_of(path), 1):
         event = read_event(bytes(row.event))
-        if isinstance(event, SetAside) or event.repo != repo:
+        if isinstance(event, SetAside) or event.repo != repo or not _is_token(type_name(event)):
             raise Damaged(path, f"is damaged at its event {number:,}")
-        kind = event.type if isinstance(event, Unknown) else type_of(event)
-        if kind.split() != [kind] or "." in kind:
-            raise Damaged(path, f"is damaged at its event {number:,}")
-        yield Outgoing(event.id, kind, bytes(row.event), row.recorded_ns, row.author)
+        yield Outgoing(event.id, type_name(event), bytes(row.event), row.recorded_ns, row.author)
+
+
+def _is_token(text: str) -> bool:
+    """Whether it can be one part of a subject."""
+    return text.split() == [text] and "." not in text
 
 
 async def _require_rights(workspace: Workspace, authors: set[str]) -> None:

@@ -5,12 +5,12 @@ from contextlib import aclosing
 
 import msgspec
 
-from lorebus.bus.codec import Message, Outgoing, SetAside, Unknown, decode, read_event
+from lorebus.bus.codec import Message, Outgoing, SetAside, Unknown, decode, read_event, type_name
 from lorebus.bus.follow import read_log
 from lorebus.bus.link import Bus, Interrupted, Link
 from lorebus.bus.publish import publish
 from lorebus.bus.retry import patiently
-from lorebus.domain.events import Event, type_of
+from lorebus.domain.events import Event
 from lorebus.domain.retractions import Retractions
 from lorebus.errors import Unavailable
 from lorebus.flows.workspace import Workspace
@@ -25,9 +25,8 @@ class Original(msgspec.Struct, frozen=True):
 
     def copy(self, *, with_author: bool = False) -> Outgoing:
         event, message = self.event, self.message
-        kind = event.type if isinstance(event, Unknown) else type_of(event)
         author = message.receipt.author if with_author else None
-        return Outgoing(event.id, kind, message.data, message.dated_ns, author)
+        return Outgoing(event.id, type_name(event), message.data, message.dated_ns, author)
 
 
 def originals_of(messages: Sequence[Message], repo: str) -> list[Original]:

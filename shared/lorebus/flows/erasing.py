@@ -14,16 +14,14 @@ from lorebus.domain.retractions import fingerprint
 from lorebus.domain.state import MemoryState
 from lorebus.errors import Unavailable
 from lorebus.flows.workspace import MIN_ID_CHARS, Workspace
+from lorebus.limits import MAX_FINGERPRINTS
 from lorebus.results import Revised
 from lorebus.view.questions import Doomed, Sweep
 
-MAX_FINGERPRINTS = 1_000
 
-
-async def erase(workspace: Workspace, memory_id: str) -> Revised:
-    memory, now = (await workspace.find(memory_id)).memory, workspace.now()
+async def erase(workspace: Workspace, memory: MemoryState) -> Revised:
     same = await workspace.view.ask(Doomed(workspace.repo, memory.id))
-    doomed, spared = _divided(same, memory, now)
+    doomed, spared = _divided(same, memory, workspace.now())
     twins = [each.id for each in spared if not each.merged_into]
     tombstones = [encode(_tombstone(workspace, each.id, memory, spared)) for each in doomed]
     is_queued = await workspace.publish(tombstones)

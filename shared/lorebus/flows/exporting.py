@@ -97,8 +97,7 @@ def read_export(path: Path) -> list[Entry]:
 
 
 def _rows(path: Path, data: bytes) -> Iterator[Exported]:
-    text = as_text(data)
-    for number, line in enumerate(text.split("\n"), 1):
+    for number, line in enumerate(as_text(data).split("\n"), 1):
         try:
             if line.strip():
                 yield msgspec.json.decode(line, type=Exported)

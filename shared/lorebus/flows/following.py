@@ -28,6 +28,8 @@ MAX_RULES = 50_000
 # A recall publishes this many changes at most, and leaves the rest to the next.
 MAX_TOLD_IN_PASSING = 25
 PUBLISH_SECONDS = 2.0
+# Publishing is given that time again for each so many.
+EVENTS_PER_WAIT = 100
 
 # A file that is renamed most often takes one of these names.
 _LIKELY_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".github/copilot-instructions.md")
@@ -78,7 +80,9 @@ class Following:
     async def rules(self) -> list[Match]:
         """In the order in which they were taken in."""
         workspace, tagged = self._workspace, Selection(tags=(INSTRUCTION,))
-        search = Search(workspace.repo, workspace.now(), "", (), MAX_RULES, None, tagged, True)
+        search = Search(
+            workspace.repo, workspace.now(), limit=MAX_RULES, selection=tagged, steady=True
+        )
         matches = (await workspace.view.ask(search)).matches
         rules = (each for each in matches if follows_a_file(each.entry.memory))
         return sorted(rules, key=lambda each: each.entry.memory.ordinal)
@@ -128,7 +132,7 @@ class Following:
 
     async def _publish(self, events: list[Outgoing]) -> bool:
         with suppress(LorebusError, TimeoutError):
-            async with asyncio.timeout(PUBLISH_SECONDS * (1 + len(events) // 100)):
+            async with asyncio.timeout(PUBLISH_SECONDS * (1 + len(events) // EVENTS_PER_WAIT)):
                 await self._workspace.publish(events)
             return True
         return False

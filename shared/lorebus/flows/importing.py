@@ -46,8 +46,8 @@ async def import_files(
     results: list[Imported] = []
     if gathered.instruction_files or not paths:
         rules = RuleImport(workspace, Inspection(workspace), await Known.of(workspace))
-        ways = {"is_whole": not paths, "dedupe": dedupe, "dry_run": dry_run}
-        results = await rules.run(gathered.instruction_files, **ways)
+        files = gathered.instruction_files
+        results = await rules.run(files, is_whole=not paths, dedupe=dedupe, dry_run=dry_run)
         _note_name(workspace, any(each.id for each in results) and not dry_run)
     for each in results:
         yield _shown(each, dry_run)

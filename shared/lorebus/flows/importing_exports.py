@@ -118,13 +118,13 @@ class ExportImport:
                 )
                 self._events += map(encode, decide(restate, memory, self._stamp(row, None)))
             if is_pinned_anew and not self._dry_run:
-                await revising.pin(self._workspace, memory.id, pinned=row.pinned)
+                await revising.pin(self._workspace, memory, pinned=row.pinned)
             return item.became("corrected" if is_pinned_anew else "reinforced", memory.id)
         if said or not (row.is_edited or row.created_at > memory.revisions[-1].created_at):
             return item.left_out(Skip("It has been corrected since this was written."), memory.id)
-        return await self._correct(item, row, shown, is_pinned_anew)
+        return await self._correct(item, row, shown, pins=is_pinned_anew)
 
-    async def _correct(self, item: Item, row: Exported, old: Revision, pins: bool) -> Imported:
+    async def _correct(self, item: Item, row: Exported, old: Revision, *, pins: bool) -> Imported:
         is_in_place = row.keeps_places and row.is_edited and set(old.notes) <= set(row.notes)
         draft = replace(
             row.draft(),
@@ -134,9 +134,10 @@ class ExportImport:
         statement_of(draft, self._workspace.now())
         if self._dry_run:
             return item.became("corrected", row.id)
-        ref = await revising.rewrite(self._workspace, row.id, lambda _: draft)
+        memory = (await self._workspace.find(row.id)).memory  # An earlier row may have changed it.
+        ref = await revising.rewrite(self._workspace, memory, lambda _: draft)
         if pins:
-            await revising.pin(self._workspace, row.id, pinned=row.pinned)
+            await revising.pin(self._workspace, memory, pinned=row.pinned)
         revised = await revising.compare(self._workspace, ref)
         result = item.became("conflict" if revised.outcome == "conflict" else "corrected", row.id)
         return replace(result, warning=revised.warning)

@@ -40,8 +40,15 @@ class FactImport:
             for draft, result in ready:
                 if draft and (done := await anext(stored)):
                     warning = None if done.error else result.warning
-                    said = (done.outcome, done.id, done.error, warning, done.queued)
-                    result = Imported(result.path, result.line, *said)
+                    result = Imported(
+                        result.path,
+                        result.line,
+                        done.outcome,
+                        done.id,
+                        done.error,
+                        warning,
+                        done.queued,
+                    )
                 yield result
 
     def _prepare(self, item: Item, dry_run: bool) -> tuple[Draft | None, Imported]:

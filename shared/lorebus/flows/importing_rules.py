@@ -5,7 +5,6 @@ paraphrase, and conflict only with what was learnt.
 """
 
 import asyncio
-import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -16,12 +15,13 @@ from msgspec.structs import replace
 from lorebus.bus.codec import Outgoing, encode
 from lorebus.domain import commands
 from lorebus.domain.decide import decide_new, decide_pair
-from lorebus.domain.events import Event, MemoryEvent, Receipt
+from lorebus.domain.events import Event, MemoryEvent, MemoryForgotten, Receipt
 from lorebus.domain.evolve import begin, evolve
 from lorebus.domain.expiry import live_revisions
 from lorebus.domain.ids import derived_id
 from lorebus.domain.state import MemoryState, RevisionRef
 from lorebus.errors import Refused, Unavailable
+from lorebus.flows import reading
 from lorebus.flows.comparing import Comparer
 from lorebus.flows.known import Known
 from lorebus.flows.surveying import RETIRED, Survey
@@ -31,7 +31,7 @@ from lorebus.sources.results import Imported, Outcome
 from lorebus.sources.rulebook import Fate, Written, follows_a_file, rules_of, sources_of
 from lorebus.sources.shelf import Reached, Unfollowed
 from lorebus.view.conflicting import conflicts_with
-from lorebus.view.questions import History, Probe
+from lorebus.view.questions import Probe
 
 _WRITES = ("created", "corrected", "retired")
 _TURNED_DOWN = "It was forgotten, or lost a conflict. Reword the line to bring it back."
@@ -82,12 +82,14 @@ class RuleImport:
         for memory in filter(follows_a_file, self._known.memories):
             said = keys.intersection(each.text_key for each in memory.revisions)
             if said and memory.id not in self._live:
-                messages = await self._workspace.view.ask(History(self._workspace.repo, memory.id))
-                events = (json.loads(each.data) for each in messages)
-                went = next((e for e in events if e.get("reason") == RETIRED), None)
-                commit = went and went.get("commit")
-                if not went or (commit and not self._here.history.contains(commit)):
+                went = await self._retirement(memory)
+                if not went or (went.commit and not self._here.history.contains(went.commit)):
                     self._turned_down |= dict.fromkeys(said, memory.id)
+
+    async def _retirement(self, memory: MemoryState) -> MemoryForgotten | None:
+        events = (each.event for each in await reading.history(self._workspace, memory))
+        forgettings = (each for each in events if isinstance(each, MemoryForgotten))
+        return next((each for each in forgettings if each.reason == RETIRED), None)
 
     def _take_in(self, written: list[Written], paths: set[str] | None) -> Iterator[Imported]:
         by_key = defaultdict(list)

@@ -29,7 +29,17 @@ from lorebus.view.questions import Explanation, Found, Lookup, Match, Search
 # The view does not know an edit that only this checkout has. This share of a query finds it.
 EDIT_SHARE_OF_WORDS = 0.5
 
-_FOUND_HERE = Explanation(1.0, 0, 0, 1.0, 0, 0, 0, 0, 0)
+_FOUND_HERE = Explanation(
+    score=1.0,
+    meaning=0,
+    keywords=0,
+    all_words=1.0,
+    files=0,
+    recency=0,
+    confirmations=0,
+    pinned=0,
+    use=0,
+)
 
 
 class Instructions:

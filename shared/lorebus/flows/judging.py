@@ -122,7 +122,7 @@ class _Hearing:
         self._distrust = None if actions == {"confirm"} else failed
 
     async def _is_unused(self, case: Case) -> bool:
-        events = await reading.history(self._workspace, case.memory.id)
+        events = await reading.history(self._workspace, case.memory)
         return is_unused(events, self._workspace.now())
 
     async def _opinion(self, question: Question, chat: Chat) -> Opinion:

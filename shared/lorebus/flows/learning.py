@@ -76,9 +76,8 @@ async def _correct(workspace: Workspace, lesson: Lesson, *, has_record: bool) ->
         return []
     draft, cited = lesson.draft, _absolute(workspace, lesson)
     reason = draft.reason if has_record else None
-    await add_revision(
-        workspace, lesson.corrects, draft.fact, cited, reason=reason, subject=draft.subject
-    )
+    memory = (await workspace.find(lesson.corrects)).memory
+    await add_revision(workspace, memory, draft.fact, cited, reason=reason, subject=draft.subject)
     return [lesson.corrects]
 
 

@@ -61,11 +61,12 @@ async def sql_to_parquet(
     limits: QueryLimits | None,
     path: Path,
 ) -> Written:
-    asked = checked_query(query), _plain(parameters), checked_limits(limits)
+    query, parameters, limits = checked_query(query), _plain(parameters), checked_limits(limits)
     path = Path(os.path.realpath(path))
     _require_plain_file(path)
     with _staging_for(path) as folder:
-        count, taken = await _do(workspace, reach, WriteResult(*asked, str(folder / "result")))
+        work = WriteResult(query, parameters, limits, str(folder / "result"))
+        count, taken = await _do(workspace, reach, work)
         (folder / "result").replace(path)
     return _written(path, {"result": count}, taken)
 
@@ -156,5 +157,10 @@ def _rows(table: Table) -> list[dict[str, Any]]:
 
 
 def _written(path: Path, tables: dict[str, int], taken: Snapshots) -> Written:
-    about: dict[str, Any] = {"as_of": taken.moment, "notice": taken.notice}
-    return Written(path=str(path.absolute()), tables=tables, repos=list(taken.paths), **about)
+    return Written(
+        path=str(path.absolute()),
+        tables=tables,
+        repos=list(taken.paths),
+        as_of=taken.moment,
+        notice=taken.notice,
+    )

@@ -4,13 +4,15 @@ from datetime import datetime
 
 from lorebus.bus.codec import LogEntry, log_entry
 from lorebus.bus.subjects import all_subjects, stream_name
+from lorebus.domain.state import MemoryState
 from lorebus.draft import checked_time
 from lorebus.evidence.identity import former_name
+from lorebus.flows.notices import notice_of
 from lorebus.flows.presenting import unchecked
 from lorebus.flows.workspace import Workspace
 from lorebus.results import BusStatus, Memory, NodeStatus, Overview
 from lorebus.team.suggestion import suggested_bus
-from lorebus.view.questions import Describe, Everything, Hello, History
+from lorebus.view.questions import CitedPaths, Describe, Everything, Hello, History, HowItStands
 
 
 async def memories(workspace: Workspace, *, every: bool, as_of: datetime | None) -> list[Memory]:
@@ -20,10 +22,21 @@ async def memories(workspace: Workspace, *, every: bool, as_of: datetime | None)
     return [memory for memory in shown if every or memory.status == "active"]
 
 
-async def history(workspace: Workspace, memory_id: str) -> list[LogEntry]:
-    memory = (await workspace.find(memory_id)).memory
+async def history(workspace: Workspace, memory: MemoryState) -> list[LogEntry]:
     messages = await workspace.view.ask(History(workspace.repo, memory.id))
     return [entry for message in messages if (entry := log_entry(message, workspace.repo))]
+
+
+async def cited_paths(workspace: Workspace) -> list[str]:
+    return await workspace.view.ask(CitedPaths(workspace.repo))
+
+
+async def position(workspace: Workspace) -> int:
+    return (await workspace.view.ask(Describe(workspace.repo, workspace.now()))).position
+
+
+async def notice(workspace: Workspace) -> str | None:
+    return notice_of(await workspace.view.ask(HowItStands(workspace.repo)), workspace.now())
 
 
 async def overview(workspace: Workspace) -> Overview:

@@ -60,9 +60,9 @@ async def replace_both(
 ) -> None:
     """The new fact becomes the first side's next revision, and then both sides are retired."""
     dispute = await _find(workspace, conflict_id)
-    first = dispute.conflict.sides[0]
+    memory, revision_id = dispute.sides[0].memory, dispute.conflict.sides[0].revision_id
     revised = await revising.add_revision(
-        workspace, first.memory_id, fact, citations, reason=reason, replacing=first.revision_id
+        workspace, memory, fact, citations, reason=reason, replacing=revision_id
     )
     await _resolve(workspace, dispute, ())
     await revising.compare(workspace, revised)

@@ -64,10 +64,8 @@ async def review(
 class _Reviewer:
     def __init__(self, workspace: Workspace, here: Inspection, change: Change) -> None:
         self._workspace, self._here, self._change = workspace, here, change
-        self._at_base, self._verification = (
-            here.verifier_of(change.before),
-            Verification(workspace, here),
-        )
+        self._at_base = here.verifier_of(change.before)
+        self._verification = Verification(workspace, here)
         self._findings: list[Finding] = []
         self._notes: dict[str, Finding] = {}
         self._touched: list[Entry] = []
@@ -115,28 +113,21 @@ class _Reviewer:
         with suppress(LorebusError):  # The findings stand, whether or not they can be recorded.
             await self._verification.record()
             for memory_id, fact in corrections:
-                await revising.correct(
-                    self._workspace, memory_id, fact, (), reason=None, subject=None
-                )
+                memory = (await self._workspace.find(memory_id)).memory
+                await revising.correct(self._workspace, memory, fact, ())
 
     def _settled(self) -> Iterator[tuple[str, str]]:
         """The facts that a merged bump has outdated, with the new value in place of the old."""
         history = self._here.history
-        if not (
-            self._touched and self._change.head in (None, history.head) and history.is_on_default
-        ):
+        is_at_head = self._touched and self._change.head in (None, history.head)
+        if not (is_at_head and history.is_on_default):
             return
         for entry in self._touched:
             ruling = self._verification.judge(entry)
-            fact = ruling.decisive and _bumped_fact(ruling, ruling.decisive)
-            is_ours = history.descends(history.head, ancestor=entry.memory.default_commit)
-            if (
-                fact
-                and ruling.decisive
-                and is_ours
-                and history.is_committed(ruling.decisive.finding.paths)
-            ):
-                yield entry.memory.id, fact
+            if ruling.decisive and (fact := _bumped_fact(ruling, ruling.decisive)):
+                is_ours = history.descends(history.head, ancestor=entry.memory.default_commit)
+                if is_ours and history.is_committed(ruling.decisive.finding.paths):
+                    yield entry.memory.id, fact
 
     def result(self, entries: Sequence[Entry], *, fix: bool) -> Reviewed:
         found = {(f.memory, f.rule, f.path, f.line): f for f in self._findings}.values()

@@ -28,10 +28,10 @@ from lorebus.view.questions import Everything
 Citations = str | Sequence[str]
 
 
-async def confirm(workspace: Workspace, memory_id: str, citations: Citations) -> Revised:
+async def confirm(workspace: Workspace, memory: MemoryState, citations: Citations) -> Revised:
     warnings: list[str] = []
 
-    def command(here: Inspection, memory: MemoryState, ruling: Ruling) -> Command:
+    def command(here: Inspection, ruling: Ruling) -> Command:
         parsed = _places(here, ruling, citations)
         if not citations and ruling.decisive and ruling.decisive.finding.disagrees:
             raise Refused(
@@ -49,8 +49,10 @@ async def confirm(workspace: Workspace, memory_id: str, citations: Citations) ->
             replaces=tuple(dict.fromkeys(replaces)),
         )
 
-    ref = await _revise(workspace, memory_id, command)
-    return with_delivery(workspace, Revised("confirmed", ref.memory_id, next(iter(warnings), None)))
+    ref = await _revise(workspace, memory, command)
+    return _with_delivery(
+        workspace, Revised("confirmed", ref.memory_id, next(iter(warnings), None))
+    )
 
 
 def _new_doubt(here: Inspection, ruling: Ruling, captured: Captured) -> Iterator[str]:
@@ -64,15 +66,15 @@ def _new_doubt(here: Inspection, ruling: Ruling, captured: Captured) -> Iterator
 
 async def correct(
     workspace: Workspace,
-    memory_id: str,
+    memory: MemoryState,
     fact: str,
     citations: Citations,
     *,
-    reason: str | None,
-    subject: str | None,
+    reason: str | None = None,
+    subject: str | None = None,
 ) -> Revised:
-    ref = await add_revision(workspace, memory_id, fact, citations, reason=reason, subject=subject)
-    return with_delivery(workspace, await compare(workspace, ref))
+    ref = await add_revision(workspace, memory, fact, citations, reason=reason, subject=subject)
+    return _with_delivery(workspace, await compare(workspace, ref))
 
 
 async def compare(workspace: Workspace, ref: RevisionRef) -> Revised:
@@ -90,11 +92,11 @@ async def compare(workspace: Workspace, ref: RevisionRef) -> Revised:
 
 async def add_revision(
     workspace: Workspace,
-    memory_id: str,
+    memory: MemoryState,
     fact: str,
     citations: Citations,
     *,
-    reason: str | None,
+    reason: str | None = None,
     subject: str | None = None,
     replacing: str | None = None,
 ) -> RevisionRef:
@@ -112,19 +114,19 @@ async def add_revision(
             origin=old.origin,
         )
 
-    return await rewrite(workspace, memory_id, reworded, replacing=replacing)
+    return await rewrite(workspace, memory, reworded, replacing=replacing)
 
 
 async def rewrite(
     workspace: Workspace,
-    memory_id: str,
+    memory: MemoryState,
     draft_for: Callable[[Revision], Draft],
     *,
     replacing: str | None = None,
 ) -> RevisionRef:
     """Add a revision of which any part may be new. A draft with no citations keeps the places."""
 
-    def command(here: Inspection, memory: MemoryState, ruling: Ruling) -> Command:
+    def command(here: Inspection, ruling: Ruling) -> Command:
         draft = draft_for(ruling.revision)
         statement = statement_of(draft, workspace.now())
         parsed = with_notes(_places(here, ruling, draft.citations), notes_of(draft))
@@ -136,7 +138,7 @@ async def rewrite(
             still_held=_still_held(ruling),
         )
 
-    return await _revise(workspace, memory_id, command, replacing)
+    return await _revise(workspace, memory, command, replacing)
 
 
 def _still_held(ruling: Ruling) -> bool:
@@ -148,15 +150,15 @@ def _still_held(ruling: Ruling) -> bool:
     return not was_on_default or any(each.evidence.default_commit for each in holding)
 
 
-async def pin(workspace: Workspace, memory_id: str, *, pinned: bool) -> Revised:
-    memory = await _apply(workspace, memory_id, commands.Pin(pinned=pinned))
-    return with_delivery(workspace, Revised("pinned" if pinned else "unpinned", memory.id))
+async def pin(workspace: Workspace, memory: MemoryState, *, pinned: bool) -> Revised:
+    await _apply(workspace, memory, commands.Pin(pinned=pinned))
+    return _with_delivery(workspace, Revised("pinned" if pinned else "unpinned", memory.id))
 
 
-async def forget(workspace: Workspace, memory_id: str, reason: str) -> Revised:
+async def forget(workspace: Workspace, memory: MemoryState, reason: str) -> Revised:
     command = commands.Forget(reason=checked_text("reason", reason, limits.MAX_REASON_CHARS))
-    memory = await _apply(workspace, memory_id, command)
-    return with_delivery(workspace, Revised("forgotten", memory.id))
+    await _apply(workspace, memory, command)
+    return _with_delivery(workspace, Revised("forgotten", memory.id))
 
 
 async def forget_all(workspace: Workspace, reason: str) -> list[str]:
@@ -169,26 +171,24 @@ async def forget_all(workspace: Workspace, reason: str) -> list[str]:
     return [memory.id for memory in memories]
 
 
-async def _apply(workspace: Workspace, memory_id: str, command: Command) -> MemoryState:
-    memory = (await workspace.find(memory_id)).memory
+async def _apply(workspace: Workspace, memory: MemoryState, command: Command) -> None:
     events = decide(command, memory, workspace.stamp(workspace.history()))
     await workspace.publish([encode(event) for event in events])
-    return memory
 
 
-def with_delivery(workspace: Workspace, revised: Revised) -> Revised:
+def _with_delivery(workspace: Workspace, revised: Revised) -> Revised:
     """Nothing overtakes a queued write, so this one waits if any does."""
     return replace(revised, queued=bool(workspace.seat.outbox.asked_for()))
 
 
 async def _revise(
     workspace: Workspace,
-    memory_id: str,
-    command_for: Callable[[Inspection, MemoryState, Ruling], Command],
+    memory: MemoryState,
+    command_for: Callable[[Inspection, Ruling], Command],
     revision_id: str | None = None,
 ) -> RevisionRef:
     """Act on the named revision, else on the one that this checkout is served or is to review."""
-    here, memory = Inspection(workspace), (await workspace.find(memory_id)).memory
+    here = Inspection(workspace)
     if memory.forgotten:
         raise MemoryIsForgotten(memory.id)
     if all(each.retired for each in memory.revisions):
@@ -199,9 +199,7 @@ async def _revise(
     # Vouching for a memory that has expired brings it back.
     revisions = live_revisions(memory, workspace.now()) or [memory.revisions[-1]]
     revisions = [each for each in revisions if each.id == revision_id] or revisions
-    command = await asyncio.to_thread(
-        lambda: command_for(here, memory, here.verifier.judge(revisions))
-    )
+    command = await asyncio.to_thread(lambda: command_for(here, here.verifier.judge(revisions)))
     stamp = workspace.stamp(here.history)
     await workspace.publish([encode(event) for event in decide(command, memory, stamp)])
     return RevisionRef(memory.id, stamp.id)

@@ -10,11 +10,13 @@ from itertools import groupby
 from msgspec.structs import replace
 
 from lorebus.domain.scope import Scope
+from lorebus.domain.state import MemoryState
 from lorebus.draft import Draft, checked_choice
 from lorebus.errors import Refused
 from lorebus.evidence.checkout import NotARepository
 from lorebus.flows import erasing, reading, recalling, remembering, revising
-from lorebus.flows.recalling import DEFAULT_LIMIT, Request, tokens_of
+from lorebus.flows.blending import blended
+from lorebus.flows.recalling import Request
 from lorebus.flows.workspace import UnknownMemory, Workspace
 from lorebus.limits import MAX_QUERY_CHARS
 from lorebus.results import Memory, Recalled, Revised, Stored
@@ -25,22 +27,21 @@ def of_scope(workspace: Workspace, scope: Scope) -> Workspace:
     return workspace.personal() if scope == "user" else workspace
 
 
-async def holder(workspace: Workspace, memory_id: str) -> Workspace:
-    """The log that has this memory."""
+async def find(workspace: Workspace, memory_id: str) -> tuple[Workspace, MemoryState]:
+    """A lasting memory, and the log that has it."""
     try:
-        await workspace.find(memory_id)
+        return workspace, (await workspace.find(memory_id)).memory
     except (UnknownMemory, NotARepository):
         if workspace.has_personal():
             with suppress(UnknownMemory):
-                await workspace.personal().find(memory_id)
-                return workspace.personal()
+                personal = workspace.personal()
+                return personal, (await personal.find(memory_id)).memory
         if _note(workspace, memory_id):
             raise Refused(
                 "That is a note of this session, which has no history or revisions.\n"
                 "Forget it, or make it last with `lorebus promote`."
             ) from None
         raise
-    return workspace
 
 
 async def remember(workspace: Workspace, draft: Draft) -> Stored:
@@ -68,14 +69,16 @@ async def remember_each(
 async def get(workspace: Workspace, memory_id: str) -> Memory:
     if note := _note(workspace, memory_id):
         return note
-    return await recalling.get(await holder(workspace, memory_id), memory_id)
+    log, memory = await find(workspace, memory_id)
+    return await recalling.get(log, memory.id)
 
 
 async def forget(workspace: Workspace, memory_id: str, reason: str) -> Revised:
     if note := _note(workspace, memory_id):
         workspace.working.forget_notes([note.id])
         return Revised("forgotten", note.id)
-    return await revising.forget(await holder(workspace, memory_id), memory_id, reason)
+    log, memory = await find(workspace, memory_id)
+    return await revising.forget(log, memory, reason)
 
 
 async def erase(workspace: Workspace, memory_id: str) -> Revised:
@@ -83,12 +86,13 @@ async def erase(workspace: Workspace, memory_id: str) -> Revised:
         workspace.working.forget_notes([note.id])
         return Revised("erased", note.id)
     try:
-        return await erasing.erase(await holder(workspace, memory_id), memory_id)
+        log, memory = await find(workspace, memory_id)
     except UnknownMemory:
-        for log in _logs(workspace, None):
-            if before := await erasing.erased_before(log, memory_id):
+        for each in _logs(workspace, None):
+            if before := await erasing.erased_before(each, memory_id):
                 return before
         raise
+    return await erasing.erase(log, memory)
 
 
 async def clear(workspace: Workspace, scope: Scope, reason: str) -> list[str]:
@@ -133,7 +137,7 @@ async def recall(
     notes = workspace.working.matching(request.query, request.paths) if wants_notes else []
     admits = request.selection.admits
     notes = [n for n in notes if admits(n.kind, n.tags, n.happened_at or n.created_at)]
-    recalled = answers[0] if len(answers) == 1 and not notes else _merged(answers, notes, request)
+    recalled = blended(answers, notes, request)
     await _count_verdicts(workspace, recalled.memories + recalled.needs_review)
     if explain:
         return recalled
@@ -149,42 +153,6 @@ async def check(workspace: Workspace) -> list[Memory]:
 async def _count_verdicts(workspace: Workspace, memories: list[Memory]) -> None:
     if verdicts := Counter(str(each.verdict) for each in memories if each.scope == "repo"):
         await workspace.view.ask(Relay(workspace.repo, (), dict(verdicts)))
-
-
-def _merged(answers: list[Recalled], notes: list[Memory], request: Request) -> Recalled:
-    """Preferences head a briefing, beyond its limit. Elsewhere they rank like any memory."""
-    groups = [group for answer in answers for group in _served_together(answer.memories)]
-    limit, tokens = request.limit or DEFAULT_LIMIT, request.tokens
-    if request.is_briefing:
-        groups.sort(key=lambda group: group[0].scope != "user")
-        limit *= len(answers)
-    else:
-        groups.sort(key=lambda group: -(e.score if (e := group[0].explanation) else 0))
-    # The session's own notes lead, but leave room for what was checked.
-    leading = (limit + 1) // 2
-    groups = [*([n] for n in notes[:leading]), *groups, *([n] for n in notes[leading:])]
-    served: list[Memory] = []
-    for group in groups:
-        cost = sum(map(tokens_of, group))
-        if cost <= tokens and (not served or len(served) + len(group) <= limit):
-            served, tokens = served + group, tokens - cost
-    return Recalled(
-        memories=served,
-        needs_review=[memory for answer in answers for memory in answer.needs_review],
-        left_out=sum(map(len, groups)) - len(served) + sum(each.left_out for each in answers),
-        unexamined=sum(each.unexamined for each in answers),
-        notice=next(filter(None, (each.notice for each in answers)), None),
-        team=answers[0].team if answers else None,
-    )
-
-
-def _served_together(memories: list[Memory]) -> list[list[Memory]]:
-    """One with no explanation did not match: it is the other side of a conflict."""
-    groups: list[list[Memory]] = []
-    for memory in memories:
-        groups += [[]] if memory.explanation or not groups else []
-        groups[-1].append(memory)
-    return groups
 
 
 def _logs(workspace: Workspace, scope: Scope | None) -> list[Workspace]:

@@ -40,14 +40,12 @@ async def settle(
     if dry_run:
         return None
     if opinion.action == "retire":
-        await revising.forget(workspace, memory_id, opinion.why)
+        await revising.forget(workspace, case.memory, opinion.why)
         return None
     if opinion.action == "confirm":
-        await revising.confirm(workspace, memory_id, citations)
+        await revising.confirm(workspace, case.memory, citations)
     else:
-        await revising.correct(
-            workspace, memory_id, opinion.fact, citations, reason=None, subject=None
-        )
+        await revising.correct(workspace, case.memory, opinion.fact, citations)
     return await _look_again(workspace, memory_id, Inspection(workspace))
 
 

@@ -8,10 +8,28 @@ from lorebus.bus.address import BusAddress
 from lorebus.bus.codec import LogEntry, Mark, Message, log_entry
 from lorebus.bus.follow import LogReplaced, follow
 from lorebus.bus.link import Link
-from lorebus.errors import Unavailable
+from lorebus.errors import Refused, Unavailable
+from lorebus.flows import reading
+from lorebus.flows.workspace import Workspace
 from lorebus.home import Home
 
 RECONNECT_SECONDS = 0.25
+
+
+async def watch_after(workspace: Workspace, after: int | None) -> AsyncGenerator[LogEntry]:
+    """With no position, from the log's end."""
+    end = await reading.position(workspace)
+    start = end if after is None else max(after, 0)
+    if start > end and not await reading.notice(workspace):  # Offline, the view may just be behind.
+        raise Refused(
+            f"The log ends at position {end}, before {start}. It may have been replaced.\n"
+            "Watch after position 0 to read it from its start."
+        )
+    membership = workspace.seat.membership()
+    address = membership.address if membership else await workspace.local_address()
+    async with aclosing(watch(workspace.home, address, workspace.repo, start)) as entries:
+        async for entry in entries:
+            yield entry
 
 
 async def watch(home: Home, address: BusAddress, repo: str, after: int) -> AsyncGenerator[LogEntry]:

@@ -20,7 +20,6 @@ def suggested_bus(root: Path) -> str | None:
     with suppress(OSError):
         if path.is_file() and path.resolve().is_relative_to(root.resolve()):
             with path.open("rb") as file:
-                data = file.read(MAX_READ_BYTES)
-            text = as_text(data)
+                text = as_text(file.read(MAX_READ_BYTES))
             return found[1] if (found := _ADDRESS.search(text)) and found[1].isascii() else None
     return None

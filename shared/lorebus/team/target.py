@@ -130,8 +130,7 @@ def _file_text(path: Path, what: str) -> str:
             data = file.read(MAX_FILE_BYTES)
     except OSError as error:
         raise Refused(f"Cannot read the {what}: {error.strerror}.\nCheck its path.") from error
-    text = as_text(data)
-    return text.replace("\r\n", "\n")
+    return as_text(data).replace("\r\n", "\n")
 
 
 def _checked_ca(pem: str) -> bytes:

@@ -17,6 +17,7 @@ from lorebus.view.locks import node_of, server_of, take_lock, wait_until
 START_SECONDS = 600.0
 # How long a node that runs, but does not listen, gets to finish starting or stopping.
 SETTLE_SECONDS = 30.0
+PROBE_SECONDS = 1.0
 
 # The node reports on its start through a pipe, a line at a time.
 NOTICE, FAILURE, READY = "i", "!", "+"
@@ -73,7 +74,7 @@ def _one_at_a_time(home: Home) -> Iterator[None]:
 
 def _listens(home: Home) -> bool:
     with socket.socket(socket.AF_UNIX) as probe:
-        probe.settimeout(1)
+        probe.settimeout(PROBE_SECONDS)
         return probe.connect_ex(os.fspath(home.socket)) == 0
 
 

@@ -18,6 +18,7 @@ from lorebus.home import Home
 POLL_SECONDS = 0.01
 STOP_SECONDS = 10.0
 PID_SECONDS = 5.0
+CLAIM_SECONDS = 0.2
 
 
 def wait_until(condition: Callable[[], object], seconds: float) -> bool:
@@ -59,7 +60,7 @@ class Resident:
 
     def claim(self) -> int | None:
         """Take the place, unless it is taken. A look by another process holds it for a moment."""
-        descriptor = take_lock(self.lock_path, 20 * POLL_SECONDS)
+        descriptor = take_lock(self.lock_path, CLAIM_SECONDS)
         if descriptor is not None:
             self.pid_path.unlink(missing_ok=True)
         return descriptor
