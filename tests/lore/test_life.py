@@ -169,6 +169,29 @@ def test_a_pinned_memory_never_expires(repo):
     assert repo.statuses(as_of=in_days(29)) == ["expired"]
 
 
+def test_confirming_or_unpinning_renews_the_kept_side_when_a_newer_one_lost(repo):
+    past = repo.open(clock=lambda: in_days(-29))
+    expired, pinned = past.remember("Alpha.").id, past.remember("Beta.", pin=True).id
+    for memory_id in (expired, pinned):
+        for fact in ("Kept", "Lost"):
+            correction = {
+                "memory_id": memory_id,
+                "replaces": memory_id,
+                "at": in_days(-29).isoformat(),
+            }
+            plain_nats.publish(
+                repo,
+                plain_nats.event(
+                    repo, type="memory-corrected", fact=f"{fact} {memory_id}.", **correction
+                ),
+            )
+    for conflict in past.conflicts():
+        past.resolve(conflict.id, keep="1")
+
+    repo.lore.confirm(expired), repo.lore.pin(pinned, pinned=False)
+    assert [each.fact for each in repo.lore.list()] == [f"Kept {expired}.", f"Kept {pinned}."]
+
+
 def test_forgetting_hides_a_memory_and_keeps_its_history(repo):
     memory_id = repo.lore.remember(FACT, citations=CITE).id
     created_at = repo.lore.history(memory_id)[0].recorded_at

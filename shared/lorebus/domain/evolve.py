@@ -19,6 +19,7 @@ from lorebus.domain.events import (
     Stating,
 )
 from lorebus.domain.evidence_sets import evidence_of, with_evidence
+from lorebus.domain.expiry import shown_revision
 from lorebus.domain.scope import USER_LOG
 from lorebus.domain.state import MemoryState, Revision
 
@@ -122,7 +123,7 @@ def _corrected(memory: MemoryState, event: MemoryCorrected, receipt: Receipt) ->
 def _pinned(memory: MemoryState, event: MemoryPinned, receipt: Receipt) -> MemoryState:
     if memory.pinned and not event.pinned:
         # Otherwise an old memory would vanish in the moment that it is unpinned.
-        current = memory.revision(memory.default_revision) or memory.revisions[-1]
+        current = shown_revision(memory, receipt.time_of(event))
         memory = memory.with_revision(_renewed(current, event, receipt))
     return replace(memory, pinned=event.pinned)
 

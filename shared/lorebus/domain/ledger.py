@@ -39,7 +39,7 @@ from lorebus.domain.retractions import Retractions, Tombstone
 from lorebus.domain.shelves import EventIds
 from lorebus.domain.state import Conflict, MemoryState, Revision, RevisionRef, Side
 
-FOLD_VERSION = 3
+FOLD_VERSION = 4
 
 Outcome = Literal["applied", "repeat", "undone", "erased"]
 

@@ -191,13 +191,13 @@ async def _revise(
     here = Inspection(workspace)
     if memory.forgotten:
         raise MemoryIsForgotten(memory.id)
-    if all(each.retired for each in memory.revisions):
+    if not (standing := [each for each in memory.revisions if not each.retired]):
         raise Refused(
             f"Memory {memory.id} was retired when a conflict was resolved.\n"
             "To bring the fact back, store it anew with `lorebus remember`."
         )
     # Vouching for a memory that has expired brings it back.
-    revisions = live_revisions(memory, workspace.now()) or [memory.revisions[-1]]
+    revisions = live_revisions(memory, workspace.now()) or standing[-1:]
     revisions = [each for each in revisions if each.id == revision_id] or revisions
     command = await asyncio.to_thread(lambda: command_for(here, here.verifier.judge(revisions)))
     stamp = workspace.stamp(here.history)
