@@ -177,6 +177,7 @@ def test_confirming_or_unpinning_renews_the_kept_side_when_a_newer_one_lost(repo
             correction = {
                 "memory_id": memory_id,
                 "replaces": memory_id,
+                "compared": True,
                 "at": in_days(-29).isoformat(),
             }
             plain_nats.publish(
