@@ -26,9 +26,8 @@ def traded_tokens(pair: Pair) -> bool:
     """Two tokens changed places, and they are not just items of one list."""
     one, other = pair.one.tokens, pair.other.tokens
     changed = _changed(one, other)
-    if len(changed) != SWAPPED_TOKENS or [one[at].text for at in changed] != [
-        other[at].text for at in changed[::-1]
-    ]:
+    old, new = ([side[at].text for at in changed] for side in (one, other))
+    if len(changed) != SWAPPED_TOKENS or old != new[::-1]:
         return False
     between = [token.text for token in one[changed[0] : changed[-1]]]
     return not all(text in _LIST_GLUE for text in between[1::2])

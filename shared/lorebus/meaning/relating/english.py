@@ -164,12 +164,6 @@ VERBS = (
     | _keys("make pass wrap remove create send take follow install deploy commit retry format")
 )
 
-_ONES = "zero one two three four five six seven eight nine ten eleven twelve"
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-NUMBER_WORDS = {word: str(number) for number, word in enumerate(_ONES.split())} | {
-    word: str(10 * tens) for tens, word in enumerate(_TENS.split(), 2)
-}
-ZEROS = {"hundred": "00", "thousand": "000"}
 MILLISECONDS = {
     unit: int(length)
     for unit, length in _groups(

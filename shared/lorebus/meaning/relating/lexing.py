@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from lorebus.meaning.relating import english
+from lorebus.meaning.spelled import NUMBER_WORDS, SCALES, SPELLED, value_of
 from lorebus.patterns import pattern
 
 CACHED_CHUNKS = 4096
@@ -35,9 +36,14 @@ def lex(fact: str) -> list[Token]:
         if index % 2:
             tokens.append(_quoted(piece[1:-1]))
         else:
-            for chunk in english.without_idioms(piece).split():
+            for chunk in english.without_idioms(SPELLED.sub(_in_digits, piece)).split():
                 tokens += _tokens_of(chunk)
     return _with_durations(_with_multiples(tokens))
+
+
+def _in_digits(spelled: re.Match[str]) -> str:
+    """One word alone may be part of a name, as in `one.py`, so that waits for its chunk."""
+    return spelled[0] if spelled[0].isalpha() else str(value_of(spelled[0]))
 
 
 def _quoted(text: str) -> Token:
@@ -81,16 +87,20 @@ def _core(text: str) -> list[Token]:
 
 def _word(text: str) -> Token:
     lower = text.lower()
-    if lower in english.NUMBER_WORDS:
-        return Token(english.NUMBER_WORDS[lower], "number")
+    if lower in NUMBER_WORDS:
+        return Token(str(NUMBER_WORDS[lower]), "number")
     return Token(lower, "word", text != lower)
+
+
+def _times(number: Token, factor: int) -> Token:
+    return Token(f"{(Decimal(number.text) * factor).normalize():f}", "number")
 
 
 def _with_multiples(tokens: list[Token]) -> list[Token]:
     joined: list[Token] = []
     for token in tokens:
-        if token.text in english.ZEROS and joined and joined[-1].text.isdecimal():
-            joined[-1] = Token(joined[-1].text + english.ZEROS[token.text], "number")
+        if token.text in SCALES and joined and joined[-1].kind == "number":
+            joined[-1] = _times(joined[-1], SCALES[token.text])
         else:
             joined.append(token)
     return joined
@@ -100,7 +110,6 @@ def _with_durations(tokens: list[Token]) -> list[Token]:
     """One unit for all durations, so that 60 s is a minute and 30 s is not 30 ms."""
     for index, (amount, unit) in enumerate(pairwise(tokens)):
         if amount.kind == "number" and unit.text in english.MILLISECONDS:
-            length = Decimal(amount.text) * english.MILLISECONDS[unit.text]
-            tokens[index] = Token(str(length.normalize()), "number")
+            tokens[index] = _times(amount, english.MILLISECONDS[unit.text])
             tokens[index + 1] = Token("ms", "word")
     return tokens

@@ -21,7 +21,6 @@ class Word(NamedTuple):
     link: str  # the preposition that was last seen in its clause
     condition: str  # "if", "unless" or nothing
     passive: bool
-    complement: bool  # it follows "is", and is no participle
     attached: bool  # nothing stands between it and the word before
     clause: int
     statement: int
@@ -71,9 +70,9 @@ class _Reader:
         plain = token.kind == "word" and token.text not in english.BOOLEANS
         key = english.key_of(token.text) if plain else token.text
         participle = plain and (english.is_participle(token.text) or token.text == "set")
-        voice = self._after_copula and participle, self._after_copula and not participle
+        passive = self._after_copula and participle
         negated = self._negated and key != english.key_of("already")
-        state = negated, self._link, self._condition, *voice, attached
+        state = negated, self._link, self._condition, passive, attached
         self.words.append(Word(key, not plain, *state, self._clause, self._statement))
         self._negated &= not negated
         self._after_copula &= token.text in english.NEXT_TO_VERB or token.text.endswith("ly")

@@ -16,7 +16,7 @@ from lorebus.meaning.relating.lexing import Token
 _AFTER_NOUN_PHRASE = english.ARTICLES | english.AUXILIARIES | {"but", *english.STATEMENT_OPENERS}
 
 
-class Parser:
+class _Parser:
     def __init__(self, tokens: list[Token]) -> None:
         self.clauses = [Clause()]
         self._statement = self._conjunct = self._phrase = self._count = 0
@@ -134,7 +134,7 @@ class Parser:
 def parse(tokens: list[Token]) -> list[Term]:
     """The terms in the order of the active voice."""
     terms: list[Term] = []
-    for clause in Parser(tokens).clauses:
+    for clause in _Parser(tokens).clauses:
         assign_roles(clause)
         terms += in_active_voice(clause)
     return terms
