@@ -56,6 +56,15 @@ def test_a_models_word_does_not_outweigh_a_value_in_the_code(repo, model, monkey
     assert (outcomes(repo.lore), len(model.requests)) == (["rejected"], 1)
 
 
+def test_a_line_that_was_cut_short_gives_the_model_no_say_against_it(repo, model):
+    regions = ", ".join(f"zone{number}" for number in range(40))
+    repo.commit({"deploy.yml": f"regions: [{regions}, tokyo]\n"})
+    repo.lore.remember("The deploy regions include tokyo.", citations="deploy.yml:1")
+    model.answer(able(RETIRE))
+    assert (outcomes(repo.lore), repo.verdicts()) == (["left"], ["valid"])
+    assert json.loads(model.questions[0])["places"][0]["partial"]
+
+
 def test_a_correction_must_be_about_the_same_thing(repo, model):
     repo.lore.remember(FACT, citations=CITE)
     change(repo)

@@ -166,13 +166,15 @@ def test_init_learns_from_the_history(repo):
     assert report["learnt"] == repo.facts() != []
 
 
-def test_a_review_follows_a_learnt_rule_to_edited_and_copied_lines(repo):
+@pytest.mark.parametrize("folder", ["ci", "app/[id]"])
+def test_a_review_follows_a_learnt_rule_to_edited_and_copied_lines(repo, folder):
+    a, b, c = (f"{folder}/{name}.yml" for name in "abc")
     step = "steps:\n  - uses: acme/build@{}\n"
-    bump(repo, {"ci/a.yml": step, "ci/b.yml": step}, ["v1", "v2", "v3", "v4"])
+    bump(repo, {a: step, b: step}, ["v1", "v2", "v3", "v4"])
     repo.lore.learn_from_history()
-    pinned = dict.fromkeys(("ci/a.yml", "ci/b.yml", "ci/c.yml"), step)
+    pinned = dict.fromkeys((a, b, c), step)
     repo.commit(filled(pinned, f"{'1fa9' * 10} # v4"))
-    del pinned["ci/c.yml"]
+    del pinned[c]
     repo.write(filled(pinned, f"{'2fa9' * 10} # v5"))
     errors = [each for each in repo.lore.review().findings if each.level == "error"]
-    assert [(each.path, each.line) for each in errors] == [("ci/c.yml", 2)]
+    assert [(each.path, each.line) for each in errors] == [(c, 2)]

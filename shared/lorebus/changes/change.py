@@ -16,6 +16,7 @@ from lorebus.evidence.history import History
 
 MAX_PATCH_BYTES = 64 * 2**20
 MAX_ECHOED_CHARS = 100
+MAX_COMPLAINT_CHARS = 200
 
 _PATCH_HEADER = re.compile(rb"^(?:diff --git |@@ -)", re.MULTILINE)
 
@@ -120,14 +121,14 @@ def _ends_of(span: str, base: str | None, history: History) -> tuple[str, str]:
         raise Refused("A range has its own base.\nGive the range or --base.")
     head = _commit((end or "HEAD") if dots else span, history)
     if not dots and base is None:
-        is_root = (
-            "\nparent "
-            not in str(ask_git(history.checkout.root, "cat-file", "commit", head)).partition(
-                "\n\n"
-            )[0]
-        )
-        return _empty_tree(history.checkout.root) if is_root else _commit(f"{span}^", history), head
+        root = history.checkout.root
+        return _commit(f"{span}^", history) if _has_parent(root, head) else _empty_tree(root), head
     return _merge_base(base or start or "HEAD", head, history), head
+
+
+def _has_parent(root: Path, commit: str) -> bool:
+    """By its own header, since a shallow clone hides its oldest commit's parents."""
+    return "\nparent " in str(ask_git(root, "cat-file", "commit", commit)).partition("\n\n")[0]
 
 
 def _commit(ref: str, history: History) -> str:
@@ -209,4 +210,4 @@ def _paths(listed: bytes) -> list[str]:
 
 def _complaint(stderr: bytes) -> str:
     first = stderr.decode(errors="replace").strip().partition("\n")[0]
-    return first.removeprefix("error: ").removeprefix("fatal: ")[:200] + "."
+    return first.removeprefix("error: ").removeprefix("fatal: ")[:MAX_COMPLAINT_CHARS] + "."

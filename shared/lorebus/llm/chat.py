@@ -142,9 +142,8 @@ class Chat:
 
     def _quoted(self, said: object) -> str:
         text = mask_secrets(self._without_key(str(said)))
-        return " ".join(text.encode(errors="replace").decode().split())[:MAX_QUOTED_CHARS].rstrip(
-            "."
-        )
+        line = " ".join(text.encode(errors="replace").decode().split())
+        return line[:MAX_QUOTED_CHARS].rstrip(".")
 
     def _without_key(self, text: str) -> str:
         key = self._endpoint.key

@@ -1,6 +1,7 @@
 """Where the language model is. Only the user's own settings name it, and it has no default."""
 
 import ipaddress
+from contextlib import suppress
 from urllib.parse import parse_qsl, urlsplit
 
 from lorebus.errors import Unavailable
@@ -35,13 +36,11 @@ class Endpoint:
 
 
 def _checked_url(url: str) -> str:
-    try:
+    with suppress(ValueError):
         address = urlsplit(url)
         is_whole = address.scheme in ("http", "https") and address.hostname and address.port != 0
         if is_whole and url.isprintable() and " " not in url and "@" not in address.netloc:
             return url
-    except ValueError:
-        pass
     raise Unavailable(
         "The language model's address is not an http or https URL without a login.\n"
         "Set LOREBUS_LLM_URL, or llm_url, to one such as http://localhost:8080/v1."
@@ -58,11 +57,9 @@ def _checked_key(key: str) -> str:
 
 
 def _checked_seconds(given: float | str) -> float:
-    try:
+    with suppress(ValueError):
         if 0 < float(given) <= MAX_TIMEOUT_SECONDS:
             return float(given)
-    except ValueError:
-        pass
     raise Unavailable(
         f"The language model's time-out is not a number of seconds up to {MAX_TIMEOUT_SECONDS:,}.\n"
         "Set LOREBUS_LLM_TIMEOUT, or llm_timeout, to one such as 300."

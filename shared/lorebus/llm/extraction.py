@@ -92,11 +92,8 @@ EXTRACT = Task(
 
 def question(turns: Sequence[Turn]) -> str:
     """As JSON, no text can pass for another turn."""
-    return (
-        msgspec.json.Encoder()
-        .encode_lines({"from": t.role, "text": t.text} for t in turns)
-        .decode()
-    )
+    rows = ({"from": turn.role, "text": turn.text} for turn in turns)
+    return msgspec.json.Encoder().encode_lines(rows).decode()
 
 
 def draft_of(proposal: Proposal, turns: Sequence[Turn], places: Sequence[str]) -> Draft:

@@ -1,6 +1,6 @@
 """What the model is asked of a memory and its code."""
 
-from typing import Literal
+from typing import Literal, get_args
 
 import msgspec
 
@@ -32,10 +32,12 @@ Answer with one JSON object and nothing else:
 {"why": "...", "action": "...", "fact": "..."}
 "why" is one sentence. "fact" is empty unless you rewrite it."""
 
+_Said = Literal["confirm", "rewrite", "retire", "unsure"]
+
 
 class Opinion(msgspec.Struct, frozen=True):
     # Told that it may "correct", a model may answer so to mean that the fact is correct.
-    said: Literal["confirm", "rewrite", "retire", "unsure"] = msgspec.field(name="action")
+    said: _Said = msgspec.field(name="action")
     why: str = ""
     fact: str = ""
 
@@ -49,7 +51,7 @@ class Opinion(msgspec.Struct, frozen=True):
 
 
 _TEXT = {"type": "string"}
-_ACTION = _TEXT | {"enum": ["confirm", "rewrite", "retire", "unsure"]}
+_ACTION = _TEXT | {"enum": list(get_args(_Said))}
 JUDGE = Task(
     "opinion", _INSTRUCTIONS, object_schema(why=_TEXT, action=_ACTION, fact=_TEXT), Opinion
 )
@@ -126,5 +128,6 @@ def _shown(citation: Citation, located: Located, tree: Tree) -> Shown:
     before = Span(max(0, span.first - CONTEXT_LINES), span.first - 1)
     after = Span(span.last + 1, min(span.last + CONTEXT_LINES, len(source.lines) - 1))
     texts = [shown(source, each) if each.rows else "" for each in (before, span, after)]
-    is_cut = texts[1].rpartition("\n")[2].startswith("… and ")
+    # Lines may have been left out, cut short, or hidden for a secret.
+    is_cut = texts[1].split() != " ".join(source.lines[span.first : span.last + 1]).split()
     return Shown(path, located.status, was, texts[0], texts[1], texts[2], partial=is_cut)

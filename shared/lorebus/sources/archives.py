@@ -12,7 +12,7 @@ MAX_UNPACKED_BYTES = 64 * 2**20
 
 # The second repeats the first, and does not say which memories were deleted.
 _MEMBERS = ("memories.json", "memories.jsonl.gz", "memories.jsonl")
-_DAMAGE = (zipfile.BadZipFile, zlib.error, OSError, EOFError, ValueError)
+_DAMAGE = (zipfile.BadZipFile, zlib.error, OSError, EOFError, ValueError, RuntimeError)
 
 
 def unpacked(data: bytes) -> bytes:
@@ -21,7 +21,7 @@ def unpacked(data: bytes) -> bytes:
         if data.startswith((b"PK\x03\x04", b"PK\x05\x06")):
             data = _member_of(data)
         return _within_limit(gzip.open(io.BytesIO(data))) if data[:2] == b"\x1f\x8b" else data
-    except (*_DAMAGE, RuntimeError) as error:
+    except _DAMAGE as error:
         raise Refused("The archive is damaged or encrypted. Export it again.") from error
 
 

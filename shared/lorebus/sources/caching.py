@@ -1,6 +1,6 @@
-"""Small files in the home's cache. Losing one costs only time."""
+"""Small files in the home's cache. Losing one costs only time, so none is synced."""
 
-import tempfile
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
@@ -20,6 +20,10 @@ def keep(path: Path, value: object) -> None:
     with suppress(OSError, UnicodeError):
         data = msgspec.json.encode(value)
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as partial:
-            partial.write(data)
-        Path(partial.name).replace(path)
+        partial = path.with_name(f"{path.name}.{os.urandom(4).hex()}.partial")
+        try:
+            partial.touch(0o600)
+            partial.write_bytes(data)
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)

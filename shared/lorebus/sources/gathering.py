@@ -1,7 +1,6 @@
 """Read the files and folders that an import names."""
 
 import os
-from collections.abc import Iterator
 from pathlib import Path
 
 from lorebus.errors import Refused
@@ -122,7 +121,7 @@ class Gathering:
         self.items.append(Item(name, line, Skip(why)))
 
 
-def _files_under(folder: Path) -> Iterator[Path]:
+def _files_under(folder: Path) -> list[Path]:
     """Links to folders too, which are reported and not entered."""
     found: list[Path] = []
     for parent, folders, files in os.walk(folder):
@@ -131,4 +130,4 @@ def _files_under(folder: Path) -> Iterator[Path]:
         found += [Path(parent, each) for each in (*files, *links) if not each.startswith(".")]
         if len(found) > MAX_FOLDER_FILES:
             raise Refused(f"{folder} has over {MAX_FOLDER_FILES:,} files.\nName the store itself.")
-    return iter(sorted(found))
+    return sorted(found)

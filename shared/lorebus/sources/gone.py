@@ -67,20 +67,18 @@ class Gone:
         return any(not self._was_there(p) and f"/{p}/" not in self._present for p in others)
 
     def _points_in(self, name: Name, sentence: str, paths: list[str]) -> bool:
-        if name.is_in_code or any(
-            p.search(name.path) for p in (_LIKELY_PLACEHOLDER, _PLAIN_PLACEHOLDER)
-        ):
+        is_made_up = _LIKELY_PLACEHOLDER.search(name.path) or _PLAIN_PLACEHOLDER.search(name.path)
+        if name.is_in_code or is_made_up:
             return False
         if _MAY_BE_MADE_UP.search(sentence.replace(name.path, "")) and not name.start:
             return False
-        has_folder = any(self._tree.exists(path.partition("/")[0]) for path in paths[-1:])
+        has_folder = self._tree.exists(paths[-1].partition("/")[0])
         return has_folder and bool(_FILE_IN_FOLDER.search(name.path))
 
     def _is_excused(self, path: str) -> bool:
         asked = ("check-ignore", "--no-index", "--", f"./{path}", f"./{path}/")
-        return run_git(self._tree.root, *asked).returncode != 1 or bool(
-            self._tree.out_of_sight(path)
-        )
+        may_be_ignored = run_git(self._tree.root, *asked).returncode != 1
+        return may_be_ignored or bool(self._tree.out_of_sight(path))
 
     @cached_property
     def _present(self) -> str:

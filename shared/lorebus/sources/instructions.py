@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import cached_property
 from itertools import islice
 from typing import Any
 
@@ -53,10 +54,12 @@ class Document(msgspec.Struct, frozen=True, kw_only=True, dict=True):
         return revision.paths if self.globs is None else self.globs
 
     def saying(self, revision: Revision) -> Rule | None:
-        if "by_words" not in vars(self):
-            vars(self)["by_words"] = {folded(each.fact): each for each in reversed(self.rules)}
-        rule: Rule | None = vars(self)["by_words"].get(folded(revision.fact))
+        rule = self._by_words.get(folded(revision.fact))
         return rule if set(self.globs_for(revision)) == set(revision.paths) else None
+
+    @cached_property
+    def _by_words(self) -> dict[str, Rule]:
+        return {folded(each.fact): each for each in reversed(self.rules)}
 
 
 def folded(fact: str) -> str:

@@ -121,7 +121,7 @@ def _block(node: Node, title: str) -> Iterator[Said]:
     elif node.type == "blockquote":
         yield from _blocks(node.children, title)
     elif _is_shell(node) and (code := _code(node)):
-        yield _at(node, _led(title or "Run", code, "\n" if "\n" in code else " "))
+        yield _at(node, _led_block(title or "Run", code))
 
 
 def _introduces(node: Node, following: Node) -> bool:
@@ -136,11 +136,7 @@ def _introduced(paragraph: Node, node: Node, title: str) -> Iterator[Said]:
     lead = _words(paragraph)
     if node.type not in (*_LISTS, "table"):
         if body := _whole(node):
-            yield Said(
-                _led(lead, body, "\n" if "\n" in body else " "),
-                _lines(paragraph)[0],
-                _lines(node)[1],
-            )
+            yield Said(_led_block(lead, body), _lines(paragraph)[0], _lines(node)[1])
         elif not _is_bare_label(paragraph):
             yield _at(paragraph, lead)
         return
@@ -235,6 +231,10 @@ def _is_bare_label(paragraph: Node) -> bool:
 def _led(lead: str, text: str, gap: str = " ") -> str:
     colon = "" if lead.endswith((":", "：", ".", "!", "?")) else ":"
     return f"{lead[:MAX_LEAD_CHARS]}{colon}{gap}{text}" if lead and text else text
+
+
+def _led_block(lead: str, block: str) -> str:
+    return _led(lead, block, "\n" if "\n" in block else " ")
 
 
 def _raw(node: Node) -> str:

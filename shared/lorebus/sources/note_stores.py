@@ -21,6 +21,7 @@ _BLOCK_FIELD = re.compile(r"\s*(?:[-*+•]\s*)?\**(fact|citations?|reason)\**:\*
 _BLOCK_SUBJECT = re.compile(r"\s*\*\*(.+)\*\*\s*")
 _BLOCK_TAG = re.compile(r"\s*</?(\w+)_memories>\s*")
 _TOPIC_TYPES = ("user", "feedback", "project", "reference")
+_NAMING = ("name", "description")
 
 
 class Note(NamedTuple):
@@ -77,9 +78,6 @@ def topic_notes(fields: dict[str, Any], body: str) -> Iterator[Note]:
         draft = Draft(fact, subject, reason=reason, scope=scope, origin="claude-memory")
         end = body.rstrip().count("\n") + 1
         yield Note(end - body.strip().count("\n"), end, draft)
-
-
-_NAMING = ("name", "description")
 
 
 def is_copilot_block(text: str) -> bool:

@@ -18,9 +18,7 @@ class Line(NamedTuple):
 def paired(old: Sequence[Line], new: Sequence[Line]) -> dict[int, int]:
     """For each old rule that was edited, the new one, by their positions in these lists."""
     old = old[: MAX_COMPARISONS // max(len(new), 1)]
-    old_words, new_words = (
-        [set(re.findall(r"\w+", x.fact.lower())) for x in s] for s in (old, new)
-    )
+    old_words, new_words = list(map(_words, old)), list(map(_words, new))
     candidates = []
     for i, before in enumerate(old):
         for j, after in enumerate(new):
@@ -36,3 +34,7 @@ def paired(old: Sequence[Line], new: Sequence[Line]) -> dict[int, int]:
             pairs[i] = j
             taken.add(j)
     return pairs
+
+
+def _words(line: Line) -> set[str]:
+    return set(re.findall(r"\w+", line.fact.lower()))

@@ -120,9 +120,8 @@ def _edits(gone: list[Fate], present: list[Written], others: list[MemoryState]) 
         waiting = [each for each in fates if each.memory.id not in edits]
         for fate, written in _paired(path, waiting, [w for w in present if w.path == path], owners):
             owners[written.key] = fate.memory
-            twins = [
-                w for w in present if w.rule.fact == written.rule.fact and w.key == written.key
-            ]
+            alike = (each for each in present if each.rule.fact == written.rule.fact)
+            twins = [each for each in alike if each.key == written.key]
             edits[fate.memory.id] = fate._replace(what="edited", written=twins)
     return edits
 

@@ -24,6 +24,7 @@ from lorebus.sources.instructions import (
 from lorebus.version import build
 
 _RULE_FOLDERS = (".claude/", ".cursor/", ".github/", "/rules/", "/instructions/")
+_IN_RULE_FOLDERS = ("*", "rules/**/*", "instructions/**/*")
 
 
 class Reached(NamedTuple):
@@ -67,11 +68,7 @@ class Shelf:
         listed = ask_git(root, "ls-files", "-zoi", "--exclude-standard", "--directory") or ""
         paths = set(listed.split("\0"))
         for folder in [path for path in paths if path.endswith(_RULE_FOLDERS)]:
-            inside = (
-                p
-                for at in ("*", "rules/**/*", "instructions/**/*")
-                for p in (root / folder).glob(at)
-            )
+            inside = (p for glob in _IN_RULE_FOLDERS for p in (root / folder).glob(glob))
             paths |= {path.relative_to(root).as_posix() for path in inside}
         named = (p for p in paths if is_instruction_file(p.replace("CLAUDE.local", "CLAUDE")))
         return (path for path in sorted(named) if self.tree.is_ignored(path))

@@ -92,9 +92,8 @@ def _origin_of(source: Source) -> str:
     path = source.path
     if is_instruction_file(path.name):
         return "notes"
-    if path.name == "MEMORY.md" or (
-        os.path.lexists(path.parent / "MEMORY.md") and (path.parent.name.endswith("memory"))
-    ):
+    has_index = path.parent.name.endswith("memory") and os.path.lexists(path.parent / "MEMORY.md")
+    if path.name == "MEMORY.md" or has_index:
         return "claude-memory"
     is_vscode = any(part.endswith("memories") for part in Path(source.inside or path).parts[-4:-1])
     return "vscode-memory" if is_vscode else "notes"

@@ -10,6 +10,7 @@ from lorebus.errors import Refused
 MAX_FILE_BYTES = 256 * 2**20
 MAX_MARKDOWN_CHARS = 2**20
 MAX_MARKDOWN_LINES = 20_000
+BINARY_PROBE_CHARS = 4_096
 
 _LINE_END = re.compile(r"(?<!\r)\r++\n|\r")
 
@@ -44,7 +45,7 @@ def text_of(data: bytes) -> str:
         text = "".join(map(_line_of, data.splitlines(keepends=True)))
     else:
         text = data.decode(encoding, errors="replace")
-    if "\0" in text[:4096]:
+    if "\0" in text[:BINARY_PROBE_CHARS]:
         raise Refused("It is not text. Save it as Markdown, or as JSON Lines.")
     return _LINE_END.sub("\n", text).lstrip("\ufeff")
 

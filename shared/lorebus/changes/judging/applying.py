@@ -14,9 +14,8 @@ MAX_ASKED_CHARS = 2_000
 def may_bear_on(revision: Revision, change: Change) -> bool:
     """Without verifying it. A file that the base lacks may have moved to one that changed."""
     cited = {path for each in revision.evidence for path in each.paths}
-    return bool(_covered(change, cited, revision.paths)) or not all(
-        map(change.before.exists, cited)
-    )
+    is_covered = _covered(change, cited, revision.paths) is not None
+    return is_covered or not all(map(change.before.exists, cited))
 
 
 def where_it_applies(
@@ -40,8 +39,7 @@ def questions(change: Change) -> Iterator[tuple[str, int, str]]:
 def _covered(change: Change, cited: Collection[str], globs: Sequence[str]) -> str | None:
     """The first changed file that is cited, lies in a cited folder, or matches a glob."""
     for path in change.paths if globs or not change.touched.isdisjoint(cited) else ():
-        if any(f"{path}/".startswith(f"{c}/") for c in cited) or any(
-            covers(g, path) for g in globs
-        ):
+        is_cited = any(f"{path}/".startswith(f"{each}/") for each in cited)
+        if is_cited or any(covers(glob, path) for glob in globs):
             return path
     return None

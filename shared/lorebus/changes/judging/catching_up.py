@@ -4,6 +4,7 @@ Since then a line may have been edited around its value, or copied into a new jo
 wrote the rule, so nobody would mend it. Its lines are captured afresh for this review alone.
 """
 
+import glob
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -18,6 +19,7 @@ from lorebus.changes.learning.swaps import frame_of, holds
 from lorebus.domain.citation import Place
 from lorebus.errors import Refused
 from lorebus.evidence.anchoring import Located, capture, locate_all
+from lorebus.evidence.anchoring.located import COMMENT_EDITED, EDITED
 from lorebus.evidence.anchoring.values import NUMBERS
 from lorebus.evidence.findings import Finding
 from lorebus.evidence.git import run_git
@@ -47,13 +49,9 @@ def caught_up(change: Change, ruling: Ruling) -> list[Examined]:
 
 
 def _lines(change: Change, located: Sequence[Located]) -> dict[Place, str]:
-    found = (e.place for e in located if e.holds or (e.status == "changed" and _is_edit(e)))
+    found = (e.place for e in located if e.holds or e.why in (EDITED, COMMENT_EDITED))
     single = (place for place in found if place.start and place.start == place.end)
     return {p: "".join(lines_of(change.before, p.path)[(p.end or 1) - 1 : p.end]) for p in single}
-
-
-def _is_edit(located: Located) -> bool:
-    return "edited" in located.why
 
 
 def _value(located: Sequence[Located], lines: dict[Place, str]) -> str | None:
@@ -70,7 +68,7 @@ def _copies(change: Change, sharing: dict[Place, str], value: str) -> list[Place
     frames = {_frame(line) for line in sharing.values() if _is_telling(line)}
     if not frames:
         return []
-    paths = (PurePosixPath(place.path) for place in sharing)
+    paths = (PurePosixPath(glob.escape(place.path)) for place in sharing)
     beside = {f":(glob){path.with_stem('*') if path.suffix else path}" for path in paths}
     asking = ("grep", "-znIF", "--no-color", "--no-column", "-e", value, change.base, "--", *beside)
     rows = _FOUND.findall(run_git(change.root, *asking).stdout.decode(errors="replace"))

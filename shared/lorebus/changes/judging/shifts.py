@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from lorebus.changes.change import Change, lines_of
 from lorebus.domain.citation import Citation, Place
 from lorebus.evidence.anchoring import COMMENT_EDITED, Located, Tree, locate_all
+from lorebus.evidence.anchoring.located import EDITED
 from lorebus.evidence.findings import value_pattern
 from lorebus.evidence.secrets import find_secret
 
@@ -30,7 +31,7 @@ class Shift:
         old = self.before.value
         if old is None or self.after.value is not None or self.after.status == "missing":
             return self.after.value
-        if not self.after.sure or self.after.why != "edited":
+        if not self.after.sure or self.after.why != EDITED:
             return None
         return old if self.line_with(old) else self._put_in_place_of(old)
 

@@ -15,19 +15,8 @@ _FOLDERS = ("dist", "vendor", "node_modules", "third_party", "generated", "__sna
 _ENDINGS = (
     *(".lock", ".lockb", ".lockfile", "-lock.json", ".lock.json", "-lock.yaml", ".lock.hcl"),
     *("shrinkwrap.json", "go.sum", "go.work.sum", "Package.resolved"),
-    *(
-        ".min.js",
-        ".min.css",
-        ".map",
-        ".snap",
-        ".stderr",
-        ".golden",
-        ".svg",
-        ".po",
-        ".pot",
-        ".ipynb",
-    ),
-    *(".pb.go", "_pb2.py", ".g.dart"),
+    *(".min.js", ".min.css", ".map", ".snap", ".stderr", ".golden", ".svg", ".po", ".pot"),
+    *(".ipynb", ".pb.go", "_pb2.py", ".g.dart"),
 )
 _MARK = re.compile(
     r"@generated|do not (?:edit|modify)|\bauto-?generated|automatically generated"

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 
 from lorebus.changes.change import lines_of
@@ -62,7 +63,6 @@ class _File:
         self._by_text: dict[str, list[int]] = defaultdict(list)
         for row, text in self._earlier.items():
             self._by_text[text].append(row)
-        self._by_frame: dict[str, list[int]] | None = None
 
     def undo(self, edit: Edit, commit: int) -> None:
         rows = [row for row in self._candidates(edit) if self._undone_in.get(row) != commit]
@@ -81,13 +81,13 @@ class _File:
         if same := self._by_text.get(edit.new):
             yield from same
         elif edit.swaps:
-            alike = self._frames().get(frame_of(edit.new), [])
+            alike = self._by_frame.get(frame_of(edit.new), [])
             yield from alike if len({self._texts[row] for row in alike}) == 1 else ()
 
-    def _frames(self) -> dict[str, list[int]]:
-        if self._by_frame is None:
-            self._by_frame = defaultdict(list)
-            for row, text in enumerate(self._texts):
-                if len(text) <= MAX_LINE_CHARS and any(map(str.isdigit, text)):
-                    self._by_frame[frame_of(text)].append(row)
-        return self._by_frame
+    @cached_property
+    def _by_frame(self) -> dict[str, list[int]]:
+        rows = defaultdict(list)
+        for row, text in enumerate(self._texts):
+            if len(text) <= MAX_LINE_CHARS and any(map(str.isdigit, text)):
+                rows[frame_of(text)].append(row)
+        return rows
