@@ -112,3 +112,9 @@ def test_a_page_reads_back_as_it_was_written(fact, subject, note):
     said = {"fact": f"a{fact}z", "subject": subject, "notes": (note,), "tags": (subject,)}
     row = Exported(id="1e5", author="a", agent="b", created_at=datetime.now(UTC), **said)
     assert exported_in(page_of(row)) == row
+
+
+@pytest.mark.parametrize("language", ["", "json", "jsonl"])
+def test_rows_that_were_copied_with_their_fence_are_read(language):
+    text = f'```{language}\n{{"fact": "Use tabs."}}\n```\n'
+    assert [each.fact for each in drafts("a.jsonl", text.encode())] == ["Use tabs."]

@@ -1,5 +1,6 @@
 """Two states of a repository to compare: a base, and a working tree, index, commit or patch."""
 
+import codecs
 import os
 import re
 import tempfile
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from lorebus.decoding import as_text, encoding_of
 from lorebus.domain.citation import Place
 from lorebus.errors import Refused, Unavailable
 from lorebus.evidence.anchoring import CommitTree, Tree, WorkTree
@@ -176,9 +178,9 @@ def _patched(root: Path, base: str, patch: bytes) -> tuple[str, str]:
     """A patch that the base has already is reviewed as the step that led there."""
     if len(patch) > MAX_PATCH_BYTES:
         raise Refused(f"The patch is over {MAX_PATCH_BYTES // 2**20} MB.\nReview a range instead.")
-    if patch.startswith((b"\xff\xfe", b"\xfe\xff")):  # As PowerShell saves it.
-        patch = patch.decode("utf-16", errors="replace").encode()
-    patch = patch.removeprefix(b"\xef\xbb\xbf").removesuffix(b"\n") + b"\n"
+    if encoding_of(patch) != "utf-8-sig":  # As PowerShell saves it. Other bytes must stay.
+        patch = as_text(patch).encode()
+    patch = patch.removeprefix(codecs.BOM_UTF8).removesuffix(b"\n") + b"\n"
     if not patch.strip():
         return base, base
     if not _PATCH_HEADER.search(patch):

@@ -19,7 +19,7 @@ from lorebus.sources.text import refuse_long_markdown, text_of
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _OPENS_AS_JSON = re.compile(r"[\s\u200b]*(\[\s*)?(\{\s*[\"}]|\]\s*\Z)")
-_FENCED_JSON = re.compile(r"(\s*+)```(?:json)?(\n[\[{][\s\S]*)\n```\s*")
+_FENCED_JSON = re.compile(r"(\s*+)```(?:jsonl?|ndjson)?(\n[\[{][\s\S]*)\n```\s*")
 _HAS_ROWS = re.compile(r"^[ \t]*\{\s*\"(?i:fact|subject|type|id)\"", re.MULTILINE)
 _CLIENT_HOMES = (".claude", ".codex", ".gemini", ".copilot")
 

@@ -1,10 +1,10 @@
 """A file's text, however an editor or a shell saved it."""
 
-import json
 import os
 import re
 from pathlib import Path
 
+from lorebus.decoding import encoding_of
 from lorebus.errors import Refused
 
 MAX_FILE_BYTES = 256 * 2**20
@@ -40,7 +40,7 @@ def bytes_of(path: os.PathLike[str]) -> bytes:
 
 
 def text_of(data: bytes) -> str:
-    encoding = json.detect_encoding(data)
+    encoding = encoding_of(data)
     if encoding.startswith("utf-8"):
         text = "".join(map(_line_of, data.splitlines(keepends=True)))
     else:

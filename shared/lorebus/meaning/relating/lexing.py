@@ -92,15 +92,15 @@ def _word(text: str) -> Token:
     return Token(lower, "word", text != lower)
 
 
-def _times(number: Token, factor: int) -> Token:
-    return Token(f"{(Decimal(number.text) * factor).normalize():f}", "number")
+def _times(number: Token, factor: int) -> Decimal:
+    return (Decimal(number.text) * factor).normalize()
 
 
 def _with_multiples(tokens: list[Token]) -> list[Token]:
     joined: list[Token] = []
     for token in tokens:
         if token.text in SCALES and joined and joined[-1].kind == "number":
-            joined[-1] = _times(joined[-1], SCALES[token.text])
+            joined[-1] = Token(f"{_times(joined[-1], SCALES[token.text]):f}", "number")
         else:
             joined.append(token)
     return joined
@@ -110,6 +110,7 @@ def _with_durations(tokens: list[Token]) -> list[Token]:
     """One unit for all durations, so that 60 s is a minute and 30 s is not 30 ms."""
     for index, (amount, unit) in enumerate(pairwise(tokens)):
         if amount.kind == "number" and unit.text in english.MILLISECONDS:
-            tokens[index] = _times(amount, english.MILLISECONDS[unit.text])
+            # As 5E+3, which keeps five seconds apart from port 5000.
+            tokens[index] = Token(str(_times(amount, english.MILLISECONDS[unit.text])), "number")
             tokens[index + 1] = Token("ms", "word")
     return tokens
