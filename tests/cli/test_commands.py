@@ -65,13 +65,71 @@ def test_as_of_takes_any_offset_and_the_future(repo):
         (("remember",), 2, "Missing argument"),
         (("recall", "--limit", "0"), 2, "--limit"),
         (("list", "--as-of", "soon"), 2, "2027-01-31"),
-        (("remembr",), 2, "No such command"),
+        (("remembr",), 2, "No such command 'remembr'. Did you mean 'remember'?"),
     ],
 )
 def test_a_failure_is_one_message_or_one_object(repo, args, status, words):
     assert words in repo.ask(*args, status=status)["error"]
     done = repo.run(*args, status=status)
     assert (done.stdout, done.stderr.count("Error:"), words in done.stderr) == ("", 1, True)
+
+
+@pytest.fixture
+def in_process(repo, monkeypatch):
+    """Runs a command without the cost of a process, and returns all that it printed."""
+    monkeypatch.chdir(repo.root)
+    return lambda *args: CliRunner(env=repo.env).invoke(app, args, catch_exceptions=False).output
+
+
+@pytest.mark.parametrize(
+    ("args", "words"),
+    [
+        (("search", "cart"), "Did you mean 'recall'?"),
+        (("team", "jion"), "Did you mean 'join'?"),
+        (("help",), "The task at hand:"),
+        (("help", "team", "join"), "lorebus team join invitation.txt"),
+    ],
+)
+def test_a_newcomers_guess_leads_on(args, words):
+    assert words in CliRunner().invoke(app, args).output
+
+
+def test_an_unquoted_fact_is_explained(repo):
+    assert "in quotes" in repo.run("remember", "Prices", "are", "cents", status=2).stderr
+
+
+def test_one_memory_is_shown_by_its_id_with_its_verdict(repo, in_process):
+    memory_id = repo.lore.remember(FACT, citations=CITE).id[:8]
+    assert f"lorebus show {memory_id}" in in_process("recall", memory_id)
+    repo.edit("src/cart.py", "= 50", "= 80")
+    assert "+ MAX_ITEMS = 80" in in_process("show", memory_id)
+
+
+def test_a_rule_whose_places_disagree_is_offered_no_command_that_would_be_refused(repo, in_process):
+    repo.commit({"a.py": 'VERSION = "2.4"\n', "b.py": 'VERSION = "2.4"\n'})
+    repo.lore.remember("VERSION must match.", citations="a.py:1, b.py:1", sync=True)
+    repo.edit("a.py", "2.4", "2.5")
+    report = in_process("check")
+    assert ("into agreement" in report, "lorebus confirm" in report) == (True, False)
+    assert 'b.py:1\n    | VERSION = "2.4"' in report
+
+
+def test_a_client_is_found_in_the_log_by_the_name_that_init_knows_it_by(repo, in_process):
+    repo.open(agent="codex-mcp-client").remember(FACT)
+    assert FACT in in_process("log", "--agent", "codex")
+    assert "would undo 1 write" in in_process("undo", "--agent", "codex", "--since", "2h")
+    assert in_process("log", "--agent", "claude") == "No message matches.\n"
+
+
+def test_a_time_makes_an_episode(repo, in_process):
+    in_process("remember", "The build broke.", "--at", "yesterday")
+    assert [memory.kind for memory in repo.lore.list()] == ["episodic"]
+
+
+def test_status_says_whether_agents_are_served(repo, in_process):
+    assert "lorebus init" in in_process("status")
+    repo.enable()
+    assert "lorebus init" not in in_process("status")
 
 
 def test_a_sentence_may_start_with_a_dash(repo):

@@ -19,7 +19,7 @@ from lorebus.team.invitation import Invitation
 from lorebus.team.probing import probe
 from lorebus.team.seat import Seat
 from lorebus_services.cli.app import app
-from lorebus_services.cli.commands.team import team
+from lorebus_services.cli.commands.team.group import team
 from lorebus_services.cli.output import Output
 from lorebus_services.operating import certificates
 from lorebus_services.operating.certifying import OwnCertificate

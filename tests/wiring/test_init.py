@@ -41,7 +41,8 @@ def test_wiring_is_idempotent_holds_no_personal_path_and_is_undone_whole(repo, u
     ]
     assert "settings.local" not in repo.git("status", "--short", "--untracked-files=all")
 
-    assert (repo.ask("init", *EVERY)["changes"], tree(repo)) == ([], wired)
+    again = repo.ask("init")  # None of them is installed, but all are wired.
+    assert (again["clients"], again["changes"], tree(repo)) == (list(CLIENTS), [], wired)
     repo.run("init", "--remove", "--yes")
     assert (tree(repo), enabled_root(repo.root)) == (before, None)
 

@@ -6,12 +6,14 @@ import click
 
 from lorebus.version import VERSION
 from lorebus_services.cli.output import Output
+from lorebus_services.cli.sections import SectionedGroup
 
 _SECTIONS = {
     "Memories": {
         "remember": "write",
         "recall": "read",
-        "check": "read",
+        "show": "read",
+        "check": "check",
         "confirm": "write",
         "correct": "write",
         "pin": "write",
@@ -25,8 +27,8 @@ _SECTIONS = {
     },
     "The task at hand": {"task": "working", "offload": "working"},
     "Changes": {"review": "review", "learn": "learn"},
-    "Agents": {"init": "init", "hook": "agents", "mcp": "agents"},
-    "Teams": {"team": "team"},
+    "Agents": {"init": "setup.init", "hook": "agents", "mcp": "agents"},
+    "Teams": {"team": "team.group"},
     "The log": {
         "history": "log",
         "log": "log",
@@ -37,7 +39,7 @@ _SECTIONS = {
         "restore": "repair",
         "move": "repair",
     },
-    "Analysis": {"sql": "analysis", "stats": "analysis", "snapshot": "analysis"},
+    "Analysis": {"sql": "sql", "stats": "analysis", "snapshot": "analysis"},
     "This machine": {
         "console": "console",
         "status": "machine",
@@ -51,10 +53,25 @@ _SECTIONS = {
 _MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
 
 
-class _Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(_MODULES)
+# What other tools call these. They are only suggested.
+_SYNONYMS = {
+    synonym: name
+    for name, synonyms in {
+        "remember": "add store save",
+        "recall": "search find query ask",
+        "show": "get view",
+        "check": "verify",
+        "correct": "edit update",
+        "forget": "delete remove rm",
+        "list": "ls",
+        "init": "install setup",
+        "down": "stop",
+    }.items()
+    for synonym in synonyms.split()
+}
 
+
+class _Commands(SectionedGroup):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
             return None
@@ -65,17 +82,11 @@ class _Commands(click.Group):
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        if _MODULES.get(args[0]) == "analysis" and not ctx.resilient_parsing:
+        if args[0] in _SECTIONS["Analysis"] and not ctx.resilient_parsing:
             from lorebus.analysis.process import start_ahead
 
             start_ahead()  # DuckDB loads there while the command loads here.
         return super().resolve_command(ctx, args)
-
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, names in _SECTIONS.items():
-            commands = filter(None, (self.get_command(ctx, name) for name in names))
-            with formatter.section(title):
-                formatter.write_dl([(str(c.name), c.get_short_help_str(100)) for c in commands])
 
 
 def _show_version(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
@@ -84,7 +95,12 @@ def _show_version(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
         ctx.exit()
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    cls=_Commands,
+    sections=_SECTIONS,
+    synonyms=_SYNONYMS,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
 @click.option("--json", is_flag=True, expose_value=False, hidden=True)
 @click.option(
     "--version",

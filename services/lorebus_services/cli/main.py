@@ -19,6 +19,7 @@ EXIT_PIPE_CLOSED = 141
 
 # No option has a space in its name, so "--force is ignored" is a fact or a query.
 _DASHED_SENTENCE = re.compile(r"-[^=\s]*\s")
+_QUOTING = "Put a text with spaces in quotes, and repeat an option for each value. "
 
 
 def main() -> NoReturn:
@@ -52,9 +53,14 @@ def _run(output: Output) -> int:
         error.show()
         return error.exit_code
     except click.UsageError as error:
-        command = error.ctx.command_path if error.ctx else "lorebus"
-        output.fail(f"{error.format_message()}\nSee `{command} --help`.", refused=True)
+        output.fail(_explained(error), refused=True)
         return error.exit_code
     except click.Abort:
         output.fail("Interrupted. What was acknowledged before is stored.", refused=False)
         return EXIT_INTERRUPTED
+
+
+def _explained(error: click.UsageError) -> str:
+    cause, command = error.format_message(), error.ctx.command_path if error.ctx else "lorebus"
+    advice = _QUOTING if cause.startswith("Got unexpected extra argument") else ""
+    return f"{cause}\n{advice}See `{command} --help`."

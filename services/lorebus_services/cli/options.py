@@ -4,13 +4,13 @@ import asyncio
 import functools
 import inspect
 import os
-import sys
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Any, TypeVar, get_args
 
 import click
+from click.core import ParameterSource
 from click.shell_completion import CompletionItem
 
 from lorebus.domain.scope import Scope
@@ -20,8 +20,11 @@ from lorebus.lore import Lore
 from lorebus.times import read_time
 from lorebus.view.locks import node_of
 from lorebus_services.cli.output import Output, plain
+from lorebus_services.coding.agents import agent_of
 
 MAX_COMPLETION_HELP_CHARS = 60
+MAX_POSITION_DIGITS = 19
+REVIEWER = "review"
 
 F = TypeVar("F", bound=Callable[..., Any])
 Body = Callable[..., Coroutine[Any, Any, int | None]]
@@ -37,6 +40,12 @@ _session_option = click.option("--session", envvar="LOREBUS_SESSION", hidden=Tru
 json_option = click.option(
     "--json", is_flag=True, expose_value=False, help="Print one JSON object, errors too."
 )
+repo_option = click.option(
+    "--repo", metavar="NAME", help="The repository's name, instead of git's."
+)
+by_arrival_option = click.option(
+    "--by-arrival", is_flag=True, help="Go by the server's time, even for a copied event."
+)
 cite_option = click.option(
     "--cite",
     "citations",
@@ -51,7 +60,7 @@ def with_lore(**on_failure: object) -> Callable[[Body], Callable[..., int | None
     """Run an async command with a `Lore` and an `Output`. It may return an exit status."""
 
     def decorate(body: Body) -> Callable[..., int | None]:
-        @click.option("--repo", metavar="NAME", help="The repository's name, instead of git's.")
+        @repo_option
         @json_option
         @functools.wraps(body)
         def command(repo: str | None, **arguments: Any) -> int | None:
@@ -62,11 +71,7 @@ def with_lore(**on_failure: object) -> Callable[[Body], Callable[..., int | None
             async def run() -> int | None:
                 who = functools.partial(Lore, repo=repo, agent=agent, session=session)
                 async with who(notify=output.note, progress=output.progress) as lore:
-                    status = await body(lore, output, **arguments)
-                    if _reads_the_view(arguments):
-                        with suppress(LorebusError):
-                            output.lines(filter(None, [await lore.notice()]), err=True)
-                    return status
+                    return await body(lore, output, **arguments)
 
             output.on_failure = dict(on_failure)
             return asyncio.run(run())
@@ -78,12 +83,19 @@ def with_lore(**on_failure: object) -> Callable[[Body], Callable[..., int | None
     return decorate
 
 
-def _reads_the_view(arguments: dict[str, Any]) -> bool:
-    """And has no notice of its own, as `recall` has. A review from an export needs no node."""
-    name = click.get_current_context().command.name
-    return name in ("check", "list", "review", "conflicts", "backup") and not arguments.get(
-        "memories"
-    )
+def as_reviewer(lore: Lore) -> Lore:
+    """Unless the caller named an agent."""
+    ctx = click.get_current_context()
+    if ctx.get_parameter_source("agent") is not ParameterSource.DEFAULT:
+        return lore
+    return lore.acting_as(REVIEWER, session=ctx.params["session"])
+
+
+async def note_standing(lore: Lore, output: Output) -> None:
+    """Say so if an answer from the view may be behind the team's, or less than whole."""
+    with suppress(LorebusError):
+        if notice := await lore.notice():
+            output.note(notice)
 
 
 def complete_id(ctx: click.Context, _: click.Parameter, start: str) -> list[CompletionItem]:
@@ -107,33 +119,38 @@ id_argument = click.argument("memory_id", metavar="ID", shell_complete=complete_
 
 
 def parse_time(_: click.Context, option: click.Parameter, text: str | None) -> datetime | None:
-    try:
-        ends = option.name == "until"
-        return None if text is None else read_time(text, datetime.now(UTC), as_end=ends)
-    except Refused as refusal:
-        raise click.BadParameter(" ".join(str(refusal).split())) from None
+    return None if text is None else _time(text, as_end=option.name == "until")
 
 
 def parse_moment(_: click.Context, __: click.Parameter, text: str | None) -> datetime | int | None:
     """A time, or a position in the log. A day includes all of itself."""
-    if text is None or (text.isascii() and text.isdigit() and len(text) < 20):
-        return None if text is None else int(text)
+    if text is None:
+        return None
+    is_position = text.isascii() and text.isdigit() and len(text) <= MAX_POSITION_DIGITS
+    return int(text) if is_position else _time(text, as_end=True)
+
+
+def _time(text: str, *, as_end: bool) -> datetime:
     try:
-        return read_time(text, datetime.now(UTC), as_end=True)
+        return read_time(text, datetime.now(UTC), as_end=as_end)
     except Refused as refusal:
         raise click.BadParameter(" ".join(str(refusal).split())) from None
 
 
+def _with_logged_names(_: click.Context, __: object, agents: tuple[str, ...]) -> tuple[str, ...]:
+    """People say `codex`, as they do to `init`. The log says `codex-mcp-client`."""
+    return tuple(dict.fromkeys([*agents, *map(agent_of, agents)]))
+
+
 def whose_options(command: F) -> F:
-    for name, says in (
-        ("session", "In this session"),
-        ("agent", "With this agent"),
-        ("author", "By this author"),
+    for name, says, callback in (
+        ("session", "In this session.", None),
+        ("agent", "With this agent, such as codex.", _with_logged_names),
+        ("author", "By this author.", None),
     ):
-        option = click.option(
-            f"--{name}", f"{name}s", multiple=True, metavar="NAME", help=f"{says}."
-        )
-        command = option(command)
+        command = click.option(
+            f"--{name}", f"{name}s", multiple=True, callback=callback, metavar="NAME", help=says
+        )(command)
     return command
 
 
@@ -141,15 +158,5 @@ def scope_option(says: str, default: Scope | None = None) -> Callable[[F], F]:
     return click.option("--scope", type=click.Choice(get_args(Scope)), default=default, help=says)
 
 
-def can_ask(output: Output) -> bool:
-    return not output.as_json and sys.stdin is not None and sys.stdin.isatty()
-
-
-def require_consent(output: Output, question: str, *, yes: bool) -> None:
-    """Where nobody can be asked, only --yes agrees."""
-    if yes:
-        return
-    if not can_ask(output):
-        raise Refused(f"{question} Nothing was changed.\nAdd --yes to agree.")
-    if not click.confirm(plain(question), err=True):
-        raise Refused("Nothing was changed.")
+def yes_option(says: str) -> Callable[[F], F]:
+    return click.option("--yes", "-y", is_flag=True, help=says)

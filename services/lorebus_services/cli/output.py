@@ -61,6 +61,11 @@ class Output:
     def note(self, text: str) -> None:
         self.lines([plain(text)], err=True)
 
+    def aside(self, text: str | None) -> None:
+        """A note for people, of what the JSON holds in a field."""
+        if text and not self.as_json:
+            self.note(text)
+
     def fail(self, message: str, *, refused: bool) -> None:
         from lorebus.evidence.secrets import mask_secrets
 

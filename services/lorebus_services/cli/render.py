@@ -1,5 +1,6 @@
 """Memories and events, laid out for people."""
 
+import shlex
 import shutil
 import textwrap
 from collections.abc import Callable, Iterable, Iterator
@@ -28,6 +29,8 @@ SHORT_ID_CHARS = 8
 MAX_WIDTH_CHARS = 100
 MAX_SHOWN_LINES = 8
 
+NONE_YET = 'Store one with `lorebus remember "A fact." --cite PATH:LINE`.'
+
 _COLOURS = {
     "valid": "green",
     "active": "green",
@@ -46,8 +49,13 @@ def short(memory_id: str) -> str:
     return memory_id[:SHORT_ID_CHARS] if len(memory_id) == ID_CHARS else memory_id
 
 
-def count(number: int, one: str, many: str = "") -> str:
-    return f"{number:,} {one if number == 1 else many or one + 's'}"
+def shown_id(memory_id: str) -> str:
+    return style(short(memory_id), fg="yellow")
+
+
+def count(number: int, one: str) -> str:
+    many = one.removesuffix("y") + "ies" if one.endswith("ry") else one + "s"
+    return f"{number:,} {one if number == 1 else many}"
 
 
 def dim(text: str) -> str:
@@ -74,7 +82,7 @@ def card(memory: Memory) -> Iterator[str]:
     marks += [mark for mark in ("sync", "pinned", "queued") if getattr(memory, mark)]
     marks += ["conflict"] if memory.conflicts else []
     subject = style(one_line(memory.subject), bold=True) if memory.subject else ""
-    heading = (style(short(memory.id), fg="yellow"), subject, " ".join(map(label, marks)))
+    heading = (shown_id(memory.id), subject, " ".join(map(label, marks)))
     yield "  ".join(filter(None, heading))
     yield from wrapped(memory.fact)
     if memory.reason:
@@ -102,15 +110,12 @@ def wrapped(text: str) -> Iterator[str]:
 
 def citation(cited: Cited) -> Iterator[str]:
     place = style(one_line(str(Place(cited.path, cited.start, cited.end))), fg="cyan")
-    yield (
-        f"  {place}  {label(cited.status)}"
-        if cited.status not in (None, "intact")
-        else f"  {place}"
-    )
-    yield from _code(cited.excerpt, "|", "bright_black")
-    if cited.old != cited.new:
+    yield f"  {place}" + ("" if cited.status in (None, "intact") else f"  {label(cited.status)}")
+    if cited.old == cited.new:
+        yield from _code(cited.excerpt or cited.new, "|", "bright_black")
+    else:
         yield from _code(cited.old, "-", "red")
-    yield from _code(cited.new, "+" if cited.old != cited.new else " ", "green")
+        yield from _code(cited.new, "+", "green")
 
 
 def _code(text: str | None, sign: str, colour: str) -> Iterator[str]:
@@ -140,11 +145,16 @@ def _provenance(memory: Memory) -> str:
 
 
 def _review(memory: Memory) -> Iterator[str]:
-    if review := memory.review:
-        since = f" (since commit {review.commit[:10]})" if review.commit else ""
-        yield from wrapped(f"Withheld: {review.why}{since}")
-        for question, command in (("Still true?", review.confirm), ("Changed?   ", review.correct)):
-            yield f"  {question} {style(command.replace(memory.id, short(memory.id)), bold=True)}"
+    if not (review := memory.review):
+        return
+    since = f" (since commit {review.commit[:10]})" if review.commit else ""
+    yield from wrapped(f"Withheld: {review.why}{since}")
+    ways = {"Still true?": review.confirm, "Changed?   ": review.correct}
+    if len({each.value for each in memory.citations} - {None}) > 1:  # Those would be refused.
+        yield "  Still a rule? Bring its places into agreement."
+        ways = {"No longer?   ": f"lorebus forget {shlex.quote(memory.id)}"}
+    for question, command in ways.items():
+        yield f"  {question} {style(command.replace(memory.id, short(memory.id)), bold=True)}"
 
 
 def event_line(entry: LogEntry) -> str:
@@ -157,13 +167,13 @@ def event_line(entry: LogEntry) -> str:
     if isinstance(event, MemoryVerified):
         detail = event.cause if event.holds else f"{event.cause}: stale"
     elif isinstance(event, BriefingGiven):
-        detail = count(len(event.memory_ids), "memory", "memories")
+        detail = count(len(event.memory_ids), "memory")
     elif isinstance(event, EventsUndone):
         detail = count(len(event.event_ids), "event")
     elif isinstance(event, Pairing):
         detail = f"with {short(event.other_memory_id)}"
     who = f"{entry.author} via {event.agent}" + (f" on {event.branch}" if event.branch else "")
-    memory_id = style(short(memory_id_of(event) or ""), fg="yellow")
+    memory_id = shown_id(memory_id_of(event) or "")
     return f"{start}  {memory_id}  {dim(who)}  {one_line(detail)}".rstrip()
 
 

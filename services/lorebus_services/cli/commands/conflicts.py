@@ -6,7 +6,7 @@ import click
 
 from lorebus.lore import Lore
 from lorebus.results import OpenConflict
-from lorebus_services.cli.options import cite_option, with_lore
+from lorebus_services.cli.options import cite_option, note_standing, with_lore
 from lorebus_services.cli.output import Output
 from lorebus_services.cli.render import card, count, one_line, short
 
@@ -22,6 +22,7 @@ async def conflicts(lore: Lore, output: Output) -> None:
     """
     found = await lore.conflicts()
     output.result({"conflicts": found}, lambda: _shown(found))
+    await note_standing(lore, output)
 
 
 def _shown(found: list[OpenConflict]) -> Iterator[str]:
@@ -63,4 +64,6 @@ async def resolve(
     left = await lore.resolve(
         conflict_id, keep=keep, replace=fact, citations=citations, reason=reason
     )
-    output.result({"conflicts": left}, lambda: [f"Resolved. {count(len(left), 'conflict')} open."])
+    output.result(
+        {"conflicts": left}, lambda: [f"Resolved. {count(len(left), 'open conflict')} left."]
+    )

@@ -9,12 +9,12 @@ from pathlib import Path
 import click
 
 from lorebus.home import Home
-from lorebus_services.cli.options import json_option
+from lorebus_services.cli.options import json_option, repo_option
 from lorebus_services.cli.output import Output, plain
 
 
 @click.command()
-@click.option("--repo", metavar="NAME", help="The repository's name, instead of git's.")
+@repo_option
 @click.option(
     "--host", default="127.0.0.1", metavar="ADDRESS", help="Listen here, not on loopback."
 )

@@ -39,7 +39,7 @@ async def export(lore: Lore, output: Output, path: str, form: str | None, scope:
     else:
         written = _write(Path(path), await lore.export(scope=scope))
     shown = click.format_filename(path)
-    line = plain(f"Wrote {count(written, 'memory', 'memories')} to {shown}.")
+    line = plain(f"Wrote {count(written, 'memory')} to {shown}.")
     output.result({"path": shown, "memories": written}, lambda: [line])
 
 

@@ -10,12 +10,12 @@ from pathlib import Path
 
 import click
 
-from lorebus.errors import LorebusError
 from lorebus.flows.importing import NeedsConsent
 from lorebus.lore import Lore
 from lorebus.sources.results import Imported
 from lorebus.sources.text import MAX_FILE_BYTES, Piped
-from lorebus_services.cli.options import require_consent, with_lore
+from lorebus_services.cli.asking import require_consent
+from lorebus_services.cli.options import with_lore, yes_option
 from lorebus_services.cli.output import EXIT_REFUSED, Output
 from lorebus_services.cli.render import count, one_line
 
@@ -47,7 +47,7 @@ def _piped(path: str) -> Piped | None:
 )
 @click.option("--dry-run", is_flag=True, help="Show what would be stored, and store nothing.")
 @click.option("--no-dedupe", is_flag=True, help="Make each row a memory of its own, for good.")
-@click.option("--yes", "-y", is_flag=True, help="Share a personal store with the team.")
+@yes_option("Share a personal store with the team.")
 @with_lore()
 async def import_(
     lore: Lore, output: Output, paths: Paths, dry_run: bool, no_dedupe: bool, yes: bool
@@ -79,7 +79,7 @@ async def import_(
     except BaseException:
         if results and not dry_run:
             output.note(
-                f"Stopped after {_where(results[-1])}; some later rows may be stored too. "
+                f"Stopped after {place_of(results[-1])}; some later rows may be stored too. "
                 "Importing again without --no-dedupe adds only what is missing."
             )
         raise
@@ -87,37 +87,12 @@ async def import_(
     return EXIT_REFUSED if any(each.outcome == "refused" for each in results) else 0
 
 
-async def offer(lore: Lore, output: Output, warnings: list[str], *, yes: bool) -> list[Imported]:
-    """For `init`, whose own work stands whatever becomes of this."""
-    try:
-        if yes or await _is_wanted(lore, output):
-            results = [each async for each in lore.import_files()]
-            warnings += [f"{_where(each)}: {each.error}" for each in results if each.error]
-            return results
-    except LorebusError as error:
-        if not any(str(error) in each for each in warnings):
-            warnings.append(f"`lorebus import` could not run. {error}")
-    return []
-
-
-async def _is_wanted(lore: Lore, output: Output) -> bool:
-    if output.as_json or not (sys.stdin and sys.stdin.isatty()):
-        return False
-    new = [each async for each in lore.import_files(dry_run=True) if each.outcome == "created"]
-    files = count(len({each.path for each in new}), "instruction file")
-    question = f"\nFound {count(len(new), 'rule')} in {files}. Give them to every agent?"
-    try:
-        return bool(new) and click.confirm(question, default=True, err=True)
-    except click.Abort:
-        return False
-
-
 def tally(results: list[Imported]) -> str:
     outcomes = Counter(each.outcome for each in results)
     return ", ".join(f"{number:,} {outcome}" for outcome, number in outcomes.most_common())
 
 
-def _where(result: Imported) -> str:
+def place_of(result: Imported) -> str:
     return one_line(f"{result.path}:{result.line}" if result.line else result.path)
 
 
@@ -128,9 +103,9 @@ def _summary(results: list[Imported], has_paths: bool, dry_run: bool) -> Iterato
     for each in results:
         if said := each.error or each.warning:
             colour = "red" if each.outcome == "refused" else "yellow"
-            yield f"{click.style(_where(each), fg=colour)}: {each.outcome}: {one_line(said)}"
+            yield f"{click.style(place_of(each), fg=colour)}: {each.outcome}: {one_line(said)}"
         elif each.fact and each.outcome != "reinforced":
-            yield f"{click.style(_where(each), dim=True)}: {each.outcome}: {one_line(each.fact)}"
+            yield f"{click.style(place_of(each), dim=True)}: {each.outcome}: {one_line(each.fact)}"
     read = count(len(results), "row" if has_paths else "rule")
     ending = " Nothing was stored." if dry_run else ""
     if queued := sum(each.queued for each in results):

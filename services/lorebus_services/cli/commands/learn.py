@@ -1,21 +1,16 @@
 """The command that learns: sync rules from git, and memories from a transcript."""
 
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 
 import click
-from click.core import ParameterSource
 
-from lorebus.errors import LorebusError
 from lorebus.llm.results import Learnt
 from lorebus.lore import Lore
 from lorebus.results import Memory
-from lorebus_services.cli.options import with_lore
+from lorebus_services.cli.options import as_reviewer, with_lore
 from lorebus_services.cli.output import EXIT_COULD_NOT_RUN, Output
 from lorebus_services.cli.render import card, citation, count, label, one_line, spaced, wrapped
-
-AGENT = "review"
 
 
 @click.command()
@@ -63,7 +58,7 @@ async def learn(
         raise click.UsageError("--base goes with --diff. The history is that of HEAD.")
     if transcript is not None:
         return await _from_transcript(lore, output, transcript, dry_run=dry_run)
-    lore = _as_reviewer(lore)
+    lore = as_reviewer(lore)
     if history:
         memories = await lore.learn_from_history(dry_run=dry_run)
     else:
@@ -78,33 +73,6 @@ async def _from_transcript(lore: Lore, output: Output, path: Path, *, dry_run: b
     if learnt.error and not output.as_json:
         output.fail(f"{learnt.error} The next run goes on from here.", refused=False)
     return EXIT_COULD_NOT_RUN if learnt.error else 0
-
-
-async def offer(lore: Lore, output: Output, warnings: list[str], *, yes: bool) -> list[str]:
-    """For `init`, whose own work stands whatever becomes of this. Return the facts learnt."""
-    try:
-        if yes or await _is_wanted(lore, output):
-            return [each.fact for each in await _as_reviewer(lore).learn_from_history()]
-    except LorebusError as error:
-        if not any(str(error) in each for each in warnings):
-            warnings.append(f"`lorebus learn --history` could not run. {error}")
-    return []
-
-
-async def _is_wanted(lore: Lore, output: Output) -> bool:
-    can_ask = not output.as_json and sys.stdin and sys.stdin.isatty()
-    if not can_ask or not (found := await lore.learn_from_history(dry_run=True)):
-        return False
-    shown = f"The git history shows {count(len(found), 'set')} of lines that change together."
-    try:
-        return click.confirm(f"\n{shown} Have reviews check them?", default=True, err=True)
-    except click.Abort:
-        return False
-
-
-def _as_reviewer(lore: Lore) -> Lore:
-    is_named = click.get_current_context().get_parameter_source("agent") != ParameterSource.DEFAULT
-    return lore if is_named else lore.acting_as(AGENT)
 
 
 def _summary(memories: list[Memory], history: bool, dry_run: bool) -> Iterator[str]:
@@ -131,7 +99,7 @@ def _extracted(learnt: Learnt, dry_run: bool) -> Iterator[str]:
     yield from [""] if learnt.memories else []
     for each in learnt.rejected:
         yield from (f"{label('rejected')}  {one_line(each.fact)}", *wrapped(each.why), "")
-    memories = count(len(learnt.memories), "memory", "memories")
+    memories = count(len(learnt.memories), "memory")
     rejected = f", and rejected {len(learnt.rejected):,}" if learnt.rejected else ""
     yield (
         f"Found {memories}{rejected}. Nothing was stored."

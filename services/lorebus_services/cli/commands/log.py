@@ -12,7 +12,13 @@ from lorebus.bus.codec import LogEntry, SetAside, read_event
 from lorebus.lore import Lore
 from lorebus.results import LogLine
 from lorebus.view.questions import LogFilter
-from lorebus_services.cli.options import id_argument, parse_time, whose_options, with_lore
+from lorebus_services.cli.options import (
+    by_arrival_option,
+    id_argument,
+    parse_time,
+    whose_options,
+    with_lore,
+)
 from lorebus_services.cli.output import Output
 from lorebus_services.cli.render import dim, event_line, label, one_line, time_text
 
@@ -70,9 +76,7 @@ async def watch(lore: Lore, output: Output, after: int | None, most: int | None)
 @click.option("--memory", "memory_ids", multiple=True, metavar="ID", help="About this memory.")
 @click.option("--since", callback=parse_time, metavar="TIME", help="Recorded from then on.")
 @click.option("--until", callback=parse_time, metavar="TIME", help="Recorded by then.")
-@click.option(
-    "--by-arrival", is_flag=True, help="Go by the server's time, even for a copied event."
-)
+@by_arrival_option
 @click.option("--after", type=click.IntRange(0, 2**63), default=0, help="After this position.")
 @click.option("--set-aside", is_flag=True, help="Only messages that are no event of this log.")
 @click.option(
@@ -99,8 +103,10 @@ async def log_(
         LogFilter(agents=agents, dispositions=dispositions, **wanted), limit=limit
     )
     output.result({"events": [_as_json(each) for each in lines]}, lambda: map(_line, lines))
-    if len(lines) == limit and not output.as_json:
-        output.note(f"These are the newest {limit:,}. --limit shows more.")
+    if not lines:
+        output.aside("No message matches.")
+    elif len(lines) == limit:
+        output.aside(f"These are the newest {limit:,}. --limit shows more.")
 
 
 def _as_json(line: LogLine) -> dict[str, Any]:

@@ -2,10 +2,12 @@
 
 import shlex
 from collections.abc import Iterator
+from pathlib import Path
 
 import click
 from click.shell_completion import get_completion_class
 
+from lorebus.enabling import enabled_root
 from lorebus.home import Home
 from lorebus.lore import Lore
 from lorebus.results import Overview
@@ -13,7 +15,7 @@ from lorebus.view.launch import stop_node
 from lorebus.view.questions import TeamState
 from lorebus_services.cli.options import json_option, with_lore
 from lorebus_services.cli.output import EXIT_REFUSED, Output, plain
-from lorebus_services.cli.render import count
+from lorebus_services.cli.render import count, time_text
 
 
 @click.command()
@@ -36,6 +38,9 @@ def _overview(overview: Overview) -> Iterator[str]:
     rows = {
         "Repository": overview.repo,
         "Memories": memories or "none",
+        "Agents": "served"
+        if enabled_root(Path.cwd())
+        else "not served until `lorebus init` is run",
         "Log": f"{count(view.events, 'event')}, {view.set_aside:,} set aside",
         "View": f"{view.path}, {count(view.lag, 'event')} behind",
         "Node": f"lorebus {overview.node.version}, process {overview.node.pid}",
@@ -61,7 +66,7 @@ def _overview(overview: Overview) -> Iterator[str]:
 
 def _standing(team: TeamState) -> str:
     right = "may write" if team.may_write else "may read" if team.may_read else "has no rights"
-    synced = f"last read {team.synced_at:%Y-%m-%dT%H:%M:%SZ}" if team.synced_at else "never read"
+    synced = f"last read {time_text(team.synced_at)}" if team.synced_at else "never read"
     state = "online" if team.online else f"offline ({team.trouble}), {synced}"
     return f"{right}, {state}, {team.queued:,} queued, {team.refused:,} refused"
 

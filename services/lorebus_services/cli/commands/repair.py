@@ -10,9 +10,18 @@ import click
 from lorebus.lore import Lore
 from lorebus.results import Undone
 from lorebus.view.questions import LogFilter, Replayed
-from lorebus_services.cli.options import can_ask, parse_moment, parse_time, whose_options, with_lore
+from lorebus_services.cli.asking import can_ask
+from lorebus_services.cli.options import (
+    by_arrival_option,
+    note_standing,
+    parse_moment,
+    parse_time,
+    whose_options,
+    with_lore,
+    yes_option,
+)
 from lorebus_services.cli.output import EXIT_REFUSED, Output, plain
-from lorebus_services.cli.render import count, dim, label, one_line, short, time_text
+from lorebus_services.cli.render import count, dim, label, one_line, shown_id, time_text
 
 _file_argument = click.argument("file", type=click.Path(readable=False, path_type=Path))
 
@@ -56,12 +65,10 @@ def _replayed(done: Replayed) -> Iterator[str]:
 @whose_options
 @click.option("--since", required=True, callback=parse_time, metavar="TIME", help="From then on.")
 @click.option("--until", callback=parse_time, metavar="TIME", help="Only until then.")
-@click.option(
-    "--by-arrival", is_flag=True, help="Go by the server's time, even for a copied event."
-)
+@by_arrival_option
 @click.option("--reason", default="", help="Why, for the history.")
 @click.option("--dry-run", is_flag=True, help="Only list what would be undone, and do not ask.")
-@click.option("--yes", is_flag=True, help="Do it without asking.")
+@yes_option("Do it without asking.")
 @with_lore()
 async def undo(
     lore: Lore,
@@ -92,8 +99,10 @@ async def undo(
 
 
 def _undone(undone: Undone) -> Iterator[str]:
+    if not undone.steps:
+        yield "No write matches. `lorebus log` shows who wrote what."
     for step in undone.steps:
-        memory = click.style(short(step.memory_id or ""), fg="yellow")
+        memory = shown_id(step.memory_id or "")
         what = f"{dim(time_text(step.recorded_at))}  {step.type:<17}  {memory}"
         yield f"{label(f'{step.action:<6}')}  {what}  {one_line(step.fact or '')}".rstrip()
     if any(step.action == "keep" for step in undone.steps):
@@ -124,6 +133,7 @@ async def backup(lore: Lore, output: Output, file: Path, replaced: bool) -> None
     """
     copied = await lore.backup(file, replaced=replaced)
     output.result(copied, lambda: [plain(f"Wrote {count(copied.events, 'event')} to {file}.")])
+    await note_standing(lore, output)
 
 
 @click.command()

@@ -5,13 +5,12 @@ from pathlib import Path
 from typing import Any
 
 import click
-from click.core import ParameterSource
 
 from lorebus.changes.change import MAX_PATCH_BYTES
 from lorebus.draft import Draft
 from lorebus.lore import Lore
 from lorebus.results import Finding, Reviewed
-from lorebus_services.cli.options import with_lore
+from lorebus_services.cli.options import as_reviewer, note_standing, with_lore
 from lorebus_services.cli.output import EXIT_REFUSED, Output
 from lorebus_services.cli.render import short, wrapped
 from lorebus_services.review.annotations import as_annotations
@@ -92,20 +91,15 @@ async def review(lore: Lore, output: Output, form: str | None, **asked: Any) -> 
     Example:
         lorebus review --base origin/main --fix
     """
-    reviewed = await _as_reviewer(lore).review(**_arguments(**asked))
+    reviewed = await as_reviewer(lore).review(**_arguments(**asked))
     if form in _FOR_TOOLS:
         # As bytes, because these are UTF-8 whatever the terminal's encoding is.
         click.echo(_FOR_TOOLS[form](reviewed).encode())
     else:
         output.result(reviewed, lambda: _for_people(reviewed, fixing=asked["fix"]))
+    if not asked["memories"]:  # A review from an export needs no node.
+        await note_standing(lore, output)
     return EXIT_REFUSED if any(each.level == "error" for each in reviewed.findings) else 0
-
-
-def _as_reviewer(lore: Lore) -> Lore:
-    ctx = click.get_current_context()
-    if ctx.get_parameter_source("agent") is not ParameterSource.DEFAULT:
-        return lore
-    return lore.acting_as("review", session=ctx.params["session"])
 
 
 def _arguments(change: str | bytes | None, patch: bytes | None, **rest: Any) -> dict[str, Any]:

@@ -9,17 +9,18 @@ from typing import Any
 import click
 
 from lorebus.errors import Refused
+from lorebus.flows.workspace import MIN_ID_CHARS
 from lorebus.lore import Lore
 from lorebus.working import Excerpt, Line, Offloaded, TaskState, WorkingMemory
 from lorebus.working.taskbook import UnknownTask
 from lorebus.working.tasks import as_text
 from lorebus_services.cli.options import with_lore
 from lorebus_services.cli.output import Output, plain
-from lorebus_services.cli.render import count, dim, one_line, short
+from lorebus_services.cli.render import count, dim, one_line, short, time_text
 
-MIN_ID_CHARS = 4
 MAX_GIST_CHARS = 80
 
+_NO_OUTPUTS = "Nothing is offloaded. Pipe a command into `lorebus offload`."
 _RANGE = re.compile(r"(-?\d{1,12})(?:([-:,])(\d{1,12})?)?")
 
 
@@ -78,7 +79,7 @@ def _named_or_by_id(working: WorkingMemory, given: str) -> TaskState:
 def _heading(state: TaskState) -> str:
     title = click.style(one_line(state.name or short(state.id)), fg="yellow")
     about = (count(len(state.findings), "finding"), f"via {state.agent}")
-    return f"{title}  {dim(', '.join((*about, f'{state.saved_at:%Y-%m-%dT%H:%M:%SZ}')))}"
+    return f"{title}  {dim(', '.join((*about, time_text(state.saved_at))))}"
 
 
 def _listed_tasks(states: list[TaskState]) -> Iterator[str]:
@@ -148,9 +149,6 @@ async def offload(
         output.result(new, lambda: [f"Offloaded, with pointer {_described(new)}", _how(new)])
 
 
-_NO_OUTPUTS = "Nothing is offloaded. Pipe a command into `lorebus offload`."
-
-
 def _put_away(working: WorkingMemory, file: str | None, label: str) -> Offloaded:
     if file is None or file == "-":
         if sys.stdin is None or (file is None and sys.stdin.isatty()):
@@ -180,10 +178,8 @@ def _numbered(line: Line) -> str:
 
 def _show(output: Output, excerpt: Excerpt) -> None:
     output.result(excerpt, lambda: map(_numbered, excerpt.lines))
-    if output.as_json:
-        return
     if excerpt.next_start:
         offset = f" --offset {excerpt.next_offset}" if excerpt.next_offset else ""
-        output.note(f"There is more. Go on with --lines {excerpt.next_start}-{offset}")
+        output.aside(f"There is more. Go on with --lines {excerpt.next_start}-{offset}")
     elif not excerpt.lines:
-        output.note(f"No line fits that. There are {excerpt.total_lines:,} in all.")
+        output.aside(f"No line fits that. There are {excerpt.total_lines:,} in all.")

@@ -10,17 +10,18 @@ from lorebus.domain.scope import Scope
 from lorebus.errors import Refused
 from lorebus.lore import Lore
 from lorebus.results import Revised, Stored
+from lorebus_services.cli.asking import require_consent
 from lorebus_services.cli.options import (
     cite_option,
     complete_id,
     id_argument,
     parse_time,
-    require_consent,
     scope_option,
     with_lore,
+    yes_option,
 )
 from lorebus_services.cli.output import Output, plain
-from lorebus_services.cli.render import card, count, short, spaced
+from lorebus_services.cli.render import card, count, shown_id, spaced
 
 _REVISED = {
     "confirmed": "Confirmed {}.",
@@ -50,11 +51,14 @@ _stores = with_lore(outcome="refused", id=None, queued=False, similar=[])
 @click.option(
     "--kind",
     type=click.Choice(get_args(Kind)),
-    default="semantic",
     help="A fact (the default), something that happened, or steps to follow.",
 )
 @click.option(
-    "--at", "happened_at", callback=parse_time, metavar="TIME", help="When an episode happened."
+    "--at",
+    "happened_at",
+    callback=parse_time,
+    metavar="TIME",
+    help="When it happened. That makes it an episode.",
 )
 @scope_option("For the repository (the default), for you everywhere, or for this session.", "repo")
 @_stores
@@ -66,6 +70,7 @@ async def remember(lore: Lore, output: Output, fact: str, **details: Any) -> Non
         lorebus remember "Prices are integer cents." --cite src/cart.py:12 \\
             --subject money --reason "Floats lose pennies."
     """
+    details["kind"] = details["kind"] or ("episodic" if details["happened_at"] else "semantic")
     stored = await lore.remember(fact, **details)
     is_cited = bool(details["citations"]) or details["scope"] != "repo"
     output.result(stored, lambda: _stored(stored, is_cited=is_cited))
@@ -88,7 +93,7 @@ async def promote(lore: Lore, output: Output, note_id: str, **details: Any) -> N
 
 
 def _stored(stored: Stored, *, is_cited: bool) -> Iterator[str]:
-    memory_id = click.style(short(str(stored.id)), fg="yellow")
+    memory_id = shown_id(str(stored.id))
     if stored.queued:
         yield f"Queued {memory_id}. {_QUEUED}"
     elif stored.outcome == "reinforced":
@@ -163,7 +168,7 @@ async def pin(lore: Lore, output: Output, memory_id: str, off: bool) -> None:
 @click.option("--reason", default="", help="Why it no longer holds.")
 @click.option("--erase", is_flag=True, help="Also remove its text and history, for good.")
 @scope_option("Without an ID, forget all of this scope. It asks first.")
-@click.option("--yes", is_flag=True, help="Do not ask.")
+@yes_option("Do not ask.")
 @_revises
 async def forget(
     lore: Lore,
@@ -197,15 +202,15 @@ async def forget(
 async def _clear(lore: Lore, output: Output, scope: Scope, reason: str, *, yes: bool) -> None:
     known = await lore.list(all=True, scope=scope)
     if number := sum(each.status not in ("forgotten", "superseded") for each in known):
-        question = f"Forget {count(number, 'memory', 'memories')}: all of the {scope} scope?"
+        question = f"Forget {count(number, 'memory')}: all of the {scope} scope?"
         require_consent(output, question, yes=yes)
     ids = await lore.clear(scope, reason=reason)
-    said = f"Forgot {count(len(ids), 'memory', 'memories')}."
+    said = f"Forgot {count(len(ids), 'memory')}."
     output.result({"outcome": "forgotten", "id": None, "ids": ids}, lambda: [said])
 
 
 def _report(output: Output, revised: Revised) -> None:
-    memory_id = click.style(short(revised.id), fg="yellow")
+    memory_id = shown_id(revised.id)
     lines = [_REVISED[revised.outcome].format(memory_id), *_warning(revised.warning)]
     if revised.pending:
         lines.append("That is pending until the stream's administrator has deleted its messages.")

@@ -10,9 +10,10 @@ from lorebus.lore import Lore
 from lorebus.results import Joined, OutboxStatus, OutboxWrite
 from lorebus.team.invitation import MAX_INVITATION_BYTES
 from lorebus.team.target import Login
-from lorebus_services.cli.options import F, can_ask, with_lore
+from lorebus_services.cli.asking import can_ask
+from lorebus_services.cli.options import F, with_lore, yes_option
 from lorebus_services.cli.output import EXIT_REFUSED, Output, plain
-from lorebus_services.cli.render import count, dim, label, one_line, short
+from lorebus_services.cli.render import count, dim, label, one_line, shown_id, time_text
 
 
 def _setting(name: str, says: str, **more: Any) -> Callable[[F], F]:
@@ -22,7 +23,7 @@ def _setting(name: str, says: str, **more: Any) -> Callable[[F], F]:
 
 @click.command()
 @click.argument("words", metavar="INVITATION|URL", nargs=-1, required=True, envvar="LOREBUS_TEAM")
-@click.option("--yes", is_flag=True, help="Also publish this machine's memories, without asking.")
+@yes_option("Also publish this machine's memories, without asking.")
 @_setting("user", "For an existing NATS: the user.", metavar="NAME")
 @_setting("password", "Its password. At a terminal it is asked for.")
 @_setting("token", "Or a token.")
@@ -49,7 +50,7 @@ async def join(lore: Lore, output: Output, words: tuple[str, ...], yes: bool, **
         login["password"] = click.prompt("Password", hide_input=True, err=True)
     joined = await lore.join_team(invitation, Login(**login), share=yes)
     if joined.unshared and joined.may_write and can_ask(output):
-        local = count(joined.unshared, "memory", "memories")
+        local = count(joined.unshared, "memory")
         if click.confirm(f"This machine has {local} of it. Publish to the team?", err=True):
             joined = await lore.share_with_team()
     output.result(joined, lambda: _joined(joined))
@@ -59,7 +60,7 @@ def _joined(joined: Joined) -> Iterator[str]:
     right = "read and write" if joined.may_write else "read"
     yield plain(f"{joined.repo} is on {joined.url}, where {joined.principal} may {right}.")
     if joined.shared:
-        yield f"Published {count(joined.shared, 'memory', 'memories')} from this machine."
+        yield f"Published {count(joined.shared, 'memory')} from this machine."
     if joined.unshared:
         yield f"The team lacks {joined.unshared:,} of your local memories, now out of use."
         yield from ["`lorebus team share` publishes them."] if joined.may_write else []
@@ -77,7 +78,7 @@ async def share(lore: Lore, output: Output) -> None:
         lorebus team share
     """
     joined = await lore.share_with_team()
-    output.result(joined, lambda: [f"Published {count(joined.shared, 'memory', 'memories')}."])
+    output.result(joined, lambda: [f"Published {count(joined.shared, 'memory')}."])
 
 
 @click.command()
@@ -134,8 +135,8 @@ def _outbox(status: OutboxStatus) -> Iterator[str]:
 
 def _write(write: OutboxWrite) -> str:
     state = label("refused" if write.refusal else "queued ")
-    memory = click.style(short(write.memory_id or ""), fg="yellow")
-    when = dim(f"{write.queued_at:%Y-%m-%dT%H:%M:%SZ}")
+    memory = shown_id(write.memory_id or "")
+    when = dim(time_text(write.queued_at))
     return f"{state}  {when}  {write.type}  {memory}  {one_line(write.fact or '')}".rstrip()
 
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from lorebus_services.cli.commands.outcomes import operator_in, operator_options, report
+from lorebus_services.cli.commands.team.outcomes import operator_in, operator_options, report
 from lorebus_services.cli.output import Output, plain
 
 if TYPE_CHECKING:

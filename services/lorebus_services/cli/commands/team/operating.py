@@ -13,7 +13,7 @@ import click
 
 from lorebus.home import Home
 from lorebus.team.target import DEFAULT_PORT
-from lorebus_services.cli.commands.outcomes import operator_in, operator_options, report
+from lorebus_services.cli.commands.team.outcomes import operator_in, operator_options, report
 from lorebus_services.cli.output import Output, plain
 from lorebus_services.cli.render import count
 from lorebus_services.operating.layout import DEFAULT_ROUTE_PORT, MAX_PORT, Server, lay_out
@@ -174,7 +174,7 @@ def projector(output: Output, root: Path, home: Path | None) -> None:
     from lorebus_services.operating.seating import Seats
 
     def on_ready(seats: Seats) -> None:
-        repos = count(len(seats.repos), "repository", "repositories")
+        repos = count(len(seats.repos), "repository")
         line = plain(f"Following {repos}, in {place.root}. Ctrl-C stops.")
         output.result({"home": place.root, "repos": seats.repos}, lambda: [line])
 
@@ -200,7 +200,7 @@ def seat(output: Output, root: Path, repos: Sequence[str]) -> None:
     team, home = operator_in(root).folder.read(), Home()
     names = [team.roster.repo(each) for each in repos] or sorted(team.roster.repos)
     take_seats(home, team.operator, names)
-    taken = count(len(names), "repository", "repositories")
+    taken = count(len(names), "repository")
     line = plain(f"{home.root} is the operator in {taken}. `lorebus team leave` undoes it for one.")
     output.result({"home": home.root, "repos": names}, lambda: [line])
 

@@ -1,0 +1,104 @@
+"""The command that gives every memory a verdict."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+import click
+
+from lorebus.llm.results import Judged, Judgement
+from lorebus.lore import Lore
+from lorebus.results import Memory
+from lorebus_services.cli.options import note_standing, with_lore
+from lorebus_services.cli.output import EXIT_COULD_NOT_RUN, EXIT_REFUSED, Output
+from lorebus_services.cli.render import (
+    NONE_YET,
+    card,
+    count,
+    label,
+    shown_id,
+    spaced,
+    wrapped,
+)
+
+
+@click.command()
+@click.option("--all", "every", is_flag=True, help="Show the memories that hold, too.")
+@click.option(
+    "--judge",
+    is_flag=True,
+    help="Have the language model that you have set confirm, correct or retire memories.",
+)
+@click.option("--dry-run", is_flag=True, help="With --judge: show what it would do.")
+@with_lore()
+async def check(lore: Lore, output: Output, every: bool, judge: bool, dry_run: bool) -> int:
+    """Check every memory against this checkout.
+
+    Exits with 1 if any is stale or suspect, so that CI can run it.
+
+    \b
+    Example:
+        lorebus check
+        lorebus check --judge --dry-run
+    """
+    if dry_run and not judge:
+        raise click.UsageError("--dry-run goes with --judge.")
+    if judge:
+        status = await _judge(lore, output, every=every, dry_run=dry_run)
+    else:
+        status = await _check(lore, output, every=every)
+    await note_standing(lore, output)
+    return status
+
+
+async def _check(lore: Lore, output: Output, *, every: bool) -> int:
+    memories = await lore.check()
+    output.result({"memories": memories}, lambda: _checked(memories, every=every))
+    return EXIT_REFUSED if any(each.review for each in memories) else 0
+
+
+async def _judge(lore: Lore, output: Output, *, every: bool, dry_run: bool) -> int:
+    judged = await lore.judge(dry_run=dry_run)
+    output.result(judged, lambda: _judged(judged, every=every, dry_run=dry_run))
+    if judged.error and not output.as_json:
+        output.fail(f"{judged.error} The next run goes on from here.", refused=False)
+    if judged.error:
+        return EXIT_COULD_NOT_RUN
+    return EXIT_REFUSED if any(each.review for each in judged.memories) else 0
+
+
+def _judged(judged: Judged, *, every: bool, dry_run: bool) -> Iterator[str]:
+    for each in judged.judgements:
+        if every or (each.verdict, each.outcome) != ("valid", "confirmed"):
+            yield from _judgement(each)
+    outcomes = Counter[str](each.outcome for each in judged.judgements)
+    outcomes["upheld before"] = judged.unchanged
+    tally = ", ".join(f"{number:,} {name}" for name, number in outcomes.items() if number)
+    if tally:
+        yield f"Judged: {tally}." + (" That was a dry run: nothing was changed." * dry_run)
+        yield ""
+    yield from _checked(judged.memories, every=every)
+
+
+def _judgement(each: Judgement) -> Iterator[str]:
+    is_undone = each.outcome in ("left", "rejected") and each.proposed not in (None, "unsure")
+    wish = f" (the model would {each.proposed} it)" if is_undone else ""
+    outcome = f"{label(each.verdict)}, {label(each.outcome)}{wish}"
+    yield f"{shown_id(each.id)}  {outcome}"
+    correction = each.correction and f"Correction: {each.correction}"
+    for text in filter(None, (each.fact, correction, each.why and f"Why: {each.why}")):
+        yield from wrapped(text)
+    yield ""
+
+
+def _checked(memories: list[Memory], *, every: bool) -> Iterator[str]:
+    if not memories:
+        yield f"There are no memories to check. {NONE_YET}"
+        return
+    if shown := sorted((m for m in memories if every or m.review), key=lambda m: bool(m.review)):
+        yield from spaced(shown, card)
+        yield ""
+    verdicts = Counter(str(each.verdict) for each in memories)
+    tally = ", ".join(f"{number:,} {label(verdict)}" for verdict, number in verdicts.most_common())
+    yield f"Checked {count(len(memories), 'memory')}: {tally}."
+    if "elsewhere" in verdicts:
+        yield "Elsewhere means about code that this checkout does not have, such as another branch."

@@ -1,0 +1,1 @@
+"""`lorebus init`: the command, what it offers to learn, and its report."""

@@ -1,0 +1,1 @@
+"""`lorebus team`: what members run, and what the operator does."""
