@@ -7,18 +7,21 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from lorebus.enabling import enabled_root
 from lorebus.errors import LorebusError
 from lorebus.home import Home
 from lorebus.version import build
-from lorebus.view.questions import Prepare, View
+from lorebus.view.questions import View
 from lorebus.working.shelf import sweep
 from lorebus_services.coding.hooks.hooks import Hooks
 from lorebus_services.coding.hooks.signals import read_signal
 from lorebus_services.coding.lores import Lores
 from lorebus_services.coding.pairing import Connection, Pairing
 from lorebus_services.coding.processes import client_process
+from lorebus_services.coding.rehearsals import Rehearsals
 from lorebus_services.coding.relay import wire
-from lorebus_services.coding.tools.server import serve_session
+from lorebus_services.coding.tools.protocol import Session
+from lorebus_services.coding.tools.server import offer_for
 
 DELIVERY_SECONDS = 1.0
 # What is ready this long before the relay gives up is sent without the rest.
@@ -30,7 +33,7 @@ log = logging.getLogger(__name__)
 
 class CodingAdapter:
     def __init__(self, home: Home, view: View) -> None:
-        self._lores, self._view = Lores(home, view), view
+        self._lores, self._rehearsals = Lores(home, view), Rehearsals(view)
         self._preparations: set[asyncio.Task[None]] = set()
         self._pairing = Pairing(home.sessions)
         self._hooks = Hooks(home, self._lores, self._pairing)
@@ -47,7 +50,8 @@ class CodingAdapter:
         process = client_process(writer.get_extra_info("socket"))
         writer.write(wire.READY)
         if kind == wire.HOOK:
-            await self._hook(fields, process, reader, writer)
+            with self._rehearsals.giving_way():
+                await self._hook(fields, process, reader, writer)
         elif kind == wire.MCP:
             await self._mcp(Path(fields["cwd"]), _connection(fields, process), reader, writer)
 
@@ -69,13 +73,15 @@ class CodingAdapter:
         preparing = asyncio.create_task(self._prepare(folder))
         self._preparations.add(preparing)
         preparing.add_done_callback(self._preparations.discard)
-        await serve_session(self._lores, self._pairing, folder, connection, reader, writer)
+        offer = offer_for(self._lores, self._pairing, self._rehearsals, folder, connection)
+        await Session(offer, writer).serve(reader)
 
     async def _prepare(self, folder: Path) -> None:
-        """Open the view and load the model while the client says hello."""
+        """It begins while the client says hello."""
         with suppress(LorebusError):  # The first call meets the same, and tells the agent.
-            if lore := await self._lores.of(folder, agent="node", session=None):
-                await self._view.ask(Prepare(lore.repo))
+            lore = await self._lores.of(folder, agent="node", session=None)
+            if lore and (root := enabled_root(folder)):
+                await self._rehearsals.prepare(lore.repo, root)
 
     async def _hook(
         self,

@@ -4,14 +4,13 @@ import asyncio
 import logging
 import os
 import time
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import TypeVar, cast
 
 from lorebus.bus.codec import encode
 from lorebus.bus.link import Bus
 from lorebus.bus.publish import publish
-from lorebus.domain.events import BriefingGiven, Event, MemoryVerified
+from lorebus.domain.events import Event
 from lorebus.errors import LorebusError
 from lorebus.home import Home
 from lorebus.team.seat import Seat
@@ -38,13 +37,13 @@ from lorebus_services.node.courier import Courier
 from lorebus_services.node.eraser import Eraser
 from lorebus_services.node.local_server import LocalServer
 from lorebus_services.node.overdue import overdue_conflicts
+from lorebus_services.node.relays import Relays
 from lorebus_services.node.surveyor import Surveyor
 from lorebus_services.node.tally import Tally
 from lorebus_services.projector.model.model import Model
 from lorebus_services.projector.projection import Projection
 from lorebus_services.projector.projector import Projector
 
-RELAY_WAIT_SECONDS = 5.0
 PRUNE_SECONDS = 60.0
 
 T = TypeVar("T")
@@ -58,12 +57,11 @@ class Node:
         self._projector = Projector(home, bus, model)
         self._courier = Courier(home, self._projector)
         self._eraser = Eraser(home, self._projector, bus)
-        self._surveyor = Surveyor(home, self._projector, bus, self._await_relays)
+        self._relays = Relays(self._publish)
+        self._surveyor = Surveyor(home, self._projector, bus, self._relays.settle)
         self._pruned_at = 0.0
         self.tally = Tally()
         self._asked_at, self._answering = time.monotonic(), 0
-        # What is being published for callers, and whether it only records use.
-        self._relays: defaultdict[str, dict[asyncio.Task[int], bool]] = defaultdict(dict)
 
     async def ask(self, question: Question[T]) -> T:
         """The view, for the adapter that lives in this process."""
@@ -102,8 +100,9 @@ class Node:
                 return await self._surveyor.snapshots(question, progress)
             case Hello():
                 return await self._hello()
-            case Relay():
-                self._relay(question)
+            case Relay(repo=repo, events=events, verdicts=verdicts):
+                self.tally.verdicts.update(verdicts)
+                self._relays.add(repo, events)
                 return None
             case Deliver(repo=repo, wait_seconds=wait_seconds):
                 await self._courier.deliver(repo, wait_seconds)
@@ -116,18 +115,10 @@ class Node:
             case _:
                 return await self._ask_projector(question, progress)
 
-    def _relay(self, question: Relay) -> None:
-        self.tally.verdicts.update(question.verdicts)
-        if question.events:
-            relay = asyncio.create_task(self._publish(question.repo, question.events))
-            self._relays[question.repo][relay] = all(map(_is_only_use, question.events))
-            relay.add_done_callback(self._relays[question.repo].pop)
-
     async def _ask_projector(self, question: RepoQuestion, progress: Progress) -> object:
         if isinstance(question, Prepare) or (isinstance(question, Search) and question.query):
             self._model.begin()  # While the view opens.
-        is_urgent = _is_blind_to_use(question)
-        await self._await_relays(question.repo, uses_too=not is_urgent)
+        await self._relays.settle(question.repo, uses_too=not _is_blind_to_use(question))
         answer = await self._projector.answer(question, progress)
         if isinstance(question, Search | Disputes):
             repo = question.repo
@@ -146,7 +137,7 @@ class Node:
             await asyncio.to_thread(self._projector.snapshots.prune)
 
     async def close(self) -> None:
-        await asyncio.gather(*map(self._await_relays, self._relays))
+        await self._relays.close()
         await self._eraser.close()
         await self._courier.close()
         await self._projector.close()
@@ -173,19 +164,8 @@ class Node:
             log.warning("Could not record %d events: %s", len(new), error)
         return len(new)
 
-    async def _await_relays(self, repo: str, *, uses_too: bool = True) -> None:
-        relays = self._relays.get(repo, {})
-        if awaited := [relay for relay, is_use in relays.items() if uses_too or not is_use]:
-            await asyncio.wait(awaited, timeout=RELAY_WAIT_SECONDS)
-
 
 def _is_blind_to_use(question: RepoQuestion) -> bool:
     if isinstance(question, Search):
         return bool(question.query or question.paths or question.steady)
     return isinstance(question, CitedPaths)
-
-
-def _is_only_use(event: Event) -> bool:
-    return isinstance(event, BriefingGiven) or (
-        isinstance(event, MemoryVerified) and event.cause == "used"
-    )

@@ -27,7 +27,8 @@ from lorebus_services.projector.replaying import MAX_UNSAVED_EVENTS, fill, refol
 from lorebus_services.projector.stored_fold import StoredFold
 from lorebus_services.projector.view_file import Damaged, ViewFile
 
-SAVE_DELAY_SECONDS = 0.5
+# A save costs much the same for one event as for a hundred. Whoever reads the file saves first.
+SAVE_DELAY_SECONDS = 5.0
 SAVE_RETRY_SECONDS = 5.0
 STALL_SECONDS = 2.0
 

@@ -13,6 +13,7 @@ from lorebus.meaning.grounding import Cosines, Exhibit, doubt, telling_lines
 
 # The origin of a rule that follows its file, and the tag by which the view finds all of them.
 INSTRUCTION = "instruction"
+MAX_EXCERPTS = 3
 MAX_EXCERPT_LINES = 3
 MAX_EXCERPT_CHARS = 240
 MAX_REMEMBERED = 50_000

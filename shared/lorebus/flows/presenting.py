@@ -13,12 +13,10 @@ from lorebus.evidence.anchoring import cited_text
 from lorebus.evidence.history import History
 from lorebus.evidence.lineage import breaking_commit
 from lorebus.evidence.secrets import mask_secrets
-from lorebus.evidence.support import INSTRUCTION, Support
+from lorebus.evidence.support import INSTRUCTION, MAX_EXCERPTS, Support
 from lorebus.evidence.verifier import Ruling
 from lorebus.flows.workspace import Inspection, Workspace
 from lorebus.results import Cited, Memory, Review
-
-MAX_EXCERPTS = 3
 
 
 def unchecked(entry: Entry, now: datetime, revision: Revision | None = None) -> Memory:

@@ -28,6 +28,7 @@ from lorebus.evidence.support import Support
 from lorebus.evidence.verifier import Verifier
 from lorebus.home import Home, write_private
 from lorebus.limits import MAX_LABEL_CHARS
+from lorebus.meaning import grounding
 from lorebus.team.seat import Membership, Seat
 from lorebus.view.launch import NodeUnreachable
 from lorebus.view.questions import Cosines, Deliver, Hello, Lookup, Progress, View
@@ -65,14 +66,18 @@ class Inspection:
         collector = NoteTaker if workspace.is_personal else Collector
         self.collector = collector(workspace.repo, self.tree, self.history)
         # No method of ours: that cycle would keep all the files read until a full collection.
-        view = workspace.view if has_node else None
-        self._cosines = partial(_cosines, view, asyncio.get_running_loop())
+        self._cosines = cosines_from(workspace.view if has_node else None)
         self.support = Support(self.tree, self._cosines)
         self.verifier = Verifier(self.tree, self.history, self.collector, self.support)
 
     def verifier_of(self, tree: Tree) -> Verifier:
         """For another state of the repository than the working tree."""
         return Verifier(tree, self.history, self.collector, Support(tree, self._cosines))
+
+
+def cosines_from(view: View | None) -> grounding.Cosines:
+    """Made on the event loop, and called from a thread."""
+    return partial(_cosines, view, asyncio.get_running_loop())
 
 
 def _cosines(

@@ -1,6 +1,5 @@
-"""One MCP session, over a relay's connection."""
+"""What one agent's MCP session is offered."""
 
-import asyncio
 from pathlib import Path
 
 from lorebus.enabling import enabled_root
@@ -11,9 +10,10 @@ from lorebus.version import VERSION
 from lorebus_services.coding.lores import Lores
 from lorebus_services.coding.pairing import Connection, Pairing
 from lorebus_services.coding.receipts import receipts_in
+from lorebus_services.coding.rehearsals import Rehearsals
 from lorebus_services.coding.tools.calls import call, for_agents
 from lorebus_services.coding.tools.catalogue import INSTRUCTIONS, TOOLS, Tool
-from lorebus_services.coding.tools.protocol import Json, Offer, Session, ToolCall
+from lorebus_services.coding.tools.protocol import Json, Offer, ToolCall
 
 
 class NotEnabled(Refused):
@@ -24,14 +24,9 @@ class NotEnabled(Refused):
         )
 
 
-async def serve_session(
-    lores: Lores,
-    pairing: Pairing,
-    folder: Path,
-    connection: Connection,
-    reader: asyncio.StreamReader,
-    writer: asyncio.StreamWriter,
-) -> None:
+def offer_for(
+    lores: Lores, pairing: Pairing, rehearsals: Rehearsals, folder: Path, connection: Connection
+) -> Offer:
     async def answer(asked: ToolCall) -> str:
         agent = (asked.client or "mcp")[:MAX_LABEL_CHARS]
         if (lore := await lores.of(folder, agent=agent, session=None)) is None:
@@ -44,17 +39,17 @@ async def serve_session(
 
     async def call_tool(asked: ToolCall) -> tuple[str, bool]:
         try:
-            return await answer(asked), False
+            with rehearsals.giving_way():
+                return await answer(asked), False
         except LorebusError as error:  # As a fault of the protocol, the agent might not see it.
             return for_agents(mask_secrets(str(error))), True
 
-    offer = Offer(
+    return Offer(
         info={"name": "lorebus", "version": VERSION},
         instructions=INSTRUCTIONS if enabled_root(folder) else None,
         tools=[_listed(*each) for each in TOOLS.items()],
         call=call_tool,
     )
-    await Session(offer, writer).serve(reader)
 
 
 def _listed(name: str, tool: Tool) -> Json:
