@@ -21,14 +21,17 @@ from lorebus.view.questions import (
     Cosines,
     Deliver,
     Disputes,
+    Foresee,
     Hello,
     ModelTrouble,
     NodeInfo,
     Prepare,
     Progress,
     Question,
+    Relate,
     Relay,
     RepoQuestion,
+    Saying,
     Search,
     Sweep,
     TakeSnapshots,
@@ -43,6 +46,7 @@ from lorebus_services.node.tally import Tally
 from lorebus_services.projector.model.model import Model
 from lorebus_services.projector.projection import Projection
 from lorebus_services.projector.projector import Projector
+from lorebus_services.projector.search.neighbours import foresee
 
 PRUNE_SECONDS = 60.0
 
@@ -110,6 +114,9 @@ class Node:
             case Cosines(text=text, others=others):
                 model = await self._model.get(progress)
                 return model and await model.cosines([(text, other) for other in others])
+            case Foresee(probes=probes):
+                foresee(self._model, probes)
+                return None
             case ModelTrouble():
                 return await self._model.trouble(progress)
             case _:
@@ -168,4 +175,4 @@ class Node:
 def _is_blind_to_use(question: RepoQuestion) -> bool:
     if isinstance(question, Search):
         return bool(question.query or question.paths or question.steady)
-    return isinstance(question, CitedPaths)
+    return isinstance(question, CitedPaths | Saying | Relate)

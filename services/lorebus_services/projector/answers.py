@@ -38,7 +38,7 @@ class Answers:
             return await run(self.projection, progress)
         if isinstance(question, questions.HowItStands):
             return await self._standing()
-        fold = await self.projection.current(progress, in_a_hurry=_is_for_a_briefing(question))
+        fold = await self._fold_for(question, progress)
         if not isinstance(question, questions.Describe):
             self.projection.require_read_right()
         match question:
@@ -77,6 +77,13 @@ class Answers:
                 return await self._describe(now, progress)
             case _:
                 assert_never(question)
+
+    async def _fold_for(self, question: RepoQuestion, progress: Progress) -> Fold:
+        fold = self.projection.stored.fold
+        follows_up = isinstance(question, questions.Relate) and question.follows_up
+        if follows_up and self.projection.is_level and not fold.is_outdated:
+            return fold
+        return await self.projection.current(progress, in_a_hurry=_is_for_a_briefing(question))
 
     async def _everything(
         self, fold: Fold, question: questions.Everything, progress: Progress

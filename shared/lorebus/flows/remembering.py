@@ -128,9 +128,9 @@ class _Writer:
 
     async def store(self, drafts: Sequence[Draft]) -> list[_Write | Refused]:
         writes = await _each(self._read, drafts)
-        # The model needs only the words, so it works while the citations are captured.
-        worded = [each for each in writes if isinstance(each, _Write) and self._dedupe]
-        writes, _ = await asyncio.gather(_each(self._capture, writes), self._compare(worded))
+        await self._comparer.foresee(self._probes(self._to_compare(writes)))
+        writes = await _each(self._capture, writes)
+        await self._compare(self._to_compare(writes))
         writes = await _each(self._decide, writes)
         if ready := [each for each in writes if isinstance(each, _Write)]:
             is_queued = await self._workspace.publish([e for each in ready for e in each.events])
@@ -139,8 +139,14 @@ class _Writer:
             if self._workspace.given_name is None:
                 note_name(self._workspace.checkout, self._workspace.repo)
             with suppress(Unavailable):
-                await self._compare_again(ready if self._dedupe else [])
+                await self._compare_again(self._to_compare(ready))
         return writes
+
+    def _to_compare(self, writes: Sequence[_Write | Refused]) -> list[_Write]:
+        return [each for each in writes if isinstance(each, _Write) and self._dedupe]
+
+    def _probes(self, writes: list[_Write]) -> list[Probe]:
+        return [each.probe(wants_similar=self._wants_similar) for each in writes]
 
     def _read(self, draft: Draft) -> _Write:
         statement = statement_of(draft, self._workspace.now())
@@ -159,8 +165,8 @@ class _Writer:
     async def _compare(self, writes: list[_Write]) -> None:
         with suppress(Unavailable):
             new = await self._unsaid(writes) if writes else []
-            probes = [each.probe(wants_similar=self._wants_similar) for each in new]
-            for write, related in zip(new, await self._comparer.related(probes), strict=True):
+            found = await self._comparer.related(self._probes(new), follows_up=True)
+            for write, related in zip(new, found, strict=True):
                 write.related, write.is_compared = related, True
 
     async def _unsaid(self, writes: list[_Write]) -> list[_Write]:
@@ -209,12 +215,14 @@ class _Writer:
         )
 
     async def _compare_again(self, writes: list[_Write]) -> None:
-        refs = [RevisionRef(each.memory_id, each.memory_id) for each in writes]
-        new = [ref for ref, write in zip(refs, writes, strict=True) if not write.restates]
-        related = await self._comparer.settle(new, wants_similar=self._wants_similar)
-        entries = await self._comparer.entries([each.memory_id for each in writes])
-        for write, ref, entry in zip(writes, refs, entries, strict=True):
-            write.entry, write.related = entry, related.get(ref, ())
+        new, restating = [w for w in writes if not w.restates], [w for w in writes if w.restates]
+        refs = [RevisionRef(each.memory_id, each.memory_id) for each in new]
+        settled = await self._comparer.settle(refs, wants_similar=self._wants_similar)
+        for write, (entry, related) in zip(new, settled, strict=True):
+            write.entry, write.related = entry, related
+        entries = await self._comparer.entries([each.memory_id for each in restating])
+        for write, entry in zip(restating, entries, strict=True):
+            write.entry = entry
 
 
 async def _each(step: Callable[[A], B], items: Sequence[A | Refused]) -> list[B | Refused]:

@@ -4,10 +4,12 @@ import os
 import time
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from lorebus.evidence.anchoring import disk, vocabularies
-from lorebus.evidence.anchoring.hashing import short_hash
-from lorebus.evidence.anchoring.vocabularies import Vocabularies, vocabularies_of
+from lorebus.evidence.anchoring.hashing import only_word_bytes, short_hash, words_of
+from lorebus.evidence.anchoring.vocabularies import Vocabularies, Vocabulary, vocabularies_of
 from tests.evidence.anchoring.sandbox import BILLING
 
 UNRELATED = "x".ljust(len(BILLING))
@@ -36,7 +38,7 @@ def warmed(box, monkeypatch):
     wait_for_next_tick(box, "lib/other.py")
     warm(box)
     version = disk.Disk(str(box.root)).version("lib/other.py")
-    assert vocabularies_of(box.root).get("lib/other.py", version) == b"x"
+    assert vocabularies_of(box.root).of("lib/other.py").version == version
     return box
 
 
@@ -70,9 +72,21 @@ def test_a_link_has_no_version_since_its_target_may_change(warmed):
 def test_when_full_only_files_that_are_gone_make_room(monkeypatch):
     monkeypatch.setattr(vocabularies, "MAX_BYTES_A_CHECKOUT", vocabularies.ENTRY_OVERHEAD_BYTES + 9)
     kept = Vocabularies()
-    kept.keep("a.py", (1,), b"first first")
-    kept.keep("b.py", (1,), b"second")
-    assert (kept.get("a.py", (1,)), kept.get("b.py", (1,))) == (b"first", None)
+    first, second = Vocabulary((1,), b"first first"), Vocabulary((1,), b"second")
+    kept.keep("a.py", first)
+    kept.keep("b.py", second)
+    assert (kept.of("a.py"), kept.of("b.py")) == (first, None)
     kept.begin_operation(["b.py"])
-    kept.keep("b.py", (1,), b"second")
-    assert (kept.get("a.py", (1,)), kept.get("b.py", (1,))) == (None, b"second")
+    kept.keep("b.py", second)
+    assert (kept.of("a.py"), kept.of("b.py")) == (None, second)
+
+
+@given(st.text())
+def test_a_vocabulary_never_denies_a_word_of_its_text(text):
+    vocabulary = Vocabulary((1,), only_word_bytes(text.encode()))
+    assert vocabulary.may_have([word.encode() for word in words_of(text)], 0)
+
+
+def test_a_vocabulary_denies_most_other_words():
+    vocabulary = Vocabulary((1,), b" ".join(b"name_%d" % number for number in range(500)))
+    assert sum(vocabulary.may_have([b"other_%d" % number], 0) for number in range(1_000)) < 100

@@ -21,6 +21,9 @@ OFF = "off"
 MAX_BULK_THREADS = 4
 MAX_TEXT_CHUNKS = 48
 MAX_QUERY_CHUNKS = 4
+# One new memory has two texts. In one job they leave the other cores to its capture.
+TEXTS_PER_JOB = 2
+MAX_RECENT_TEXTS = 1_024
 
 _TRIAL = "The pool is 10.", "The pool is 50."
 
@@ -33,6 +36,8 @@ class LoadedModel:
         self._bulk = ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_BULK_THREADS))
         # A query does not queue behind an import.
         self._quick = ThreadPoolExecutor(2)
+        # A writer asks for the same texts before it publishes and after.
+        self._recent: dict[str, asyncio.Future[dict[str, Vectors]]] = {}
 
     async def query(self, text: str) -> Vectors:
         """Never cached: what people ask is not kept."""
@@ -40,14 +45,24 @@ class LoadedModel:
         return await run(self._quick, self._embedder.embed, text, MAX_QUERY_CHUNKS)
 
     async def vectors(self, texts: Sequence[str]) -> list[Vectors]:
-        run, embed = asyncio.get_running_loop().run_in_executor, self._embedder.embed
-        known = await run(self._quick, self._cache.get, texts)
-        if new := [text for text in dict.fromkeys(texts) if text not in known]:
-            found = await asyncio.gather(*(run(self._bulk, embed, t, MAX_TEXT_CHUNKS) for t in new))
-            computed = dict(zip(new, found, strict=True))
-            await run(self._quick, self._cache.put, computed)
-            known |= computed
+        run, known = asyncio.get_running_loop().run_in_executor, {}
+        if older := [text for text in dict.fromkeys(texts) if text not in self._recent]:
+            known = await run(self._quick, self._cache.get, older)
+        for job in self.begin([text for text in texts if text not in known]):
+            known |= await asyncio.shield(job)
         return [known[text] for text in texts]
+
+    def begin(self, texts: Sequence[str]) -> set[asyncio.Future[dict[str, Vectors]]]:
+        """Start on those that are not under way. Return the jobs that will have them all."""
+        run = asyncio.get_running_loop().run_in_executor
+        new = [text for text in dict.fromkeys(texts) if text not in self._recent]
+        for start in range(0, len(new), TEXTS_PER_JOB):
+            part = new[start : start + TEXTS_PER_JOB]
+            self._recent |= dict.fromkeys(part, run(self._bulk, self._load_or_embed, part))
+        jobs = {self._recent[text] for text in texts}
+        while len(self._recent) > MAX_RECENT_TEXTS:
+            del self._recent[next(iter(self._recent))]
+        return jobs
 
     async def cosines(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
         """Of each pair's closest chunks."""
@@ -59,6 +74,12 @@ class LoadedModel:
         for pool in (self._bulk, self._quick):
             pool.shutdown(cancel_futures=True)
         self._cache.close()
+
+    def _load_or_embed(self, texts: Sequence[str]) -> dict[str, Vectors]:
+        known = self._cache.get(texts)
+        new = {t: self._embedder.embed(t, MAX_TEXT_CHUNKS) for t in texts if t not in known}
+        self._cache.put(new)
+        return known | new
 
 
 class Model(Loader[ModelFiles, LoadedModel]):

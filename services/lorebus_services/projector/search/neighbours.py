@@ -57,6 +57,13 @@ class _Hearing:
         return await judge.opinion(stored, new)
 
 
+def foresee(model: Model, probes: Sequence[Probe]) -> None:
+    """A fact alone is seldom embedded but for a writer who wants to hear of similar ones."""
+    model.begin()
+    if loaded := model.loaded:
+        loaded.begin([*map(_text, probes), *(p.fact for p in probes if p.wants_similar)])
+
+
 async def related(
     searcher: Searcher, fold: Fold, question: Relate, progress: Progress
 ) -> list[list[Related]]:
@@ -106,14 +113,17 @@ async def _nearness(
 ) -> Sequence[Scores]:
     if model is None:
         return [index.shares(probe.fact, index.live(now)) for probe in probes]
-    cited = (list(dict.fromkeys(place.path for place in probe.places)) for probe in probes)
-    texts = [text_of(p.subject, p.fact, p.reason, c) for p, c in zip(probes, cited, strict=True)]
-    firsts = np.stack([vectors[0] for vectors in await model.vectors(texts)])
+    firsts = np.stack([vectors[0] for vectors in await model.vectors(list(map(_text, probes)))])
     rows = list(model.calibrated(index.cosines(firsts)))
     if waiting := list(index.unembedded):
         for probe, row in zip(probes, rows, strict=True):
             row[waiting] = index.shares(probe.fact, index.live(now))[waiting]
     return rows
+
+
+def _text(probe: Probe) -> str:
+    cited = list(dict.fromkeys(place.path for place in probe.places))
+    return text_of(probe.subject, probe.fact, probe.reason, cited)
 
 
 def _neighbours(

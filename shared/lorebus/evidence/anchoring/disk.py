@@ -67,10 +67,15 @@ class Disk:
             status = os.lstat(f"{self._root}/{path}")
         except (OSError, ValueError):
             return None
-        edited, changed = status.st_mtime_ns, status.st_ctime_ns
-        if edited > settled or changed > settled or not stat.S_ISREG(status.st_mode):
-            return None
-        return status.st_ino, status.st_size, edited, changed
+        is_settled = max(status.st_mtime_ns, status.st_ctime_ns) <= settled
+        return _version(status) if is_settled and stat.S_ISREG(status.st_mode) else None
+
+    def is_still(self, path: str, version: Version) -> bool:
+        """For a path that `version` answered for. A capture asks this of every file."""
+        try:
+            return _version(os.lstat(f"{self._root}/{path}")) == version
+        except OSError:
+            return False
 
     def real_path(self, path: str) -> str | None:
         """Where symbolic links lead, from the root; None if that is outside it or in `.git`."""
@@ -109,6 +114,10 @@ class Disk:
                     )
                 known = self._plain_folders[above]
         return known
+
+
+def _version(status: os.stat_result) -> Version:
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
 def _read(full_path: str, max_bytes: int) -> bytes | Gap:

@@ -18,8 +18,12 @@ _DEFINITION = pattern(
 
 
 def home_of(source: Source, code: Span) -> Home:
-    names = _names_around(source, code)
-    return Home(names=names, namesakes=len(_scopes_named(source, names)))
+    names, outline = _names_around(source, code), source.outline
+    # The name is at hand here, which spares working out that of every line.
+    around = (outline.decorated(code.first), *outline.scopes(code.first)) if names else ()
+    own = next((name for name in map(outline.name, around) if short_hash(name) == names[-1]), "")
+    rows = outline.rows_named(own)
+    return Home(names=names, namesakes=sum(_path(source, row) == names for row in rows))
 
 
 def has_left(home: Home, old_file: Source | None, copy: Copy, shape: Shape) -> bool:

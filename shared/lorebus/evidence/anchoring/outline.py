@@ -99,6 +99,11 @@ class Outline:
         words = _WORD.findall(header[0] if header else "")
         return " ".join([word for word in words if word not in _MODIFIERS])
 
+    def rows_named(self, name: str) -> list[int]:
+        word = name.rpartition(" ")[2]
+        likely = (row for row, line in enumerate(self._code) if word in line) if word else ()
+        return [row for row in likely if self.name(row) == name]
+
     @cached_property
     def rows_by_name(self) -> dict[int, list[int]]:
         rows = defaultdict(list)

@@ -4,10 +4,10 @@ A row is an index into `Source.lines`. Only `place` and `span` know about line n
 """
 
 import codecs
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections import Counter, defaultdict
 from functools import cached_property
-from itertools import accumulate, chain
+from itertools import accumulate, chain, compress, count
 from typing import NamedTuple
 
 from lorebus.domain.anchor import Context
@@ -77,7 +77,7 @@ class Layer:
 
     @cached_property
     def line_words(self) -> list[list[str]]:
-        return [line.split() for line in only_words("\n".join(self.lines)).split("\n")]
+        return list(map(str.split, only_words("\n".join(self.lines)).split("\n")))
 
     @cached_property
     def words(self) -> list[str]:
@@ -103,11 +103,11 @@ class Layer:
         self._lookups += 1
         if self._lookups > LOOKUPS_BEFORE_INDEX:
             return self.positions.get(word, [])
-        return [position for position, other in enumerate(self.words) if other == word]
+        return list(compress(count(), map(word.__eq__, self.words)))
 
     @cached_property
     def filled(self) -> list[int]:
-        return [row for row, line in enumerate(self.lines) if line and not line.isspace()]
+        return list(compress(count(), map(str.strip, self.lines)))
 
     @cached_property
     def telling(self) -> list[int]:
@@ -130,8 +130,9 @@ class Layer:
         return bisect_right(self.words_before, position) - 1
 
     def filled_in(self, span: Span) -> list[int]:
-        filled = self.filled
-        return filled[bisect_left(filled, span.first) : bisect_right(filled, span.last)]
+        first = max(span.first, 0)
+        rows = enumerate(self.lines[first : max(span.last + 1, 0)], first)
+        return [row for row, line in rows if line and not line.isspace()]
 
     def word_range(self, span: Span) -> range:
         return range(self.words_before[span.first], self.words_before[span.last + 1])

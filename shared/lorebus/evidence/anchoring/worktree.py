@@ -12,7 +12,7 @@ from lorebus.evidence.anchoring.budget import Budget, paths_in
 from lorebus.evidence.anchoring.disk import Disk, Gap, is_plain_path
 from lorebus.evidence.anchoring.memo import Memo
 from lorebus.evidence.anchoring.tree import LARGE_TREE_FILES, Tree
-from lorebus.evidence.anchoring.vocabularies import Vocabularies, vocabularies_of
+from lorebus.evidence.anchoring.vocabularies import Vocabularies, Vocabulary, vocabularies_of
 from lorebus.patterns import pattern
 
 IGNORE_CHECKS_BEFORE_LISTING = 8
@@ -37,6 +37,7 @@ class WorkTree(Tree):
         self._disk = Disk(os.fspath(root))
         self._ignored: dict[str, bool] = {}
         self._answers: dict[tuple[str, ...], list[str]] = {}
+        self._current: dict[str, Vocabulary | None] = {}
         self._is_listed = False
 
     def exists(self, path: str) -> bool:
@@ -45,18 +46,12 @@ class WorkTree(Tree):
     def read(self, path: str, max_bytes: int) -> bytes | Gap:
         return self._disk.read(path, max_bytes)
 
-    def read_words(self, path: str) -> bytes:
-        kept = self._vocabularies
-        may_add = kept.takes_more and not self.budget.is_running
-        version = self._disk.version(path) if may_add or path in kept else None
-        if version is None:
-            return super().read_words(path)
-        words = kept.get(path, version)
-        if words is None:
-            words = super().read_words(path)
-            if words:  # No words may mean that the read failed, and the next one may not.
-                kept.keep(path, version, words)
-        return words
+    def has_words(self, path: str, words: list[bytes], spare: int = 0) -> bool:
+        if path not in self._current:
+            self.budget.check()
+            self._current[path] = self._vocabulary(path)
+        known = self._current[path]
+        return (not known or known.may_have(words, spare)) and super().has_words(path, words, spare)
 
     def entries(self, folder: str) -> list[str] | None:
         return self._disk.entries(folder)
@@ -111,6 +106,19 @@ class WorkTree(Tree):
         yield self._ask("diff-files", *_NAMES)
         yield self._ask("ls-files", "-zo", "--exclude-standard")
         yield self._ask("--literal-pathspecs", *log, "-1", "--full-diff", "--", path)
+
+    def _vocabulary(self, path: str) -> Vocabulary | None:
+        kept = self._vocabularies
+        known = kept.of(path)
+        if known and self._disk.is_still(path, known.version):
+            return known
+        may_add = known or (kept.takes_more and not self.budget.is_running)
+        version = self._disk.version(path) if may_add else None
+        # No words may mean that the read failed, and the next one may not.
+        if not (version and (words := self.read_words(path))):
+            return None
+        kept.keep(path, made := Vocabulary(version, words))
+        return made
 
     def _ask(self, *args: str) -> list[str]:
         if args not in self._answers:

@@ -32,6 +32,7 @@ from lorebus.view.questions.memories import (
 from lorebus.view.questions.search import (
     Cosines,
     Explanation,
+    Foresee,
     Found,
     Match,
     Prepare,
@@ -66,6 +67,7 @@ __all__ = [
     "Erasures",
     "Everything",
     "Explanation",
+    "Foresee",
     "Found",
     "Hello",
     "History",
@@ -123,5 +125,13 @@ RepoQuestion = (
     | Describe
 )
 AnyQuestion = (
-    Hello | Relay | Deliver | Sweep | TakeSnapshots | Cosines | ModelTrouble | RepoQuestion
+    Hello
+    | Relay
+    | Deliver
+    | Sweep
+    | TakeSnapshots
+    | Cosines
+    | Foresee
+    | ModelTrouble
+    | RepoQuestion
 )

@@ -106,6 +106,14 @@ class Relate(Question[list[list[Related]]], frozen=True, tag="relate"):
     repo: str
     now: datetime
     probes: tuple[Probe, ...]
+    # Whoever has just had another answer need not have the bus asked for news again.
+    follows_up: bool = False
+
+
+class Foresee(Question[None], frozen=True, tag="foresee"):
+    """Start to embed what comparing these will take, without waiting for it."""
+
+    probes: tuple[Probe, ...]
 
 
 class Cosines(Question[list[float] | None], frozen=True, tag="cosines"):
