@@ -1,9 +1,11 @@
 import asyncio
 import os
+import random
 import signal
 import subprocess
 
 import pytest
+import tokenizers
 
 from lorebus import Unavailable
 from lorebus.settings import DEFAULT_JUDGE
@@ -13,6 +15,7 @@ from lorebus_services.projector.model import files
 from lorebus_services.projector.model import judge as judging
 from lorebus_services.projector.model.deberta import Deberta
 from lorebus_services.projector.model.judge import Judge
+from lorebus_services.projector.model.pieces import Pieces
 
 STORED = "Route parameters are decoded with unquote, and a malformed escape gives a 400 error."
 REWORDED = "unquote decodes route parameters, and a malformed escape results in a 400 error."
@@ -31,8 +34,19 @@ REFERENCE_LOGITS = {
 def test_the_network_gives_the_reference_logits_and_none_for_a_long_pair(judge_files):
     network = Deberta(judge_files)
     for pair, logits in REFERENCE_LOGITS.items():
-        assert network.logits(*pair).tolist() == pytest.approx(logits, abs=1e-3)
+        assert network.logits(*pair)[0].tolist() == pytest.approx(logits, abs=1e-3)
+        assert network.logits(*pair[::-1])[1].tolist() == pytest.approx(logits, abs=1e-3)
     assert network.logits("Step one is optional. " * 60, "The pool is small.") is None
+
+
+def test_texts_are_cut_as_the_library_cuts_them(judge_files):
+    path = judge_files / "tokenizer.json"
+    pieces, library = Pieces(path), tokenizers.Tokenizer.from_file(str(path)).compile()
+    rng, ranges = random.Random(1), [(32, 127), (97, 123), (32, 33), (160, 0xD000)]
+    noise = ["".join(chr(rng.randrange(*rng.choice(ranges))) for _ in range(40)) for _ in range(99)]
+    for text in ("", "  ", "BaseWSGIServer.link_id", "金額は整数 naïve ﬁ ①\ty", STORED, *noise):
+        assert pieces.ids(text) == list(library.encode(text, add_special_tokens=False).ids)
+    assert set(pieces.ids("[SEP] [CLS] <0xFF>")).isdisjoint(pieces.special.values())
 
 
 def test_an_idle_judge_ends_and_its_opinions_stay(judge_files, monkeypatch):

@@ -43,12 +43,15 @@ from lorebus_services.node.overdue import overdue_conflicts
 from lorebus_services.node.relays import Relays
 from lorebus_services.node.surveyor import Surveyor
 from lorebus_services.node.tally import Tally
+from lorebus_services.node.trimming import trim_memory
 from lorebus_services.projector.model.model import Model
 from lorebus_services.projector.projection import Projection
 from lorebus_services.projector.projector import Projector
 from lorebus_services.projector.search.neighbours import foresee
 
 PRUNE_SECONDS = 60.0
+# What a question leaves to do, such as saving the view, is done by then.
+TRIM_FOR_SECONDS = 10.0
 
 T = TypeVar("T")
 
@@ -63,7 +66,7 @@ class Node:
         self._eraser = Eraser(home, self._projector, bus)
         self._relays = Relays(self._publish)
         self._surveyor = Surveyor(home, self._projector, bus, self._relays.settle)
-        self._pruned_at = 0.0
+        self._pruned_at = self._trimmed_at = 0.0
         self.tally = Tally()
         self._asked_at, self._answering = time.monotonic(), 0
 
@@ -139,6 +142,9 @@ class Node:
         await self._projector.follow_teams()
         await self._projector.close_idle()
         self._eraser.look_around()
+        if self._trimmed_at < self._asked_at + TRIM_FOR_SECONDS:
+            self._trimmed_at = time.monotonic()
+            await asyncio.to_thread(trim_memory)
         if time.monotonic() - self._pruned_at > PRUNE_SECONDS:
             self._pruned_at = time.monotonic()
             await asyncio.to_thread(self._projector.snapshots.prune)

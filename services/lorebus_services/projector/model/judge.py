@@ -1,6 +1,6 @@
 """Ask the judge whether one fact entails or contradicts another.
 
-It needs several times the node's memory and is seldom asked, so it runs in a child process that
+It needs over half of the node's memory and is seldom asked, so it runs in a child process that
 is ended when idle. If that fails there is no opinion, and the rules decide alone.
 """
 

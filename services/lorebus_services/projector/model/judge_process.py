@@ -13,11 +13,10 @@ from lorebus_services.projector.model.deberta import Deberta, softmax
 
 
 def opinion_of(network: Deberta, stored: str, new: str) -> Opinion | None:
-    forth, back = network.logits(stored, new), network.logits(new, stored)
-    if forth is None or back is None:
+    if (logits := network.logits(stored, new)) is None:
         return None
     entails, contradicts = (
-        [float(softmax(each)[network.labels[label]]) for each in (forth, back)]
+        softmax(logits)[:, network.labels[label]].tolist()
         for label in ("entailment", "contradiction")
     )
     return Opinion(entails[0], entails[1], (contradicts[0], contradicts[1]))
