@@ -14,6 +14,7 @@ from lorebus.meaning.globs import covers
         ("./web/", "web/a.ts", True),
         ("/web", "apps/web/a.ts", False),
         ("web/", "website/a.ts", False),
+        ("{{project.slug}}/**", "{{project.slug}}/setup.py", True),
         ("app/[id]/**", "app/[id]/page.tsx", True),
         ("**/" * 300 + "*a" * 30 + "b", "a/" * 100 + "a" * 200, False),
         ("{a,b}" * 200, "c", False),

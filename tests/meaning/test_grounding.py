@@ -4,6 +4,7 @@ from collections.abc import Sequence
 import pytest
 
 from lorebus.meaning.grounding import Exhibit, doubt, telling_lines
+from lorebus.meaning.grounding.statement import read
 
 UNRELATED = "the cited lines are about something else"
 LIMITS = "MAX_UPLOAD_FILES = 20\nMAX_UPLOAD_BYTES = 4096\nverify_tls = True\nsort_keys = False"
@@ -149,6 +150,16 @@ def test_a_loose_true_memory_passes_whatever_the_model_says(
     fact: str, path: str, code: str
 ) -> None:
     assert judged(fact, exhibit(code, path=path), cosine=0.0) is None
+
+
+def test_a_number_in_several_words_is_read_whole() -> None:
+    fact = "The pool holds twenty-five connections."
+    assert judged(fact, exhibit("POOL_SIZE = 25")) is None
+    assert judged(fact, exhibit("POOL_SIZE = 20")) is not None
+
+
+def test_a_long_fact_without_spaces_is_still_read() -> None:
+    assert read("", "端口是8080。" * 200).text.startswith("端口是8080")
 
 
 def test_a_sync_rule_passes_on_its_constants() -> None:

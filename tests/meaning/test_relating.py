@@ -35,7 +35,7 @@ def kinds(stored: str, new: str) -> set[str]:
     """With a model and without; uncited, citing other files, and citing the same lines."""
     cited = [((), ()), (LINES, OTHER_FILE), (LINES, LINES)]
     return {
-        relate(Claim(stored, "topic", one), Claim(new, "topic", other), cosine).kind
+        relate(Claim(stored, one), Claim(new, other), cosine).kind
         for one, other in cited
         for cosine in (NEAR, None)
     }
@@ -224,7 +224,7 @@ def test_facts_that_can_both_hold_do_not_conflict(one: str, other: str) -> None:
     for stored, new in ((one, other), (other, one)):
         assert judged(stored, new, lambda *_: CONTRADICTS, places=()) != "conflict"
         for cosine in (NEAR, None):
-            assert relate(Claim(stored, "same"), Claim(new, "same"), cosine).kind != "conflict"
+            assert relate(Claim(stored), Claim(new), cosine).kind != "conflict"
 
 
 @pytest.mark.parametrize(

@@ -27,7 +27,8 @@ JOIN (
     SELECT
         memory_id, bool_and(retired) AS all_retired, sum(coalesce(r.uses, 0))::BIGINT AS uses,
         coalesce(
-            max(r.number) FILTER (live AND on_default), max(r.number) FILTER (live), max(r.number)
+            max(r.number) FILTER (live AND on_default), max(r.number) FILTER (live),
+            max(r.number) FILTER (NOT retired), max(r.number)
         ) AS number
     FROM revision_states GROUP BY memory_id
 ) chosen ON chosen.memory_id = s.memory_id AND chosen.number = s.r.number;

@@ -1,6 +1,7 @@
 """What is alive at a given moment. Worked out when reading, so that a replay renews nothing."""
 
 from datetime import datetime, timedelta
+from itertools import chain
 from typing import Literal
 
 from lorebus.domain.state import MemoryState, Revision
@@ -29,7 +30,8 @@ def shown_revision(memory: MemoryState, now: datetime) -> Revision:
     """The revision that stands for a memory where no checkout is asked."""
     live = live_revisions(memory, now)
     on_default = (each for each in live if each.id == memory.default_revision)
-    return next(on_default, live[0] if live else memory.revisions[-1])
+    unretired = (each for each in reversed(memory.revisions) if not each.retired)
+    return next(chain(on_default, live, unretired), memory.revisions[-1])
 
 
 def status(memory: MemoryState, now: datetime) -> Status:

@@ -20,15 +20,20 @@ def covers(glob: str, path: str) -> bool:
 @functools.lru_cache(maxsize=4096)
 def _alternatives(glob: str) -> list[list[str]]:
     pending = [glob.replace("\\", "/").removeprefix("./")]
-    plain: list[list[str]] = []
+    # Templates have folders named like `{{project}}`.
+    plain = [_segments(pending[0])] if _BRACES.search(glob) else []
     while pending and len(plain) < MAX_ALTERNATIVES:
         text = pending.pop()
         if match := _BRACES.search(text):
             options = match[1].split(",")[:MAX_ALTERNATIVES]
             pending += [text[: match.start()] + each + text[match.end() :] for each in options]
         else:
-            plain.append(text.strip("/").split("/") if "/" in text else ["**", text])
+            plain.append(_segments(text))
     return plain
+
+
+def _segments(glob: str) -> list[str]:
+    return glob.strip("/").split("/") if "/" in glob else ["**", glob]
 
 
 def _matches(segments: list[str], names: list[str]) -> bool:

@@ -64,6 +64,11 @@ def query_words(text: str) -> list[Word]:
     return [word for word in found if not word.common] or found
 
 
+def stems(text: str) -> set[str]:
+    """The telling words of a text, with identifiers in their parts."""
+    return {stem for word in words(text) if not word.common for stem in word.parts or (word.whole,)}
+
+
 def _without_accents(text: str) -> str:
     if text.isascii():
         return text

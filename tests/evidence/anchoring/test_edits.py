@@ -123,7 +123,14 @@ def test_an_added_comment_is_a_change_that_holds(
 
 
 @pytest.mark.parametrize(
-    "new", ["LIMIT = 3  # per day\n", "LIMIT = 3\n", "LIMIT = 3 # per hours\n"]
+    "new",
+    [
+        "LIMIT = 3  # per day\n",
+        "LIMIT = 3\n",
+        "LIMIT = 3 # per hours\n",
+        "LIMIT = 3  # per hour/user\n",
+        "LIMIT = 3  # per hour-long slot\n",
+    ],
 )
 def test_a_cited_comment_may_not_be_edited(box: Sandbox, new: str) -> None:
     assert not box.after("a.py:1", "LIMIT = 3  # per hour\n", new).holds

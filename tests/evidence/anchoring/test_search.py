@@ -126,3 +126,11 @@ def test_a_damaged_or_unwritable_memo_is_harmless(large: Sandbox) -> None:
     assert recall(large, citation).status == "moved"
     blocked = WorkTree(large.root, search_seconds=AMPLE_SECONDS, memo=large.root / ".git/HEAD/memo")
     assert locate(blocked, citation).status == "moved"
+
+
+def test_code_is_not_surely_gone_when_git_cannot_list_the_files(box):
+    citation = box.cite("billing.py:8")
+    (box.root / "billing.py").rename(box.root / "invoices.py")
+    (box.root / ".git/index").write_bytes(b"damaged")
+    found = box.locate(citation)
+    assert (found.holds, found.sure, found.why) == (False, False, "git could not list the files")

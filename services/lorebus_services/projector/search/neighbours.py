@@ -177,4 +177,4 @@ def _must_stay_apart(probe: Probe, revision: Revision, relation: str) -> bool:
 
 
 def _claim(said: Probe | Revision) -> Claim:
-    return Claim(said.fact, said.subject, said.places, said.paths)
+    return Claim(said.fact, said.places, said.paths)

@@ -20,7 +20,14 @@ from lorebus.evidence.anchoring.copies import Copies, Copy, copies_in
 from lorebus.evidence.anchoring.edits import Edit, find_commented_out, find_edit
 from lorebus.evidence.anchoring.files import renamed_to
 from lorebus.evidence.anchoring.hashing import short_hash
-from lorebus.evidence.anchoring.located import COMMENT_EDITED, Located, changed, held, missing
+from lorebus.evidence.anchoring.located import (
+    COMMENT_EDITED,
+    EDITED,
+    Located,
+    changed,
+    held,
+    missing,
+)
 from lorebus.evidence.anchoring.search import Extent, Quest, by_words, search
 from lorebus.evidence.anchoring.source import Source, Span
 from lorebus.evidence.anchoring.syntax import stem_of
@@ -28,12 +35,6 @@ from lorebus.evidence.anchoring.tree import Tree
 from lorebus.evidence.anchoring.values import restored, value_now
 
 AMBIGUOUS = "cannot be told from an identical copy"
-
-
-def overlap(one: Place, other: Place) -> bool:
-    if one.path != other.path or one.start is None or other.start is None:
-        return False
-    return one.start <= (other.end or other.start) and other.start <= (one.end or one.start)
 
 
 class Pursuit:
@@ -108,14 +109,14 @@ class Pursuit:
         if commented and not (edit and edit.is_in_place and not edit.span.overlaps(commented)):
             return changed(self.tree, source.place(commented), "commented out"), True
         if edit and (edit.is_in_place or hazards.in_conflict(source, edit.span)):
-            why = "merge conflict" if hazards.in_conflict(source, edit.span) else "edited"
+            why = "merge conflict" if hazards.in_conflict(source, edit.span) else EDITED
             return changed(self.tree, source.place(edit.span), why), True
         if source.is_excerpt:
             return missing(self.old, "file is too large to search", sure=False), True
         if copies.found and (copies.crowded or len(copies.found) > self.anchor.twins.here > 0):
             return missing(self.old, AMBIGUOUS, sure=False), False
         if edit:
-            return changed(self.tree, source.place(edit.span), "edited"), False
+            return changed(self.tree, source.place(edit.span), EDITED), False
         return missing(self.old, "lines are gone"), False
 
     def _in_other_files(self, paths: Iterable[str], extent: Extent) -> Located | None:
@@ -149,7 +150,7 @@ class Pursuit:
 
     def _free(self, copies: list[Copy]) -> list[Copy]:
         places = [(copy, copy.source.place(copy.span)) for copy in copies]
-        return [copy for copy, at in places if not any(overlap(at, other) for other in self._taken)]
+        return [copy for copy, at in places if not any(map(at.overlaps, self._taken))]
 
     def _among(self, copies: list[Copy]) -> Located:
         """Of copies that nothing tells apart, one that has not moved is the cited one."""
@@ -192,7 +193,7 @@ class Pursuit:
             return COMMENT_EDITED
         if copy.exact and hazards.nesting(copy.source, copy.code) != self.shape.nesting:
             return "nested differently"
-        return "edited" if self.anchor.value and value is None else ""
+        return EDITED if self.anchor.value and value is None else ""
 
     def _with_blank_edges(self, source: Source, span: Span) -> Span:
         first, last = span.first - self.anchor.blank_above, span.last + self.anchor.blank_below

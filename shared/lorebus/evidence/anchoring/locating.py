@@ -7,7 +7,7 @@ from lorebus.domain.citation import Citation, Place
 from lorebus.evidence.anchoring.disk import Gap
 from lorebus.evidence.anchoring.files import locate_file
 from lorebus.evidence.anchoring.folders import locate_folder
-from lorebus.evidence.anchoring.lines import Pursuit, overlap
+from lorebus.evidence.anchoring.lines import Pursuit
 from lorebus.evidence.anchoring.located import Located, missing, out_of_sight
 from lorebus.evidence.anchoring.tree import File, Tree
 
@@ -26,7 +26,7 @@ def locate_all(tree: Tree, citations: Sequence[Citation], *, search: bool = True
         for rank, at in enumerate(order):
             rivals = (o for o in order[:rank] if _compete(citations[o], citations[at]))
             taken = [found[other].place for other in rivals if found[other].holds]
-            if found[at].holds and any(overlap(found[at].place, place) for place in taken):
+            if found[at].holds and any(map(found[at].place.overlaps, taken)):
                 found[at] = _locate(tree, citations[at], search, taken)
     return found
 
@@ -34,7 +34,7 @@ def locate_all(tree: Tree, citations: Sequence[Citation], *, search: bool = True
 def _compete(one: Citation, other: Citation) -> bool:
     """A formatter may join different lines into one, but one line cannot be two twins."""
     first, second = (c.anchor.shape if c.anchor else None for c in (one, other))
-    if first is None or second is None or overlap(one, other):
+    if first is None or second is None or one.overlaps(other):
         return False
     return first.word_hash == second.word_hash
 

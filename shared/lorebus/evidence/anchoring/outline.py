@@ -1,6 +1,5 @@
 """Which line stands under which, judged by indentation, headings and sections alone."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
@@ -39,7 +38,7 @@ _ATTRIBUTE = pattern(r"\s*+#\[")
 _DECORATORS = {
     **dict.fromkeys(("python", "javascript", "jvm", "dart", "swift"), _AT_SIGN),
     **dict.fromkeys(("rust", "php"), _ATTRIBUTE),
-    "csharp": re.compile(r"\s*+\[[A-Z].*\]\s*$"),
+    "csharp": pattern(r"\s*+\[[A-Z].*\]\s*$"),
 }
 _SECTION = pattern(r"\[.*\]\s*$|---\s*$")
 

@@ -64,6 +64,11 @@ def _all_survive(remarks: Remarks, comments: list[str]) -> bool:
     """Whether each old comment is still there, in order, at most with another one after it."""
     rest = iter(comments)
     return bool(remarks.each) and all(
-        any(short_hash(text[:size]) == kept and text[size : size + 1] in "#/-;" for text in rest)
+        any(short_hash(text[:size]) == kept and _is_own_comment(text[size:]) for text in rest)
         for size, kept in remarks.each
     )
+
+
+def _is_own_comment(added: str) -> bool:
+    """A lone dash or slash goes on with the old words: `3` has become `3-10`, or `3/min`."""
+    return not added or added.startswith(("#", "//", "/*", "--", ";"))

@@ -91,6 +91,8 @@ def _in_likely_homes(tree: Tree, quest: Quest) -> Located | None:
 
 
 def _nowhere(tree: Tree, otherwise: Located) -> Located:
+    if otherwise.status == "missing" and tree.listing_failed:
+        return _doubted(otherwise, "git could not list the files")
     if otherwise.status == "missing" and tree.is_partial():
         return _doubted(otherwise, "not in this sparse checkout")
     return otherwise

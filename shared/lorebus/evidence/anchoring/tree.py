@@ -46,6 +46,8 @@ class Tree(ABC):
         self.sketches: dict[str, Sequence[int]] = {}
         self.origins: dict[str, Origin] = {}
         self.folders_by_name: dict[int, set[str]] = {}
+        # Then a search that found nothing has shown nothing.
+        self.listing_failed = False
         self._files: dict[str, File | Gap] = {}
         self._sources: dict[str, Source | None] = {}
         self._searchable: dict[str, bytes] = {}

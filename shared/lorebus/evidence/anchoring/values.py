@@ -91,9 +91,9 @@ def restored(source: Source, value: Value | None) -> Source:
     if key not in source.variants:
         if len(source.variants) >= MAX_VARIANTS:
             source.variants.clear()
-        pattern = _pattern(value.templates)
-        text = pattern.sub(lambda found: _put(found, value.text), source.text)
-        text = _without_companions(text, value.text, pattern)
+        places = _pattern(value.templates)
+        text = places.sub(lambda found: _put(found, value.text), source.text)
+        text = _without_companions(text, value.text, places)
         source.variants[key] = source if text == source.text else source.with_text(text)
     return source.variants[key]
 
@@ -124,13 +124,13 @@ def _folded(text: str) -> str:
     return text.lower() if _CASELESS.fullmatch(text) else text
 
 
-def _without_companions(text: str, value: str, pattern: re.Pattern[str]) -> str:
+def _without_companions(text: str, value: str, places: re.Pattern[str]) -> str:
     is_digest = re.fullmatch(_DIGEST, value)
     if not is_digest and not re.match(r"v\d|\d+\.\d", value):
         return text
     companions = _BY_A_DIGEST if is_digest else _BY_A_VERSION
     return "\n".join(
-        companions.sub("0", line) if value in line and pattern.search(line) else line
+        companions.sub("0", line) if value in line and places.search(line) else line
         for line in text.split("\n")
     )
 

@@ -60,6 +60,7 @@ class WorkTree(Tree):
         paths = set()
         for prefix in ("", *(f"{path}/" for path in self._submodules if self._is_there(path))):
             listed = self.budget.git(self.root / prefix, "ls-files", "-zco", "--exclude-standard")
+            self.listing_failed |= listed is None
             paths |= {prefix + path for path in paths_in(listed)}
         self._is_listed = True
         return sorted(paths)

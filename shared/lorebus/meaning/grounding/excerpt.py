@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from lorebus.meaning.grounding.exhibit import MAX_LINE_CHARS, Exhibit, cited, cited_lines, stems
+from lorebus.meaning.grounding.exhibit import MAX_LINE_CHARS, Exhibit, cited, cited_lines
 from lorebus.meaning.grounding.statement import MAX_READ_CHARS
+from lorebus.meaning.tokens import stems
 from lorebus.patterns import pattern
 
 MAX_CLUES = 32

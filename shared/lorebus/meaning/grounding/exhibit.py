@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from lorebus.meaning.tokens import words
 from lorebus.patterns import pattern
 
 # One text against several others; None when there is no model.
@@ -58,11 +57,6 @@ def headings(exhibit: Exhibit) -> list[str]:
             depth = indent(line)
             found.append(line.strip()[:MAX_LINE_CHARS])
     return found[::-1]
-
-
-def stems(text: str) -> set[str]:
-    """The telling words of a text, with identifiers in their parts."""
-    return {stem for word in words(text) if not word.common for stem in word.parts or (word.whole,)}
 
 
 def is_comment(line: str) -> bool:

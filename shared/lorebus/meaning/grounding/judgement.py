@@ -13,13 +13,13 @@ from lorebus.meaning.grounding.exhibit import (
     Exhibit,
     cited_lines,
     cited_text,
-    stems,
 )
 from lorebus.meaning.grounding.names import MAX_NAMES, names, wrong_name
 from lorebus.meaning.grounding.numbers import wrong_number
 from lorebus.meaning.grounding.relevance import is_irrelevant
 from lorebus.meaning.grounding.settings import wrong_setting
 from lorebus.meaning.grounding.statement import Statement, read
+from lorebus.meaning.tokens import stems
 
 # So much code shows nearly any word or number, and takes long to read.
 MAX_CITED_CHARS = 20_000

@@ -11,9 +11,9 @@ from lorebus.meaning.grounding.exhibit import (
     cited_lines,
     cited_text,
     headings,
-    stems,
 )
 from lorebus.meaning.grounding.statement import QUOTED, Statement
+from lorebus.meaning.tokens import stems
 from lorebus.patterns import pattern
 
 MAX_NAMES = 12

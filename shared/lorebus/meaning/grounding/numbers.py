@@ -11,10 +11,10 @@ from lorebus.meaning.grounding.exhibit import (
     cited_text,
     is_comment,
     is_pointed,
-    stems,
 )
 from lorebus.meaning.grounding.quantities import Quantity, agree, in_code, in_prose
 from lorebus.meaning.grounding.statement import Statement, word_set
+from lorebus.meaning.tokens import stems
 from lorebus.patterns import pattern
 
 # Prose counts things with these, and code indexes with them.

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from lorebus.meaning.grounding.cues import CONTRASTS, RANKS
-from lorebus.meaning.grounding.exhibit import is_comment, stems
+from lorebus.meaning.grounding.exhibit import is_comment
 from lorebus.meaning.grounding.statement import NEGATIONS, Statement, word_set
+from lorebus.meaning.tokens import stems
 from lorebus.patterns import pattern
 
 # A shorter stem turns up inside unrelated words.

@@ -8,9 +8,8 @@ from collections.abc import Sequence
 
 from lorebus.meaning.grounding.branches import Branch, branches
 from lorebus.meaning.grounding.cues import ALLOWS, FAILS, INCLUDES, INSISTS
-from lorebus.meaning.grounding.exhibit import stems
 from lorebus.meaning.grounding.statement import NEGATIONS, Statement, plain_words, word_set
-from lorebus.meaning.tokens import words
+from lorebus.meaning.tokens import stems, words
 from lorebus.patterns import pattern
 
 MIN_WORDS_SHARED_WITH_REFUSAL = 3

@@ -4,6 +4,7 @@ import math
 import re
 from typing import NamedTuple
 
+from lorebus.meaning.spelled import SPELLED, value_of
 from lorebus.patterns import pattern
 
 # Text, so that a version such as 1.2.3 is a value too.
@@ -22,13 +23,7 @@ _ARITHMETIC = pattern(rf"(?<![\w.]){_OPERAND}(?: ?(?:\*\*?|<<) ?{_OPERAND}){{1,6
 _MAX_BASE = 1_024
 _MAX_EXPONENT = 64
 
-_SPELLED = {
-    word: value
-    for value, word in enumerate(
-        "zero one two three four five six seven eight nine ten eleven twelve".split()  # noqa: SIM905
-    )
-} | {"fifteen": 15, "twenty": 20, "thirty": 30, "fifty": 50, "sixty": 60, "twice": 2}
-_SPELLED_NUMBER = pattern(rf"(?<![\w-])({'|'.join(_SPELLED)})\b(?:[ -]([a-z]+))?", re.IGNORECASE)
+_SPELLED_NUMBER = pattern(rf"({SPELLED.pattern}|(?<![\w-])twice\b)(?:[ -]([a-z]+))?", re.I | re.A)
 
 _DAY = 86_400
 _SECONDS = {
@@ -69,7 +64,7 @@ class Quantity(NamedTuple):
 
 def in_prose(text: str) -> list[Quantity]:
     spelled = [
-        _quantity(m[1], m.start(), float(_SPELLED[m[1].lower()]), m[2])
+        _quantity(m[1], m.start(), 2.0 if m[1].lower() == "twice" else float(value_of(m[1])), m[2])
         for m in _SPELLED_NUMBER.finditer(text)
     ]
     return _written(text) + spelled

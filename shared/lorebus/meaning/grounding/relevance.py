@@ -13,12 +13,11 @@ from lorebus.meaning.grounding.exhibit import (
     cited_lines,
     cited_text,
     headings,
-    stems,
 )
 from lorebus.meaning.grounding.mechanisms import lacks_mechanism
 from lorebus.meaning.grounding.names import MAX_NAMES, is_in_file, names
 from lorebus.meaning.grounding.statement import Statement
-from lorebus.meaning.tokens import STOP_WORDS
+from lorebus.meaning.tokens import STOP_WORDS, stems
 from lorebus.patterns import pattern
 
 MIN_TELLING_WORDS = 3

@@ -7,11 +7,10 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from lorebus.meaning.grounding.exhibit import stems
 from lorebus.meaning.grounding.numbers import shows, stated_numbers
 from lorebus.meaning.grounding.quantities import Quantity, in_code, in_prose
 from lorebus.meaning.grounding.statement import QUOTED, Statement, clauses, vocabulary
-from lorebus.meaning.tokens import words
+from lorebus.meaning.tokens import stems, words
 from lorebus.patterns import pattern
 
 MAX_BARE_VALUE_WORDS = 2  # A number and its unit.

@@ -56,7 +56,9 @@ def plain_words(text: str) -> frozenset[str]:
 
 
 def read(subject: str, fact: str) -> Statement:
-    text = fact if len(fact) <= MAX_READ_CHARS else fact[:MAX_READ_CHARS].rpartition(" ")[0]
+    text = fact[:MAX_READ_CHARS]
+    if text != fact:  # Leave out the word that was cut, in a script that has spaces.
+        text = text.rpartition(" ")[0] or text
     prose = _prose(text)
     asides = [match.span() for match in _ASIDE.finditer(prose)]
     asides += [span for span in _between(_SENTENCE_END, prose) if _DISOWNED.search(prose, *span)]

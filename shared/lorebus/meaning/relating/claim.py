@@ -9,7 +9,6 @@ class Claim(NamedTuple):
     """A fact, the places that it cites, and the globs of the files that it applies to."""
 
     fact: str
-    subject: str = ""
     places: tuple[Place, ...] = ()
     paths: tuple[str, ...] = ()
 

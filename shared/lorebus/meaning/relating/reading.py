@@ -9,7 +9,7 @@ from lorebus.meaning.relating.clauses import Term
 from lorebus.meaning.relating.lexing import Token, lex
 from lorebus.meaning.relating.outline import Words, outline
 from lorebus.meaning.relating.parsing import literals, parse
-from lorebus.meaning.tokens import words
+from lorebus.meaning.tokens import stems
 
 CACHED_TEXTS = 2048
 
@@ -72,6 +72,4 @@ def read(fact: str) -> Reading:
 
 @lru_cache(maxsize=CACHED_TEXTS)
 def topic_of(fact: str) -> frozenset[str]:
-    """Its search words, with identifiers taken apart."""
-    found = (word for word in words(fact) if not word.common)
-    return frozenset(part for word in found for part in word.parts or (word.whole,))
+    return frozenset(stems(fact))

@@ -1,6 +1,5 @@
 """Where two claims apply, and whether they point at the same code."""
 
-from lorebus.domain.citation import Place
 from lorebus.meaning.globs import covers
 from lorebus.meaning.relating.claim import Claim
 from lorebus.patterns import pattern
@@ -11,13 +10,7 @@ _EXTENSION = pattern(r"\*(\.\w+)$")
 
 def cite_same_lines(one: Claim, other: Claim) -> bool:
     """A whole file holds too many things to show that two facts are about the same one."""
-    return any(_overlap(a, b) for a in one.places for b in other.places)
-
-
-def _overlap(one: Place, other: Place) -> bool:
-    if one.path != other.path or one.start is None or other.start is None:
-        return False
-    return one.start <= (other.end or other.start) and other.start <= (one.end or one.start)
+    return any(a.overlaps(b) for a in one.places for b in other.places)
 
 
 def applies_within(new: Claim, stored: Claim) -> bool:
