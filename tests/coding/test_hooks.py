@@ -161,6 +161,18 @@ def test_a_file_with_many_memories_gives_them_in_turns_and_says_how_many_are_lef
     assert reads[0].endswith("Not shown: 30 more.")
 
 
+def test_an_instruction_file_is_not_read_back_to_the_agent_that_opens_it(shop):
+    shop.commit(
+        {"GEMINI.md": "".join(f"- Never deploy service s{n} by hand.\n" for n in range(25))}
+    )
+    agent = Agent(shop)
+    agent.start()
+    long_ago = shop.open(clock=lambda: datetime.now(UTC) - timedelta(days=1))
+    list(long_ago.import_files()), long_ago.remember("A script writes it.", paths=["GEMINI.md"])
+    said = agent.read("GEMINI.md")
+    assert ("A script writes it." in said, "Never deploy" in said) == (True, False)
+
+
 @pytest.mark.parametrize("is_committed", [True, False])
 def test_a_memory_that_was_stale_already_never_reaches_the_agent(shop, is_committed):
     shop.lore.remember(FACT, citations=CITE)

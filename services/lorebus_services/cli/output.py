@@ -49,12 +49,12 @@ class Output:
             self.lines(for_people())
 
     def json(self, value: object) -> None:
-        self._end_bar()
+        self.end_bar()
         sys.stdout.buffer.write(msgspec.json.encode(value, enc_hook=str) + b"\n")
         sys.stdout.buffer.flush()
 
     def lines(self, lines: Iterable[str], *, err: bool = False) -> None:
-        self._end_bar()
+        self.end_bar()
         if text := "".join(f"{line}\n" for line in lines):
             click.echo(text, nl=False, err=err, color=_colour_wish())
 
@@ -98,7 +98,7 @@ class Output:
                 task = self._bar.task_ids[0]
                 self._bar.update(task, description=what, completed=done, total=total)
 
-    def _end_bar(self) -> None:
+    def end_bar(self) -> None:
         with self._bar_lock:
             if self._bar:
                 self._bar.stop()

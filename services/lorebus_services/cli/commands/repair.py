@@ -10,7 +10,7 @@ import click
 from lorebus.lore import Lore
 from lorebus.results import Undone
 from lorebus.view.questions import LogFilter, Replayed
-from lorebus_services.cli.asking import can_ask
+from lorebus_services.cli.asking import agrees, can_ask
 from lorebus_services.cli.options import (
     by_arrival_option,
     note_standing,
@@ -94,7 +94,7 @@ async def undo(
         return
     if not can_ask(output):
         output.note("Add --yes to do it.")
-    elif click.confirm("Do it?", err=True):
+    elif agrees(output, "Do it?"):
         output.lines(list(_undone(await lore.undo(wanted, reason=reason, dry_run=False)))[-1:])
 
 

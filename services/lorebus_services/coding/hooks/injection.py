@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
+from lorebus.evidence.support import INSTRUCTION
 from lorebus.lore import Lore
 from lorebus.results import Memory, Recalled
 from lorebus_services.coding import framing, restoring
@@ -135,15 +136,18 @@ class Injection:
         self._look = edits.look
 
     async def _about_files(self, paths: Sequence[str]) -> None:
-        if paths:
-            limit = FILE_MEMORIES + min(len(self._record.told), MAX_TOLD_PASSED_OVER)
-            found = await self._recall(paths=paths, limit=limit)
-            for memory in found.needs_review:
-                self._warn(memory, ())
-            untold = list(filter(self._is_untold, found.memories))
-            self._tell(_ON_FILE, untold[:FILE_MEMORIES])
-            self._left_out.update(map(_key, untold))
-            self._unexamined = found.unexamined
+        if not paths:
+            return
+        limit = FILE_MEMORIES + min(len(self._record.told), MAX_TOLD_PASSED_OVER)
+        found = await self._recall(paths=paths, limit=limit)
+        if found.unexamined + found.left_out and any(_echoes(m, paths) for m in found.memories):
+            found = await self._recall(paths=paths, limit=EDIT_MEMORIES)  # They crowd others out.
+        for memory in found.needs_review:
+            self._warn(memory, ())
+        untold = [m for m in found.memories if self._is_untold(m) and not _echoes(m, paths)]
+        self._tell(_ON_FILE, untold[:FILE_MEMORIES])
+        self._left_out.update(map(_key, untold))
+        self._unexamined = found.unexamined
 
     def _warn(self, memory: Memory, edited: Sequence[str]) -> None:
         if alert := self._breakage.alert_for(memory, edited):
@@ -213,6 +217,11 @@ def _unhurried(work: Awaitable[T]) -> Awaitable[T]:
     _running.add(task)
     task.add_done_callback(_running.discard)
     return asyncio.shield(task)
+
+
+def _echoes(memory: Memory, paths: Sequence[str]) -> bool:
+    """Whether it is a rule that was taken from one of these files, which the agent has open."""
+    return memory.origin == INSTRUCTION and any(c.path in paths for c in memory.citations[:1])
 
 
 def _key(memory: Memory) -> str:

@@ -108,7 +108,7 @@ def _ask(output: Output, report: Report) -> None:
     if not can_ask(output):
         cause = "--json asks no questions" if output.as_json else "there is no terminal to ask on"
         raise Refused(f"Nothing was changed, because {cause}.\nRun it again with --yes.")
-    if not accepts("Go ahead?"):
+    if not accepts(output, "Go ahead?"):
         raise Refused("Nothing was changed.\nChoose agents with --client, or look with --dry-run.")
 
 

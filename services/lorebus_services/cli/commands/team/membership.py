@@ -10,7 +10,7 @@ from lorebus.lore import Lore
 from lorebus.results import Joined, OutboxStatus, OutboxWrite
 from lorebus.team.invitation import MAX_INVITATION_BYTES
 from lorebus.team.target import Login
-from lorebus_services.cli.asking import can_ask
+from lorebus_services.cli.asking import agrees, can_ask
 from lorebus_services.cli.options import F, with_lore, yes_option
 from lorebus_services.cli.output import EXIT_REFUSED, Output, plain
 from lorebus_services.cli.render import count, dim, label, one_line, shown_id, time_text
@@ -51,7 +51,7 @@ async def join(lore: Lore, output: Output, words: tuple[str, ...], yes: bool, **
     joined = await lore.join_team(invitation, Login(**login), share=yes)
     if joined.unshared and joined.may_write and can_ask(output):
         local = count(joined.unshared, "memory")
-        if click.confirm(f"This machine has {local} of it. Publish to the team?", err=True):
+        if agrees(output, f"This machine has {local} of it. Publish to the team?"):
             joined = await lore.share_with_team()
     output.result(joined, lambda: _joined(joined))
 
