@@ -2,7 +2,7 @@
 
 import pytest
 
-from lorebus_services.coding.hooks.hooks import REMINDER
+from lorebus_services.coding.hooks.reminder import REMINDER
 from tests.clients.clients import Claude, Codex, Copilot, Gemini
 from tests.clients.steps import DONE
 

@@ -9,7 +9,7 @@ from lorebus import Refused
 from lorebus.llm.transcripts import scanner
 from lorebus.llm.transcripts.chunks import MAX_CHUNK_CHARS, chunks_of, turns_of
 from lorebus.llm.transcripts.rows import Rows
-from lorebus_services.coding.hooks.hooks import REMINDER
+from lorebus_services.coding.hooks.reminder import REMINDER
 from tests.llm.samples import FORMATS, INJECTED, save, write_lines
 
 EXCHANGE = ("Größe: 测试 first.", "make test", "3 passed", "They pass.")

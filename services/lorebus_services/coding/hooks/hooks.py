@@ -9,29 +9,17 @@ from lorebus.enabling import enabled_root
 from lorebus.errors import Unavailable
 from lorebus.home import Home
 from lorebus.lore import Lore
-from lorebus.settings import read_settings
 from lorebus.working.shelf import end_session
-from lorebus_services.coding.agents import agent_of
 from lorebus_services.coding.hooks.answers import context_for, reminder_for
 from lorebus_services.coding.hooks.edits import modified_ns
 from lorebus_services.coding.hooks.injection import Injection
+from lorebus_services.coding.hooks.reminder import REMINDER, is_reminder_due
 from lorebus_services.coding.hooks.sessions import Record, Session, Sessions
 from lorebus_services.coding.hooks.signals import Signal
 from lorebus_services.coding.hooks.worktrees import worktree_at, worktree_in_hand
 from lorebus_services.coding.lores import Lores
 from lorebus_services.coding.pairing import Pairing
 from lorebus_services.coding.relay.moments import forgotten_mark
-
-# Reading so many files is real work, as any edit is.
-FILES_READ_FOR_WORK = 5
-RECENT_MEMORIES = 20
-
-REMINDER = (
-    "Before you finish: did this task teach you something durable about this repository that is "
-    "not obvious from one file, such as a convention, a trap, or places that must change together? "
-    "If so, keep it with lorebus's store_memory, citing the lines. If not, just finish. "
-    "You will not be asked again."
-)
 
 # Hands bytes to the client, and returns whether they got there.
 Deliver = Callable[[bytes], Awaitable[bool]]
@@ -62,7 +50,9 @@ class Hooks:
             paths = in_hand.paths_of(signal)
             _note(session, signal, paths, root)
             session.record.first_root = _first_root(parent.record, signal, own.root)
-            await self._tend_working_memory(lore, session, signal, process)
+            missed = self._missed_compaction(session, signal)
+            if signal.session:
+                await self._tend_working_memory(lore, signal, process, missed)
             try:
                 if signal.moment == "stop" and may_remind:
                     await self._remind(lore, session.record, signal, deliver)
@@ -85,12 +75,9 @@ class Hooks:
         return ""
 
     async def _tend_working_memory(
-        self, lore: Lore, session: Session, signal: Signal, process: int | None
+        self, lore: Lore, signal: Signal, process: int | None, missed: str
     ) -> None:
         """A full disk must not cost the agent its briefing."""
-        missed = self._missed_compaction(session, signal)
-        if not signal.session:
-            return
         self._pairing.note_hook(lore.repo, signal.session, signal.client, process, signal.moment)
         receipts = list(signal.receipts)
         self._pairing.note_receipts(lore.repo, signal.session, receipts)
@@ -107,15 +94,7 @@ class Hooks:
                 await asyncio.to_thread(end_session, self._home, signal.session)
 
     async def _remind(self, lore: Lore, record: Record, signal: Signal, deliver: Deliver) -> None:
-        did_work = record.has_edited or len(record.paths) >= FILES_READ_FOR_WORK
-        if not did_work or record.has_stored or record.was_reminded or signal.is_prolonged:
-            return
-        with suppress(Unavailable):
-            if not (await asyncio.to_thread(read_settings, self._home)).remind:
-                return
-        recent = await lore.recall(limit=RECENT_MEMORIES, since=record.began, scope="repo")
-        own = (agent_of(signal.client), "cli")
-        if not any(memory.agent in own for memory in recent.memories + recent.needs_review):
+        if await is_reminder_due(self._home, lore, record, signal):
             # Before it is delivered: one reminder too few is better than one too many.
             record.was_reminded = True
             await deliver(reminder_for(signal, REMINDER))
