@@ -12,6 +12,7 @@ from lorebus.bus.link import Bus
 from lorebus.bus.publish import publish
 from lorebus.domain.events import Event
 from lorebus.errors import LorebusError
+from lorebus.heap import trim_heap
 from lorebus.home import Home
 from lorebus.team.seat import Seat
 from lorebus.version import build
@@ -43,7 +44,6 @@ from lorebus_services.node.overdue import overdue_conflicts
 from lorebus_services.node.relays import Relays
 from lorebus_services.node.surveyor import Surveyor
 from lorebus_services.node.tally import Tally
-from lorebus_services.node.trimming import trim_memory
 from lorebus_services.projector.model.model import Model
 from lorebus_services.projector.projection import Projection
 from lorebus_services.projector.projector import Projector
@@ -144,7 +144,7 @@ class Node:
         self._eraser.look_around()
         if self._trimmed_at < self._asked_at + TRIM_FOR_SECONDS:
             self._trimmed_at = time.monotonic()
-            await asyncio.to_thread(trim_memory)
+            await asyncio.to_thread(trim_heap)
         if time.monotonic() - self._pruned_at > PRUNE_SECONDS:
             self._pruned_at = time.monotonic()
             await asyncio.to_thread(self._projector.snapshots.prune)

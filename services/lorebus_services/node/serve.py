@@ -11,6 +11,7 @@ from contextlib import AsyncExitStack, suppress
 
 from lorebus.bus.link import Bus
 from lorebus.errors import Refused, Unavailable
+from lorebus.heap import share_one_heap
 from lorebus.home import Home, write_private
 from lorebus.settings import read_node_settings, read_settings
 from lorebus.version import build
@@ -46,6 +47,7 @@ def serve(
 ) -> None:
     build()  # Now, before the files can change under the code that was loaded.
     os.umask(0o077)
+    share_one_heap()
     gc.freeze()
     gc.set_threshold(*COLLECTION_THRESHOLDS)
     gc.enable()

@@ -11,7 +11,7 @@ Flat = TypeVar("Flat")
 
 
 class Kept(Generic[Flat]):
-    """For values that hold no other objects. What was used longest ago makes room."""
+    """For values that hold next to no other objects. What was used longest ago makes room."""
 
     def __init__(self, max_bytes: int) -> None:
         self._values: dict[Hashable, Flat] = {}

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 
+from lorebus.heap import trim_heap
 from lorebus.meaning.relating import Opinion
 from lorebus_services.projector.model.deberta import Deberta, softmax
 
@@ -27,6 +28,7 @@ def main(folder: Path) -> None:
     for line in sys.stdin.buffer:
         opinion = opinion_of(network, *msgspec.json.decode(line, type=tuple[str, str]))
         print(msgspec.json.encode(opinion).decode(), flush=True)
+        trim_heap()
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
 """Find cited lines again: in their own file, else as an edit of it, else in another file."""
 
 from collections.abc import Iterable, Sequence
+from hashlib import sha256
 
+import msgspec
 from msgspec.structs import replace
 
 from lorebus.domain.anchor import Anchor, Shape
@@ -31,10 +33,15 @@ from lorebus.evidence.anchoring.located import (
 from lorebus.evidence.anchoring.search import Extent, Quest, by_words, search
 from lorebus.evidence.anchoring.source import Source, Span
 from lorebus.evidence.anchoring.syntax import stem_of
-from lorebus.evidence.anchoring.tree import Tree
+from lorebus.evidence.anchoring.tree import File, Tree
 from lorebus.evidence.anchoring.values import restored, value_now
+from lorebus.evidence.kept import Kept
 
 AMBIGUOUS = "cannot be told from an identical copy"
+MAX_KEPT_BYTES = 4 * 2**20
+
+# By the citation and the content of its file.
+_outcomes = Kept[tuple[Located, bool, int]](MAX_KEPT_BYTES)
 
 
 class Pursuit:
@@ -50,16 +57,33 @@ class Pursuit:
 
     def run(self, gone: str, *, may_search: bool) -> Located:
         """`gone` is what to say if the file has no text."""
-        source = self.tree.source(self.old)
-        verdict, is_final = (
-            self._in_own_file(source) if source else (missing(self.old, gone), False)
-        )
+        verdict, is_final = self._as_last_time(gone)
         if is_final or not may_search:
             return verdict
         sift = by_words(self.tree, self.old.path, self.anchor.words.split())
         found = search(self.tree, Quest(self.citation, sift, self._in_other_files), verdict)
         is_gone = found.status == "missing" and found.sure
         return (self._edit_in_renamed_file() if is_gone else None) or found
+
+    def _as_last_time(self, gone: str) -> tuple[Located, bool]:
+        """A file that was edited once is met again by every recall, until that is committed."""
+        file = self.tree.file(self.old.path)
+        # For a sync rule it also matters whether git ignores the file.
+        if type(file) is not File or self._taken or self.anchor.value:
+            return self._at_home(gone)
+        key = sha256(
+            msgspec.msgpack.encode((self.citation, file.checksum, len(file.data)))
+        ).digest()
+        if (outcome := _outcomes.get(key)) is None:
+            verdict, is_final = self._at_home(gone)
+            outcome = replace(verdict, tree=None), is_final, self._copies_left
+            _outcomes.keep(key, outcome)
+        verdict, is_final, self._copies_left = outcome
+        return replace(verdict, tree=self.tree), is_final
+
+    def _at_home(self, gone: str) -> tuple[Located, bool]:
+        source = self.tree.source(self.old)
+        return self._in_own_file(source) if source else (missing(self.old, gone), False)
 
     def _edit_in_renamed_file(self) -> Located | None:
         """An unedited copy there does not count: the search has turned it down already."""

@@ -6,6 +6,7 @@ A row is an index into `Source.lines`. Only `place` and `span` know about line n
 import codecs
 from bisect import bisect_right
 from collections import Counter, defaultdict
+from contextlib import suppress
 from functools import cached_property
 from itertools import accumulate, chain, compress, count
 from typing import NamedTuple
@@ -103,7 +104,11 @@ class Layer:
         self._lookups += 1
         if self._lookups > LOOKUPS_BEFORE_INDEX:
             return self.positions.get(word, [])
-        return list(compress(count(), map(word.__eq__, self.words)))
+        found = [-1]
+        with suppress(ValueError):
+            while True:
+                found.append(self.words.index(word, found[-1] + 1))
+        return found[1:]
 
     @cached_property
     def filled(self) -> list[int]:

@@ -23,7 +23,8 @@ MAX_ANALYSED_BYTES = 2 * 2**20
 EXCERPT_MARGIN_LINES = 1_000
 MAX_CACHED_BYTES = 64 * 2**20
 MAX_CACHED_SOURCE_CHARS = 8 * 2**20
-SCANS_BEFORE_INDEX = 12
+# An index costs about as much as so many scans, and far more memory.
+SCANS_BEFORE_INDEX = 60
 MAX_NAMESAKES = 12
 # Below this a full search is cheap enough to do every time.
 LARGE_TREE_FILES = 2_000
