@@ -38,13 +38,12 @@ class Answers:
             return await run(self.projection, progress)
         if isinstance(question, questions.HowItStands):
             return await self._standing()
-        fold = await self._fold_for(question, progress)
-        if not isinstance(question, questions.Describe):
-            self.projection.require_read_right()
+        current = self._fold_for(question, progress)
+        if isinstance(question, questions.Search):
+            found = await self._searcher.search(current, question, progress)
+            return replace(found, standing=await self._standing())
+        fold = await current
         match question:
-            case questions.Search():
-                found = await self._searcher.search(fold, question, progress)
-                return replace(found, standing=await self._standing())
             case questions.Tombstones():
                 return fold.logged.retractions.as_foresight()
             case questions.Unseen(event_ids=ids):
@@ -81,9 +80,11 @@ class Answers:
     async def _fold_for(self, question: RepoQuestion, progress: Progress) -> Fold:
         fold = self.projection.stored.fold
         follows_up = isinstance(question, questions.Relate) and question.follows_up
-        if follows_up and self.projection.is_level and not fold.is_outdated:
-            return fold
-        return await self.projection.current(progress, in_a_hurry=_is_for_a_briefing(question))
+        if not (follows_up and self.projection.is_level and not fold.is_outdated):
+            fold = await self.projection.current(progress, in_a_hurry=_is_for_a_briefing(question))
+        if not isinstance(question, questions.Describe):
+            self.projection.require_read_right()
+        return fold
 
     async def _everything(
         self, fold: Fold, question: questions.Everything, progress: Progress

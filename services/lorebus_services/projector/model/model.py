@@ -39,10 +39,10 @@ class LoadedModel:
         # A writer asks for the same texts before it publishes and after.
         self._recent: dict[str, asyncio.Future[dict[str, Vectors]]] = {}
 
-    async def query(self, text: str) -> Vectors:
+    def query(self, text: str) -> asyncio.Future[Vectors]:
         """Never cached: what people ask is not kept."""
         run = asyncio.get_running_loop().run_in_executor
-        return await run(self._quick, self._embedder.embed, text, MAX_QUERY_CHUNKS)
+        return run(self._quick, self._embedder.embed, text, MAX_QUERY_CHUNKS)
 
     async def vectors(self, texts: Sequence[str]) -> list[Vectors]:
         run, known = asyncio.get_running_loop().run_in_executor, {}

@@ -1,6 +1,7 @@
 """Keep a repository's index level with its fold, and search it."""
 
 import asyncio
+from collections.abc import Awaitable
 from itertools import islice
 
 from lorebus.meaning.tokens import query_words
@@ -27,14 +28,19 @@ class Searcher:
     def backlog(self) -> int:
         return len(self._index.unembedded) if self._embedding else 0
 
-    async def search(self, fold: Fold, search: Search, progress: Progress) -> Found:
+    async def search(self, current: Awaitable[Fold], search: Search, progress: Progress) -> Found:
+        """The query is embedded while the bus is asked for news."""
+        has_meaning, loaded = _has_meaning(search.query), self.model.loaded
+        is_needed = has_meaning and self._index.has_any_since(search.selection.since)
+        begun = loaded.query(search.query) if loaded and is_needed else None
+        fold = await current
         fold.wake(search.now)
         index, cosines, notice = await self.index_of(fold, progress), None, None
         if not index.has_any_since(search.selection.since):
             return Found([], None, 0)
-        if _has_meaning(search.query):
+        if has_meaning:
             if model := await self.embed(progress, wait_seconds=BACKLOG_WAIT_SECONDS):
-                query = await model.query(search.query)
+                query = await (begun or model.query(search.query))
                 cosines = model.calibrated(index.cosines(query).max(axis=0))
                 if self.backlog > EMBED_STEP_DOCUMENTS:
                     notice = f"{self.backlog:,} new memories were searched by keyword only."
