@@ -191,7 +191,7 @@ def test_confirming_or_unpinning_renews_the_kept_side_when_a_newer_one_lost(repo
 
     shown = repo.lore.sql("SELECT fact FROM memories WHERE status = 'expired'").rows
     assert shown == [{"fact": f"Kept {expired}."}]
-    assert repo.lore.list(all=True)[0].fact == f"Kept {expired}."
+    assert repo.lore.list(all=True)[0].fact == repo.lore.get(expired).fact == f"Kept {expired}."
     repo.lore.confirm(expired), repo.lore.pin(pinned, pinned=False)
     assert [each.fact for each in repo.lore.list()] == [f"Kept {expired}.", f"Kept {pinned}."]
 

@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from lorebus import Login, Refused
@@ -42,6 +45,27 @@ def test_after_an_erase_no_byte_of_the_home_holds_the_text(lone_repo):
     assert (lone_repo.facts(), lore.replay().set_aside, traces(home.root)) == ([FACT], 0, [])
     assert lore.status().view.gaps == 0
     assert lore.remember(LEAK).outcome == "created" and LEAK in lone_repo.facts()
+
+
+def test_an_erasure_leaves_no_vector_of_anything_that_was_said_with_it(lone_repo, model_files):
+    repo = lone_repo
+    repo.home.config.write_text('judge = "off"')
+
+    def saved_vectors():
+        with closing(sqlite3.connect(next(repo.home.cache.glob("vectors-*.sqlite")))) as cache:
+            return set(cache.execute("SELECT key FROM vectors"))
+
+    repo.lore.remember("Payroll runs in Lisbon on the last day of the month.")
+    fact = "The payroll clerk in Lisbon was dismissed over the affair."
+    repo.lore.forget(repo.lore.remember("Payroll in Lisbon is audited.").id)
+    before = saved_vectors()
+    memory_id = repo.lore.remember(fact, citations="src/cart.py:7-8").id
+    repo.lore.remember(fact, subject="staff", reason="It was said again.")
+    with pytest.raises(Refused):
+        repo.lore.remember(fact, subject="refused", citations="src/cart.py:900")
+    assert saved_vectors() > before
+    repo.lore.forget(memory_id, erase=True)
+    assert saved_vectors() == before
 
 
 def test_an_erased_memory_leaves_no_mark_on_its_rival_and_a_live_twin_is_named(repo):

@@ -2,6 +2,7 @@ import asyncio
 import functools
 import shutil
 import threading
+from contextlib import closing
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
@@ -103,7 +104,7 @@ def test_vectors_are_computed_once_and_a_damaged_cache_is_started_anew(tmp_path,
     def vectors_after_a_restart():
         model = LoadedModel(embedder, tmp_path)
         try:
-            return asyncio.run(model.vectors([LOGIN, LOGIN]))
+            return asyncio.run(model.vectors([LOGIN, LOGIN], stored=[LOGIN]))
         finally:
             model.close()
 
@@ -112,3 +113,17 @@ def test_vectors_are_computed_once_and_a_damaged_cache_is_started_anew(tmp_path,
     next(tmp_path.glob("*.sqlite")).write_bytes(b"damaged" * 1000)
     vectors_after_a_restart(), vectors_after_a_restart()
     assert embedded == [LOGIN] * 2
+
+
+def test_a_text_whose_embedding_failed_is_tried_again(tmp_path, model_files):
+    embedder = Embedder(model_files)
+    embed, embedder.embed = embedder.embed, lambda *_: 1 / 0
+
+    async def ask_twice(model):
+        with pytest.raises(ZeroDivisionError):
+            await model.vectors([LOGIN])
+        embedder.embed = embed
+        return await model.vectors([LOGIN])
+
+    with closing(LoadedModel(embedder, tmp_path)) as model:
+        assert np.array_equal(asyncio.run(ask_twice(model)), [embed(LOGIN, 1)])

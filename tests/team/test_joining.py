@@ -84,6 +84,13 @@ def test_a_password_or_token_is_stored_privately_and_never_printed(members, make
     assert "w0rd" not in member.home.node_log.read_text()
 
 
+def test_a_use_from_just_before_joining_stays_out_of_the_teams_log(repo, server):
+    repo.lore.remember("A cart holds at most 50 items.")
+    assert repo.open(session="s1").recall("cart").memories
+    repo.lore.join_team(server.url, share=False)
+    assert repo.lore.sql("SELECT type FROM events").rows == []
+
+
 def test_a_failed_join_changes_nothing_and_a_committed_file_only_suggests(repo, server):
     repo.commit({".lorebus/team": f"# Ours\r\n{server.url}\r\n"})
     with pytest.raises(Unavailable, match="cannot connect"):

@@ -31,6 +31,7 @@ class Rehearsals:
         self._view = view
         self._began: dict[Path, float] = {}
         self._calls, self._last_call_at = 0, 0.0
+        self._turn = asyncio.Lock()
 
     @contextmanager
     def giving_way(self) -> Iterator[None]:
@@ -44,11 +45,14 @@ class Rehearsals:
     async def prepare(self, repo: str, root: Path) -> None:
         """Open the view and load the model at once, and then take time for the rest."""
         await self._view.ask(Prepare(repo))
-        if self._is_due(root):
-            await self._rehearse(root, await self._likeliest(repo))
+        self._last_call_at = time.monotonic()  # Its first call is on the way.
+        if self._claim(root):
+            async with self._turn:
+                await self._rehearse(root, await self._likeliest(repo))
 
-    def _is_due(self, root: Path) -> bool:
-        now = self._last_call_at = time.monotonic()
+    def _claim(self, root: Path) -> bool:
+        """False if it was rehearsed a short while ago."""
+        now = time.monotonic()
         self._began = {r: at for r, at in self._began.items() if now - at < REPEAT_AFTER_SECONDS}
         return self._began.setdefault(root, now) == now
 

@@ -165,7 +165,7 @@ class Node:
         )
 
     async def _publish(self, repo: str, events: Sequence[Event]) -> int:
-        """Return how many were new. If this fails, they are found and published again later."""
+        """Return how many were new. If this fails, a check is made again later; a use is lost."""
         new = [each for each in events if not self._projector.has_applied(repo, each.id)]
         try:
             outgoing, seat = [encode(event) for event in new], Seat(self._home, repo)

@@ -38,12 +38,12 @@ class Answers:
             return await run(self.projection, progress)
         if isinstance(question, questions.HowItStands):
             return await self._standing()
-        current = self._fold_for(question, progress)
-        if isinstance(question, questions.Search):
-            found = await self._searcher.search(current, question, progress)
-            return replace(found, standing=await self._standing())
-        fold = await current
+        begun = self._searcher.begin(question) if isinstance(question, questions.Search) else None
+        fold = await self._fold_for(question, progress)
         match question:
+            case questions.Search():
+                found = await self._searcher.search(fold, question, begun, progress)
+                return replace(found, standing=await self._standing())
             case questions.Tombstones():
                 return fold.logged.retractions.as_foresight()
             case questions.Unseen(event_ids=ids):

@@ -29,7 +29,6 @@ from lorebus_services.projector.view_file import Damaged, ViewFile
 
 # A save costs much the same for one event as for a hundred. Whoever reads the file saves first.
 SAVE_DELAY_SECONDS = 5.0
-SAVE_RETRY_SECONDS = 5.0
 STALL_SECONDS = 2.0
 
 T = TypeVar("T")
@@ -222,16 +221,14 @@ class Projection:
             self._saver = asyncio.create_task(self._save_soon())
 
     async def _save_soon(self) -> None:
-        delay = SAVE_DELAY_SECONDS
         while self.stored.fold.unsaved.log or not self.stored.file.path.exists():
-            await asyncio.sleep(delay)
+            await asyncio.sleep(SAVE_DELAY_SECONDS)
             try:
                 await self.stored.save()
             except Damaged as damage:
                 await self._start_over(damage)
             except Unavailable as trouble:
                 log.warning("Cannot save the view: %s", trouble)
-                delay = SAVE_RETRY_SECONDS
 
     async def _start_over(self, damage: Damaged) -> None:
         async with self._steering:

@@ -8,13 +8,14 @@ from collections.abc import Iterable
 from lorebus.domain.state import Revision
 from lorebus.evidence.anchoring import Tree
 from lorebus.evidence.findings import examine
-from lorebus.evidence.support import MAX_EXCERPTS, Support
+from lorebus.evidence.support import INSTRUCTION, MAX_EXCERPTS, Support
 from lorebus.evidence.verifier import Examined, Ruling
 
 
 def rehearse(tree: Tree, support: Support, revisions: Iterable[Revision]) -> None:
     """What does not hold where it was is passed over, as that would take git and a search."""
-    for revision in revisions:
+    # An imported rule is its own evidence, and has no excerpt.
+    for revision in (each for each in revisions if each.origin != INSTRUCTION):
         examined = [
             Examined(each, examine(tree, each.citations, revision.fact, search=False))
             for each in revision.current_evidence

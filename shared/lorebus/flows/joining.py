@@ -50,6 +50,7 @@ async def join(workspace: Workspace, given: str, login: Login, *, share: bool) -
         joined_at=workspace.now(),
         server_version=admission.server_version,
     )
+    await workspace.settle_relays(workspace.repo)
     seat.take(membership, target.files(seat.folder), may_write=admission.may_write)
     return await offer(workspace, share=share and admission.may_write)
 

@@ -23,6 +23,7 @@ async def move(workspace: Workspace, old_name: str) -> int:
             "Give the name that this one had before."
         )
     old_bus = workspace.bus_of(Seat(workspace.home, old_name).membership())
+    await workspace.settle_relays(old_name)
     originals = await read_all(old_bus, old_name, workspace.progress)
     note_former_name(workspace.home, workspace.repo, old_name)
     await write_all(workspace, workspace.bus, [_renamed(each, workspace) for each in originals])

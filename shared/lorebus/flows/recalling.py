@@ -39,8 +39,16 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
     is_briefing: bool = False
 
     def search(self, repo: str, now: datetime, most: int) -> Search:
-        asked = (self.query, self.paths, most, self.floor, self.selection, self.is_briefing)
-        return Search(repo, now, *asked)
+        return Search(
+            repo,
+            now,
+            query=self.query,
+            paths=self.paths,
+            limit=most,
+            floor=self.floor,
+            selection=self.selection,
+            steady=self.is_briefing,
+        )
 
     @property
     def tokens(self) -> float:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from lorebus.domain.commands import Command, Use
 from lorebus.domain.decide import decide, use_id
 from lorebus.domain.events import Event
-from lorebus.domain.expiry import live_revisions
+from lorebus.domain.expiry import live_revisions, shown_revision
 from lorebus.domain.ids import derived_id
 from lorebus.domain.state import Conflict, Entry, Revision
 from lorebus.evidence.sharing import anchors_to_share, check_to_share
@@ -63,7 +63,7 @@ class Verification:
         return has_rules
 
     def judge(self, entry: Entry) -> Ruling:
-        live = live_revisions(entry.memory, self.now) or entry.memory.revisions[-1:]
+        live = live_revisions(entry.memory, self.now) or [shown_revision(entry.memory, self.now)]
         if _has_rules([entry]) and (ruling := self._instructions.ruling(entry.memory, live)):
             return ruling
         ruling = self._here.verifier.judge(live)

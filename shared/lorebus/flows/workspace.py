@@ -31,7 +31,7 @@ from lorebus.limits import MAX_LABEL_CHARS
 from lorebus.meaning import grounding
 from lorebus.team.seat import Membership, Seat
 from lorebus.view.launch import NodeUnreachable
-from lorebus.view.questions import Cosines, Deliver, Hello, Lookup, Progress, View
+from lorebus.view.questions import Cosines, Deliver, Hello, HowItStands, Lookup, Progress, View
 
 if TYPE_CHECKING:
     from lorebus.bus.link import Bus
@@ -232,6 +232,11 @@ class Workspace:
         self.prepare_to_write()
         await publish(self.bus_of(None), self.repo, events)
         return False
+
+    async def settle_relays(self, repo: str) -> None:
+        """Have the node publish the uses that it holds back, before their log is left behind."""
+        with suppress(Unavailable):
+            await self.view.ask(HowItStands(repo))
 
     def prepare_to_write(self) -> None:
         if self.is_personal and not self.has_personal():

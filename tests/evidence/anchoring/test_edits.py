@@ -130,6 +130,7 @@ def test_an_added_comment_is_a_change_that_holds(
         "LIMIT = 3 # per hours\n",
         "LIMIT = 3  # per hour/user\n",
         "LIMIT = 3  # per hour-long slot\n",
+        "LIMIT = 3  # per hour; 10 for admins\n",
     ],
 )
 def test_a_cited_comment_may_not_be_edited(box: Sandbox, new: str) -> None:

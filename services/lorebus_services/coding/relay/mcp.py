@@ -21,6 +21,7 @@ CONNECT_SECONDS = 15.0
 ATTEMPTS = 4
 # After standard input ends, answers that are on their way get this long.
 DRAIN_SECONDS = 10.0
+DRAIN_POLL_SECONDS = 0.01
 READ_BYTES = 2**16
 INTERNAL_ERROR = -32603
 # Where clients put the id of the session that started the server.
@@ -76,7 +77,7 @@ class _Relay:
     def drain(self) -> None:
         deadline = time.monotonic() + DRAIN_SECONDS
         while self._unanswered and time.monotonic() < deadline:
-            time.sleep(0.01)
+            time.sleep(DRAIN_POLL_SECONDS)
 
     def _reconnect(self, also: bytes = b"") -> None:
         try:

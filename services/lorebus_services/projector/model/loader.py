@@ -17,6 +17,8 @@ from lorebus_services.projector.model.files import OnBytes
 DOWNLOAD_WAIT_SECONDS = 120.0
 DOWNLOAD_STALL_SECONDS = 5.0
 RETRY_SECONDS = 600.0
+# How often whoever waits is told how far it is.
+PROGRESS_SECONDS = 0.2
 
 Files = TypeVar("Files")
 Loaded = TypeVar("Loaded")
@@ -61,7 +63,9 @@ class Loader(Generic[Files, Loaded]):
             if self._bytes[1]:
                 progress(f"Downloading the {self._title}", *self._bytes)
             with suppress(TimeoutError):
-                await asyncio.wait_for(asyncio.shield(asyncio.wrap_future(loading)), 0.2)
+                await asyncio.wait_for(
+                    asyncio.shield(asyncio.wrap_future(loading)), PROGRESS_SECONDS
+                )
         return self.loaded
 
     @property

@@ -2,8 +2,9 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +28,8 @@ MAX_RECENT_TEXTS = 1_024
 
 _TRIAL = "The pool is 10.", "The pool is 50."
 
+Job = asyncio.Future[dict[str, Vectors]]
+
 
 class LoadedModel:
     def __init__(self, embedder: Embedder, cache: Path) -> None:
@@ -36,37 +39,41 @@ class LoadedModel:
         self._bulk = ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_BULK_THREADS))
         # A query does not queue behind an import.
         self._quick = ThreadPoolExecutor(2)
-        # A writer asks for the same texts before it publishes and after.
-        self._recent: dict[str, asyncio.Future[dict[str, Vectors]]] = {}
+        # What is not saved. A writer asks for the same texts before it publishes and after.
+        self._recent: dict[str, Job] = {}
 
     def query(self, text: str) -> asyncio.Future[Vectors]:
         """Never cached: what people ask is not kept."""
         run = asyncio.get_running_loop().run_in_executor
         return run(self._quick, self._embedder.embed, text, MAX_QUERY_CHUNKS)
 
-    async def vectors(self, texts: Sequence[str]) -> list[Vectors]:
-        run, known = asyncio.get_running_loop().run_in_executor, {}
+    async def vectors(self, texts: Sequence[str], *, stored: Container[str] = ()) -> list[Vectors]:
+        """Only the `stored` texts are saved: an erasure can find no others."""
+        run, saved = asyncio.get_running_loop().run_in_executor, {}
         if older := [text for text in dict.fromkeys(texts) if text not in self._recent]:
-            known = await run(self._quick, self._cache.get, older)
-        for job in self.begin([text for text in texts if text not in known]):
-            known |= await asyncio.shield(job)
-        return [known[text] for text in texts]
+            saved = await run(self._quick, self._cache.get, older)
+        unsaved: dict[str, Vectors] = {}
+        for job in self.begin([text for text in texts if text not in saved]):
+            unsaved |= await asyncio.shield(job)
+        if kept := {text: each for text, each in unsaved.items() if text in stored}:
+            await run(self._quick, self._cache.put, kept)
+            self._drop(kept)
+        return list(map((saved | unsaved).__getitem__, texts))
 
-    def begin(self, texts: Sequence[str]) -> set[asyncio.Future[dict[str, Vectors]]]:
+    def begin(self, texts: Sequence[str]) -> set[Job]:
         """Start on those that are not under way. Return the jobs that will have them all."""
-        run = asyncio.get_running_loop().run_in_executor
         new = [text for text in dict.fromkeys(texts) if text not in self._recent]
         for start in range(0, len(new), TEXTS_PER_JOB):
-            part = new[start : start + TEXTS_PER_JOB]
-            self._recent |= dict.fromkeys(part, run(self._bulk, self._load_or_embed, part))
+            self._start(new[start : start + TEXTS_PER_JOB])
         jobs = {self._recent[text] for text in texts}
-        while len(self._recent) > MAX_RECENT_TEXTS:
-            del self._recent[next(iter(self._recent))]
+        self._drop(list(islice(self._recent, max(len(self._recent) - MAX_RECENT_TEXTS, 0))))
         return jobs
 
-    async def cosines(self, pairs: Sequence[tuple[str, str]]) -> list[float]:
+    async def cosines(
+        self, pairs: Sequence[tuple[str, str]], *, stored: Container[str] = ()
+    ) -> list[float]:
         """Of each pair's closest chunks."""
-        vectors = await self.vectors([text for pair in pairs for text in pair])
+        vectors = await self.vectors([text for pair in pairs for text in pair], stored=stored)
         best = [(a @ b.T).max() for a, b in zip(vectors[::2], vectors[1::2], strict=True)]
         return [float(each) for each in self.calibrated(np.array(best, np.float32))]
 
@@ -75,11 +82,24 @@ class LoadedModel:
             pool.shutdown(cancel_futures=True)
         self._cache.close()
 
+    def _start(self, texts: list[str]) -> None:
+        def drop_if_failed(job: Job) -> None:
+            if job.cancelled() or job.exception():
+                self._drop(texts)
+
+        job = asyncio.get_running_loop().run_in_executor(self._bulk, self._load_or_embed, texts)
+        job.add_done_callback(drop_if_failed)
+        self._recent |= dict.fromkeys(texts, job)
+
+    def _drop(self, texts: Iterable[str]) -> None:
+        for text in texts:
+            self._recent.pop(text, None)
+
     def _load_or_embed(self, texts: Sequence[str]) -> dict[str, Vectors]:
-        known = self._cache.get(texts)
-        new = {t: self._embedder.embed(t, MAX_TEXT_CHUNKS) for t in texts if t not in known}
-        self._cache.put(new)
-        return known | new
+        saved = self._cache.get(texts)
+        return {
+            t: self._embedder.embed(t, MAX_TEXT_CHUNKS) for t in texts if t not in saved
+        } | saved
 
 
 class Model(Loader[ModelFiles, LoadedModel]):

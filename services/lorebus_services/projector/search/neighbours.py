@@ -96,8 +96,7 @@ async def _relate_all(
         ]
         for probe, row in zip(probes, nearness, strict=True)
     ]
-    pairs = [(p.fact, r.fact) for p, sides in zip(probes, near, strict=True) for _, r in sides]
-    cosines = dict(zip(pairs, await model.cosines(pairs), strict=True)) if model and pairs else {}
+    cosines = await _cosines(model, probes, near) if model and any(near) else {}
     return [
         list(
             _judged(
@@ -106,6 +105,12 @@ async def _relate_all(
         )
         for probe, sides in zip(probes, near, strict=True)
     ]
+
+
+async def _cosines(model: LoadedModel, probes: Sequence[Probe], near: list[list[Side]]) -> Cosines:
+    pairs = [(p.fact, r.fact) for p, sides in zip(probes, near, strict=True) for _, r in sides]
+    stored = {fact for _, fact in pairs} | {probe.fact for probe in probes if probe.memory_id}
+    return dict(zip(pairs, await model.cosines(pairs, stored=stored), strict=True))
 
 
 async def _nearness(

@@ -7,6 +7,8 @@ from itertools import islice
 from lorebus.meaning.tokens import query_words
 from lorebus.view.questions import Found, Match, Progress, Search
 from lorebus_services.projector.fold import Fold
+from lorebus_services.projector.model.embedder import Vectors
+from lorebus_services.projector.model.loader import PROGRESS_SECONDS
 from lorebus_services.projector.model.model import LoadedModel, Model
 from lorebus_services.projector.search.index import SearchIndex
 
@@ -28,17 +30,19 @@ class Searcher:
     def backlog(self) -> int:
         return len(self._index.unembedded) if self._embedding else 0
 
-    async def search(self, current: Awaitable[Fold], search: Search, progress: Progress) -> Found:
-        """The query is embedded while the bus is asked for news."""
-        has_meaning, loaded = _has_meaning(search.query), self.model.loaded
-        is_needed = has_meaning and self._index.has_any_since(search.selection.since)
-        begun = loaded.query(search.query) if loaded and is_needed else None
-        fold = await current
+    def begin(self, search: Search) -> Awaitable[Vectors] | None:
+        """Embed its query while the bus is asked for news."""
+        is_needed = _has_meaning(search.query) and self._index.has_any_since(search.selection.since)
+        return model.query(search.query) if is_needed and (model := self.model.loaded) else None
+
+    async def search(
+        self, fold: Fold, search: Search, begun: Awaitable[Vectors] | None, progress: Progress
+    ) -> Found:
         fold.wake(search.now)
         index, cosines, notice = await self.index_of(fold, progress), None, None
         if not index.has_any_since(search.selection.since):
             return Found([], None, 0)
-        if has_meaning:
+        if begun or _has_meaning(search.query):
             if model := await self.embed(progress, wait_seconds=BACKLOG_WAIT_SECONDS):
                 query = await (begun or model.query(search.query))
                 cosines = model.calibrated(index.cosines(query).max(axis=0))
@@ -84,7 +88,7 @@ class Searcher:
             if wait_seconds is not None and clock.time() >= self._embedding_since + wait_seconds:
                 break
             progress("Embedding", len(index.refs) - len(index.unembedded), len(index.refs))
-            await asyncio.wait([task], timeout=0.2)
+            await asyncio.wait([task], timeout=PROGRESS_SECONDS)
         return model
 
     def close(self) -> None:
@@ -100,5 +104,6 @@ def _has_meaning(query: str) -> bool:
 
 async def _embed_all(index: SearchIndex, model: LoadedModel) -> None:
     while step := dict(islice(reversed(index.unembedded.items()), EMBED_STEP_DOCUMENTS)):
-        for document, vectors in zip(step, await model.vectors(list(step.values())), strict=True):
+        texts = list(step.values())
+        for document, vectors in zip(step, await model.vectors(texts, stored=texts), strict=True):
             index.set_vectors(document, vectors)

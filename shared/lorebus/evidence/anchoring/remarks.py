@@ -1,10 +1,12 @@
 """The comments among cited code: one that was added is harmless, one that was edited is not."""
 
+import re
 from typing import Literal
 
 from lorebus.domain.anchor import Remarks
 from lorebus.evidence.anchoring.hashing import short_hash
 from lorebus.evidence.anchoring.source import Source, Span
+from lorebus.evidence.anchoring.syntax import Syntax
 
 MAX_KEPT_COMMENTS = 64
 
@@ -41,7 +43,8 @@ def with_remarks(source: Source, code: Span, remarks: Remarks) -> tuple[Span, Fa
     # An added comment may have pushed the cited ones further out.
     first = _reach(source, code.first, -1, remarks.above and 2**31)
     wide = Span(first, _reach(source, code.last, 1, remarks.below and 2**31))
-    return span, "added" if _all_survive(remarks, _comments(source, wide.rows)) else "edited"
+    survive = _all_survive(remarks, _comments(source, wide.rows), source.syntax)
+    return span, "added" if survive else "edited"
 
 
 def _comments(source: Source, rows: range) -> list[str]:
@@ -60,15 +63,18 @@ def _reach(source: Source, row: int, step: int, chars: int) -> int:
     return reached
 
 
-def _all_survive(remarks: Remarks, comments: list[str]) -> bool:
+def _all_survive(remarks: Remarks, comments: list[str], syntax: Syntax) -> bool:
     """Whether each old comment is still there, in order, at most with another one after it."""
     rest = iter(comments)
     return bool(remarks.each) and all(
-        any(short_hash(text[:size]) == kept and _is_own_comment(text[size:]) for text in rest)
+        any(
+            short_hash(text[:size]) == kept and _is_own_comment(text[size:], syntax)
+            for text in rest
+        )
         for size, kept in remarks.each
     )
 
 
-def _is_own_comment(added: str) -> bool:
-    """A lone dash or slash goes on with the old words: `3` has become `3-10`, or `3/min`."""
-    return not added or added.startswith(("#", "//", "/*", "--", ";"))
+def _is_own_comment(added: str, syntax: Syntax) -> bool:
+    """Without the language's own marker it goes on with the old words: `3` has become `3-10`."""
+    return not added or any(re.match(each, added) for each in syntax.comments)

@@ -178,6 +178,8 @@ class Tree(ABC):
         self._file_bytes += size
         if self._file_bytes > MAX_CACHED_BYTES:
             self._files, self._file_bytes = {keeping: self._files[keeping]}, size
+            # A source must be of the very bytes that `file` gives.
+            self._sources, self._cached_chars = {}, 0
 
     def _index(self, family: str) -> dict[bytes, list[str]]:
         if family not in self._indexes:
