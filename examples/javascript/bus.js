@@ -4,8 +4,9 @@ import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { setTimeout as pause } from "node:timers/promises";
 import { jetstream } from "@nats-io/jetstream";
-import { connect, credsAuthenticator } from "@nats-io/transport-node";
+import { TimeoutError, connect, credsAuthenticator } from "@nats-io/transport-node";
 
+const CONNECT_MS = 3_000;
 const HEARTBEAT_MS = 2_000;
 const PULL_MS = 10_000;
 const RETRY_MS = 500;
@@ -25,6 +26,7 @@ export async function open() {
     tls: tlsOf(bus),
     inboxPrefix: bus.inbox_prefix,
     maxReconnectAttempts: -1,
+    timeout: CONNECT_MS,
   });
   return { repo, bus, connection, js: jetstream(connection) };
 }
@@ -36,6 +38,11 @@ function tlsOf({ url, ca }) {
   const mayBePlain = isLoopback || process.env.ALLOW_PLAINTEXT;
   if (!ca && url.startsWith("nats:") && mayBePlain) return undefined;
   return ca ? { host, caFile: ca } : { host };
+}
+
+// A server may hang, or lose its way to the others, and keep the connection open all the same.
+export async function leaveIfSilent(connection, error) {
+  if (error instanceof TimeoutError && !connection.isClosed()) await connection.reconnect();
 }
 
 // Yield each event after a position, once. `seen` has the ids of those handled before it.
@@ -76,6 +83,7 @@ async function* messages({ bus, connection, js }, after) {
       }
     } catch (error) {
       console.error(`Trying again: ${error.message}`);
+      await leaveIfSilent(connection, error);
       await pause(RETRY_MS);
     }
   }

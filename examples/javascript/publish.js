@@ -5,7 +5,7 @@
 import { randomBytes } from "node:crypto";
 import { setTimeout as pause } from "node:timers/promises";
 import { PermissionViolationError } from "@nats-io/transport-node";
-import { open } from "./bus.js";
+import { leaveIfSilent, open } from "./bus.js";
 
 const PATIENCE_MS = 15_000;
 const RETRY_MS = 250;
@@ -17,13 +17,14 @@ if (!fact?.trim()) {
 }
 
 // An event that timed out may be stored, so it is sent again under the same id.
-async function publish({ bus, js }, event) {
+async function publish({ bus, connection, js }, event) {
   const subject = bus.subject.replace(">", `${bus.principal}.${event.type}`);
   for (const deadline = Date.now() + PATIENCE_MS; ; await pause(RETRY_MS)) {
     try {
       return await js.publish(subject, JSON.stringify(event), { msgID: event.id });
     } catch (error) {
       if (error.cause instanceof PermissionViolationError || Date.now() > deadline) throw error;
+      await leaveIfSilent(connection, error);
     }
   }
 }

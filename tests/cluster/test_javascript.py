@@ -36,3 +36,17 @@ def test_a_reader_follows_a_writer_through_a_restart_and_cannot_publish(bus, mem
     assert [e["position"] for e in events_in(file)] == list(range(1, len(events_in(file)) + 1))
     (memory,) = reader.lore.recall("cart items").memories
     assert (memory.id, memory.verdict, memory.author) == (first, "valid", "writer")
+
+
+@pytest.mark.parametrize("bus", [3], indirect=True)
+def test_a_reader_leaves_a_server_that_does_not_answer(bus, members, tmp_path):
+    member, file = members.add("one"), tmp_path / "mirror.jsonl"
+    member.lore.join_team(bus.grant("one", NAME, "write"))
+    member.lore.remember(FACT)
+    with running(member, "mirror.js", file):
+        eventually(lambda: events_in(file))
+        for server in bus.servers:  # It is connected to one of them.
+            server.pause()
+            written = member.lore.remember(f"It paused {server.name}.").id
+            eventually(lambda: written in [each["id"] for each in events_in(file)])  # noqa: B023
+            server.resume()
