@@ -34,19 +34,19 @@ def enabled_root(folder: Path) -> Path | None:
         folder = folder.resolve()
         for root in (folder, *folder.parents):
             if (root / ".git").exists():
-                return root if (_common_dir(root / ".git") / _MARK).exists() else None
+                return root if (common_dir_of(root / ".git") / _MARK).exists() else None
     return None
 
 
 def config_version(root: Path) -> tuple[int, int]:
     """Changes when the git configuration of the checkout at this root does."""
     with suppress(OSError):
-        found = (_common_dir(root / ".git") / "config").stat()
+        found = (common_dir_of(root / ".git") / "config").stat()
         return found.st_ino, found.st_mtime_ns
     return 0, 0
 
 
-def _common_dir(entry: Path) -> Path:
+def common_dir_of(entry: Path) -> Path:
     """A linked worktree or a submodule has a file that names its git directory."""
     if entry.is_dir():
         return entry

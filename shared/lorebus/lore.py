@@ -231,7 +231,9 @@ class Lore:
     async def confirm(self, memory_id: str, *, citations: str | Sequence[str] = ()) -> Revised:
         """Say that a fact is still true, of the code as it is now."""
         log, memory = await self._find(memory_id)
-        return await revising.confirm(log, memory, citations)
+        return await scopes.where_cited(
+            log, citations, lambda there, cited: revising.confirm(there, memory, cited)
+        )
 
     async def correct(
         self,
@@ -244,7 +246,12 @@ class Lore:
     ) -> Revised:
         """Give a memory a new revision. What is left out carries over from the old one."""
         log, memory = await self._find(memory_id)
-        return await revising.correct(log, memory, fact, citations, reason=reason, subject=subject)
+        words = {"reason": reason, "subject": subject}
+        return await scopes.where_cited(
+            log,
+            citations,
+            lambda there, cited: revising.correct(there, memory, fact, cited, **words),
+        )
 
     async def pin(self, memory_id: str, *, pinned: bool = True) -> Revised:
         """Keep a memory from expiring, or let it expire again."""

@@ -36,6 +36,9 @@ class Review(msgspec.Struct, frozen=True, kw_only=True):
     commit: str | None
     confirm: str
     correct: str
+    forget: str = ""
+    # What to do before any of those, where the fault is more likely the code's.
+    advice: str | None = None
 
 
 class Memory(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):

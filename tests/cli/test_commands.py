@@ -110,7 +110,12 @@ def test_a_rule_whose_places_disagree_is_offered_no_command_that_would_be_refuse
     repo.lore.remember("VERSION must match.", citations="a.py:1, b.py:1", sync=True)
     repo.edit("a.py", "2.4", "2.5")
     report = in_process("check")
-    assert ("into agreement" in report, "lorebus confirm" in report) == (True, False)
+    (memory,) = repo.lore.check()
+    assert memory.review.advice in report
+    for command in (memory.review.confirm, memory.review.correct):
+        assert command.endswith(" --cite PATH:LINES")
+    for command in (memory.review.confirm, memory.review.forget):
+        assert command.replace(memory.id, memory.id[:8]) in report
     assert 'b.py:1\n    | VERSION = "2.4"' in report
 
 

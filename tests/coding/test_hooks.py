@@ -11,6 +11,7 @@ from lorebus import Draft
 from lorebus.view.launch import stop_node
 from lorebus.view.locks import node_of
 from tests.coding.payloads import EVENTS, Agent
+from tests.coding.test_mcp import wire
 from tests.support.repos import CITE, FACT, LOREBUS, eventually
 
 RULE = "The API version must match in the client, the server and the docs."
@@ -115,18 +116,27 @@ def test_a_worktree_that_a_tool_call_names_is_watched_too(shop, folder):
     agent, there = Agent(shop), shop.at((shop.root / folder).resolve())
     agent.start(), there.edit("src/cart.py", "= 50", "= 80")
     request = agent.tool("Bash", {"command": f"cd {folder} && make format"})
-    assert all(part in request for part in (f"in {there.root} ", "lorebus correct", FACT))
-    assert "correct_memory" not in request  # It would act on the session's own worktree.
+    assert all(part in request for part in (f"in {there.root} ", "`worktree`", FACT))
     assert "Must follow: api.md:1" in agent.edit(f"{folder}/server.py", "2.4", "2.5")
-    assert "correct_memory" in agent.edit("src/cart.py", "= 50", "= 60")
+    at_home = agent.edit("src/cart.py", "= 50", "= 60")
+    assert ("correct_memory" in at_home, "`worktree`" in at_home) == (True, False)
 
 
-def test_a_session_that_moves_to_a_worktree_is_not_sent_to_tools_that_stayed_behind(shop):
-    shop.lore.remember(FACT, citations=CITE)
+def test_the_tools_follow_a_session_that_moves_to_a_worktree(shop):
+    memory_id, raised = shop.lore.remember(FACT, citations=CITE).id, FACT.replace("50", "80")
     agent = Agent(shop)
     agent.start()
     agent.repo = shop.worktree("feature")
-    assert "`lorebus correct" in agent.edit("src/cart.py", "= 50", "= 80")
+    assert "correct_memory" in agent.edit("src/cart.py", "= 50", "= 80")
+    with wire(shop, LOREBUS_SESSION=agent.session) as tools:
+        tools.call("correct_memory", id=memory_id, fact=raised)
+        assert (shop.facts(), agent.repo.facts()) == ([FACT], [raised])
+        assert FACT in tools.call("recall_memories", worktree=str(shop.root))
+        agent.repo = shop.at(shop.root).worktree("helper")
+        assert f"You work in {agent.repo.root}:" in agent.start(agent_id="helper")
+        assert raised in tools.call("recall_memories")  # A subagent does not move its parent.
+        shop.git("worktree", "remove", "--force", "shop-feature")
+        assert FACT in tools.call("recall_memories")
 
 
 def test_an_edit_in_another_repository_is_not_this_ones(shop):

@@ -142,6 +142,19 @@ def test_a_refusal_reaches_the_agent_whole_and_nothing_is_stored(repo, agent):
     assert repo.lore.position() == 0
 
 
+def test_a_call_may_name_another_worktree_of_this_repository_and_no_other_folder(repo, agent):
+    there, other = repo.worktree("there"), repo.clone("other")
+    there.edit("src/cart.py", "= 50", "= 80")
+    raised = STORE | {"fact": FACT.replace("50", "80"), "worktree": "../shop-there"}
+    assert agent.call("store_memory", **raised).startswith("Stored")
+    assert (repo.facts(), there.facts()) == ([], [raised["fact"]])
+    assert "Changed files: 1." in agent.call("review_changes", worktree=str(there.root))
+    refused = [agent.call("recall_memories", worktree=each) for each in ("..", "../other", "x\0")]
+    other.enable().git("config", "lorebus.repo", "another")
+    refused.append(agent.call("recall_memories", worktree=str(other.root)))
+    assert all("is not a worktree of this repository" in each for each in refused)
+
+
 def test_a_writer_is_told_of_conflicts_and_of_a_memory_that_will_be_withheld(agent):
     agent.call("store_memory", **STORE)
     said = agent.call("store_memory", **STORE | {"fact": FACT.replace("50", "500")})

@@ -38,6 +38,14 @@ def test_a_rule_is_learnt_once_and_outlasts_its_value(repo):
     assert repo.verdicts() == ["valid"]
 
 
+@pytest.mark.parametrize("name", ["@hono/node-server", "@11ty/eleventy"])
+def test_a_package_is_named_with_its_scope(repo, name):
+    pins = {"a.json": f'{{\n  "{name}": "^{{}}"\n}}\n', "b.sh": f"npm install {name}@{{}}\n"}
+    bump(repo, pins)
+    (rule,) = repo.lore.learn_from_history(dry_run=True)
+    assert rule.fact.startswith(f"The `{name}` version must match")
+
+
 def test_rules_about_the_same_files_stay_apart(repo):
     for step in range(4):
         pins = f'[a]\nversion = "1.{step}.0"\n\n[b]\nversion = "7.{step}.0"\n'

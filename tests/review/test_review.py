@@ -3,6 +3,8 @@ from datetime import UTC, datetime, timedelta
 import pytest
 
 from lorebus import Refused, Unavailable
+from lorebus.changes.change import OUR_FILES
+from lorebus_services.wiring.clients import CLIENTS
 from tests.coding.test_mcp import wire
 from tests.support.repos import CART, CITE, FACT
 
@@ -156,6 +158,34 @@ def test_editing_or_removing_evidence_outdates_a_memory_that_held_at_the_base(re
     assert repo.lore.review().findings == []
 
 
+def test_a_memory_that_was_mended_along_with_its_evidence_is_not_outdated(repo):
+    memory_id, raised = repo.lore.remember(FACT, citations=CITE).id, FACT.replace("50", "80")
+    repo.edit("src/cart.py", "ITEMS = 50", "ITEMS: int = 50"), repo.lore.confirm(memory_id)
+    assert found(repo) == []
+    repo.edit("src/cart.py", "= 50", "= 80"), repo.lore.correct(memory_id, raised)
+    assert [(f.rule, f.fact) for f in repo.lore.review().findings] == [("memory-applies", raised)]
+    repo.git("add", "--all"), repo.edit("src/cart.py", "= 80", "= 90")
+    assert found(repo, staged=True) == []
+    assert found(repo) == [("memory-outdated", "warning", "src/cart.py", 3)]
+
+
+def test_confirming_a_rule_does_not_hide_the_places_left_behind(shop):
+    bump(shop, "server.py"), shop.lore.confirm(shop.rule, citations=PLACES)
+    assert found(shop) == LEFT_BEHIND
+
+
+def test_what_a_tool_wrote_gets_no_note(repo):
+    hooks = "Run the hooks command when a session starts."
+    repo.lore.remember(hooks), repo.lore.remember("Indent by two spaces.", paths=["**/*.json"])
+    text = '{"hooks": {"SessionStart": [{"command": "%s"}]}}'
+    repo.write({".claude/settings.json": text % "lorebus hook claude", "a.lock": text % "run"})
+    assert repo.lore.review().findings == []
+    repo.write({".claude/settings.json": text % "run"})
+    assert [each.path for each in repo.lore.review().findings] == [".claude/settings.json"] * 2
+    written = {part.path for client in CLIENTS.values() for part in client.parts}
+    assert [path for path in written if not OUR_FILES.fullmatch(path)] == ["info/exclude"]
+
+
 def test_memories_apply_by_citation_by_glob_and_by_the_meaning_of_new_files(repo):
     hashing = "Hash passwords with argon2, never with md5."
     repo.lore.remember(FACT, citations=CITE), repo.lore.remember(hashing)
@@ -242,3 +272,4 @@ def test_an_agent_gets_the_same_findings(shop):
     with wire(shop.enable()) as agent:
         said = agent.call("review_changes")
     assert all(part in said for part in ("Errors: 2", "client.ts:1", f"{DOCS}:3", RULE, '"2.5";'))
+    assert said.count(RULE) == 1

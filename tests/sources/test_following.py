@@ -161,3 +161,12 @@ def test_check_reports_a_named_file_that_is_gone_and_nothing_else(repo):
     for each in checked[-3:]:
         repo.lore.confirm(each["id"])
     assert set(repo.verdicts()) == {"valid"}
+
+
+def test_a_rule_is_not_doubted_for_an_absence_that_it_states(repo):
+    repo.commit({".github/dco.yml": "a: 1\n", "setup.py": "A = 1\n"})
+    repo.git("rm", ".github/dco.yml")
+    rules = "- This repo ships no `.github/dco.yml`.\n- Do not use `setup.py`.\n"
+    imported(repo, {"AGENTS.md": rules})
+    repo.git("rm", "setup.py")
+    assert repo.verdicts() == ["valid"] * 2

@@ -1,6 +1,5 @@
 """Memories and events, laid out for people."""
 
-import shlex
 import shutil
 import textwrap
 from collections.abc import Callable, Iterable, Iterator
@@ -150,9 +149,9 @@ def _review(memory: Memory) -> Iterator[str]:
     since = f" (since commit {review.commit[:10]})" if review.commit else ""
     yield from wrapped(f"Withheld: {review.why}{since}")
     ways = {"Still true?": review.confirm, "Changed?   ": review.correct}
-    if len({each.value for each in memory.citations} - {None}) > 1:  # Those would be refused.
-        yield "  Still a rule? Bring its places into agreement."
-        ways = {"No longer?   ": f"lorebus forget {shlex.quote(memory.id)}"}
+    if review.advice:
+        yield from wrapped(review.advice)
+        ways = {"Other places?": review.confirm, "No longer?   ": review.forget}
     for question, command in ways.items():
         yield f"  {question} {style(command.replace(memory.id, short(memory.id)), bold=True)}"
 

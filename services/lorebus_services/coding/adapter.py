@@ -73,7 +73,10 @@ class CodingAdapter:
         preparing = asyncio.create_task(self._prepare(folder))
         self._preparations.add(preparing)
         preparing.add_done_callback(self._preparations.discard)
-        offer = offer_for(self._lores, self._pairing, self._rehearsals, folder, connection)
+        sessions = self._hooks.sessions
+        offer = offer_for(
+            self._lores, self._pairing, sessions, self._rehearsals, folder, connection
+        )
         await Session(offer, writer).serve(reader)
 
     async def _prepare(self, folder: Path) -> None:

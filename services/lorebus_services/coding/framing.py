@@ -66,6 +66,7 @@ def withheld(memory: Memory, *, with_fact: bool) -> str:
     """Without its fact, a dead memory cannot mislead an agent that was not asked to judge it."""
     heading = f"- [{memory.id}] {inert(memory.subject) or 'A memory'}"
     why = f"  Withheld: {inert(memory.review.why if memory.review else 'it is about other code')}"
+    why += f". {memory.review.advice}" if memory.review and memory.review.advice else ""
     if not with_fact:
         return f"{heading}\n{why}"
     changes = (line for each in memory.citations[:MAX_LISTED_PLACES] for line in _change(each))
@@ -82,8 +83,9 @@ def left_behind(memory: Memory, places: Iterable[Cited], value: str | None) -> s
     return "\n".join([*_statement(memory), *lines, _author(memory)])
 
 
-def finding(found: Finding) -> str:
-    lines = [f"- [{found.memory}] {inert(found.fact)}", f"  At {inert(found.path)}:{found.line}"]
+def finding(found: Finding, *, with_fact: bool = True) -> str:
+    lines = [f"- [{found.memory}] {inert(found.fact)}"] if with_fact else []
+    lines.append(f"  At {inert(found.path)}:{found.line}")
     if found.message != found.fact:
         lines[-1] += f" ({found.rule}): {inert(found.message)}"
     if found.suggestion is not None:

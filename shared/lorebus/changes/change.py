@@ -20,6 +20,13 @@ MAX_PATCH_BYTES = 64 * 2**20
 MAX_ECHOED_CHARS = 100
 MAX_COMPLAINT_CHARS = 200
 
+# Where `lorebus init` wires the agents, and where a repository keeps an export or suggests a bus.
+OUR_FILES = re.compile(
+    r"\.(claude|gemini)/settings(\.local)?\.json|\.(codex|cursor)/hooks\.json|\.codex/config\.toml"
+    r"|\.((cursor|vscode)/)?mcp\.json|opencode\.jsonc?"
+    r"|(\.github/hooks/|\.opencode/plugins/|\.)lorebus[./].+"
+)
+
 _PATCH_HEADER = re.compile(rb"^(?:diff --git |@@ -)", re.MULTILINE)
 
 
@@ -68,7 +75,8 @@ class Change:
             files.append(ChangedFile(old, new))
         if self.head is None:
             untracked = run_git(self.root, "ls-files", "-zo", "--exclude-standard").stdout
-            files += [ChangedFile(None, path) for path in _paths(untracked)]
+            # Git lists a folder only if that is a checkout of its own, such as a worktree.
+            files += [ChangedFile(None, p) for p in _paths(untracked) if not p.endswith("/")]
         return files
 
     @cached_property
@@ -80,6 +88,16 @@ class Change:
         """The changed files, and the folders around them."""
         parts = [path.split("/") for path in self.paths]
         return {"/".join(each[:n]) for each in parts for n in range(1, len(each) + 1)}
+
+    @cached_property
+    def ours(self) -> set[str]:
+        """The changed files that lorebus wrote itself. They are not the work under review."""
+        named = (file for file in self.files if file.new and OUR_FILES.fullmatch(file.new))
+        return {
+            str(file.new)
+            for file in named
+            if "lorebus" in f"{file.new} {self.added_lines(file)}".lower()
+        }
 
     def added_lines(self, file: ChangedFile) -> list[tuple[int, str]]:
         """The lines that the old file had nowhere, with their numbers."""

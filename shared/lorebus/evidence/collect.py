@@ -11,6 +11,7 @@ from lorebus.evidence.findings import examine
 from lorebus.evidence.history import History
 from lorebus.evidence.parsing import Parsed, parse_citations
 from lorebus.evidence.secrets import find_secret, mask_secrets
+from lorebus.evidence.worktrees import Worktrees
 
 
 class SecretRefused(Refused):
@@ -39,6 +40,7 @@ class Collector:
 
     def parse(self, given: str | Sequence[str], *, subfolder: str | None = None) -> Parsed:
         checkout = self._history.checkout
+        worktrees = Worktrees(checkout)
         refuse_broken_text("citation", "".join(given))
         try:
             parsed = parse_citations(
@@ -47,13 +49,14 @@ class Collector:
                 repo=self._repo,
                 files=self._tree,
                 subfolder=checkout.subfolder if subfolder is None else subfolder,
+                is_beside=worktrees.has,
             )
         except Refused as refusal:  # It quotes the citation.
             raise Refused(mask_secrets(str(refusal))) from None
         _refuse_excess(parsed)
         for text in (*parsed.notes, *(place.path for place in parsed.places)):
             refuse_secret("citation", text)
-        return parsed
+        return worktrees.kept_here(parsed)
 
     def collect(self, parsed: Parsed, *, sync: bool, tree: Tree | None = None) -> Captured:
         """Capture from the working tree, or from the commit whose tree is given."""

@@ -42,6 +42,11 @@ class Finding(msgspec.Struct, frozen=True):
         return len({each.value for each in self.located} - {None}) > 1
 
     @property
+    def lost(self) -> list[Located]:
+        """The places of which nobody can say where they are now."""
+        return [each for each in self.located if each.status == "missing" or not each.sure]
+
+    @property
     def paths(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(each.place.path for each in self.located))
 

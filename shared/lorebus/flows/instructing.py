@@ -139,7 +139,7 @@ class Instructions:
                 yield citation, located
 
     def _gone_from(self, fate: Fate, revision: Revision, cited: list[str]) -> list[str]:
-        gone = self._gone.among(list(dict.fromkeys(cited)))
+        gone = self._gone.among(list(dict.fromkeys(cited)), revision.fact)
         if gone or not self._is_thorough or revision.confirmed:
             return gone
         return self._gone.named_by(revision.fact, governed_folder(fate.written[0].path))

@@ -124,8 +124,9 @@ def _cited(ruling: Ruling, support: Support) -> Iterator[Cited]:
 
 def _review(entry: Entry, ruling: Ruling, history: History) -> Review:
     memory_id, decisive = shlex.quote(entry.memory.id), ruling.decisive
-    is_lost = decisive and any(each.status == "missing" for each in decisive.finding.located)
-    cite = " --cite PATH:LINES" if is_lost and ruling.revision.origin != INSTRUCTION else ""
+    is_lost = decisive and decisive.finding.lost and ruling.revision.origin != INSTRUCTION
+    disagrees = decisive and decisive.finding.disagrees
+    cite = " --cite PATH:LINES" if is_lost or disagrees else ""  # Or it would be refused.
     is_stale = decisive is not None and ruling.verdict == "stale"
     return Review(
         why=mask_secrets(ruling.why),
@@ -134,4 +135,6 @@ def _review(entry: Entry, ruling: Ruling, history: History) -> Review:
         else None,
         confirm=f"lorebus confirm {memory_id}{cite}",
         correct=f"lorebus correct {memory_id} 'THE FACT AS IT IS NOW'{cite}",
+        forget=f"lorebus forget {memory_id}",
+        advice="If it is still a rule, bring its places into agreement." if disagrees else None,
     )

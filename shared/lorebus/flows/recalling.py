@@ -81,13 +81,12 @@ async def recall(workspace: Workspace, request: Request) -> Recalled:
     )
 
 
-async def get(workspace: Workspace, memory_id: str) -> Memory:
-    entry = await workspace.find(memory_id)
+async def get(workspace: Workspace, entry: Entry) -> Memory:
     if entry.memory.forgotten:
         raise MemoryIsForgotten(entry.memory.id)
     verification = Verification(workspace, Inspection(workspace))
     if await verification.look_closely([entry]):
-        entry = await workspace.find(memory_id)
+        entry = await workspace.find(entry.memory.id)
     return await asyncio.to_thread(verification.verdict_on, entry)
 
 

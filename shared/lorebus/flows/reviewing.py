@@ -65,6 +65,7 @@ class _Reviewer:
     def __init__(self, workspace: Workspace, here: Inspection, change: Change) -> None:
         self._workspace, self._here, self._change = workspace, here, change
         self._at_base = here.verifier_of(change.before)
+        self._at_head = here.verifier_of(change.after)
         self._verification = Verification(workspace, here)
         self._findings: list[Finding] = []
         self._notes: dict[str, Finding] = {}
@@ -85,11 +86,22 @@ class _Reviewer:
             where = where or where_it_applies(ruling.revision, shifts, self._change)
         if ruling.verdict == "uncited":
             where = where_it_applies(ruling.revision, (), self._change)
-        self._findings += findings
         self._touched += [entry] if where or findings else []
+        if any(map(_is_outdated, findings)) and (mended := self._mended(entry)):
+            ruling, findings = mended, [each for each in findings if not _is_outdated(each)]
+        self._findings += findings
         if ruling.is_served and not findings and (where or ruling.revision.sync):
-            self._verification.note_use(entry, ruling)
-            self._notes |= {entry.memory.id: judge.applies(*where)} if where else {}
+            self._note(entry, ruling, where)
+
+    def _mended(self, entry: Entry) -> Ruling | None:
+        """What holds in the changed code, as when the memory was corrected along with it."""
+        ruling = self._at_head.judge(live_revisions(entry.memory, self._verification.now))
+        return ruling if ruling.is_served else None
+
+    def _note(self, entry: Entry, ruling: Ruling, where: tuple[str, int] | None) -> None:
+        self._verification.note_use(entry, ruling)
+        if where:
+            self._notes[entry.memory.id] = Judge(entry.memory.id, ruling.revision).applies(*where)
 
     async def relate_added_lines(self) -> None:
         """By meaning, so that a new file, which nothing cites, is covered too."""
@@ -104,9 +116,7 @@ class _Reviewer:
         for entry in (each for each in entries if each.memory.id not in judged):
             ruling = self._at_base.judge(live_revisions(entry.memory, self._verification.now))
             if ruling.is_served:
-                self._verification.note_use(entry, ruling)
-                judge = Judge(entry.memory.id, ruling.revision)
-                self._notes[entry.memory.id] = judge.applies(path, line)
+                self._note(entry, ruling, (path, line))
 
     async def record(self) -> None:
         corrections = await asyncio.to_thread(lambda: list(self._settled()))
@@ -143,6 +153,10 @@ class _Reviewer:
             base=self._change.base,
             files=len(self._change.files),
         )
+
+
+def _is_outdated(finding: Finding) -> bool:
+    return finding.rule == "memory-outdated"
 
 
 def _is_checked_out(change: Change, here: Inspection) -> bool:

@@ -211,7 +211,7 @@ def _places(here: Inspection, ruling: Ruling, citations: Citations) -> Parsed:
     if parsed.places or not ruling.revision.evidence:
         return parsed if citations else Parsed((), ruling.revision.notes)
     located = ruling.decisive.finding.located if ruling.decisive else ()
-    lost = [str(each.place) for each in located if each.status == "missing" or not each.sure]
+    lost = [str(each.place) for each in ruling.decisive.finding.lost] if ruling.decisive else []
     if lost or not located or ruling.verdict == "elsewhere":
         raise Refused(
             f"The code that it cited is not in this checkout: {', '.join(lost) or ruling.why}.\n"

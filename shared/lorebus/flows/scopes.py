@@ -2,18 +2,20 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import AsyncGenerator, Iterable, Sequence
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
 from itertools import groupby
+from typing import TypeVar
 
 from msgspec.structs import replace
 
 from lorebus.domain.scope import Scope
-from lorebus.domain.state import MemoryState
+from lorebus.domain.state import Entry, MemoryState
 from lorebus.draft import Draft, checked_choice
 from lorebus.errors import Refused
 from lorebus.evidence.checkout import NotARepository
+from lorebus.evidence.worktrees import InOtherWorktree, Worktrees
 from lorebus.flows import erasing, reading, recalling, remembering, revising
 from lorebus.flows.blending import blended
 from lorebus.flows.recalling import Request
@@ -22,6 +24,8 @@ from lorebus.limits import MAX_QUERY_CHARS
 from lorebus.results import Memory, Recalled, Revised, Stored
 from lorebus.view.questions import Relay
 
+T = TypeVar("T")
+
 
 def of_scope(workspace: Workspace, scope: Scope) -> Workspace:
     return workspace.personal() if scope == "user" else workspace
@@ -29,13 +33,18 @@ def of_scope(workspace: Workspace, scope: Scope) -> Workspace:
 
 async def find(workspace: Workspace, memory_id: str) -> tuple[Workspace, MemoryState]:
     """A lasting memory, and the log that has it."""
+    log, entry = await _entry(workspace, memory_id)
+    return log, entry.memory
+
+
+async def _entry(workspace: Workspace, memory_id: str) -> tuple[Workspace, Entry]:
     try:
-        return workspace, (await workspace.find(memory_id)).memory
+        return workspace, await workspace.find(memory_id)
     except (UnknownMemory, NotARepository):
         if workspace.has_personal():
             with suppress(UnknownMemory):
                 personal = workspace.personal()
-                return personal, (await personal.find(memory_id)).memory
+                return personal, await personal.find(memory_id)
         if _note(workspace, memory_id):
             raise Refused(
                 "That is a note of this session, which has no history or revisions.\n"
@@ -44,10 +53,26 @@ async def find(workspace: Workspace, memory_id: str) -> tuple[Workspace, MemoryS
         raise
 
 
+async def where_cited(
+    workspace: Workspace,
+    citations: revising.Citations,
+    write: Callable[[Workspace, revising.Citations], Awaitable[T]],
+) -> T:
+    """What cites another worktree is written there, with that one's lines, branch and commit."""
+    try:
+        return await write(workspace, citations)
+    except InOtherWorktree as other:
+        return await write(workspace.in_worktree(other.root), other.citations)
+
+
 async def remember(workspace: Workspace, draft: Draft) -> Stored:
     if draft.scope == "session":
         return await asyncio.to_thread(workspace.working.note, draft)
-    return await remembering.remember(of_scope(workspace, draft.scope), draft)
+    return await where_cited(
+        of_scope(workspace, draft.scope),
+        draft.citations,
+        lambda log, cited: remembering.remember(log, replace(draft, citations=cited)),
+    )
 
 
 async def remember_each(
@@ -69,8 +94,7 @@ async def remember_each(
 async def get(workspace: Workspace, memory_id: str) -> Memory:
     if note := _note(workspace, memory_id):
         return note
-    log, memory = await find(workspace, memory_id)
-    return await recalling.get(log, memory.id)
+    return await recalling.get(*await _entry(workspace, memory_id))
 
 
 async def forget(workspace: Workspace, memory_id: str, reason: str) -> Revised:
@@ -131,7 +155,7 @@ async def memories(
 async def recall(
     workspace: Workspace, request: Request, scope: Scope | None, *, explain: bool
 ) -> Recalled:
-    request = _checked(workspace, request)
+    workspace, request = _placed(workspace, _checked(request))
     answers = [await recalling.recall(log, request) for log in _logs(workspace, scope)]
     wants_notes = _wants_notes(workspace, scope) and not request.is_briefing
     notes = workspace.working.matching(request.query, request.paths) if wants_notes else []
@@ -173,7 +197,7 @@ def _note(workspace: Workspace, memory_id: str) -> Memory | None:
     return None
 
 
-def _checked(workspace: Workspace, request: Request) -> Request:
+def _checked(request: Request) -> Request:
     if len(request.query) > MAX_QUERY_CHARS:
         raise Refused(
             f"The query has {len(request.query):,} characters; the limit is {MAX_QUERY_CHARS:,}.\n"
@@ -181,8 +205,15 @@ def _checked(workspace: Workspace, request: Request) -> Request:
         )
     if any(bound is not None and bound < 1 for bound in (request.limit, request.budget)):
         raise Refused("A limit or a budget must be at least 1.\nLeave it out for the default.")
-    return replace(
-        request,
-        query=request.query.strip().encode(errors="replace").decode(),
-        paths=tuple(workspace.checkout.relative(path) for path in request.paths),
-    )
+    return replace(request, query=request.query.strip().encode(errors="replace").decode())
+
+
+def _placed(workspace: Workspace, request: Request) -> tuple[Workspace, Request]:
+    """Paths count from their worktree's root. If all lie in another, that one is verified."""
+    if not request.paths:
+        return workspace, request
+    homes = list(map(Worktrees(workspace.checkout).home_of_given, request.paths))
+    (root, *others) = {each.root for each in homes}
+    if root != workspace.checkout.root and not others:
+        workspace = workspace.in_worktree(root)
+    return workspace, replace(request, paths=tuple(each.path for each in homes))

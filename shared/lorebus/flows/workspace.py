@@ -137,6 +137,13 @@ class Workspace:
             vars(other).pop(cached, None)
         return other
 
+    def in_worktree(self, root: Path) -> "Workspace":
+        """The same asker, in another worktree of the repository."""
+        other = copy.copy(self)
+        other._folder, other.identity = root, self.identity
+        vars(other).pop("checkout", None)
+        return other
+
     def has_personal(self) -> bool:
         """Whoever never stored a preference pays nothing for them."""
         return self.home.personal_mark.exists()

@@ -10,6 +10,7 @@ from functools import cached_property
 
 from lorebus.evidence.anchoring import Tree
 from lorebus.evidence.git import GitTimedOut, run_git
+from lorebus.sources.absence import says_absent
 from lorebus.sources.names import Name, names_in
 
 LOG_SECONDS = 5.0
@@ -37,16 +38,17 @@ class Gone:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
 
-    def among(self, paths: list[str]) -> list[str]:
+    def among(self, paths: list[str], fact: str) -> list[str]:
         """Of files that were there when the rule was read."""
         absent = (path for path in paths if not self._tree.exists(path))
-        return [path for path in absent if not self._is_excused(path)]
+        return [path for path in absent if not (says_absent(fact, path) or self._is_excused(path))]
 
     def named_by(self, fact: str, folder: str) -> list[str]:
         """This may read git's history, so a recall does not ask."""
         sentences = re.split(r"(?<!e\.g\.)(?<=[.!?])\s+(?=[A-Z])", fact)
         expected = (each for each in sentences if not _EXPECTS_ABSENCE.search(each))
-        return [n.path for s in expected for n in names_in(s) if self._is_gone(n, s, folder)]
+        gone = (n.path for s in expected for n in names_in(s) if self._is_gone(n, s, folder))
+        return [path for path in gone if not says_absent(fact, path)]
 
     def _is_gone(self, name: Name, sentence: str, folder: str) -> bool:
         paths = [place.path for place in name.places(folder)]

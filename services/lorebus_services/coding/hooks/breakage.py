@@ -11,15 +11,11 @@ from lorebus_services.coding.hooks.sessions import Record
 
 _SYNC = "These places must change together, and now they differ. Update the rest{where}:"
 _BROKEN = (
-    "An edit has just changed the evidence of these memories. Call confirm_memory if one is still "
-    "true, correct_memory if it has changed, or forget_memory:"
+    "An edit{where} has just changed the evidence of these memories. Call confirm_memory if one "
+    "is still true, correct_memory if it has changed, or forget_memory{how}:"
 )
 # From a worktree where the old lines still stand, a correction would retire them as a mistake.
-_BROKEN_AWAY = (
-    "An edit{where} has just changed the evidence of these memories. The memory tools see another "
-    "worktree, so go to that folder in a shell. Run `lorebus confirm ID` if one is still true, or "
-    "`lorebus correct ID FACT` if it has changed:"
-)
+_AWAY = ". Give that folder as their `worktree`"
 
 
 class Alert(NamedTuple):
@@ -34,8 +30,7 @@ class Breakage:
 
     def __init__(self, record: Record, root: Path) -> None:
         self._record, self._root = record, root
-        is_away = record.first_root not in ("", str(root))
-        self._where = f" in {framing.inert(str(root))}" if is_away else ""
+        self._where = f" in {framing.inert(str(root))}" if record.is_away(root) else ""
 
     def alert_for(self, memory: Memory, edited: Sequence[str]) -> Alert | None:
         if memory.verdict != "stale":
@@ -48,7 +43,7 @@ class Breakage:
         if not any(_is_within(each.path, edited) for each in _broken(memory)):
             self.note_found_stale(memory)
         elif self._is_new(memory):
-            heading = _BROKEN_AWAY.format(where=self._where) if self._where else _BROKEN
+            heading = _BROKEN.format(where=self._where, how=_AWAY if self._where else "")
             return Alert(min(self._keys(memory)), heading, framing.withheld(memory, with_fact=True))
         return None
 

@@ -50,6 +50,7 @@ class Hooks:
             paths = in_hand.paths_of(signal)
             _note(session, signal, paths, root)
             session.record.first_root = _first_root(parent.record, signal, own.root)
+            session.record.last_root = parent.record.last_root if signal.subagent else str(own.root)
             missed = self._missed_compaction(session, signal)
             if signal.session:
                 await self._tend_working_memory(lore, signal, process, missed)

@@ -40,6 +40,7 @@ INTRODUCTION = (
     "review_changes checks your work before you commit; save_task_state keeps a long task's plan, "
     "findings and next steps through compaction, and load_task_state reads them."
 )
+_AWAY = " You work in {root}: give that as their `worktree`."
 _PREFERENCES = "This user's own preferences, for every repository:"
 _BRIEFING = "Known about this repository, and checked against the code just now:"
 _ON_PROMPT = "Memories that may bear on this request:"
@@ -59,7 +60,9 @@ class Injection:
         self._lore, self._session, self._record = lore, session, session.record
         self._root, self._deadline = root, deadline
         self._breakage = Breakage(session.record, root)
-        outside_bytes = len(INTRODUCTION) + NOTICE_BYTES + CLOSING_BYTES
+        away = _AWAY.format(root=framing.inert(str(root))) if session.record.is_away(root) else ""
+        self._introduction = INTRODUCTION + away
+        outside_bytes = len(self._introduction.encode()) + NOTICE_BYTES + CLOSING_BYTES
         self._frame = framing.Frame(framing.MAX_BYTES - outside_bytes)
         self._offline = ""
         self._told: set[str] = set()
@@ -80,7 +83,7 @@ class Injection:
                 await self._about_files(paths)
                 await (self._news() if self._record.is_briefed else self._briefing())
                 await self._about_prompt()
-        introduction = "" if self._briefed is None else INTRODUCTION
+        introduction = "" if self._briefed is None else self._introduction
         left_out = len(self._left_out - self._told) + self._unexamined if self._frame else 0
         parts = (introduction, self._notice(), str(self._frame), framing.more_note(left_out))
         return "\n".join(filter(None, parts))

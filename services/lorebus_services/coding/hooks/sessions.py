@@ -26,8 +26,9 @@ class Look(msgspec.Struct, frozen=True):
 
 class Record(msgspec.Struct):
     began: datetime
-    # Where the client started its MCP server. The tools see that worktree alone.
+    # Where the client started its MCP server, and where the session is now. The tools follow it.
     first_root: str = ""
+    last_root: str = ""
     # The last look at each worktree, by its root.
     looks: dict[str, Look] = {}
     is_briefed: bool = False
@@ -40,6 +41,10 @@ class Record(msgspec.Struct):
     has_edited: bool = False
     has_stored: bool = False
     was_reminded: bool = False
+
+    def is_away(self, root: Path) -> bool:
+        """Whether the tools might take another worktree than this, unless a call names it."""
+        return not {self.first_root, self.last_root} <= {"", str(root)}
 
 
 class Session:

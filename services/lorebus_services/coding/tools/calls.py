@@ -11,7 +11,7 @@ from lorebus.domain.events import Kind
 from lorebus.domain.scope import Scope
 from lorebus.errors import Refused
 from lorebus.lore import Lore
-from lorebus.results import Memory, Revised, Stored
+from lorebus.results import Finding, Memory, Revised, Stored
 from lorebus.times import read_time
 from lorebus_services.coding import framing
 from lorebus_services.coding.tools import working
@@ -43,10 +43,14 @@ _FOR_AGENTS = (
 )
 
 
-async def call(lore: Lore, name: str, given: dict[str, Any]) -> str:
+def arguments_of(name: str, given: dict[str, Any]) -> dict[str, Any]:
     if name not in TOOLS:
         raise Refused(f"There is no such tool.\nThe tools are {', '.join(TOOLS)}.")
-    return await _CALLS[name](lore, **read_arguments(TOOLS[name], given))
+    return read_arguments(TOOLS[name], given)
+
+
+async def call(lore: Lore, name: str, arguments: dict[str, Any]) -> str:
+    return await _CALLS[name](lore, **arguments)
 
 
 def for_agents(message: str) -> str:
@@ -142,12 +146,24 @@ async def _recall(
 async def _review(lore: Lore, base: str | None = None) -> str:
     reviewed = await lore.review(base=base)
     frame = framing.Frame(framing.MAX_BYTES - CLOSING_BYTES)
-    shown = sum(frame.add(_FINDINGS[f.level], framing.finding(f)) for f in reviewed.findings)
+    shown = _add_findings(frame, reviewed.findings)
     for draft in reviewed.proposals:
         frame.add(_PROPOSED, framing.proposal(draft))
     errors = sum(each.level == "error" for each in reviewed.findings)
     summary = f"Changed files: {reviewed.files}. Errors: {errors}."
     return _joined(summary, str(frame), framing.more_note(len(reviewed.findings) - shown))
+
+
+def _add_findings(frame: framing.Frame, findings: Sequence[Finding]) -> int:
+    """A memory's places stand under its fact, which is said once. Return how many fitted."""
+    groups: dict[tuple[str, str], list[Finding]] = {}
+    for each in findings:
+        groups.setdefault((_FINDINGS[each.level], each.memory), []).append(each)
+    shown = 0
+    for (heading, _), (first, *rest) in groups.items():
+        if frame.add(heading, framing.finding(first)):
+            shown += 1 + sum(frame.add(heading, framing.finding(f, with_fact=False)) for f in rest)
+    return shown
 
 
 async def _confirm(lore: Lore, id: str, scope: str = "", **details: Any) -> str:

@@ -35,6 +35,7 @@ _ID = _text()
 _NUMBER: Schema = {"type": "integer"}
 _KINDS = ["semantic", "episodic", "procedural"]
 _NEW_LINES = _list("path:line; omit to keep the same places")
+_WORKTREE = _text("Its folder, if you work in another")
 
 TOOLS = {
     "store_memory": Tool(
@@ -59,6 +60,7 @@ TOOLS = {
                 "repositories; session: a note that goes when this session ends",
                 enum=["repo", "repository", "user", "session"],
             ),
+            "worktree": _WORKTREE,
         },
         required=("subject", "fact", "citations", "reason"),
     ),
@@ -73,6 +75,7 @@ TOOLS = {
             "tags": _list("It must have all of these"),
             "since": _text("A date, a time, or an age such as 3d"),
             "until": _text(),
+            "worktree": _WORKTREE,
         },
         is_read_only=True,
     ),
@@ -82,18 +85,25 @@ TOOLS = {
             "id": _ID,
             "citations": _NEW_LINES,
             "scope": _text("Makes a session note last, in this scope", enum=["repo", "user"]),
+            "worktree": _WORKTREE,
         },
         required=("id",),
     ),
     "correct_memory": Tool(
         "Replace a memory that is wrong or outdated with the fact as it is now.",
-        {"id": _ID, "fact": _text(), "citations": _NEW_LINES, "reason": _text()},
+        {
+            "id": _ID,
+            "fact": _text(),
+            "citations": _NEW_LINES,
+            "reason": _text(),
+            "worktree": _WORKTREE,
+        },
         required=("id", "fact"),
     ),
     "review_changes": Tool(
         "Before you commit, check your changes against the memories: places that had to change "
         "together and did not, and memories that you outdated.",
-        {"base": _text("A git ref; by default where this branch began")},
+        {"base": _text("A git ref; by default where this branch began"), "worktree": _WORKTREE},
         is_read_only=True,
     ),
     "forget_memory": Tool(

@@ -7,13 +7,15 @@ from lorebus.errors import LorebusError, Refused
 from lorebus.evidence.secrets import mask_secrets
 from lorebus.limits import MAX_LABEL_CHARS
 from lorebus.version import VERSION
+from lorebus_services.coding.hooks.sessions import Sessions
 from lorebus_services.coding.lores import Lores
 from lorebus_services.coding.pairing import Connection, Pairing
 from lorebus_services.coding.receipts import receipts_in
 from lorebus_services.coding.rehearsals import Rehearsals
-from lorebus_services.coding.tools.calls import call, for_agents
+from lorebus_services.coding.tools.calls import arguments_of, call, for_agents
 from lorebus_services.coding.tools.catalogue import INSTRUCTIONS, TOOLS, Tool
 from lorebus_services.coding.tools.protocol import Json, Offer, ToolCall
+from lorebus_services.coding.tools.worktrees import lore_in_hand
 
 
 class NotEnabled(Refused):
@@ -25,15 +27,22 @@ class NotEnabled(Refused):
 
 
 def offer_for(
-    lores: Lores, pairing: Pairing, rehearsals: Rehearsals, folder: Path, connection: Connection
+    lores: Lores,
+    pairing: Pairing,
+    sessions: Sessions,
+    rehearsals: Rehearsals,
+    folder: Path,
+    connection: Connection,
 ) -> Offer:
     async def answer(asked: ToolCall) -> str:
         agent = (asked.client or "mcp")[:MAX_LABEL_CHARS]
         if (lore := await lores.of(folder, agent=agent, session=None)) is None:
             raise NotEnabled
         session = _session(asked) or pairing.session_of(lore.repo, agent, connection)
-        lore = lore.acting_as(agent, session=session)
-        text = await call(lore, asked.name, asked.arguments)
+        arguments = arguments_of(asked.name, asked.arguments)
+        record = sessions.get(lore.repo, session, "").record
+        lore = await lore_in_hand(lores, lore, folder, record, arguments.pop("worktree", ""))
+        text = await call(lore.acting_as(agent, session=session), asked.name, arguments)
         pairing.note_call(lore.repo, agent, connection, session, receipts_in(text))
         return text
 

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterator, Sequence
 
 from lorebus.changes.change import Change
 from lorebus.changes.judging.shifts import Shift
+from lorebus.changes.learning.generated import has_generated_name
 from lorebus.domain.state import Revision
 from lorebus.meaning.globs import covers
 
@@ -29,8 +30,9 @@ def where_it_applies(
 
 
 def questions(change: Change) -> Iterator[tuple[str, int, str]]:
-    """For each file with new lines: its path, the first of them, and their text."""
-    for file in [each for each in change.files if each.new][:MAX_ASKED_FILES]:
+    """For each file that someone added lines to: its path, the first of them, and their text."""
+    files = (each for each in change.files if each.new not in change.ours)
+    for file in [e for e in files if e.new and not has_generated_name(e.new)][:MAX_ASKED_FILES]:
         if added := change.added_lines(file):
             text = " ".join(word for _, line in added[:MAX_ASKED_CHARS] for word in line.split())
             yield str(file.new), added[0][0], text[:MAX_ASKED_CHARS]
@@ -40,6 +42,6 @@ def _covered(change: Change, cited: Collection[str], globs: Sequence[str]) -> st
     """The first changed file that is cited, lies in a cited folder, or matches a glob."""
     for path in change.paths if globs or not change.touched.isdisjoint(cited) else ():
         is_cited = any(f"{path}/".startswith(f"{each}/") for each in cited)
-        if is_cited or any(covers(glob, path) for glob in globs):
+        if is_cited or (any(covers(glob, path) for glob in globs) and path not in change.ours):
             return path
     return None

@@ -14,7 +14,10 @@ from lorebus.meaning.grounding import Exhibit, doubt
 MAX_NAMED_FILES = 4
 MAX_NAME_CHARS = 50
 
-_NAME = re.compile(r"[^\W\d][\w/@.-]*\w")
+# An npm package's scope begins with an @.
+_SCOPE = r"@\w[\w.-]*/"
+_NAME = re.compile(rf"(?:{_SCOPE}|[^\W\d])[\w/@.-]*\w")
+_SCOPE_OR_NUMBER = re.compile(rf"({_SCOPE})|{NUMBERS.pattern}")
 # These stand before many a value, and do not say whose it is.
 _FILLER = frozenset(("rev", "tag", "ref", "value", "default", "is", "to", "of", "the"))
 
@@ -66,6 +69,6 @@ def _name(lines: list[str], value: str) -> str:
 def _names_before(line: str, value: str) -> list[str]:
     numbers = (found.start() for found in NUMBERS.finditer(line) if found[0] == value)
     lead = line[: next(numbers, line.rfind(value))].removesuffix("v")
-    names = _NAME.findall(NUMBERS.sub(" ", lead))[-1:]
+    names = _NAME.findall(_SCOPE_OR_NUMBER.sub(lambda found: found[1] or " ", lead))[-1:]
     ends = ["/".join(name.strip("_").split("/")[-2:]) for name in names]
     return [name for name in ends if len(name) <= MAX_NAME_CHARS and name.lower() not in _FILLER]

@@ -1,6 +1,6 @@
 """Turn the citations of one memory into places and notes."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from lorebus.domain.citation import Place
@@ -19,17 +19,24 @@ class Parsed(NamedTuple):
 
 
 def parse_citations(
-    given: str | Sequence[str], *, root: str, repo: str, files: Files, subfolder: str = ""
+    given: str | Sequence[str],
+    *,
+    root: str,
+    repo: str,
+    files: Files,
+    subfolder: str = "",
+    is_beside: Callable[[str], bool] | None = None,
 ) -> Parsed:
     """Read every citation in `given`; evidence that is not code becomes a note.
 
     A path that does not exist is still a place, so that a typo is refused by the caller and
     never stored as a note that nobody checks. `root` is the checkout's absolute path, `repo` its
-    name, and `subfolder` the working directory, relative to `root`.
+    name, and `subfolder` the working directory, relative to `root`. A file outside the root
+    is refused, unless `is_beside` is true of its absolute path, which its place then keeps.
     """
     items = [given] if isinstance(given, str) else given
     _refuse_if_too_long(items)
-    resolver = Resolver(root=root, subfolder=subfolder, files=files)
+    resolver = Resolver(root=root, subfolder=subfolder, files=files, is_beside=is_beside)
     places: list[Place] = []
     notes: list[str] = []
     for text in dict.fromkeys(text for item in items for text in unwrap(item)):

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Protocol
 
 from lorebus.errors import Refused
@@ -31,11 +31,18 @@ class Files(Protocol):
 class Resolver:
     """Never asks `files` about a path that leaves the root."""
 
-    def __init__(self, *, root: str, subfolder: str, files: Files) -> None:
+    def __init__(
+        self,
+        *,
+        root: str,
+        subfolder: str,
+        files: Files,
+        is_beside: Callable[[str], bool] | None = None,
+    ) -> None:
         self.root = _with_slashes(root).rstrip("/")
         self._on_windows = self.root[1:2] == ":" or self.root.startswith("//")
         self._subfolder = subfolder.replace("\\", "/").strip("/")
-        self._files = files
+        self._files, self._is_beside = files, is_beside
         self._exists: dict[str, bool] = {}
         self._ending_with: dict[str, Sequence[str]] = {}
 
@@ -81,7 +88,16 @@ class Resolver:
             folders = [""] if from_root else [self._subfolder, ""]
             names = [path] if from_root else [path, _without_prefix(path)]
             spellings = [f"{self.root}/{folder}/{name}" for name in names for folder in folders]
-        return list(dict.fromkeys(filter(None, map(self._inside, spellings))))
+        inside = list(dict.fromkeys(filter(None, map(self._inside, spellings))))
+        return inside or [each for each in map(posixpath.normpath, spellings) if self._beside(each)]
+
+    def _beside(self, absolute: str) -> bool:
+        if self._is_beside is None or not absolute.startswith("/"):
+            return False
+        if absolute not in self._exists:
+            self._count_lookup()
+            self._exists[absolute] = self._is_beside(absolute)
+        return self._exists[absolute]
 
     def _as_missing(self, written: str) -> str:
         """A missing path is reported as it was written, so that its writer knows it again."""
