@@ -6,7 +6,7 @@ import pytest
 
 from lorebus.decoding import as_text
 from lorebus.errors import Unavailable
-from lorebus.home import write_private
+from lorebus.saving import rewrite, write_private
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
@@ -37,3 +37,11 @@ def test_a_file_in_the_place_of_a_folder_is_explained(tmp_path):
     (tmp_path / "folder").touch()
     with pytest.raises(Unavailable, match="Cannot write in"):
         write_private(tmp_path / "folder/file", b"")
+
+
+def test_a_users_file_keeps_its_permissions_and_a_new_one_gets_the_usual(tmp_path):
+    script, new, usual = (tmp_path / name for name in ("script", "new", "usual"))
+    usual.touch(), script.touch(), script.chmod(0o751)
+    rewrite(script, b"one"), rewrite(new, b"two")
+    assert (script.read_bytes(), script.stat().st_mode & 0o777) == (b"one", 0o751)
+    assert (new.read_bytes(), new.stat().st_mode) == (b"two", usual.stat().st_mode)

@@ -17,7 +17,7 @@ from typing import IO, Annotated, TypeVar, cast
 import msgspec
 
 from lorebus.errors import Refused, Unavailable
-from lorebus.home import replacing
+from lorebus.saving import replacing
 
 FORMAT = "lorebus-backup"
 VERSION = 1

@@ -4,7 +4,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from lorebus.domain.ids import derived_id
-from lorebus.home import Home, write_private
+from lorebus.home import Home
+from lorebus.saving import write_private
 
 
 def former_names(home: Home, repo: str) -> list[str]:

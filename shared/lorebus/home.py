@@ -2,10 +2,7 @@
 
 import os
 import stat
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import IO
 
 from lorebus.errors import DiskTrouble, Unavailable
 from lorebus.whereabouts import home_root, is_own, socket_path
@@ -56,33 +53,3 @@ def _require_own(folder: Path) -> None:
         raise Unavailable(
             f"{folder} belongs to another user.\nSet LOREBUS_HOME to a folder of your own."
         )
-
-
-def write_private(path: Path, data: bytes) -> None:
-    try:
-        with replacing(path) as file:
-            file.write(data)
-    except OSError as error:
-        raise DiskTrouble(path.parent, error) from error
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
-    """Replace a file in one step, so that a crash or a full disk leaves the old one whole."""
-    # Not by the process id: the node's threads may write one file at once.
-    partial = path.with_name(f"{path.name}.{os.urandom(4).hex()}.partial")
-    try:
-        with open(partial, "wb", opener=for_owner_only) as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except BaseException:
-        with suppress(OSError):
-            partial.unlink()
-        raise
-
-
-def for_owner_only(path: str, flags: int) -> int:
-    """An `opener` for `open`."""
-    return os.open(path, flags, 0o600)

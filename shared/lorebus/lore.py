@@ -25,7 +25,7 @@ from lorebus.evidence.identity import checked_name
 from lorebus.flows import reading, recalling, resolving, revising, scopes
 from lorebus.flows.recalling import Request
 from lorebus.flows.workspace import Workspace
-from lorebus.home import Home, write_private
+from lorebus.home import Home
 from lorebus.results import (
     Copied,
     Joined,
@@ -41,6 +41,7 @@ from lorebus.results import (
     Stored,
     Undone,
 )
+from lorebus.saving import write_private
 from lorebus.view.client import NodeClient
 from lorebus.view.launch import Notify
 from lorebus.view.questions import LogFilter, Progress, Replayed, View

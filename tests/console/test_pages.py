@@ -114,6 +114,14 @@ def test_a_revision_that_was_not_seen_is_not_confirmed(repo, console):
     assert (refusal.status, "corrected this memory since" in refusal.json["error"]) == (400, True)
 
 
+def test_a_rule_whose_places_disagree_is_shown_with_what_to_do(repo, console):
+    repo.commit({"a.py": 'VERSION = "2.4"\n', "b.py": 'VERSION = "2.4"\n'})
+    memory_id = repo.lore.remember("VERSION must match.", citations="a.py:1, b.py:1", sync=True).id
+    repo.edit("a.py", "2.4", "2.5")
+    for page in (console.get(f"/memories/{memory_id}"), console.inbox()):
+        assert "bring its places into agreement" in page.text
+
+
 def test_without_a_checkout_evidence_is_shown_as_captured(repo, serve, tmp_path):
     memory_id = repo.lore.remember(FACT, citations=CITE).id
     repo.lore.remember(RIVAL)

@@ -12,7 +12,7 @@ import nats
 from lorebus.bus.retry import patiently
 from lorebus.bus.streams import stream_state
 from lorebus.bus.subjects import stream_name
-from lorebus.home import write_private
+from lorebus.saving import write_private
 from lorebus.team.invitation import Invitation, login_of
 from lorebus.team.target import invited
 from lorebus_services.operating import processes

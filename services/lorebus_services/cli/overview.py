@@ -6,7 +6,8 @@ from typing import Any
 from click import style
 
 from lorebus.analysis.results import Row, Stats
-from lorebus_services.cli.render import count, one_line, short, time_text
+from lorebus.plurals import count
+from lorebus_services.cli.render import one_line, short, time_text
 from lorebus_services.cli.tables import table
 
 

@@ -20,6 +20,7 @@ from lorebus.domain.events import (
 )
 from lorebus.domain.ids import ID_CHARS
 from lorebus.evidence.secrets import mask_secrets
+from lorebus.plurals import count
 from lorebus.results import Cited, Memory
 from lorebus.view.questions import Explanation
 from lorebus_services.cli.output import plain
@@ -50,11 +51,6 @@ def short(memory_id: str) -> str:
 
 def shown_id(memory_id: str) -> str:
     return style(short(memory_id), fg="yellow")
-
-
-def count(number: int, one: str) -> str:
-    many = one.removesuffix("y") + "ies" if one.endswith("ry") else one + "s"
-    return f"{number:,} {one if number == 1 else many}"
 
 
 def dim(text: str) -> str:

@@ -47,22 +47,17 @@ class Desk:
     def __init__(self, folder: Path | None, repo: str, home: Home, view: View) -> None:
         self.repo, self.has_checkout = repo, folder is not None
         folder = folder or _NO_CHECKOUT
-
-        def workspace(kind: type[Workspace], home: Home) -> Workspace:
-            return kind(
-                folder,
-                repo=repo,
-                agent=AGENT,
-                session=None,
-                home=home,
-                view=view,
-                clock=partial(datetime.now, UTC),
-                progress=lambda *_: None,
-            )
-
         self.lore = Lore(folder, repo=repo, agent=AGENT, home=home.root, view=view)
-        self.writer = workspace(Workspace, home)
-        self.onlooker = workspace(_Onlooker, _with_own_cache(home))
+        self.onlooker = _Onlooker(
+            folder,
+            repo=repo,
+            agent=AGENT,
+            session=None,
+            home=_with_own_cache(home),
+            view=view,
+            clock=partial(datetime.now, UTC),
+            progress=lambda *_: None,
+        )
         self.catalogue, self.rewinding = Catalogue(self.onlooker), asyncio.Lock()
         self.inbox = Inbox(self.onlooker, has_checkout=self.has_checkout)
 
@@ -72,7 +67,6 @@ class Desk:
     async def close(self) -> None:
         await self.inbox.close()
         await self.lore.close()
-        await self.writer.close()
 
 
 class _Attached(NodeClient):

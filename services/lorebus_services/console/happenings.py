@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from lorebus.plurals import count
 from lorebus.results import LogLine
 
 _TOLD = {
@@ -97,7 +98,7 @@ def _verb(event: dict[str, Any]) -> tuple[str, str]:
 
 
 def _counted(event: dict[str, Any]) -> str:
-    for name, one, many in (("memory_ids", "memory", "memories"), ("event_ids", "event", "events")):
+    for name, noun in (("memory_ids", "memory"), ("event_ids", "event")):
         if isinstance(ids := event.get(name), list):
-            return f"{len(ids):,} {one if len(ids) == 1 else many}"
+            return count(len(ids), noun)
     return ""

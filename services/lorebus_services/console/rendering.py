@@ -10,6 +10,7 @@ from starlette.responses import HTMLResponse
 from lorebus.domain.ids import ID_CHARS
 from lorebus.domain.scope import USER_LOG
 from lorebus.evidence.secrets import mask_secrets
+from lorebus.plurals import count
 
 SHORT_ID_CHARS = 8
 
@@ -53,10 +54,6 @@ def _distance(time: datetime, now: datetime) -> str:
     return f"{amount} ago" if time <= now else f"in {amount}"
 
 
-def _counted(number: int, one: str, many: str = "") -> str:
-    return f"{number:,} {one if number == 1 else many or one + 's'}"
-
-
 _templates = Environment(
     loader=PackageLoader(__package__),
     autoescape=True,
@@ -71,7 +68,7 @@ _templates.filters.update(
     short=_short,
     stamp=_stamp,
     distance=_distance,
-    counted=_counted,
+    counted=count,
     number="{:,}".format,
     repo_name=lambda name: "Your own memories" if name == USER_LOG else name,
 )

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from lorebus.decoding import as_text
 from lorebus.errors import Refused
-from lorebus.home import write_private
+from lorebus.saving import write_private
 from lorebus_services.console.gate import TOKEN_BYTES
 
 MAX_TOKEN_FILE_BYTES = 4_096

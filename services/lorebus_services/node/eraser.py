@@ -22,7 +22,8 @@ from lorebus.domain.ids import derived_id
 from lorebus.domain.retractions import Retractions
 from lorebus.errors import LorebusError
 from lorebus.former_names import former_names
-from lorebus.home import Home, write_private
+from lorebus.home import Home
+from lorebus.saving import write_private
 from lorebus.team.seat import Membership, Seat
 from lorebus.view.questions import Erasures, Progress
 from lorebus_services.node.doomed import delete_doomed, notice_deletions

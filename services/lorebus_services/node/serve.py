@@ -12,7 +12,8 @@ from contextlib import AsyncExitStack, suppress
 from lorebus.bus.link import Bus
 from lorebus.errors import Refused, Unavailable
 from lorebus.heap import share_one_heap
-from lorebus.home import Home, write_private
+from lorebus.home import Home
+from lorebus.saving import write_private
 from lorebus.settings import read_node_settings, read_settings
 from lorebus.version import build
 from lorebus.view.launch import Notify

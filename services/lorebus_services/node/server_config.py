@@ -9,7 +9,8 @@ import msgspec
 
 from lorebus.bus.address import BusAddress, Credentials
 from lorebus.bus.subjects import as_principal
-from lorebus.home import Home, write_private
+from lorebus.home import Home
+from lorebus.saving import write_private
 from lorebus.team.target import login_name
 
 HOST = "127.0.0.1"

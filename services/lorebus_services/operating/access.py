@@ -10,7 +10,7 @@ import msgspec
 from lorebus.bus.address import BusAddress, Credentials
 from lorebus.bus.link import Bus
 from lorebus.errors import DiskTrouble
-from lorebus.home import write_private
+from lorebus.saving import write_private
 from lorebus_services.operating.folder import Team, TeamFolder
 from lorebus_services.operating.roster import OPERATOR
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lorebus.errors import DiskTrouble, Refused
-from lorebus.home import write_private
+from lorebus.saving import write_private
 from lorebus_services.operating import certificates, server_files
 from lorebus_services.operating.certificates import KeyPair
 from lorebus_services.operating.folder import Team, TeamFolder, hand_over

@@ -14,7 +14,7 @@ from typing import TypeVar
 import msgspec
 
 from lorebus.errors import DiskTrouble, Unavailable
-from lorebus.home import write_private
+from lorebus.saving import write_private
 from lorebus.team.invitation import Invitation
 from lorebus.view.locks import take_lock
 from lorebus_services.operating.accounts import Accounts, accounts_of

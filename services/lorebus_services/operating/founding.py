@@ -5,7 +5,7 @@ import shutil
 from pathlib import Path
 
 from lorebus.errors import Refused, Unavailable
-from lorebus.home import write_private
+from lorebus.saving import write_private
 from lorebus_services.operating import certificates, server_files
 from lorebus_services.operating.certifying import OwnCertificate, certify
 from lorebus_services.operating.folder import Team, TeamFolder, hand_over

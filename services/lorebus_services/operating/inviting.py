@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from lorebus.errors import DiskTrouble, Refused
-from lorebus.home import write_private
+from lorebus.saving import write_private
 from lorebus.team.invitation import PREFIX
 from lorebus_services.operating.folder import Team, TeamFolder
 

@@ -1,4 +1,4 @@
--- The views that docs/sql.md lists are a promise: add columns at the end, and change none.
+-- The views that docs/views.md lists are a promise: add columns at the end, and change none.
 -- Expiry is worked out when reading. These mirror lorebus.domain.expiry, and a test compares them.
 
 -- The variable lets one file answer for any moment after its last event.

@@ -9,10 +9,10 @@ import re
 from collections.abc import Iterator
 
 from lorebus.draft import Draft
+from lorebus.plurals import count
 from lorebus.results import Finding, Reviewed
 from lorebus_services.review.wording import (
     LEARN_COMMAND,
-    counted,
     inert,
     place,
     sentence,
@@ -53,7 +53,7 @@ def _sections(reviewed: Reviewed) -> Iterator[tuple[str, list[str], str]]:
     yield "", problems + [_finding(each, "Fixed") for each in reviewed.fixed], ""
     hint = f"To store these, run `{LEARN_COMMAND}` on this branch."
     yield "#### Proposed rules", list(map(_proposal, reviewed.proposals)), hint
-    title = f"{counted(len(notes), 'note')} on the changed code"
+    title = f"{count(len(notes), 'note')} on the changed code"
     yield f"<details>\n<summary>{title}</summary>", notes, "</details>"
 
 

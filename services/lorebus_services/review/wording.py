@@ -4,6 +4,7 @@ import re
 from collections import Counter
 
 from lorebus.evidence.secrets import mask_secrets
+from lorebus.plurals import count
 from lorebus.results import Finding, Reviewed
 
 MAX_TEXT_CHARS = 1_500
@@ -49,11 +50,7 @@ def summary(reviewed: Reviewed) -> str:
     if not (reviewed.files or reviewed.findings):
         return "There are no changes to review."
     levels = Counter(each.level for each in reviewed.findings)
-    tally = ", ".join(counted(number, level) for level, number in levels.items()) or "no findings"
-    fixed = f" Fixed {counted(len(reviewed.fixed), 'line')}." if reviewed.fixed else ""
-    files = counted(reviewed.files, "changed file")
+    tally = ", ".join(count(number, level) for level, number in levels.items()) or "no findings"
+    fixed = f" Fixed {count(len(reviewed.fixed), 'line')}." if reviewed.fixed else ""
+    files = count(reviewed.files, "changed file")
     return f"Reviewed {files} against {reviewed.base[:10]}: {tally}.{fixed}"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -7,6 +7,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from lorebus.errors import Refused
+from lorebus.saving import rewrite
 
 MAX_FILE_BYTES = 4 * 2**20
 
@@ -66,17 +67,7 @@ def newline_of(text: str) -> str:
 def write(target: Path, data: bytes) -> None:
     """In one step, since a running client may read the file at any moment."""
     target.parent.mkdir(parents=True, exist_ok=True)
-    partial = target.with_name(f".{target.name}.{os.getpid()}.partial")
-    try:
-        with partial.open("xb") as file:
-            with suppress(FileNotFoundError):
-                partial.chmod(stat.S_IMODE(target.stat().st_mode))
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(target)
-    finally:
-        partial.unlink(missing_ok=True)
+    rewrite(target, data)
 
 
 def delete(target: Path, *, base: Path) -> None:

@@ -1,11 +1,10 @@
 """Write a review's suggestions into the working tree, and change no other byte."""
 
 import codecs
-import os
-from pathlib import Path
 
 from lorebus.changes.change import Change, lines_of
 from lorebus.results import Finding
+from lorebus.saving import rewrite
 
 _WIDE = ((codecs.BOM_UTF16_LE, "utf-16-le"), (codecs.BOM_UTF16_BE, "utf-16-be"))
 
@@ -20,7 +19,7 @@ def apply_suggestion(change: Change, finding: Finding) -> bool:
         data = path.read_bytes()
         fixed = _with_line(data, finding.line, reviewed[0], finding.suggestion)
         if fixed is not None:
-            _replace(path, fixed)
+            rewrite(path, fixed)
     except (OSError, UnicodeError):
         return False
     return fixed is not None
@@ -35,14 +34,3 @@ def _with_line(data: bytes, number: int, old: str, new: str) -> bytes | None:
             lines[number - 1] = lines[number - 1].replace(old, new, 1)
             return "\n".join(lines).encode(encoding, errors)
     return None
-
-
-def _replace(path: Path, data: bytes) -> None:
-    """In one step, so that a full disk leaves the file whole."""
-    partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    try:
-        partial.write_bytes(data)
-        partial.chmod(path.stat().st_mode)
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)

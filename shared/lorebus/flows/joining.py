@@ -13,8 +13,8 @@ from lorebus.domain.ledger import Ledger
 from lorebus.errors import Refused
 from lorebus.flows.copying import Lacking, Original, read_all, write_all
 from lorebus.flows.workspace import Workspace
-from lorebus.home import write_private
 from lorebus.results import Joined
+from lorebus.saving import write_private
 from lorebus.team.probing import probe
 from lorebus.team.seat import Membership, Seat
 from lorebus.team.target import Login, read_target

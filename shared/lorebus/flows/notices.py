@@ -2,6 +2,7 @@
 
 from datetime import datetime, timedelta
 
+from lorebus.plurals import count
 from lorebus.view.questions import Standing, TeamState
 
 _UNITS = {"day": timedelta(days=1), "hour": timedelta(hours=1), "minute": timedelta(minutes=1)}
@@ -38,5 +39,4 @@ def _refusals(team: TeamState | None) -> str | None:
 
 def _age(span: timedelta) -> str:
     unit = next((name for name, length in _UNITS.items() if span >= length), "second")
-    number = max(span // _UNITS.get(unit, timedelta(seconds=1)), 0)
-    return f"{number} {unit}{'' if number == 1 else 's'}"
+    return count(max(span // _UNITS.get(unit, timedelta(seconds=1)), 0), unit)

@@ -106,9 +106,7 @@ class Verification:
         )
 
     def note_use(self, entry: Entry, ruling: Ruling) -> None:
-        event_id = use_id(ruling.revision, self._workspace.stamp(None))
-        if event_id not in self._workspace.recorded_uses:
-            self._workspace.recorded_uses.add(event_id)
+        if self._workspace.is_first_use(use_id(ruling.revision, self._workspace.stamp(None))):
             self._decide(Use(revision=ruling.revision), entry)
 
     async def record(self) -> None:

@@ -26,9 +26,10 @@ from lorebus.evidence.identity import Identity, checked_name, identify
 from lorebus.evidence.secrets import mask_secrets
 from lorebus.evidence.support import Support
 from lorebus.evidence.verifier import Verifier
-from lorebus.home import Home, write_private
+from lorebus.home import Home
 from lorebus.limits import MAX_LABEL_CHARS
 from lorebus.meaning import grounding
+from lorebus.saving import write_private
 from lorebus.team.seat import Membership, Seat
 from lorebus.view.launch import NodeUnreachable
 from lorebus.view.questions import Cosines, Deliver, Hello, HowItStands, Lookup, Progress, View
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from lorebus.bus.link import Bus
     from lorebus.working import WorkingMemory
 
+MAX_KNOWN_USES = 10_000
 MIN_ID_CHARS = 4
 MAX_ECHOED_CHARS = 80
 DELIVERY_WAIT_SECONDS = 1.0
@@ -110,7 +112,7 @@ class Workspace:
         self.act_as(agent, session)
         self.now, self.progress = clock, progress
         self.given_name = None if repo is None else checked_name(repo)
-        self.recorded_uses: set[str] = set()
+        self._uses: set[str] = set()
         self._folder = folder
         # The copies that act as other agents share these.
         self._buses: dict[Membership | None, Bus] = {}
@@ -119,6 +121,15 @@ class Workspace:
         self.agent = checked_text("agent's name", agent, MAX_LABEL_CHARS) or "unknown"
         self.session = checked_text("session", session or "", MAX_LABEL_CHARS) or None
         vars(self).pop("working", None)
+
+    def is_first_use(self, event_id: str) -> bool:
+        """Only a shortcut: a use that is recorded again has the same id, and changes nothing."""
+        if event_id in self._uses:
+            return False
+        if len(self._uses) >= MAX_KNOWN_USES:
+            self._uses.clear()
+        self._uses.add(event_id)
+        return True
 
     @property
     def is_personal(self) -> bool:

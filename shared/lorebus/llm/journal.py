@@ -14,7 +14,8 @@ import msgspec
 from lorebus.bus.subjects import repo_key
 from lorebus.errors import DiskTrouble
 from lorebus.evidence.secrets import find_secret
-from lorebus.home import Home, write_private
+from lorebus.home import Home
+from lorebus.saving import write_private
 
 KEEP_ANSWER_SECONDS = 28 * 24 * 3_600
 

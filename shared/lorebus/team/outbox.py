@@ -21,7 +21,7 @@ from msgspec.structs import replace
 from lorebus.bus.codec import Outgoing, SetAside, Unknown, read_event
 from lorebus.domain.events import MemoryErased, memory_ids_of
 from lorebus.errors import DiskTrouble
-from lorebus.home import for_owner_only, write_private
+from lorebus.saving import for_owner_only, write_private
 
 
 class Queued(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -14,7 +14,8 @@ from msgspec.structs import replace
 from lorebus.bus.address import BusAddress
 from lorebus.bus.subjects import repo_key
 from lorebus.errors import DiskTrouble, Unavailable
-from lorebus.home import Home, write_private
+from lorebus.home import Home
+from lorebus.saving import write_private
 from lorebus.team.outbox import Outbox, Queued
 
 _MEMBERSHIP = "membership.json"

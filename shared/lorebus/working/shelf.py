@@ -22,7 +22,8 @@ import msgspec
 
 from lorebus.domain.ids import ID_CHARS, derived_id
 from lorebus.errors import DiskTrouble
-from lorebus.home import Home, replacing
+from lorebus.home import Home
+from lorebus.saving import replacing
 
 NOTE, OUTPUT, TRANSCRIPT = "note", "output", "transcript"
 # A save of a session's own task, one of a named task, and a session's interest in a named task.

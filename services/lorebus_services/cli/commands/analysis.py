@@ -9,10 +9,10 @@ from lorebus.analysis.job import QueryLimits, SnapshotFormat
 from lorebus.analysis.results import Written
 from lorebus.analysis.running import LEAST, MOST
 from lorebus.lore import Lore
+from lorebus.plurals import count
 from lorebus_services.cli.options import F, parse_moment, with_lore
 from lorebus_services.cli.output import Output, plain
 from lorebus_services.cli.overview import overview
-from lorebus_services.cli.render import count
 
 
 def reach_options(command: F) -> F:

@@ -7,18 +7,11 @@ import click
 
 from lorebus.llm.results import Judged, Judgement
 from lorebus.lore import Lore
+from lorebus.plurals import count
 from lorebus.results import Memory
 from lorebus_services.cli.options import note_standing, with_lore
 from lorebus_services.cli.output import EXIT_COULD_NOT_RUN, EXIT_REFUSED, Output
-from lorebus_services.cli.render import (
-    NONE_YET,
-    card,
-    count,
-    label,
-    shown_id,
-    spaced,
-    wrapped,
-)
+from lorebus_services.cli.render import NONE_YET, card, label, shown_id, spaced, wrapped
 
 
 @click.command()

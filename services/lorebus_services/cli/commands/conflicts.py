@@ -5,10 +5,11 @@ from collections.abc import Iterator
 import click
 
 from lorebus.lore import Lore
+from lorebus.plurals import count
 from lorebus.results import OpenConflict
 from lorebus_services.cli.options import cite_option, note_standing, with_lore
 from lorebus_services.cli.output import Output
-from lorebus_services.cli.render import card, count, one_line, short
+from lorebus_services.cli.render import card, one_line, short
 
 
 @click.command()

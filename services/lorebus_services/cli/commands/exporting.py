@@ -7,9 +7,9 @@ import click
 from lorebus.domain.scope import Scope
 from lorebus.errors import Unavailable
 from lorebus.lore import Lore
+from lorebus.plurals import count
 from lorebus_services.cli.options import with_lore
 from lorebus_services.cli.output import Output, plain
-from lorebus_services.cli.render import count
 
 
 @click.command()

@@ -12,12 +12,13 @@ import click
 
 from lorebus.flows.importing import NeedsConsent
 from lorebus.lore import Lore
+from lorebus.plurals import count
 from lorebus.sources.results import Imported
 from lorebus.sources.text import MAX_FILE_BYTES, Piped
 from lorebus_services.cli.asking import require_consent
 from lorebus_services.cli.options import with_lore, yes_option
 from lorebus_services.cli.output import EXIT_REFUSED, Output
-from lorebus_services.cli.render import count, one_line
+from lorebus_services.cli.render import one_line
 
 Paths = list[str | os.PathLike[str]]
 

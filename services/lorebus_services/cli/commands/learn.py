@@ -7,10 +7,11 @@ import click
 
 from lorebus.llm.results import Learnt
 from lorebus.lore import Lore
+from lorebus.plurals import count
 from lorebus.results import Memory
 from lorebus_services.cli.options import as_reviewer, with_lore
 from lorebus_services.cli.output import EXIT_COULD_NOT_RUN, Output
-from lorebus_services.cli.render import card, citation, count, label, one_line, spaced, wrapped
+from lorebus_services.cli.render import card, citation, label, one_line, spaced, wrapped
 
 
 @click.command()

@@ -10,12 +10,13 @@ from click.shell_completion import get_completion_class
 from lorebus.enabling import enabled_root
 from lorebus.home import Home
 from lorebus.lore import Lore
+from lorebus.plurals import count
 from lorebus.results import Overview
 from lorebus.view.launch import stop_node
 from lorebus.view.questions import TeamState
 from lorebus_services.cli.options import json_option, with_lore
 from lorebus_services.cli.output import EXIT_REFUSED, Output, plain
-from lorebus_services.cli.render import count, time_text
+from lorebus_services.cli.render import time_text
 
 
 @click.command()

@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from lorebus.lore import Lore
+from lorebus.plurals import count
 from lorebus.results import Undone
 from lorebus.view.questions import LogFilter, Replayed
 from lorebus_services.cli.asking import agrees, can_ask
@@ -21,7 +22,7 @@ from lorebus_services.cli.options import (
     yes_option,
 )
 from lorebus_services.cli.output import EXIT_REFUSED, Output, plain
-from lorebus_services.cli.render import count, dim, label, one_line, shown_id, time_text
+from lorebus_services.cli.render import dim, label, one_line, shown_id, time_text
 
 _file_argument = click.argument("file", type=click.Path(readable=False, path_type=Path))
 

@@ -14,6 +14,7 @@ from lorebus.analysis.results import Rows
 from lorebus.analysis.running import MAX_QUERY_CHARS
 from lorebus.errors import Refused, Unavailable
 from lorebus.lore import Lore
+from lorebus.plurals import count
 from lorebus_services.cli.commands.analysis import (
     limit_option,
     max_memory_option,
@@ -22,7 +23,6 @@ from lorebus_services.cli.commands.analysis import (
 )
 from lorebus_services.cli.options import with_lore
 from lorebus_services.cli.output import Output, plain
-from lorebus_services.cli.render import count
 from lorebus_services.cli.tables import table
 
 FORMATS = ("table", "json", "csv", "parquet")

@@ -11,12 +11,13 @@ import click
 from lorebus.errors import Refused
 from lorebus.flows.workspace import MIN_ID_CHARS
 from lorebus.lore import Lore
+from lorebus.plurals import count
 from lorebus.working import Excerpt, Line, Offloaded, TaskState, WorkingMemory
 from lorebus.working.taskbook import UnknownTask
 from lorebus.working.tasks import as_text
 from lorebus_services.cli.options import with_lore
 from lorebus_services.cli.output import Output, plain
-from lorebus_services.cli.render import count, dim, one_line, short, time_text
+from lorebus_services.cli.render import dim, one_line, short, time_text
 
 MAX_GIST_CHARS = 80
 

@@ -9,6 +9,7 @@ from lorebus.domain.events import Kind
 from lorebus.domain.scope import Scope
 from lorebus.errors import Refused
 from lorebus.lore import Lore
+from lorebus.plurals import count
 from lorebus.results import Revised, Stored
 from lorebus_services.cli.asking import require_consent
 from lorebus_services.cli.options import (
@@ -21,7 +22,7 @@ from lorebus_services.cli.options import (
     yes_option,
 )
 from lorebus_services.cli.output import Output, plain
-from lorebus_services.cli.render import card, count, shown_id, spaced
+from lorebus_services.cli.render import card, shown_id, spaced
 
 _REVISED = {
     "confirmed": "Confirmed {}.",

@@ -4,7 +4,6 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, Response
 
 from lorebus.errors import Refused
-from lorebus.flows import resolving
 from lorebus.lore import Lore
 from lorebus.results import Revised
 from lorebus_services.console.rendering import said
@@ -35,8 +34,7 @@ async def resolve(visit: Visit) -> Response:
         _require_checkout(visit)
         await visit.desk.lore.resolve(conflict_id, replace=form["fact"], citations=_cited(form))
     else:
-        # `Lore.resolve` goes on to check the other conflicts, which takes a checkout.
-        await resolving.keep(visit.desk.writer, conflict_id, form.get("keep", ""))
+        await visit.desk.lore.resolve(conflict_id, keep=form.get("keep", ""))
     team = (await visit.desk.standing()).team
     return _answer("Resolved.", _QUEUED if team and team.queued else None)
 

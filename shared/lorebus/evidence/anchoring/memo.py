@@ -3,12 +3,13 @@
 It is only ever a shortcut: whatever cannot be read or written counts as not remembered.
 """
 
-import os
 import time
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
+
+from lorebus.saving import replacing
 
 MISS_LAPSES_SECONDS = 30.0
 MAX_NOTES = 2_000
@@ -45,11 +46,10 @@ class Memo:
     def keep(self, key: str, note: Note) -> None:
         if self._folder is None:
             return
-        partial = self._folder / f"{key}.{os.urandom(4).hex()}"
         with suppress(OSError):
             self._prepare(self._folder)
-            partial.write_bytes(msgspec.json.encode(msgspec.structs.replace(note, at=time.time())))
-            partial.replace(self._folder / key)
+            with replacing(self._folder / key, durable=False) as file:
+                file.write(msgspec.json.encode(msgspec.structs.replace(note, at=time.time())))
 
     def _prepare(self, folder: Path) -> None:
         if self._is_ready:

@@ -6,12 +6,12 @@ from contextlib import contextmanager
 
 from lorebus.errors import LorebusError
 from lorebus.lore import Lore
+from lorebus.plurals import count
 from lorebus_services.cli.asking import accepts, can_ask
 from lorebus_services.cli.commands.importing import place_of
 from lorebus_services.cli.commands.setup.report import Report
 from lorebus_services.cli.options import as_reviewer
 from lorebus_services.cli.output import Output
-from lorebus_services.cli.render import count
 
 MAX_NAMED_FILES = 5
 

@@ -7,13 +7,14 @@ from typing import Any
 import click
 
 from lorebus.lore import Lore
+from lorebus.plurals import count
 from lorebus.results import Joined, OutboxStatus, OutboxWrite
 from lorebus.team.invitation import MAX_INVITATION_BYTES
 from lorebus.team.target import Login
 from lorebus_services.cli.asking import agrees, can_ask
 from lorebus_services.cli.options import F, with_lore, yes_option
 from lorebus_services.cli.output import EXIT_REFUSED, Output, plain
-from lorebus_services.cli.render import count, dim, label, one_line, shown_id, time_text
+from lorebus_services.cli.render import dim, label, one_line, shown_id, time_text
 
 
 def _setting(name: str, says: str, **more: Any) -> Callable[[F], F]:

@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from lorebus.home import Home
+from lorebus.plurals import count
 from lorebus.team.target import DEFAULT_PORT
 from lorebus_services.cli.commands.team.outcomes import operator_in, operator_options, report
 from lorebus_services.cli.output import Output, plain
-from lorebus_services.cli.render import count
 from lorebus_services.operating.layout import DEFAULT_ROUTE_PORT, MAX_PORT, Server, lay_out
 
 if TYPE_CHECKING:
