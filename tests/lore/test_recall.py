@@ -124,3 +124,12 @@ def test_with_no_query_the_most_used_and_most_recent_come_first(repo):
     repo.lore.remember(CHINESE)
     assert repo.facts() == [ASSETS, CHINESE, HEADER, CAFE]
     assert "Score" in repo.run("recall", "assets", "--explain").stdout
+
+
+def test_a_use_counts_once_after_the_asker_has_forgotten_it(repo, monkeypatch):
+    monkeypatch.setattr("lorebus.flows.workspace.MAX_KNOWN_USES", 1)
+    repo.lore.remember(ASSETS), repo.lore.remember(CHINESE)
+    asker = repo.open(session="a")
+    for query in (ASSETS, CHINESE) * 2:
+        assert asker.recall(query, limit=1).memories[0].fact == query
+    assert repo.ask("sql", "SELECT uses FROM memories")["rows"] == [{"uses": 1}] * 2

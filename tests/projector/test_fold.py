@@ -1,5 +1,6 @@
 """Any events, in any batches, with repeats and restarts, give the view of a clean replay."""
 
+import os
 import tempfile
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -186,3 +187,16 @@ def test_sql_shows_what_the_library_shows(both):
     assert set(valid) == {(m.id,) for m in shown if m.status == "active"}
     assert set(cited) == {(m.id, c.path, c.start) for m in shown for c in m.citations}
     assert logged == fold.events
+
+
+def test_a_view_gives_back_the_memory_that_writing_it_took(tmp_path):
+    file, fold = ViewFile(tmp_path / "view.duckdb", events.REPO), Fold.empty(events.REPO)
+    fold.apply(message(n, os.urandom(1_000).hex().encode()) for n in range(1, 20_000))
+    file.commit(fold.take_unsaved())
+    file.run("SELECT max(payload) FROM log")
+    held = "SELECT sum(memory_usage_bytes) / 2**20 FROM duckdb_memory()"
+    before = file.run(held)[0][0]
+    file.drop_cache()
+    assert file.run(held)[0][0] <= 16 < before
+    assert file.run("SELECT count(*) FROM log") == [(19_999,)]
+    file.close()

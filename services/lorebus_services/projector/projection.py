@@ -225,6 +225,7 @@ class Projection:
             await asyncio.sleep(SAVE_DELAY_SECONDS)
             try:
                 await self.stored.save()
+                await self.stored.use(ViewFile.drop_cache)
             except Damaged as damage:
                 await self._start_over(damage)
             except Unavailable as trouble:

@@ -90,10 +90,15 @@ class ViewFile:
             types = _counted(db, "SELECT type FROM log WHERE disposition = 'applied'")
             doomed = _column(db, "SELECT position FROM log WHERE disposition = 'erased' ORDER BY 1")
             loaded = Mark(*marks[0][2:4]), ledger, counts, list(doomed), types
-            with suppress(duckdb.OutOfMemoryException):  # Empty its cache: all that is read now.
+        self.drop_cache()
+        return loaded
+
+    def drop_cache(self) -> None:
+        """DuckDB keeps all that it has read or written, but answers come from the fold."""
+        with self._open() as db:
+            with suppress(duckdb.OutOfMemoryException):  # What is not checkpointed must stay.
                 db.execute("SET memory_limit = '16MB'")
             db.execute("SET memory_limit = ?", [_SETTINGS["memory_limit"]])
-            return loaded
 
     def commit(self, commit: Commit) -> None:
         with self._open() as db, _transaction(db):

@@ -1,13 +1,14 @@
 """What may be cited, and what an anchor may keep."""
 
 import os
+import tracemalloc
 
 import msgspec
 import pytest
 
 from lorebus.errors import Refused
-from lorebus.evidence.anchoring import WorkTree, cited_text
-from tests.evidence.anchoring.sandbox import TOKEN, Sandbox, told
+from lorebus.evidence.anchoring import WorkTree, capture, cited_text
+from tests.evidence.anchoring.sandbox import TOKEN, Sandbox, place, told
 
 
 @pytest.mark.parametrize(
@@ -122,3 +123,19 @@ def test_the_largest_anchors_are_small_and_miss_no_edit(
 
 def test_an_ordinary_anchor_is_about_a_kilobyte(box: Sandbox) -> None:
     assert len(msgspec.json.encode(box.cite("billing.py:6-9"))) < 1_100
+
+
+def test_looking_for_twins_holds_one_file_at_a_time(box: Sandbox) -> None:
+    def peak_with(twins):
+        for twin in range(twins):
+            filler = (f"v{twin}_{n} = call(one, other, {n})\n" for n in range(500))
+            box.write(f"twin{twin}.py", "".join(filler) + "RETRY_LIMIT = 3\n")
+        tracemalloc.start()
+        (citation,) = capture(WorkTree(box.root), [place("billing.py:3")], sync=False)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        assert len(citation.anchor.twins.files) == twins
+        return peak
+
+    peak_with(1)  # What is loaded once does not count.
+    assert peak_with(2) * 5 > peak_with(20)

@@ -86,7 +86,7 @@ def share_left(tree: Tree, path: str, sketch: tuple[int, ...]) -> float:
 
 def _word_pairs(tree: Tree, path: str) -> Sequence[int]:
     if path not in tree.sketches:
-        source = tree.source(Place(path))
+        source = tree.candidate(path)
         tree.sketches[path] = pairs_of(source.text if source else "")
     return tree.sketches[path]
 

@@ -124,15 +124,21 @@ class Tree(ABC):
         path = place.path
         if path in self._sources:
             return self._sources[path]
-        file = self.file(path)
-        text = None if isinstance(file, Gap) else decode(file.data)
-        if text is not None and len(text) > MAX_ANALYSED_BYTES:
-            return _excerpt(text, place)
-        self._cached_chars += len(text or "")
-        if self._cached_chars > MAX_CACHED_SOURCE_CHARS:
-            self._sources, self._cached_chars = {}, len(text or "")
-        self._sources[path] = None if text is None else Source(path, text, syntax_of(path))
-        return self._sources[path]
+        source = self._read_source(place)
+        if not (source and source.is_excerpt):
+            size = len(source.text) if source else 0
+            self._cached_chars += size
+            if self._cached_chars > MAX_CACHED_SOURCE_CHARS:
+                self._sources, self._cached_chars = {}, size
+            self._sources[path] = source
+        return source
+
+    def candidate(self, path: str) -> Source | None:
+        """A file that a search tries. Analysed, it takes dozens of times its size, so it is kept
+        only once there are many searches, as in an import."""
+        if path in self._sources or self._scans.total() > SCANS_BEFORE_INDEX:
+            return self.source(Place(path))
+        return self._read_source(Place(path))
 
     def mentioning(self, words: list[str], like: str, *, spare: int = 0) -> Iterator[str]:
         """The other files akin to `like` that have these words, but for at most `spare`."""
@@ -164,6 +170,14 @@ class Tree(ABC):
         """Every word of a file at least once, in any order, with spaces between."""
         data = self.read(path, MAX_ANALYSED_BYTES)
         return b"" if isinstance(data, Gap) else only_word_bytes(_as_utf_8(data))
+
+    def _read_source(self, place: Place) -> Source | None:
+        file = self.file(place.path)
+        if isinstance(file, Gap) or (text := decode(file.data)) is None:
+            return None
+        if len(text) > MAX_ANALYSED_BYTES:
+            return _excerpt(text, place)
+        return Source(place.path, text, syntax_of(place.path))
 
     def _words_of(self, path: str) -> bytes:
         text = self._searchable.get(path)

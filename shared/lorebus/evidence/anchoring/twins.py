@@ -5,10 +5,9 @@ copy is taken for the cited one only if none of those twins could account for it
 """
 
 from collections.abc import Iterable
-from itertools import islice
+from itertools import chain, islice
 
 from lorebus.domain.anchor import Anchor, Shape, Twins
-from lorebus.domain.citation import Place
 from lorebus.evidence.anchoring.context import BOTH_SIDES, has_support, may_be_heir, weight
 from lorebus.evidence.anchoring.copies import Copies, Copy, copies_in
 from lorebus.evidence.anchoring.hashing import short_hash
@@ -30,17 +29,17 @@ def twins_of(tree: Tree, source: Source, span: Span, anchor: Anchor, shape: Shap
     return Twins(
         here=len(here),
         earlier=sum(copy.code.first < span.first for copy in here),
-        likeness_here=_strongest(here),
+        likeness_here=_strongest(copy.likeness for copy in here),
         crowded_here=own.crowded,
         files=tuple(map(short_hash, elsewhere)),
-        likeness_elsewhere=_strongest(copy for found in elsewhere.values() for copy in found),
+        likeness_elsewhere=_strongest(chain.from_iterable(elsewhere.values())),
         crowded_elsewhere=crowded,
         has_namesake=any(stem_of(path) == stem_of(source.path) for path in elsewhere),
     )
 
 
 def copies_at(tree: Tree, path: str, anchor: Anchor, shape: Shape, line: int = 1) -> list[Copy]:
-    source = tree.source(Place(path))
+    source = tree.candidate(path)
     return copies_in(source, anchor, shape, line).found if source else []
 
 
@@ -93,14 +92,15 @@ def best_of(copies: list[Copy]) -> list[Copy]:
 
 def _twins_elsewhere(
     tree: Tree, path: str, anchor: Anchor, shape: Shape
-) -> tuple[dict[str, list[Copy]], bool]:
-    found: dict[str, list[Copy]] = {}
+) -> tuple[dict[str, set[int]], bool]:
+    """The likenesses of the copies in each other file, and whether there may be more files."""
+    found: dict[str, set[int]] = {}
     if not anchor.words:
         return found, True  # With nothing to search for, any file may have a copy.
     candidates = tree.mentioning(anchor.words.split(), path)
     for other in islice(candidates, MAX_FILES_TRIED):
-        if copies := copies_at(tree, other, anchor, shape):
-            found[other] = copies
+        if likenesses := {copy.likeness for copy in copies_at(tree, other, anchor, shape)}:
+            found[other] = likenesses
         if len(found) == MAX_TWIN_FILES:
             break
     return found, next(candidates, None) is not None
@@ -110,5 +110,5 @@ def _is_within(inner: Span, outer: Span) -> bool:
     return outer.first <= inner.first and inner.last <= outer.last
 
 
-def _strongest(copies: Iterable[Copy]) -> tuple[int, ...]:
-    return tuple(sorted({copy.likeness for copy in copies}, key=weight)[-MAX_LIKENESSES:])
+def _strongest(likenesses: Iterable[int]) -> tuple[int, ...]:
+    return tuple(sorted(set(likenesses), key=weight)[-MAX_LIKENESSES:])
