@@ -52,6 +52,7 @@ def pairs(table: str) -> pytest.MarkDecorator:
     Do not use tabs in Go templates | Never use tabs in Go templates
     Uploads time out after 60 s | Uploads time out after 1 minute
     The limit is 10000 rows | The limit is 10,000 rows
+    The fee is 2.00 euros | The fee is 2 euros
     The limit is 15 rows | The limit is fifteen rows
     The limit is 25 rows | The limit is twenty-five rows
     The limit is 1,500,000 rows | The limit is 1.5 million rows

@@ -34,6 +34,8 @@ def test_all_that_an_agent_wrote_is_undone_after_a_dry_run_and_that_can_be_undon
 
     lore.undo(LogFilter(agents=("cli",)), dry_run=False)
     assert said(lore) == damaged
+    undos = "SELECT undone FROM events WHERE type = 'events-undone' ORDER BY recorded_at"
+    assert [row["undone"] for row in repo.ask("sql", undos)["rows"]] == [True, False]
     live = lore.replay(verify=True).live_digest
     assert lore.replay().digest == live
 

@@ -193,6 +193,7 @@ def test_memories_apply_by_citation_by_glob_and_by_the_meaning_of_new_files(repo
     repo.lore.remember("Fonts are served from a CDN.")
     repo.edit("src/cart.py", "495", "595"), repo.edit("README.md", "things", "stuff")
     repo.write({"auth.py": "def store_password(password):\n    return md5(password).hexdigest()\n"})
+    repo.write({"short.py": "import fonts\n"})
     notes = {(f.rule, f.path, f.message) for f in repo.lore.review().findings}
     expected = {"src/cart.py": FACT, "README.md": "Pages start with a title.", "auth.py": hashing}
     assert notes == {("memory-applies", *each) for each in expected.items()}

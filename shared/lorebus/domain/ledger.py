@@ -39,7 +39,7 @@ from lorebus.domain.retractions import Retractions, Tombstone
 from lorebus.domain.shelves import EventIds
 from lorebus.domain.state import Conflict, MemoryState, Revision, RevisionRef, Side
 
-FOLD_VERSION = 4
+FOLD_VERSION = 5
 
 Outcome = Literal["applied", "repeat", "undone", "erased"]
 
@@ -80,13 +80,13 @@ class Ledger(Register):
         self.event_ids.add(event.id)
         if isinstance(event, MemoryErased | EventsUndone):
             self._retract(event, receipt)
-        elif event.id in self._undone:
+        if event.id in self._undone and not isinstance(event, MemoryErased):
             return "undone"
-        elif isinstance(event, MemoryCreated):
+        if isinstance(event, MemoryCreated):
             self._create(event, receipt)
         elif isinstance(event, Pairing):
             self._pair(event, receipt)
-        elif not isinstance(event, BriefingGiven):
+        elif not isinstance(event, BriefingGiven | MemoryErased | EventsUndone):
             self._evolve(event, receipt)
         return "applied"
 

@@ -7,9 +7,12 @@ from lorebus.changes.judging.shifts import Shift
 from lorebus.changes.learning.generated import has_generated_name
 from lorebus.domain.state import Revision
 from lorebus.meaning.globs import covers
+from lorebus.meaning.tokens import stems
 
 MAX_ASKED_FILES = 20
 MAX_ASKED_CHARS = 2_000
+# A word or two, such as `import os`, matches every memory that has them.
+MIN_ASKED_WORDS = 3
 
 
 def may_bear_on(revision: Revision, change: Change) -> bool:
@@ -35,7 +38,8 @@ def questions(change: Change) -> Iterator[tuple[str, int, str]]:
     for file in [e for e in files if e.new and not has_generated_name(e.new)][:MAX_ASKED_FILES]:
         if added := change.added_lines(file):
             text = " ".join(word for _, line in added[:MAX_ASKED_CHARS] for word in line.split())
-            yield str(file.new), added[0][0], text[:MAX_ASKED_CHARS]
+            if len(stems(text[:MAX_ASKED_CHARS])) >= MIN_ASKED_WORDS:
+                yield str(file.new), added[0][0], text[:MAX_ASKED_CHARS]
 
 
 def _covered(change: Change, cited: Collection[str], globs: Sequence[str]) -> str | None:

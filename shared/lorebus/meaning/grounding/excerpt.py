@@ -2,7 +2,13 @@
 
 from collections.abc import Sequence
 
-from lorebus.meaning.grounding.exhibit import MAX_LINE_CHARS, Exhibit, cited, cited_lines
+from lorebus.meaning.grounding.exhibit import (
+    MAX_LINE_CHARS,
+    Exhibit,
+    cited,
+    cited_lines,
+    is_comment,
+)
 from lorebus.meaning.grounding.statement import MAX_READ_CHARS
 from lorebus.meaning.tokens import stems
 from lorebus.patterns import pattern
@@ -15,7 +21,6 @@ EXACT_WEIGHT = 3.0
 COMMENT_WEIGHT = 0.6
 
 _EXACT = pattern(r"\b(?:\d[\d.,_]*\d|\d|\w+?(?:_|[a-z][A-Z])\w+|[Tt]rue|[Ff]alse)\b")
-_COMMENT = ("#", "//", "/*", "*")
 
 
 def telling_lines(fact: str, exhibit: Exhibit, most: int = 3) -> tuple[int, int] | None:
@@ -49,8 +54,8 @@ def _best_start(fact: str, lines: Sequence[str], most: int) -> int:
 def _runs_holding(hits: Sequence[int], lines: Sequence[str], most: int) -> dict[int, float]:
     """Where the runs that hold a hit start. A clue counts once in a run, at its best."""
     worth: dict[int, float] = {}
-    for hit in sorted(hits, key=lambda index: not lines[index].startswith(_COMMENT)):
-        value = COMMENT_WEIGHT if lines[hit].startswith(_COMMENT) else 1.0
+    for hit in sorted(hits, key=lambda index: not is_comment(lines[index])):
+        value = COMMENT_WEIGHT if is_comment(lines[hit]) else 1.0
         worth.update(dict.fromkeys(range(max(hit - most + 1, 0), hit + 1), value))
     return worth
 

@@ -76,7 +76,7 @@ def _chunk(chunk: str) -> Iterator[Token]:
 
 def _core(text: str) -> list[Token]:
     if match := _NUMBER.fullmatch(text):
-        number = Token(re.sub(r"[_,]|\.0$", "", match[1]), "number")
+        number = Token(re.sub(r"[_,]|\.00?$", "", match[1]), "number")
         return [number, *_core(match[2])]
     if match := _ASSIGNMENT.fullmatch(text):
         return [Token(match[1], "name"), Token("=", "stop"), *_core(match[2])]
