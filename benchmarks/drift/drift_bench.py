@@ -4,8 +4,8 @@ Each case cites lines of an old release of a package and says what became of the
 newer one. Releases are downloaded by exact version (`pip download`, `npm pack`), cached
 and only ever read: nothing in them is built or run.
 
-The product (env LOREBUS_BIN, default `lorebus`) is driven through its CLI alone:
-`import` on the old release, `check` on the new one, then `down`.
+The product (env LOREBUS_BIN, default the `lorebus` beside this Python) is driven through its
+CLI alone: `import` on the old release, `check` on the new one, then `down`.
 
     python -m benchmarks.drift.drift_bench benchmarks/drift/dev.jsonl --bar
 

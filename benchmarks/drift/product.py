@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import os
 import shutil
 import sys
 import tempfile
@@ -12,7 +11,15 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from benchmarks.drift.cases import Answer, BenchError, Case, Place
-from benchmarks.drift.releases import Tree, commit_tree, init_repo, run, scratch_env, slug
+from benchmarks.drift.releases import (
+    Tree,
+    commit_tree,
+    init_repo,
+    measured_program,
+    run,
+    scratch_env,
+    slug,
+)
 
 
 def parse_check(output: str) -> dict[str, Answer]:
@@ -32,11 +39,7 @@ def ask_product(
     cases: Sequence[Case], old: Tree, new: Tree, history: bool
 ) -> tuple[dict[str, Answer], float]:
     """The product's answers by case id, and the seconds that `check` took."""
-    name = os.environ.get("LOREBUS_BIN", "lorebus")
-    found = shutil.which(name)
-    if not found:
-        raise BenchError(f"{name}: not found; set LOREBUS_BIN or pass --baseline")
-    binary, package = str(Path(found).absolute()), cases[0].pair.package
+    binary, package = measured_program(), cases[0].pair.package
     with tempfile.TemporaryDirectory(prefix="drift-") as scratch:
         root = Path(scratch).resolve()
         repo, memories = root / "author" / slug(package), root / "memories.jsonl"

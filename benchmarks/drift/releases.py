@@ -105,6 +105,13 @@ def releases(pair: Pair, cache: Path) -> tuple[Tree, Tree]:
     return old, new
 
 
+def measured_program() -> str:
+    name = os.environ.get("LOREBUS_BIN", str(Path(sys.executable).with_name("lorebus")))
+    if not (found := shutil.which(name)):
+        raise BenchError(f"{name}: not found; set LOREBUS_BIN")
+    return str(Path(found).absolute())
+
+
 def scratch_env() -> dict[str, str]:
     """The caller's environment less its git settings."""
     env = {k: v for k, v in os.environ.items() if not k.startswith("GIT_")}

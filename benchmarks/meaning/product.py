@@ -2,8 +2,6 @@
 
 import hashlib
 import json
-import os
-import shutil
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
@@ -12,9 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.drift.cases import BenchError
-from benchmarks.drift.releases import TIMEOUT_SECONDS, run, scratch_env
+from benchmarks.drift.releases import TIMEOUT_SECONDS, measured_program, run, scratch_env
 from benchmarks.meaning.sets import Row
-from benchmarks.scratch import LOREBUS
 
 FIELDS = ("subject", "fact", "citations", "reason")
 OUTCOMES = ("created", "reinforced", "conflict", "refused")
@@ -85,11 +82,8 @@ class Product:
 @contextmanager
 def open_product(scratch: Path, repos: dict[str, Path]) -> Iterator[Product]:
     """The product with an empty home. The node that it starts is stopped afterwards."""
-    name = os.environ.get("LOREBUS_BIN", LOREBUS)
-    if not (found := shutil.which(name)):
-        raise BenchError(f"{name}: not found; set LOREBUS_BIN")
     (scratch / "home").mkdir()
-    product = Product(str(Path(found).absolute()), scratch, repos)
+    product = Product(measured_program(), scratch, repos)
     try:
         yield product
     finally:

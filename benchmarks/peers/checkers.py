@@ -5,7 +5,6 @@ Each returns the ids of the cases that it still calls good.
 
 import ast
 import json
-import os
 import re
 import sys
 from collections.abc import Callable, Sequence
@@ -23,7 +22,6 @@ from benchmarks.peers.memories import Memory
 from benchmarks.peers.ours import Lorebus
 from benchmarks.peers.stores import empty, store
 from benchmarks.peers.theirs import BetterMemory, Legendary, Memcite
-from benchmarks.scratch import LOREBUS
 
 _CASE_ID = re.compile(r"case-[0-9a-f]+")
 
@@ -34,7 +32,6 @@ class Checker(NamedTuple):
 
 
 def _lorebus(cases: Sequence[Case], old: Tree, new: Tree) -> set[str]:
-    os.environ["LOREBUS_BIN"] = LOREBUS
     answers, _ = ask_product(cases, old, new, history=True)
     return {name for name, answer in answers.items() if answer.status in VALID}
 
