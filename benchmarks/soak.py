@@ -2,6 +2,7 @@
 
 They start with the 1,000 memories of `benchmarks.peers`. The run passes if no call fails, the node
 logs no trouble and is never replaced, its memory is level, and the view equals its replay.
+Memory is counted without pages of files, whose eviction would hide a leak.
 
     python -m benchmarks.soak 100000
 
@@ -87,7 +88,7 @@ def _watch(team: Team, working: Sequence[Future], node: int) -> list[Sample]:
         is_over = not wait(working, SAMPLE_SECONDS).not_done
         megabytes = Counter()
         for pid in team.ours.processes():
-            megabytes[role_of(pid)] += size_of(pid).resident
+            megabytes[role_of(pid)] += size_of(pid).anonymous
         held = (len(list(Path(f"/proc/{node}").glob(f"{each}/*"))) for each in ("fd", "task"))
         samples.append(Sample(team.begun, time.monotonic() - began, megabytes, *held))
         if (step := PRINTED_SAMPLES * team.begun // team.operations) > printed:

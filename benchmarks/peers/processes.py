@@ -10,10 +10,14 @@ _ROLES = {"judge_process": "judge", "lorebus_services.node": "node", "--store_di
 
 
 class Size(NamedTuple):
-    """In MB. The proportional size divides each shared page among those that share it."""
+    """In MB. The proportional size divides each shared page among those that share it.
+
+    The anonymous one leaves out pages of files, which the system may take back at any time.
+    """
 
     resident: float
     proportional: float
+    anonymous: float
 
 
 def family_of(pid: int) -> list[int]:
@@ -27,7 +31,7 @@ def family_of(pid: int) -> list[int]:
 
 def size_of(pid: int) -> Size:
     kilobytes = dict(re.findall(r"^(\w+): +(\d+) kB", _read(pid, "smaps_rollup"), re.MULTILINE))
-    return Size(*(int(kilobytes.get(field, 0)) / 1024 for field in ("Rss", "Pss")))
+    return Size(*(int(kilobytes.get(field, 0)) / 1024 for field in ("Rss", "Pss", "Anonymous")))
 
 
 def cpu_seconds(pid: int) -> float:

@@ -274,3 +274,14 @@ def test_an_agent_gets_the_same_findings(shop):
         said = agent.call("review_changes")
     assert all(part in said for part in ("Errors: 2", "client.ts:1", f"{DOCS}:3", RULE, '"2.5";'))
     assert said.count(RULE) == 1
+
+
+def test_a_proposal_that_was_learnt_and_forgotten_is_not_made_again(repo):
+    repo.commit(FILES)
+    for path in FILES:
+        repo.edit(path, "2.4", "2.5")
+    (proposal,) = repo.lore.review().proposals
+    (learnt,) = repo.ask("learn", "--diff")["memories"]
+    assert learnt["fact"] == proposal.fact
+    repo.lore.forget(learnt["id"])
+    assert repo.lore.review().proposals == []

@@ -9,5 +9,5 @@ from lorebus.draft import Draft
 
 
 def proposals(change: Change, known: Sequence[Entry]) -> list[Draft]:
-    """`known` has the forgotten memories too, so that a rule that was turned down stays away."""
+    """A rule that was turned down stays away, if `known` has the forgotten memories too."""
     return [each.draft for each in change_lessons(change, known) if each.corrects is None]

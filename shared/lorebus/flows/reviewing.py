@@ -18,6 +18,7 @@ from lorebus.changes.judging.shifts import shifts_of
 from lorebus.changes.proposing import proposals
 from lorebus.domain.expiry import live_revisions
 from lorebus.domain.state import Entry
+from lorebus.draft import Draft
 from lorebus.errors import LorebusError, Refused
 from lorebus.evidence.anchoring import shared_value
 from lorebus.evidence.findings import value_pattern
@@ -49,16 +50,23 @@ async def review(
             "Apply it, or check it out."
         )
     if memories is None:
-        question = Everything(workspace.repo, workspace.now(), live_only=False)
-        entries = await workspace.view.ask(question)
+        entries = await workspace.view.ask(Everything(workspace.repo, workspace.now()))
     else:
         entries = await asyncio.to_thread(read_export, memories)
     reviewer = _Reviewer(workspace, here, change)
     await asyncio.to_thread(reviewer.judge, entries)
+    proposed = await asyncio.to_thread(proposals, change, entries)
     if memories is None:
+        proposed = proposed and await _not_turned_down(workspace, change)
         await reviewer.relate_added_lines()
         await reviewer.record()
-    return await asyncio.to_thread(reviewer.result, entries, fix=fix)
+    return await asyncio.to_thread(reviewer.result, proposed, fix=fix)
+
+
+async def _not_turned_down(workspace: Workspace, change: Change) -> list[Draft]:
+    """Only this takes the dead memories, which may be years of them."""
+    entries = await workspace.view.ask(Everything(workspace.repo, workspace.now(), live_only=False))
+    return await asyncio.to_thread(proposals, change, entries)
 
 
 class _Reviewer:
@@ -139,10 +147,9 @@ class _Reviewer:
                 if is_ours and history.is_committed(ruling.decisive.finding.paths):
                     yield entry.memory.id, fact
 
-    def result(self, entries: Sequence[Entry], *, fix: bool) -> Reviewed:
+    def result(self, proposed: list[Draft], *, fix: bool) -> Reviewed:
         found = {(f.memory, f.rule, f.path, f.line): f for f in self._findings}.values()
         findings = sorted(found, key=lambda f: (_LEVELS.index(f.level), f.path, f.line, f.memory))
-        proposed = proposals(self._change, entries)
         fixed = [each for each in findings if fix and apply_suggestion(self._change, each)]
         mended = {(each.path, each.line, each.suggestion) for each in fixed}
         left = [each for each in findings if (each.path, each.line, each.suggestion) not in mended]
