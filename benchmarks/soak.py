@@ -92,7 +92,7 @@ def _watch(team: Team, working: Sequence[Future], node: int) -> list[Sample]:
         held = (len(list(Path(f"/proc/{node}").glob(f"{each}/*"))) for each in ("fd", "task"))
         samples.append(Sample(team.begun, time.monotonic() - began, megabytes, *held))
         if (step := PRINTED_SAMPLES * team.begun // team.operations) > printed:
-            print(samples[-1], flush=True)
+            print(f"{samples[-1]}; {team.errors.total()} errors", flush=True)
             printed = step
         if is_over:
             return samples

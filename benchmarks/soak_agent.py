@@ -1,6 +1,6 @@
 """One agent of the soak. It reads everywhere, but edits and revises only what is its own.
 
-So no call has a reason to be refused, and every refusal is an error.
+So every refusal is an error, but for one: two agents' facts may be merged, and one forgets it.
 """
 
 import json
@@ -50,6 +50,7 @@ class Team:
     def __init__(self, ours: Lorebus, operations: int) -> None:
         self.ours, self.operations, self.begun = ours, operations, 0
         self.done, self.seen, self.errors = Counter(), Counter(), Counter()
+        self.forgotten: set[str] = set()
         self.git_turn, self._turn = threading.Lock(), threading.Lock()
         self.files, self.drafts = settings(AGENTS * SETTINGS_PER_AGENT, per_file=SETTINGS_PER_AGENT)
 
@@ -109,10 +110,18 @@ class Agent:
             self._ids.append(memory_id)
 
     def confirm(self) -> None:
-        self._call("confirm_memory", id=self._rng.choice(self._own_ids()))
+        memory_id = self._rng.choice(self._own_ids())
+        try:
+            self._call("confirm_memory", id=memory_id)
+        except BenchError as error:
+            if not (memory_id in self._team.forgotten and "was forgotten" in str(error)):
+                raise
+            self._ids.remove(memory_id)
+            self._team.count(self._team.seen, "confirm: another agent forgot it")
 
     def forget(self) -> None:
         memory_id = self._own_ids().pop(self._rng.randrange(len(self._ids)))
+        self._team.forgotten.add(memory_id)
         self._call("forget_memory", id=memory_id, reason="It no longer helps.")
 
     def correct(self) -> None:

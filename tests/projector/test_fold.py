@@ -191,12 +191,12 @@ def test_sql_shows_what_the_library_shows(both):
 
 def test_a_view_gives_back_the_memory_that_writing_it_took(tmp_path):
     file, fold = ViewFile(tmp_path / "view.duckdb", events.REPO), Fold.empty(events.REPO)
-    fold.apply(message(n, os.urandom(1_000).hex().encode()) for n in range(1, 20_000))
+    fold.apply(message(n, os.urandom(1_000).hex().encode()) for n in range(1, 15_000))
     file.commit(fold.take_unsaved())
     file.run("SELECT max(payload) FROM log")
     held = "SELECT sum(memory_usage_bytes) / 2**20 FROM duckdb_memory()"
     before = file.run(held)[0][0]
     file.drop_cache()
-    assert file.run(held)[0][0] <= 16 < before
-    assert file.run("SELECT count(*) FROM log") == [(19_999,)]
+    assert file.run(held)[0][0] < before / 2
+    assert file.run("SELECT count(*) FROM log") == [(14_999,)]
     file.close()

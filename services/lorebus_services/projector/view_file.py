@@ -96,8 +96,8 @@ class ViewFile:
     def drop_cache(self) -> None:
         """DuckDB keeps all that it has read or written, but answers come from the fold."""
         with self._open() as db:
-            with suppress(duckdb.OutOfMemoryException):  # What is not checkpointed must stay.
-                db.execute("SET memory_limit = '16MB'")
+            with suppress(duckdb.OutOfMemoryException):  # It frees what it can, then fails.
+                db.execute("SET memory_limit = '1MB'")
             db.execute("SET memory_limit = ?", [_SETTINGS["memory_limit"]])
 
     def commit(self, commit: Commit) -> None:

@@ -153,24 +153,28 @@ class SearchIndex:
         """A revision's words never change, but its files and tags do. Then it is added anew."""
         cited = tuple(dict.fromkeys(path for each in revision.evidence for path in each.paths))
         document, indexed = self._documents.get(revision.id, (0, None))
-        if indexed != (cited, revision.tags):
-            document = len(self.refs)
-            self._documents[revision.id] = document, (cited, revision.tags)
-            self.refs.append(RevisionRef(memory.id, revision.id))
-            for column in (self._expires, self._renewed, self._witnesses, self._uses):
-                column.append(0)
-            self._embedded.append(False)
-            self._dated.append(revision.dated.timestamp())
-            self._newest = max(self._newest, self._dated[-1])
-            for label in {("kind", revision.kind), *(("tag", t.casefold()) for t in revision.tags)}:
-                self._labelled[label].append(document)
-            words = (revision.subject, revision.fact, revision.reason)
-            self.unembedded[document] = text_of(*words, cited)
-            day = f"{revision.happened_at:%Y-%m-%d %B %A}" if revision.happened_at else ""
-            if day:
-                self._labelled["day", day.split()[0]].append(document)
-            self._places.add(document, cited, revision.paths)
-            self._keywords.add(index_terms("\n".join((*words, *revision.tags, *cited, day))))
+        return document if indexed == (cited, revision.tags) else self._add(memory, revision, cited)
+
+    def _add(self, memory: MemoryState, revision: Revision, cited: tuple[str, ...]) -> int:
+        """The text is read first, so that a failure there leaves all columns equally long."""
+        words = (revision.subject, revision.fact, revision.reason)
+        day = f"{revision.happened_at:%Y-%m-%d %B %A}" if revision.happened_at else ""
+        terms = index_terms("\n".join((*words, *revision.tags, *cited, day)))
+        dated, document = revision.dated.timestamp(), len(self.refs)
+        self._documents[revision.id] = document, (cited, revision.tags)
+        self.refs.append(RevisionRef(memory.id, revision.id))
+        for column in (self._expires, self._renewed, self._witnesses, self._uses):
+            column.append(0)
+        self._embedded.append(False)
+        self._dated.append(dated)
+        self._keywords.add(terms)
+        self._newest = max(self._newest, dated)
+        for label in {("kind", revision.kind), *(("tag", t.casefold()) for t in revision.tags)}:
+            self._labelled[label].append(document)
+        if day:
+            self._labelled["day", day.split()[0]].append(document)
+        self.unembedded[document] = text_of(*words, cited)
+        self._places.add(document, cited, revision.paths)
         return document
 
 

@@ -7,6 +7,7 @@ from itertools import islice
 
 import numpy as np
 
+from lorebus.domain.expiry import is_live
 from lorebus.domain.ledger import Ledger
 from lorebus.domain.state import Revision, Side
 from lorebus.meaning.relating import Claim, Opinion, needs_opinion, relate
@@ -92,7 +93,7 @@ async def _relate_all(
         [
             s
             for s in islice(_neighbours(index, ledger, probe, row, live), MAX_NEIGHBOURS)
-            if _may_matter(probe, s[1])
+            if is_live(*s, now) and _may_matter(probe, s[1])
         ]
         for probe, row in zip(probes, nearness, strict=True)
     ]

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable
 from itertools import islice
 
+from lorebus.domain.expiry import live_revisions
 from lorebus.meaning.tokens import query_words
 from lorebus.view.questions import Found, Match, Progress, Search
 from lorebus_services.projector.fold import Fold
@@ -52,7 +53,9 @@ class Searcher:
                 notice = f"Searched by keyword only. {self.model.why_not}"
         matches, (best, total) = [], index.search(search, cosines)
         for memory_id, explanation in best.items():
-            if memory := fold.ledger.memories.get(memory_id):
+            # While the query was embedded, the fold may have moved ahead of the index.
+            memory = fold.ledger.memories.get(memory_id)
+            if memory and live_revisions(memory, search.now):
                 entry = fold.ledger.entry(memory, search.now)
                 matches.append(Match(entry, explanation, fold.ledger.rivals(entry, search.now)))
         return Found(matches, notice, total)
