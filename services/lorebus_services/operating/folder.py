@@ -14,7 +14,7 @@ from typing import TypeVar
 import msgspec
 
 from lorebus.errors import DiskTrouble, Unavailable
-from lorebus.saving import write_private
+from lorebus.saving import replacing, write_private
 from lorebus.team.invitation import Invitation
 from lorebus.view.locks import take_lock
 from lorebus_services.operating.accounts import Accounts, accounts_of
@@ -117,11 +117,10 @@ def hand_over(layout: Layout, path: Path, data: bytes) -> None:
         with suppress(FileNotFoundError):
             if path.read_bytes() == data:
                 return
-        draft = path.with_name(f"{path.name}.new")
-        write_private(draft, data)
-        if layout.in_containers:
-            path.parent.chmod(0o755)
-            draft.chmod(0o644)
-        draft.replace(path)
+        with replacing(path) as file:
+            file.write(data)
+            if layout.in_containers:
+                path.parent.chmod(0o755)
+                os.fchmod(file.fileno(), 0o644)
     except OSError as error:
         raise DiskTrouble(path.parent, error) from error

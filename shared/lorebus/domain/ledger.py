@@ -80,13 +80,15 @@ class Ledger(Register):
         self.event_ids.add(event.id)
         if isinstance(event, MemoryErased | EventsUndone):
             self._retract(event, receipt)
-        if event.id in self._undone and not isinstance(event, MemoryErased):
+            is_undone = isinstance(event, EventsUndone) and event.id in self._undone
+            return "undone" if is_undone else "applied"  # An erasure cannot be undone.
+        if event.id in self._undone:
             return "undone"
         if isinstance(event, MemoryCreated):
             self._create(event, receipt)
         elif isinstance(event, Pairing):
             self._pair(event, receipt)
-        elif not isinstance(event, BriefingGiven | MemoryErased | EventsUndone):
+        elif not isinstance(event, BriefingGiven):
             self._evolve(event, receipt)
         return "applied"
 

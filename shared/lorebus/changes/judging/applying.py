@@ -37,9 +37,10 @@ def questions(change: Change) -> Iterator[tuple[str, int, str]]:
     files = (each for each in change.files if each.new not in change.ours)
     for file in [e for e in files if e.new and not has_generated_name(e.new)][:MAX_ASKED_FILES]:
         if added := change.added_lines(file):
-            text = " ".join(word for _, line in added[:MAX_ASKED_CHARS] for word in line.split())
-            if len(stems(text[:MAX_ASKED_CHARS])) >= MIN_ASKED_WORDS:
-                yield str(file.new), added[0][0], text[:MAX_ASKED_CHARS]
+            words = (word for _, line in added[:MAX_ASKED_CHARS] for word in line.split())
+            text = " ".join(words)[:MAX_ASKED_CHARS]
+            if len(stems(text)) >= MIN_ASKED_WORDS:
+                yield str(file.new), added[0][0], text
 
 
 def _covered(change: Change, cited: Collection[str], globs: Sequence[str]) -> str | None:
