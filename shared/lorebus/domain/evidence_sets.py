@@ -2,8 +2,10 @@
 
 import re
 from collections.abc import Sequence
+from typing import TypeVar, cast
 
-from msgspec.structs import replace
+from msgspec import Struct
+from msgspec.structs import astuple, replace
 
 from lorebus.domain.citation import Citation
 from lorebus.domain.events import Citing, Replaced
@@ -14,6 +16,7 @@ MAX_EVIDENCE_SETS = 8
 _PATH_AND_LINES = re.compile(r"(.+):([1-9][0-9]{0,8})(?:-([1-9][0-9]{0,8}))?")
 
 Sets = tuple[EvidenceSet, ...]
+Part = TypeVar("Part")
 
 
 def evidence_of(event: Citing) -> Sets:
@@ -44,10 +47,27 @@ def with_evidence(sets: Sets, brought: Sets, replaces: Sequence[Replaced] = ()) 
     for new in brought:
         twin = next((s for s in sets if s.citations == new.citations and not s.replaced_by), None)
         held = {each.id: each.held for each in replaces}
-        sets = _give_way(sets if twin else (*sets, new), held, (twin or new).id)
+        if twin is None:
+            sets = (*sets, _sharing(new, sets[-1]) if sets else new)
+        sets = _give_way(sets, held, (twin or new).id)
     while len(sets) > MAX_EVIDENCE_SETS:
         sets = _without(sets, _least_needed(sets))
     return sets
+
+
+def _sharing(new: Part, old: Part) -> Part:
+    """Equal to `new`, and made of the parts of `old` that are the same.
+
+    A citation takes 4 KB, of which little changes when its code moves.
+    """
+    if new == old:
+        return old
+    if isinstance(new, Struct) and isinstance(old, type(new)):
+        parts = map(_sharing, astuple(new), astuple(old))
+        return replace(new, **dict(zip(new.__struct_fields__, parts, strict=True)))
+    if isinstance(new, tuple) and isinstance(old, tuple):
+        return cast(Part, (*map(_sharing, new, old), *new[len(old) :]))
+    return new
 
 
 def _give_way(sets: Sets, held: dict[str, bool], successor: str) -> Sets:
