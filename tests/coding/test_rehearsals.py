@@ -4,6 +4,7 @@ from contextlib import closing
 import pytest
 
 from lorebus.evidence import support
+from lorebus.evidence.kept import Kept
 from lorebus.view.client import NodeClient
 from lorebus_services.coding.rehearsals import QUIET_SECONDS, Rehearsals
 from tests.support.repos import CITE, FACT
@@ -15,7 +16,7 @@ def rehearsing(repo, work):
             rehearsals = Rehearsals(view)
             await work(rehearsals, rehearsals.prepare(repo.lore.repo, repo.root))
 
-    support._remembered.clear()
+    support._judged = Kept(support.MAX_KEPT_BYTES)
     asyncio.run(run())
 
 
@@ -36,15 +37,17 @@ def test_a_recall_finds_support_judged_and_still_verifies_each_citation(repo, mo
     assert repo.facts(paths=["src/cart.py"]) == []
 
 
-def test_nothing_is_rehearsed_while_an_agent_waits_for_an_answer(repo):
+def test_nothing_is_rehearsed_while_an_agent_waits_for_an_answer(repo, monkeypatch):
     repo.lore.remember(FACT, citations=CITE)
+    judged = []
+    monkeypatch.setattr(support, "doubt", lambda _, fact, *__: judged.append(fact))
 
     async def work(rehearsals, preparing):
         with rehearsals.giving_way():
             task = asyncio.create_task(preparing)
             await asyncio.wait([task], timeout=4 * QUIET_SECONDS)
-            assert not support._remembered
+            assert not judged
         await task
-        assert support._remembered
+        assert judged == [FACT]
 
     rehearsing(repo, work)

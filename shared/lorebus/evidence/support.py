@@ -9,6 +9,7 @@ from collections.abc import Hashable, Sequence
 from lorebus.domain.citation import Citation, Place
 from lorebus.domain.state import Revision
 from lorebus.evidence.anchoring import File, Located, Span, Tree, shown
+from lorebus.evidence.kept import Kept
 from lorebus.meaning.grounding import Cosines, Exhibit, doubt, telling_lines
 
 # The origin of a rule that follows its file, and the tag by which the view finds all of them.
@@ -16,36 +17,35 @@ INSTRUCTION = "instruction"
 MAX_EXCERPTS = 3
 MAX_EXCERPT_LINES = 3
 MAX_EXCERPT_CHARS = 240
-MAX_REMEMBERED = 50_000
+MAX_KEPT_BYTES = 8 * 2**20
 
 # Judgements outlast one operation. Each key names all that its answer depends on.
-_remembered: dict[Hashable, str] = {}
+_judged = Kept[str](MAX_KEPT_BYTES)
 
 Held = tuple[Citation, Located]
 
 
 class Support:
     def __init__(self, tree: Tree, cosines: Cosines) -> None:
-        if len(_remembered) > MAX_REMEMBERED:
-            _remembered.clear()
         self._tree, self._cosines = tree, cosines
 
     def doubt(self, revision: Revision, held: Sequence[Held]) -> str:
         """Why the lines do not support the fact; empty if they may."""
         versions = (self._version(each.place) for _, each in held)
         key = (self._tree.root, revision.id, revision.fact, revision.confirmed, *versions)
-        if (why := _remembered.get(key)) is None:
+        if (why := _judged.get(key)) is None:
             why, is_final = self._judge(revision, held)
             if is_final:
-                _remembered[key] = why
+                _judged.keep(key, why)
         return why
 
     def excerpt(self, revision: Revision, place: Place) -> str:
         if revision.origin == INSTRUCTION:  # It would only say the fact again.
             return ""
         key = (revision.fact, self._version(place))
-        if (text := _remembered.get(key)) is None:
-            text = _remembered[key] = self._excerpt(revision.fact, place)
+        if (text := _judged.get(key)) is None:
+            text = self._excerpt(revision.fact, place)
+            _judged.keep(key, text)
         return text
 
     def _version(self, place: Place) -> Hashable:
