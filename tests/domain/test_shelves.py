@@ -39,6 +39,19 @@ def test_a_packed_memory_comes_back_when_it_is_confirmed():
     assert {each.id for each in ledger.memories.live(day(100))} == {"m1", "m3", "m4"}
 
 
+def test_dead_rules_are_found_whether_packed_or_not():
+    ledger = events.fold(
+        events.created("m1", "Expired.", sync=True),
+        events.created("m2", "Plain."),
+        events.created("m3", "Live.", on=90, sync=True),
+        events.created("m4", "Forgotten.", on=90, origin="instruction"),
+        events.forgotten("f1", "m4", on=90),
+    )
+    for _ in range(2):
+        assert {each.id for each in ledger.memories.dead_rules(day(100))} == {"m1", "m4"}
+        ledger.memories.pack_dead(day(100))
+
+
 def test_an_id_is_known_only_whole():
     ids = EventIds(f"e{number}" for number in range(10, 50_000, 2))
     assert [n for n in range(50_000) if f"e{n}" in ids] == list(range(10, 50_000, 2))

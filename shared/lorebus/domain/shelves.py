@@ -7,6 +7,7 @@ import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 import msgspec
 
@@ -20,17 +21,23 @@ ID_BUCKETS = 16_384
 _decode = msgspec.msgpack.Decoder(MemoryState).decode
 
 
+class _Packed(NamedTuple):
+    status: Status
+    is_rule: bool
+    data: bytes
+
+
 class Memories(Mapping[str, MemoryState]):
     """By id. Packing changes nothing but the time that a look takes."""
 
     def __init__(self) -> None:
         self._open: dict[str, MemoryState] = {}
-        self._packed: dict[str, tuple[Status, bytes]] = {}
+        self._packed: dict[str, _Packed] = {}
         # No packed memory is live at this time or later.
         self._dead_by: datetime | None = None
 
     def __getitem__(self, memory_id: str) -> MemoryState:
-        return self._open.get(memory_id) or _decode(zlib.decompress(self._packed[memory_id][1]))
+        return self._open.get(memory_id) or _decode(zlib.decompress(self._packed[memory_id].data))
 
     def __contains__(self, memory_id: object) -> bool:
         return memory_id in self._open or memory_id in self._packed
@@ -58,10 +65,16 @@ class Memories(Mapping[str, MemoryState]):
         candidates = self.values() if self._may_hide_live(now) else self._open.values()
         return [each for each in candidates if live_revisions(each, now)]
 
+    def dead_rules(self, now: datetime) -> list[MemoryState]:
+        """No other memory is unpacked for this."""
+        packed = (self[memory_id] for memory_id, each in self._packed.items() if each.is_rule)
+        rules = (*packed, *(each for each in self._open.values() if each.is_rule))
+        return [each for each in rules if not live_revisions(each, now)]
+
     def statuses(self, now: datetime) -> Counter[str]:
         if self._may_hide_live(now):
             return Counter(status(each, now) for each in self.values())
-        found: Counter[str] = Counter(each[0] for each in self._packed.values())
+        found: Counter[str] = Counter(each.status for each in self._packed.values())
         return found + Counter(status(each, now) for each in self._open.values())
 
     def pack_dead(self, now: datetime, among: Iterable[MemoryState] | None = None) -> None:
@@ -69,7 +82,7 @@ class Memories(Mapping[str, MemoryState]):
         for memory in list(self._open.values() if among is None else among):
             if not live_revisions(memory, by):
                 data = zlib.compress(msgspec.msgpack.encode(memory), level=1)
-                self._packed[memory.id] = status(memory, by), data
+                self._packed[memory.id] = _Packed(status(memory, by), memory.is_rule, data)
                 del self._open[memory.id]
                 self._dead_by = max(by, self._dead_by or by)
 

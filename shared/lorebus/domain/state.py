@@ -9,6 +9,9 @@ from lorebus.domain.events import Kind
 from lorebus.domain.ids import text_key
 from lorebus.domain.scope import Scope
 
+# The origin of a rule that follows its file, and the tag by which the view finds all of them.
+INSTRUCTION = "instruction"
+
 
 class EvidenceSet(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """Citations that show a revision together, and where they were captured."""
@@ -103,6 +106,11 @@ class MemoryState(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True,
     @property
     def is_lasting(self) -> bool:
         return self.pinned or self.scope == "user"
+
+    @property
+    def is_rule(self) -> bool:
+        """A sync rule or an instruction. Once forgotten, it must not be taken in again."""
+        return any(each.sync or each.origin == INSTRUCTION for each in self.revisions)
 
     def revision(self, revision_id: str | None) -> Revision | None:
         """The revision with this id; with none, the newest."""

@@ -5,10 +5,10 @@ This serves nothing and shares nothing. A recall still reads and verifies every 
 
 from collections.abc import Iterable
 
-from lorebus.domain.state import Revision
+from lorebus.domain.state import INSTRUCTION, Revision
 from lorebus.evidence.anchoring import Tree
 from lorebus.evidence.findings import examine
-from lorebus.evidence.support import INSTRUCTION, MAX_EXCERPTS, Support
+from lorebus.evidence.support import MAX_EXCERPTS, Support
 from lorebus.evidence.verifier import Examined, Ruling
 
 

@@ -7,13 +7,11 @@ import textwrap
 from collections.abc import Hashable, Sequence
 
 from lorebus.domain.citation import Citation, Place
-from lorebus.domain.state import Revision
+from lorebus.domain.state import INSTRUCTION, Revision
 from lorebus.evidence.anchoring import File, Located, Span, Tree, shown
 from lorebus.evidence.kept import Kept
 from lorebus.meaning.grounding import Cosines, Exhibit, doubt, telling_lines
 
-# The origin of a rule that follows its file, and the tag by which the view finds all of them.
-INSTRUCTION = "instruction"
 MAX_EXCERPTS = 3
 MAX_EXCERPT_LINES = 3
 MAX_EXCERPT_CHARS = 240

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from lorebus.domain.citation import Place
 from lorebus.domain.commands import Captured
 from lorebus.domain.evidence_sets import predecessors
-from lorebus.domain.state import EvidenceSet, Revision
+from lorebus.domain.state import INSTRUCTION, EvidenceSet, Revision
 from lorebus.errors import Refused
 from lorebus.evidence.anchoring import Located, Tree
 from lorebus.evidence.collect import Collector
@@ -21,7 +21,7 @@ from lorebus.evidence.findings import Finding, examine
 from lorebus.evidence.history import History
 from lorebus.evidence.lineage import was_true_here
 from lorebus.evidence.secrets import find_secret
-from lorebus.evidence.support import INSTRUCTION, Held, Support
+from lorebus.evidence.support import Held, Support
 from lorebus.meaning.together import says_together
 
 Verdict = Literal["valid", "stale", "elsewhere", "suspect", "uncited"]

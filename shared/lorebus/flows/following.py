@@ -15,9 +15,8 @@ import msgspec
 from lorebus.bus.codec import Outgoing, encode
 from lorebus.domain.ids import derived_id
 from lorebus.domain.selection import Selection
-from lorebus.domain.state import MemoryState
+from lorebus.domain.state import INSTRUCTION, MemoryState
 from lorebus.errors import LorebusError, Refused
-from lorebus.evidence.support import INSTRUCTION
 from lorebus.flows.surveying import Survey
 from lorebus.flows.workspace import Inspection, Workspace
 from lorebus.sources.caching import keep, kept
@@ -111,11 +110,11 @@ class Following:
         keep(self._file, self.seen)
 
     async def _fates(self, rules: Sequence[MemoryState]) -> list[Fate]:
-        """Only an edit needs the forgotten memories, and with them the whole view."""
+        """Only an edit needs the forgotten memories, which the search does not find."""
         fates = await asyncio.to_thread(self.survey.fates, rules, ())
         if all(each.what != "edited" for each in fates):
             return fates
-        question = Everything(self._workspace.repo, self._workspace.now(), live_only=False)
+        question = Everything(self._workspace.repo, self._workspace.now(), dead_rules_too=True)
         ids, entries = {each.id for each in rules}, await self._workspace.view.ask(question)
         others = [e.memory for e in entries if e.memory.id not in ids and follows_a_file(e.memory)]
         return await asyncio.to_thread(self.survey.fates, rules, others)

@@ -41,7 +41,8 @@ async def from_diff(workspace: Workspace, base: str | None, *, dry_run: bool) ->
 
 
 async def _known(workspace: Workspace) -> list[Entry]:
-    return await workspace.view.ask(Everything(workspace.repo, workspace.now(), live_only=False))
+    question = Everything(workspace.repo, workspace.now(), dead_rules_too=True)
+    return await workspace.view.ask(question)
 
 
 async def _learn(

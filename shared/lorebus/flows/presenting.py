@@ -7,13 +7,13 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from lorebus.domain.expiry import expires_at, shown_revision, status
-from lorebus.domain.state import Entry, Revision
+from lorebus.domain.state import INSTRUCTION, Entry, Revision
 from lorebus.draft import Draft, notes_of
 from lorebus.evidence.anchoring import cited_text
 from lorebus.evidence.history import History
 from lorebus.evidence.lineage import breaking_commit
 from lorebus.evidence.secrets import mask_secrets
-from lorebus.evidence.support import INSTRUCTION, MAX_EXCERPTS, Support
+from lorebus.evidence.support import MAX_EXCERPTS, Support
 from lorebus.evidence.verifier import Ruling
 from lorebus.flows.workspace import Inspection, Workspace
 from lorebus.results import Cited, Memory, Review

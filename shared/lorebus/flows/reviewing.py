@@ -17,12 +17,11 @@ from lorebus.changes.judging.rules import Judge
 from lorebus.changes.judging.shifts import shifts_of
 from lorebus.changes.proposing import proposals
 from lorebus.domain.expiry import live_revisions
-from lorebus.domain.state import Entry
+from lorebus.domain.state import INSTRUCTION, Entry
 from lorebus.draft import Draft
 from lorebus.errors import LorebusError, Refused
 from lorebus.evidence.anchoring import shared_value
 from lorebus.evidence.findings import value_pattern
-from lorebus.evidence.support import INSTRUCTION
 from lorebus.evidence.verifier import Examined, Ruling
 from lorebus.flows import revising
 from lorebus.flows.exporting import read_export
@@ -50,23 +49,17 @@ async def review(
             "Apply it, or check it out."
         )
     if memories is None:
-        entries = await workspace.view.ask(Everything(workspace.repo, workspace.now()))
+        question = Everything(workspace.repo, workspace.now(), dead_rules_too=True)
+        entries = await workspace.view.ask(question)
     else:
         entries = await asyncio.to_thread(read_export, memories)
     reviewer = _Reviewer(workspace, here, change)
     await asyncio.to_thread(reviewer.judge, entries)
     proposed = await asyncio.to_thread(proposals, change, entries)
     if memories is None:
-        proposed = proposed and await _not_turned_down(workspace, change)
         await reviewer.relate_added_lines()
         await reviewer.record()
     return await asyncio.to_thread(reviewer.result, proposed, fix=fix)
-
-
-async def _not_turned_down(workspace: Workspace, change: Change) -> list[Draft]:
-    """Only this takes the dead memories, which may be years of them."""
-    entries = await workspace.view.ask(Everything(workspace.repo, workspace.now(), live_only=False))
-    return await asyncio.to_thread(proposals, change, entries)
 
 
 class _Reviewer:

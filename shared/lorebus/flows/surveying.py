@@ -11,12 +11,11 @@ from lorebus.domain.commands import Captured, Stamp, Statement
 from lorebus.domain.decide import decide
 from lorebus.domain.events import Event, Replaced
 from lorebus.domain.ids import derived_id
-from lorebus.domain.state import MemoryState, Revision
+from lorebus.domain.state import INSTRUCTION, MemoryState, Revision
 from lorebus.draft import Draft, statement_of
 from lorebus.errors import Refused
 from lorebus.evidence.anchoring import File, capture
 from lorebus.evidence.parsing import Parsed
-from lorebus.evidence.support import INSTRUCTION
 from lorebus.flows.verifying import rules_mark
 from lorebus.flows.workspace import Inspection, Workspace
 from lorebus.sources.instructions import governed_folder

@@ -12,9 +12,8 @@ from lorebus.domain.decide import decide, use_id
 from lorebus.domain.events import Event
 from lorebus.domain.expiry import live_revisions, shown_revision
 from lorebus.domain.ids import derived_id
-from lorebus.domain.state import Conflict, Entry, Revision
+from lorebus.domain.state import INSTRUCTION, Conflict, Entry, Revision
 from lorebus.evidence.sharing import anchors_to_share, check_to_share
-from lorebus.evidence.support import INSTRUCTION
 from lorebus.evidence.verifier import Ruling
 from lorebus.flows import presenting
 from lorebus.flows.workspace import Inspection, Workspace

@@ -8,11 +8,10 @@ import msgspec
 from lorebus.bus.codec import LogEntry
 from lorebus.domain.events import MemoryPinned, MemoryVerified, Stating
 from lorebus.domain.expiry import LIFETIME, live_revisions
-from lorebus.domain.state import MemoryState
+from lorebus.domain.state import INSTRUCTION, MemoryState
 from lorebus.evidence.anchoring import Tree
 from lorebus.evidence.history import History
 from lorebus.evidence.sharing import speaks_for_default
-from lorebus.evidence.support import INSTRUCTION
 from lorebus.evidence.verifier import Ruling, secret_in
 from lorebus.llm.endpoint import AGENT_PREFIX
 from lorebus.llm.opinion import Question, question_on

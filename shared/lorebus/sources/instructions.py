@@ -9,10 +9,9 @@ from typing import Any
 import msgspec
 
 from lorebus.domain.events import Kind
-from lorebus.domain.state import Revision
+from lorebus.domain.state import INSTRUCTION, Revision
 from lorebus.errors import Refused
 from lorebus.evidence.secrets import find_secret
-from lorebus.evidence.support import INSTRUCTION
 from lorebus.limits import MAX_FACT_CHARS
 from lorebus.sources.text import refuse_long_markdown, text_of
 

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from lorebus.evidence.support import INSTRUCTION
+from lorebus.domain.state import INSTRUCTION
 from lorebus.lore import Lore
 from lorebus.results import Memory, Recalled
 from lorebus_services.coding import framing, restoring

@@ -15,6 +15,8 @@ class Everything(Question[list[Entry]], frozen=True, tag="everything"):
     now: datetime
     live_only: bool = True
     recorded_by: datetime | None = None
+    # Beside the live ones. All the dead may be years' worth, and take seconds to unpack.
+    dead_rules_too: bool = False
 
 
 class Lookup(Question[list[list[Entry]]], frozen=True, tag="lookup"):
