@@ -234,6 +234,8 @@ class Left(msgspec.Struct, frozen=True, kw_only=True):
     events: int
     # Where the team's log was saved, because its bus was out of reach.
     backup: str | None = None
+    # What queued corrections said of memories that stay behind, as the right to read them is gone.
+    stranded: tuple[str, ...] = ()
 
 
 class OutboxWrite(msgspec.Struct, frozen=True, kw_only=True):

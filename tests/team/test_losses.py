@@ -5,7 +5,7 @@ import pytest
 
 from lorebus import Refused
 from tests.support import plain_nats
-from tests.support.repos import CITE, FACT
+from tests.support.repos import CITE, FACT, eventually
 
 
 def test_a_lost_log_is_announced_and_queued_writes_wait_for_its_restore(members, server, tmp_path):
@@ -63,6 +63,24 @@ def test_writes_that_never_arrived_take_effect_locally_also_after_a_later_keep(m
     lore.join_team(server.url, share=True)
     lore.leave_team(keep=True)
     assert [each.fact for each in lore.list()] == ["New.", "Theirs."]
+
+
+def test_leaving_without_the_right_to_read_shows_the_corrections_that_stay_behind(members, server):
+    member = members.add("one")
+    lore = member.lore
+    lore.join_team(server.url)
+    theirs = lore.remember("Builds run at noon.").id
+    server.stop()
+    lore.correct(theirs, "Builds run at [b]midnight.")
+    lore.correct(lore.remember("Logs are plain text.").id, "Logs are JSON.")
+    server.configure('authorization { token: "another" }')
+    server.start()
+    eventually(lambda: not lore.status().view.team.may_read)
+
+    said = member.run("team", "leave").stdout
+    assert "Builds run at [b]midnight." in said
+    assert "JSON" not in said
+    assert [each.fact for each in lore.list()] == ["Logs are JSON."]
 
 
 def test_a_full_log_refuses_a_write_and_says_so(members, server):

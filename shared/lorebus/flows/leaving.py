@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from lorebus.bus.codec import Message, Outgoing, Unknown
-from lorebus.domain.events import MemoryCreated, memory_id_of, memory_ids_of
+from lorebus.bus.codec import Message, Outgoing, Unknown, read_event
+from lorebus.domain.events import MemoryCorrected, MemoryCreated, memory_id_of, memory_ids_of
 from lorebus.flows.backing_up import KEPT, back_up
 from lorebus.flows.copying import Original, originals_of, write_all
 from lorebus.flows.joining import membership_of
@@ -11,7 +11,7 @@ from lorebus.flows.log_reading import pages
 from lorebus.flows.workspace import DELIVERY_WAIT_SECONDS, Workspace
 from lorebus.results import Left
 from lorebus.team.outbox import Queued
-from lorebus.view.questions import Deliver, Describe, History
+from lorebus.view.questions import Deliver, Describe, History, Lookup
 
 
 async def leave(workspace: Workspace, *, keep: bool) -> Left:
@@ -28,8 +28,13 @@ async def leave(workspace: Workspace, *, keep: bool) -> Left:
     late = _not_among(events, seat.give_up())
     await write_all(workspace, local, late)
     await workspace.view.ask(Describe(workspace.repo, workspace.now()))  # It drops the team's view.
-    total = len(events) + len(late)
-    return Left(repo=workspace.repo, url=membership.address.url, events=total, backup=saved)
+    return Left(
+        repo=workspace.repo,
+        url=membership.address.url,
+        events=len(events) + len(late),
+        backup=saved,
+        stranded=await _stranded(workspace, [*(each.outgoing for each in writes), *late]),
+    )
 
 
 async def _whole_log(workspace: Workspace) -> list[Original]:
@@ -52,6 +57,14 @@ async def _memories_behind(workspace: Workspace, writes: Sequence[Queued]) -> li
     known = [(each, each.event) for each in originals if not isinstance(each.event, Unknown)]
     brought = {memory_id_of(event) for _, event in known if isinstance(event, MemoryCreated)}
     return [each for each, event in known if brought.issuperset(memory_ids_of(event))]
+
+
+async def _stranded(workspace: Workspace, writes: Sequence[Outgoing]) -> tuple[str, ...]:
+    events = (read_event(each.data) for each in writes)
+    corrections = [each for each in events if isinstance(each, MemoryCorrected)]
+    ids = tuple(each.memory_id for each in corrections)
+    found = await workspace.view.ask(Lookup(workspace.repo, workspace.now(), ids))
+    return tuple(each.fact for each, here in zip(corrections, found, strict=True) if not here)
 
 
 async def _save_last_copy(workspace: Workspace) -> str:

@@ -97,7 +97,14 @@ async def leave(lore: Lore, output: Output, keep: bool) -> None:
     left = await lore.leave_team(keep=keep)
     brought = f" Brought {count(left.events, 'event')} along." if left.events else ""
     brought += f"\nIts bus is away, so its log was saved in {left.backup}." if left.backup else ""
-    output.result(left, lambda: [plain(f"{left.repo} has left {left.url}.{brought}")])
+    lines = [f"{left.repo} has left {left.url}.{brought}"]
+    if left.stranded:
+        lines.append(
+            "You corrected memories that you may no longer read, so this is not served here. "
+            "Store what you need with `lorebus remember`:"
+        )
+        lines += [f"  {fact}" for fact in left.stranded]
+    output.result(left, lambda: list(map(plain, lines)))
 
 
 @click.command()
