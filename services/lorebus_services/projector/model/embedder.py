@@ -40,6 +40,7 @@ class Embedder:
         tokenizers.set_max_threads(1)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.enable_cpu_mem_arena = False  # It keeps 5 MB for good, and saves no time.
         try:
             self._session = onnxruntime.InferenceSession(
                 files.network, options, providers=["CPUExecutionProvider"]
