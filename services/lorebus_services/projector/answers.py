@@ -93,9 +93,8 @@ class Answers:
         if cut is not None and cut.timestamp() <= (fold.mark.recorded_ns or 0) / 10**9:
             fold = await earlier_fold(self.projection, Cut(time=cut), progress)
         known = fold.ledger.memories
-        wanted = known.live(now) if question.live_only else list(known.values())
-        if question.live_only and question.dead_rules_too:
-            wanted += known.dead_rules(now)
+        dead_rules = known.dead_rules(now) if question.dead_rules_too else []
+        wanted = known.live(now) + dead_rules if question.live_only else known.values()
         memories = sorted(wanted, key=lambda m: (m.revisions[0].created_at, m.id))
         kept = (m for m in memories if m.id not in fold.ledger.retractions.erased)
         return [fold.ledger.entry(memory, now) for memory in kept]

@@ -23,7 +23,8 @@ async def leave(workspace: Workspace, *, keep: bool) -> Left:
     if team and team.may_read and not keep:
         theirs = await _memories_behind(workspace, writes)
         saved = None if team.online else await _save_last_copy(workspace)
-    events = [each.copy(with_author=True) for each in theirs] + [each.outgoing for each in writes]
+    ours = [each.outgoing for each in writes]
+    events = [each.copy(with_author=True) for each in theirs] + ours
     await write_all(workspace, local, events)
     late = _not_among(events, seat.give_up())
     await write_all(workspace, local, late)
@@ -33,7 +34,7 @@ async def leave(workspace: Workspace, *, keep: bool) -> Left:
         url=membership.address.url,
         events=len(events) + len(late),
         backup=saved,
-        stranded=await _stranded(workspace, [*(each.outgoing for each in writes), *late]),
+        stranded=await _stranded(workspace, ours + late),
     )
 
 

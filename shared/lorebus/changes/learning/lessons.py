@@ -39,7 +39,7 @@ def lessons(
     now: datetime | None = None,
 ) -> list[Lesson]:
     """With `now`, a learnt rule that has expired is brought back."""
-    rules = [_Rule(tree, e.memory) for e in known if _is_rule(e.memory)] if groups else []
+    rules = [_Rule(tree, e.memory) for e in known if _is_sync_rule(e.memory)] if groups else []
     facts = {each.memory.revisions[-1].fact: each.memory.id for each in known}
     found: list[Lesson] = []
     for group in groups:
@@ -62,7 +62,7 @@ def lessons(
     return found
 
 
-def _is_rule(memory: MemoryState) -> bool:
+def _is_sync_rule(memory: MemoryState) -> bool:
     is_sync = any(revision.sync for revision in memory.revisions)
     return is_sync and not memory.merged_into and bool(memory.revisions[-1].current_evidence)
 
