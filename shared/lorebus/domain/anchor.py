@@ -5,12 +5,16 @@ worked out, is fixed for a `version`. Only `text`, `words` and a `Value` hold an
 and none of them takes a character from a line that holds a secret.
 """
 
+import re
 from typing import Annotated
 
 import msgspec
 from msgspec import Meta
+from msgspec.structs import replace
 
 ANCHOR_VERSION = 1
+# What stands in `Anchor.text` for a cited line that is not shown.
+HIDDEN = "[a line that holds a secret]"
 
 Count = Annotated[int, Meta(ge=0, le=2**53)]
 Hash = Annotated[int, Meta(ge=0, le=2**32 - 1)]
@@ -141,3 +145,17 @@ class Anchor(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=F
     # A sample of the pairs of words in a whole file, or in one file of a folder.
     sketch: Hashes = ()
     names: Hashes = ()
+
+
+def uncited_words(anchor: Anchor | None) -> tuple[str, ...]:
+    """The readable words that an anchor of version 1 holds from outside the lines that it shows."""
+    if anchor is None:
+        return ()
+    kept = f"{anchor.origin.words} {'' if anchor.shape else anchor.words}".split()
+    cited = re.split(r"[^\w\x80-\U0010ffff]+|\s+", anchor.text.lower())
+    return tuple(word for word in dict.fromkeys(kept) if word.lower() not in cited)
+
+
+def without_uncited(anchor: Anchor) -> Anchor:
+    """The anchor without what version 1 kept of the rest of its file. It needs no checkout."""
+    return replace(anchor, origin=Origin(), words=anchor.words if anchor.shape else "")

@@ -1,10 +1,10 @@
 """Lines as people may see them: nothing of a line that holds a secret, and never too much."""
 
+from lorebus.domain.anchor import HIDDEN
 from lorebus.domain.citation import Citation
 from lorebus.evidence.anchoring.source import Source, Span
 from lorebus.evidence.secrets import mask_secrets
 
-HIDDEN = "[a line that holds a secret]"
 MAX_SHOWN_LINES = 40
 MAX_SHOWN_LINE_CHARS = 200
 MAX_SHOWN_BYTES = 2_400
