@@ -96,6 +96,14 @@ class Revised(msgspec.Struct, frozen=True, omit_defaults=True):
     pending: bool = False
 
 
+class Renewed(msgspec.Struct, frozen=True, kw_only=True):
+    ids: list[str]
+    # Those that stay expired: they do not hold here, or a live memory has taken their place.
+    left: list[Memory]
+    dry_run: bool
+    queued: bool
+
+
 class OpenConflict(msgspec.Struct, frozen=True):
     id: str
     memories: list[Memory]
@@ -110,7 +118,7 @@ class Recalled(msgspec.Struct, frozen=True, kw_only=True):
     left_out: int = 0
     # Memories that matched, but were not looked at because the limit was reached.
     unexamined: int = 0
-    # Says so if the team's bus is away, or the search could not go by meaning.
+    # Says so if the team's bus is away, matches have expired, or the search went by keyword.
     notice: str | None = None
     team: TeamState | None = None
 

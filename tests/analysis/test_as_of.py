@@ -1,7 +1,7 @@
 """An answer as of a moment is that of a replay of the events recorded by then."""
 
 import secrets
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 
 from hypothesis import Phase, given, settings
 from hypothesis import strategies as st
@@ -30,6 +30,7 @@ def logs(draw):
 
 def replayed(log, now):
     ledger = Ledger.of([(event, Receipt(author, time)) for author, time, event in log])
+    ledger = ledger.with_work_from(min(now, datetime.now(UTC)))
     shown = [unchecked(ledger.entry(m, now), now) for _, m in sorted(ledger.memories.items())]
     return [(m.id, m.revision, m.fact, m.status, m.expires_at, list(m.conflicts)) for m in shown]
 

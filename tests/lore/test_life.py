@@ -148,6 +148,7 @@ def test_one_fact_from_twenty_agents_at_once_is_one_memory(repo):
 
 def test_only_a_matching_recall_renews_and_only_once_a_day(repo):
     memory_id = repo.open(clock=lambda: in_days(-20)).remember(FACT, citations=CITE).id
+    plain_nats.work_went_on(repo, 20)
     repo.lore.check(), repo.lore.list(), repo.lore.recall(), repo.lore.recall("zebra")
     assert repo.statuses(as_of=in_days(9)) == ["expired"]
     repo.lore.recall("cart"), repo.open().recall(paths=["src/cart.py"])
@@ -157,6 +158,7 @@ def test_only_a_matching_recall_renews_and_only_once_a_day(repo):
 
 def test_an_expired_memory_is_not_served_until_it_is_confirmed(repo):
     memory_id = repo.open(clock=lambda: in_days(-29)).remember(FACT, citations=CITE).id
+    plain_nats.work_went_on(repo, 29)
     assert (repo.facts("cart"), repo.verdicts(), repo.statuses()) == ([], [], ["expired"])
     repo.lore.confirm(memory_id)
     assert repo.facts("cart") == [FACT]
@@ -188,6 +190,7 @@ def test_confirming_or_unpinning_renews_the_kept_side_when_a_newer_one_lost(repo
             )
     for conflict in past.conflicts():
         past.resolve(conflict.id, keep="1")
+    plain_nats.work_went_on(repo, 29)
 
     shown = repo.lore.sql("SELECT fact FROM memories WHERE status = 'expired'").rows
     assert shown == [{"fact": f"Kept {expired}."}]

@@ -36,7 +36,13 @@ citing = {
 new_id = st.just("new")
 pair = (new_id, memory_ids, memory_ids)
 creations = st.builds(
-    events.created, new_id, facts, pinned=st.booleans(), mergeable=st.booleans(), **citing
+    events.created,
+    new_id,
+    facts,
+    sync=st.booleans(),
+    pinned=st.booleans(),
+    mergeable=st.booleans(),
+    **citing,
 )
 any_event = st.one_of(
     creations,
@@ -47,12 +53,13 @@ any_event = st.one_of(
         memory_ids,
         replaces=memory_ids | event_ids,
         was_wrong=st.booleans(),
+        sync=st.booleans(),
         **citing,
     ),
     st.builds(
         events.verified,
         new_id,
-        st.sampled_from(["confirmed", "restated", "used", "checked", "anchored"]),
+        st.sampled_from(["confirmed", "restated", "renewed", "used", "checked", "anchored"]),
         memory_ids,
         holds=st.booleans(),
         follows=commits,
@@ -92,7 +99,7 @@ def logs(draw):
     clean, repeated = [], []
     for number, event in enumerate(drawn):
         if not isinstance(event, bytes):
-            event = replace(event, id=f"e{number}", at=TODAY - timedelta(draw(st.integers(0, 40))))
+            event = replace(event, id=f"e{number}", at=TODAY - timedelta(draw(st.integers(0, 80))))
         clean.append(event)
         repeated += [event, *draw(st.lists(st.sampled_from(list(clean)), max_size=2))]
     return [[message(n, each) for n, each in enumerate(log, 1)] for log in (clean, repeated)]

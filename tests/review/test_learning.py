@@ -105,11 +105,11 @@ def test_a_place_that_was_forgotten_in_a_bump_stays_in_its_rule(repo):
     assert repo.lore.learn_from_history() == []
 
 
-def test_an_expired_rule_comes_back_and_a_forgotten_one_does_not(repo):
+def test_a_rule_is_not_learnt_again_once_it_is_old_or_forgotten(repo):
     bump(repo, API)
     (rule,) = repo.lore.learn_from_history()
     later = repo.open(clock=lambda: datetime.now(UTC) + timedelta(days=40))
-    assert [memory.id for memory in later.learn_from_history()] == [rule.id]
+    assert (later.learn_from_history(), [each.id for each in later.list()]) == ([], [rule.id])
     repo.lore.forget(rule.id)
     repo.write(filled(API, "3.0.0"))
     assert repo.lore.learn_from_diff() == repo.lore.learn_from_history() == []

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import secrets
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import nats
@@ -36,3 +36,10 @@ def publish(repo, *messages, suffix=None):
             await jetstream.publish(bus.subject.replace(">", tail), data)
 
     with_jetstream(repo, work)
+
+
+def work_went_on(repo, days):
+    """An event each week over the last days, so that none of them counts as time away."""
+    times = (datetime.now(UTC) - timedelta(days=ago) for ago in range(0, days, 7))
+    briefings = (event(repo, type="briefing-given", memory_ids=[], at=t.isoformat()) for t in times)
+    publish(repo, *briefings)

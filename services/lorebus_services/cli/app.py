@@ -17,6 +17,7 @@ _SECTIONS = {
         "confirm": "write",
         "correct": "write",
         "pin": "write",
+        "renew": "check",
         "forget": "write",
         "promote": "write",
         "list": "read",

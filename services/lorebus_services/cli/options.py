@@ -20,6 +20,7 @@ from lorebus.lore import Lore
 from lorebus.times import read_time
 from lorebus.view.locks import node_of
 from lorebus_services.cli.output import Output, plain
+from lorebus_services.cli.render import expired_notice
 from lorebus_services.coding.agents import agent_of
 
 MAX_COMPLETION_HELP_CHARS = 60
@@ -96,6 +97,13 @@ async def note_standing(lore: Lore, output: Output) -> None:
     with suppress(LorebusError):
         if notice := await lore.notice():
             output.note(notice)
+
+
+async def note_expired(lore: Lore, output: Output) -> None:
+    """Say so if the answer leaves out memories because they have expired."""
+    with suppress(LorebusError):
+        if number := (await lore.status()).view.memories.get("expired"):
+            output.note(expired_notice(number))
 
 
 def complete_id(ctx: click.Context, _: click.Parameter, start: str) -> list[CompletionItem]:

@@ -44,6 +44,13 @@ _COLOURS = {
 }
 
 
+def expired_notice(number: int) -> str:
+    return (
+        f"{count(number, 'memory')} expired after 28 days without use. "
+        "`lorebus renew` brings back those that still hold."
+    )
+
+
 def short(memory_id: str) -> str:
     """An id that another program chose may need all of its length."""
     return memory_id[:SHORT_ID_CHARS] if len(memory_id) == ID_CHARS else memory_id

@@ -7,6 +7,42 @@ CREATE MACRO moment() AS
 
 CREATE MACRO repository() AS (SELECT repo FROM mark);
 
+-- When the log had events: spans with more than ten days between them. Grouping by day first
+-- spares sorting the whole log.
+CREATE VIEW active_spans AS
+SELECT min(first) AS first, max(last) AS last
+FROM (
+    SELECT *, count(*) FILTER (first - before > INTERVAL 240 HOUR) OVER (ORDER BY first) AS span
+    FROM (
+        SELECT min(time) AS first, max(time) AS last, lag(max(time)) OVER (ORDER BY min(time)) AS before
+        FROM (
+            SELECT least("at", make_timestamptz(coalesce(first_recorded_ns, recorded_ns) // 1000)) AS time
+            FROM log WHERE disposition IN ('applied', 'undone')
+        )
+        GROUP BY epoch_us(time) // 86_400_000_000
+    )
+)
+GROUP BY span;
+
+-- What a silence has beyond ten days, in microseconds. Work is taken to go on from now.
+CREATE VIEW pauses AS
+SELECT coalesce(list([since, until] ORDER BY since) FILTER (since < until), []) AS pauses
+FROM (
+    SELECT
+        epoch_us(last + INTERVAL 240 HOUR) AS since,
+        epoch_us(least(lead(first) OVER (ORDER BY first), moment(), now())) AS until
+    FROM active_spans
+);
+
+CREATE MACRO end_of_life(renewed_us, pauses) AS make_timestamptz(list_reduce(
+    pauses,
+    lambda life, pause: CASE
+        WHEN pause[1] >= life[1] AND pause[1] < life[2] THEN [life[1], life[2] + pause[2] - pause[1]]
+        ELSE life
+    END,
+    [renewed_us, renewed_us + 672 * 3_600_000_000]
+)[2]);
+
 CREATE VIEW revision_states AS
 SELECT *, NOT (forgotten OR merged OR retired) AND coalesce(moment() < expires_at, true) AS live
 FROM (
@@ -15,9 +51,18 @@ FROM (
         forgotten IS TRUE AS forgotten, merged_into IS NOT NULL AS merged,
         merged_into.memory_id AS merged_into, r.retired IS TRUE AS retired,
         r.id IS NOT DISTINCT FROM default_revision AS on_default,
-        CASE WHEN pinned IS NOT TRUE AND m.scope IS NULL THEN r.renewed_at + INTERVAL 672 HOUR END
-            AS expires_at
-    FROM (SELECT * EXCLUDE (revisions, state), unnest(revisions) AS r FROM memory_states) m
+        CASE
+            WHEN pinned OR m.scope IS NOT NULL THEN NULL
+            WHEN r.sync AND r.stale IS NOT TRUE AND (on_default OR NOT list_contains(replaced, r.id))
+                THEN NULL
+            ELSE end_of_life(epoch_us(r.renewed_at), pauses)
+        END AS expires_at
+    FROM (
+        SELECT
+            * EXCLUDE (revisions, state), [each.replaces FOR each IN revisions] AS replaced,
+            unnest(revisions) AS r
+        FROM memory_states
+    ) m, pauses
 );
 
 CREATE VIEW shown_revisions AS

@@ -96,6 +96,12 @@ class Use(msgspec.Struct, frozen=True, kw_only=True):
     revision: Revision
 
 
+class Renew(msgspec.Struct, frozen=True, kw_only=True):
+    """Bring back a revision that has expired, and still holds."""
+
+    revision: Revision
+
+
 class ShareCheck(msgspec.Struct, frozen=True, kw_only=True):
     """Tell everyone what the default branch shows. Citations in `captured` re-anchor the set."""
 
@@ -130,4 +136,4 @@ class Resolve(msgspec.Struct, frozen=True, kw_only=True):
 
 
 PairCommand = Merge | RaiseConflict | Resolve
-Command = Restate | Confirm | Correct | Pin | Forget | Use | ShareCheck | ShareAnchor
+Command = Restate | Confirm | Correct | Pin | Forget | Use | Renew | ShareCheck | ShareAnchor

@@ -68,6 +68,8 @@ def decide(command: Command, memory: MemoryState, stamp: Stamp) -> list[Event]:
             return [MemoryForgotten(**_envelope(stamp), memory_id=memory.id, reason=reason)]
         case commands.Use(revision=revision):
             return [_verified("used", memory, revision, stamp, id=use_id(revision, stamp))]
+        case commands.Renew(revision=revision):
+            return [_verified("renewed", memory, revision, stamp)]
         case commands.ShareCheck() | commands.ShareAnchor():
             return [_share(command, memory, stamp)]
         case _:

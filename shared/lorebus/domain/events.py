@@ -123,7 +123,7 @@ class MemoryVerified(Citing, frozen=True, kw_only=True, tag="memory-verified"):
 
     memory_id: Id
     revision_id: Id | None = None
-    # confirmed, restated, used, checked or anchored. Text, so that a later cause still decodes.
+    # confirmed, restated, renewed, used, checked or anchored. Text, so that a later one decodes.
     cause: Label = "confirmed"
     holds: bool = True
     evidence_id: Id | None = None

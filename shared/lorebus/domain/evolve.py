@@ -19,7 +19,7 @@ from lorebus.domain.events import (
     Stating,
 )
 from lorebus.domain.evidence_sets import evidence_of, with_evidence
-from lorebus.domain.expiry import shown_revision
+from lorebus.domain.expiry import is_lasting, shown_revision
 from lorebus.domain.scope import USER_LOG
 from lorebus.domain.state import MemoryState, Revision
 
@@ -64,6 +64,15 @@ def settle(
 def evolve(memory: MemoryState, event: MemoryEvent, receipt: Receipt) -> MemoryState:
     if memory.forgotten:
         return memory
+    evolved = _evolved(memory, event, receipt)
+    # A sync rule that stops lasting gets a whole life from then on, or it would vanish at once.
+    for before, after in zip(memory.revisions, evolved.revisions, strict=False):
+        if before.sync and is_lasting(memory, before) and not is_lasting(evolved, after):
+            evolved = evolved.with_revision(_renewed(after, event, receipt))
+    return evolved
+
+
+def _evolved(memory: MemoryState, event: MemoryEvent, receipt: Receipt) -> MemoryState:
     match event:
         case MemoryVerified():
             revision = memory.revision(event.revision_id)
@@ -137,6 +146,8 @@ def _verified(
         case "used" if event.holds:
             used = replace(_renewed(revision, event, receipt), uses=revision.uses + 1)
             return memory.with_revision(used)
+        case "renewed" if event.holds:
+            return memory.with_revision(_renewed(revision, event, receipt))
         case "confirmed" if event.holds:
             revision = replace(_vouched_for(revision, event, receipt), confirmed=True)
         case "restated" if event.holds:
@@ -179,7 +190,7 @@ def _seen_on_default(
     return replace(memory, default_revision=revision.id, default_commit=commit)
 
 
-def _renewed(revision: Revision, event: Citing | MemoryPinned, receipt: Receipt) -> Revision:
+def _renewed(revision: Revision, event: MemoryEvent, receipt: Receipt) -> Revision:
     return replace(revision, renewed_at=max(revision.renewed_at, receipt.time_of(event)))
 
 

@@ -32,14 +32,14 @@ from lorebus.domain.events import (
     memory_ids_of,
 )
 from lorebus.domain.evolve import absorb, begin, evolve, settle
-from lorebus.domain.expiry import is_live
+from lorebus.domain.expiry import Span
 from lorebus.domain.ids import conflict_id
 from lorebus.domain.register import Register
 from lorebus.domain.retractions import Retractions, Tombstone
 from lorebus.domain.shelves import EventIds
 from lorebus.domain.state import Conflict, MemoryState, Revision, RevisionRef, Side
 
-FOLD_VERSION = 5
+FOLD_VERSION = 6
 
 Outcome = Literal["applied", "repeat", "undone", "erased"]
 
@@ -53,9 +53,10 @@ class Ledger(Register):
         retractions: Retractions | None = None,
         strays: Iterable[str] = (),
         now: datetime | None = None,
+        active: Iterable[Span] = (),
     ) -> None:
         """With `now`, the memories that were dead by then are packed as they come."""
-        super().__init__(memories, conflicts, strays, now)
+        super().__init__(memories, conflicts, strays, now, active)
         self.event_ids = EventIds(event_ids)
         self.retractions = retractions or Retractions()
         self._undone = self.retractions.undone()
@@ -78,6 +79,7 @@ class Ledger(Register):
         if event.id in self.event_ids:
             return "repeat"
         self.event_ids.add(event.id)
+        self.activity.note(receipt.time_of(event))
         if isinstance(event, MemoryErased | EventsUndone):
             self._retract(event, receipt)
             is_undone = isinstance(event, EventsUndone) and event.id in self._undone
@@ -97,6 +99,12 @@ class Ledger(Register):
         other = Ledger(retractions=self.retractions.copy())
         other.event_ids = self.event_ids.copy()
         self._copy_into(other)
+        return other
+
+    def with_work_from(self, time: datetime) -> "Ledger":
+        """A copy to ask about the future, in which work goes on from this time."""
+        other = self.fork()
+        other.memories.activity, other.queued = self.activity.going_on_from(time), self.queued
         return other
 
     def _retract(self, event: MemoryErased | EventsUndone, receipt: Receipt) -> None:
@@ -142,7 +150,8 @@ class Ledger(Register):
         now, known = receipt.time_of(event), self.conflicts.get(conflict_id(one[1].id, other[1].id))
         match event:
             case MemoryMerged():
-                if _may_merge(one[0], other[0]) and is_live(*one, now) and is_live(*other, now):
+                are_live = self.is_live(*one, now) and self.is_live(*other, now)
+                if are_live and _may_merge(one[0], other[0]):
                     self._merge(one[0], other)
             case ConflictRaised():
                 if known is None:
@@ -178,7 +187,7 @@ class Ledger(Register):
                 rivals[each.id] = each
         outgrown = {each.replaces for each in rivals.values()}
         for rival in rivals.values():
-            if rival.id not in outgrown and is_live(memory, rival, now):
+            if rival.id not in outgrown and self.is_live(memory, rival, now):
                 self._raise((memory, rival), (memory, new), "two corrections of one revision", now)
 
     def _raise(self, one: Side, other: Side, reason: str, now: datetime) -> None:

@@ -7,10 +7,10 @@ from datetime import datetime
 import msgspec
 
 from lorebus.domain.events import MemoryErased
-from lorebus.domain.expiry import is_live
+from lorebus.domain.expiry import Activity, Span, is_live
 from lorebus.domain.retractions import fingerprint
 from lorebus.domain.shelves import Memories
-from lorebus.domain.state import Conflict, Entry, MemoryState, RevisionRef, Side
+from lorebus.domain.state import Conflict, Entry, MemoryState, Revision, RevisionRef, Side
 
 
 class Changes(msgspec.Struct):
@@ -28,8 +28,9 @@ class Register:
         conflicts: Iterable[Conflict],
         strays: Iterable[str],
         now: datetime | None,
+        active: Iterable[Span],
     ) -> None:
-        self.memories = Memories()
+        self.memories = Memories(Activity(active))
         self.conflicts: dict[str, Conflict] = {}
         # Only in a fork: the memories that queued writes have changed.
         self.queued: set[str] = set()
@@ -67,7 +68,7 @@ class Register:
     def saying(self, key: str, now: datetime) -> Iterator[Side]:
         """The live revisions with this text, in an order that a reload of the view keeps."""
         found = filter(None, (self.find(ref) for ref in self._by_text.get(key, ())))
-        live = [(memory, revision) for memory, revision in found if is_live(memory, revision, now)]
+        live = [side for side in found if self.is_live(*side, now)]
         return iter(sorted(live, key=lambda pair: (pair[1].stale, pair[1].created_at, pair[1].id)))
 
     def find(self, ref: RevisionRef) -> Side | None:
@@ -75,14 +76,22 @@ class Register:
         revision = memory.revision(ref.revision_id) if memory else None
         return (memory, revision) if memory and revision else None
 
+    @property
+    def activity(self) -> Activity:
+        return self.memories.activity
+
+    def is_live(self, memory: MemoryState, revision: Revision, now: datetime) -> bool:
+        memory = self.activity.with_pauses(memory, now)
+        return is_live(memory, memory.revisions[revision.number - 1], now)
+
     def is_open(self, conflict: Conflict, now: datetime) -> bool:
         sides = (self.find(side) for side in conflict.sides)
-        return not conflict.resolved and all(side and is_live(*side, now) for side in sides)
+        return not conflict.resolved and all(side and self.is_live(*side, now) for side in sides)
 
     def entry(self, memory: MemoryState, now: datetime) -> Entry:
         conflicts = (self.conflicts[each] for each in sorted(self._conflicts_of.get(memory.id, ())))
         still_open = tuple(each for each in conflicts if self.is_open(each, now))
-        return Entry(memory, still_open, queued=memory.id in self.queued)
+        return Entry(self.activity.with_pauses(memory, now), still_open, memory.id in self.queued)
 
     def rivals(self, entry: Entry, now: datetime) -> list[Entry]:
         ids = {side.memory_id for each in entry.conflicts for side in each.sides}
@@ -92,7 +101,7 @@ class Register:
         """Live revisions that their writer did not compare with the others, each once."""
         taken: list[Side] = []
         while self._uncompared and len(taken) < most:
-            if (side := self.find(self._uncompared.pop())) and is_live(*side, now):
+            if (side := self.find(self._uncompared.pop())) and self.is_live(*side, now):
                 taken.append(side)
         return taken
 

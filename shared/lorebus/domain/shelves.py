@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from lorebus.domain.expiry import Status, live_revisions, status
+from lorebus.domain.expiry import Activity, Status, live_revisions, status
 from lorebus.domain.state import MemoryState
 
 # A reader whose clock is behind by less than this never finds a live memory packed.
@@ -30,7 +30,8 @@ class _Packed(NamedTuple):
 class Memories(Mapping[str, MemoryState]):
     """By id. Packing changes nothing but the time that a look takes."""
 
-    def __init__(self) -> None:
+    def __init__(self, activity: Activity) -> None:
+        self.activity = activity
         self._open: dict[str, MemoryState] = {}
         self._packed: dict[str, _Packed] = {}
         # No packed memory is live at this time or later.
@@ -53,7 +54,7 @@ class Memories(Mapping[str, MemoryState]):
         self._open[memory.id] = memory
 
     def copy(self) -> "Memories":
-        other = Memories()
+        other = Memories(Activity(self.activity.spans))
         other._open, other._packed = dict(self._open), dict(self._packed)
         other._dead_by = self._dead_by
         return other
@@ -63,26 +64,26 @@ class Memories(Mapping[str, MemoryState]):
 
     def live(self, now: datetime) -> list[MemoryState]:
         candidates = self.values() if self._may_hide_live(now) else self._open.values()
-        return [each for each in candidates if live_revisions(each, now)]
+        return [each for each in candidates if self._is_live(each, now)]
 
     def dead_rules(self, now: datetime) -> list[MemoryState]:
         """No other memory is unpacked for this."""
         packed = (self[memory_id] for memory_id, each in self._packed.items() if each.is_rule)
         rules = (*packed, *(each for each in self._open.values() if each.is_rule))
-        return [each for each in rules if not live_revisions(each, now)]
+        return [each for each in rules if not self._is_live(each, now)]
 
     def statuses(self, now: datetime) -> Counter[str]:
         if self._may_hide_live(now):
-            return Counter(status(each, now) for each in self.values())
+            return Counter(self._status(each, now) for each in self.values())
         found: Counter[str] = Counter(each.status for each in self._packed.values())
-        return found + Counter(status(each, now) for each in self._open.values())
+        return found + Counter(self._status(each, now) for each in self._open.values())
 
     def pack_dead(self, now: datetime, among: Iterable[MemoryState] | None = None) -> None:
         by = now - CLOCK_SLACK
         for memory in list(self._open.values() if among is None else among):
-            if not live_revisions(memory, by):
+            if not self._is_live(memory, by):
                 data = zlib.compress(msgspec.msgpack.encode(memory), level=1)
-                self._packed[memory.id] = _Packed(status(memory, by), memory.is_rule, data)
+                self._packed[memory.id] = _Packed(self._status(memory, by), memory.is_rule, data)
                 del self._open[memory.id]
                 self._dead_by = max(by, self._dead_by or by)
 
@@ -95,6 +96,12 @@ class Memories(Mapping[str, MemoryState]):
             self.put(memory)
         self._dead_by = now
         return [each.id for each in woken]
+
+    def _is_live(self, memory: MemoryState, now: datetime) -> bool:
+        return bool(live_revisions(self.activity.with_pauses(memory, now), now))
+
+    def _status(self, memory: MemoryState, now: datetime) -> Status:
+        return status(self.activity.with_pauses(memory, now), now)
 
     def _may_hide_live(self, now: datetime) -> bool:
         return self._dead_by is not None and now < self._dead_by

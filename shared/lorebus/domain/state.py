@@ -1,6 +1,6 @@
 """What the log adds up to. A memory has revisions, and a revision has sets of evidence."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import msgspec
 
@@ -65,6 +65,8 @@ class Revision(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc
     uses: int = 0
     happened_at: datetime | None = None
     origin: str = ""
+    # The time away that does not count toward its expiry. Set when it is read, and never stored.
+    paused: timedelta = timedelta()
 
     @property
     def text_key(self) -> str:

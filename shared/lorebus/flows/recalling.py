@@ -16,7 +16,7 @@ from lorebus.flows.notices import notice_of
 from lorebus.flows.verifying import Verification
 from lorebus.flows.workspace import Inspection, Workspace
 from lorebus.results import Memory, Recalled
-from lorebus.view.questions import Everything, Match, Relay, Search
+from lorebus.view.questions import Everything, Found, Match, Relay, Search
 
 DEFAULT_LIMIT = 10
 DEFAULT_BUDGET_TOKENS = 4_000
@@ -76,9 +76,15 @@ async def recall(workspace: Workspace, request: Request) -> Recalled:
         needs_review=answer.needs_review,
         left_out=answer.left_out,
         unexamined=max(found.total - answer.examined, 0) if answer.is_full else 0,
-        notice=notice_of(found.standing, verification.now, found.notice),
+        notice=notice_of(found.standing, verification.now, found.notice, _missed(found)),
         team=found.standing.team,
     )
+
+
+def _missed(found: Found) -> str | None:
+    if not found.expired:
+        return None
+    return "Memories that match have expired. `lorebus renew` brings back those that still hold."
 
 
 async def get(workspace: Workspace, entry: Entry) -> Memory:

@@ -1,4 +1,4 @@
-"""The command that gives every memory a verdict."""
+"""The commands that give every memory a verdict: the live ones, or the expired."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -8,8 +8,8 @@ import click
 from lorebus.llm.results import Judged, Judgement
 from lorebus.lore import Lore
 from lorebus.plurals import count
-from lorebus.results import Memory
-from lorebus_services.cli.options import note_standing, with_lore
+from lorebus.results import Memory, Renewed
+from lorebus_services.cli.options import note_expired, note_standing, with_lore
 from lorebus_services.cli.output import EXIT_COULD_NOT_RUN, EXIT_REFUSED, Output
 from lorebus_services.cli.render import NONE_YET, card, label, shown_id, spaced, wrapped
 
@@ -40,7 +40,32 @@ async def check(lore: Lore, output: Output, every: bool, judge: bool, dry_run: b
     else:
         status = await _check(lore, output, every=every)
     await note_standing(lore, output)
+    await note_expired(lore, output)
     return status
+
+
+@click.command()
+@click.option("--dry-run", is_flag=True, help="Only show what it would do.")
+@with_lore()
+async def renew(lore: Lore, output: Output, dry_run: bool) -> None:
+    """Bring back every expired memory that still holds in this checkout.
+
+    \b
+    Example:
+        lorebus renew
+    """
+    renewed = await lore.renew(dry_run=dry_run)
+    output.result(renewed, lambda: _renewed(renewed))
+
+
+def _renewed(renewed: Renewed) -> Iterator[str]:
+    if renewed.left:
+        yield "These stay expired. They do not hold here, or a newer memory has taken their place."
+        yield "`lorebus confirm ID` brings one back.\n"
+        yield from spaced(renewed.left, card)
+        yield ""
+    done = "Would renew" if renewed.dry_run else "Renewed"
+    yield f"{done} {count(len(renewed.ids), 'memory')}." + " That is queued." * renewed.queued
 
 
 async def _check(lore: Lore, output: Output, *, every: bool) -> int:

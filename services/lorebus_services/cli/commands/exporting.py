@@ -8,7 +8,7 @@ from lorebus.domain.scope import Scope
 from lorebus.errors import Unavailable
 from lorebus.lore import Lore
 from lorebus.plurals import count
-from lorebus_services.cli.options import with_lore
+from lorebus_services.cli.options import note_expired, note_standing, with_lore
 from lorebus_services.cli.output import Output, plain
 
 
@@ -41,6 +41,9 @@ async def export(lore: Lore, output: Output, path: str, form: str | None, scope:
     shown = click.format_filename(path)
     line = plain(f"Wrote {count(written, 'memory')} to {shown}.")
     output.result({"path": shown, "memories": written}, lambda: [line])
+    if scope == "repo":
+        await note_standing(lore, output)
+        await note_expired(lore, output)
 
 
 def _write(file: Path, rows: bytes) -> int:

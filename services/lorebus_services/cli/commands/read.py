@@ -13,6 +13,7 @@ from lorebus.lore import Lore
 from lorebus.results import Recalled
 from lorebus_services.cli.options import (
     id_argument,
+    note_expired,
     note_standing,
     parse_time,
     scope_option,
@@ -61,6 +62,8 @@ async def recall(lore: Lore, output: Output, query: tuple[str, ...], **bounds: A
     recalled = await lore.recall(" ".join(query), **bounds)
     output.result(recalled, lambda: _recalled(recalled, " ".join(query)))
     output.aside(recalled.notice)
+    if not (recalled.memories or recalled.notice):
+        await note_expired(lore, output)
 
 
 def _recalled(recalled: Recalled, query: str) -> Iterator[str]:
@@ -109,3 +112,5 @@ async def list_(
     empty = f"There are no {'' if every else 'active '}memories. {NONE_YET}"
     output.result({"memories": memories}, lambda: spaced(memories, card) if memories else [empty])
     await note_standing(lore, output)
+    if not (every or as_of):
+        await note_expired(lore, output)

@@ -10,7 +10,7 @@ from datetime import datetime
 import numpy as np
 from numpy.typing import NDArray
 
-from lorebus.domain.expiry import expires_at
+from lorebus.domain.expiry import Activity, is_lasting
 from lorebus.domain.selection import Selection
 from lorebus.domain.state import MemoryState, Revision, RevisionRef
 from lorebus.meaning.tokens import index_terms, query_words
@@ -42,7 +42,8 @@ class SearchIndex:
         self._memory_ids: set[str] = set()
         self._vectors: VectorIndex | None = None
         self._documents: dict[str, tuple[int, object]] = {}
-        self._expires, self._renewed = array("d"), array("d")
+        # As `_renewed`, but infinite for what never expires, and `_DEAD` for what is gone.
+        self._lives_from, self._renewed, self._pinned = array("d"), array("d"), array("B")
         self._dated, self._newest = array("d"), _DEAD
         self._labelled: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
         self._witnesses, self._uses, self._embedded = array("f"), array("f"), array("B")
@@ -54,11 +55,12 @@ class SearchIndex:
         self._memory_ids.add(memory.id)
         for revision in memory.revisions:
             if revision.id in self._documents:
-                self._expires[self._documents[revision.id][0]] = _DEAD
+                self._lives_from[self._documents[revision.id][0]] = _DEAD
             if not (memory.forgotten or memory.merged_into or revision.retired):
-                document, end = self._document(memory, revision), expires_at(memory, revision)
-                self._expires[document] = end.timestamp() if end else math.inf
-                self._renewed[document] = revision.renewed_at.timestamp()
+                document = self._document(memory, revision)
+                self._renewed[document] = renewed = revision.renewed_at.timestamp()
+                self._lives_from[document] = math.inf if is_lasting(memory, revision) else renewed
+                self._pinned[document] = memory.is_lasting
                 self._witnesses[document] = len(revision.witnesses)
                 self._uses[document] = revision.uses
 
@@ -76,8 +78,11 @@ class SearchIndex:
     def cited_paths(self) -> list[str]:
         return self._places.paths()
 
-    def live(self, now: datetime) -> Mask:
-        return np.array(self._expires) > now.timestamp()
+    def live(self, activity: Activity, now: datetime) -> Mask:
+        return np.array(self._lives_from) > activity.expired_if_renewed_by(now).timestamp()
+
+    def expired(self, live: Mask) -> Mask:
+        return (np.array(self._lives_from) > _DEAD) & ~live
 
     def shares(self, text: str, live: Mask) -> Scores:
         """The share of the text's words that each document holds."""
@@ -86,11 +91,12 @@ class SearchIndex:
     def has_any_since(self, since: datetime | None) -> bool:
         return bool(self.refs) and (since is None or self._newest >= since.timestamp())
 
-    def search(self, search: Search, cosines: Scores | None) -> tuple[dict[str, Explanation], int]:
-        """The best memories, and how many documents passed the floor."""
-        live = self.live(search.now)
+    def search(
+        self, search: Search, live: Mask, cosines: Scores | None
+    ) -> tuple[dict[str, Explanation], int]:
+        """The best of the live memories, and how many documents passed the floor."""
         bm25, share = self._keywords.match(query_words(search.query), live)
-        live &= self._selected(search.selection)
+        live = live & self._selected(search.selection)
         meaning = np.zeros_like(bm25) if cosines is None else cosines
         relevance = ranking.relevance_of(meaning, bm25, share, self._nearness(search))
         is_open = not (search.query or search.paths)
@@ -134,7 +140,7 @@ class SearchIndex:
         return ranking.trust_of(
             age_seconds=renewed.max(initial=_DEAD) - renewed,
             witnesses=np.array(self._witnesses)[documents],
-            pinned=np.array(self._expires)[documents] == math.inf,
+            pinned=np.array(self._pinned, np.bool_)[documents],
             uses=np.array(self._uses)[documents] * counts_use,
         )
 
@@ -163,9 +169,10 @@ class SearchIndex:
         dated, document = revision.dated.timestamp(), len(self.refs)
         self._documents[revision.id] = document, (cited, revision.tags)
         self.refs.append(RevisionRef(memory.id, revision.id))
-        for column in (self._expires, self._renewed, self._witnesses, self._uses):
+        for column in (self._lives_from, self._renewed, self._witnesses, self._uses):
             column.append(0)
         self._embedded.append(False)
+        self._pinned.append(False)
         self._dated.append(dated)
         self._keywords.add(terms)
         self._newest = max(self._newest, dated)

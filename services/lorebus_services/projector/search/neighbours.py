@@ -1,13 +1,13 @@
 """Which live memories a fact restates, contradicts or comes near. Writers decide what follows."""
 
 import asyncio
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
+from functools import partial
 from itertools import islice
 
 import numpy as np
 
-from lorebus.domain.expiry import is_live
 from lorebus.domain.ledger import Ledger
 from lorebus.domain.state import Revision, Side
 from lorebus.meaning.relating import Claim, Opinion, needs_opinion, relate
@@ -87,13 +87,13 @@ async def _relate_all(
     probes: Sequence[Probe],
     now: datetime,
 ) -> list[list[Related]]:
-    nearness = await _nearness(index, model, probes, now)
-    live = index.live(now)
+    nearness = await _nearness(index, model, probes, partial(index.live, ledger.activity, now))
+    live = index.live(ledger.activity, now)
     near = [
         [
             s
             for s in islice(_neighbours(index, ledger, probe, row, live), MAX_NEIGHBOURS)
-            if is_live(*s, now) and _may_matter(probe, s[1])
+            if ledger.is_live(*s, now) and _may_matter(probe, s[1])
         ]
         for probe, row in zip(probes, nearness, strict=True)
     ]
@@ -115,15 +115,15 @@ async def _cosines(model: LoadedModel, probes: Sequence[Probe], near: list[list[
 
 
 async def _nearness(
-    index: SearchIndex, model: LoadedModel | None, probes: Sequence[Probe], now: datetime
+    index: SearchIndex, model: LoadedModel | None, probes: Sequence[Probe], live: Callable[[], Mask]
 ) -> Sequence[Scores]:
     if model is None:
-        return [index.shares(probe.fact, index.live(now)) for probe in probes]
+        return [index.shares(probe.fact, live()) for probe in probes]
     firsts = np.stack([vectors[0] for vectors in await model.vectors(list(map(_text, probes)))])
     rows = list(model.calibrated(index.cosines(firsts)))
     if waiting := list(index.unembedded):
         for probe, row in zip(probes, rows, strict=True):
-            row[waiting] = index.shares(probe.fact, index.live(now))[waiting]
+            row[waiting] = index.shares(probe.fact, live())[waiting]
     return rows
 
 

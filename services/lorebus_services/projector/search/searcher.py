@@ -1,10 +1,10 @@
 """Keep a repository's index level with its fold, and search it."""
 
 import asyncio
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Iterable
 from itertools import islice
 
-from lorebus.domain.expiry import live_revisions
+from lorebus.domain.expiry import live_revisions, status
 from lorebus.meaning.tokens import query_words
 from lorebus.view.questions import Found, Match, Progress, Search
 from lorebus_services.projector.fold import Fold
@@ -51,14 +51,17 @@ class Searcher:
                     notice = f"{self.backlog:,} new memories were searched by keyword only."
             else:
                 notice = f"Searched by keyword only. {self.model.why_not}"
-        matches, (best, total) = [], index.search(search, cosines)
+        live = index.live(fold.ledger.activity, search.now)
+        matches, (best, total) = [], index.search(search, live, cosines)
         for memory_id, explanation in best.items():
             # While the query was embedded, the fold may have moved ahead of the index.
             memory = fold.ledger.memories.get(memory_id)
-            if memory and live_revisions(memory, search.now):
-                entry = fold.ledger.entry(memory, search.now)
+            entry = fold.ledger.entry(memory, search.now) if memory else None
+            if entry and live_revisions(entry.memory, search.now):
                 matches.append(Match(entry, explanation, fold.ledger.rivals(entry, search.now)))
-        return Found(matches, notice, total)
+        expired = index.expired(live)
+        missed = index.search(search, expired, cosines)[0] if expired.any() else {}
+        return Found(matches, notice, total, expired=_count_expired(fold, missed, search))
 
     async def index_of(self, fold: Fold, progress: Progress) -> SearchIndex:
         while True:
@@ -98,6 +101,13 @@ class Searcher:
         embedding, self._embedding = self._embedding, None
         if embedding:
             embedding.cancel()
+
+
+def _count_expired(fold: Fold, memory_ids: Iterable[str], search: Search) -> int:
+    """A memory that was corrected has an expired revision, and lives on."""
+    ledger, now = fold.ledger, search.now
+    memories = filter(None, map(ledger.memories.get, memory_ids))
+    return sum(status(ledger.entry(each, now).memory, now) == "expired" for each in memories)
 
 
 def _has_meaning(query: str) -> bool:

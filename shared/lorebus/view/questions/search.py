@@ -41,6 +41,8 @@ class Found(msgspec.Struct, frozen=True):
     # How many revisions passed the floor, within the limit or not.
     total: int
     standing: Standing = Standing()
+    # How many more would have been among the matches, had they not expired.
+    expired: int = 0
 
 
 class Search(Question[Found], frozen=True, tag="search"):
@@ -76,7 +78,9 @@ class Probe(msgspec.Struct, frozen=True, kw_only=True):
     wants_similar: bool = False
 
     @classmethod
-    def of(cls, memory_id: str, revision: Revision, *, wants_similar: bool = False) -> "Probe":
+    def of(
+        cls, memory_id: str | None, revision: Revision, *, wants_similar: bool = False
+    ) -> "Probe":
         return cls(
             fact=revision.fact,
             subject=revision.subject,
