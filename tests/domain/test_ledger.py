@@ -102,7 +102,10 @@ def test_a_memory_that_is_not_mergeable_stays_apart():
 
 
 def test_an_expired_or_forgotten_fact_can_be_stored_again():
-    assert statuses(fold(created(), created("m2", on=28)), on=28) == ["expired", "active"]
+    assert statuses(fold(created(), *events.work(28), created("m2", on=28)), on=28) == [
+        "expired",
+        "active",
+    ]
     assert statuses(fold(created(), forgotten(), created("m2"))) == ["forgotten", "active"]
 
 

@@ -13,6 +13,7 @@ def history():
         events.created("m4", "Three.", pinned=True),
         events.created("m5", "Four.", on=90),
         events.forgotten("f1", "m5", on=90),
+        *events.work(200),
     )
 
 
@@ -41,7 +42,8 @@ def test_a_packed_memory_comes_back_when_it_is_confirmed():
 
 def test_dead_rules_are_found_whether_packed_or_not():
     ledger = events.fold(
-        events.created("m1", "Expired.", sync=True),
+        events.created("m1", "Expired.", origin="instruction"),
+        *events.work(100),
         events.created("m2", "Plain."),
         events.created("m3", "Live.", on=90, sync=True),
         events.created("m4", "Forgotten.", on=90, origin="instruction"),

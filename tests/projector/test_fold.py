@@ -20,7 +20,6 @@ from lorebus_services.projector.fold import Fold
 from lorebus_services.projector.view_file import ViewFile
 from tests.support import events
 
-# Far from the edge of a day, so that the view's `now()` and ours agree on what has expired.
 NOW = datetime.now(UTC)
 TODAY = NOW - timedelta(hours=12)
 
@@ -180,6 +179,7 @@ def test_sql_shows_what_the_library_shows(both):
         file.commit(fold.take_unsaved())
         file.close()
         with duckdb.connect(file.path, read_only=True, config={"threads": 1}) as db:
+            db.execute("SET VARIABLE moment = ?", [NOW])
             columns = "id, revision, fact, status, expires_at, pinned, conflicts"
             rows = db.execute(f"SELECT {columns} FROM memories ORDER BY id").fetchall()
             valid = db.execute("SELECT id FROM valid_memories").fetchall()

@@ -57,6 +57,12 @@ def paired(kind, event_id, one, other, **fields):
     return kind(id=event_id, at=day(0), repo=REPO, other_revision_id=other, **sides, **fields)
 
 
+def work(until):
+    """An event each week, so that no time counts as time away."""
+    times = map(day, range(0, until + 1, 7))
+    return [events.BriefingGiven(id=f"b{t:%j}", at=t, repo=REPO, memory_ids=()) for t in times]
+
+
 def fold(*given, author="dev", recorded_at=None):
     ledger = Ledger()
     for event in given:

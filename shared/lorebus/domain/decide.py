@@ -49,10 +49,10 @@ def decide_new(command: commands.Remember, stamp: Stamp) -> MemoryCreated:
     )
 
 
-def decide(command: Command, memory: MemoryState, stamp: Stamp) -> list[Event]:
+def decide(command: Command, memory: MemoryState, stamp: Stamp) -> list[Event]:  # noqa: C901
+    if memory.forgotten and isinstance(command, commands.Forget):
+        return []
     if memory.forgotten:
-        if isinstance(command, commands.Forget):
-            return []
         raise MemoryIsForgotten(memory.id)
     match command:
         case commands.Restate():
