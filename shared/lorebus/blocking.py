@@ -73,6 +73,7 @@ class BlockingLore:
     confirm = _blocking(Lore.confirm)
     correct = _blocking(Lore.correct)
     pin = _blocking(Lore.pin)
+    renew = _blocking(Lore.renew)
     forget = _blocking(Lore.forget)
     clear = _blocking(Lore.clear)
     conflicts = _blocking(Lore.conflicts)

@@ -36,6 +36,7 @@ from lorebus.results import (
     OutboxStatus,
     Overview,
     Recalled,
+    Renewed,
     Reviewed,
     Revised,
     Stored,
@@ -258,6 +259,12 @@ class Lore:
         """Keep a memory from expiring, or let it expire again."""
         log, memory = await self._find(memory_id)
         return await revising.pin(log, memory, pinned=pinned)
+
+    async def renew(self, *, dry_run: bool = False) -> Renewed:
+        """Bring back every expired memory that still holds in this checkout."""
+        from lorebus.flows.renewing import renew
+
+        return await renew(await self._ready(), dry_run=dry_run)
 
     async def forget(self, memory_id: str, *, reason: str = "", erase: bool = False) -> Revised:
         """Hide a memory. Its history stays in the log, unless `erase` removes that too."""

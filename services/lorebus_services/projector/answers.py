@@ -1,6 +1,6 @@
 """Answer the questions about one repository."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import islice
 from typing import assert_never
 
@@ -92,12 +92,14 @@ class Answers:
         now, cut = question.now, question.recorded_by
         if cut is not None and cut.timestamp() <= (fold.mark.recorded_ns or 0) / 10**9:
             fold = await earlier_fold(self.projection, Cut(time=cut), progress)
-        known = fold.ledger.memories
+        ledger, present = fold.ledger, datetime.now(UTC)
+        ledger = ledger.with_work_from(present) if cut and cut > present else ledger
+        known = ledger.memories
         dead_rules = known.dead_rules(now) if question.dead_rules_too else []
         wanted = known.live(now) + dead_rules if question.live_only else known.values()
         memories = sorted(wanted, key=lambda m: (m.revisions[0].created_at, m.id))
-        kept = (m for m in memories if m.id not in fold.ledger.retractions.erased)
-        return [fold.ledger.entry(memory, now) for memory in kept]
+        kept = (m for m in memories if m.id not in ledger.retractions.erased)
+        return [ledger.entry(memory, now) for memory in kept]
 
     async def _standing(self) -> Standing:
         lost_events = await self.losses.count(self.projection.stored.fold)

@@ -78,6 +78,7 @@ class ViewFile:
             marks = db.execute("SELECT * FROM mark").fetchall()
             if [mark[:2] for mark in marks] != [(_format(), self._repo)]:
                 raise Damaged("another version wrote it")
+            active = db.execute("SELECT first, last FROM active_spans ORDER BY first").fetchall()
             ledger = Ledger(
                 _decoded(db, "memory_states", MemoryState),
                 _decoded(db, "conflict_states", Conflict),
@@ -85,6 +86,7 @@ class ViewFile:
                 msgspec.json.decode(marks[0][4], type=Retractions),
                 _column(db, _STRAYS),
                 datetime.now(UTC) if marks[0][2] >= MIN_POSITION_TO_PACK else None,
+                active,
             )
             counts = _counted(db, "SELECT disposition FROM log")
             types = _counted(db, "SELECT type FROM log WHERE disposition = 'applied'")
