@@ -17,7 +17,7 @@ from platformdirs import user_cache_path
 
 from lorebus.errors import LorebusError
 from lorebus.settings import DEFAULT_MODEL
-from lorebus_services.node.nats_program import fetch_nats_server, find_nats_server
+from lorebus_services.node.nats_program import fetch_nats_server
 from lorebus_services.projector.model.files import files_of
 
 PACKAGES = (
@@ -44,7 +44,7 @@ def main(pytest_options: list[str]) -> None:
         install_clients(node)
         os.environ["XDG_CACHE_HOME"] = str(TOOLS / "cache")
         files_of(DEFAULT_MODEL, lambda *_: None)
-        put_on_path("nats-server", (find_nats_server() or fetch_nats_server(print)).path)
+        put_on_path("nats-server", fetch_nats_server(print).path)
         put_on_path("node", node)
         put_on_path("git", shutil.which("git") or sys.exit("These tests need git."))
     os.environ["LOREBUS_TEST_CLIENTS"] = str(TOOLS)

@@ -8,7 +8,7 @@ from hypothesis import HealthCheck, settings
 from lorebus.home import Home
 from lorebus.settings import DEFAULT_JUDGE, DEFAULT_MODEL
 from lorebus.view.launch import stop_node
-from lorebus_services.node.nats_program import fetch_nats_server, find_nats_server
+from lorebus_services.node.nats_program import fetch_nats_server
 from lorebus_services.projector.model.files import files_of, judge_folder
 from tests.support.nats_server import running_nats
 from tests.support.repos import CART, Repo
@@ -53,7 +53,7 @@ def _no_outside_settings(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def nats_program():
-    return find_nats_server() or fetch_nats_server(print)
+    return fetch_nats_server(print)
 
 
 @pytest.fixture(scope="session")

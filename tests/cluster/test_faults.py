@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 
 import pytest
 
@@ -13,8 +13,6 @@ from tests.support.teams import NAME
 
 KILLS = 5
 HOMES = ("one", "two", "three")
-# In an older server, a deposed leader can store events that the other replicas never took.
-SOUND_VERSION = (2, 10, 23)
 
 
 @pytest.fixture
@@ -37,9 +35,8 @@ def workers(bus, members):
 
 
 def test_nothing_is_lost_or_doubled_as_leaders_are_killed_and_paused(bus, workers):
-    with old_servers_excused(bus, workers[0].address):
-        kill_and_pause_leaders(bus, workers)
-        events = final_log(workers)
+    kill_and_pause_leaders(bus, workers)
+    events = final_log(workers)
 
     ids = [each["id"] for each in events]
     assert [each for each, times in Counter(ids).items() if times > 1] == []
@@ -78,20 +75,6 @@ def final_log(workers):
         each.wait_for(lambda w=each: w.has_written.is_set() and w.seat.outbox.is_empty)
     assert not replicas_differ(workers[0].address)
     return [json.loads(message.data) for message in stored_messages(workers[0].address)]
-
-
-@contextmanager
-def old_servers_excused(bus, address):
-    """No client can make up for replicas that differ. Any other failure still counts."""
-    try:
-        yield
-    except AssertionError:
-        if bus.program.version < SOUND_VERSION:
-            for server in bus.servers:
-                server.resume() if server.process.poll() is None else server.start()
-            if replicas_differ(address):
-                pytest.xfail("The replicas of this old nats-server hold different events.")
-        raise
 
 
 def report(bus, workers):

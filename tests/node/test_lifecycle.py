@@ -19,7 +19,6 @@ from lorebus.home import Home
 from lorebus.view import client
 from lorebus.view.launch import stop_node
 from lorebus.view.locks import node_of, server_of
-from lorebus_services.node.server_config import configure
 from tests.support.repos import CITE, FACT, LOREBUS, Repo, eventually
 
 
@@ -153,10 +152,9 @@ def test_a_home_with_a_long_path_and_odd_characters_works(tmp_path):
     assert not home.socket.exists()
 
 
-@pytest.mark.parametrize(("version", "syncs"), [((2, 9, 10), False), ((2, 10, 0), True)])
-def test_every_write_is_synced_where_the_server_can(own_home, version, syncs):
-    own_home.prepare()
-    assert ("sync_interval: always" in configure(own_home, version)[0].read_text()) == syncs
+def test_the_running_server_was_told_to_sync_every_write(repo):
+    repo.lore.status()
+    assert "  sync_interval: always" in (repo.home.bus / "nats.conf").read_text().splitlines()
 
 
 def test_without_a_nats_server_one_message_says_what_to_do(lone_repo):

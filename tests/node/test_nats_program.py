@@ -110,6 +110,7 @@ def on_path(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Path:
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "the cache"))
     monkeypatch.setenv("no_proxy", "*")
     monkeypatch.setattr(find, "SYSTEM_FOLDER", tmp_path / "sbin")
+    monkeypatch.setattr(apt, "DEBIAN_KEYRING", tmp_path / "debian.gpg")
     return tmp_path / "bin"
 
 
@@ -122,9 +123,11 @@ def releases() -> Iterator[Releases]:
         server.shutdown()
 
 
-def install_apt(on_path: Path, *, update: str = ":", download: str = "touch nats.deb") -> None:
+def install_apt(
+    on_path: Path, *, update: str = ":", download: str = "touch nats.deb", version: str = "2.14.5"
+) -> None:
     script(on_path / "apt-get", f'case "$*" in *update) {update};; *) {download};; esac')
-    packaged = shlex.quote(str(nats_server(on_path.parent / "packaged", "2.9.10")))
+    packaged = shlex.quote(str(nats_server(on_path.parent / "packaged", version)))
     script(on_path / "dpkg", f'mkdir -p "$3/usr/sbin" && cp {packaged} "$3/usr/sbin"')
 
 
@@ -137,11 +140,11 @@ def test_the_setting_leads_then_path_then_sbin_then_the_cache(
     tmp_path: Path, on_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:
     for folder in (cache.cache_folder(), tmp_path / "sbin", on_path):
-        newcomer = nats_server(folder, "2.10.27")
-        assert find_nats_server() == NatsProgram(newcomer, (2, 10, 27))
-    chosen = nats_server(tmp_path / "mine", "2.9.10")
+        newcomer = nats_server(folder, "2.14.0")
+        assert find_nats_server() == NatsProgram(newcomer, (2, 14, 0))
+    chosen = nats_server(tmp_path / "mine", "2.10.7")
     monkeypatch.setenv("LOREBUS_NATS_SERVER", "~/mine/nats-server")
-    assert find_nats_server() == NatsProgram(chosen, (2, 9, 10))
+    assert find_nats_server() == fetch_nats_server(print) == NatsProgram(chosen, (2, 10, 7))
 
 
 def test_the_cache_does_not_move_with_the_home(
@@ -161,14 +164,14 @@ def test_the_cache_does_not_move_with_the_home(
         ("garbage", "did not start"),
         ("other", "is not nats-server"),
         ("crashing", "failed: no libc"),
-        ("old/nats-server", "version 2.9.9, which is too old"),
+        ("old/nats-server", "version 2.9.25, which is too old"),
     ],
 )
 def test_a_bad_setting_is_an_error_even_with_a_good_program_on_path(
     name: str, cause: str, tmp_path: Path, on_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:
     nats_server(on_path, "2.15.1")
-    nats_server(tmp_path / "old", "2.9.9")
+    nats_server(tmp_path / "old", "2.9.25")
     (tmp_path / "plain").touch()
     (tmp_path / "garbage").touch(mode=0o755)
     script(tmp_path / "other", "echo git version 2.39.5")
@@ -178,7 +181,7 @@ def test_a_bad_setting_is_an_error_even_with_a_good_program_on_path(
         find_nats_server()
 
 
-@pytest.mark.parametrize("body", ["echo 'nats-server: v2.7.4'", "exit 1", "printf '\\377'"])
+@pytest.mark.parametrize("body", ["echo 'nats-server: v2.9.10'", "exit 1", "printf '\\377'"])
 def test_an_old_or_broken_program_on_path_is_passed_over(
     body: str, tmp_path: Path, on_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:
@@ -259,7 +262,7 @@ def test_names_in_an_archive_do_not_decide_where_files_go(
     ("limit", "value", "cause"),
     [
         ("DOWNLOAD_TIMEOUT_SECONDS", 0.1, "did not arrive within 0.1 s"),
-        ("SILENCE_TIMEOUT_SECONDS", 0.001, "timed out"),
+        ("REACH_TIMEOUT_SECONDS", 0.001, "timed out"),
         ("MAX_SUMS_BYTES", 2, "larger than 2 bytes"),
     ],
 )
@@ -279,24 +282,60 @@ def test_a_machine_without_a_build_is_told_so(
 
 
 @pytest.mark.parametrize("update", [":", "echo 'E: one source is gone' >&2; exit 100"])
-def test_the_apt_package_leads_even_if_one_source_is_broken(
+def test_apt_follows_the_release_even_if_one_source_is_broken(
     update: str, releases: Releases, on_path: Path
 ) -> None:
     install_apt(on_path, update=update)
-    assert releases.fetch().version == (2, 9, 10)
-    assert releases.asked_for == []
+    releases.files.clear()
+    assert releases.fetch().version == (2, 14, 5)
+    assert releases.asked_for == ["SHA256SUMS"]
     assert in_cache() == {"nats-server"}
 
 
-def test_the_release_follows_when_apt_hangs(
+def test_apt_may_not_hang(
     releases: Releases, on_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:
     install_apt(on_path, download="sleep 60; touch nats.deb")
+    releases.files.clear()
     monkeypatch.setattr(apt, "DOWNLOAD_TIMEOUT_SECONDS", 0.1)
+    assert "apt-get did not finish" in releases.failure()
+
+
+@pytest.mark.parametrize("version", ["2.9.10", "2.10.27", "2.12.1"])
+@pytest.mark.parametrize("place", ["bin", "sbin", "the cache/lorebus/nats"])
+def test_an_outdated_program_gives_way_to_the_release(
+    version: str, place: str, releases: Releases, on_path: Path, tmp_path: Path
+) -> None:
+    install_apt(on_path)
+    nats_server(tmp_path / place, version)
+    assert releases.fetch() == find_nats_server() == NatsProgram(cache.cached_path(), (2, 15, 1))
+
+
+def test_a_program_that_cannot_sync_is_no_last_resort(releases: Releases, on_path: Path) -> None:
+    nats_server(on_path, "2.9.10")
+    install_apt(on_path, version="2.9.10")
+    releases.files.clear()
+    assert "2.9.10, which is too old" in releases.failure()
+
+
+@pytest.mark.parametrize(("here", "packaged"), [("2.10.7", "2.10.27"), ("2.10.27", "2.10.7")])
+def test_the_newest_outdated_program_serves_until_a_later_try_finds_better(
+    here: str, packaged: str, releases: Releases, on_path: Path, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    nats_server(cache.cache_folder(), here)
+    install_apt(on_path, version=packaged)
+    releases.files.clear()
+    said: list[str] = []
+    assert fetch_nats_server(said.append, releases_url=releases.url).version == (2, 10, 27)
+    assert "no longer support" in said[-1]
+    releases.publish(archive())
+    assert releases.fetch().version == (2, 10, 27)
+    monkeypatch.setattr(cache, "RETRY_SECONDS", 0)
     assert releases.fetch().version == (2, 15, 1)
 
 
 def test_homebrew_supplies_its_bottle(releases: Releases, on_path: Path, tmp_path: Path) -> None:
+    releases.files.clear()
     bottle = tmp_path / "bottle.tar.gz"
     bottle.write_bytes(archive("2.14.5", member="nats-server/2.14.5/bin/nats-server"))
     script(on_path / "brew", f'[ "$1" = fetch ] || echo {shlex.quote(str(bottle))}')
@@ -309,7 +348,7 @@ def test_one_message_lists_all_that_was_tried_and_what_to_do(
     install_apt(on_path, download="echo 'E: Unable to locate package' >&2; exit 100")
     script(on_path / "brew", "echo 'Error: no bottle' >&2; exit 1")
     releases.files.clear()
-    _, from_apt, from_brew, from_release, remedy = releases.failure().splitlines()
+    _, from_release, from_brew, from_apt, remedy = releases.failure().splitlines()
     assert "apt-get failed: E: Unable to locate package" in from_apt
     assert "brew failed: Error: no bottle" in from_brew
     assert "answered 404" in from_release

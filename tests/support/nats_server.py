@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-from lorebus_services.node.nats_program import fetch_nats_server, find_nats_server
+from lorebus_services.node.nats_program import fetch_nats_server
 
 IMAGE = "nats:2.15.1-alpine"
 CONTAINER_PORT = 4222
@@ -76,7 +76,7 @@ def _as_process(folder: Path) -> Iterator[str]:
 
 @cache
 def _program() -> Path:
-    return (find_nats_server() or fetch_nats_server(lambda step: print(step, file=sys.stderr))).path
+    return fetch_nats_server(lambda step: print(step, file=sys.stderr)).path
 
 
 def _start(folder: Path) -> subprocess.Popen[bytes]:

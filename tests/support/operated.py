@@ -76,7 +76,7 @@ class OperatedBus:
         self.program, self.folder, self.invitations = program, TeamFolder(root), {}
         first = free_ports(2 * nodes)
         layout = lay_out(["127.0.0.1"], nodes, first, first + nodes)
-        self.team = found(self.folder, layout, program.version)
+        self.team = found(self.folder, layout)
         self.operator, self.urls = Operator(self.folder), layout.urls
         self.servers = [OperatedServer(self, each) for each in layout.servers]
 

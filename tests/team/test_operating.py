@@ -230,8 +230,8 @@ def test_an_own_certificate_must_be_one_that_members_will_trust(tmp_path):
         ("bus.example.com", OwnCertificate(cert, wrong, ca), "not the certificate's"),
     ]:
         with pytest.raises(Refused, match=why):
-            found(folder, lay_out([host], 3, 4222, 6222), None, own)
-    made = found(folder, lay_out([host], 3, 4222, 6222), None, OwnCertificate(cert, key, ca))
+            found(folder, lay_out([host], 3, 4222, 6222), own)
+    made = found(folder, lay_out([host], 3, 4222, 6222), OwnCertificate(cert, key, ca))
     config = folder.config_of(made.layout.servers[2])
     assert made.ca == authority.certificate.decode()
     assert (config / "server.pem").read_bytes() == issued.certificate

@@ -100,7 +100,7 @@ class LocalServer:
         await asyncio.to_thread(self._resident.stop)  # One that a killed node left behind.
         with suppress(OSError):  # Writing the configuration then says what is wrong.
             self._home.bus.mkdir(exist_ok=True)
-        config, self._address = configure(self._home, self.program.version)
+        config, self._address = configure(self._home)
         lock = self._resident.claim()
         if lock is None:
             raise Unavailable(f"{self._resident.lock_path} is held.\nRun `lorebus down`.")

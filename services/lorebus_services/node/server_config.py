@@ -8,17 +8,18 @@ from pathlib import Path
 import msgspec
 
 from lorebus.bus.address import BusAddress, Credentials
+from lorebus.bus.server_versions import OLDEST
 from lorebus.bus.subjects import as_principal
 from lorebus.home import Home
 from lorebus.saving import write_private
 from lorebus.team.target import login_name
 
 HOST = "127.0.0.1"
-FIRST_VERSION_THAT_SYNCS = (2, 10, 0)
+FIRST_VERSION_THAT_SYNCS = OLDEST
 PASSWORD_BYTES = 24
 
 
-def configure(home: Home, version: tuple[int, int, int]) -> tuple[Path, BusAddress]:
+def configure(home: Home) -> tuple[Path, BusAddress]:
     """Write the server's configuration. Return its path, and where the server will listen."""
     credentials, port = _credentials(home), _free_port(_last_port(home))
     address = BusAddress(
@@ -28,21 +29,20 @@ def configure(home: Home, version: tuple[int, int, int]) -> tuple[Path, BusAddre
         store=str(home.store),
     )
     path = home.bus / "nats.conf"
-    _write_if_changed(path, _config(port, credentials, version).encode())
+    _write_if_changed(path, _config(port, credentials).encode())
     _write_if_changed(home.bus_address, msgspec.json.encode(address))
     return path, address
 
 
-def _config(port: int, credentials: Credentials, version: tuple[int, int, int]) -> str:
-    # Without it the server acknowledges at once, and syncs the disk every two minutes.
-    sync = "sync_interval: always" if version >= FIRST_VERSION_THAT_SYNCS else ""
+def _config(port: int, credentials: Credentials) -> str:
+    # Without `sync_interval` the server acknowledges at once, and syncs every two minutes.
     # The default limit follows the free space at start-up, and can fall below what is stored.
     return f"""\
 listen: "{HOST}:{port}"
 authorization {{ user: "{credentials.user}", password: "{credentials.password}", timeout: 10 }}
 jetstream {{
   max_file_store: 1TB
-  {sync}
+  sync_interval: always
 }}
 """
 

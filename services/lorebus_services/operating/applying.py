@@ -18,6 +18,7 @@ from lorebus.errors import DiskTrouble, LorebusError, Unavailable
 from lorebus_services.node.nats_program import find_nats_server
 from lorebus_services.node.nats_program.command import StepFailed, output_of
 from lorebus_services.operating.access import Access
+from lorebus_services.operating.durability import durability_faults
 from lorebus_services.operating.folder import Team, TeamFolder, hand_over
 from lorebus_services.operating.layout import Server
 from lorebus_services.operating.reloading import Standing, reload
@@ -60,10 +61,11 @@ async def apply(
     if all(each.state != "behind" for each in standings):
         write_seats(folder, team)  # Or the projector would make a stream before its account.
     late = [pair for pair in zip(servers, standings, strict=True) if pair[1].state != "current"]
+    faults = durability_faults(folder, team, standings)
     return Applied(
         in_effect=not (late or unkept),
         servers=standings,
-        remains=[*(_remedy(folder, team, *each) for each in late), *unkept],
+        remains=[*(_remedy(folder, team, *each) for each in late), *unkept, *faults],
         is_at_risk=any(_may_be_serving(*each) for each in late),
     )
 
@@ -118,7 +120,6 @@ def _steps(folder: TeamFolder, team: Team, server: Server, standing: Standing) -
     if standing.state == "behind":
         yield f"{server.name} still serves by the old rights."
         yield f"If it runs elsewhere, copy {config} there. Then run `lorebus team apply`."
-        yield "nats-server 2.9 first needs `nats-server --signal reload` on its own machine."
         return
     yield f"{server.name} does not have this yet: {standing.trouble}."
     yield f"It reads it when it starts: {how_to_start(folder, team)}"

@@ -14,16 +14,11 @@ from lorebus_services.operating.roster import Roster, new_password
 from lorebus_services.operating.seating import write_seats
 
 
-def found(
-    folder: TeamFolder,
-    layout: Layout,
-    version: tuple[int, int, int] | None,
-    own: OwnCertificate | None = None,
-) -> Team:
-    """`version` is that of the nats-server that will run. A failure leaves nothing behind."""
+def found(folder: TeamFolder, layout: Layout, own: OwnCertificate | None = None) -> Team:
+    """A failure leaves nothing behind."""
     _claim(folder.root)
     try:
-        return _fill(folder, layout, version, own)
+        return _fill(folder, layout, own)
     except BaseException:
         for each in folder.root.iterdir():
             if each.is_dir():
@@ -47,12 +42,7 @@ def _claim(root: Path) -> None:
         raise Unavailable(f"Cannot make {root}: {error.strerror}.\nGive another --dir.") from error
 
 
-def _fill(
-    folder: TeamFolder,
-    layout: Layout,
-    version: tuple[int, int, int] | None,
-    own: OwnCertificate | None,
-) -> Team:
+def _fill(folder: TeamFolder, layout: Layout, own: OwnCertificate | None) -> Team:
     authority, (password, hashed) = certificates.new_authority(), new_password()
     trusted = own.ca and certificates.read_certificates(own.ca) if own else authority.certificate
     team = Team(
@@ -67,7 +57,7 @@ def _fill(
     write_private(folder.authority, authority.certificate)
     write_private(folder.authority_key, authority.key)
     certify(folder, team, own)
-    _configure(folder, team, version)
+    _configure(folder, team)
     write_seats(folder, team)
     if layout.in_containers:
         write_private(folder.compose_env, os.fsencode(_compose_env(folder, layout)))
@@ -75,11 +65,11 @@ def _fill(
     return team
 
 
-def _configure(folder: TeamFolder, team: Team, version: tuple[int, int, int] | None) -> None:
+def _configure(folder: TeamFolder, team: Team) -> None:
     for server in team.layout.servers:
         texts = {
             server_files.NATS_CONF: server_files.nats_conf(team.layout, server),
-            server_files.SYNC_CONF: server_files.sync_conf(version),
+            server_files.SYNC_CONF: server_files.SYNC_TEXT,
             server_files.ACCOUNTS_CONF: team.accounts.text,
         }
         for name, text in texts.items():

@@ -7,6 +7,7 @@ import msgspec
 
 from lorebus_services.operating.access import Access
 from lorebus_services.operating.certifying import first_expiry
+from lorebus_services.operating.durability import durability_faults
 from lorebus_services.operating.folder import TeamFolder
 from lorebus_services.operating.reloading import Standing, standing_of
 from lorebus_services.operating.roster import Right, Roster
@@ -27,6 +28,8 @@ class Listing(msgspec.Struct, frozen=True):
     repos: list[Repository]
     servers: list[Standing]
     certificates_expire_at: datetime | None
+    # What the operator still has to do.
+    remains: list[str]
 
 
 async def list_team(folder: TeamFolder) -> Listing:
@@ -34,7 +37,8 @@ async def list_team(folder: TeamFolder) -> Listing:
     access, witness = Access(folder, team), team.accounts.witness
     servers = await asyncio.gather(*(standing_of(access, s, witness) for s in team.layout.servers))
     repos = [_repository(team.roster, name) for name in sorted(team.roster.repos)]
-    return Listing(repos, servers, first_expiry(folder, team))
+    faults = list(durability_faults(folder, team, servers))
+    return Listing(repos, servers, first_expiry(folder, team), faults)
 
 
 def _repository(roster: Roster, name: str) -> Repository:

@@ -7,25 +7,33 @@ import subprocess
 from contextlib import suppress
 from pathlib import Path
 
+from lorebus.bus.server_versions import unsafe_because
 from lorebus.errors import DiskTrouble, Refused, Unavailable
 from lorebus.view.locks import STOP_SECONDS, take_lock
 from lorebus_services.node.nats_program import NatsProgram
+from lorebus_services.node.nats_program.find import SETTING
 from lorebus_services.node.nats_program.log import last_words, tail_of
 from lorebus_services.operating import server_files
 from lorebus_services.operating.folder import TeamFolder, hand_over
 from lorebus_services.operating.layout import Layout, Server
 
 
+def require_safe(program: NatsProgram, layout: Layout) -> None:
+    if why := unsafe_because(program.version, in_cluster=layout.is_cluster):
+        raise Refused(f"{why}\nPut one in place of {program.path}, or name it in {SETTING}.")
+
+
 def start(
     folder: TeamFolder, layout: Layout, server: Server, program: NatsProgram
 ) -> subprocess.Popen[bytes]:
     """The server inherits a lock, so that no second one opens its store."""
+    require_safe(program, layout)
     place = folder.of(server)
     lock = None if _pid_in(place) else take_lock(place / "lock", 0)
     if lock is None:
         raise Refused(f"{server.name} runs already, in {place}.\nStop that one first.")
     try:
-        sync = server_files.sync_conf(program.version).encode()
+        sync = server_files.SYNC_TEXT.encode()
         hand_over(layout, folder.config_of(server) / server_files.SYNC_CONF, sync)
         with (place / server_files.LOG_FILE).open("ab") as log:
             return subprocess.Popen(

@@ -9,6 +9,8 @@ import msgspec
 
 from lorebus.bus.link import Interrupted
 from lorebus.bus.rights import Forbidden
+from lorebus.bus.server_versions import Version
+from lorebus.team.probing import server_version
 from lorebus_services.operating.access import Access
 from lorebus_services.operating.accounts import RELOADER
 from lorebus_services.operating.layout import Server
@@ -27,17 +29,19 @@ class Standing(msgspec.Struct, frozen=True):
     url: str
     state: State
     trouble: str | None = None
+    # Known of a server that let the operator in.
+    version: Version | None = None
 
 
 async def standing_of(access: Access, server: Server, witness: str) -> Standing:
     try:
         async with access.bus(witness, [server.url]) as bus:
-            await bus.link()
+            version = server_version(await bus.link())
     except Forbidden:
         return Standing(server.name, server.url, "behind")
     except Interrupted as error:
         return Standing(server.name, server.url, "unreachable", str(error))
-    return Standing(server.name, server.url, "current")
+    return Standing(server.name, server.url, "current", version=version)
 
 
 async def reload(access: Access, server: Server, witness: str, *, always: bool) -> Standing:
@@ -61,7 +65,7 @@ async def reload(access: Access, server: Server, witness: str, *, always: bool) 
 
 
 async def _ask_to_reload(access: Access, server: Server) -> None:
-    """nats-server takes this from 2.10 on. The login that follows tells whether it worked."""
+    """The login that follows tells whether it worked."""
     with suppress(Interrupted, Forbidden):
         async with access.bus(RELOADER, [server.url]) as bus:
             link = await bus.link()

@@ -1,6 +1,5 @@
 """What one nats-server reads. Paths are relative to its folder, so that the folder can move."""
 
-from lorebus_services.node.server_config import FIRST_VERSION_THAT_SYNCS
 from lorebus_services.operating.layout import LOOPBACK, Layout, Server
 
 CONFIG = "config"
@@ -10,6 +9,9 @@ CERTIFICATE, KEY = "server.pem", "server.key"
 ROUTE_CERTIFICATE, ROUTE_KEY, ROUTE_AUTHORITY = "route.pem", "route.key", "route-ca.pem"
 PID_FILE, LOG_FILE = "nats.pid", "nats.log"
 ARGUMENTS = ("--config", f"{CONFIG}/{NATS_CONF}")
+
+SYNC_SETTING = "sync_interval: always"
+SYNC_TEXT = f"# Each event is on disk before it is acknowledged.\n{SYNC_SETTING}\n"
 
 HEALTH_PORT = 8222
 HANDSHAKE_SECONDS = 10
@@ -59,16 +61,4 @@ cluster {{
     timeout: {HANDSHAKE_SECONDS}
   }}
 }}
-"""
-
-
-def can_sync(version: tuple[int, int, int] | None) -> bool:
-    """An unknown version is taken for a recent one."""
-    return version is None or version >= FIRST_VERSION_THAT_SYNCS
-
-
-def sync_conf(version: tuple[int, int, int] | None) -> str:
-    return f"""\
-# Each event is on disk before it is acknowledged. nats-server 2.9 does not start with this setting.
-{"" if can_sync(version) else "# "}sync_interval: always
 """

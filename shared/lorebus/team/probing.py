@@ -9,6 +9,7 @@ from lorebus.bus.address import BusAddress
 from lorebus.bus.link import ApiError, Bus, Interrupted, Link, NoResponders, NoTls
 from lorebus.bus.retry import patiently
 from lorebus.bus.rights import MayNotRead, MayNotWrite
+from lorebus.bus.server_versions import Version, dotted, unsafe_because
 from lorebus.bus.streams import stream_state
 from lorebus.bus.subjects import event_subject
 from lorebus.errors import Refused, Unavailable
@@ -50,11 +51,10 @@ async def probe(address: BusAddress) -> Admission:
 
 async def _probe(address: BusAddress) -> Admission:
     async def attempt(link: Link) -> Admission:
+        _require_safe(link)
         await stream_state(link, str(address.repo))
         found = replace(address, peers=_peers(link))
-        version = link.client.connected_server_version
-        dotted = f"{version.major}.{version.minor}.{version.patch}"
-        return Admission(found, dotted, await _may_write(link))
+        return Admission(found, dotted(server_version(link)), await _may_write(link))
 
     async def patience_seconds(link: Link) -> float:
         return CLUSTER_PATIENCE_SECONDS if link.known_servers > 1 else PATIENCE_SECONDS
@@ -65,6 +65,18 @@ async def _probe(address: BusAddress) -> Admission:
         return await patiently(bus, attempt, patience)
     finally:
         await bus.close()
+
+
+def server_version(link: Link) -> Version:
+    version = link.client.connected_server_version
+    return version.major, version.minor, version.patch
+
+
+def _require_safe(link: Link) -> None:
+    # nats-py has no property for it, and a cluster need not name its other servers.
+    in_cluster = "cluster" in link.client._server_info
+    if why := unsafe_because(server_version(link), in_cluster=in_cluster):
+        raise Refused(f"{why}\nAsk the operator of {link.address.url} to upgrade it.")
 
 
 def _peers(link: Link) -> tuple[str, ...]:

@@ -9,8 +9,9 @@ Invariants:
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from lorebus.errors import Unavailable
@@ -20,7 +21,11 @@ from lorebus_services.node.nats_program.program import PROGRAM_NAME
 # Longer than one process can take to try every source.
 LOCK_TIMEOUT_SECONDS = 900.0
 
+# A machine that is offline should not wait for every source at each start.
+RETRY_SECONDS = 24 * 3600.0
+
 _SCRATCH_PREFIX = "fetching-"
+_FAILURE_NAME = "last-failure"
 
 
 def cache_folder() -> Path:
@@ -59,6 +64,16 @@ def keep(program: Path) -> Path:
     with program.open("rb") as file:
         os.fsync(file.fileno())
     return program.replace(cached_path())
+
+
+def note_failure() -> None:
+    (cache_folder() / _FAILURE_NAME).touch()
+
+
+def has_failed_lately() -> bool:
+    with suppress(OSError):
+        return abs(time.time() - (cache_folder() / _FAILURE_NAME).stat().st_mtime) < RETRY_SECONDS
+    return False
 
 
 def _take_turn(path: Path, say: Callable[[str], None]) -> int:

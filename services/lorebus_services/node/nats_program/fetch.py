@@ -1,20 +1,16 @@
-"""Fill the user's cache with a nats-server, from the first source that gives a usable one."""
+"""Give a nats-server of a supported series, and fill the user's cache if there is none."""
 
 import errno
 import os
 from collections.abc import Callable
 from pathlib import Path
 
+from lorebus.bus.server_versions import OLDEST_SUPPORTED, dotted
 from lorebus.errors import Unavailable
 from lorebus_services.node.nats_program import cache
 from lorebus_services.node.nats_program.command import StepFailed
-from lorebus_services.node.nats_program.find import SETTING
-from lorebus_services.node.nats_program.program import (
-    OLDEST_VERSION_TEXT,
-    NatsProgram,
-    examine,
-    usable,
-)
+from lorebus_services.node.nats_program.find import SETTING, find_nats_server
+from lorebus_services.node.nats_program.program import NatsProgram, examine
 
 # apt's lists take most of it, and are deleted afterwards.
 ROOM_NEEDED_MEGABYTES = 200
@@ -32,7 +28,7 @@ class NotFetched(Unavailable):
             remedy = "Put that right"
         super().__init__(
             f"lorebus needs nats-server and could not fetch it. It tried:\n{tried}"
-            f"{remedy} and try again, or install nats-server {OLDEST_VERSION_TEXT} or newer "
+            f"{remedy} and try again, or install nats-server {dotted(OLDEST_SUPPORTED)} or newer "
             f"yourself and put it on PATH or name it in {SETTING}."
         )
 
@@ -40,18 +36,28 @@ class NotFetched(Unavailable):
 def fetch_nats_server(
     say: Callable[[str], None], *, releases_url: str | None = None
 ) -> NatsProgram:
-    """Return the cache's nats-server, fetching it first unless another process just did.
+    """Return the nats-server to run. If there is none, or an outdated one, fetch one first.
 
+    An outdated one that syncs each write is returned only if no source has a better one.
     `say` gets a sentence for each step. `releases_url` replaces the makers' download address.
     """
+    if (found := find_nats_server()) and _will_do(found):
+        return found
     try:
         with cache.locked_cache(say):
-            return usable(cache.cached_path()) or _fetch(say, releases_url)
+            found = find_nats_server()  # Another process may just have fetched it.
+            return found if found and _will_do(found) else _fetch(found, say, releases_url)
     except OSError as error:
-        raise NotFetched([f"writing to {cache.cache_folder()}: {error.strerror}"]) from error
+        return _settle_for(found, [f"writing to {cache.cache_folder()}: {error.strerror}"], say)
 
 
-def _fetch(say: Callable[[str], None], releases_url: str | None) -> NatsProgram:
+def _will_do(program: NatsProgram) -> bool:
+    return program.is_supported or bool(os.environ.get(SETTING)) or cache.has_failed_lately()
+
+
+def _fetch(
+    best: NatsProgram | None, say: Callable[[str], None], releases_url: str | None
+) -> NatsProgram:
     # Imported late: HTTP and tar are slow to load, and most runs find a program.
     from lorebus_services.node.nats_program.sources import available_sources
 
@@ -59,16 +65,34 @@ def _fetch(say: Callable[[str], None], releases_url: str | None) -> NatsProgram:
     for source in available_sources(releases_url):
         say(f"Fetching nats-server from {source.name}. This happens once and needs no root.")
         try:
-            program = _install(source.unpack)
+            best = _install_if_newer(source.unpack, best)
         except (StepFailed, OSError) as error:
             failures.append(f"{source.name}: {error}")
-        else:
-            say(f"nats-server {'.'.join(map(str, program.version))} is now at {program.path}.")
-            return program
-    raise NotFetched(failures)
+            continue
+        if best.is_supported:
+            say(f"nats-server {dotted(best.version)} is now at {best.path}.")
+            return best
+        failures.append(f"{source.name}: it has nothing newer than {dotted(best.version)}")
+    if best:
+        cache.note_failure()
+    return _settle_for(best, failures, say)
 
 
-def _install(unpack: Callable[[Path], Path]) -> NatsProgram:
+def _install_if_newer(unpack: Callable[[Path], Path], best: NatsProgram | None) -> NatsProgram:
     with cache.scratch_folder() as folder:
         program = examine(unpack(folder))
+        if best and best.version >= program.version:
+            return best
         return program._replace(path=cache.keep(program.path))
+
+
+def _settle_for(
+    outdated: NatsProgram | None, failures: list[str], say: Callable[[str], None]
+) -> NatsProgram:
+    if outdated is None:
+        raise NotFetched(failures)
+    say(
+        f"Using nats-server {dotted(outdated.version)} at {outdated.path}. It syncs each write, "
+        f"but its makers no longer support it. No newer one was in reach ({'; '.join(failures)})."
+    )
+    return outdated

@@ -4,11 +4,11 @@ import os
 import shutil
 from pathlib import Path
 
+from lorebus.bus.server_versions import OLDEST_SUPPORTED, dotted
 from lorebus.errors import Unavailable
 from lorebus_services.node.nats_program.cache import cached_path
 from lorebus_services.node.nats_program.command import StepFailed
 from lorebus_services.node.nats_program.program import (
-    OLDEST_VERSION_TEXT,
     PROGRAM_NAME,
     NatsProgram,
     examine,
@@ -22,14 +22,21 @@ SYSTEM_FOLDER = Path("/usr/sbin")
 
 
 def find_nats_server() -> NatsProgram | None:
-    """Take `LOREBUS_NATS_SERVER`, else the first usable one on PATH, in /usr/sbin or the cache."""
+    """Take `LOREBUS_NATS_SERVER`, else look on PATH, in /usr/sbin and in the cache.
+
+    The first of a supported series wins. Without one, the newest that is usable does.
+    """
     if choice := os.environ.get(SETTING):
         return _chosen(choice)
-    for folder in (*map(Path, os.get_exec_path()), SYSTEM_FOLDER):
-        # A relative entry would run a program from whichever checkout we stand in.
-        if folder.is_absolute() and (program := usable(folder / PROGRAM_NAME)):
-            return program
-    return usable(cached_path())
+    # A relative entry would run a program from whichever checkout we stand in.
+    folders = filter(Path.is_absolute, (*map(Path, os.get_exec_path()), SYSTEM_FOLDER))
+    outdated = []
+    for path in (*(folder / PROGRAM_NAME for folder in folders), cached_path()):
+        if program := usable(path):
+            if program.is_supported:
+                return program
+            outdated.append(program)
+    return max(outdated, key=lambda each: each.version, default=None)
 
 
 def _chosen(choice: str) -> NatsProgram:
@@ -40,6 +47,6 @@ def _chosen(choice: str) -> NatsProgram:
     except StepFailed as error:
         raise Unavailable(
             f"{SETTING} names {choice}, but {error}.\n"
-            f"Point it at nats-server {OLDEST_VERSION_TEXT} or newer, "
+            f"Point it at nats-server {dotted(OLDEST_SUPPORTED)} or newer, "
             "or unset it and lorebus will find or fetch one."
         ) from error

@@ -6,11 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from lorebus.bus.server_versions import OLDEST, OLDEST_SUPPORTED, Version
 from lorebus_services.node.nats_program.command import StepFailed, output_of
 
 PROGRAM_NAME = "nats-server"
-OLDEST_VERSION = (2, 9, 10)
-OLDEST_VERSION_TEXT = ".".join(map(str, OLDEST_VERSION))
 VERSION_TIMEOUT_SECONDS = 10.0
 
 _VERSION_LINE = re.compile(r"nats-server(?::| version) v?(\d+)\.(\d+)\.(\d+)")
@@ -18,7 +17,12 @@ _VERSION_LINE = re.compile(r"nats-server(?::| version) v?(\d+)\.(\d+)\.(\d+)")
 
 class NatsProgram(NamedTuple):
     path: Path
-    version: tuple[int, int, int]
+    version: Version
+
+    @property
+    def is_supported(self) -> bool:
+        """By its makers. lorebus runs an older one only where it can get no other."""
+        return self.version >= OLDEST_SUPPORTED
 
 
 def examine(path: Path) -> NatsProgram:
@@ -29,8 +33,10 @@ def examine(path: Path) -> NatsProgram:
     if found is None:
         raise StepFailed("it is not nats-server")
     major, minor, patch = map(int, found.groups())
-    if (major, minor, patch) < OLDEST_VERSION:
-        raise StepFailed(f"it is version {major}.{minor}.{patch}, which is too old")
+    if (major, minor, patch) < OLDEST:
+        raise StepFailed(
+            f"it is version {major}.{minor}.{patch}, which is too old to sync each write"
+        )
     return NatsProgram(path, (major, minor, patch))
 
 

@@ -15,6 +15,8 @@ from lorebus_services.node.nats_program.command import StepFailed
 RELEASE_TAG = "v2.15.1"
 RELEASES_URL = "https://github.com/nats-io/nats-server/releases/download"
 
+# For the small first file, so that a firewall that drops packets soon gives way to another source.
+REACH_TIMEOUT_SECONDS = 5.0
 SILENCE_TIMEOUT_SECONDS = 20.0
 DOWNLOAD_TIMEOUT_SECONDS = 120.0
 MAX_SUMS_BYTES = 100_000
@@ -45,9 +47,10 @@ def archive_name(system: str, machine: str) -> str:
 
 def unpack_from_release(releases_url: str, folder: Path) -> Path:
     name = archive_name(platform.system(), platform.machine())
-    sums = _download(f"{releases_url}/{RELEASE_TAG}/SHA256SUMS", MAX_SUMS_BYTES)
+    release = f"{releases_url}/{RELEASE_TAG}"
+    sums = _download(f"{release}/SHA256SUMS", MAX_SUMS_BYTES, REACH_TIMEOUT_SECONDS)
     expected = _listed_sum(sums.decode(errors="replace"), name)
-    content = _download(f"{releases_url}/{RELEASE_TAG}/{name}", MAX_ARCHIVE_BYTES)
+    content = _download(f"{release}/{name}", MAX_ARCHIVE_BYTES, SILENCE_TIMEOUT_SECONDS)
     if hashlib.sha256(content).hexdigest() != expected:
         raise StepFailed(f"{name} does not match its SHA256SUMS, so it was discarded")
     (folder / name).write_bytes(content)
@@ -62,10 +65,10 @@ def _listed_sum(sums: str, name: str) -> str:
     raise StepFailed(f"SHA256SUMS does not list {name}")
 
 
-def _download(url: str, max_bytes: int) -> bytes:
+def _download(url: str, max_bytes: int, silence_seconds: float) -> bytes:
     deadline = time.monotonic() + DOWNLOAD_TIMEOUT_SECONDS
     content = bytearray()
-    for chunk in _chunks(url):
+    for chunk in _chunks(url, silence_seconds):
         content += chunk
         if len(content) > max_bytes:
             raise StepFailed(f"{url} is larger than {max_bytes:,} bytes")
@@ -74,9 +77,9 @@ def _download(url: str, max_bytes: int) -> bytes:
     return bytes(content)
 
 
-def _chunks(url: str) -> Iterator[bytes]:
+def _chunks(url: str, silence_seconds: float) -> Iterator[bytes]:
     try:
-        with urllib.request.urlopen(url, timeout=SILENCE_TIMEOUT_SECONDS) as response:
+        with urllib.request.urlopen(url, timeout=silence_seconds) as response:
             # read1 returns what has arrived, so a trickle cannot outlast the caller's deadline.
             while chunk := response.read1(CHUNK_BYTES):
                 yield chunk

@@ -1,7 +1,7 @@
 """Where this machine can get nats-server, best first.
 
-The system's own package leads: its package manager checks it, and already knows any mirror or
-proxy that stands between this machine and the internet.
+The makers' release leads, since a system's package may be years old. A package manager follows: it
+checks what it fetches, and knows any mirror or proxy between this machine and the internet.
 """
 
 import shutil
@@ -10,7 +10,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from lorebus_services.node.nats_program.apt import unpack_from_apt
+from lorebus_services.node.nats_program import apt
 from lorebus_services.node.nats_program.homebrew import unpack_from_homebrew
 from lorebus_services.node.nats_program.release import (
     RELEASE_TAG,
@@ -26,10 +26,12 @@ class Source(NamedTuple):
 
 
 def available_sources(releases_url: str | None) -> list[Source]:
-    sources = []
-    if shutil.which("apt-get") and shutil.which("dpkg"):
-        sources.append(Source("the system's apt package", unpack_from_apt))
+    release = partial(unpack_from_release, releases_url or RELEASES_URL)
+    sources = [Source(f"the official release {RELEASE_TAG}", release)]
     if shutil.which("brew"):
         sources.append(Source("Homebrew's package", unpack_from_homebrew))
-    release = partial(unpack_from_release, releases_url or RELEASES_URL)
-    return [*sources, Source(f"the official release {RELEASE_TAG}", release)]
+    if shutil.which("apt-get") and shutil.which("dpkg"):
+        if apt.DEBIAN_KEYRING.exists():
+            sources.append(Source("Debian unstable's package", apt.unpack_from_debian_unstable))
+        sources.append(Source("the system's apt package", apt.unpack_from_apt))
+    return sources

@@ -28,8 +28,6 @@ _PORT = click.IntRange(1, MAX_PORT)
 _cert = click.option("--cert", type=_FILE, help="Your own certificate and its chain, as PEM.")
 _key = click.option("--key", type=_FILE, help="Its key.")
 
-FIRST_VERSION_FOR_CLUSTERS = (2, 10, 23)
-
 
 @click.command()
 @click.option(
@@ -61,30 +59,26 @@ def init(
         lorebus team init --host bus.example.com
         lorebus team init --host bus.example.com --nodes 3 --compose
     """
-    from lorebus_services.node.nats_program import find_nats_server
+    from lorebus_services.node.nats_program import fetch_nats_server, find_nats_server
     from lorebus_services.operating.founding import found
-    from lorebus_services.operating.server_files import can_sync
+    from lorebus_services.operating.processes import require_safe
 
     folder, own = operator_in(root).folder, _own(more["cert"], more["key"], more["ca"])
     layout = lay_out(hosts, nodes, more["port"], more["route_port"], in_containers=compose)
-    program = None if compose else find_nats_server()
-    version = program.version if program else None
-    team, syncs = found(folder, layout, version, own), can_sync(version)
+    if not compose and find_nats_server():  # Without one, `serve` fetches it and checks.
+        require_safe(fetch_nats_server(output.note), layout)
+    team = found(folder, layout, own)
     servers = [{"name": s.name, "url": s.url, "folder": folder.of(s)} for s in layout.servers]
-    result = {"dir": folder.root, "servers": servers, "syncs": syncs}
-    output.result(result, lambda: map(plain, _founded(folder, team, syncs)))
-    if len(servers) > 1 and version and version < FIRST_VERSION_FOR_CLUSTERS:
-        output.note("Warning: this nats-server can lose events in a cluster. Run 2.10.23 or later.")
+    result = {"dir": folder.root, "servers": servers, "syncs": True}
+    output.result(result, lambda: map(plain, _founded(folder, team)))
 
 
-def _founded(folder: "TeamFolder", team: "Team", syncs: bool) -> Iterator[str]:
+def _founded(folder: "TeamFolder", team: "Team") -> Iterator[str]:
     from lorebus_services.operating.applying import how_to_start
 
     yield f"Wrote {folder.root}, for {', '.join(team.layout.urls)}. Keep it private."
     if team.layout.servers[0].is_loopback:
         yield "Only this machine can reach that. For a team, start over with --host."
-    if not syncs:
-        yield "The nats-server here is older than 2.10: a power cut can lose the last two minutes."
     yield "\nNext:"
     yield f"  {how_to_start(folder, team)}"
     yield "  lorebus team add REPO"
@@ -118,7 +112,7 @@ def serve(output: Output, root: Path, numbers: Sequence[int]) -> None:
     Example:
         lorebus team serve
     """
-    from lorebus_services.node.nats_program import fetch_nats_server, find_nats_server
+    from lorebus_services.node.nats_program import fetch_nats_server
     from lorebus_services.operating.serving import serve_team
 
     def on_ready(servers: Sequence[Server], outcome: "Outcome") -> None:
@@ -126,7 +120,7 @@ def serve(output: Output, root: Path, numbers: Sequence[int]) -> None:
 
     folder = operator_in(root).folder
     folder.read()
-    program = find_nats_server() or fetch_nats_server(output.note)
+    program = fetch_nats_server(output.note)
     asyncio.run(serve_team(folder, program, numbers, notify=output.note, on_ready=on_ready))
 
 

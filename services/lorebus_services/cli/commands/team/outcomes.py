@@ -48,7 +48,7 @@ def report(output: Output, outcome: "Outcome", *first: str, is_strict: bool = Fa
     else:
         output.lines(map(plain, (*first, *_told(outcome))), err=bool(shown))
         output.lines(shown)
-    return EXIT_REFUSED if is_at_risk or (is_strict and not applied["in_effect"]) else 0
+    return EXIT_REFUSED if is_at_risk or (is_strict and applied["remains"]) else 0
 
 
 def _told(outcome: "Outcome") -> Iterator[str]:
