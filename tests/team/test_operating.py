@@ -1,5 +1,6 @@
 import asyncio
 import json
+import os
 import stat
 import subprocess
 from contextlib import contextmanager
@@ -22,6 +23,7 @@ from lorebus_services.cli.app import app
 from lorebus_services.cli.commands.team.group import team
 from lorebus_services.cli.output import Output
 from lorebus_services.operating import certificates
+from lorebus_services.operating.administering import Operator
 from lorebus_services.operating.certifying import OwnCertificate
 from lorebus_services.operating.collaborators import read_collaborators
 from lorebus_services.operating.folder import TeamFolder
@@ -144,13 +146,64 @@ def test_mirroring_grants_narrows_and_revokes_and_can_be_repeated(bus, tmp_path)
     before = rights(root)
     planned = ask(root, "mirror", NAME, path, "--keep", "ci", "--dry-run")["changes"]
     assert rights(root) == before
-    answer = ask(root, "mirror", NAME, path, "--keep", "ci")
+    answer = ask(root, "mirror", NAME, path, "--keep", "ci", "--yes")
     assert answer["changes"] == planned and answer["in_effect"]
     assert rights(root) == {NAME: {"ci": "write", "narrowed": "read", "new-one": "write"}}
     bus.invitations["new-one"] = (root / "invitations" / "new-one.txt").read_text()
     assert asyncio.run(probe(bus.address("new-one", NAME))).may_write
     again = ask(root, "mirror", NAME, path, "--keep", "ci")
     assert again["changes"] == again["invited"] == []
+
+
+PAGE = '[{"login": "a", "permissions": {"pull": true, "push": true}}]'
+
+
+@pytest.fixture
+def two_writers(tmp_path):
+    """A team whose server does not run."""
+    ask(root := tmp_path / "team", "init", "--port", free_ports(1))
+    ask(root, "add", NAME)
+    for user in "ab":
+        ask(root, "grant", user, NAME, "write")
+    return root
+
+
+@pytest.mark.parametrize(
+    ("text", "loss"),
+    [(PAGE, "revoke b"), ("new write\na write\n", "revoke b"), ("a write\nb read", "let b only")],
+)
+def test_a_list_takes_no_right_away_unasked(two_writers, text, loss):
+    record = TeamFolder(two_writers).record
+    before, line = record.read_bytes(), [LOREBUS, "team", "mirror", NAME, "-", "--dir", two_writers]
+    done = subprocess.run(line, input=text, capture_output=True, text=True)
+    assert (done.returncode, record.read_bytes()) == (1, before)
+    assert loss in done.stderr and "--yes" in done.stderr
+
+
+def test_a_list_that_only_adds_needs_no_consent(two_writers, tmp_path):
+    (path := tmp_path / "list").write_text("a write\nb write\nc read")
+    ask(two_writers, "mirror", NAME, path)
+    assert rights(two_writers) == {NAME: {"a": "write", "b": "write", "c": "read"}}
+
+
+@pytest.mark.parametrize(("answer", "left"), [(b"\n", {"a", "b"}), (b"y\n", {"a"})])
+def test_at_a_terminal_only_a_yes_revokes(two_writers, tmp_path, answer, left):
+    (path := tmp_path / "list").write_text(PAGE)
+    keyboard, terminal = os.openpty()
+    os.write(keyboard, answer)
+    subprocess.run([LOREBUS, "team", "mirror", NAME, path, "--dir", two_writers], stdin=terminal)
+    for each in (keyboard, terminal):
+        os.close(each)
+    assert set(rights(two_writers)[NAME]) == left
+
+
+def test_consent_does_not_cover_someone_who_was_granted_meanwhile(two_writers):
+    operator, wanted = Operator(TeamFolder(two_writers)), {"a": "write"}
+    agreed = asyncio.run(operator.mirror(NAME, wanted, dry_run=True)).changes
+    ask(two_writers, "grant", "late", NAME, "read")
+    with pytest.raises(Refused, match="from late"):
+        asyncio.run(operator.mirror(NAME, wanted, agreed=agreed))
+    assert set(rights(two_writers)[NAME]) == {"a", "b", "late"}
 
 
 @pytest.mark.parametrize(

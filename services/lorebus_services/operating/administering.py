@@ -64,9 +64,14 @@ class Operator:
         wanted: Mapping[str, Right],
         keep: Collection[str] = (),
         *,
+        agreed: Collection[Change] = (),
         dry_run: bool = False,
     ) -> Outcome:
-        """Those in `keep` stay as they are. Everyone else gets exactly what is wanted."""
+        """Those in `keep` stay as they are. Everyone else gets exactly what is wanted.
+
+        A list that was cut off looks like a smaller team, so a right is taken away only if that
+        change is among those `agreed` to, from a dry run.
+        """
         with self.folder.turn() as team:
             roster, repo = team.roster, team.roster.repo(repo)
             rights: dict[str, Right | None] = dict.fromkeys(roster.repos[repo])
@@ -76,6 +81,11 @@ class Operator:
             changes = [c for p, right in rights.items() for c in roster.set_right(p, repo, right)]
             if dry_run:
                 return Outcome(changes=changes)
+            if unasked := [c.user for c in changes if c.takes_away and c not in agreed]:
+                raise Refused(
+                    f"Nobody agreed to take a right from {', '.join(unasked)}, so nothing was "
+                    "changed.\nRun the command again, to see what it would change now."
+                )
             invited = invite_newcomers(self.folder, team, roster.repos[repo])
             sweep = any(each.right is None for each in changes)
             applied = await apply(self.folder, team, [repo], sweep=sweep)

@@ -20,7 +20,7 @@ _WHAT_TO_GIVE = "Give the output of `gh api repos/OWNER/NAME/collaborators`, or 
 
 
 def read_collaborators(text: str) -> dict[str, Right]:
-    """Whoever is missing loses their right, so anything doubtful refuses the whole list."""
+    """Whoever is missing may lose their right, so anything doubtful refuses the whole list."""
     is_json = text.lstrip().startswith(("[", "{"))
     rights: dict[str, Right] = {}
     for name, right in _from_json(text) if is_json else _from_lines(text):

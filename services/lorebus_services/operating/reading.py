@@ -1,6 +1,7 @@
 """Read a file that the operator names, however it was saved."""
 
 import sys
+from contextlib import nullcontext
 from pathlib import Path
 
 from lorebus.decoding import as_text
@@ -12,7 +13,7 @@ MAX_FILE_BYTES = 32 * 2**20
 def read_text(path: Path) -> str:
     """A dash stands for standard input."""
     try:
-        with sys.stdin.buffer if str(path) == "-" else path.open("rb") as file:
+        with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)
     except OSError as error:
         raise Refused(f"Cannot read {path}: {error.strerror}.\nCheck its path.") from error

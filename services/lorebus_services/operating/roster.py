@@ -35,6 +35,10 @@ class Change(msgspec.Struct, frozen=True):
     before: Right | None
     right: Right | None
 
+    @property
+    def takes_away(self) -> bool:
+        return self.right is None or self.before == "write"
+
 
 class Roster(msgspec.Struct, kw_only=True):
     # Both by principal.

@@ -7,12 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from lorebus.plurals import count
+from lorebus_services.cli.asking import require_consent
 from lorebus_services.cli.commands.team.outcomes import operator_in, operator_options, report
+from lorebus_services.cli.options import yes_option
 from lorebus_services.cli.output import Output, plain
 
 if TYPE_CHECKING:
     from lorebus_services.operating.listing import Listing
-    from lorebus_services.operating.roster import Right
+    from lorebus_services.operating.roster import Change, Right
 
 _out = click.option(
     "--out",
@@ -90,28 +93,41 @@ def revoke(output: Output, root: Path, user: str, repo: str | None) -> int:
 @click.argument("file", type=click.Path(path_type=Path, readable=False, allow_dash=True))
 @click.option("--keep", multiple=True, metavar="USER", help="Leave this user's right as it is.")
 @click.option("--dry-run", is_flag=True, help="Show what would change.")
+@yes_option("The list is whole: revoke and narrow rights without asking.")
 @operator_options
 def mirror(
-    output: Output, root: Path, repo: str, file: Path, keep: Sequence[str], dry_run: bool
+    output: Output, root: Path, repo: str, file: Path, keep: Sequence[str], dry_run: bool, yes: bool
 ) -> int:
-    """Make a repository's grants equal a list. Whoever is not on it is revoked.
+    """Make a repository's grants equal a list. It asks before it takes a right away.
 
     FILE, or - for standard input, is GitHub's JSON for collaborators, or lines of USER read|write.
     New users' invitations go to invitations/ in the team's folder.
 
     \b
     Example:
-        gh api --paginate repos/acme/shop/collaborators |
-            lorebus team mirror github.com/acme/shop - --keep ci
+        gh api --paginate repos/acme/shop/collaborators > list.json &&
+            lorebus team mirror github.com/acme/shop list.json --keep ci
     """
     from lorebus_services.operating.collaborators import read_collaborators
     from lorebus_services.operating.reading import read_text
 
     wanted = read_collaborators(read_text(file))
-    outcome = asyncio.run(operator_in(root).mirror(repo, wanted, keep, dry_run=dry_run))
+    operator = operator_in(root)
+    outcome = asyncio.run(operator.mirror(repo, wanted, keep, dry_run=True))
+    if not dry_run:
+        if losses := [each for each in outcome.changes if each.takes_away]:
+            require_consent(output, _question(len(wanted), losses), yes=yes)
+        outcome = asyncio.run(operator.mirror(repo, wanted, keep, agreed=losses))
     if not outcome.changes:
         return report(output, outcome, "The grants equal the list already.")
     return report(output, outcome, *(["Nothing was changed. After a real run:"] if dry_run else []))
+
+
+def _question(listed: int, losses: Sequence["Change"]) -> str:
+    steps = (
+        f"let {each.user} only read" if each.right else f"revoke {each.user}" for each in losses
+    )
+    return f"The list names {count(listed, 'user')}. Take it as whole, and {', '.join(steps)}?"
 
 
 @click.command("list")
@@ -138,6 +154,7 @@ def _listed(listing: "Listing") -> Iterator[str]:
     for server in listing.servers:
         state = "behind: run `lorebus team apply`" if server.state == "behind" else server.state
         yield plain(f"{server.name}  {server.url}  {server.trouble or state}")
+    yield from map(plain, listing.remains)
     if expiry := listing.certificates_expire_at:
         yield f"Run `lorebus team renew` before {expiry:%Y-%m-%d}, when a certificate expires."
 
