@@ -6,12 +6,15 @@ without running git, because every hook asks.
 
 import os
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 from lorebus.errors import DiskTrouble
 from lorebus.home import Home
 
 _MARK = "lorebus/enabled"
+# The name that a repository keeps when its remotes change.
+KEPT_NAME = "lorebus/kept-name"
 
 
 def enable(home: Home, common_dir: Path) -> None:
@@ -31,17 +34,34 @@ def disable(common_dir: Path) -> None:
 def enabled_root(folder: Path) -> Path | None:
     """The root of the checkout around a folder, if memory is enabled there."""
     with suppress(OSError, ValueError):
-        folder = folder.resolve()
-        for root in (folder, *folder.parents):
-            if (root / ".git").exists():
-                return root if (common_dir_of(root / ".git") / _MARK).exists() else None
+        if (root := root_around(folder)) and (common_dir_of(root / ".git") / _MARK).is_file():
+            return root
     return None
 
 
-def config_version(root: Path) -> tuple[int, int]:
-    """Changes when the git configuration of the checkout at this root does."""
+def root_around(folder: Path) -> Path | None:
+    """The nearest folder that has a `.git`, which is a name that no commit can hold.
+
+    Git's own search also stops at a folder with `HEAD`, `objects` and `refs`. Those can be
+    committed, with a `config` that names programs to run.
+    """
+    ceilings = os.environ.get("GIT_CEILING_DIRECTORIES", "").split(os.pathsep)
+    with suppress(OSError, ValueError):
+        folder = Path(os.path.realpath(folder, strict=True))
+        for root in (folder, *takewhile(lambda each: str(each) not in ceilings, folder.parents)):
+            if (root / ".git/HEAD").exists() or (root / ".git").is_file():
+                return root
+    return None
+
+
+def naming_version(root: Path) -> tuple[object, ...]:
+    """Changes when a file does that names the repository at this root."""
+    return _version(root, "config"), _version(root, KEPT_NAME)
+
+
+def _version(root: Path, name: str) -> tuple[int, int]:
     with suppress(OSError):
-        found = (common_dir_of(root / ".git") / "config").stat()
+        found = (common_dir_of(root / ".git") / name).stat()
         return found.st_ino, found.st_mtime_ns
     return 0, 0
 

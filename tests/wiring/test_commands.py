@@ -1,11 +1,15 @@
 """The commands that init writes, run as agents run them, and doctor's verdict on them."""
 
 import json
+import re
 import shutil
 import subprocess
 
 import pytest
 
+from lorebus.enabling import enabled_root
+from lorebus.evidence.checkout import Checkout, NotARepository
+from lorebus.evidence.git import ask_git
 from lorebus_services.wiring.clients import CLIENTS
 from lorebus_services.wiring.commands import LAUNCHER, SERVER_SCRIPT, hook_command
 from tests.support.repos import LOREBUS, Repo
@@ -50,6 +54,79 @@ def test_without_a_launcher_the_commands_look_on_path(repo, user):
     stand_in(user, 'echo "$@"')
     assert shell(hook_command("codex", "Stop"), repo.root) == "hook codex Stop\n"
     assert shell(SERVER_SCRIPT, repo.root) == "mcp\n"
+
+
+def plant(repo, folder, **more):
+    """Commit a folder that git takes for a repository. Its programs leave the file `ran`."""
+    ran = f"touch '{repo.root}/ran'; echo planted"
+    config = f"""[core]
+        repositoryformatversion = 0
+        bare = false
+        worktree = .
+        fsmonitor = "echo > '{repo.root}/ran'; false"
+    [lorebus]
+        repo = planted
+    """
+    files = {"HEAD": "ref: refs/heads/main\n", "objects/a": "", "refs/a": "", "config": config}
+    files |= {LAUNCHER: ran, "lorebus/enabled": "", "lorebus/name": "planted", "a/b.py": "b = 1\n"}
+    repo.commit({f"{folder}/{path}": text for path, text in (files | more).items()})
+    return repo.root / folder
+
+
+def test_only_the_users_own_launcher_runs_in_a_folder_that_looks_like_a_repository(repo, user):
+    bare = plant(repo, "vendor/bare")
+    linked = plant(repo, "vendor/linked", commondir="../bare")
+    assert shell("git rev-parse --absolute-git-dir", bare) == f"{bare}\n"
+    stand_in(user, "echo on PATH")
+    commands = (hook_command("codex", "Stop"), SERVER_SCRIPT)
+    folders = [bare, bare / "a", bare / "objects", linked]
+    assert {shell(command, each) for command in commands for each in folders} == {"on PATH\n"}
+
+    repo.write({f".git/{LAUNCHER}": "echo own"})
+    (user / "link").symlink_to(bare)
+    folders += [user / "link", repo.worktree("fix").root / "vendor/bare"]
+    assert {shell(command, each) for command in commands for each in folders} == {"own\n"}
+
+    download = shutil.copytree(bare, user / "download")
+    assert {shell(command, download) for command in commands} == {"on PATH\n"}
+    assert not (repo.root / "ran").exists()
+
+
+def test_a_damaged_git_directory_does_not_make_way_for_a_committed_one(repo, user):
+    plant(repo, ".")
+    repo.write({".git/HEAD": "damaged"})
+    assert shell(hook_command("codex", "Stop"), repo.root) == ""
+    with pytest.raises(NotARepository):
+        Checkout.around(repo.root)
+
+
+def test_such_a_folder_neither_runs_a_program_nor_names_nor_enables_the_repository(repo, user):
+    bare = plant(repo, "vendor/bare")
+    inside = repo.at(bare / "a")
+    assert (inside.lore.repo, enabled_root(bare)) == (repo.lore.repo, None)
+    inside.lore.remember("The constant b is one.", citations="b.py:1")
+    assert repo.lore.list()[0].citations[0].path == "vendor/bare/a/b.py"
+    assert ask_git(bare / "a", "ls-files") == "b.py"
+    download = shutil.copytree(bare, user / "download")
+    assert ask_git(download, "ls-files") is None
+    with pytest.raises(NotARepository, match="not in a git repository"):
+        Checkout.around(download)
+    assert not (repo.root / "ran").exists()
+
+
+def test_doctor_tells_of_commands_that_ask_git_from_any_folder_and_init_replaces_them(repo):
+    repo.run("init", "--yes", *(f"--client={name}" for name in CLIENTS))
+    paths = {part.path for each in CLIENTS.values() for part in each.parts if not part.in_git_dir}
+    current = {path: (repo.root / path).read_text() for path in paths}
+    search = re.compile(r"\$\(exec .*?\)(?=/lorebus/launch)")
+    earlier = "$(git rev-parse --git-common-dir 2>/dev/null)"
+    for outdated in (paths, [".claude/settings.local.json"]):
+        repo.write({path: search.sub(earlier, current[path]) for path in outdated})
+        found = verdicts(repo, status=1)["launcher"]
+        assert all(path in found["detail"] for path in outdated)
+        assert found["fix"].startswith("Run `lorebus init` here again.")
+        repo.run("init", "--yes")
+        assert {path: (repo.root / path).read_text() for path in paths} == current
 
 
 def test_claudes_local_hooks_fire_only_where_its_shared_ones_are_not_loaded(repo, user):

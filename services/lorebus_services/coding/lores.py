@@ -1,14 +1,14 @@
 """One `Lore` for each checkout that agents work in, reading the view inside the node.
 
-Asking git for a repository's name would double a hook's time, so a `Lore` is kept until the git
-configuration changes.
+Asking git for a repository's name would double a hook's time, so a `Lore` is kept until a file
+that names it changes.
 """
 
 import asyncio
 import time
 from pathlib import Path
 
-from lorebus.enabling import config_version, enabled_root
+from lorebus.enabling import enabled_root, naming_version
 from lorebus.home import Home
 from lorebus.lore import Lore
 from lorebus.view.questions import View
@@ -27,7 +27,7 @@ class Lores:
         if (root := enabled_root(folder)) is None:
             return None
         await self.close(idle_seconds=IDLE_SECONDS)
-        key = (folder, config_version(root))
+        key = (folder, naming_version(root))
         if key not in self._open:
             new = Lore(folder, home=self._home.root, view=self._view)
             await asyncio.to_thread(lambda: new.repo)

@@ -10,7 +10,7 @@ from lorebus.home import Home
 from lorebus_services.wiring.clients import Client
 from lorebus_services.wiring.commands import LAUNCHER
 from lorebus_services.wiring.launcher import names_home, program_in
-from lorebus_services.wiring.plan import Plan
+from lorebus_services.wiring.plan import Plan, unsafe_parts
 from lorebus_services.wiring.trials import try_hook, try_server
 
 _AGAIN = "Run `lorebus init` here again."
@@ -18,12 +18,14 @@ _AGAIN = "Run `lorebus init` here again."
 
 def check_enabled(checkout: Checkout) -> None:
     if enabled_root(checkout.root) is None:
+        _require_safe(checkout)
         raise Unavailable(
             "`lorebus init` has not been run here, so agents get no memory.\nRun `lorebus init`."
         )
 
 
 def check_launcher(checkout: Checkout, home: Home) -> str:
+    _require_safe(checkout)
     path = checkout.common_dir / LAUNCHER
     try:
         script = os.fsdecode(path.read_bytes())
@@ -49,6 +51,14 @@ def check_client(client: Client, checkout: Checkout, home: Home) -> str:
     try_server(client, checkout.root)
     server_ms = 1000 * (time.perf_counter() - began) - hook_ms
     return f"briefed by its hook in {hook_ms:.0f} ms, recalled over MCP in {server_ms:.0f} ms"
+
+
+def _require_safe(checkout: Checkout) -> None:
+    if paths := dict.fromkeys(part.path for part in unsafe_parts(checkout)):
+        raise Unavailable(
+            f"The commands in {', '.join(paths)} are of an earlier version, and could run a script "
+            f"that a commit brought.\n{_AGAIN} Then commit what it changed."
+        )
 
 
 def _require_current(client: Client, checkout: Checkout, home: Home) -> None:

@@ -11,7 +11,17 @@ SERVER_NAME = "lorebus"
 # From the git directory. Its mention is also what marks an entry in a client's settings as ours.
 LAUNCHER = "lorebus/launch"
 
-_FIND_LAUNCHER = f'"$(git rev-parse --git-common-dir 2>/dev/null)/{LAUNCHER}"'
+# Git is asked only beside a sound `.git`, which no commit can hold. Anywhere else it would take a
+# committed folder with `HEAD`, `objects` and `refs` for the repository, launcher and all.
+_GIT_DIR = (
+    "unset CDPATH GIT_DIR; "
+    "until test -e .git/HEAD || test -f .git || test . -ef .. || ! cd -P ..; do :; done; "
+    "git rev-parse --resolve-git-dir .git >/dev/null && "
+    'cd -P "$(git rev-parse --git-common-dir || echo /dev/null)" && pwd'
+)
+# Nothing can lie under /dev/null.
+_FIND_LAUNCHER = f'"$(exec 2>/dev/null; {_GIT_DIR} || echo /dev/null)/{LAUNCHER}"'
+_UNSAFE_SEARCH = f"$(git rev-parse --git-common-dir 2>/dev/null)/{LAUNCHER}"
 
 # Clients warn at each start about a server that fails, so a teammate without lorebus gets one
 # that has no tools. One result serves as the answer to both `initialize` and `tools/list`.
@@ -41,3 +51,8 @@ def hook_command(client: str, event: str) -> str:
 
 def is_ours(entry: object) -> bool:
     return LAUNCHER in json.dumps(entry, default=str)
+
+
+def is_unsafe(text: str) -> bool:
+    """Whether it holds a command of an earlier version, which could run a committed launcher."""
+    return _UNSAFE_SEARCH in text

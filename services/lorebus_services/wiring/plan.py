@@ -13,7 +13,7 @@ from lorebus.evidence.checkout import Checkout
 from lorebus.home import Home
 from lorebus_services.wiring import files
 from lorebus_services.wiring.clients import CLIENTS, Client
-from lorebus_services.wiring.commands import LAUNCHER
+from lorebus_services.wiring.commands import LAUNCHER, is_unsafe
 from lorebus_services.wiring.files import LeftAlone
 from lorebus_services.wiring.launcher import launcher_script
 from lorebus_services.wiring.parts import Part, WholeFile
@@ -133,7 +133,14 @@ def wired_clients(checkout: Checkout) -> list[Client]:
     found = {p for parts in main_parts.values() for p in parts if p.is_in(text_of(checkout, p))}
     # A shared file that one client accounts for says nothing about the other.
     loose = found.difference(*(parts for parts in main_parts.values() if parts <= found))
-    return [CLIENTS[name] for name, parts in main_parts.items() if parts <= found or parts & loose]
+    wired = {name for name, parts in main_parts.items() if parts <= found or parts & loose}
+    # Personal hooks stay when the committed ones go, as on another branch.
+    unsafe = set(unsafe_parts(checkout))
+    return [each for each in CLIENTS.values() if each.name in wired or unsafe & set(each.extras)]
+
+
+def unsafe_parts(checkout: Checkout) -> list[Part]:
+    return [part for part in _parts_of(CLIENTS.values()) if is_unsafe(text_of(checkout, part))]
 
 
 def _parts_of(clients: Iterable[Client]) -> list[Part]:

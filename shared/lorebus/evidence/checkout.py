@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 
 from lorebus.domain.ids import derived_id
+from lorebus.enabling import root_around
 from lorebus.errors import Unavailable
 from lorebus.evidence.git import run_git
 
@@ -32,17 +33,20 @@ class Checkout(msgspec.Struct, frozen=True, kw_only=True):
 
     @classmethod
     def around(cls, folder: Path) -> "Checkout":
-        places = ("--show-toplevel", "--absolute-git-dir", "--git-common-dir", "--show-prefix")
-        done = run_git(folder, "rev-parse", *places)
-        lines = os.fsdecode(done.stdout).split("\n")
+        if (root := root_around(folder)) is None:
+            raise NotARepository(folder)
+        # `--resolve-git-dir` fails for a damaged `.git`, where git would go on searching.
+        places = ("--show-toplevel", "--absolute-git-dir", "--git-common-dir")
+        done = run_git(root, "rev-parse", "--resolve-git-dir", ".git", *places)
+        lines = os.fsdecode(done.stdout).split("\n")[1:]
         if done.returncode or len(lines) != len(places) + 1:
             complaint = done.stderr.decode(errors="replace").strip().removeprefix("fatal: ")
             raise NotARepository(folder, complaint.partition("\n")[0])
         return cls(
             root=Path(lines[0]),
             git_dir=Path(lines[1]),
-            common_dir=(folder / lines[2]).resolve(),
-            subfolder=lines[3].rstrip("/"),
+            common_dir=(root / lines[2]).resolve(),
+            subfolder="/".join(folder.resolve().relative_to(root).parts),
         )
 
     @property

@@ -1,9 +1,13 @@
-"""Run git without touching the caller's streams, taking its locks or reaching a network."""
+"""Run git without touching the caller's streams, taking its locks or reaching a network.
+
+It only ever uses the repository of the nearest `.git`, never a folder that looks like one.
+"""
 
 import os
 import subprocess
 from pathlib import Path
 
+from lorebus.enabling import root_around
 from lorebus.errors import Unavailable
 from lorebus.evidence.kept import Kept
 
@@ -41,6 +45,7 @@ def run_git(
 ) -> subprocess.CompletedProcess[bytes]:
     env = {name: value for name, value in os.environ.items() if name not in _REDIRECTS}
     env |= {"GIT_INDEX_FILE": index} if index else {}
+    env |= {} if args[0] == "init" else _repository_of(folder)
     try:
         return subprocess.run(
             ["git", "-C", folder, *args],
@@ -54,6 +59,13 @@ def run_git(
         raise Unavailable("git is not on PATH. Install it, then try again.") from error
     except subprocess.TimeoutExpired as error:
         raise GitTimedOut(args[0], timeout_seconds) from error
+
+
+def _repository_of(folder: Path) -> dict[str, str]:
+    """At a root git finds the `.git` itself, and so checks who owns it."""
+    if (root := root_around(folder)) is None:
+        return {"GIT_DIR": os.devnull}
+    return {} if root == folder else {"GIT_DIR": f"{root}/.git", "GIT_WORK_TREE": str(root)}
 
 
 def ask_git(folder: Path, *args: str) -> str | None:
