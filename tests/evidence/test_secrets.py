@@ -91,9 +91,53 @@ def test_a_literal_in_a_place_for_secrets_is_masked_and_nothing_else(form, value
     assert mask_secrets(form.format(value)) == form.format("[secret]")
 
 
+@pytest.mark.parametrize("value", [CHOSEN, "Tr0ub4dor" + "&3", "P@ss" + "w0rd"])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "Log in to staging as admin with {}",
+        "Sign in with pat@example.com and {} to see the dashboard.",
+        "Use `{}` to log into Grafana.",
+        "The staging login is admin / {}",
+        "Test credentials: qa:{}",
+        "ssh to the bastion as deploy, then enter {} when asked",
+        "The demo account uses {}.",
+        "Unlock the keystore with '{}'",
+        "Grafana: user admin, pass {}",
+        "The password of the replica was changed last week and is now **{}**",
+    ],
+)
+def test_a_password_in_a_sentence_about_logging_in_is_masked(form, value):
+    assert find_secret(form.format(value)) == "a password"
+    assert mask_secrets(form.format(value)) == form.format("[secret]")
+
+
 @pytest.mark.parametrize(
     "text",
     [
+        "Log in as admin with hunter" + "2",
+        "Connect with the password dragon" + "77",
+        "dragon" + "77 is the staging password.",
+        "Sign in to Grafana with acme" + "2031",
+        "Authenticate as deployer with k8Jd" + "92mQx7",
+        "The PIN is " + "4821.",
+    ],
+)
+def test_a_plainer_word_is_a_password_where_the_sentence_says_so(text):
+    assert find_secret(text) == "a password"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Log in to staging as admin with OAuth2!",
+        "Log in as admin with Office365, or with pat2031@example.com",
+        "Sign in with Auth0, and connect using psycopg2 or pg@8.11.0",
+        "Log in with SSO; the admin group is Engineering2031, and the user model is Account2031",
+        "Log in as admin with YubiKey5",
+        "ssh to build2031 as root with id_ed25519",
+        "The user table is in schema2031.sql, and passwords use bcrypt12",
+        "Log in with $STAGING_PASSWORD2. The campaign is Summer2031!",
         f"Fixed the token refresh in {COMMIT}",
         f"auth: {COMMIT}",
         f"The cache key is {DIGEST}",

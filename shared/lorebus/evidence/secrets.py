@@ -1,7 +1,8 @@
 """Recognise secrets by the shape of their values.
 
 A word such as "password" is never enough, and neither is a random-looking string, since hashes
-and ids look alike. It takes a provider's own format, or a literal in a place meant for a secret.
+and ids look alike. It takes a provider's own format, a literal in a place meant for a secret,
+or a word that looks like a chosen password in a sentence about logging in.
 Patterns are compiled on first use, and run only on text that holds a cheap sign of them. Each
 consumes what it scanned or gives up within a bounded distance, so time grows with the text.
 """
@@ -136,6 +137,66 @@ _MIXED = pattern(r"[A-Za-z][\W_]*+[0-9]|[0-9][A-Za-z]|\w[!#$&*^@]+\w", re.ASCII)
 _PIECE = pattern(r"[A-Z]?[a-z]++|[A-Z]+(?![a-z])|[0-9]++", re.ASCII)
 _UNSPEAKABLE = pattern(r"(?i)[^aeiouy]{6}|^[^aeiouy]*+$|.[jqx][^aeiouptcly]|^.{1,2}$", re.ASCII)
 _RARE = pattern(r"(?i)[jqxzvw]|[0-9][a-z]", re.ASCII)
+# What a sentence that gives a password is about.
+_LOGIN_SIGNS = (
+    *("log", "sign", "pass", "pw", "pin", "cred", "auth", "user", "account", "admin", "root"),
+    *("ssh", "connect", "unlock", "crypt", "sudo", "vpn", "wifi", "wi-fi"),
+)
+_PASSWORD_WORD = r"(?:pass(?:word|wd|phrase|code)|pwd?)"
+_LOGIN_WORD = pattern(
+    rf"(?i)(?<![\w./-])(?:{_PASSWORD_WORD}s?|(?:log|sign)(?:s|g?ed|g?ing)?(?: \w++)?[ -]?(?:in|on)"
+    r"(?:to|s)?|cred(?:ential)?s?|authenticat\w++|user(?:name)?|account|admin|root|ssh|sudo"
+    r"|vpn|wi-?fi"
+    r"|connect(?:s|ing)?|unlock\w*+|(?:de|en)crypt(?:s|ed)?)(?![\w(=-]|\.\w)",
+    re.ASCII,
+)
+# A word that stands by itself, or after `user:` or `user/`, and holds a digit or a symbol.
+_ODD_WORD = pattern(
+    r"(?<![^\s(])(?=[^\s(0-9@$]{0,90}+[0-9@$])"
+    r"(?:[\"'`“‘]|\*\*)?+(?P<user>[A-Za-z][\w.@-]{1,40}+[:/])?"
+    r"(?=[A-Za-z_.-]{0,40}+[0-9!@#$%&^])(?P<value>[\w!@#$%&*^?+.-]{4,64}?)"
+    r"(?=(?:[\"'`”’]|\*\*)?[.,;)]{0,2}(?:\s|$))",
+    re.ASCII,
+)
+_SENTENCE_END = pattern(r"[.!?] +(?=[A-Z])|\n\s*\n")
+_LEADS_TO_VALUE = pattern(
+    rf"(?i)(?:\b(?:with|enter|pass|{_PASSWORD_WORD}\b.* (?:is|now|to))|\w[`'\"]? /) $", re.ASCII
+)
+# Where hardly anything but a password can stand.
+_BEFORE_PASSWORD = pattern(
+    rf"(?i)(?:(?<![\w-]){_PASSWORD_WORD}(?: is|:| (?:\w++ ){{0,4}}?(?:changed|reset|rotated) to)?"
+    r"|\b(?:log|sign|auth|ssh|connect)[^\n]{0,60} as \S{1,40} (?:with|using|/)"
+    r"|\b(?:login|creds|credentials)(?: is| are|:) \S{1,40} /) $",
+    re.ASCII,
+)
+_AFTER_PASSWORD = pattern(
+    rf"(?i)[\"'`”’*]{{0,2}} (?:is|as) (?:the|its|your|our) (?:[\w-]++ ){{0,3}}?{_PASSWORD_WORD}"
+    r"(?: (?:for|of|to|on|in)\b|[.,;]|$)",
+    re.ASCII,
+)
+_BEFORE_PIN = pattern(r"\b(?:PIN|(?i:passcode|password))(?: (?:for|of)(?: \w++){1,3}?)?(?: is|:) $")
+# Letters with a digit and a symbol, or with a symbol for a letter.
+_CHOSEN = pattern(
+    r"(?=.*[a-z])(?=.*[0-9])(?=.*\w[!@#$%&*^])(?:.*[A-Za-z]){3}|[A-Za-z]++[@$][a-z$]++[!?]",
+    re.ASCII,
+)
+# A word with a year or a count, or with digits for letters. Names of things look so too.
+_PERHAPS_CHOSEN = pattern(
+    r"[A-Za-z][a-z]{3,}+[_.-]?(?:(?:19|20)[0-9]{2}|123[0-9]*+)$|[A-Za-z]++(?:[0134][a-z]++){2}"
+    r"|[A-Za-z]{3,}+0[a-z]++[0-9]*+$",
+    re.ASCII,
+)
+_WORDS_AND_NUMBER = pattern(
+    r"[A-Za-z][a-z]{3,}+(?:-[a-z]++){0,4}[0-9]++[a-z]*+$|(?:[A-Za-z]++[0-9]++){2,}[A-Za-z]*+$",
+    re.ASCII,
+)
+# Addresses, pinned versions, files, options, references, and products that end in a number.
+_NO_PASSWORD = pattern(
+    r"(?i)[-$@#%&*.]|.*(?:\.[a-z]{1,5}$|[0-9]\.[0-9x*]|@[v^]?[0-9]{1,2}$|@(?:host|server|db|node))"
+    r"|(?:auth0|office365|microsoft365|windows|(?:sql)?server|kerberos|python|psycopg|sqlite"
+    r"|libssh|log4j|pkcs|saml|fido|socks|route53|ubuntu|postgres(?:ql)?|mysql|oracle)[0-9]*+!?$",
+    re.ASCII,
+)
 _WITHIN_A_LINE = pattern(r"[^\n\r\v\f\x1c-\x1e\x85\u2028\u2029]++", re.ASCII)
 
 
@@ -167,6 +228,8 @@ def _secrets(text: str) -> Iterator[_Found]:
         yield from _headers(text)
     if any(map(lower.__contains__, _NAME_SIGNS)):
         yield from _named_values(text)
+    if any(map(lower.__contains__, _LOGIN_SIGNS)):
+        yield from _passwords_in_prose(text)
 
 
 def _provider_tokens(text: str) -> Iterator[_Found]:
@@ -275,6 +338,35 @@ def _is_password(found: re.Match[str], value: str, before: str) -> bool:
         return is_long and _is_random(value) and not _is_hex(value)
     is_mixed = len(value) >= 7 and _MIXED.search(value)
     return not _TECHNICAL.match(value) and bool(is_mixed or _is_random(value))
+
+
+def _passwords_in_prose(text: str) -> Iterator[_Found]:
+    for found in _ODD_WORD.finditer(text):
+        value, (start, end) = found["value"], found.span("value")
+        before = text[max(found.start() - 120, 0) : found.start()]
+        if value.isdigit():
+            is_count = text[end : end + 1] == " " and not value.startswith("0")
+            is_password = not is_count and bool(_BEFORE_PIN.search(before))
+        else:
+            is_password = len(value) >= 6 and _is_given(found, before, text[end : end + 80])
+        if is_password and not _is_stand_in(value):
+            yield start, end, "a password"
+
+
+def _is_given(found: re.Match[str], before: str, after: str) -> bool:
+    """The less a word looks like a password, the more plainly its sentence must say that it is."""
+    value = found["value"]
+    if _TECHNICAL.match(value) or _NO_PASSWORD.match(value) or _is_hex(value):
+        return False
+    is_chosen, is_likely = _CHOSEN.match(value), _PERHAPS_CHOSEN.match(value)
+    if not (is_chosen or is_likely or _WORDS_AND_NUMBER.match(value)):
+        return False
+    if _BEFORE_PASSWORD.search(before) or _AFTER_PASSWORD.match(after):
+        return True
+    if is_chosen or (is_likely and (found["user"] or _LEADS_TO_VALUE.search(before))):
+        parts = _SENTENCE_END.split(before)[-1], found["user"] or "", _SENTENCE_END.split(after)[0]
+        return bool(_LOGIN_WORD.search(" ".join(parts)))
+    return False
 
 
 def _is_stand_in(value: str) -> bool:
