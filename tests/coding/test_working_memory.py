@@ -49,6 +49,21 @@ def test_state_returns_after_compaction_to_its_own_session_only(repo, client):
     assert PLAN not in other.compact()
 
 
+@pytest.mark.parametrize("client", ["claude", "copilot", "cursor", "opencode"])
+def test_a_load_never_gives_the_task_of_another_session_on_the_connection(repo, client):
+    mine, other = Agent(repo.enable(), client), Agent(repo, client)
+    with wire(repo) as server:
+        use(mine, server, "save_task_state", plan=PLAN)
+        use(other, server, "save_task_state", plan="The other plan.")
+        answer = server.call("load_task_state")
+        assert "other plan" not in answer
+        pointer = re.search(r"own-\w+", answer)[0]
+        mine.tool("mcp__lorebus__load_task_state", {}, answer)
+        other.prompt("go on")
+        loaded = server.call("load_task_state", pointer=pointer)
+        assert (PLAN in loaded, "other plan" in loaded) == (True, False)
+
+
 def test_a_save_that_no_hook_saw_is_restored_if_it_can_only_be_this_sessions(repo):
     with wire(repo.enable()) as server:
         server.call("save_task_state", plan=PLAN)

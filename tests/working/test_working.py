@@ -6,6 +6,7 @@ import stat
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from itertools import pairwise
 
 import pytest
 
@@ -58,7 +59,7 @@ def test_a_name_is_no_path_and_is_shared_only_in_its_repository(home):
         opened(home).save_task(name, plan=name)
     assert opened(home, "../two").load_task(" GRÖSSE eins").plan == "Größe  Eins"
     assert (len(opened(home, "two").tasks()), opened(home, repo="blog").tasks()) == (4, [])
-    assert {len(path.relative_to(home.working).parts) for path in files(home)} == {3}
+    assert {len(path.relative_to(home.working).parts) for path in files(home)} == {2, 3}
     assert {stat.S_IMODE(p.stat().st_mode) for p in home.working.rglob("*")} == {0o600, 0o700}
     for pointer in ("", "*", "out-", "../../config.toml", str(files(home)[0]), "transcript"):
         with pytest.raises(Refused, match="that pointer"):
@@ -83,15 +84,45 @@ def test_concurrent_writers_and_damaged_files_lose_nothing_else(home):
     assert len(opened(home, "s0").context().tasks) == 1
 
 
+def work(home, days):
+    for day in days:
+        opened(home, "other", days=day * 1.001).task_names()
+        sweep(home, datetime.now(UTC) + timedelta(day * 1.001))
+
+
 def test_each_thing_is_deleted_from_the_disk_in_its_time(home):
     mine = opened(home)
     mine.note(Draft("a-note")), mine.offload("an-output"), mine.save_task(plan="own-plan")
     mine.save_task("named", plan="named-plan"), opened(home, days=6).save_task(findings="later")
-    words, now = ("a-note", "an-output", "own-plan", "named-plan"), datetime.now(UTC)
-    for gone, days in enumerate((0.9, 1.1, 7.1, 13.1, 28.1)):
-        sweep(home, now + timedelta(days))
+    words = ("a-note", "an-output", "own-plan", "named-plan")
+    for gone, (first, last) in enumerate(pairwise((0, 1, 7, 13, 56, 60))):
+        work(home, range(first, last))
         assert [each for each in words if each in on_disk(home)] == list(words[gone:])
-    assert list(home.working.iterdir()) == []
+    assert files(home) == []
+
+
+@pytest.mark.parametrize("age", [0, 6, 27])
+def test_neither_being_away_nor_the_first_day_back_ends_a_task_or_its_output(home, age):
+    opened(home).save_task("named", plan="named-plan")
+    work(home, range(age + 1))
+    last = opened(home, days=max(age - 6, 0))
+    last.save_task(plan="own-plan"), last.offload("an-output")
+    sweep(home, datetime.now(UTC) + timedelta(age + 34))
+    for days in (age + 35, age + 35.9):
+        back = opened(home, days=days)
+        back.save_task("new", plan="new-plan")
+        assert (len(back.tasks()), len(back.outputs())) == (3, 1)
+
+
+def test_a_silence_counts_as_ten_days_and_an_expired_task_is_named_until_a_save(home):
+    opened(home).save_task("named", plan="named-plan")
+    work(home, range(100, 119))
+    assert opened(home, days=118.5).task_names() == ["named"]
+    work(home, range(119, 121))
+    late = opened(home, days=120.5)
+    assert (late.tasks(), late.task_names(), late.expired_task_names()) == ([], [], ["named"])
+    assert late.save_task("named", findings="Back.").plan == "named-plan"
+    assert (late.task_names(), late.expired_task_names()) == (["named"], [])
 
 
 def test_a_person_recalls_their_own_notes_and_lists_everyones(repo):
@@ -168,7 +199,7 @@ def test_an_output_streams_and_keeps_to_the_caps(home, monkeypatch):
         with pytest.raises(Refused, match=why):
             opened(home).offload(source)
     assert (opened(home).outputs(), oldest.pointer in on_disk(home)) == ([newest, newer], False)
-    assert len(files(home)) == 2
+    assert [path.suffix for path in files(home)].count(".output") == 2
 
 
 def test_a_transcript_is_read_in_place_as_plain_masked_lines(home, tmp_path):

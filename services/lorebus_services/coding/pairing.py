@@ -3,14 +3,19 @@
 A session that the client named is believed, until it ends or a receipt shows it to be wrong.
 Otherwise a call goes to the session of the same client process that was last at work. Failing
 that, it stays with its connection until a hook claims it. Only a receipt outlasts the node.
+
+A write to the wrong session is put right by its receipt, but a read cannot be taken back. So
+where several sessions may be the caller, a read of its own state waits for a hook to claim it.
 """
 
+import secrets
 import time
 from collections import OrderedDict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from lorebus.domain.ids import derived_id
 from lorebus_services.coding.agents import agent_of, client_of
@@ -50,11 +55,18 @@ class _Issued:
     is_stray: bool
 
 
+@dataclass
+class PendingRead:
+    arguments: dict[str, Any]
+    session: str | None = None
+
+
 class Pairing:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._hooked: OrderedDict[tuple[str, str], _Hooked] = OrderedDict()
         self._issued: OrderedDict[str, _Issued] = OrderedDict()
+        self._reads: OrderedDict[str, PendingRead] = OrderedDict()
 
     def session_of(self, repo: str, agent: str, connection: Connection) -> str:
         named, proven = connection.session_named_for(agent), self._proven(connection.id)
@@ -63,6 +75,23 @@ class Pairing:
         if fitting := self._fitting(repo, agent, connection):
             return max(fitting, key=lambda each: (fitting[each].worked_at, each == proven))
         return next((s for s in (proven, named) if s and self._is_live(repo, s)), connection.id)
+
+    def is_in_doubt(self, repo: str, agent: str, connection: Connection) -> bool:
+        """Whether more than one session may be calling."""
+        if connection.named.get(""):
+            return False
+        known = (connection.session_named_for(agent), self._proven(connection.id))
+        live = {each for each in known if each and self._is_live(repo, each)}
+        return len(live.union(self._fitting(repo, agent, connection))) > 1
+
+    def put_off(self, arguments: dict[str, Any]) -> str:
+        """Return a pointer to the read, which is also its receipt."""
+        pointer = f"own-{secrets.token_hex(6)}"
+        keep(self._reads, pointer, PendingRead(arguments), most=MAX_REMEMBERED)
+        return pointer
+
+    def pending_read(self, pointer: str) -> PendingRead | None:
+        return self._reads.get(pointer.strip().lower())
 
     def note_call(
         self, repo: str, agent: str, connection: Connection, session: str, receipts: Sequence[str]
@@ -85,6 +114,8 @@ class Pairing:
         keep(self._hooked, (repo, session), hooked, most=MAX_REMEMBERED)
 
     def note_receipts(self, repo: str, session: str, receipts: Sequence[str]) -> None:
+        for read in filter(None, map(self._reads.get, receipts)):
+            read.session = read.session or session
         for issued in filter(None, (self._issued.pop(receipt, None) for receipt in receipts)):
             self._hooked[repo, session].connection = issued.connection.id
             with suppress(OSError):

@@ -7,7 +7,7 @@ import re
 
 _RECEIPT = re.compile(
     r"(?:Saved|Noted|Finished|Picked up), with id ([0-9a-f]{20})\b"
-    r"|Offloaded, with pointer (out-[0-9a-f]{12})\b"
+    r"|(?:Offloaded|Put off), with pointer ((?:out|own)-[0-9a-f]{12})\b"
 )
 
 

@@ -109,6 +109,10 @@ class WorkingMemory:
     def task_names(self) -> list[str]:
         return self._tasks.names()
 
+    def expired_task_names(self) -> list[str]:
+        """These can still be loaded for a while, and a save brings one back."""
+        return self._tasks.names(expired=True)
+
     def offload(self, source: Source, *, label: str = "") -> Offloaded:
         """Put a text away, or all that a binary file or pipe still has."""
         return outputs.write_output(self._shelf, self._owner, self._agent, source, label)

@@ -5,8 +5,8 @@ Invariants:
 * Each write is a file of its own, put in place whole. So writers need no lock, and a damaged file
   costs only itself.
 * Folders are named by hashes and files by our own ids. Nothing that a caller says is a path.
-* A file's modification time is when it was written, by the caller's clock. It alone decides when
-  the file is deleted, so a damaged one goes too.
+* A file's modification time is when it was written, by the caller's clock. That and the days on
+  which the repository was used decide when it is deleted, so a damaged one goes too.
 """
 
 import os
@@ -20,10 +20,12 @@ from typing import IO, TypeVar
 
 import msgspec
 
+from lorebus.domain.expiry import LIFETIME, LONGEST_SILENCE
 from lorebus.domain.ids import ID_CHARS, derived_id
 from lorebus.errors import DiskTrouble
 from lorebus.home import Home
 from lorebus.saving import replacing
+from lorebus.working.usage import DAY, USAGE_FILE, days_used, note_use, oldest_alive
 
 NOTE, OUTPUT, TRANSCRIPT = "note", "output", "transcript"
 # A save of a session's own task, one of a named task, and a session's interest in a named task.
@@ -35,8 +37,10 @@ LIFETIMES = {
     TRANSCRIPT: timedelta(days=7),
     OWN_SAVE: timedelta(days=7),
     PICK: timedelta(days=7),
-    NAMED_SAVE: timedelta(days=28),
+    NAMED_SAVE: LIFETIME,
 }
+# Ten days away would use up a lifetime of seven.
+SHORT_SILENCE = 2 * DAY
 # For half-written files and empty folders. No writer can still be at them.
 LITTER_LIFETIME = timedelta(hours=24)
 ANYONE = "*"
@@ -70,6 +74,7 @@ class Shelf:
         path = self._folder / owner / f"{item_id}.{kind}"
         try:
             self._make(path.parent)
+            note_use(self._folder, self.now())
             with replacing(path) as file:
                 yield file
                 file.flush()
@@ -80,9 +85,16 @@ class Shelf:
     def paths(self, owner: str, kind: str) -> list[Path]:
         """Oldest first. What has outlived its time is deleted instead."""
         found: list[tuple[float, Path]] = []
+        note_use(self._folder, self.now())
+        since = _kept_since(self._folder, kind, self.now())
         for folder in entries(self._folder) if owner == ANYONE else [self._folder / owner]:
-            found += _unexpired(folder, kind, self.now())
+            found += _unexpired(folder, kind, since)
         return [path for _, path in sorted(found)]
+
+    def tasks_expire_before(self) -> datetime:
+        """A named task that was last saved earlier has expired. It is kept for as long again."""
+        days = days_used(self._folder, self.now())
+        return oldest_alive(days, LIFETIMES[NAMED_SAVE], LONGEST_SILENCE)
 
     def find(self, owner: str, kind: str, start: str) -> Path | None:
         """The only one whose id starts so."""
@@ -123,14 +135,29 @@ def end_session(home: Home, session: str) -> None:
     delete(list(home.working.glob(f"*/{owner_of(session)}/*.{NOTE}")))
 
 
+def move_all(home: Home, old_repo: str, new_repo: str) -> None:
+    """Give a renamed repository its files. Their ids are random, so none replaces another."""
+    old, new = (home.working / derived_id(each) for each in (old_repo, new_repo))
+    try:
+        for path in list(old.glob("*/*")):
+            for folder in (new, new / path.parent.name):
+                folder.mkdir(mode=0o700, exist_ok=True)
+            path.replace(new / path.relative_to(old))
+    except OSError as error:
+        raise DiskTrouble(home.working, error) from error
+
+
 def sweep(home: Home, now: datetime) -> None:
     """Delete what has outlived its time, also where nobody looks any more."""
     for repository in entries(home.working):
         for folder in entries(repository):
             kinds = {path.suffix[1:] for path in entries(folder)}
             for kind in kinds:
-                _unexpired(folder, kind, now)
+                _unexpired(folder, kind, _kept_since(repository, kind, now))
             _remove_if_empty(folder, now)
+        if entries(repository) == [repository / USAGE_FILE]:
+            with suppress(OSError):
+                (repository / USAGE_FILE).unlink()
         _remove_if_empty(repository, now)
 
 
@@ -140,13 +167,20 @@ def entries(folder: Path) -> list[Path]:
     return []
 
 
-def _unexpired(folder: Path, kind: str, now: datetime) -> list[tuple[float, Path]]:
+def _kept_since(repository: Path, kind: str, now: datetime) -> datetime:
+    if kind == NAMED_SAVE:
+        return oldest_alive(days_used(repository, now), 2 * LIFETIMES[kind], LONGEST_SILENCE)
+    if kind in (OUTPUT, TRANSCRIPT, OWN_SAVE, PICK):
+        return oldest_alive(days_used(repository, now), LIFETIMES[kind], SHORT_SILENCE)
+    return now - LIFETIMES.get(kind, LITTER_LIFETIME)
+
+
+def _unexpired(folder: Path, kind: str, since: datetime) -> list[tuple[float, Path]]:
     dated = []
     for path in entries(folder):
         with suppress(OSError):
             dated += [(path.stat().st_mtime, path)] if path.suffix[1:] == kind else []
-    since = (now - LIFETIMES.get(kind, LITTER_LIFETIME)).timestamp()
-    kept = [(time, path) for time, path in dated if time > since]
+    kept = [(time, path) for time, path in dated if time > since.timestamp()]
     if kept and kind in (OWN_SAVE, NAMED_SAVE):  # A task lasts whole, from its last save.
         return dated
     for _, path in set(dated) - set(kept):

@@ -80,15 +80,17 @@ class Taskbook:
 
     def named_and_of(self, owner: str) -> list[TaskState]:
         paths = self._shelf.paths(ANYONE, NAMED_SAVE) + self._shelf.paths(owner, OWN_SAVE)
-        return tasks.states_in(paths)
+        since = self._shelf.tasks_expire_before()
+        return [each for each in tasks.states_in(paths) if each.saved_at > since]
 
-    def names(self) -> list[str]:
+    def names(self, *, expired: bool = False) -> list[str]:
         """It reads one save of each, since every briefing asks. The newest come first."""
         by_task: dict[Path, list[Path]] = {}
         for path in reversed(self._shelf.paths(ANYONE, NAMED_SAVE)):
             by_task.setdefault(path.parent, []).append(path)
         saves = (next(decoded(paths, Save), None) for paths in by_task.values())
-        return [save.name for save in saves if save and save.name]
+        since = self._shelf.tasks_expire_before()
+        return [save.name for save in saves if save and save.name and (save.at <= since) == expired]
 
     def in_hand(self) -> list[TaskState]:
         """The session's own, and those that it saved or picked up. The last it touched leads."""

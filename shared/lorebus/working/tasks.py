@@ -54,6 +54,7 @@ class TaskState(msgspec.Struct, frozen=True, kw_only=True):
     next_steps: str
     agent: str
     saved_at: datetime
+    # At the earliest, since being away does not count.
     expires_at: datetime
 
 

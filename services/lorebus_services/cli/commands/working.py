@@ -61,8 +61,8 @@ async def task(
         state = working.save_task(name, plan=plan, findings=findings, next_steps=steps or None)
         output.result({"outcome": "saved", "task": state}, lambda: [f"Saved {_heading(state)}"])
     elif name is None:
-        states = working.tasks()
-        output.result({"tasks": states}, lambda: _listed_tasks(states))
+        states, expired = working.tasks(), working.expired_task_names()
+        output.result({"tasks": states, "expired": expired}, lambda: _listed_tasks(states, expired))
     else:
         state = _named_or_by_id(working, name)
         output.result({"task": state}, lambda: [_heading(state), *map(plain, as_text(state))])
@@ -83,13 +83,16 @@ def _heading(state: TaskState) -> str:
     return f"{title}  {dim(', '.join((*about, time_text(state.saved_at))))}"
 
 
-def _listed_tasks(states: list[TaskState]) -> Iterator[str]:
-    if not states:
+def _listed_tasks(states: list[TaskState], expired: list[str]) -> Iterator[str]:
+    if not (states or expired):
         yield 'There are no tasks. Save one with `lorebus task NAME --plan "What to do."`.'
     for state in states:
         yield _heading(state)
         if gist := one_line(state.plan or state.next_steps):
             yield f"  {gist[:MAX_GIST_CHARS]}{'…' * (len(gist) > MAX_GIST_CHARS)}"
+    if expired:
+        yield "Expired, and deleted in time. `lorebus task NAME` shows one, and a save keeps it:"
+        yield from (f"  {one_line(name)}" for name in expired)
 
 
 def _parse_lines(_: click.Context, __: click.Parameter, text: str | None) -> dict[str, int]:

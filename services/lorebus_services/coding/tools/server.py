@@ -17,6 +17,19 @@ from lorebus_services.coding.tools.catalogue import INSTRUCTIONS, TOOLS, Tool
 from lorebus_services.coding.tools.protocol import Json, Offer, ToolCall
 from lorebus_services.coding.tools.worktrees import lore_in_hand
 
+_PUT_OFF = (
+    "Put off, with pointer {}, because several sessions share this connection. "
+    "Call load_task_state with that `pointer` now, and it answers for yours."
+)
+
+
+class UnknownCaller(Refused):
+    def __init__(self) -> None:
+        super().__init__(
+            "No hook has told which session you are.\n"
+            "Try once more, or load a task by its name. The user can run `lorebus doctor`."
+        )
+
 
 class NotEnabled(Refused):
     def __init__(self) -> None:
@@ -40,6 +53,13 @@ def offer_for(
             raise NotEnabled
         session = _session(asked) or pairing.session_of(lore.repo, agent, connection)
         arguments = arguments_of(asked.name, asked.arguments)
+        if asked.name == "load_task_state":
+            if read := pairing.pending_read(arguments.get("pointer", "")):
+                if read.session is None:
+                    raise UnknownCaller
+                session, arguments = read.session, arguments | {"pointer": ""} | read.arguments
+            elif _is_own(asked, arguments) and pairing.is_in_doubt(lore.repo, agent, connection):
+                return _PUT_OFF.format(pairing.put_off(arguments))
         record = sessions.get(lore.repo, session, "").record
         lore = await lore_in_hand(lores, lore, folder, record, arguments.pop("worktree", ""))
         text = await call(lore.acting_as(agent, session=session), asked.name, arguments)
@@ -59,6 +79,13 @@ def offer_for(
         tools=[_listed(*each) for each in TOOLS.items()],
         call=call_tool,
     )
+
+
+def _is_own(asked: ToolCall, arguments: Json) -> bool:
+    """Whether it reads the state of its own session without naming that."""
+    pointer = arguments.get("pointer", "").strip().lower()
+    reads_own = pointer == "transcript" or not (pointer or arguments.get("name"))
+    return reads_own and not _session(asked)
 
 
 def _listed(name: str, tool: Tool) -> Json:

@@ -15,6 +15,8 @@ EXCERPT_BYTES = framing.MAX_BYTES - 2 * CLOSING_BYTES
 NAMES_BYTES = 1_000
 MAX_LISTED_TASKS = 50
 
+_EXPIRED = "Expired tasks, which are deleted in time unless you save under their name:"
+
 
 def save(
     working: WorkingMemory,
@@ -64,6 +66,8 @@ def _overview(working: WorkingMemory, frame: framing.Frame) -> str:
     context, names = working.context(), working.task_names()
     restoring.restore(frame, context, frame.room - NAMES_BYTES * bool(names))
     left_out = _add_tasks(frame, names)
+    for name in working.expired_task_names()[:MAX_LISTED_TASKS]:
+        frame.add(_EXPIRED, f"- {framing.inert(name)}")
     none = "" if context.tasks else "This session has saved no task."
     return "\n".join(filter(None, (none, str(frame), framing.more_note(left_out))))
 
