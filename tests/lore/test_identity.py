@@ -1,6 +1,15 @@
+import secrets
+from datetime import UTC, datetime
+
 import pytest
 
 from lorebus import Refused, Unavailable
+from lorebus.bus.address import BusAddress
+from lorebus.enabling import KEPT_NAME
+from lorebus.evidence.checkout import Checkout
+from lorebus.evidence.identity import identify
+from lorebus.home import Home
+from lorebus.team.seat import Membership, Seat
 from tests.support.repos import CART, CITE, FACT, Repo
 
 
@@ -50,21 +59,84 @@ def test_a_repository_without_a_commit_works(repo, tmp_path):
     assert new.verdicts() == ["stale"]
 
 
-def test_memories_follow_a_repository_to_its_first_remote_only(unnamed, tmp_path):
+def test_memories_follow_a_repository_to_its_first_remote(unnamed, tmp_path):
     unnamed.lore.remember(FACT, citations=CITE)
+    unnamed.lore.working.save_task("decimals", plan="Move prices to Decimal.")
     before = unnamed.lore.list()
     unnamed.git("remote", "add", "origin", f"https://example.com/{tmp_path.name}/first")
     assert unnamed.open(repo=f"{tmp_path.name}/given").list() == []
     assert unnamed.open().list() == before
+    assert unnamed.open().working.task_names() == ["decimals"]
     assert unnamed.open().status().former_name is None
+    assert unnamed.ask("status")["repo"].endswith("/first")
     unnamed.git("remote", "set-url", "origin", f"https://example.com/{tmp_path.name}/second")
-    assert unnamed.open().list() == []
+    assert unnamed.open().list() == before
+
+
+def fork(repo):
+    """As `gh repo fork` does."""
+    name = f"example.com/{secrets.token_hex(6)}/fork"
+    repo.git("remote", "rename", "origin", "upstream")
+    repo.git("remote", "add", "origin", f"https://{name}")
+    return name
+
+
+def test_memories_stay_whatever_becomes_of_the_remotes(repo):
+    repo.lore.remember(FACT, citations=CITE)
+    fork(repo)
+    assert (repo.open().repo, identify(Checkout.around(repo.root)).remote) == (
+        repo.lore.repo,
+        "upstream",
+    )
+    for change in ("rename upstream a", "set-url a https://example.com/b", "rm a", "rm origin"):
+        repo.git("remote", *change.split())
+        assert [memory.fact for memory in repo.open().list()] == [FACT]
+    repo.git("config", "lorebus.repo", "acme/configured")
+    assert repo.open().repo == "acme/configured"
+
+
+def test_a_configured_name_is_not_kept(repo):
+    name = repo.lore.repo
+    repo.git("config", "lorebus.repo", f"{name}-configured")
+    repo.open().remember(FACT)
+    repo.git("config", "--unset", "lorebus.repo")
+    assert repo.ask("status")["repo"] == name
+
+
+@pytest.mark.parametrize("has_written_since", [False, True])
+def test_one_that_kept_no_name_takes_the_latest_that_has_memories(repo, has_written_since):
+    repo.lore.remember(FACT)
+    (repo.root / ".git" / KEPT_NAME).unlink()
+    new = f"{repo.lore.repo}-renamed"
+    repo.git("remote", "set-url", "origin", f"https://{new}")
+    renamed = repo.open(repo=new)
+    renamed.remember("Prices are in cents.") if has_written_since else renamed.recall()
+    assert repo.ask("status")["repo"] == (new if has_written_since else repo.lore.repo)
+
+
+def test_a_fork_stays_in_the_team_of_its_upstream_but_a_fresh_clone_has_its_own_name(repo):
+    checkout, home = Checkout.around(repo.root), Home(repo.root.parent / "member")
+    name, forked = repo.lore.repo, fork(repo)
+    assert identify(checkout, home=home).name == forked
+    address = BusAddress(url="nats://127.0.0.1:1", principal="pat", credentials="login.json")
+    membership = Membership(repo=name, address=address, joined_at=datetime.now(UTC))
+    Seat(home, name).take(membership, {}, may_write=True)
+    assert identify(checkout, home=home).name == name
+
+
+def test_a_move_from_the_kept_name_takes_the_remotes(repo):
+    repo.lore.remember(FACT, citations=CITE)
+    old = repo.lore.repo
+    repo.git("remote", "set-url", "origin", f"https://{old}-renamed")
+    assert f"Copied 1 event to {old}-renamed." in repo.run("move", old).stdout
+    renamed = repo.open()
+    assert (renamed.repo, [each.fact for each in renamed.list()]) == (f"{old}-renamed", [FACT])
 
 
 def test_after_a_rename_status_suggests_a_move(repo):
     repo.lore.remember(FACT, citations=CITE)
     old = repo.lore.repo
-    repo.git("remote", "set-url", "origin", f"https://{old}-renamed")
+    repo.git("config", "lorebus.repo", f"{old}-renamed")
     assert f"lorebus move {old}" in repo.run("status").stdout
     renamed = repo.open()
     assert [renamed.list(), renamed.move(old), renamed.move(old)] == [[], 1, 1]

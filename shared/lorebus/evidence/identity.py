@@ -1,5 +1,6 @@
 """A repository's name: `git config lorebus.repo`, else its remote, else an id of its own.
 
+Once it has memories under a remote's name it keeps that name, whatever becomes of its remotes.
 Nothing that is committed has a say, so a hostile repository cannot take another's name.
 """
 
@@ -11,14 +12,19 @@ from pathlib import Path
 
 import msgspec
 
+from lorebus.bus.subjects import stream_name
 from lorebus.domain.scope import USER_LOG
+from lorebus.enabling import KEPT_NAME
 from lorebus.errors import DiskTrouble, Refused
 from lorebus.evidence.checkout import Checkout
 from lorebus.evidence.collect import refuse_secret
 from lorebus.evidence.git import ask_git
 from lorebus.evidence.remotes import normalise_remote
+from lorebus.home import Home
 from lorebus.limits import MAX_PATH_CHARS
 from lorebus.patterns import pattern
+from lorebus.saving import write_private
+from lorebus.team.seat import Seat
 
 _ADDRESS = pattern(r"://|^[^/\s]+@[^/\s]+:")
 _HAS_HOST = pattern(r"://|^[^/]*\.[^/]*:|^/")
@@ -29,19 +35,54 @@ class Identity(msgspec.Struct, frozen=True):
     remote: str | None
     # The id under which it kept memories before it had a remote, if the remote now names it.
     outgrown: str | None = None
+    # The name that a fresh clone would have, if this one has kept another.
+    offered: str | None = None
 
 
-def identify(checkout: Checkout, given: str | None = None) -> Identity:
+def identify(checkout: Checkout, given: str | None = None, home: Home | None = None) -> Identity:
     configured, urls = _read_config(checkout)
     remote = next((each for each in ("origin", "upstream", *urls) if each in urls), None)
     if configured == USER_LOG and not given:
         raise Refused(f"{USER_LOG} names your own memories.\nSet `lorebus.repo` to another name.")
     if name := given or configured:
         return Identity(checked_name(name), remote)
-    if remote:
-        name = checked_name(_remote_name(checkout, remote, urls[remote])).lstrip("@")
-        return Identity(name, remote, outgrown=_read(_note(checkout, "id")))
+    names = {each: _remote_name(checkout, each, url) for each, url in urls.items()}
+    offered = checked_name(names[remote]) if remote else None
+    own_id = _read(_note(checkout, "id"))
+    kept = _read(checkout.common_dir / KEPT_NAME)
+    if name := kept or _first_in_use(checkout, home or Home(), offered, names) or offered:
+        # Its default branch is that of the remote which it is named after, and not a fork's.
+        remote = next((each for each in (remote, *names) if names.get(each or "") == name), remote)
+        return Identity(name, remote, own_id, offered if offered != name else None)
     return Identity(_own_note(checkout, "id", f"local/{secrets.token_hex(8)}"), None)
+
+
+def keep_name(checkout: Checkout, name: str) -> None:
+    """With an empty name it keeps none yet, and not the one that it last wrote under either."""
+    with suppress(OSError, DiskTrouble):  # A checkout may be read-only.
+        (checkout.common_dir / KEPT_NAME).parent.mkdir(exist_ok=True)
+        write_private(checkout.common_dir / KEPT_NAME, name.encode())
+
+
+def _first_in_use(
+    checkout: Checkout, home: Home, offered: str | None, names: dict[str, str]
+) -> str | None:
+    """Keep the first name with memories or a team here: its remote's, its last, its upstream's."""
+    last = None if (checkout.common_dir / KEPT_NAME).exists() else _read(_note(checkout, "name"))
+    for name in filter(None, (offered, last, names.get("upstream"))):
+        if name != _read(_note(checkout, "id")) and _is_in_use(home, name):
+            keep_name(checkout, name)
+            return name
+    return None
+
+
+def _is_in_use(home: Home, name: str) -> bool:
+    """It asks no node. A mere read makes a stream too, so that must hold something."""
+    with suppress(OSError):
+        blocks = home.store.glob(f"*/streams/{stream_name(name)}/msgs/*.blk")
+        if any(each.stat().st_size for each in blocks):
+            return True
+    return any(seat.repo == name for seat in Seat.all_in(home))
 
 
 def checked_name(name: str) -> str:
@@ -64,8 +105,11 @@ def former_name(checkout: Checkout, name: str) -> str | None:
 
 
 def note_name(checkout: Checkout, name: str, *, replacing: str | None = None) -> None:
-    """Only a hint depends on this, so a git folder that cannot be written is no fault."""
+    """Note that memories were stored under it. A git folder that cannot be written is no fault."""
     with suppress(OSError, DiskTrouble):
+        if not _read(_note(checkout, "name")) and not _read(checkout.common_dir / KEPT_NAME):
+            configured, urls = _read_config(checkout)
+            keep_name(checkout, name if urls and not configured else "")
         if replacing and _read(_note(checkout, "name")) == replacing:
             _note(checkout, "name").unlink()
         _own_note(checkout, "name", name)
@@ -89,7 +133,7 @@ def _remote_name(checkout: Checkout, remote: str, url: str) -> str:
         url = ask_git(checkout.root, "remote", "get-url", "--", remote) or url
     if ":" not in url.partition("/")[0]:
         url = os.path.normpath(checkout.common_dir.parent / url)
-    return normalise_remote(url)
+    return normalise_remote(url).lstrip("@")
 
 
 def _note(checkout: Checkout, name: str) -> Path:

@@ -1,20 +1,32 @@
 """Copy a repository's memories from an old name to its present one. The old log stays."""
 
+import copy
+
 import msgspec
 from msgspec.structs import replace
 
 from lorebus.bus.codec import Outgoing
 from lorebus.domain.scope import USER_LOG
 from lorebus.errors import Refused
-from lorebus.evidence.identity import note_name
+from lorebus.evidence.identity import keep_name, note_name
 from lorebus.flows.copying import Original, read_all, write_all
 from lorebus.flows.workspace import Workspace
 from lorebus.former_names import note_former_name
 from lorebus.team.seat import Seat
+from lorebus.working.shelf import move_all
 
 
 async def move(workspace: Workspace, old_name: str) -> int:
-    """Return how many events were copied."""
+    """Return how many events were copied. One that had kept the old name takes its remote's."""
+    identity = workspace.identity
+    if old_name == identity.name and identity.offered:
+        renamed = copy.copy(workspace)
+        renamed.identity = replace(identity, name=identity.offered, offered=None)
+        copied = await move(renamed, old_name)
+        keep_name(workspace.checkout, renamed.repo)
+        workspace.identity = renamed.identity
+        vars(workspace).pop("working", None)
+        return copied
     if old_name == workspace.repo:
         raise Refused(f"This repository is {old_name} already.\nGive the name that it had before.")
     if USER_LOG in (old_name, workspace.repo):
@@ -27,6 +39,7 @@ async def move(workspace: Workspace, old_name: str) -> int:
     originals = await read_all(old_bus, old_name, workspace.progress)
     note_former_name(workspace.home, workspace.repo, old_name)
     await write_all(workspace, workspace.bus, [_renamed(each, workspace) for each in originals])
+    move_all(workspace.home, old_name, workspace.repo)
     if workspace.given_name is None:
         note_name(workspace.checkout, workspace.repo, replacing=old_name)
     return len(originals)
