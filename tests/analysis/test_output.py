@@ -3,7 +3,9 @@
 import csv
 import io
 import json
+import os
 import re
+import subprocess
 from pathlib import Path
 
 import duckdb
@@ -13,7 +15,7 @@ from lorebus import Rows
 from lorebus_services.cli.tables import table
 from lorebus_services.projector.sql import reading
 from tests.analysis.histories import LIMITS
-from tests.support.repos import CITE, FACT
+from tests.support.repos import CITE, FACT, LOREBUS
 
 
 def result_of(query):
@@ -74,6 +76,23 @@ def test_no_text_is_a_formula_to_a_spreadsheet(text):
 def test_a_terminal_obeys_no_value():
     lines = list(table(["a"], [{"a": "\x1b[2J\nb"}]))
     assert lines[2:] == [r"\x1b[2J\nb"]
+
+
+@pytest.mark.parametrize(
+    "options", ["table", "csv", "json", "csv -o /dev/stdout", "json -o /dev/stdout"]
+)
+def test_no_format_passes_control_characters_to_a_terminal(repo, options):
+    query = "SELECT chr(27) || '[2J' || chr(155) || chr(8238) || 'end' AS \"\x1b]0;\""
+    ours, theirs = os.openpty()
+    command = [LOREBUS, "sql", query, "--format", *options.split()]
+    subprocess.run(command, cwd=repo.root, env=repo.env | {"NO_COLOR": "1"}, stdout=theirs)
+    os.write(theirs, b"\0")
+    shown = b""
+    while not shown.endswith(b"\0"):
+        shown += os.read(ours, 4096)
+    os.close(ours), os.close(theirs)
+    assert b"end" in shown
+    assert not set(shown.decode()) & set("\x1b\x9b\u202e")
 
 
 def test_the_command_reads_and_writes_files_and_streams(repo):

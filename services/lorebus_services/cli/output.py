@@ -31,6 +31,11 @@ def plain(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
+def plain_json(data: bytes) -> bytes:
+    """The same value. JSON itself escapes only some of what a terminal obeys."""
+    return _CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", data.decode()).encode()
+
+
 class Output:
     def __init__(self, *, as_json: bool = False) -> None:
         self.as_json = as_json
@@ -50,7 +55,8 @@ class Output:
 
     def json(self, value: object) -> None:
         self.end_bar()
-        sys.stdout.buffer.write(msgspec.json.encode(value, enc_hook=str) + b"\n")
+        data = msgspec.json.encode(value, enc_hook=str)
+        sys.stdout.buffer.write((plain_json(data) if sys.stdout.isatty() else data) + b"\n")
         sys.stdout.buffer.flush()
 
     def lines(self, lines: Iterable[str], *, err: bool = False) -> None:

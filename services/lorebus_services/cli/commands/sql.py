@@ -3,6 +3,8 @@
 import shutil
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -22,7 +24,7 @@ from lorebus_services.cli.commands.analysis import (
     reach_options,
 )
 from lorebus_services.cli.options import with_lore
-from lorebus_services.cli.output import Output, plain
+from lorebus_services.cli.output import Output, plain, plain_json
 from lorebus_services.cli.tables import table
 
 FORMATS = ("table", "json", "csv", "parquet")
@@ -87,7 +89,7 @@ async def sql(
         output.aside(written.notice)
     elif target:
         result = await lore.sql(text, **asked)
-        _save(target, _encoded(result, format))
+        _save(target, _encoded(result, format, for_terminal=_is_terminal(target)))
         _report(output, target, len(result.rows), result.notice)
     else:
         _show(output, await lore.sql(text, **asked), format)
@@ -98,7 +100,7 @@ def _chosen_format(output: Output, format: str | None, target: Path | None) -> s
     format = format or (suffix if suffix in FORMATS else "json" if output.as_json else "table")
     if target is None and output.as_json and format != "json":
         raise click.UsageError(f"With --json, --format {format} needs --output FILE.")
-    if target is None and format == "parquet" and sys.stdout.isatty():
+    if format == "parquet" and (_is_terminal(target) if target else sys.stdout.isatty()):
         raise click.UsageError("Parquet is not for a terminal: add --output FILE.")
     return format
 
@@ -136,15 +138,30 @@ def _show(output: Output, result: Rows, format: str) -> None:
     elif format == "table":
         output.lines([*table(result.columns, result.rows), f"({count(len(result.rows), 'row')})"])
     elif sys.stdout.isatty():
-        output.lines(map(plain, result.as_csv().removesuffix("\r\n").split("\r\n")))
+        output.lines(_plain_csv(result))
     else:
         sys.stdout.buffer.write(result.as_csv().encode())
     output.aside(result.notice)
 
 
-def _encoded(result: Rows, format: str) -> bytes:
+def _plain_csv(result: Rows) -> Iterator[str]:
+    return map(plain, result.as_csv().removesuffix("\r\n").split("\r\n"))
+
+
+def _is_terminal(target: Path) -> bool:
+    """Such as /dev/tty, or /dev/stdout."""
+    with suppress(OSError):
+        if target.is_char_device():
+            with target.open("wb") as file:
+                return file.isatty()
+    return False
+
+
+def _encoded(result: Rows, format: str, *, for_terminal: bool) -> bytes:
     if format == "json":
-        return msgspec.json.encode(result.as_json()) + b"\n"
+        return plain_json(msgspec.json.encode(result.as_json())) + b"\n"
+    if format == "csv" and for_terminal:
+        return "".join(f"{line}\n" for line in _plain_csv(result)).encode()
     if format == "csv":  # Without the mark, Excel takes UTF-8 for a code page.
         text = result.as_csv()
         return text.encode("utf-8" if text.isascii() else "utf-8-sig")
