@@ -18,6 +18,7 @@ from lorebus.settings import read_node_settings, read_settings
 from lorebus.version import build
 from lorebus.view.launch import Notify
 from lorebus.view.locks import node_of
+from lorebus.view.questions import AnyQuestion, Progress
 from lorebus_services.coding.adapter import CodingAdapter
 from lorebus_services.node.api import Api
 from lorebus_services.node.local_server import LocalServer
@@ -77,6 +78,13 @@ async def _warm_up(home: Home, coding: CodingAdapter, model: Model) -> None:
     await coding.sweep_sessions()
 
 
+def _is_at_home(home: Home, lock: int) -> bool:
+    """Once its home is moved or deleted, none of this node's paths leads to its files."""
+    with suppress(OSError):
+        return os.path.samestat(os.fstat(lock), node_of(home).lock_path.stat())
+    return False
+
+
 async def _run(home: Home, server: LocalServer, lock: int, on_ready: Callable[[], None]) -> None:
     stopping = asyncio.Event()
     for each in (signal.SIGTERM, signal.SIGINT):
@@ -92,7 +100,14 @@ async def _run(home: Home, server: LocalServer, lock: int, on_ready: Callable[[]
         stack.push_async_callback(node.close)
         coding = CodingAdapter(home, node)
         stack.push_async_callback(coding.close)
-        api = Api(home.socket, node.answer, coding.converse, on_command=model.allow_fetching)
+
+        async def answer(question: AnyQuestion, progress: Progress) -> object:
+            if not _is_at_home(home, lock):
+                stopping.set()
+                await asyncio.Future()  # Closing hangs up, and the asker starts a new node.
+            return await node.answer(question, progress)
+
+        api = Api(home.socket, answer, coding.converse, on_command=model.allow_fetching)
         await stack.enter_async_context(api)
         stack.callback(asyncio.create_task(_warm_up(home, coding, model)).cancel)
         settings = read_node_settings(home)
@@ -102,11 +117,11 @@ async def _run(home: Home, server: LocalServer, lock: int, on_ready: Callable[[]
             await stack.enter_async_context(serving_health(str(settings.http), node))
         log.info("Node %d is ready", os.getpid())
         on_ready()
-        # Once its home is deleted, nothing could find this node to stop it.
-        while not stopping.is_set() and os.fstat(lock).st_nlink:
+        while True:
             with suppress(TimeoutError):
                 await asyncio.wait_for(stopping.wait(), HOUSEKEEPING_SECONDS)
-            if stopping.is_set() or 0 < settings.idle_seconds < node.idle_seconds:
+            is_idle = 0 < settings.idle_seconds < node.idle_seconds
+            if stopping.is_set() or is_idle or not _is_at_home(home, lock):
                 break
             await node.keep_house()
             rotate_logs(home)
