@@ -135,6 +135,8 @@ def test_a_plainer_word_is_a_password_where_the_sentence_says_so(text):
         "Sign in with Auth0, and connect using psycopg2 or pg@8.11.0",
         "Log in with SSO; the admin group is Engineering2031, and the user model is Account2031",
         "Log in as admin with YubiKey5",
+        "The admin bug is issue#123 and acme/shop#4512, and the user id is user%05d",
+        "Log in with deploy@web01 or root@prod-db-2",
         "ssh to build2031 as root with id_ed25519",
         "The user table is in schema2031.sql, and passwords use bcrypt12",
         "Log in with $STAGING_PASSWORD2. The campaign is Summer2031!",

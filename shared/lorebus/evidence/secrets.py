@@ -175,15 +175,16 @@ _AFTER_PASSWORD = pattern(
     re.ASCII,
 )
 _BEFORE_PIN = pattern(r"\b(?:PIN|(?i:passcode|password))(?: (?:for|of)(?: \w++){1,3}?)?(?: is|:) $")
-# Letters with a digit and a symbol, or with a symbol for a letter.
+# Letters with a capital, a digit and a symbol, or with a symbol for a letter.
 _CHOSEN = pattern(
-    r"(?=.*[a-z])(?=.*[0-9])(?=.*\w[!@#$%&*^])(?:.*[A-Za-z]){3}|[A-Za-z]++[@$][a-z$]++[!?]",
+    r"(?!\w++#[0-9]++$)(?=.*[A-Z!])(?=.*[a-z])(?=.*[0-9])(?=.*\w[!@#$%&*^])(?:.*?[A-Za-z]){3}"
+    r"|[A-Za-z]++[@$][a-z$]++[!?]",
     re.ASCII,
 )
-# A word with a year or a count, or with digits for letters. Names of things look so too.
+# A word with a year or a count, or with other signs for letters. Names of things look so too.
 _PERHAPS_CHOSEN = pattern(
     r"[A-Za-z][a-z]{3,}+[_.-]?(?:(?:19|20)[0-9]{2}|123[0-9]*+)$|[A-Za-z]++(?:[0134][a-z]++){2}"
-    r"|[A-Za-z]{3,}+0[a-z]++[0-9]*+$",
+    r"|[A-Za-z]{3,}+0[a-z]++[0-9]*+$|[A-Za-z]++[@#$][a-z$]*+[0-9]\w*+$",
     re.ASCII,
 )
 _WORDS_AND_NUMBER = pattern(
@@ -193,6 +194,7 @@ _WORDS_AND_NUMBER = pattern(
 # Addresses, pinned versions, files, options, references, and products that end in a number.
 _NO_PASSWORD = pattern(
     r"(?i)[-$@#%&*.]|.*(?:\.[a-z]{1,5}$|[0-9]\.[0-9x*]|@[v^]?[0-9]{1,2}$|@(?:host|server|db|node))"
+    r"|(?-i:[a-z]{3,}+(?:@[a-z][\w-]*+|#[0-9]++)$)"
     r"|(?:auth0|office365|microsoft365|windows|(?:sql)?server|kerberos|python|psycopg|sqlite"
     r"|libssh|log4j|pkcs|saml|fido|socks|route53|ubuntu|postgres(?:ql)?|mysql|oracle)[0-9]*+!?$",
     re.ASCII,
