@@ -419,27 +419,29 @@ class Lore:
                 yield entry
 
     async def replay(
-        self, *, verify: bool = False, until: datetime | int | None = None
+        self, *, verify: bool = False, until: datetime | int | None = None, drop_lost: bool = False
     ) -> Replayed:
         """Rebuild the view from the log.
 
         `verify` only compares digests. `until`, a time or a position, builds a separate file.
+        Events that the log has lost stay in the view, unless `drop_lost` gives them up.
         """
         from lorebus.flows.replaying import replay
 
-        return await replay(await self._ready(), verify=verify, until=until)
+        return await replay(await self._ready(), verify=verify, until=until, drop_lost=drop_lost)
 
     async def backup(self, path: str | os.PathLike[str], *, replaced: bool = False) -> Copied:
-        """Write the log to a file. `replaced` takes what this machine kept of a lost one."""
+        """Write the log to a file. With `replaced`, only if the log has lost events."""
         from lorebus.flows.backing_up import back_up
 
         return await back_up(await self._ready(), Path(path), replaced=replaced)
 
-    async def restore(self, path: str | os.PathLike[str]) -> Copied:
-        """Publish those events of a backup that the log lacks, with their authors and times."""
-        from lorebus.flows.backing_up import restore
+    async def restore(self, path: str | os.PathLike[str] | None = None) -> Copied:
+        """Publish the events that the log lacks, from a backup or else from this machine's view."""
+        from lorebus.flows.restoring import restore, restore_lost
 
-        return await restore(await self._ready(), Path(path))
+        workspace = await self._ready()
+        return await (restore_lost(workspace) if path is None else restore(workspace, Path(path)))
 
     async def undo(self, whose: LogFilter, *, reason: str = "", dry_run: bool = True) -> Undone:
         """Take back the writes of some authors, agents or sessions. By default, only list them."""

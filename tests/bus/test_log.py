@@ -117,17 +117,6 @@ def test_a_replaced_log_is_noticed_whatever_its_length(on_log, replacement):
         on_log(work)
 
 
-def test_pulls_that_overlap_lose_and_repeat_nothing(on_log, monkeypatch):
-    monkeypatch.setattr(following, "PULL_MESSAGES", 7)
-    monkeypatch.setattr(following, "RENEW_PULL_SECONDS", 0)
-
-    async def work(log):
-        await log.add(*range(200))
-        return await log.ids()
-
-    assert on_log(work) == list(range(200))
-
-
 def test_a_reader_that_hears_only_heartbeats_while_the_log_grows_is_interrupted(on_log):
     async def work(log):
         await log.add(1)

@@ -73,7 +73,7 @@ def test_a_member_brings_back_a_lost_log_if_it_may_write_as_its_authors(members,
     server.configure(f"authorization {{ users: [{users}] }}")
     server.start()
     member.lore.join_team(server.url, Login(user="one", password="pw"))
-    assert member.lore.list() == []
+    assert len(member.lore.list()) == 2
     assert member.lore.backup(path, replaced=True).events == 4
     with pytest.raises(Refused, match="no right to write as ci"):
         member.lore.restore(path)

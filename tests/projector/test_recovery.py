@@ -61,44 +61,14 @@ def test_a_stopped_node_leaves_a_view_that_duckdb_reads_and_nobody_is_put_out_of
     assert len(lone_repo.facts()) == 2
 
 
-@pytest.mark.parametrize("new_facts", [[], ["One."], ["One.", "Two."]])
-def test_a_stream_that_is_made_anew_replaces_the_view(repo, new_facts):
-    stored(repo)
-    plain_nats.with_jetstream(repo, lambda jetstream, bus: jetstream.delete_stream(bus.stream))
-    for fact in new_facts:
-        repo.lore.remember(fact)
-    assert sorted(repo.facts()) == new_facts
-
-
-def test_a_log_that_was_rolled_back_replaces_the_view(lone_repo, tmp_path):
-    stored(lone_repo)
-    store, backup = lone_repo.home.store, tmp_path / "backup"
-    stop_node(lone_repo.home)
-    shutil.copytree(store, backup)
-    lone_repo.lore.remember("This one is lost with the log.")
-    stop_node(lone_repo.home)
-    shutil.rmtree(store)
-    shutil.copytree(backup, store)
-    assert lone_repo.facts() == [FACT]
-    with duckdb.connect(lone_repo.lore.status().view.replaced, read_only=True) as old:
-        assert old.execute("SELECT count(*) FROM events").fetchone() == (2,)
-
-
 def test_a_write_after_the_store_was_deleted_is_not_lost(lone_repo):
     stored(lone_repo)
     shutil.rmtree(lone_repo.home.store)
     shutil.rmtree(lone_repo.home.views)
     lone_repo.lore.remember("This one lasts.")
-    assert lone_repo.lore.replay().events == 1
     stop_node(lone_repo.home)
+    shutil.rmtree(lone_repo.home.views, ignore_errors=True)
     assert lone_repo.facts() == ["This one lasts."]
-
-
-def test_events_that_are_gone_from_the_log_are_counted(repo):
-    stored(repo), repo.lore.remember("Two.")
-    plain_nats.with_jetstream(repo, lambda jetstream, bus: jetstream.delete_msg(bus.stream, 1))
-    repo.lore.replay()
-    assert repo.lore.status().view.gaps == 1
 
 
 def test_bad_events_are_set_aside_and_counted_and_the_rest_go_on(repo):

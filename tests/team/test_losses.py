@@ -8,8 +8,8 @@ from tests.support import plain_nats
 from tests.support.repos import CITE, FACT, eventually
 
 
-def test_a_lost_log_is_announced_and_queued_writes_wait_for_its_restore(members, server, tmp_path):
-    lore, nightly, rescued = members.add("one").lore, tmp_path / "nightly", tmp_path / "rescued"
+def test_a_lost_log_is_served_and_queued_writes_count_after_its_restore(members, server, tmp_path):
+    lore, nightly = members.add("one").lore, tmp_path / "nightly"
     lore.join_team(server.url)
     wrong = lore.remember("A wrong fact.").id
     lore.remember(FACT, citations=CITE)
@@ -19,14 +19,26 @@ def test_a_lost_log_is_announced_and_queued_writes_wait_for_its_restore(members,
     shutil.rmtree(server.folder / "jetstream")
     server.start()
 
-    (held,) = lore.outbox(wait_seconds=60).refused
-    assert "was replaced" in held.refusal and "lacks 2 of its events" in lore.recall().notice
+    assert lore.outbox(wait_seconds=60).refused == []
+    assert ([each.fact for each in lore.list()], "lacks 2 of" in lore.notice()) == ([FACT], True)
+    newcomer = members.add("two").lore
+    newcomer.join_team(server.url)
     with pytest.raises(Refused, match="not overwritten"):
-        lore.backup(nightly)
-    lore.backup(rescued, replaced=True), lore.restore(rescued)
-    lore.outbox(retry=True, wait_seconds=60)
-    assert ([each.fact for each in lore.list()], lore.notice()) == ([FACT], None)
+        newcomer.backup(nightly)
+    assert lore.backup(nightly, replaced=True).events == 3
+    assert lore.restore().published == 2
+    for each in (lore, newcomer):
+        assert ([memory.fact for memory in each.list()], each.notice()) == ([FACT], None)
     assert lore.status().view.replaced is None
+
+
+def test_leaving_a_damaged_log_saves_what_only_the_view_holds(members, server):
+    member = members.add("one")
+    member.lore.join_team(server.url)
+    member.lore.remember("One.")
+    assert member.facts() == ["One."]
+    plain_nats.with_jetstream(member, lambda jetstream, bus: jetstream.delete_msg(bus.stream, 1))
+    assert "One." in Path(member.lore.leave_team().backup).read_text()
 
 
 def test_leaving_while_offline_loses_neither_the_log_nor_a_queued_write(members, make_server):

@@ -17,13 +17,13 @@ from lorebus.evidence.checkout import Checkout, NotARepository
 from lorebus.evidence.git import ask_git
 from lorebus.evidence.history import History
 from lorebus.evidence.identity import identify
+from lorebus.flows.notices import loss_notice, refusal_notice
 from lorebus.home import Home
 from lorebus.lore import Lore
 from lorebus.view.client import NodeClient
 from lorebus.view.questions import ModelTrouble
 from lorebus_services.cli.output import Output, plain
 from lorebus_services.node.nats_program import find_nats_server
-from lorebus_services.node.server_config import FIRST_VERSION_THAT_SYNCS
 from lorebus_services.wiring.checks import check_client, check_enabled, check_launcher
 from lorebus_services.wiring.plan import wired_clients
 
@@ -96,12 +96,6 @@ def _server() -> Check:
     if program is None:
         raise Unavailable("There is none.\nInstall it, or set LOREBUS_NATS_SERVER to its path.")
     detail = f"{program.path}, version {'.'.join(map(str, program.version))}"
-    if program.version < FIRST_VERSION_THAT_SYNCS:
-        fix = (
-            "This version syncs the disk every two minutes, so a power cut can lose recent\n"
-            "memories. Put 2.10 or later on PATH, then run `lorebus down`."
-        )
-        return Check("nats-server", "warning", detail, fix)
     return Check("nats-server", "ok", detail)
 
 
@@ -162,6 +156,17 @@ def _clients(checkout: Checkout) -> list[Check]:
 
 async def _view(lore: Lore) -> Check:
     overview = await lore.status()
+    if overview.view.team is None or overview.view.team.online:
+        # A server may count a message that it can no longer read. Only a reading shows that.
+        replayed, overview = await lore.replay(verify=True), await lore.status()
+        if not (replayed.matches or replayed.lost_events):
+            return Check("view", "warning", "it differs from the log", "Run `lorebus replay`.")
+    if lost := overview.view.lost_events:
+        fix = (
+            "Run `lorebus restore` to put them back.\n"
+            "If they were deleted on purpose, `lorebus replay --drop-lost` gives them up."
+        )
+        return Check("log", "error", loss_notice(lost), fix)
     detail = f"{overview.view.events:,} events, {overview.view.set_aside:,} set aside"
     if old := overview.former_name:
         return Check("view", "warning", f"its memories are under {old}", "See `lorebus status`.")
@@ -171,16 +176,13 @@ async def _view(lore: Lore) -> Check:
             "team", level, str(team.trouble), "Check the network, or ask the bus's operator."
         )
     if team and team.refused:
-        detail = f"its bus refused {team.refused:,} of the queued writes"
+        detail = refusal_notice(team.refused)
         return Check("team", "warning", detail, "See `lorebus team outbox`.")
-    if overview.view.replaced:
-        fix = (
-            "To bring it back, run `lorebus backup --replaced FILE`, then `lorebus restore FILE`.\n"
-            f"If it was meant, delete {overview.view.replaced}."
-        )
-        return Check("view", "warning", "the log was lost or replaced", fix)
     if overview.view.gaps:
-        fix = "Unless they were deleted on purpose, the server's store is damaged."
+        fix = (
+            "Unless they were deleted on purpose, the server's store is damaged.\n"
+            "Run `lorebus restore` on a machine that still has them, or `lorebus restore BACKUP`."
+        )
         return Check("view", "warning", f"{overview.view.gaps:,} events are gone from the log", fix)
     if overview.view.set_aside:
         fix = "Some program publishes messages that are not lorebus events. They do no harm."

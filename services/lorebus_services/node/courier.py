@@ -5,11 +5,14 @@ import logging
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 
 from lorebus.bus.codec import Outgoing
 from lorebus.bus.link import Bus
 from lorebus.bus.publish import publish
 from lorebus.bus.rights import Forbidden, MayNotRead, MayNotWrite
+from lorebus.domain.late_writes import has_words, too_late, words_left
+from lorebus.domain.ledger import Ledger
 from lorebus.errors import LorebusError, Unavailable
 from lorebus.home import Home
 from lorebus.team.outbox import Queued
@@ -21,10 +24,12 @@ from lorebus_services.projector.projector import Projector
 EVENTS_PER_STEP = 500
 OFFLINE_WAIT_SECONDS = 0.1
 
-_ORPHANED = (
-    "The team's log was replaced, and lacks the memory that this write is about.\n"
-    "Have the log restored: `lorebus doctor` says how."
+_TOO_LATE = (
+    "The memory {fate} before this write arrived, so the write changed nothing.\n"
+    "If your words still hold, store them with `lorebus remember`."
 )
+# After one of these, a writer does not expect their own earlier restatement to count.
+_OVERRULING = ("memory-forgotten", "memory-corrected", "conflict-resolved")
 
 log = logging.getLogger(__name__)
 
@@ -102,27 +107,48 @@ class Courier:
         with suppress(Forbidden):  # Each write meets that below.
             await bus.link()
         rows = (await asyncio.to_thread(seat.outbox.waiting))[:EVENTS_PER_STEP]
-        sent, refusals = set[str](), await self._orphans(seat, rows)
-        rows_to_send = [each for each in rows if each.id not in refusals]
+        sent, refusals = set[str](), dict[str, str]()
         try:
-            await _send_each(seat, bus, rows_to_send, sent, refusals)
+            await _send_each(seat, bus, rows, sent, refusals)
         finally:
             if sent:  # First into the view, so that their writer never finds them missing.
-                with suppress(LorebusError):
-                    await self._projector.catch_up(seat.repo)
-            if sent or refusals or not rows:
-                await asyncio.to_thread(seat.outbox.settle, sent, refusals)
+                unseen = await self._settle_sent(seat, [e for e in rows if e.id in sent])
+            if refusals or not rows:
+                await asyncio.to_thread(seat.outbox.settle, (), refusals)
         if refusals:
             log.warning("The bus refused %d queued events of %s", len(refusals), seat.folder.name)
+        if sent and unseen:
+            raise Unavailable("The view does not show yet what became of the writes.")
 
-    async def _orphans(self, seat: Seat, rows: list[Queued]) -> dict[str, str]:
-        """Writes about memories that went with a lost log. Sent now, they would change nothing."""
+    async def _settle_sent(self, seat: Seat, rows: list[Queued]) -> bool:
+        """A write with its writer's words stays until the view has it. Return whether any does."""
         async with self._projector.using(seat.repo) as answers:
-            fold = await answers.projection.current(lambda *_: None)
-            if not await answers.losses.count(fold):
-                return {}
-        known = fold.ledger.memories.keys() | fold.ledger.retractions.erased
-        return {each.id: _ORPHANED for each in rows if not known.issuperset(each.memory_ids)}
+            ledger = (await answers.projection.current(lambda *_: None)).logged
+        done, refusals, words = _outcomes(ledger, rows, may_read=not seat.denial)
+        erased, words_of = set(ledger.retractions.erased), partial(words_left, ledger.retractions)
+        if any(not erased.isdisjoint(each.memory_ids) for each in rows):
+            await asyncio.to_thread(seat.outbox.erase, erased, words_of)
+        await asyncio.to_thread(seat.outbox.settle, done, refusals, words)
+        return len(done) < len(rows)
+
+
+def _outcomes(
+    ledger: Ledger, rows: list[Queued], *, may_read: bool
+) -> tuple[set[str], dict[str, str], dict[str, str]]:
+    """The writes whose outcome is known; and by id, why some came too late, and their words."""
+    done, refusals, words, overruled = set[str](), dict[str, str](), dict[str, str](), set[str]()
+    for row in reversed(rows):
+        event = row.decoded
+        is_erased = not ledger.retractions.erased.isdisjoint(row.memory_ids)
+        if event and has_words(event) and may_read and not is_erased:
+            if row.id not in ledger.event_ids:
+                continue
+            is_wanted = row.type == "memory-corrected" or overruled.isdisjoint(row.memory_ids)
+            if is_wanted and (late := too_late(ledger, event)):
+                refusals[row.id], words[row.id] = _TOO_LATE.format(fate=late[0]), late[1]
+        done.add(row.id)
+        overruled.update(row.memory_ids if row.type in _OVERRULING else ())
+    return done, refusals, words
 
 
 async def _send_each(

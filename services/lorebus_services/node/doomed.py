@@ -11,7 +11,7 @@ from lorebus_services.projector.view_file import Damaged
 async def delete_doomed(projection: Projection, bus: Bus) -> None:
     """Newest first: a replay in the meantime then finds a memory whole, or its end missing."""
     fold = projection.stored.fold
-    if (positions := list(fold.doomed)) and not fold.is_outdated:
+    if (positions := list(fold.doomed)) and not (fold.is_outdated or projection.stored.is_in_doubt):
         await delete(await bus.link(), fold.repo, reversed(positions))
         await _forget_positions(projection, positions)
 
@@ -28,6 +28,7 @@ async def notice_deletions(projection: Projection, bus: Bus) -> None:
 async def _forget_positions(projection: Projection, positions: list[int]) -> None:
     stored, gone = projection.stored, set(positions)
     stored.fold.doomed = [each for each in stored.fold.doomed if each not in gone]
+    stored.fold.counts["erased"] = len(stored.fold.doomed)
     statement = "DELETE FROM log WHERE disposition = 'erased' AND list_contains(?, position)"
     with suppress(Damaged):
         await stored.save()

@@ -9,6 +9,7 @@ import time
 from collections import defaultdict
 from collections.abc import Collection
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ from lorebus.bus.link import ApiError, Bus
 from lorebus.bus.publish import publish
 from lorebus.bus.rights import Forbidden
 from lorebus.domain.ids import derived_id
+from lorebus.domain.late_writes import words_left
 from lorebus.domain.retractions import Retractions
 from lorebus.errors import LorebusError
 from lorebus.former_names import former_names
@@ -101,10 +103,10 @@ class Eraser:
         self, projection: Projection, seat: Seat, erased: set[str], progress: Progress
     ) -> None:
         retractions = projection.stored.fold.logged.retractions.copy()
-        await asyncio.to_thread(seat.outbox.erase, erased)
         await asyncio.to_thread(
-            remove_copies, self._home, projection.stored.file, seat.repo, erased
+            seat.outbox.erase, erased, words_of=partial(words_left, retractions)
         )
+        await asyncio.to_thread(remove_copies, self._home, projection.stored.file, seat.repo)
         if seat.membership():
             before_joining = await self._projector.open_local(seat.repo)
             try:
@@ -121,12 +123,12 @@ class Eraser:
         self, local: Projection, retractions: Retractions, progress: Progress
     ) -> None:
         """In a log of this machine that the memories were copied from."""
-        fold, erased = await local.current(progress), retractions.erased
+        fold = await local.current(progress)
         own = [each.event for each in retractions.tombstones.values()]
         tombstones = [replace(each, repo=fold.repo) for each in own if fold.logged.reached_by(each)]
         await publish(self._local_bus, fold.repo, [encode(each) for each in tombstones])
         await local.current(progress)
-        await asyncio.to_thread(remove_copies, self._home, local.stored.file, fold.repo, erased)
+        await asyncio.to_thread(remove_copies, self._home, local.stored.file, fold.repo)
         await delete_doomed(local, self._local_bus)
 
     async def _delete_for_team(self, projection: Projection, seat: Seat, ours: Membership) -> None:

@@ -1,6 +1,7 @@
 """Answer the questions about one repository."""
 
 from datetime import UTC, datetime
+from functools import partial
 from itertools import islice
 from typing import assert_never
 
@@ -11,9 +12,8 @@ from lorebus.domain.retractions import fingerprint
 from lorebus.domain.state import Entry, MemoryState
 from lorebus.view import questions
 from lorebus.view.questions import Cut, Dispute, Progress, RepoQuestion, Standing, ViewStatus
-from lorebus_services.projector import log_answers
+from lorebus_services.projector import log_answers, log_reading
 from lorebus_services.projector.fold import Fold
-from lorebus_services.projector.losses import Losses
 from lorebus_services.projector.model.model import Model
 from lorebus_services.projector.projection import Projection
 from lorebus_services.projector.rewinding import earlier_fold
@@ -26,7 +26,6 @@ MAX_ID_MATCHES = 10
 class Answers:
     def __init__(self, projection: Projection, model: Model) -> None:
         self.projection, self._searcher = projection, Searcher(model)
-        self.losses = Losses(projection.stored.file.path)
 
     async def close(self) -> None:
         self._searcher.close()
@@ -34,20 +33,22 @@ class Answers:
 
     async def to(self, question: RepoQuestion, progress: Progress) -> object:  # noqa: C901
         if isinstance(question, questions.Replay):
-            run = log_answers.verify if question.verify else log_answers.replay
-            return await run(self.projection, progress)
+            return await log_answers.replay(self.projection, question, progress)
         if isinstance(question, questions.HowItStands):
-            return await self._standing()
+            return self._standing()
         begun = self._searcher.begin(question) if isinstance(question, questions.Search) else None
         fold = await self._fold_for(question, progress)
         match question:
             case questions.Search():
                 found = await self._searcher.search(fold, question, begun, progress)
-                return replace(found, standing=await self._standing())
+                return replace(found, standing=self._standing())
             case questions.Tombstones():
                 return fold.logged.retractions.as_foresight()
             case questions.Unseen(event_ids=ids):
                 return [each for each in ids if each not in fold.logged.event_ids]
+            case questions.Orders(event_ids=ids):
+                read = partial(log_reading.orders, event_ids=ids)
+                return await self.projection.read_file(read, progress)
             case questions.Relate():
                 return await related(self._searcher, fold, question, progress)
             case questions.CitedPaths():
@@ -101,20 +102,18 @@ class Answers:
         kept = (m for m in memories if m.id not in ledger.retractions.erased)
         return [ledger.entry(memory, now) for memory in kept]
 
-    async def _standing(self) -> Standing:
-        lost_events = await self.losses.count(self.projection.stored.fold)
-        return Standing(self.projection.team_state(), lost_events)
+    def _standing(self) -> Standing:
+        return Standing(self.projection.team_state(), len(self.projection.stored.fold.lost))
 
     async def _describe(self, now: datetime, progress: Progress) -> ViewStatus:
         lag = await self.projection.save_now(progress)
         fold, path = self.projection.stored.fold, self.projection.stored.file.path
-        lost_events, replaced = await self.losses.count(fold), self.losses.path
         return ViewStatus(
             path=str(path),
-            gaps=0 if fold.logged.retractions.erased else fold.mark.position - fold.counts.total(),
+            gaps=self.projection.gaps,
             erasure_pending=len(fold.doomed),
-            replaced=str(replaced) if replaced.exists() else None,
-            lost_events=lost_events,
+            replaced=str(path) if fold.lost else None,
+            lost_events=len(fold.lost),
             lag=lag,
             unembedded=self._searcher.backlog,
             position=fold.mark.position,

@@ -2,19 +2,24 @@
 
 Reads are served from here at once; the file follows in batches. A crash loses only what the log
 gives again, because the file's position never runs ahead of its rows.
+
+Events that the stream has lost count as before. They are folded in their place, and noted as lost.
 """
 
-from collections import Counter, OrderedDict
+from collections import Counter, OrderedDict, deque
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
 import msgspec
+from msgspec.structs import replace
 
 from lorebus.bus.codec import Mark, Message, SetAside, Unknown, decode
+from lorebus.bus.order import Order
+from lorebus.domain.events import Event, MemoryCreated
 from lorebus.domain.ledger import Ledger
 from lorebus.domain.retractions import Retractions
 from lorebus_services.projector.overlay import Pending, laid_over
-from lorebus_services.projector.rows import Commit, Disposition, LogRow, log_row
+from lorebus_services.projector.rows import KEPT, Commit, Disposition, Held, LogRow, log_row
 
 EVENTS_BETWEEN_PACKINGS = 10_000
 
@@ -28,7 +33,19 @@ class Fold:
         counts: Counter[str],
         doomed: list[int],
         types: Counter[str],
+        lost: Iterable[str] = (),
+        restored: int = 0,
+        stream_ns: int = 0,
+        last_ns: int = 0,
     ) -> None:
+        # The ids of the events that the stream has lost, and how many it was given back.
+        self.lost, self.restored = set(lost), restored
+        # How far the order has come: in the stream, and with the lost events.
+        self._order, self._last_ns = Order(mark.position, stream_ns), last_ns
+        # Only during a replay: the restored events that came after their place had been passed.
+        self.late: list[Held] | None = None
+        self._due: deque[Held] = deque()
+        self._brought_forward: set[int] = set()
         # The applied events, by type.
         self.types = types
         self.repo, self.mark, self.counts = repo, mark, counts
@@ -57,13 +74,51 @@ class Fold:
     def events(self) -> int:
         return self.counts["applied"] + self.counts["unknown"] + self.counts["undone"]
 
-    def apply(self, messages: Iterable[Message]) -> None:
-        """A message at or below the mark changes nothing."""
-        rows = [self._apply(each) for each in messages if each.position > self.mark.position]
+    @property
+    def in_stream(self) -> int:
+        """How many of its messages the stream must have. Those of erased memories may be gone."""
+        return self.counts.total() - self.counts["erased"] - len(self.lost)
+
+    def expect(self, events: Iterable[Held]) -> None:
+        """Lost and late events, each to be folded when the stream reaches its place."""
+        self._due = deque(sorted(events, key=lambda each: each.message.order_ns or 0))
+        self._brought_forward = {each.message.position for each in self._due if not each.lost}
+
+    def apply(self, messages: Iterable[Message]) -> list[LogRow]:
+        """Fold what the stream delivers. A message at or below the mark changes nothing."""
+        rows: list[LogRow | None] = []
+        for message in messages:
+            if message.position > self.mark.position:
+                self.mark, order_ns = message.mark, self._order.of(message)
+                while self._due and (self._due[0].message.order_ns or 0) <= order_ns:
+                    rows.append(self._apply_held(self._due.popleft()))
+                if message.position not in self._brought_forward:
+                    rows.append(self._apply_delivered(message, order_ns))
+        return self._note(rows)
+
+    def apply_due(self, most: int) -> list[LogRow] | None:
+        """Fold some of the expected events that come after the stream's end. None once all are."""
+        due = [self._due.popleft() for _ in range(min(most, len(self._due)))]
+        return self.apply_held(due) if due else None
+
+    def apply_held(self, events: Iterable[Held]) -> list[LogRow]:
+        """Fold events from a view's file, in the order given. The mark stays."""
+        return self._note([self._apply_held(each) for each in events])
+
+    def apply_logged(self, messages: Iterable[Message]) -> None:
+        """Fold part of a view's log, in the order given, for the view of an earlier moment."""
+        rows: list[LogRow | None] = []
+        for message in messages:
+            self.mark = max(self.mark, message.mark, key=lambda each: each.position)
+            rows.append(self._apply(message, decode(message, self.repo), message.order_ns or 0))
+        self._note(rows)
+
+    def _note(self, made: list[LogRow | None]) -> list[LogRow]:
+        rows = [each for each in made if each is not None]
         changes = self.logged.take_changes()
         self.unindexed.update(dict.fromkeys(changes.memories))
         self.unsaved.extend(Commit(self.mark, rows, changes))
-        if changes.has_retractions:
+        if changes.has_retractions or self.is_outdated:
             self.unsaved.retractions = msgspec.json.encode(self.logged.retractions).decode()
         if rows and self.mark.position - self._packed_at >= EVENTS_BETWEEN_PACKINGS:
             self._packed_at, last = self.mark.position, rows[-1]
@@ -71,6 +126,7 @@ class Fold:
             self.logged.memories.pack_dead(datetime.fromtimestamp(seconds, UTC))
         if rows and self._pending:
             self.lay(self._pending)
+        return rows
 
     def lay(self, pending: Sequence[Pending]) -> None:
         before, were_overlaid = self.ledger, self._overlaid
@@ -96,8 +152,47 @@ class Fold:
         unsaved.extend(self.unsaved)
         self.unsaved = unsaved
 
-    def _apply(self, message: Message) -> LogRow:
-        event, receipt = decode(message, self.repo), message.receipt
+    def _apply_delivered(self, message: Message, order_ns: int) -> LogRow:
+        event = decode(message, self.repo)
+        is_late = order_ns <= self._last_ns and bool(message.order_ns) and self._is_new(event)
+        row = self._apply(message, event, order_ns)
+        row.restored = bool(message.order_ns) and row.disposition != "repeat"
+        self.restored += row.restored
+        if is_late and row.id and self.late is not None:
+            row.order_ns = order_ns
+            self.late.append(Held(row.id, (), False, replace(message, order_ns=order_ns)))
+        elif self.late is None and ((is_late and row.id) or row.id in self.lost):
+            self.logged.retractions.is_outdated = True
+        return row
+
+    def _is_new(self, event: Event | Unknown | SetAside) -> bool:
+        """Nobody can take over another's event or memory by claiming an earlier place for it."""
+        if (
+            isinstance(event, MemoryCreated)
+            and (event.memory_id or event.id) in self.logged.memories
+        ):
+            return False
+        return not isinstance(event, SetAside) and event.id not in self.logged.event_ids
+
+    def _apply_held(self, held: Held) -> LogRow | None:
+        message = held.message
+        row = self._apply(message, decode(message, self.repo), message.order_ns or 0, held.lost)
+        if held.lost and row.disposition not in KEPT:
+            self.counts[row.disposition] -= 1
+            return None
+        row.lost, row.restored = (
+            held.lost,
+            message.position in self._brought_forward and not held.lost,
+        )
+        self.restored += row.restored
+        if held.lost:
+            self.lost.add(held.id)
+        return row
+
+    def _apply(
+        self, message: Message, event: Event | Unknown | SetAside, order_ns: int, lost: bool = False
+    ) -> LogRow:
+        receipt = message.receipt
         disposition: Disposition
         if isinstance(event, SetAside):
             disposition = "set-aside"
@@ -106,11 +201,11 @@ class Fold:
             self.logged.note_mention([event.about] if event.about else [])
         else:
             disposition = self.logged.apply(event, receipt)
-        if disposition == "erased":
+        if disposition == "erased" and not lost:
             self.doomed.append(message.position)
-        self.mark = message.mark
         self.counts[disposition] += 1
         row = log_row(message, receipt.author, event, disposition)
+        row.order_ns = self._last_ns = max(order_ns, self._last_ns + 1)
         if disposition == "applied":
             self.types[str(row.type)] += 1
         return row

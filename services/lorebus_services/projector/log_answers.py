@@ -8,25 +8,24 @@ from msgspec.structs import replace
 from lorebus.bus.codec import Message
 from lorebus.domain.digest import digest
 from lorebus.domain.ledger import Ledger
-from lorebus.errors import Refused, Unavailable
-from lorebus.view.questions import Cut, LogFilter, LogPage, Progress, ReadLog, Replayed
+from lorebus.errors import Unavailable
+from lorebus.view.questions import Cut, LogFilter, LogPage, Progress, ReadLog, Replay, Replayed
 from lorebus_services.projector import log_reading
 from lorebus_services.projector.fold import Fold
 from lorebus_services.projector.projection import Projection
 from lorebus_services.projector.rewinding import write_earlier
-from lorebus_services.projector.view_file import REPLACED_SUFFIX, Damaged, ViewFile
+from lorebus_services.projector.view_file import ViewFile
 
 
-async def replay(projection: Projection, progress: Progress) -> Replayed:
-    return await _summary(await projection.replay(progress))
-
-
-async def verify(projection: Projection, progress: Progress) -> Replayed:
+async def replay(projection: Projection, question: Replay, progress: Progress) -> Replayed:
+    if not question.verify:
+        return await _summary(await projection.replay(progress, drop_lost=question.drop_lost))
     live = await projection.current(progress)
     through = live.mark.position
     live_digest = (await _summary(live)).digest
     again = await _summary(await projection.refold(through, progress))
-    return replace(again, live_digest=live_digest, matches=live_digest == again.digest)
+    matches = live_digest == again.digest and not again.lost_events
+    return replace(again, live_digest=live_digest, matches=matches)
 
 
 async def rewind(projection: Projection, cut: Cut, progress: Progress) -> Replayed:
@@ -55,23 +54,15 @@ async def history(
 
 async def read_log(projection: Projection, question: ReadLog, progress: Progress) -> LogPage:
     def read(file: ViewFile) -> LogPage:
+        if question.after_ns is not None:
+            return log_reading.page(file, question.wanted, question.after_ns)
         rows = log_reading.logged(file, question.wanted, question.limit)
-        return LogPage(rows, file.run("SELECT position FROM mark")[0][0])
+        return LogPage(rows, file.mark().position)
 
-    if not question.replaced:
-        return await projection.read_file(read, progress)
-    old = ViewFile(projection.stored.file.path.with_suffix(REPLACED_SUFFIX), question.repo)
-    if not old.path.exists():
-        raise Refused("No log of this repository was lost or replaced.\nLeave out --replaced.")
-    try:
-        return await asyncio.to_thread(read, old)
-    except Damaged as damage:
-        raise Refused(f"{old.path} cannot be read: {damage}.\nTry another machine's.") from damage
-    finally:
-        old.close()
+    return await projection.read_file(read, progress)
 
 
 async def _summary(fold: Fold) -> Replayed:
-    events, set_aside = fold.events, fold.counts["set-aside"]
+    events, set_aside, lost = fold.events, fold.counts["set-aside"], len(fold.lost)
     state = fold.logged.memories.copy().values(), list(fold.logged.conflicts.values())
-    return Replayed(events, await asyncio.to_thread(digest, *state), set_aside)
+    return Replayed(events, await asyncio.to_thread(digest, *state), set_aside, lost_events=lost)

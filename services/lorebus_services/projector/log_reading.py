@@ -1,17 +1,16 @@
 """Read the copy of the log that a view's file holds."""
 
-from collections.abc import Iterator
 from datetime import datetime
 from typing import Any
 
 import msgspec
-from msgspec.structs import replace
 
 from lorebus.bus.codec import Message
-from lorebus.view.questions import Cut, LogFilter, Logged
+from lorebus.view.questions import Cut, LogFilter, Logged, LogPage
+from lorebus_services.projector.rows import KEPT
 from lorebus_services.projector.view_file import ViewFile
 
-POSITIONS_PER_PAGE = 5_000
+ROWS_PER_PAGE = 5_000
 # Those that a fold may come to count.
 FOLDABLE = ("applied", "undone", "repeat", "unknown")
 IN_HISTORY = ("applied", "undone")
@@ -40,7 +39,9 @@ class _Naming(msgspec.Struct):
 _decode = msgspec.json.Decoder(_Naming).decode
 
 
-def logged(file: ViewFile, wanted: LogFilter, limit: int | None = None) -> list[Logged]:
+def logged(
+    file: ViewFile, wanted: LogFilter, limit: int | None = None, span: tuple[int, int] | None = None
+) -> list[Logged]:
     """Oldest first. A limit keeps the newest."""
     values = {name: getattr(wanted, name) for name in _CONDITIONS}
     given = {
@@ -49,13 +50,31 @@ def logged(file: ViewFile, wanted: LogFilter, limit: int | None = None) -> list[
     conditions = " AND ".join(_CONDITIONS[name] for name in given)
     if wanted.by_arrival:
         conditions = conditions.replace(DATED_NS, "recorded_ns")
+    conditions += " AND lost" * wanted.lost
+    if span:
+        conditions += f" AND order_ns > {span[0]:d} AND order_ns <= {span[1]:d}"
     query = f"""
-        SELECT position, recorded_ns, subject, encode(payload), first_recorded_ns,
+        SELECT position, recorded_ns, subject, encode(payload), first_recorded_ns, order_ns,
                disposition, problem
         FROM log WHERE {conditions}
-        ORDER BY position DESC {"" if limit is None else f"LIMIT {limit:d}"}
+        ORDER BY order_ns DESC {"" if limit is None else f"LIMIT {limit:d}"}
     """
-    return [Logged(Message(*row[:5]), *row[5:]) for row in reversed(file.run(query, given))]
+    return [Logged(Message(*row[:6]), *row[6:]) for row in reversed(file.run(query, given))]
+
+
+def page(file: ViewFile, wanted: LogFilter, after_ns: int) -> LogPage:
+    following = f"SELECT order_ns FROM log WHERE order_ns > ? ORDER BY 1 LIMIT {ROWS_PER_PAGE}"
+    rows, last_ns = file.run(f"SELECT count(*), max(order_ns) FROM ({following})", [after_ns])[0]
+    found = logged(file, wanted, span=(after_ns, last_ns)) if rows else []
+    return LogPage(found, file.mark().position, last_ns if rows == ROWS_PER_PAGE else None)
+
+
+def orders(file: ViewFile, event_ids: tuple[str, ...]) -> dict[str, tuple[int, bool]]:
+    query = f"""
+        SELECT id, order_ns, lost IS TRUE FROM log
+        WHERE disposition IN {KEPT} AND id IN (SELECT unnest(string_split(?, chr(10))))
+    """
+    return {row[0]: (row[1], row[2]) for row in file.run(query, ["\n".join(event_ids)])}
 
 
 def messages(file: ViewFile, wanted: LogFilter) -> list[Message]:
@@ -70,17 +89,11 @@ def with_undos(file: ViewFile, own: list[Message]) -> list[Message]:
         if not ids.isdisjoint((undo := _decode(message.data)).event_ids):
             ids.add(undo.id)
             undos.append(message)
-    return sorted(own + undos, key=lambda each: each.position)
+    return sorted(own + undos, key=lambda each: each.order_ns or 0)
 
 
 def within(cut: Cut) -> LogFilter:
     return LogFilter(dispositions=FOLDABLE, until=cut.time, through=cut.position)
-
-
-def pages(wanted: LogFilter, end: int) -> Iterator[LogFilter]:
-    end = end if wanted.through is None else min(end, wanted.through)
-    for after in range(wanted.after, end, POSITIONS_PER_PAGE):
-        yield replace(wanted, after=after, through=min(after + POSITIONS_PER_PAGE, end))
 
 
 def time_at(file: ViewFile, position: int) -> datetime | None:

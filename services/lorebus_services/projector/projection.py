@@ -3,7 +3,8 @@
 Invariants:
 
 * `current` returns only once everything that the stream had acknowledged is folded.
-* A file that is missing or damaged, or a log that was replaced, leads to a rebuild.
+* A file that is missing or damaged, or a log that has lost messages, leads to a rebuild.
+* No rebuild drops an event that the view held, unless it was erased or the user asks for that.
 * After an erasure or an undo, the view is made anew before the next answer.
 * A view that cannot be saved, on a full disk for one, still answers from memory.
 """
@@ -11,8 +12,8 @@ Invariants:
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import aclosing, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import aclosing, asynccontextmanager, suppress
 from typing import TypeVar
 
 from lorebus.bus.follow import LogReplaced, follow
@@ -23,8 +24,9 @@ from lorebus.domain.retractions import Retractions
 from lorebus.errors import DiskTrouble, LorebusError, Unavailable
 from lorebus.view.questions import Progress, TeamState
 from lorebus_services.projector.fold import Fold
-from lorebus_services.projector.replaying import MAX_UNSAVED_EVENTS, fill, refolded
-from lorebus_services.projector.stored_fold import StoredFold
+from lorebus_services.projector.replaying import fill
+from lorebus_services.projector.rows import Held
+from lorebus_services.projector.stored_fold import MAX_UNSAVED_EVENTS, StoredFold
 from lorebus_services.projector.view_file import Damaged, ViewFile
 
 # A save costs much the same for one event as for a hundred. Whoever reads the file saves first.
@@ -43,6 +45,8 @@ class Projection:
         self._saver: asyncio.Task[None] | None = None
         self._remaking: asyncio.Task[None] | None = None
         self._stream_created, self._known_end = "", 0
+        # How many gaps the stream had when they last led to a rebuild.
+        self._gaps_seen = 0
         # None until the follower has shown that the log is still the one that the view came from.
         self._through: int | None = None
         self._moved = asyncio.Event()
@@ -64,6 +68,13 @@ class Projection:
     def is_level(self) -> bool:
         return self._is_following and self._through is not None and not self.unread
 
+    @property
+    def gaps(self) -> int:
+        """Positions with no message, less the restored events. Erasing leaves gaps too."""
+        fold = self.stored.fold
+        empty = max(self._through or 0, fold.mark.position) - fold.in_stream
+        return 0 if fold.logged.retractions.erased else max(empty - fold.restored, 0)
+
     def require_read_right(self) -> None:
         """The home's own bus refuses nothing."""
 
@@ -83,27 +94,53 @@ class Projection:
             await self.read_file(lambda _: None, progress)
         return len(self.stored.fold.unsaved.log)
 
-    async def replay(self, progress: Progress) -> Fold:
+    async def replay(self, progress: Progress, *, drop_lost: bool = False) -> Fold:
         """Build a new view beside the live one, which answers until they are swapped."""
         async with self._replaying:
-            await patiently(self._bus, lambda link: self._remake(link, Retractions(), progress))
+            await patiently(
+                self._bus, lambda link: self._remake(link, Retractions(), progress, drop_lost)
+            )
         return await self.current(progress)
 
     async def refold(self, through: int, progress: Progress) -> Fold:
-        """Fold the log up to a position, in memory alone."""
-        return await patiently(
-            self._bus, lambda link: refolded(link, self._repo, through, progress)
-        )
+        """Fold the log up to a position. The live view learns only what the log has lost."""
+        async with self._replaying, self._fresh() as fresh:
 
-    async def _remake(self, link: Link, foresight: Retractions, progress: Progress) -> None:
+            async def attempt(link: Link) -> None:
+                await fill(fresh, link, with_held, Retractions(), progress, through)
+
+            async def with_held(work: Callable[[Iterator[Held]], None]) -> None:
+                await self.stored.with_held(
+                    lambda held: work(e for e in held if e.lost or e.message.position <= through)
+                )
+
+            await patiently(self._bus, attempt)
+            self.stored.is_in_doubt |= not fresh.fold.lost <= self.stored.fold.lost
+        await self.current(progress)
+        return fresh.fold
+
+    async def _remake(
+        self, link: Link, foresight: Retractions, progress: Progress, drop_lost: bool = False
+    ) -> None:
+        async def with_held(work: Callable[[Iterator[Held]], None]) -> None:
+            await self.stored.with_held(lambda all_: work(_tombstones(all_) if drop_lost else all_))
+
         if self.before_remaking:
             await self.before_remaking(self.stored.fold)
-        fresh = StoredFold(self.stored.file.path.with_suffix(".replay"), self._repo)
-        try:
-            await fill(fresh, link, foresight, progress)
+        async with self._fresh() as fresh:
+            await fill(fresh, link, with_held, foresight, progress)
             async with self._steering:
                 await self._stop_following()
                 await self.stored.take_over(fresh)
+
+    @asynccontextmanager
+    async def _fresh(self) -> AsyncIterator[StoredFold]:
+        fresh = StoredFold(self.stored.file.path.with_suffix(".replay"), self._repo)
+        try:
+            yield fresh
+        except Damaged as damage:
+            await self._start_over(damage)
+            raise Interrupted("the view's file was damaged") from damage
         finally:
             await fresh.use(ViewFile.discard)
 
@@ -125,7 +162,7 @@ class Projection:
 
     async def _catch_up(self, link: Link, progress: Progress) -> None:
         await self._reach_end(link, progress)
-        while self.stored.fold.is_outdated:
+        while self._needs_remaking:
             await self._await_remaking(link, progress)
             await self._reach_end(link, progress)
 
@@ -138,10 +175,14 @@ class Projection:
 
     async def _remake_if_due(self, link: Link, progress: Progress) -> None:
         async with self._replaying:
-            if self.stored.fold.is_outdated or self._is_far_behind:
+            if self._needs_remaking or self._is_far_behind:
                 foresight = self.stored.fold.logged.retractions.as_foresight()
                 with self.stored.being_remade():
                     await self._remake(link, foresight, progress)
+
+    @property
+    def _needs_remaking(self) -> bool:
+        return self.stored.fold.is_outdated or self.stored.is_in_doubt
 
     @property
     def _is_far_behind(self) -> bool:
@@ -154,7 +195,7 @@ class Projection:
         known = self._through or 0
         stream = await stream_state(link, self._repo)
         self._known_end = stream.last_position
-        if self._is_far_behind:
+        if self._is_far_behind or self.stored.is_in_doubt:
             await self._await_remaking(link, progress)
         if stream.created != self._stream_created or stream.last_position < known:
             self._stream_created = stream.created
@@ -165,8 +206,12 @@ class Projection:
         ):
             progress("Reading the log", self._through or 0, stream.last_position)
             await self._advance(link)
+            if self.stored.is_in_doubt:
+                return
             if self._stream_created != stream.created:
                 raise Interrupted("the stream was made anew")
+        if self._gaps_seen != stream.gaps > self._through - self.stored.fold.in_stream:
+            self._gaps_seen, self.stored.is_in_doubt = stream.gaps, True
 
     @property
     def _is_following(self) -> bool:
@@ -211,7 +256,7 @@ class Projection:
                         await asyncio.sleep(time.monotonic() - began)
                     await self._keep_file_close()
         except LogReplaced:
-            await self.stored.start_over()
+            self.stored.is_in_doubt = True
 
     async def _keep_file_close(self) -> None:
         if len(self.stored.fold.unsaved.log) >= MAX_UNSAVED_EVENTS:
@@ -242,3 +287,8 @@ class Projection:
             follower.cancel()
             await asyncio.wait([follower])
         self._through = None
+
+
+def _tombstones(events: Iterator[Held]) -> Iterator[Held]:
+    """Without one, a log that was rolled back would bring an erased memory back."""
+    return (each for each in events if each.message.subject.endswith(".memory-erased"))

@@ -43,10 +43,6 @@ class Projector:
         async with self.using(question.repo) as answers:
             return await answers.to(question, progress)
 
-    async def catch_up(self, repo: str) -> None:
-        async with self.using(repo) as answers:
-            await answers.projection.current(lambda *_: None)
-
     def take_uncompared(self, repo: str, now: datetime, most: int) -> list[Side]:
         answers = self._open.get(repo)
         return answers.projection.stored.fold.logged.take_uncompared(now, most) if answers else []

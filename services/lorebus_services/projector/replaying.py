@@ -1,59 +1,120 @@
-"""Fold a stream from its start. A log with an undo or a pending erasure is read twice."""
+"""Fold a stream from its start, together with the events that it has lost and a view still holds.
+
+The first reading finds what is lost, restored, undone or erased. If there is any, the log is read
+again, knowing those from the start.
+"""
 
 import asyncio
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import aclosing
+
+from msgspec.structs import replace
 
 from lorebus.bus.codec import Message
 from lorebus.bus.follow import read_log
-from lorebus.bus.link import Link
+from lorebus.bus.link import Interrupted, Link
 from lorebus.domain.register import Changes
 from lorebus.domain.retractions import Retractions
-from lorebus.view.questions import Progress
+from lorebus.view.questions import ALTERED, Progress
 from lorebus_services.projector.fold import Fold
-from lorebus_services.projector.stored_fold import StoredFold
+from lorebus_services.projector.losses import Comparison
+from lorebus_services.projector.rows import Held, LogRow
+from lorebus_services.projector.stored_fold import MAX_UNSAVED_EVENTS, StoredFold
 from lorebus_services.projector.view_file import ViewFile
 
-MAX_UNSAVED_EVENTS = 10_000
 # A recall takes its turn between two steps.
 EVENTS_PER_STEP = 200
 
+# Runs a function, in a thread, on the events that must not be lost.
+WithHeld = Callable[[Callable[[Iterator[Held]], None]], Awaitable[None]]
 
-async def fill(fresh: StoredFold, link: Link, foresight: Retractions, progress: Progress) -> None:
+
+async def fill(
+    fresh: StoredFold,
+    link: Link,
+    with_held: WithHeld,
+    foresight: Retractions,
+    progress: Progress,
+    through: int | None = None,
+) -> None:
     """Nobody reads the file before it is whole, so each state is written only once, at the end."""
-    await fresh.use(ViewFile.discard)
-    fold = fresh.fold = Fold.empty(fresh.fold.repo, foresight)
-    saving = asyncio.create_task(fresh.save())
-    try:
-        async with aclosing(read_log(link, fold.repo)) as batches:
-            async for messages, end in batches:
-                await _apply_in_steps(fold, messages)
-                progress("Replaying the log", min(fold.mark.position, end), end)
-                if len(fold.unsaved.log) >= MAX_UNSAVED_EVENTS:
-                    await saving
-                    saving = asyncio.create_task(fresh.save())
-    finally:
-        await saving
-    if fold.is_outdated:
-        await fill(fresh, link, fold.logged.retractions.as_foresight(), progress)
-    else:
-        progress("Writing the view", 0, 0)
-        await fresh.use(lambda file: file.add_states(fold.logged))
+    comparison, lost = Comparison(), list[Held]()
+    await with_held(comparison.expect)
+    reading = _Reading(fresh, link, progress, through)
+    first = await reading.fold(foresight, [], set(), comparison.see)
+    if not comparison.is_whole:
+        retractions = first.logged.retractions.copy()
+        await with_held(lambda held: lost.extend(comparison.lost_among(held, retractions)))
+    fold, due, altered = first, [*lost], comparison.altered(lost)
+    due += [each for each in first.late or () if each.message.position not in altered]
+    is_due = bool(due)
+    while is_due or fold.is_outdated or reading.undos != list(fold.logged.retractions.undos):
+        foresight = fold.logged.retractions.as_foresight()
+        foresight.undos = {each: foresight.undos[each] for each in reading.undos}
+        fold, is_due = await reading.fold(foresight, due, altered, lambda _: None), False
+    if fold.in_stream < first.in_stream and not fold.logged.retractions.erased:
+        raise Interrupted("the log lost messages while it was read")
+    fold.late = None
+    progress("Writing the view", 0, 0)
+    await fresh.use(lambda file: file.add_states(fold.logged))
 
 
-async def _apply_in_steps(fold: Fold, messages: list[Message]) -> None:
-    for start in range(0, len(messages), EVENTS_PER_STEP):
-        fold.apply(messages[start : start + EVENTS_PER_STEP])
-        fold.unsaved.changes = Changes()
-        await asyncio.sleep(0)
+class _Reading:
+    """Each reading ends where the first one did."""
 
+    def __init__(
+        self, fresh: StoredFold, link: Link, progress: Progress, through: int | None
+    ) -> None:
+        self._fresh, self._link, self._progress = fresh, link, progress
+        self._through = through
+        # The undoing events of the last reading, in its order, which decides what they undo.
+        self.undos: list[str] = []
 
-async def refolded(link: Link, repo: str, through: int, progress: Progress) -> Fold:
-    fold = Fold.empty(repo, Retractions(is_outdated=True))
-    while fold.is_outdated:
-        fold = Fold.empty(repo, fold.logged.retractions.as_foresight())
-        async with aclosing(read_log(link, repo)) as batches:
-            async for messages, _ in batches:
-                await _apply_in_steps(fold, [m for m in messages if m.position <= through])
-                fold.take_unsaved()
-                progress("Replaying the log", fold.mark.position, through)
-    return fold
+    async def fold(
+        self,
+        foresight: Retractions,
+        due: list[Held],
+        altered: set[int],
+        see: Callable[[list[LogRow]], None],
+    ) -> Fold:
+        fresh = self._fresh
+        await fresh.use(ViewFile.discard)
+        fold = fresh.fold = Fold.empty(fresh.fold.repo, foresight)
+        fold.late, undos = [], list[LogRow]()
+        fold.expect(due)
+        saving = asyncio.create_task(fresh.save())
+
+        async def step(rows: list[LogRow]) -> None:
+            nonlocal saving
+            for row in (each for each in rows if each.position in altered and not each.lost):
+                row.problem = ALTERED
+            see(rows)
+            undos.extend(e for e in rows if e.type == "events-undone" and e.disposition != "repeat")
+            fold.unsaved.changes = Changes()
+            if len(fold.unsaved.log) >= MAX_UNSAVED_EVENTS:
+                await saving
+                saving = asyncio.create_task(fresh.save())
+            await asyncio.sleep(0)
+
+        try:
+            async with aclosing(read_log(self._link, fold.repo)) as batches:
+                async for messages, end in batches:
+                    for some in self._steps(messages, altered):
+                        await step(fold.apply(some))
+                    self._progress("Replaying the log", min(fold.mark.position, end), end)
+            while (rows := fold.apply_due(EVENTS_PER_STEP)) is not None:
+                await step(rows)
+        finally:
+            await saving
+        self._through = fold.mark.position
+        self.undos = [each.id for each in undos if each.id in fold.logged.retractions.undos]
+        return fold
+
+    def _steps(self, messages: list[Message], altered: set[int]) -> Iterator[list[Message]]:
+        wanted = [
+            replace(each, data=b"") if each.position in altered else each
+            for each in messages
+            if self._through is None or each.position <= self._through
+        ]
+        for start in range(0, len(wanted), EVENTS_PER_STEP):
+            yield wanted[start : start + EVENTS_PER_STEP]

@@ -28,6 +28,7 @@ _EXTENT = f"""
         FROM log WHERE disposition IN {log_reading.FOLDABLE}
     )
 """
+_LOST = "SELECT count(*), max(order_ns) FROM log WHERE lost"
 
 
 class Extent(NamedTuple):
@@ -40,6 +41,7 @@ class Extent(NamedTuple):
 def extent_of(file: ViewFile, cut: Cut | None) -> Extent:
     """Of two cuts one keeps all that the other does, unless their last messages differ."""
     version, *end = file.run("SELECT format, position, recorded_ns FROM mark")[0]
+    version += f" {file.run(_LOST)[0]}"
     if cut is not None:
         left_out, *kept = file.run(_EXTENT, {"time": cut.time, "position": cut.position})[0]
         if left_out:
@@ -50,7 +52,7 @@ def extent_of(file: ViewFile, cut: Cut | None) -> Extent:
 async def earlier_fold(projection: Projection, cut: Cut, progress: Progress) -> Fold:
     fold = await _start(projection, cut, progress)
     async for messages in _batches(projection, cut, progress):
-        await asyncio.to_thread(fold.apply, messages)
+        await asyncio.to_thread(fold.apply_logged, messages)
         fold.take_unsaved()
     return fold
 
@@ -62,7 +64,7 @@ async def write_earlier(projection: Projection, cut: Cut, path: Path, progress: 
     earlier.fold = fold
     try:
         async for messages in _batches(projection, cut, progress):
-            await asyncio.to_thread(fold.apply, messages)
+            await asyncio.to_thread(fold.apply_logged, messages)
             await earlier.save()
         when = cut.time or await projection.stored.use(
             partial(log_reading.time_at, position=cut.position or 0)
@@ -78,14 +80,19 @@ async def _start(projection: Projection, cut: Cut, progress: Progress) -> Fold:
     """It knows the undoing events of the cut from the start, so that one pass is enough."""
     undoing = replace(log_reading.within(cut), types=("events-undone",))
     scout = Fold.empty(projection.stored.fold.repo)
-    scout.apply(await projection.read_file(partial(log_reading.messages, wanted=undoing), progress))
+    undos = await projection.read_file(partial(log_reading.messages, wanted=undoing), progress)
+    scout.apply_logged(undos)
     return Fold.empty(scout.repo, Retractions(undos=scout.logged.retractions.undos))
 
 
 async def _batches(
     projection: Projection, cut: Cut, progress: Progress
 ) -> AsyncIterator[list[Message]]:
-    end = projection.stored.fold.mark.position
-    for page in log_reading.pages(log_reading.within(cut), end):
-        progress("Reading the history", page.after, end)
-        yield await projection.stored.use(partial(log_reading.messages, wanted=page))
+    read = partial(log_reading.page, wanted=log_reading.within(cut))
+    after_ns: int | None = 0
+    done, total = 0, projection.stored.fold.counts.total()
+    while after_ns is not None:
+        progress("Reading the history", done, total)
+        page = await projection.stored.use(partial(read, after_ns=after_ns))
+        after_ns, done = page.next_ns, done + log_reading.ROWS_PER_PAGE
+        yield [each.message for each in page.rows]

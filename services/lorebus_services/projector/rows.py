@@ -22,6 +22,8 @@ from lorebus.domain.register import Changes
 MAX_SET_ASIDE_BYTES = 2_048
 
 Disposition = Outcome | Literal["unknown", "set-aside"]
+# The events that are part of the history.
+KEPT = ("applied", "undone", "unknown")
 
 
 class LogRow(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
@@ -49,6 +51,18 @@ class LogRow(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     fact: str | None = None
     reason: str | None = None
     memory_ids: tuple[str, ...] | None = None
+    order_ns: int = 0
+    restored: bool = False
+    lost: bool = False
+
+
+class Held(msgspec.Struct, frozen=True, gc=False):
+    """An event as a view's file holds it."""
+
+    id: str
+    memory_ids: tuple[str, ...]
+    lost: bool
+    message: Message
 
 
 class Commit(msgspec.Struct):

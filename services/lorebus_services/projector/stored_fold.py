@@ -3,13 +3,18 @@
 import asyncio
 import logging
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager
+from itertools import islice
 from pathlib import Path
 from typing import Self, TypeVar
 
-from lorebus.errors import Unavailable
+from lorebus.domain.register import Changes
+from lorebus.domain.retractions import Retractions
 from lorebus_services.projector.fold import Fold
-from lorebus_services.projector.view_file import REPLACED_SUFFIX, Damaged, ViewFile
+from lorebus_services.projector.rows import Held
+from lorebus_services.projector.view_file import Damaged, ViewFile, replaced_views
+
+MAX_UNSAVED_EVENTS = 10_000
 
 T = TypeVar("T")
 
@@ -20,6 +25,8 @@ class StoredFold:
     def __init__(self, path: Path, repo: str) -> None:
         self.fold = Fold.empty(repo)
         self.file = ViewFile(path, repo)
+        # Whether the view must be compared with the whole log before it follows it any further.
+        self.is_in_doubt = False
         self._is_being_remade = False
         self._turn = asyncio.Lock()
 
@@ -30,6 +37,7 @@ class StoredFold:
             stored.fold = Fold(repo, *await stored.use(ViewFile.load))
         except Damaged as damage:
             await stored.start_over(damage)
+        stored.is_in_doubt |= bool(replaced_views(path))
         return stored
 
     async def use(self, work: Callable[[ViewFile], T]) -> T:
@@ -70,18 +78,63 @@ class StoredFold:
     def was_tampered_with(self) -> bool:
         return not self.is_busy and self.file.was_tampered_with()
 
-    async def start_over(self, damage: Damaged | None = None) -> None:
-        log.warning("Rebuilding %s: %s", self.file.path.name, damage or "the log was replaced")
-        if damage is None:
-            with suppress(Damaged, Unavailable):
-                await self.save()
-                await self.use(ViewFile.close)
-        async with self._turn:
-            self.fold = Fold.empty(self.fold.repo)
-            self.file.discard(keep_as=".damaged" if damage else REPLACED_SUFFIX)
+    async def with_held(self, work: Callable[[Iterator[Held]], None]) -> None:
+        """Run it on all events that this machine holds of the log."""
+        await self.save()
+        await self.use(lambda file: work(_held(file, self.fold.repo)))
+
+    async def start_over(self, damage: Damaged) -> None:
+        """Fold the events that the file still gives, which takes no bus."""
+        log.warning("Rebuilding %s: %s", self.file.path.name, damage)
+
+        def rebuild(file: ViewFile) -> None:
+            repo = self.fold.repo
+            file.close(checkpoint=False)
+            try:
+                self.fold, self.is_in_doubt = _refolded(file, repo), True
+            except Damaged:
+                file.discard(keep_as=".damaged")
+                self.fold = Fold.empty(repo)
+
+        await self.use(rebuild)
 
     async def take_over(self, other: "StoredFold") -> None:
         await other.save()
         async with self._turn:
             await asyncio.to_thread(self.file.take_over, other.file)
-            self.fold = other.fold
+            self.fold, self.is_in_doubt = other.fold, False
+            for path in replaced_views(self.file.path):
+                ViewFile(path, self.fold.repo).discard()
+
+
+def _held(file: ViewFile, repo: str) -> Iterator[Held]:
+    yield from file.held()
+    for path in replaced_views(file.path):
+        with closing(ViewFile(path, repo)) as replaced:
+            try:
+                yield from replaced.held()
+            except Damaged as damage:
+                log.warning("Cannot take in %s: %s", path.name, damage)
+                replaced.discard(keep_as=".damaged")
+
+
+def _refolded(file: ViewFile, repo: str) -> Fold:
+    """Blocking. The new file takes the old one's place only once it is whole."""
+    if not file.path.exists():
+        raise Damaged("it is gone")
+    mark, fresh = file.mark(), ViewFile(file.path.with_suffix(".refold"), repo)
+    fold = Fold.empty(repo, Retractions(is_outdated=True))
+    try:
+        while fold.is_outdated:
+            fresh.discard()
+            fold, held = Fold.empty(repo, fold.logged.retractions.as_foresight()), file.held()
+            fold.mark = mark
+            while fold.apply_held(some := list(islice(held, MAX_UNSAVED_EVENTS))) or some:
+                fold.unsaved.changes = Changes()
+                fresh.commit(fold.take_unsaved())
+        fresh.commit(fold.take_unsaved())
+        fresh.add_states(fold.logged)
+        file.take_over(fresh)
+    finally:
+        fresh.discard()
+    return Fold(repo, *file.load())

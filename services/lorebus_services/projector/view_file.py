@@ -4,7 +4,8 @@ Invariants:
 
 * A batch of rows and the position that it reaches commit in one transaction. The position lives
   here, not in NATS acknowledgements, because a crash between the two would leave them apart.
-* The file is disposable. Whatever is wrong with it, short of the disk or a lock, is `Damaged`.
+* The file may be the last copy of events that the log has lost. Any version's gives them.
+* Whatever is wrong with it, short of the disk or a lock, is `Damaged`.
 * Only rows that we encoded reach SQL, as one bound parameter. Payloads travel as text.
 """
 
@@ -23,16 +24,16 @@ from typing import Any, TypeVar
 
 import duckdb
 import msgspec
+from msgspec.structs import replace
 
-from lorebus.bus.codec import Mark
+from lorebus.bus.codec import Mark, Message
+from lorebus.bus.order import Order
 from lorebus.domain.ledger import FOLD_VERSION, Ledger
 from lorebus.domain.retractions import Retractions
 from lorebus.domain.state import Conflict, MemoryState
 from lorebus.errors import DiskTrouble, Unavailable
-from lorebus_services.projector.rows import Commit
+from lorebus_services.projector.rows import KEPT, Commit, Held
 
-# The view of a log that was replaced may be the last copy of its events.
-REPLACED_SUFFIX = ".replaced"
 FETCH_ROWS = 2_000
 MIN_POSITION_TO_PACK = 10_000
 PIECE_BYTES = 4 * 2**20
@@ -53,6 +54,18 @@ _STRAYS = """
     UNION SELECT other_memory_id FROM log WHERE other_memory_id IS NOT NULL
     EXCEPT SELECT id FROM memory_states
 """
+_ORDER = """
+    SELECT count(*) FILTER (restored), coalesce(max(order_ns) FILTER (lost IS NOT TRUE), 0),
+           coalesce(max(order_ns), 0)
+    FROM log
+"""
+_HELD = f"""
+    SELECT id, memory_id, other_memory_id, {{later}},
+           position, recorded_ns, subject, encode(payload), first_recorded_ns
+    FROM log WHERE disposition IN {KEPT}
+"""
+
+Loaded = tuple[Mark, Ledger, Counter[str], list[int], Counter[str], list[str], int, int, int]
 
 T = TypeVar("T")
 
@@ -70,10 +83,10 @@ class ViewFile:
         self._shapes: dict[str, str] = {}
         self._as_we_left_it: tuple[int, ...] | None = None
 
-    def load(self) -> tuple[Mark, Ledger, Counter[str], list[int], Counter[str]]:
+    def load(self) -> Loaded:
         if not self._signature():
             self.discard()
-            return Mark(), Ledger(), Counter(), [], Counter()
+            return Mark(), Ledger(), Counter(), [], Counter(), [], 0, 0, 0
         with self._open() as db:
             marks = db.execute("SELECT * FROM mark").fetchall()
             if [mark[:2] for mark in marks] != [(_format(), self._repo)]:
@@ -90,10 +103,33 @@ class ViewFile:
             )
             counts = _counted(db, "SELECT disposition FROM log")
             types = _counted(db, "SELECT type FROM log WHERE disposition = 'applied'")
-            doomed = _column(db, "SELECT position FROM log WHERE disposition = 'erased' ORDER BY 1")
-            loaded = Mark(*marks[0][2:4]), ledger, counts, list(doomed), types
+            erased = "SELECT position FROM log WHERE disposition = 'erased' ORDER BY 1"
+            doomed, lost = (
+                list(_column(db, erased)),
+                list(_column(db, "SELECT id FROM log WHERE lost")),
+            )
+            restored, stream_ns, last_ns = db.execute(_ORDER).fetchall()[0]
         self.drop_cache()
-        return loaded
+        mark = Mark(*marks[0][2:4])
+        return mark, ledger, counts, doomed, types, lost, restored, stream_ns, last_ns
+
+    def mark(self) -> Mark:
+        """Whichever version wrote it."""
+        found = self.run("SELECT position, recorded_ns FROM mark WHERE repo = ?", [self._repo])
+        if not found:
+            raise Damaged("it is of another repository")
+        return Mark(*found[0])
+
+    def held(self) -> Iterator[Held]:
+        """Its events in the order in which they were folded, whichever version wrote it."""
+        with self._open() as db:
+            has_order, order = "order_ns" in self._shapes["log"], Order()
+            db.execute(_HELD.format(later="order_ns, lost" if has_order else "NULL, NULL"))
+            while rows := db.fetchmany(FETCH_ROWS):
+                for event_id, one, other, order_ns, lost, *fields in rows:
+                    message = Message(*fields)
+                    message = replace(message, order_ns=order_ns or order.of(message))
+                    yield Held(event_id, tuple(filter(None, (one, other))), bool(lost), message)
 
     def drop_cache(self) -> None:
         """DuckDB keeps all that it has read or written, but answers come from the fold."""
@@ -126,7 +162,10 @@ class ViewFile:
         """Whether the file was removed, replaced or written to since we last used it."""
         return self._as_we_left_it is not None and self._as_we_left_it != self._signature()
 
-    def close(self) -> None:
+    def close(self, *, checkpoint: bool = True) -> None:
+        if self._connection and not checkpoint:
+            with suppress(duckdb.Error):
+                self._connection.execute("PRAGMA disable_checkpoint_on_shutdown")
         connection, self._connection, self._as_we_left_it = self._connection, None, None
         if connection:
             with suppress(duckdb.Error):
@@ -134,15 +173,9 @@ class ViewFile:
 
     def discard(self, *, keep_as: str | None = None) -> None:
         """Make way for a new file. The old one may be kept under another suffix."""
-        if self._connection:
-            with suppress(duckdb.Error):
-                self._connection.execute("PRAGMA disable_checkpoint_on_shutdown")
-        self.close()
+        self.close(checkpoint=False)
         if keep_as and self.path.exists():
-            kept = self.path.with_suffix(keep_as)
-            if keep_as == REPLACED_SUFFIX and kept.exists():  # Its events are still missing.
-                kept.replace(f"{kept}-{kept.stat().st_mtime_ns}")
-            self.path.replace(kept)
+            self.path.replace(self.path.with_suffix(keep_as))
         for leftover in (self.path, Path(f"{self.path}.wal")):
             leftover.unlink(missing_ok=True)
 
@@ -151,7 +184,8 @@ class ViewFile:
         with other._open() as db:
             db.execute("CHECKPOINT")
         other.close()
-        self.discard()
+        self.close(checkpoint=False)
+        Path(f"{self.path}.wal").unlink(missing_ok=True)
         other.path.replace(self.path)
         self._as_we_left_it = self._signature()
 
@@ -207,9 +241,15 @@ class ViewFile:
             db.execute(f"INSERT INTO {table} SELECT {columns} FROM {_LINES}", parameters)
 
 
+def replaced_views(path: Path) -> list[Path]:
+    """Version 0.1.0 set a view aside when its log was replaced. The next replay takes it in."""
+    found = path.parent.glob(f"{path.stem}.replaced*")
+    return sorted(each for each in found if each.suffix.startswith(".replaced"))
+
+
 def remove_views(path: Path) -> None:
     """A view that nobody has open, with its copies. That of a lost log stays."""
-    for each in set(path.parent.glob(f"{path.stem}.*")) - {path.with_suffix(REPLACED_SUFFIX)}:
+    for each in set(path.parent.glob(f"{path.stem}.*")).difference(replaced_views(path)):
         shutil.rmtree(each, ignore_errors=True)
         each.unlink(missing_ok=True)
 

@@ -12,6 +12,8 @@ from lorebus.limits import MAX_EVENT_BYTES
 
 # On an event that is copied from another log: when that one recorded it, in nanoseconds.
 FIRST_RECORDED_HEADER = "Lorebus-Recorded"
+# On an event that is restored: where it belongs in the log's order. See `lorebus.bus.order`.
+RESTORED_HEADER = "Lorebus-Restored"
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _KNOWN_TYPES = frozenset(each.__struct_config__.tag for each in get_args(Event))
@@ -33,6 +35,8 @@ class Message(msgspec.Struct, frozen=True, gc=False):
     subject: str
     data: bytes
     first_recorded_ns: int | None = None
+    # Where it belongs in the log's order, if it was restored or is read from a view.
+    order_ns: int | None = None
 
     @property
     def mark(self) -> Mark:
@@ -62,11 +66,15 @@ class Outgoing(msgspec.Struct, frozen=True):
     # For a copy: when it was first recorded, and its author if that is not the publisher.
     first_recorded_ns: int | None = None
     author: str | None = None
+    # For an event that is restored: where it belongs in the log's order.
+    order_ns: int | None = None
 
     @property
     def headers(self) -> dict[str, str]:
         first = {FIRST_RECORDED_HEADER: str(self.first_recorded_ns)}
-        return {"Nats-Msg-Id": self.id} | (first if self.first_recorded_ns else {})
+        # Given its id, the server could drop a restored event as a repeat of the one that it lost.
+        own = {RESTORED_HEADER: str(self.order_ns)} if self.order_ns else {"Nats-Msg-Id": self.id}
+        return own | (first if self.first_recorded_ns else {})
 
 
 class Unknown(msgspec.Struct, frozen=True):

@@ -6,14 +6,13 @@ Silence, a stall, a gap or a lost link raises `Interrupted`, and it starts again
 
 import asyncio
 import secrets
-import time
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 
 import msgspec
 from nats.aio.msg import Msg
 
-from lorebus.bus.codec import FIRST_RECORDED_HEADER, Mark, Message
+from lorebus.bus.codec import FIRST_RECORDED_HEADER, RESTORED_HEADER, Mark, Message
 from lorebus.bus.link import Interrupted, Link
 from lorebus.bus.stalling import StallCheck
 from lorebus.bus.streams import StreamState, stream_state
@@ -22,8 +21,6 @@ from lorebus.bus.subjects import all_subjects, stream_name
 PULL_MESSAGES = 2_000
 PULL_BYTES = 8 * 2**20
 PULL_SECONDS = 30
-# nats-server 2.9 drops a pull without a word if it expires as a message comes, so pulls overlap.
-RENEW_PULL_SECONDS = 20
 HEARTBEAT_SECONDS = 2
 SILENCE_SECONDS = 2 * HEARTBEAT_SECONDS + 1
 LAST_LOOK_SECONDS = 0.1
@@ -34,7 +31,7 @@ _PULL_ENDED = ("Request Timeout", "Message Size Exceeds MaxBytes", "Batch Comple
 
 
 class LogReplaced(Exception):
-    """The message that the reader saw last is no longer in the log. Start from the beginning."""
+    """The message that the reader saw last is no longer in the log."""
 
 
 class Batch(msgspec.Struct, frozen=True):
@@ -44,15 +41,17 @@ class Batch(msgspec.Struct, frozen=True):
 
 
 async def follow(link: Link, repo: str, mark: Mark) -> AsyncGenerator[Batch]:
-    """Yield what follows the mark. The first batch comes at once, even if it is empty."""
+    """Yield what follows the mark. The first batch comes soon, even if it is empty."""
     stream = await _stream_that_reaches(link, repo, mark)
     end, unproven = stream.last_position, mark.recorded_ns is not None
     async with aclosing(_Consumer(link, repo)) as consumer:
         await consumer.open(mark.position if unproven else mark.position + 1)
         through = min(mark.position, end)
         stalls = StallCheck(link, repo, through, is_replicated=stream.is_replicated)
+        reported = None
         while True:
-            messages = await consumer.take(stalls.on_heartbeat)
+            messages = await consumer.take()
+            is_idle = not messages
             # The message at the mark may have been erased. Only another in its place tells.
             if messages and unproven and messages[0].position == mark.position:
                 if messages[0].mark != mark:
@@ -60,10 +59,17 @@ async def follow(link: Link, repo: str, mark: Mark) -> AsyncGenerator[Batch]:
                 unproven = False
             messages = [each for each in messages if each.position > mark.position]
             through = max(through, messages[-1].position if messages else 0)
-            # With no gaps, a consumer that has no more is on a replica that is catching up.
-            reached = max(through, end) if consumer.drained and stream.has_gaps else through
-            stalls.reached(reached)
-            yield Batch(messages, reached)
+            through = max(through, min(consumer.passed, end))
+            # A server counts the messages that it cannot read as pending, and passes over them.
+            # But with no gaps, a replica that has no more is one that is catching up.
+            is_at_end = consumer.drained and stream.gaps > 0
+            if is_at_end or (consumer.is_idle and not stream.is_replicated):
+                through = max(through, end)
+            if is_idle and through == reported:
+                await stalls.on_heartbeat()
+                continue
+            stalls.reached(reported := through)
+            yield Batch(messages, through)
 
 
 async def read_log(link: Link, repo: str) -> AsyncGenerator[tuple[list[Message], int]]:
@@ -90,12 +96,13 @@ async def _stream_that_reaches(link: Link, repo: str, mark: Mark) -> StreamState
 class _Consumer:
     def __init__(self, link: Link, repo: str) -> None:
         self.drained = False
+        # Whether the server's last word was that it has nothing to send, and how far it had looked.
+        self.is_idle, self.passed = False, 0
         self._link, self._repo = link, repo
         self._name = ""
         self._inbox = link.client.new_inbox()
         self._arrived: list[Msg] = []
         self._wake = asyncio.Event()
-        self._renew_at = 0.0
         self._delivered = self._pulls = self._messages_due = self._bytes_due = 0
 
     async def open(self, start: int) -> None:
@@ -137,28 +144,23 @@ class _Consumer:
     def _rouse(self, *_: object) -> None:
         self._wake.set()
 
-    async def take(self, on_idle: Callable[[], Awaitable[None]]) -> list[Message]:
+    async def take(self) -> list[Message]:
+        """Empty if there is nothing to read, at the start or at a heartbeat."""
         if self.drained and not self._pulls:
             await self._pull()
             return []
-        messages: list[Message] = []
-        while not messages:
-            await self._pull()
-            await self._wait()
-            arrived, self._arrived = self._arrived, []
-            messages = [message for each in arrived if (message := self._read(each))]
-            if not messages:
-                await on_idle()
+        await self._pull()
+        await self._wait()
+        arrived, self._arrived = self._arrived, []
+        messages = [message for each in arrived if (message := self._read(each))]
         await self._pull()  # The server sends the next batch while the caller folds this one.
         return messages
 
     async def _pull(self) -> None:
         # A pull can end without a word when its bytes run out, so ask again well before that.
-        has_room = self._messages_due > 0 and self._bytes_due > PULL_BYTES // 4
-        if has_room and time.monotonic() < self._renew_at:
+        if self._messages_due > 0 and self._bytes_due > PULL_BYTES // 4:
             return
         self._pulls += 1
-        self._renew_at = time.monotonic() + RENEW_PULL_SECONDS
         self._messages_due, self._bytes_due = PULL_MESSAGES, PULL_BYTES
         body = {
             "batch": PULL_MESSAGES,
@@ -192,19 +194,26 @@ class _Consumer:
         )
         if delivery != self._delivered + 1:
             raise Interrupted("a message went astray")
-        self._delivered, self.drained = delivery, pending == 0
+        self._delivered, self.drained, self.is_idle = delivery, pending == 0, False
         self._messages_due -= 1
         self._bytes_due -= len(message.data)
-        first = message.headers.get(FIRST_RECORDED_HEADER, "") if message.headers else ""
-        first_ns = int(first) if first.isascii() and first.isdigit() and len(first) < 20 else None
-        return Message(position, time_ns, message.subject, message.data, first_ns)
+        times = _time_in(message, FIRST_RECORDED_HEADER), _time_in(message, RESTORED_HEADER)
+        return Message(position, time_ns, message.subject, message.data, *times)
 
     def _read_status(self, message: Msg) -> None:
         headers = message.headers or {}
         description = headers.get("Description", "the consumer is gone")
         if description == "Idle Heartbeat":
+            if int(headers["Nats-Last-Consumer"]) > self._delivered:
+                raise Interrupted("a message went astray")
+            self.is_idle, self.passed = True, int(headers["Nats-Last-Stream"])
             return
         if description not in _PULL_ENDED:
             raise Interrupted(description)
         if message.subject == f"{self._inbox}.{self._pulls}":
             self._messages_due = 0
+
+
+def _time_in(message: Msg, header: str) -> int | None:
+    text = message.headers.get(header, "") if message.headers else ""
+    return int(text) if text.isascii() and text.isdigit() and len(text) < 20 else None

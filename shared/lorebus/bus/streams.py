@@ -14,7 +14,8 @@ class StreamState(msgspec.Struct, frozen=True):
     # Changes when the stream is made anew, but at other times too: a hint, never an identity.
     created: str
     last_position: int
-    has_gaps: bool = False
+    # Positions up to the last one at which the server knows that it holds no message.
+    gaps: int = 0
     is_replicated: bool = False
 
 
@@ -34,7 +35,7 @@ async def stream_state(link: Link, repo: str) -> StreamState:
         # The servers of a cluster do not agree on it.
         created="" if is_replicated else info["created"],
         last_position=state["last_seq"],
-        has_gaps=state["messages"] != state["last_seq"],
+        gaps=state["last_seq"] - state["messages"],
         is_replicated=is_replicated,
     )
 

@@ -8,6 +8,7 @@ import msgspec
 from lorebus.bus.codec import Message, Outgoing, SetAside, Unknown, decode, read_event, type_name
 from lorebus.bus.follow import read_log
 from lorebus.bus.link import Bus, Interrupted, Link
+from lorebus.bus.order import Order
 from lorebus.bus.publish import publish
 from lorebus.bus.retry import patiently
 from lorebus.domain.events import Event
@@ -35,16 +36,16 @@ def originals_of(messages: Sequence[Message], repo: str) -> list[Original]:
 
 
 async def read_all(bus: Bus, repo: str, progress: Progress) -> list[Original]:
-    """Without repeats, and without what is set aside."""
+    """In the order in which they count, without repeats and what is set aside."""
 
     async def attempt(link: Link) -> list[Original]:
-        found: dict[str, Original] = {}
+        found, order = dict[str, tuple[int, Original]](), Order()
         async with aclosing(read_log(link, repo)) as batches:
             async for messages, end in batches:
                 for each in originals_of(messages, repo):
-                    found.setdefault(each.event.id, each)
+                    found.setdefault(each.event.id, (order.of(each.message), each))
                 progress("Reading the log", min(len(found), end), end)
-        return list(found.values())
+        return [each for _, each in sorted(found.values(), key=lambda pair: pair[0])]
 
     try:
         return await patiently(bus, attempt)
@@ -62,12 +63,12 @@ class Lacking:
     async def of(self, events: Sequence[Outgoing]) -> list[Outgoing]:
         view, repo = self._workspace.view, self._workspace.repo
         retractions = self._retractions = self._retractions or await view.ask(Tombstones(repo))
-        kept = [each for each in events if not _is_erased(each, retractions)]
+        kept = [each for each in events if not is_erased(each, retractions)]
         unseen = set(await view.ask(Unseen(repo, tuple(each.id for each in kept))))
         return [each for each in kept if each.id in unseen]
 
 
-def _is_erased(copy: Outgoing, retractions: Retractions) -> bool:
+def is_erased(copy: Outgoing, retractions: Retractions) -> bool:
     event = read_event(copy.data) if retractions.tombstones else None
     if isinstance(event, Unknown):
         return event.about in retractions.erased

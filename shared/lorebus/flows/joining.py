@@ -12,13 +12,14 @@ from lorebus.domain.events import MemoryCreated, memory_ids_of
 from lorebus.domain.ledger import Ledger
 from lorebus.errors import Refused
 from lorebus.flows.copying import Lacking, Original, read_all, write_all
+from lorebus.flows.notices import loss_notice
 from lorebus.flows.workspace import Workspace
 from lorebus.results import Joined
 from lorebus.saving import write_private
 from lorebus.team.probing import probe
 from lorebus.team.seat import Membership, Seat
 from lorebus.team.target import Login, read_target
-from lorebus.view.questions import Everything
+from lorebus.view.questions import Describe, Everything
 
 
 class NotAMember(Refused):
@@ -39,6 +40,8 @@ async def join(workspace: Workspace, given: str, login: Login, *, share: bool) -
     seat, target = workspace.seat, read_target(given, login, workspace.repo)
     _require_empty_handed(seat, target.urls)
     workspace.home.prepare()
+    if seat.membership() is None:
+        await _require_whole(workspace)
     with tempfile.TemporaryDirectory(dir=workspace.home.run) as trial:
         for name, data in target.files(Path(trial)).items():
             write_private(Path(trial, name), data)
@@ -53,6 +56,12 @@ async def join(workspace: Workspace, given: str, login: Login, *, share: bool) -
     await workspace.settle_relays(workspace.repo)
     seat.take(membership, target.files(seat.folder), may_write=admission.may_write)
     return await offer(workspace, share=share and admission.may_write)
+
+
+async def _require_whole(workspace: Workspace) -> None:
+    """What is shared with a team is read from the local log, and not from its view."""
+    if lost := (await workspace.view.ask(Describe(workspace.repo, workspace.now()))).lost_events:
+        raise Refused(f"{loss_notice(lost)}\nRun `lorebus restore` first, then join.")
 
 
 def _require_empty_handed(seat: Seat, urls: Sequence[str]) -> None:

@@ -17,12 +17,13 @@ from lorebus.view.questions import Deliver, Describe, History, Lookup
 async def leave(workspace: Workspace, *, keep: bool) -> Left:
     membership, seat, local = membership_of(workspace), workspace.seat, workspace.bus_of(None)
     await workspace.view.ask(Deliver(workspace.repo, DELIVERY_WAIT_SECONDS))
-    team = (await workspace.view.ask(Describe(workspace.repo, workspace.now()))).team
+    view = await workspace.view.ask(Describe(workspace.repo, workspace.now()))
+    team, unheard = view.team, [each.words for each in seat.outbox.refused() if each.words]
     writes, saved = seat.outbox.undelivered(), None
     theirs = await _whole_log(workspace) if keep else []
     if team and team.may_read and not keep:
         theirs = await _memories_behind(workspace, writes)
-        saved = None if team.online else await _save_last_copy(workspace)
+        saved = None if team.online and not view.lost_events else await _save_last_copy(workspace)
     ours = [each.outgoing for each in writes]
     events = [each.copy(with_author=True) for each in theirs] + ours
     await write_all(workspace, local, events)
@@ -34,7 +35,7 @@ async def leave(workspace: Workspace, *, keep: bool) -> Left:
         url=membership.address.url,
         events=len(events) + len(late),
         backup=saved,
-        stranded=await _stranded(workspace, ours + late),
+        stranded=tuple(dict.fromkeys([*unheard, *await _stranded(workspace, ours + late)])),
     )
 
 
@@ -54,7 +55,7 @@ async def _memories_behind(workspace: Workspace, writes: Sequence[Queued]) -> li
     messages: set[Message] = set()
     for memory_id in changed:
         messages.update(await workspace.view.ask(History(workspace.repo, memory_id)))
-    originals = originals_of(sorted(messages, key=lambda each: each.position), workspace.repo)
+    originals = originals_of(sorted(messages, key=lambda each: each.order_ns or 0), workspace.repo)
     known = [(each, each.event) for each in originals if not isinstance(each.event, Unknown)]
     brought = {memory_id_of(event) for _, event in known if isinstance(event, MemoryCreated)}
     return [each for each, event in known if brought.issuperset(memory_ids_of(event))]
@@ -69,7 +70,7 @@ async def _stranded(workspace: Workspace, writes: Sequence[Outgoing]) -> tuple[s
 
 
 async def _save_last_copy(workspace: Workspace) -> str:
-    """With the bus away, the view may be all that is left of the team's log."""
+    """With the bus away or damaged, the view may be all that is left of the team's log."""
     name = f"left-{workspace.seat.folder.name}-{workspace.now():%Y%m%dT%H%M%S}.jsonl"
     return (await back_up(workspace, workspace.home.root / name, replaced=False)).path
 
@@ -77,4 +78,8 @@ async def _save_last_copy(workspace: Workspace) -> str:
 def _not_among(events: Sequence[Outgoing], writes: Sequence[Queued]) -> list[Outgoing]:
     """Another process may have queued a write meanwhile."""
     known = {each.id for each in events}
-    return [each.outgoing for each in writes if not (each.incidental or each.id in known)]
+    return [
+        each.outgoing
+        for each in writes
+        if not (each.incidental or each.is_erased or each.id in known)
+    ]

@@ -13,8 +13,6 @@ from lorebus.flows.workspace import Workspace
 from lorebus.results import LogLine
 from lorebus.view.questions import LogFilter, Logged, ReadLog
 
-POSITIONS_PER_PAGE = 5_000
-
 
 async def lines(workspace: Workspace, wanted: LogFilter, limit: int | None) -> list[LogLine]:
     if limit is not None and limit < 1:
@@ -35,16 +33,16 @@ async def checked_filter(workspace: Workspace, wanted: LogFilter) -> LogFilter:
     )
 
 
-async def pages(
-    workspace: Workspace, wanted: LogFilter, *, replaced: bool = False
-) -> AsyncGenerator[list[Logged]]:
-    """All that the log held at the start, a piece at a time."""
-    after, end = wanted.after, MAX_POSITION if wanted.through is None else wanted.through
-    while after < end:
-        piece = replace(wanted, after=after, through=min(after + POSITIONS_PER_PAGE, end))
-        page = await workspace.view.ask(ReadLog(workspace.repo, piece, replaced=replaced))
-        after, end = after + POSITIONS_PER_PAGE, min(end, page.end)
-        workspace.progress("Reading the log", min(after, end), end)
+async def pages(workspace: Workspace, wanted: LogFilter) -> AsyncGenerator[list[Logged]]:
+    """In the order in which the events count, a piece at a time."""
+    after_ns: int | None = 0
+    while after_ns is not None:
+        page = await workspace.view.ask(ReadLog(workspace.repo, wanted, after_ns=after_ns))
+        after_ns = page.next_ns
+        if page.rows:
+            workspace.progress(
+                "Reading the log", min(page.rows[-1].message.position, page.end), page.end
+            )
         yield page.rows
 
 

@@ -16,8 +16,14 @@ def notice_of(standing: Standing, now: datetime, *more: str | None) -> str | Non
 def _loss(standing: Standing) -> str | None:
     if not standing.lost_events:
         return None
-    lost = standing.lost_events
-    return f"The log was replaced, and lacks {lost:,} of its events: see `lorebus doctor`."
+    return f"{loss_notice(standing.lost_events)} `lorebus restore` puts them back."
+
+
+def loss_notice(lost_events: int) -> str:
+    return (
+        f"The log is damaged or was replaced, and lacks {lost_events:,} of its events. "
+        "This machine still holds and serves them."
+    )
 
 
 def offline_notice(team: TeamState | None, now: datetime) -> str | None:
@@ -34,7 +40,11 @@ def offline_notice(team: TeamState | None, now: datetime) -> str | None:
 def _refusals(team: TeamState | None) -> str | None:
     if not (team and team.refused):
         return None
-    return f"The bus refused {team.refused:,} of the queued writes: see `lorebus team outbox`."
+    return f"{refusal_notice(team.refused)}: see `lorebus team outbox`."
+
+
+def refusal_notice(refused: int) -> str:
+    return f"The bus refused {refused:,} of the queued writes, or got them too late"
 
 
 def _age(span: timedelta) -> str:

@@ -3,7 +3,6 @@
 import asyncio
 import time
 
-from lorebus.bus.codec import SetAside, Unknown, read_event
 from lorebus.domain.events import Stating, memory_id_of
 from lorebus.errors import Refused
 from lorebus.flows.joining import membership_of
@@ -29,16 +28,19 @@ async def outbox(
         if time.monotonic() >= deadline:
             break
         await asyncio.sleep(POLL_SECONDS)
-    return OutboxStatus(list(map(_shown, box.asked_for())), list(map(_shown, box.refused())))
+    refused = await asyncio.to_thread(box.show_refused)
+    return OutboxStatus(list(map(_shown, box.asked_for())), list(map(_shown, refused)))
 
 
 def _shown(row: Queued) -> OutboxWrite:
-    event = read_event(bytes(row.event))
+    event = row.decoded
     return OutboxWrite(
         id=row.id,
         type=row.type,
-        memory_id=None if isinstance(event, Unknown | SetAside) else memory_id_of(event),
-        fact=event.fact if isinstance(event, Stating) else None,
+        memory_id=memory_id_of(event) if event else next(iter(row.memory_ids), None),
+        fact=event.fact
+        if isinstance(event, Stating)
+        else row.words or getattr(event, "wording", None),
         queued_at=row.queued_at,
         refusal=row.refusal,
     )

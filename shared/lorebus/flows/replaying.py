@@ -10,9 +10,13 @@ from lorebus.view.questions import Cut, Replay, Replayed, Rewind
 MAX_POSITION = 2**63 - 1
 
 
-async def replay(workspace: Workspace, *, verify: bool, until: datetime | int | None) -> Replayed:
+async def replay(
+    workspace: Workspace, *, verify: bool, until: datetime | int | None, drop_lost: bool
+) -> Replayed:
+    if drop_lost and (verify or until is not None):
+        raise Refused("Only a plain replay can drop the events that were lost.\nAsk for it alone.")
     if until is None:
-        return await workspace.view.ask(Replay(workspace.repo, verify))
+        return await workspace.view.ask(Replay(workspace.repo, verify, drop_lost))
     if verify:
         raise Refused(
             "An earlier view has no live one to be compared with.\nChoose one of the two."

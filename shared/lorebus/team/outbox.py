@@ -4,13 +4,15 @@ Invariants:
 
 * A write is on disk before it is reported as queued.
 * It leaves only once the bus has acknowledged it. A crash in between sends it twice, with one id.
-* A refused write is added to its own file before it is taken from the queue.
+* A refused write is added to its own file before it is taken from the queue. So is one that
+  arrived too late to count.
+* Of a write about an erased memory, only its writer's words are kept, until they are shown.
 """
 
 import fcntl
 import os
 import shutil
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -19,9 +21,14 @@ import msgspec
 from msgspec.structs import replace
 
 from lorebus.bus.codec import Outgoing, SetAside, Unknown, read_event
-from lorebus.domain.events import MemoryErased, memory_ids_of
+from lorebus.domain.events import Event, MemoryErased, memory_ids_of
 from lorebus.errors import DiskTrouble
 from lorebus.saving import for_owner_only, write_private
+
+ERASED = (
+    "The memory was erased before this write arrived. Your words are shown only this once.\n"
+    "If they still hold, and hold nothing of what was erased, store them with `lorebus remember`."
+)
 
 
 class Queued(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -31,7 +38,18 @@ class Queued(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     # It records a use or a check. Nobody asked for it, so it is not shown, nor kept if refused.
     incidental: bool = False
     refusal: str | None = None
+    # What its writer said, if it came too late to count.
+    words: str | None = None
     event: msgspec.Raw
+
+    @property
+    def is_erased(self) -> bool:
+        return self.refusal == ERASED
+
+    @property
+    def decoded(self) -> Event | None:
+        event = read_event(bytes(self.event))
+        return None if isinstance(event, Unknown | SetAside) else event
 
     @property
     def outgoing(self) -> Outgoing:
@@ -40,8 +58,15 @@ class Queued(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
     @property
     def memory_ids(self) -> tuple[str, ...]:
         """Those that it is about. A tombstone needs none of them to be there."""
-        event = read_event(bytes(self.event))
-        return () if isinstance(event, Unknown | SetAside | MemoryErased) else memory_ids_of(event)
+        event = self.decoded
+        if self.is_erased:
+            return tuple(msgspec.json.decode(self.event, type=list[str]))
+        return () if event is None or isinstance(event, MemoryErased) else memory_ids_of(event)
+
+    def erased(self, words: str) -> "Queued":
+        """In place of its event it keeps the ids of its memories."""
+        ids = msgspec.Raw(msgspec.json.encode(self.memory_ids))
+        return replace(self, refusal=ERASED, words=words, event=ids)
 
 
 _decode = msgspec.json.Decoder(Queued).decode
@@ -77,7 +102,7 @@ class Outbox:
 
     def undelivered(self) -> list[Queued]:
         """All that someone asked for, in the order of writing."""
-        return self.refused() + self.asked_for()
+        return [each for each in self.refused() if not each.is_erased] + self.asked_for()
 
     def add(self, events: Sequence[Outgoing], *, incidental: bool = False) -> None:
         now = datetime.now(UTC)
@@ -94,19 +119,31 @@ class Outbox:
         with self._locked():
             self._append(self._waiting, rows)
 
-    def settle(self, done: Collection[str], refusals: Mapping[str, str]) -> None:
+    def settle(
+        self,
+        done: Collection[str],
+        refusals: Mapping[str, str],
+        words: Mapping[str, str] | None = None,
+    ) -> None:
         with self._locked():
             rows = self.waiting()
             refused = (each for each in rows if each.id in refusals and not each.incidental)
-            self._append(self._refused, [replace(e, refusal=refusals[e.id]) for e in refused])
+            self._append(
+                self._refused,
+                [
+                    replace(e, refusal=refusals[e.id], words=(words or {}).get(e.id))
+                    for e in refused
+                ],
+            )
             _rewrite(self._waiting, [e for e in rows if e.id not in done and e.id not in refusals])
 
     def retry_refused(self) -> int:
         """They were written before all that waits, so they go first."""
         with self._locked():
-            rows = [replace(each, refusal=None) for each in self.refused()]
+            refused = self.refused()
+            rows = [replace(e, refusal=None, words=None) for e in refused if not e.is_erased]
             _rewrite(self._waiting, rows + self.waiting())
-            _rewrite(self._refused, [])
+            _rewrite(self._refused, [each for each in refused if each.is_erased])
         return len(rows)
 
     def discard_refused(self) -> int:
@@ -115,6 +152,14 @@ class Outbox:
             _rewrite(self._refused, [])
         return len(rows)
 
+    def show_refused(self) -> list[Queued]:
+        """Return them all, and drop those about erased memories."""
+        with self._locked():
+            rows = self.refused()
+            if any(each.is_erased for each in rows):
+                _rewrite(self._refused, [each for each in rows if not each.is_erased])
+        return rows
+
     def close(self) -> list[Queued]:
         """Delete the folder, so that a later write fails. Return what it held."""
         with self._locked():
@@ -122,17 +167,27 @@ class Outbox:
             shutil.rmtree(self._folder)
         return rows
 
-    def erase(self, memory_ids: set[str]) -> None:
-        """Drop all that is about these memories, but for their tombstones."""
+    def erase(
+        self, memory_ids: set[str], words_of: Callable[[Event], str | None] | None = None
+    ) -> None:
+        """Drop all about these memories but their tombstones, and what `words_of` keeps."""
         if not self._folder.exists():
             return
         with self._locked():
             for leftover in self._folder.glob("*.jsonl.*.partial"):
                 leftover.unlink()
-            for path in (self._waiting, self._refused):
-                _rewrite(
-                    path, [row for row in _read(path) if memory_ids.isdisjoint(row.memory_ids)]
-                )
+            waiting, refused = self.waiting(), self.refused()
+            told = [
+                e
+                for e in refused
+                if memory_ids.isdisjoint(e.memory_ids) or (words_of and e.is_erased)
+            ]
+            for row in refused + waiting:
+                event = None if memory_ids.isdisjoint(row.memory_ids) else row.decoded
+                if event and words_of and (words := words_of(event)) is not None:
+                    told.append(row.erased(words))
+            _rewrite(self._refused, told)
+            _rewrite(self._waiting, [e for e in waiting if memory_ids.isdisjoint(e.memory_ids)])
 
     def _append(self, path: Path, rows: Sequence[Queued]) -> None:
         if not rows:

@@ -8,6 +8,7 @@ import click
 from click.shell_completion import get_completion_class
 
 from lorebus.enabling import enabled_root
+from lorebus.flows.notices import loss_notice
 from lorebus.home import Home
 from lorebus.lore import Lore
 from lorebus.plurals import count
@@ -55,7 +56,9 @@ def _overview(overview: Overview) -> Iterator[str]:
     )
     if view.erasure_pending:
         yield f"\nAn erasure is pending: the stream holds {count(view.erasure_pending, 'message')}."
-    if view.replaced or view.gaps:
+    if view.lost_events:
+        yield f"\n{loss_notice(view.lost_events)}\n`lorebus restore` puts them back."
+    elif view.gaps:
         yield "\nThe log has lost events. `lorebus doctor` says more."
     if url := overview.suggested_bus:
         yield f"\nA file in this repository says that its team's bus is {url}."

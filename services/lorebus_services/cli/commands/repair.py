@@ -7,6 +7,7 @@ from typing import Any
 
 import click
 
+from lorebus.flows.notices import loss_notice
 from lorebus.lore import Lore
 from lorebus.plurals import count
 from lorebus.results import Undone
@@ -24,7 +25,7 @@ from lorebus_services.cli.options import (
 from lorebus_services.cli.output import EXIT_REFUSED, Output, plain
 from lorebus_services.cli.render import dim, label, one_line, shown_id, time_text
 
-_file_argument = click.argument("file", type=click.Path(readable=False, path_type=Path))
+_FILE = click.Path(readable=False, path_type=Path)
 
 
 @click.command()
@@ -35,8 +36,11 @@ _file_argument = click.argument("file", type=click.Path(readable=False, path_typ
     metavar="TIME|POSITION",
     help="Build the view of that moment, in a separate file.",
 )
+@click.option("--drop-lost", is_flag=True, help="Give up the events that the log has lost.")
 @with_lore()
-async def replay(lore: Lore, output: Output, verify: bool, until: datetime | int | None) -> int:
+async def replay(
+    lore: Lore, output: Output, verify: bool, until: datetime | int | None, drop_lost: bool
+) -> int:
     """Rebuild the view from the log, while recall goes on. One log always gives one digest.
 
     \b
@@ -46,7 +50,7 @@ async def replay(lore: Lore, output: Output, verify: bool, until: datetime | int
     """
     if verify and until is not None:
         raise click.UsageError("Give either --verify or --until.")
-    done = await lore.replay(verify=verify, until=until)
+    done = await lore.replay(verify=verify, until=until, drop_lost=drop_lost)
     output.result(done, lambda: _replayed(done))
     return EXIT_REFUSED if done.matches is False else 0
 
@@ -56,6 +60,8 @@ def _replayed(done: Replayed) -> Iterator[str]:
     yield from (f"Replayed {count(done.events, 'event')}{aside}.", f"Digest: {done.digest}")
     if done.path:
         yield plain(f"That view is in {done.path}")
+    elif done.lost_events:
+        yield f"{loss_notice(done.lost_events)}\n`lorebus restore` puts them back."
     elif done.matches:
         yield "The live view has the same."
     elif done.live_digest:
@@ -120,10 +126,8 @@ def _undone(undone: Undone) -> Iterator[str]:
 
 
 @click.command()
-@_file_argument
-@click.option(
-    "--replaced", is_flag=True, help="Save what this machine kept of a log that was lost."
-)
+@click.argument("file", type=_FILE)
+@click.option("--replaced", is_flag=True, help="Fail unless the log has lost events.")
 @with_lore()
 async def backup(lore: Lore, output: Output, file: Path, replaced: bool) -> None:
     """Write the repository's log to a portable file with a checksum. A name in .gz compresses it.
@@ -138,17 +142,20 @@ async def backup(lore: Lore, output: Output, file: Path, replaced: bool) -> None
 
 
 @click.command()
-@_file_argument
+@click.argument("file", type=_FILE, required=False)
 @with_lore()
-async def restore(lore: Lore, output: Output, file: Path) -> None:
-    """Publish the events of a backup that the log lacks. The whole file is checked first.
+async def restore(lore: Lore, output: Output, file: Path | None) -> None:
+    """Publish the events that the log lacks: from a backup, or else from this machine's view.
+
+    A backup is checked as a whole first.
 
     \b
     Example:
+        lorebus restore
         lorebus restore shop.jsonl.gz
     """
-    copied = await lore.restore(file)
-    line = f"The backup has {count(copied.events, 'event')}. The log lacked {copied.published:,}."
+    copied, source = await lore.restore(file), "backup" if file else "view"
+    line = f"The {source} has {count(copied.events, 'event')}. The log lacked {copied.published:,}."
     output.result(copied, lambda: [line])
 
 

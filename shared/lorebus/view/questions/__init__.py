@@ -8,11 +8,13 @@ from lorebus.view.questions.asking import Progress, Question, Reply, View
 from lorebus.view.questions.delivery import Deliver, Relay
 from lorebus.view.questions.erasure import Doomed, Erasures, Sweep, Tombstones
 from lorebus.view.questions.log import (
+    ALTERED,
     Cut,
     History,
     LogFilter,
     Logged,
     LogPage,
+    Orders,
     ReadLog,
     Replay,
     Replayed,
@@ -54,6 +56,7 @@ from lorebus.view.questions.status import (
 )
 
 __all__ = [
+    "ALTERED",
     "API_VERSION",
     "AnyQuestion",
     "CitedPaths",
@@ -79,6 +82,7 @@ __all__ = [
     "Match",
     "ModelTrouble",
     "NodeInfo",
+    "Orders",
     "Prepare",
     "Probe",
     "Progress",
@@ -115,6 +119,7 @@ RepoQuestion = (
     | Lookup
     | Saying
     | Unseen
+    | Orders
     | History
     | Replay
     | Rewind

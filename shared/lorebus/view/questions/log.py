@@ -7,9 +7,19 @@ import msgspec
 from lorebus.bus.codec import Message
 from lorebus.view.questions.asking import Question
 
+# The problem of a message that is set aside because the view holds its event in other words.
+ALTERED = "it differs from the event with its id that this view holds"
+
 
 class Unseen(Question[list[str]], frozen=True, tag="unseen"):
     """Those of these event ids that the log lacks."""
+
+    repo: str
+    event_ids: tuple[str, ...]
+
+
+class Orders(Question[dict[str, tuple[int, bool]]], frozen=True, tag="orders"):
+    """For those of these events that the view has: the `order_ns`, and whether it is lost."""
 
     repo: str
     event_ids: tuple[str, ...]
@@ -37,6 +47,8 @@ class LogFilter(msgspec.Struct, frozen=True, kw_only=True):
     through: int | None = None
     # Go by when the server got an event, and not by the earlier time that a copy claims.
     by_arrival: bool = False
+    # Only the events that the stream has lost.
+    lost: bool = False
 
 
 class Logged(msgspec.Struct, frozen=True, array_like=True):
@@ -49,6 +61,8 @@ class LogPage(msgspec.Struct, frozen=True):
     rows: list[Logged]
     # The position of the log's last message.
     end: int
+    # For a reading by pages: where the next one starts, if there is one.
+    next_ns: int | None = None
 
 
 class ReadLog(Question[LogPage], frozen=True, tag="read-log"):
@@ -57,8 +71,8 @@ class ReadLog(Question[LogPage], frozen=True, tag="read-log"):
     repo: str
     wanted: LogFilter
     limit: int | None = None
-    # Read the view of the log that was lost or replaced.
-    replaced: bool = False
+    # Read one page, of the messages whose `order_ns` is greater.
+    after_ns: int | None = None
 
 
 class Cut(msgspec.Struct, frozen=True):
@@ -77,11 +91,14 @@ class Replayed(msgspec.Struct, frozen=True):
     matches: bool | None = None
     # With a cut: the file that holds the earlier view.
     path: str | None = None
+    # How many of the events the log has lost. They were taken from the view.
+    lost_events: int = 0
 
 
 class Replay(Question[Replayed], frozen=True, tag="replay"):
     repo: str
     verify: bool = False
+    drop_lost: bool = False
 
 
 class Rewind(Question[Replayed], frozen=True, tag="rewind"):

@@ -46,7 +46,7 @@ class Standing(msgspec.Struct, frozen=True):
     """What may make an answer less than whole."""
 
     team: TeamState | None = None
-    # Events of a log that was lost or replaced, which this one lacks.
+    # Events that the log has lost. The view holds them, and they count.
     lost_events: int = 0
 
 
@@ -64,10 +64,10 @@ class ViewStatus(msgspec.Struct, frozen=True, kw_only=True):
     position: int
     events: int
     set_aside: int
-    # Positions at which the log holds no message: it was deleted, or the store is damaged.
+    # Positions at which the log holds no message, less the events that were restored.
     gaps: int
     memories: dict[str, int]
-    # The view of an earlier log that this one replaced, until someone deletes it.
+    # The file that holds the events which the log has lost, and how many they are.
     replaced: str | None
     lost_events: int = 0
     # Messages of erased memories that the stream's administrator has yet to delete.

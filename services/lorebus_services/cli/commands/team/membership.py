@@ -96,12 +96,16 @@ async def leave(lore: Lore, output: Output, keep: bool) -> None:
     """
     left = await lore.leave_team(keep=keep)
     brought = f" Brought {count(left.events, 'event')} along." if left.events else ""
-    brought += f"\nIts bus is away, so its log was saved in {left.backup}." if left.backup else ""
+    brought += (
+        f"\nIts bus is away or damaged, so its log was saved in {left.backup}."
+        if left.backup
+        else ""
+    )
     lines = [f"{left.repo} has left {left.url}.{brought}"]
     if left.stranded:
         lines.append(
-            "You corrected memories that you may no longer read, so this is not served here. "
-            "Store what you need with `lorebus remember`:"
+            "You wrote this about memories that are gone or that you may no longer read, so it "
+            "is not served here. Store what you need with `lorebus remember`:"
         )
         lines += [f"  {fact}" for fact in left.stranded]
     output.result(left, lambda: list(map(plain, lines)))
@@ -120,7 +124,7 @@ async def leave(lore: Lore, output: Output, keep: bool) -> None:
 )
 @with_lore()
 async def outbox(lore: Lore, output: Output, **ways: Any) -> int:
-    """Show the writes that wait for the bus, and those that it refused. Exit 1 if there are any.
+    """Show the writes that wait for the bus, or that had no effect. Exit 1 if there are any.
 
     \b
     Example:
@@ -136,7 +140,7 @@ def _outbox(status: OutboxStatus) -> Iterator[str]:
     for why in dict.fromkeys(str(each.refusal) for each in status.refused):
         yield f"\n{plain(why)}"
     if status.refused:
-        yield "Then `lorebus team outbox --retry` sends them again. `--discard` drops them."
+        yield "`lorebus team outbox --retry` sends them again. `--discard` drops them."
     elif not status.queued:
         yield "Every write has reached the bus."
 
