@@ -1,8 +1,11 @@
 """What is kept of cited code, so that it can be recognised later without git history.
 
 Anchors stay in the log forever, so the meaning of each field, and the way that each hash is
-worked out, is fixed for a `version`. Only `text`, `words` and a `Value` hold anything readable,
-and none of them takes a character from a line that holds a secret.
+worked out, is fixed for a `version`. Only `text`, `words` and a `Value` hold anything readable.
+They are taken from the cited lines, and never from one that holds a secret.
+
+In version 2, each hash of other lines is made from their masks, which leave out values. Version 1
+hashed those lines as they stood, and kept a few of their words. It is still read.
 """
 
 import re
@@ -12,7 +15,10 @@ import msgspec
 from msgspec import Meta
 from msgspec.structs import replace
 
-ANCHOR_VERSION = 1
+ANCHOR_VERSION = 2
+# With a size of 0, no file has this checksum. Readers of version 1 compare both before the version.
+NO_CHECKSUM = 1
+TRIMMED_NAME_BITS = 0xF
 # What stands in `Anchor.text` for a cited line that is not shown.
 HIDDEN = "[a line that holds a secret]"
 
@@ -95,7 +101,11 @@ class Home(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=Fal
 class Origin(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=False):
     """The file that lines were cited from, to know it under another name once they are edited."""
 
+    # As in the anchor of a whole file.
     words: Annotated[str, Meta(max_length=2_000)] = ""
+    word_hashes: Hashes = ()
+    size: Count = 0
+    checksum: Hash = 0
     sketch: Hashes = ()
     twins: Twins = Twins()
 
@@ -115,13 +125,20 @@ class Anchor(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=F
     """Cited lines have a `shape`, a folder has `names`, and a whole file has neither."""
 
     version: Count = 1
-    # Of the whole file: while these agree, nothing else needs a look.
+    # Whether it was of version 1, and has been through `without_uncited`.
+    trimmed: bool = False
+    # Of the bytes of the file in version 1, and of a binary file. Otherwise of its masks, and for
+    # cited lines only if they have twins in it.
     size: Count = 0
     checksum: Hash = 0
     # For people; long text is cut.
     text: Annotated[str, Meta(max_length=16_000)] = ""
     # What to search for, in lower case, with spaces between.
     words: Annotated[str, Meta(max_length=2_000)] = ""
+    # For a whole file, the hashes of some of its names instead.
+    word_hashes: Hashes = ()
+    # Whether a short secret on the cited lines was replaced before they were hashed.
+    conceals: bool = False
     twins: Twins = Twins()
 
     shape: Shape | None = None
@@ -146,6 +163,10 @@ class Anchor(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=F
     sketch: Hashes = ()
     names: Hashes = ()
 
+    @property
+    def is_masked(self) -> bool:
+        return self.version > 1 and not self.trimmed
+
 
 def uncited_words(anchor: Anchor | None) -> tuple[str, ...]:
     """The readable words that an anchor of version 1 holds from outside the lines that it shows."""
@@ -157,5 +178,27 @@ def uncited_words(anchor: Anchor | None) -> tuple[str, ...]:
 
 
 def without_uncited(anchor: Anchor) -> Anchor:
-    """The anchor without what version 1 kept of the rest of its file. It needs no checkout."""
-    return replace(anchor, origin=Origin(), words=anchor.words if anchor.shape else "")
+    """An anchor of version 1 without its words and hashes of other lines. It needs no checkout.
+
+    What is left knows the cited lines as well as before, and their surroundings hardly at all.
+    If a cited line holds a secret, its hashes go too, and the citation must be made anew.
+    """
+    if anchor.version != 1:
+        return anchor
+    bare = Anchor(version=ANCHOR_VERSION, trimmed=True, checksum=NO_CHECKSUM, text=anchor.text)
+    if HIDDEN in anchor.text:
+        return replace(bare, conceals=True)
+    names = tuple(name & TRIMMED_NAME_BITS for name in anchor.home.names)
+    return replace(
+        anchor,
+        version=bare.version,
+        trimmed=True,
+        size=0,
+        checksum=NO_CHECKSUM,
+        words=anchor.words if anchor.shape else "",
+        shape=anchor.shape and replace(anchor.shape, left=(), right=()),
+        context=Context(),
+        home=replace(anchor.home, names=names),
+        origin=Origin(),
+        sketch=(),
+    )

@@ -34,6 +34,19 @@ def refuse_broken_text(where: str, text: str) -> None:
         raise Refused(f"The {where} is not valid Unicode.\nSend it as UTF-8.") from error
 
 
+class _Named:
+    """A link that leads out must be read as a path, to be refused, and never as a note."""
+
+    def __init__(self, tree: Tree) -> None:
+        self._tree = tree
+
+    def exists(self, path: str) -> bool:
+        return self._tree.is_named(path)
+
+    def ending_with(self, suffix: str) -> Sequence[str]:
+        return self._tree.ending_with(suffix)
+
+
 class Collector:
     def __init__(self, repo: str, tree: WorkTree, history: History) -> None:
         self._repo, self._tree, self._history = repo, tree, history
@@ -47,7 +60,7 @@ class Collector:
                 given,
                 root=str(checkout.root),
                 repo=self._repo,
-                files=self._tree,
+                files=_Named(self._tree),
                 subfolder=checkout.subfolder if subfolder is None else subfolder,
                 is_beside=worktrees.has,
             )

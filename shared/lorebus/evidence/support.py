@@ -8,7 +8,7 @@ from collections.abc import Hashable, Sequence
 
 from lorebus.domain.citation import Citation, Place
 from lorebus.domain.state import INSTRUCTION, Revision
-from lorebus.evidence.anchoring import File, Located, Span, Tree, shown
+from lorebus.evidence.anchoring import File, Located, Span, Tree, is_same_file, shown
 from lorebus.evidence.kept import Kept
 from lorebus.meaning.grounding import Cosines, Exhibit, doubt, telling_lines
 
@@ -71,7 +71,7 @@ class Support:
     def _is_private(self, citation: Citation, place: Place) -> bool:
         """Asking git takes milliseconds. Whoever knew a file's checksum has seen the file."""
         file, anchor = self._tree.file(place.path), citation.anchor
-        is_known = type(file) is File and anchor and anchor.checksum == file.checksum
+        is_known = type(file) is File and anchor and is_same_file(file, anchor)
         return type(file) is File and not is_known and self._tree.is_ignored(place.path)
 
     def _exhibit(self, place: Place) -> Exhibit:

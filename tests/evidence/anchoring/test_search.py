@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 from lorebus.domain.citation import Citation
-from lorebus.evidence.anchoring import Located, WorkTree, locate, memo, worktree
+from lorebus.evidence.anchoring import Located, WorkTree, lines, locate, memo, worktree
+from lorebus.evidence.kept import Kept
 from tests.evidence.anchoring.sandbox import BILLING, Sandbox, told
 
 AMPLE_SECONDS = 60.0
@@ -134,3 +135,17 @@ def test_code_is_not_surely_gone_when_git_cannot_list_the_files(box):
     (box.root / ".git/index").write_bytes(b"damaged")
     found = box.locate(citation)
     assert (found.holds, found.sure, found.why) == (False, False, "git could not list the files")
+
+
+def test_a_file_that_was_found_intact_is_not_examined_by_the_next_process(
+    box, tmp_path, monkeypatch
+):
+    def locate_anew():
+        monkeypatch.setattr(lines, "_outcomes", Kept(2**20))
+        tree = WorkTree(box.root, memo=tmp_path / "memo")
+        return locate(tree, citation).holds, bool(tree._sources)
+
+    citation = box.cite("billing.py:3")
+    assert [locate_anew(), locate_anew()] == [(True, True), (True, False)]
+    box.edit("billing.py", "= 3", "= 4")
+    assert [locate_anew(), locate_anew()] == [(False, True), (False, True)]

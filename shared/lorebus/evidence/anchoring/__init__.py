@@ -3,7 +3,8 @@
 Promises:
 
 * No git history is needed, and no parser: comments, strings and indentation are all it knows.
-* A file with the same checksum costs one read. The tree is searched only for code that is gone.
+* A file that this checkout has examined costs one read. Only code that is gone is searched for.
+* Of lines that were not cited, only masks are hashed: see `masking`.
 * Nothing is read outside the root or in `.git`, and no secret is kept or shown.
 * In doubt a citation does not hold, and the result says that it is not sure.
 """
@@ -13,7 +14,7 @@ from lorebus.evidence.anchoring.committree import CommitTree
 from lorebus.evidence.anchoring.disk import is_plain_path
 from lorebus.evidence.anchoring.display import cited_text, shown
 from lorebus.evidence.anchoring.located import COMMENT_EDITED, Located
-from lorebus.evidence.anchoring.locating import locate, locate_all
+from lorebus.evidence.anchoring.locating import is_same_file, locate, locate_all
 from lorebus.evidence.anchoring.source import Span
 from lorebus.evidence.anchoring.tree import File, Tree
 from lorebus.evidence.anchoring.values import shared_value
@@ -30,6 +31,7 @@ __all__ = [
     "capture",
     "cited_text",
     "is_plain_path",
+    "is_same_file",
     "locate",
     "locate_all",
     "shared_value",

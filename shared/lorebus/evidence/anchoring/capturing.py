@@ -4,10 +4,11 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from lorebus.domain.anchor import Anchor, Home, Origin, Remarks, Value
+from lorebus.domain.anchor import ANCHOR_VERSION, NO_CHECKSUM, Anchor, Home, Origin, Remarks, Value
 from lorebus.domain.citation import Citation, Place
 from lorebus.errors import Refused
 from lorebus.evidence.anchoring import hazards
+from lorebus.evidence.anchoring.concealing import has_short_secret
 from lorebus.evidence.anchoring.context import context_of
 from lorebus.evidence.anchoring.disk import Gap
 from lorebus.evidence.anchoring.display import open_lines, shown
@@ -15,13 +16,15 @@ from lorebus.evidence.anchoring.files import MAX_WORD_CHARS, file_anchor, origin
 from lorebus.evidence.anchoring.folders import folder_anchor
 from lorebus.evidence.anchoring.hashing import words_of
 from lorebus.evidence.anchoring.homes import home_of
+from lorebus.evidence.anchoring.masking import is_name
+from lorebus.evidence.anchoring.reading import masked
 from lorebus.evidence.anchoring.remarks import remarks_of, with_remarks
 from lorebus.evidence.anchoring.shapes import shape_of
 from lorebus.evidence.anchoring.source import Layer, Source, Span
-from lorebus.evidence.anchoring.tiny import tiny_lines, with_lines
-from lorebus.evidence.anchoring.tree import File, Tree
+from lorebus.evidence.anchoring.tiny import tiny_lines
+from lorebus.evidence.anchoring.tree import Tree
 from lorebus.evidence.anchoring.twins import twins_of
-from lorebus.evidence.anchoring.values import Cited, restored, shared_values
+from lorebus.evidence.anchoring.values import Cited, shared_values, view_of
 from lorebus.evidence.secrets import mask_secrets
 from lorebus.limits import MAX_CITED_LINES
 
@@ -104,33 +107,31 @@ def _tiny(tree: Tree, place: Place) -> Cited | None:
 def _whole(tree: Tree, path: str, value: Value | None) -> Citation:
     if path == "." or tree.file(path) is Gap.FOLDER:
         return Citation(path, anchor=folder_anchor(tree, path))
-    anchor, lines = file_anchor(tree, path), _tiny(tree, Place(path))
-    return Citation(path, anchor=with_lines(anchor, *lines, value) if lines else anchor)
+    return Citation(path, anchor=file_anchor(tree, path, value))
 
 
 def _lines(tree: Tree, source: Source, span: Span, value: Value | None) -> Citation:
-    view, readable = restored(source, value), open_lines(source, span)
+    anchor = Anchor(version=ANCHOR_VERSION, value=value, conceals=has_short_secret(source, span))
+    view, readable = view_of(source, anchor), open_lines(source, span)
     of_comments = not view.code.filled_in(span)
     layer = view.comments if of_comments else view.code
     rows = layer.filled_in(span)
     code = Span(rows[0], rows[-1])
-    words = _search_words(layer, span, readable, value)
+    words = _search_words(view, layer, span, readable, value)
     shape = shape_of(view, span, words[0] if words else None, of_comments=of_comments)
     shape = replace(shape, nesting=hazards.nesting(source, code))
     remarks = Remarks() if of_comments else remarks_of(view, span, code)
     core = code if of_comments else with_remarks(view, code, remarks)[0]
-    file = tree.file(source.path)
-    anchor = Anchor(
-        size=len(file.data) if isinstance(file, File) else 0,
-        checksum=file.checksum if isinstance(file, File) else 0,
+    anchor = replace(
+        anchor,
+        checksum=NO_CHECKSUM,
         text=shown(source, span, readable),
         words=" ".join(words),
         shape=shape,
         remarks=remarks,
-        context=context_of(view, core),
-        home=Home() if of_comments else home_of(source, code),
+        context=context_of(masked(view, with_comments=of_comments), core),
+        home=Home() if of_comments else home_of(masked(source), code),
         origin=Origin() if source.is_excerpt else origin_of(tree, source.path),
-        value=value,
         line_hashes=tuple(map(layer.hash_of, rows[:MAX_LINE_HASHES])),
         blank_above=core.first - span.first,
         blank_below=span.last - core.last,
@@ -140,17 +141,21 @@ def _lines(tree: Tree, source: Source, span: Span, value: Value | None) -> Citat
         continued=hazards.is_continued(source, code),
     )
     anchor = replace(anchor, twins=twins_of(tree, source, span, anchor, shape))
+    if anchor.twins.here or anchor.twins.crowded_here:
+        anchor = replace(anchor, size=len(view.lines), checksum=masked(view).checksum)
     place = source.place(span)
     return Citation(place.path, place.start, place.end, anchor)
 
 
 def _search_words(
-    layer: Layer, span: Span, readable: dict[int, str], value: Value | None
+    source: Source, layer: Layer, span: Span, readable: dict[int, str], value: Value | None
 ) -> list[str]:
-    """The words that are rarest in the file, from lines that may be kept in the clear."""
+    """The words that are rarest among the file's names, from lines that may be shown."""
     allowed = set(words_of("\n".join(readable.values()))) - set(
         words_of(value.text if value else "")
     )
     words = allowed.intersection(layer.words_in(span))
     short = [word for word in words if len(word) <= MAX_WORD_CHARS]
-    return sorted(short, key=lambda w: (layer.counts[w], -len(w), w))[:SEARCH_WORDS]
+    # Counting all words would tell whether a value on another line is one of these.
+    counts = masked(source).counts
+    return sorted(short, key=lambda w: (not is_name(w), counts[w], -len(w), w))[:SEARCH_WORDS]

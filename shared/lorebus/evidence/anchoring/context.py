@@ -11,8 +11,9 @@ from itertools import islice
 from msgspec.structs import replace
 
 from lorebus.domain.anchor import Context
-from lorebus.evidence.anchoring.hashing import hash_words, short_hash, words_of
-from lorebus.evidence.anchoring.source import Layer, Source, Span, is_telling
+from lorebus.evidence.anchoring.hashing import hash_words, short_hash
+from lorebus.evidence.anchoring.reading import Reading
+from lorebus.evidence.anchoring.source import Span
 
 LINES_A_SIDE = 3
 # A neighbour still counts for something after this many lines were put in between.
@@ -33,14 +34,14 @@ LONG_RUNS = 0b1000_0000 * BOTH_SIDES
 SCOPE, OUTERMOST_SCOPE, OUTER_SCOPES = (bit << _SCOPE_SHIFT for bit in (1, 2, 4))
 
 
-def context_of(source: Source, span: Span) -> Context:
-    wide = _surroundings(source, span, None)
+def context_of(reading: Reading, span: Span) -> Context:
+    wide = _surroundings(reading, span, None)
     return replace(wide, before=wide.before[:LINES_A_SIDE], after=wide.after[:LINES_A_SIDE])
 
 
-def likeness(source: Source, span: Span, context: Context, words: range | None = None) -> int:
+def likeness(reading: Reading, span: Span, context: Context, words: range | None = None) -> int:
     """`words` are the positions of the candidate's words, if it fills only part of its lines."""
-    now = _surroundings(source, span, words)
+    now = _surroundings(reading, span, words)
     before = _lines(now.before, context.before)
     before |= _same(now.words_before, context.words_before) << _RUN_SHIFT
     after = _lines(now.after, context.after)
@@ -61,11 +62,18 @@ def has_support(bits: int, context: Context) -> bool:
     )
 
 
-def may_be_heir(bits: int, twin: int) -> bool:
+def has_every_neighbour(bits: int, context: Context) -> bool:
+    before, after = ((1 << max(len(side), 1)) - 1 for side in (context.before, context.after))
+    wanted = before | after << _AFTER_SHIFT
+    return bits & wanted == wanted
+
+
+def may_be_heir(bits: int, twin: int, *, is_masked: bool = False) -> bool:
     """Deleting the cited code hands its neighbours on one side to the twin that stood next to it.
 
     So a copy may be that twin if it has gained on one side alone, and where the twin differed
-    from the cited code, on the other side or in its scope, it differs just as much.
+    from the cited code, on the other side or in its scope, it differs just as much. Through
+    masks it need not have differed at all: records that share their keys look the same.
     """
     if bits >> _SCOPE_SHIFT != twin >> _SCOPE_SHIFT:
         return False
@@ -73,47 +81,36 @@ def may_be_heir(bits: int, twin: int) -> bool:
     if bits >> _SCOPE_SHIFT != 0b111:
         return not (gained & ANY_BEFORE and gained & ANY_AFTER)
     sides = ((bits >> shift & 0xFF, twin >> shift & 0xFF) for shift in (0, _AFTER_SHIFT))
-    return any(own == twins and own and not own & 1 for own, twins in sides)
+    return any(own == twins and (is_masked or (own and not own & 1)) for own, twins in sides)
 
 
-def _surroundings(source: Source, span: Span, words: range | None) -> Context:
-    if (span, words) not in source.surroundings:
-        before, after = _neighbours(source.whole, span, LINES_A_SIDE + SLACK_LINES)
-        words_before, words_after = _runs(source.code, words or source.code.word_range(span))
-        source.surroundings[span, words] = Context(
-            before=before,
-            after=after,
-            words_before=words_before,
-            words_after=words_after,
-            scopes=_scopes(source, span),
+def _surroundings(reading: Reading, span: Span, words: range | None) -> Context:
+    if (span, words) not in reading.surroundings:
+        count, end = LINES_A_SIDE + SLACK_LINES, len(reading.source.lines)
+        above = first_telling(reading, range(span.first - 1, -1, -1), count)
+        below = first_telling(reading, range(span.last + 1, end), count)
+        at = words or reading.source.code.word_range(span)
+        before, after = reading.words_around(at, max(RUN_WORDS))
+        reading.surroundings[span, words] = Context(
+            before=tuple(map(reading.line_hash, above)),
+            after=tuple(map(reading.line_hash, below)),
+            words_before=tuple(hash_words(before[-size:]) for size in RUN_WORDS if before),
+            words_after=tuple(hash_words(after[:size]) for size in RUN_WORDS if after),
+            scopes=_scopes(reading, span),
         )
-    return source.surroundings[span, words]
+    return reading.surroundings[span, words]
 
 
-def _neighbours(layer: Layer, span: Span, count: int) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    before = _first_telling(layer, range(span.first - 1, -1, -1), count)
-    after = _first_telling(layer, range(span.last + 1, len(layer.lines)), count)
-    return tuple(map(layer.hash_of, before)), tuple(map(layer.hash_of, after))
-
-
-def _first_telling(layer: Layer, rows: range, count: int) -> list[int]:
+def first_telling(reading: Reading, rows: range, count: int) -> list[int]:
     """They are nearly always close by, which spares splitting the whole file into words."""
-    near = (row for row in rows[:NEAR_ROWS] if is_telling(words_of(layer.lines[row])))
-    found = list(islice(near, count))
+    found = list(islice(filter(reading.is_telling, rows[:NEAR_ROWS]), count))
     if len(found) == count or len(rows) <= NEAR_ROWS:
         return found
     if rows.step > 0:
-        first = bisect_left(layer.telling, rows.start)
-        return layer.telling[first : first + count]
-    end = bisect_right(layer.telling, rows.start)
-    return layer.telling[max(0, end - count) : end][::-1]
-
-
-def _runs(layer: Layer, at: range) -> tuple[tuple[int, ...], tuple[int, ...]]:
-    words = layer.words
-    before = [words[max(0, at.start - count) : at.start] for count in RUN_WORDS]
-    after = [words[at.stop : at.stop + count] for count in RUN_WORDS]
-    return tuple(map(hash_words, filter(None, before))), tuple(map(hash_words, filter(None, after)))
+        first = bisect_left(reading.telling, rows.start)
+        return reading.telling[first : first + count]
+    end = bisect_right(reading.telling, rows.start)
+    return reading.telling[max(0, end - count) : end][::-1]
 
 
 def _lines(now: tuple[int, ...], kept: tuple[int, ...]) -> int:
@@ -128,8 +125,7 @@ def _same(now: tuple[int, ...], kept: tuple[int, ...]) -> int:
     return sum(1 << bit for bit, (one, other) in enumerate(pairs) if one == other)
 
 
-def _scopes(source: Source, span: Span) -> tuple[int, ...]:
-    outline = source.outline
-    names = [name for name in map(outline.name, outline.scopes(span.first)) if name]
+def _scopes(reading: Reading, span: Span) -> tuple[int, ...]:
+    names = [name for name in map(reading.name, reading.source.outline.scopes(span.first)) if name]
     chosen = (names[0], names[-1], "/".join(names[-2:])) if names else ()
     return tuple(map(short_hash, chosen))

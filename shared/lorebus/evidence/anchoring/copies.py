@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 from lorebus.domain.anchor import Anchor, Shape
 from lorebus.evidence.anchoring.context import likeness, weight
+from lorebus.evidence.anchoring.reading import reading_of
 from lorebus.evidence.anchoring.remarks import Fate, with_remarks
 from lorebus.evidence.anchoring.shapes import Match, find_matches
 from lorebus.evidence.anchoring.source import Source, Span
-from lorebus.evidence.anchoring.values import restored
+from lorebus.evidence.anchoring.values import view_of
 
 _SAME: Fate = "same"
 
@@ -32,7 +33,7 @@ class Copies(NamedTuple):
 
 
 def copies_in(source: Source, anchor: Anchor, shape: Shape, near_line: int) -> Copies:
-    view = restored(source, anchor.value)
+    view = view_of(source, anchor)
 
     def copy(match: Match) -> Copy:
         span, fate = match.span, _SAME
@@ -40,7 +41,9 @@ def copies_in(source: Source, anchor: Anchor, shape: Shape, near_line: int) -> C
             span, fate = with_remarks(view, match.span, anchor.remarks)
         words = range(match.first_word, match.first_word + shape.word_count)
         is_loose_code = not match.exact and not shape.of_comments
-        bits = likeness(view, span, anchor.context, words if is_loose_code else None)
+        bits = likeness(
+            reading_of(view, anchor), span, anchor.context, words if is_loose_code else None
+        )
         return Copy(source, match.span, span, match.exact, fate, bits)
 
     matches = find_matches(view, anchor, shape, view.row(near_line))

@@ -91,6 +91,10 @@ class Disk:
     def exists(self, path: str) -> bool:
         return self.real_path(path) is not None and os.path.exists(f"{self._root}/{path}")
 
+    def is_linked(self, path: str) -> bool:
+        """Whether it is a symbolic link or lies under one, wherever that leads."""
+        return is_plain_path(path) and not self._has_no_link(path)
+
     def entries(self, folder: str) -> list[str] | None:
         """The names in a folder, ignored ones too; None if it is no folder of the repository."""
         is_plain = is_plain_path(folder) and self._has_no_link(folder)

@@ -3,24 +3,29 @@
 from collections.abc import Iterable, Sequence
 from itertools import islice
 
-from msgspec.structs import replace
+from msgspec.structs import asdict, replace
 
-from lorebus.domain.anchor import Anchor, Origin, Twins
+from lorebus.domain.anchor import ANCHOR_VERSION, NO_CHECKSUM, Anchor, Origin, Twins, Value
 from lorebus.domain.citation import Citation, Place
 from lorebus.evidence.anchoring.disk import Gap
-from lorebus.evidence.anchoring.display import open_lines
-from lorebus.evidence.anchoring.hashing import short_hash, words_of
+from lorebus.evidence.anchoring.hashing import hash_words, short_hash
 from lorebus.evidence.anchoring.located import Located, changed, held, missing
+from lorebus.evidence.anchoring.masking import is_name
 from lorebus.evidence.anchoring.pairs import count_among, pairs_of
+from lorebus.evidence.anchoring.reading import masked
 from lorebus.evidence.anchoring.search import Extent, Quest, by_words, search
+from lorebus.evidence.anchoring.source import Source
 from lorebus.evidence.anchoring.syntax import stem_of
-from lorebus.evidence.anchoring.tiny import locate_tiny
+from lorebus.evidence.anchoring.tiny import has_same_lines, locate_tiny, tiny_lines, with_lines
 from lorebus.evidence.anchoring.tree import File, Tree
 from lorebus.evidence.anchoring.twins import MAX_TWIN_FILES
 
 SKETCH_SIZE = 48
 ORIGIN_SKETCH_SIZE = 16
 SEARCH_WORDS = 8
+SEARCHED_MASKS = 120
+MAX_TINY_BYTES = 8_000
+MAX_GROWTH = 3
 MAX_WORD_CHARS = 40
 MAX_FILES_TRIED = 60
 # Shares of the sketch: less is left only by a rewrite, and more is shared only by a copy.
@@ -28,19 +33,11 @@ SURVIVING_SHARE = 0.2
 RENAMED_SHARE = 0.6
 
 
-def file_anchor(tree: Tree, path: str, sketch_size: int = SKETCH_SIZE) -> Anchor:
-    file = tree.file(path)
-    if isinstance(file, Gap):
-        return Anchor()  # Too large to read: it holds while it exists.
-    source = tree.source(Place(path))
-    anchor = Anchor(
-        size=len(file.data),
-        checksum=file.checksum,
-        words=" ".join(_search_words(tree, path)),
-        sketch=sketch_of(tree, path)[:sketch_size],
-        in_conflict=bool(source and source.conflicts),
-    )
-    return replace(anchor, twins=_twins(tree, path, anchor))
+def file_anchor(tree: Tree, path: str, value: Value | None) -> Anchor:
+    anchor, names = _fingerprint(tree, path, SKETCH_SIZE)
+    if lines := tiny_lines(tree.source(Place(path))):
+        anchor = with_lines(anchor, *lines, value)
+    return replace(anchor, twins=_twins(tree, path, anchor, names))
 
 
 def locate_file(tree: Tree, citation: Citation, anchor: Anchor, *, may_search: bool) -> Located:
@@ -57,53 +54,93 @@ def locate_file(tree: Tree, citation: Citation, anchor: Anchor, *, may_search: b
 
     words = anchor.words.split()
     sift = by_words(tree, old.path, words, spare=len(words) // 2)
-    return search(tree, Quest(citation, sift, judge), verdict)
+
+    def sift_by_hashes(paths: list[str] | None) -> Iterable[str]:
+        return (path for path in sift(paths) if tree.has_half_of(path, anchor.word_hashes))
+
+    return search(tree, Quest(citation, sift_by_hashes, judge), verdict)
 
 
 def origin_of(tree: Tree, path: str) -> Origin:
     if path not in tree.origins:
-        whole = file_anchor(tree, path, ORIGIN_SKETCH_SIZE)
-        tree.origins[path] = Origin(words=whole.words, sketch=whole.sketch, twins=whole.twins)
+        whole, names = _fingerprint(tree, path, ORIGIN_SKETCH_SIZE)
+        tree.origins[path] = Origin(
+            word_hashes=whole.word_hashes,
+            size=whole.size,
+            checksum=whole.checksum,
+            sketch=whole.sketch,
+            twins=_twins(tree, path, whole, names) if whole.sketch else Twins(),
+        )
     return tree.origins[path]
 
 
-def renamed_to(tree: Tree, path: str, origin: Origin) -> str | None:
-    """The new path of a file that is gone, if that is plain to see."""
+def renamed_to(tree: Tree, path: str, lines: Anchor) -> str | None:
+    """The new path of the file that had these lines, if it is gone and that is plain to see."""
+    origin = lines.origin
     if not origin.sketch or tree.file(path) is not Gap.ABSENT:
         return None
-    whole = Anchor(words=origin.words, sketch=origin.sketch, twins=origin.twins)
+    whole = Anchor(version=lines.version, **asdict(origin))
     found = locate_file(tree, Citation(path, anchor=whole), whole, may_search=True)
     return found.place.path if found.holds else None
 
 
 def sketch_of(tree: Tree, path: str) -> tuple[int, ...]:
-    return tuple(_word_pairs(tree, path)[:SKETCH_SIZE])
+    return tuple(_runs(tree, path, is_masked=True)[:SKETCH_SIZE])
 
 
-def share_left(tree: Tree, path: str, sketch: tuple[int, ...]) -> float:
-    return count_among(_word_pairs(tree, path), sketch) / len(sketch) if sketch else 0.0
+def share_left(tree: Tree, path: str, anchor: Anchor) -> float:
+    if not anchor.sketch:
+        return 0.0
+    runs = _runs(tree, path, is_masked=anchor.is_masked)
+    return count_among(runs, anchor.sketch) / len(anchor.sketch)
 
 
-def _word_pairs(tree: Tree, path: str) -> Sequence[int]:
-    if path not in tree.sketches:
+def _runs(tree: Tree, path: str, *, is_masked: bool) -> Sequence[int]:
+    if (path, is_masked) not in tree.sketches:
         source = tree.candidate(path)
-        tree.sketches[path] = pairs_of(source.text if source else "")
-    return tree.sketches[path]
+        tree.sketches[path, is_masked] = pairs_of(source, is_masked=is_masked) if source else ()
+    return tree.sketches[path, is_masked]
 
 
-def _search_words(tree: Tree, path: str) -> list[str]:
-    source = tree.source(Place(path))
+def _fingerprint(tree: Tree, path: str, sketch_size: int) -> tuple[Anchor, list[str]]:
+    """Also the names whose hashes it has."""
+    anchor = Anchor(version=ANCHOR_VERSION, checksum=NO_CHECKSUM)
+    file, source = tree.file(path), tree.source(Place(path))
+    if isinstance(file, Gap):
+        return anchor, []  # Too large to read: it holds while it exists.
     if source is None:
-        return []
-    # The head of a file is mostly a licence and imports, which many files share.
-    middle = open_lines(source, source.clamp(len(source.lines) // 2 - 20, len(source.lines)))
-    words = {word for word in words_of("\n".join(middle.values())) if len(word) <= MAX_WORD_CHARS}
-    return sorted(words, key=lambda word: (-len(word), word))[:SEARCH_WORDS]
+        return replace(anchor, size=len(file.data), checksum=file.checksum), []
+    if not source.text.strip():
+        return anchor, []
+    names = _search_names(source)
+    size, checksum = _measures(source)
+    anchor = replace(
+        anchor,
+        size=size,
+        checksum=checksum,
+        word_hashes=tuple(map(short_hash, names)),
+        sketch=sketch_of(tree, path)[:sketch_size],
+        in_conflict=bool(source.conflicts),
+    )
+    return anchor, names
 
 
-def _twins(tree: Tree, path: str, anchor: Anchor) -> Twins:
-    words = anchor.words.split()
-    candidates = tree.mentioning(words, path, spare=len(words) // 2)
+def _measures(source: Source) -> tuple[int, int]:
+    """The size and the checksum of a text that is not blank. Only a blank one has a size of 0."""
+    masks = masked(source).sequence
+    return len(masks) + 1, hash_words(masks)
+
+
+def _search_names(source: Source) -> list[str]:
+    # The head of a file is mostly imports, which many files share.
+    masks = masked(source).sequence
+    middle = masks[max(0, (len(masks) - SEARCHED_MASKS) // 2) :][:SEARCHED_MASKS]
+    names = {mask for mask in middle if is_name(mask) and len(mask) <= MAX_WORD_CHARS}
+    return sorted(names, key=lambda name: (-len(name), name))[:SEARCH_WORDS]
+
+
+def _twins(tree: Tree, path: str, anchor: Anchor, names: list[str]) -> Twins:
+    candidates = tree.mentioning(names, path, spare=len(names) // 2)
     tried = islice(candidates, MAX_FILES_TRIED)
     alike = {other: _resemblance(tree, other, anchor) for other in tried}
     twins = sorted((p for p in alike if alike[p] >= RENAMED_SHARE), key=lambda p: -alike[p])
@@ -119,13 +156,26 @@ def _percent(share: float) -> int:
 
 
 def _resemblance(tree: Tree, path: str, anchor: Anchor) -> float:
-    """From 0 to 1, and 2 for the very same bytes."""
+    """From 0 to 1, and 2 if nothing tells it from the cited file."""
     file = tree.file(path)
     if isinstance(file, Gap) or not file.data:
         return 0.0
     if (len(file.data), file.checksum) == (anchor.size, anchor.checksum):
         return 2.0
-    return share_left(tree, path, anchor.sketch)
+    if anchor.version == 1:
+        return share_left(tree, path, anchor)
+    if anchor.line_hashes:
+        source = tree.candidate(path) if len(file.data) <= MAX_TINY_BYTES else None
+        if source and has_same_lines(source, anchor):
+            return 2.0
+    share = share_left(tree, path, anchor)
+    if share < RENAMED_SHARE or (source := tree.candidate(path)) is None:
+        return share
+    size, checksum = _measures(source)
+    if (size, checksum) == (anchor.size, anchor.checksum) and not anchor.line_hashes:
+        return 2.0
+    # Runs of short masks recur by chance, so a long text has those of any short one.
+    return share if anchor.word_hashes or size <= MAX_GROWTH * anchor.size else 0.0
 
 
 def _in_place(tree: Tree, old: Place, now: Place, anchor: Anchor) -> Located:
@@ -134,9 +184,10 @@ def _in_place(tree: Tree, old: Place, now: Place, anchor: Anchor) -> Located:
         return changed(tree, now, "merge conflict")
     if anchor.line_hashes:
         return locate_tiny(tree, old, now, anchor)
-    was_emptied = bool(source and anchor.words and not source.text.strip())
+    had_text = bool(anchor.words) if anchor.version == 1 else anchor.trimmed or anchor.size > 0
+    was_emptied = bool(source and had_text and not source.text.strip())
     can_compare = bool(anchor.sketch) and tree.file(now.path) is not Gap.TOO_LARGE
-    if was_emptied or (can_compare and share_left(tree, now.path, anchor.sketch) < SURVIVING_SHARE):
+    if was_emptied or (can_compare and share_left(tree, now.path, anchor) < SURVIVING_SHARE):
         return changed(tree, now, "file was rewritten")
     return held(tree, old, now)
 

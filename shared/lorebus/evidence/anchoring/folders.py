@@ -6,7 +6,7 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from lorebus.domain.anchor import Anchor, Twins
+from lorebus.domain.anchor import ANCHOR_VERSION, Anchor, Twins
 from lorebus.domain.citation import Citation, Place
 from lorebus.evidence.anchoring.files import RENAMED_SHARE, share_left, sketch_of
 from lorebus.evidence.anchoring.hashing import short_hash
@@ -29,7 +29,8 @@ def folder_anchor(tree: Tree, folder: str) -> Anchor:
     samples = [path for path in _samples(tree, folder) if not tree.is_ignored(path)]
     sketch = [h for path in samples for h in sketch_of(tree, path)[:HASHES_A_SAMPLE]]
     # An empty name marks a folder in which git sees no file, such as an absent submodule.
-    anchor = Anchor(names=tuple(sorted(names)[:MAX_NAMES]) or (0,), sketch=tuple(sketch))
+    kept = tuple(sorted(names)[:MAX_NAMES]) or (0,)
+    anchor = Anchor(version=ANCHOR_VERSION, names=kept, sketch=tuple(sketch))
     others = (other for other in _with_names(tree, anchor) if other != folder)
     twins = [short_hash(other) for other in islice(others, MAX_TWIN_FILES + 1)]
     crowded = len(twins) > MAX_TWIN_FILES
@@ -120,5 +121,5 @@ def _is_alike(tree: Tree, folder: str, anchor: Anchor) -> bool:
     names = _name_hashes(tree.entries(folder) or ()).intersection(anchor.names)
     if len(names) < RENAMED_SHARE * len(anchor.names):
         return False
-    shares = (share_left(tree, path, anchor.sketch) for path in _samples(tree, folder))
+    shares = (share_left(tree, path, anchor) for path in _samples(tree, folder))
     return not anchor.sketch or sum(shares) >= RENAMED_SHARE / 2

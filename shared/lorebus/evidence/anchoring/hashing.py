@@ -30,6 +30,10 @@ def short_hash(text: str) -> int:
     return crc32(text.encode(errors="replace")) & _SHORT_BITS
 
 
+def short_hashes(words: Iterable[bytes]) -> set[int]:
+    return {code & _SHORT_BITS for code in map(crc32, words)}
+
+
 def hash_words(words: Iterable[str]) -> int:
     return short_hash(" ".join(words))
 

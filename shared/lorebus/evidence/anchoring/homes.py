@@ -1,39 +1,37 @@
 """The named scope that cited code lives in. The same line says something else in another one."""
 
-from lorebus.domain.anchor import Home, Shape
+from lorebus.domain.anchor import Anchor, Home, Shape
 from lorebus.evidence.anchoring.context import LONG_RUNS
 from lorebus.evidence.anchoring.copies import Copy
-from lorebus.evidence.anchoring.hashing import short_hash, words_of
+from lorebus.evidence.anchoring.hashing import words_of
+from lorebus.evidence.anchoring.reading import Reading, reading_of
 from lorebus.evidence.anchoring.source import Source, Span
 from lorebus.evidence.anchoring.twins import DISTINCTIVE_WORDS
 from lorebus.patterns import pattern
 
 BLOCK_ROWS = 3
 
-_DEFINITION = pattern(
+DEFINITION = pattern(
     r"\s*+(?:[\w()]++\s++){0,4}?(?:def|class|function|fn|func|fun|struct|enum|interface|trait)\s"
     r"|\s*+(?!(?:if|else|for|foreach|while|switch|catch|return|match|try|using)\b)"
     r"[\w\s<>\[\]:*&]++\([^()]*+\)[^(){};=]*+\{\s*$"
 )
 
 
-def home_of(source: Source, code: Span) -> Home:
-    names, outline = _names_around(source, code), source.outline
-    # The name is at hand here, which spares working out that of every line.
-    around = (outline.decorated(code.first), *outline.scopes(code.first)) if names else ()
-    own = next((name for name in map(outline.name, around) if short_hash(name) == names[-1]), "")
-    rows = outline.rows_named(own)
-    return Home(names=names, namesakes=sum(_path(source, row) == names for row in rows))
+def home_of(reading: Reading, code: Span) -> Home:
+    names = _names_around(reading, code)
+    return Home(names=names, namesakes=len(_scopes_named(reading, names)))
 
 
-def has_left(home: Home, old_file: Source | None, copy: Copy, shape: Shape) -> bool:
+def has_left(anchor: Anchor, old_file: Source | None, copy: Copy, shape: Shape) -> bool:
     """Whether the copy stands in another scope, although its own is still in the cited file."""
+    home = anchor.home
     if not home.names or old_file is None or copy.likeness & LONG_RUNS == LONG_RUNS:
         return False
-    if _is_same_place(home.names, _names_around(copy.source, copy.code), copy):
+    if _is_same_place(home.names, _names_around(reading_of(copy.source, anchor), copy.code), copy):
         return False
     # With one fewer of that name, its own scope may just have been renamed.
-    scopes = _scopes_named(old_file, home.names)
+    scopes = _scopes_named(reading_of(old_file, anchor), home.names)
     return len(scopes) >= max(home.namesakes, 1) and not _travels(copy, shape, old_file, scopes)
 
 
@@ -50,7 +48,7 @@ def _travels(copy: Copy, shape: Shape, old_file: Source, scopes: list[int]) -> b
     first = outline.decorated(copy.code.first)
     if source.syntax.sort != "code" or first > copy.code.last:
         return False
-    if _DEFINITION.match(source.code.lines[first]):
+    if DEFINITION.match(source.code.lines[first]):
         return True
     is_long = shape.word_count >= DISTINCTIVE_WORDS
     return is_long and (shape.rows >= BLOCK_ROWS or _is_called(copy, old_file, scopes))
@@ -65,20 +63,22 @@ def _is_called(copy: Copy, old_file: Source, scopes: list[int]) -> bool:
     return any(not set(scopes).isdisjoint(old_file.outline.ancestors(row)) for row in rows)
 
 
-def _names_around(source: Source, code: Span) -> tuple[int, ...]:
+def _names_around(reading: Reading, code: Span) -> tuple[int, ...]:
     """A decorator belongs to what it decorates. Prose means the same under another heading."""
+    source = reading.source
     if source.syntax.sort == "prose":
         return ()
     owner = source.outline.decorated(code.first)
-    return _path(source, owner) if owner > code.last else _above(source, code.first)
+    return _path(reading, owner) if owner > code.last else _above(reading, code.first)
 
 
-def _above(source: Source, row: int) -> tuple[int, ...]:
+def _above(reading: Reading, row: int) -> tuple[int, ...]:
     """The outline hangs a closer or a lone string on the line before it, which is no scope."""
+    source = reading.source
     rows = list(source.outline.scopes(row))
     if source.syntax.sort == "code":
         rows = [above for above in rows if _may_enclose(source, above, row)]
-    return tuple(short_hash(name) for name in map(source.outline.name, reversed(rows)) if name)
+    return tuple(reading.name_hash(above) for above in reversed(rows) if reading.name(above))
 
 
 def _may_enclose(source: Source, above: int, row: int) -> bool:
@@ -91,10 +91,10 @@ def _indent(source: Source, row: int) -> int:
     return len(source.lines[row]) - len(source.lines[row].lstrip())
 
 
-def _path(source: Source, row: int) -> tuple[int, ...]:
-    return (*_above(source, row), short_hash(source.outline.name(row)))
+def _path(reading: Reading, row: int) -> tuple[int, ...]:
+    return (*_above(reading, row), reading.name_hash(row))
 
 
-def _scopes_named(source: Source, names: tuple[int, ...]) -> list[int]:
-    rows = source.outline.rows_by_name.get(names[-1], []) if names else []
-    return [row for row in rows if _path(source, row) == names]
+def _scopes_named(reading: Reading, names: tuple[int, ...]) -> list[int]:
+    rows = reading.rows_named(names[-1]) if names else []
+    return [row for row in rows if _path(reading, row) == names]

@@ -30,15 +30,17 @@ from lorebus.evidence.anchoring.located import (
     held,
     missing,
 )
+from lorebus.evidence.anchoring.memo import Note
+from lorebus.evidence.anchoring.reading import masked
 from lorebus.evidence.anchoring.search import Extent, Quest, by_words, search
 from lorebus.evidence.anchoring.source import Source, Span
 from lorebus.evidence.anchoring.syntax import stem_of
 from lorebus.evidence.anchoring.tree import File, Tree
-from lorebus.evidence.anchoring.values import restored, value_now
+from lorebus.evidence.anchoring.values import value_now, view_of
 from lorebus.evidence.kept import Kept
 
 AMBIGUOUS = "cannot be told from an identical copy"
-MAX_KEPT_BYTES = 4 * 2**20
+MAX_KEPT_BYTES = 8 * 2**20
 
 # By the citation and the content of its file.
 _outcomes = Kept[tuple[Located, bool, int]](MAX_KEPT_BYTES)
@@ -52,6 +54,7 @@ class Pursuit:
     ) -> None:
         self.tree, self.citation, self.anchor, self.shape = tree, citation, anchor, shape
         self.old = Place(citation.path, citation.start, citation.end)
+        self._old_value = anchor.value.text if anchor.value else None
         self._taken = taken
         self._copies_left = 0
 
@@ -66,20 +69,29 @@ class Pursuit:
         return (self._edit_in_renamed_file() if is_gone else None) or found
 
     def _as_last_time(self, gone: str) -> tuple[Located, bool]:
-        """A file that was edited once is met again by every recall, until that is committed."""
+        """The same file is met again by every recall, and is examined only by the first."""
         file = self.tree.file(self.old.path)
-        # For a sync rule it also matters whether git ignores the file.
-        if type(file) is not File or self._taken or self.anchor.value:
+        if type(file) is not File or self._taken:
             return self._at_home(gone)
-        key = sha256(
-            msgspec.msgpack.encode((self.citation, file.checksum, len(file.data)))
-        ).digest()
-        if (outcome := _outcomes.get(key)) is None:
-            verdict, is_final = self._at_home(gone)
+        key = sha256(msgspec.msgpack.encode(self.citation)).hexdigest()[:32]
+        stamp = f"{file.checksum}:{len(file.data)}"
+        if (outcome := _outcomes.get((key, stamp))) is None:
+            verdict, is_final = self._unless_known_intact(f"intact-{key}", stamp, gone)
             outcome = replace(verdict, tree=None), is_final, self._copies_left
-            _outcomes.keep(key, outcome)
+            # Once a shared value has changed, it also matters whether git ignores the file.
+            if not self.anchor.value or (verdict.holds and verdict.value == self._old_value):
+                _outcomes.keep((key, stamp), outcome)
         verdict, is_final, self._copies_left = outcome
         return replace(verdict, tree=self.tree), is_final
+
+    def _unless_known_intact(self, key: str, stamp: str, gone: str) -> tuple[Located, bool]:
+        """The checksum of a file would give away its secrets, so it stays on this machine."""
+        if self.tree.memo.recall(key).stamp == stamp:
+            return held(self.tree, self.old, self.old, self._old_value), True
+        verdict, is_final = self._at_home(gone)
+        if verdict.status == "intact" and verdict.value == self._old_value:
+            self.tree.memo.keep(key, Note(stamp=stamp))
+        return verdict, is_final
 
     def _at_home(self, gone: str) -> tuple[Located, bool]:
         source = self.tree.source(self.old)
@@ -87,7 +99,7 @@ class Pursuit:
 
     def _edit_in_renamed_file(self) -> Located | None:
         """An unedited copy there does not count: the search has turned it down already."""
-        path = renamed_to(self.tree, self.old.path, self.anchor.origin)
+        path = renamed_to(self.tree, self.old.path, self.anchor)
         source = self.tree.source(Place(path)) if path else None
         verdict = self._in_own_file(source)[0] if source else None
         is_edit = verdict and verdict.status == "changed" and verdict.sure and not verdict.holds
@@ -96,14 +108,31 @@ class Pursuit:
     def _in_own_file(self, source: Source) -> tuple[Located, bool]:
         copies = copies_in(source, self.anchor, self.shape, self.old.start or 1)
         self._copies_left = len(copies.found)
+        if unmoved := self._free(self._unmoved(source, copies)):
+            return self._verdict(unmoved[0]), True
         chosen = self._free(twins.choose_here(copies, self.anchor))
         if len(chosen) == 1 and self._is_settled(chosen[0]):
             return self._verdict(chosen[0]), True
-        view = restored(source, self.anchor.value)
+        view = view_of(source, self.anchor)
         edit = find_edit(view, self.anchor, self.shape, [copy.code for copy in copies.found])
         if chosen and not self._is_outdone(chosen[0], edit):
             return self._among(chosen), True
         return self._without_a_copy(view, edit, copies)
+
+    def _unmoved(self, source: Source, copies: Copies) -> list[Copy]:
+        """The copy on the cited lines, if the file shows that no twin can have come there."""
+        anchor = self.anchor
+        if anchor.trimmed:
+            is_as_it_was = len(copies.found) == anchor.twins.here + 1
+        elif anchor.is_masked and anchor.size:
+            view = view_of(source, anchor)
+            is_as_it_was = (
+                len(view.lines) == anchor.size and masked(view).checksum == anchor.checksum
+            )
+        else:
+            return []
+        places = ((c, source.place(self._with_blank_edges(source, c.span))) for c in copies.found)
+        return [copy for copy, place in places if place == self.old] if is_as_it_was else []
 
     def _is_settled(self, copy: Copy) -> bool:
         return copy.likeness & BOTH_SIDES == BOTH_SIDES and bool(copy.likeness & SCOPE)
@@ -113,6 +142,8 @@ class Pursuit:
         is_long = self.shape.word_count >= twins.DISTINCTIVE_WORDS
         if is_long and copy.likeness & SCOPE and copy.likeness & (LINE_BEFORE | LINE_AFTER):
             return False
+        if copy.exact and all(copy.likeness & sign for sign in (LINE_BEFORE, LINE_AFTER, SCOPE)):
+            return False  # It stands among its old neighbours, whatever was put in beside it.
         if edit and edit.is_in_place and not edit.span.overlaps(copy.code):
             return weight(edit.likeness) > copy.score
         return not self._belongs(copy) and not twins.is_distinctive(copy, self.shape)
@@ -187,7 +218,7 @@ class Pursuit:
     def _verdict(self, copy: Copy) -> Located:
         source, anchor = copy.source, self.anchor
         place = source.place(self._with_blank_edges(source, copy.span))
-        value = value_now(source, copy.span, anchor.value) if anchor.value else None
+        value = value_now(source, copy.span, anchor)
         if why := self._objection(copy, value):
             return replace(changed(self.tree, place, why), value=self._kept(source, why, value))
         is_news = anchor.value and value != anchor.value.text
@@ -208,7 +239,7 @@ class Pursuit:
     def _objection(self, copy: Copy, value: str | None) -> str:
         if why := hazards.hazard(copy.source, copy.code, self.anchor):
             return why
-        if homes.has_left(self.anchor.home, self.tree.source(self.old), copy, self.shape):
+        if homes.has_left(self.anchor, self.tree.source(self.old), copy, self.shape):
             return "moved to another scope"
         is_news = copy.exact and not self.anchor.continued
         if is_news and hazards.is_continued(copy.source, copy.code):

@@ -31,6 +31,11 @@ def locate_all(tree: Tree, citations: Sequence[Citation], *, search: bool = True
     return found
 
 
+def is_same_file(file: File, anchor: Anchor) -> bool:
+    """Only version 1 knows the bytes of a text file."""
+    return anchor.version == 1 and (file.checksum, len(file.data)) == (anchor.checksum, anchor.size)
+
+
 def _compete(one: Citation, other: Citation) -> bool:
     """A formatter may join different lines into one, but one line cannot be two twins."""
     first, second = (c.anchor.shape if c.anchor else None for c in (one, other))
@@ -46,7 +51,7 @@ def _locate(tree: Tree, citation: Citation, search: bool, taken: Sequence[Place]
     if anchor.names:
         return locate_folder(tree, citation, anchor, may_search=search)
     file = tree.file(old.path)
-    if type(file) is File and file.checksum == anchor.checksum and len(file.data) == anchor.size:
+    if type(file) is File and is_same_file(file, anchor):
         value = anchor.value.text if anchor.value else None
         return Located(place=old, status="intact", holds=True, value=value, tree=tree)
     if doubt := _doubt(old, anchor, file):
@@ -65,8 +70,10 @@ def _locate(tree: Tree, citation: Citation, search: bool, taken: Sequence[Place]
 
 def _doubt(old: Place, anchor: Anchor, file: File | Gap) -> str:
     """Why this checkout cannot judge the citation; empty if it can."""
-    if anchor.version != ANCHOR_VERSION:
+    if not 1 <= anchor.version <= ANCHOR_VERSION:
         return "anchored by a newer lorebus"
+    if anchor.trimmed and anchor.conceals:
+        return "its hashes were left out, since a cited line holds a secret"
     if file is Gap.UNREADABLE or (file is Gap.TOO_LARGE and old.start is not None):
         return f"file {file.value}"
     return ""

@@ -1,4 +1,4 @@
-"""Remember searches between processes, in one small file for each citation.
+"""Remember searches and intact files between processes, in one small file for each citation.
 
 It is only ever a shortcut: whatever cannot be read or written counts as not remembered.
 """
@@ -13,11 +13,12 @@ from lorebus.saving import replacing
 
 MISS_LAPSES_SECONDS = 30.0
 MAX_NOTES = 2_000
+MAX_INTACT_NOTES = 10_000
 MAX_NOTE_BYTES = 8_000
 
 
 class Note(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Either the path at which the code was found, or why it was not."""
+    """Where the code was found, or why it was not, or the stamp of a file that has it intact."""
 
     found_at: str = ""
     why: str = ""
@@ -56,7 +57,8 @@ class Memo:
             return
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._is_ready = True
-        notes = list(folder.glob("search-*"))
-        if len(notes) > MAX_NOTES:
-            for note in sorted(notes, key=lambda note: note.stat().st_mtime)[: -MAX_NOTES // 2]:
-                note.unlink(missing_ok=True)
+        for kind, most in (("search-*", MAX_NOTES), ("intact-*", MAX_INTACT_NOTES)):
+            notes = list(folder.glob(kind))
+            if len(notes) > most:
+                for note in sorted(notes, key=lambda note: note.stat().st_mtime)[: -most // 2]:
+                    note.unlink(missing_ok=True)

@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
 
-from lorebus.evidence.anchoring.hashing import short_hash
 from lorebus.evidence.anchoring.lexing import CLOSE, OPEN
 from lorebus.evidence.anchoring.syntax import Syntax
 from lorebus.patterns import pattern
@@ -22,7 +21,7 @@ _BRANCH = pattern(
 _ASIDE = pattern(rf"[)\]}}>#]|\{{\s*$|(public|private|protected):|where\b|{OPEN}[^{CLOSE}]*.\s*$")
 _HEADER = pattern(rf"\s*(?:func \([^)]*\))?[^(,]*(?:\({OPEN}[^{CLOSE}]*)?")
 _WORD = pattern(r"\w+")
-_MODIFIERS = frozenset(
+MODIFIERS = frozenset(
     {"export", "default", "async", "pub", "crate", "public", "private", "protected", "static"}
     | {"final", "abstract", "inline", "const", "let", "var", "function", "def"}
 )
@@ -92,24 +91,15 @@ class Outline:
     def scope(self, row: int) -> int:
         return next(self.scopes(row), TOP)
 
+    def header(self, row: int) -> str:
+        """The start of a line, up to its parameters."""
+        header = _HEADER.match(self._code[row][:MAX_HEADER_CHARS])
+        return header[0] if header else ""
+
     def name(self, row: int) -> str:
         """What a line defines, without its parameters and modifiers."""
-        header = _HEADER.match(self._code[row][:MAX_HEADER_CHARS])
-        words = _WORD.findall(header[0] if header else "")
-        return " ".join([word for word in words if word not in _MODIFIERS])
-
-    def rows_named(self, name: str) -> list[int]:
-        word = name.rpartition(" ")[2]
-        likely = (row for row, line in enumerate(self._code) if word in line) if word else ()
-        return [row for row in likely if self.name(row) == name]
-
-    @cached_property
-    def rows_by_name(self) -> dict[int, list[int]]:
-        rows = defaultdict(list)
-        for row, line in enumerate(self._code):
-            if line and (name := self.name(row)):
-                rows[short_hash(name)].append(row)
-        return dict(rows)
+        words = _WORD.findall(self.header(row))
+        return " ".join([word for word in words if word not in MODIFIERS])
 
     def decorated(self, row: int) -> int:
         """The row that a decorator applies to; for any other line, its own."""

@@ -11,13 +11,18 @@ from typing import NamedTuple
 
 from lorebus.domain.anchor import Anchor, Shape
 from lorebus.evidence.anchoring.hashing import digest, hash_words, short_hash, words_of
+from lorebus.evidence.anchoring.joining import (
+    NEIGHBOUR_TOKENS,
+    masked_neighbours,
+    masks_agree,
+    masks_may_agree,
+)
 from lorebus.evidence.anchoring.source import Layer, Source, Span
 from lorebus.evidence.anchoring.tokens import Token, line_tokens, loose_tokens
 from lorebus.patterns import pattern
 
 MAX_CANDIDATES = 100
 MAX_HASHED_WORDS = 5_000_000
-NEIGHBOUR_TOKENS = 4
 # A formatter's choices depend on the brackets around the cited lines, so those are read too.
 MARGIN_ROWS = 3
 MAX_MARGIN_ROWS = 60
@@ -52,6 +57,7 @@ def shape_of(source: Source, span: Span, pivot: str | None, *, of_comments: bool
     tokens = _tokens_around(layer, span)
     start, end = _bounds(tokens, span)
     worded = [at for at in range(start, end) if words_of(tokens[at].text)]
+    left, right = masked_neighbours(source, layer, layer.word_range(span), tokens, start, end)
     return Shape(
         of_comments=of_comments,
         word_count=len(words),
@@ -63,8 +69,8 @@ def shape_of(source: Source, span: Span, pivot: str | None, *, of_comments: bool
         loose=digest(token.text for token in tokens[start:end]) if worded else "",
         lead=worded[0] - start if worded else 0,
         trail=end - 1 - worded[-1] if worded else 0,
-        left=_hashes(tokens[:start][::-1]),
-        right=_hashes(tokens[end:]),
+        left=left,
+        right=right,
     )
 
 
@@ -73,7 +79,10 @@ def find_matches(source: Source, anchor: Anchor, shape: Shape, near_row: int) ->
     if pivot := anchor.words.partition(" ")[0]:
         starts = _runs(layer, shape, pivot)
         row = max(0, min(near_row, len(layer.lines)))
-        found = [_match_run(layer, shape, at) for at in _nearest(starts, layer.words_before[row])]
+        found = [
+            _match_run(source, anchor, shape, at)
+            for at in _nearest(starts, layer.words_before[row])
+        ]
     else:
         # Only punctuation or secrets were cited, which leaves nothing to search for but a hash.
         starts = layer.rows_by_hash.get(anchor.line_hashes[0], []) if anchor.line_hashes else []
@@ -105,12 +114,13 @@ def _runs(layer: Layer, shape: Shape, pivot: str) -> list[int]:
     return layer.runs[key]
 
 
-def _match_run(layer: Layer, shape: Shape, start: int) -> Match | None:
+def _match_run(source: Source, anchor: Anchor, shape: Shape, start: int) -> Match | None:
+    layer = layer_of(source, shape)
     row = layer.row_of(start)
     exact = layer.words_before[row] == start and _match_rows(
         layer, shape, row, shape.first_word_row
     )
-    return exact or _match_loosely(layer, shape, start)
+    return exact or _match_loosely(source, anchor, shape, start)
 
 
 def _match_rows(layer: Layer, shape: Shape, row: int, rows_above: int) -> Match | None:
@@ -121,11 +131,17 @@ def _match_rows(layer: Layer, shape: Shape, row: int, rows_above: int) -> Match 
     return Match(span, exact=True) if _exact_digest(layer, span) == shape.exact else None
 
 
-def _match_loosely(layer: Layer, shape: Shape, start: int) -> Match | None:
+def _match_loosely(source: Source, anchor: Anchor, shape: Shape, start: int) -> Match | None:
+    layer = layer_of(source, shape)
     span = Span(layer.row_of(start), layer.row_of(start + shape.word_count - 1))
     skipped = start - layer.words_before[span.first]
     spare = layer.words_before[span.last + 1] - start - shape.word_count
-    if not shape.loose or not _may_be_neighbours(layer, shape, span, skipped, spare):
+    words = range(start, start + shape.word_count)
+    if anchor.is_masked:
+        may_fit = masks_may_agree(source, layer, words, shape, left=skipped > 0, right=spare > 0)
+    else:
+        may_fit = _may_be_neighbours(layer, shape, span, skipped, spare)
+    if not shape.loose or not may_fit:
         return None
     tokens = _tokens_around(layer, span, shape.lead + shape.trail)
     worded = [at for at in range(*_bounds(tokens, span)) if words_of(tokens[at].text)]
@@ -135,7 +151,11 @@ def _match_loosely(layer: Layer, shape: Shape, start: int) -> Match | None:
     end = worded[skipped + shape.word_count - 1] + shape.trail + 1
     if first < 0 or end > len(tokens) or digest(t.text for t in tokens[first:end]) != shape.loose:
         return None
-    if not _neighbours_agree(tokens, first, end, shape):
+    if anchor.is_masked:
+        agree = masks_agree(source, layer, words, shape, tokens, first, end)
+    else:
+        agree = _neighbours_agree(tokens, first, end, shape)
+    if not agree:
         return None
     return Match(Span(tokens[first].row, tokens[end - 1].row), exact=False, first_word=start)
 
@@ -152,7 +172,7 @@ def _may_be_neighbours(layer: Layer, shape: Shape, span: Span, skipped: int, spa
 
 
 def _neighbours_agree(tokens: list[Token], first: int, end: int, shape: Shape) -> bool:
-    """What now runs on from the match must be what followed it, or `x = a` is in `x = a + b`."""
+    """In version 1. What now runs on from the match must be what followed it."""
     before = takewhile(lambda at: tokens[at].joined, range(first, 0, -1))
     left = _hashes(tokens[at - 1] for at in before)
     right = _hashes(takewhile(lambda token: token.joined, tokens[end:]))

@@ -5,13 +5,12 @@ A row is an index into `Source.lines`. Only `place` and `span` know about line n
 
 import codecs
 from bisect import bisect_right
-from collections import Counter, defaultdict
+from collections import defaultdict
 from contextlib import suppress
 from functools import cached_property
 from itertools import accumulate, chain, compress, count
 from typing import NamedTuple
 
-from lorebus.domain.anchor import Context
 from lorebus.domain.citation import Place
 from lorebus.evidence.anchoring.hashing import hash_words, only_words, words_of
 from lorebus.evidence.anchoring.lexing import split_comments
@@ -96,10 +95,6 @@ class Layer:
             positions[word].append(position)
         return dict(positions)
 
-    @cached_property
-    def counts(self) -> Counter[str]:
-        return Counter(self.words)
-
     def positions_of(self, word: str) -> list[int]:
         self._lookups += 1
         if self._lookups > LOOKUPS_BEFORE_INDEX:
@@ -113,10 +108,6 @@ class Layer:
     @cached_property
     def filled(self) -> list[int]:
         return list(compress(count(), map(str.strip, self.lines)))
-
-    @cached_property
-    def telling(self) -> list[int]:
-        return [row for row, words in enumerate(self.line_words) if is_telling(words)]
 
     @cached_property
     def rows_by_hash(self) -> dict[int, list[int]]:
@@ -156,7 +147,7 @@ class Source:
         self.is_excerpt, self._skipped = skipped is not None, skipped or 0
         self.whole = Layer(self.lines, PLAIN)
         # Kept for the many citations of one file that an import or a check brings.
-        self.surroundings: dict[tuple[Span, range | None], Context] = {}
+        self.readings: dict[object, object] = {}
         self.variants: dict[object, Source] = {}
 
     @cached_property

@@ -5,13 +5,14 @@ from msgspec.structs import replace
 from lorebus.domain.anchor import Anchor, Value
 from lorebus.domain.citation import Place
 from lorebus.evidence.anchoring import hazards
+from lorebus.evidence.anchoring.concealing import has_short_secret
 from lorebus.evidence.anchoring.display import shown
 from lorebus.evidence.anchoring.hashing import hash_words
 from lorebus.evidence.anchoring.located import EDITED, Located, changed, held
 from lorebus.evidence.anchoring.source import Layer, Source, Span
 from lorebus.evidence.anchoring.tokens import line_tokens, loose_tokens
 from lorebus.evidence.anchoring.tree import Tree
-from lorebus.evidence.anchoring.values import Cited, restored, value_now
+from lorebus.evidence.anchoring.values import Cited, value_now, view_of
 
 # Comments aside. The limit on the whole text only spares larger files the lexer.
 MAX_LINES = 3
@@ -31,11 +32,11 @@ def tiny_lines(source: Source | None) -> Cited | None:
 
 
 def with_lines(anchor: Anchor, source: Source, span: Span, value: Value | None) -> Anchor:
-    code = restored(source, value).code
+    anchor = replace(anchor, value=value, conceals=has_short_secret(source, span))
+    code = view_of(source, anchor).code
     return replace(
         anchor,
         text=shown(source, span),
-        value=value,
         line_hashes=tuple(_line_hash(code, row) for row in code.filled),
         token_hash=_token_hash(code),
     )
@@ -43,17 +44,24 @@ def with_lines(anchor: Anchor, source: Source, span: Span, value: Value | None) 
 
 def locate_tiny(tree: Tree, old: Place, now: Place, anchor: Anchor) -> Located:
     source = tree.source(now)
-    span = _lines_left(restored(source, anchor.value), anchor) if source else None
+    span = _lines_left(view_of(source, anchor), anchor) if source else None
     if source is None or span is None:
         return changed(tree, now, EDITED)
     if why := hazards.hazard(source, span, anchor):
         return changed(tree, now, why)
     if anchor.value is None:
         return held(tree, old, now)
-    value = value_now(source, span, anchor.value)
+    value = value_now(source, span, anchor)
     if value is None or (value != anchor.value.text and tree.is_ignored(now.path)):
         return changed(tree, now, EDITED)
     return held(tree, old, now, value)
+
+
+def has_same_lines(source: Source, anchor: Anchor) -> bool:
+    """Whether it is a tiny file with the cited lines and no others."""
+    return (
+        bool(tiny_lines(source)) and _token_hash(view_of(source, anchor).code) == anchor.token_hash
+    )
 
 
 def _states_a_value(source: Source, row: int) -> bool:

@@ -12,7 +12,7 @@ from lorebus.domain.anchor import Origin
 from lorebus.domain.citation import Place
 from lorebus.evidence.anchoring.budget import Budget
 from lorebus.evidence.anchoring.disk import MAX_FILE_BYTES, Gap
-from lorebus.evidence.anchoring.hashing import only_word_bytes
+from lorebus.evidence.anchoring.hashing import only_word_bytes, short_hashes
 from lorebus.evidence.anchoring.memo import Memo
 from lorebus.evidence.anchoring.source import Source, decode
 from lorebus.evidence.anchoring.syntax import stem_of, syntax_of
@@ -44,7 +44,7 @@ class Tree(ABC):
     def __init__(self, root: Path, budget: Budget, memo: Memo) -> None:
         self.root, self.budget, self.memo = root, budget, memo
         # What the modules for whole files and folders have worked out so far.
-        self.sketches: dict[str, Sequence[int]] = {}
+        self.sketches: dict[tuple[str, bool], Sequence[int]] = {}
         self.origins: dict[str, Origin] = {}
         self.folders_by_name: dict[int, set[str]] = {}
         # Then a search that found nothing has shown nothing.
@@ -70,6 +70,10 @@ class Tree(ABC):
     @abstractmethod
     def list_paths(self) -> list[str]:
         """Every file, in order."""
+
+    def is_named(self, path: str) -> bool:
+        """Whether it exists, or is behind a link that leads nowhere or out of the repository."""
+        return self.exists(path)
 
     def is_ignored(self, path: str) -> bool:
         return False
@@ -102,7 +106,7 @@ class Tree(ABC):
 
     def ending_with(self, suffix: str) -> Sequence[str]:
         named = self._by_name.get(suffix.rpartition("/")[2], ())
-        return [path for path in named if path.endswith("/" + suffix) and self.exists(path)]
+        return [path for path in named if path.endswith("/" + suffix) and self.is_named(path)]
 
     def under(self, folder: str) -> Iterator[str]:
         prefix = "" if folder == "." else folder + "/"
@@ -165,6 +169,13 @@ class Tree(ABC):
             if spare < 0:
                 return False
         return True
+
+    def has_half_of(self, path: str, word_hashes: Sequence[int]) -> bool:
+        self.budget.check()
+        if not word_hashes:
+            return True
+        found = short_hashes(set(self._words_of(path).split())).intersection(word_hashes)
+        return 2 * len(found) >= len(set(word_hashes))
 
     def read_words(self, path: str) -> bytes:
         """Every word of a file at least once, in any order, with spaces between."""

@@ -46,7 +46,8 @@ def copies_at(tree: Tree, path: str, anchor: Anchor, shape: Shape, line: int = 1
 def choose_here(copies: Copies, anchor: Anchor) -> list[Copy]:
     """The cited copy among those in its own file; several if they cannot be told apart."""
     twins, found = anchor.twins, copies.found
-    best = best_of([copy for copy in found if beats(copy, twins.likeness_here)])
+    is_masked = anchor.is_masked and len(found) <= twins.here
+    best = best_of([c for c in found if beats(c, twins.likeness_here, is_masked=is_masked)])
     if len(best) == 1 or twins.crowded_here or copies.crowded or len(found) <= twins.here:
         return best
     # No copy was lost, so the cited one is there even if its surroundings have changed.
@@ -78,8 +79,11 @@ def is_distinctive(copy: Copy, shape: Shape) -> bool:
     return shape.word_count >= DISTINCTIVE_WORDS or (is_top_level and shape.word_count > 1)
 
 
-def beats(copy: Copy, rivals: tuple[int, ...]) -> bool:
-    return all(copy.score > weight(r) and not may_be_heir(copy.likeness, r) for r in rivals)
+def beats(copy: Copy, rivals: tuple[int, ...], *, is_masked: bool = False) -> bool:
+    return all(
+        copy.score > weight(r) and not may_be_heir(copy.likeness, r, is_masked=is_masked)
+        for r in rivals
+    )
 
 
 def best_of(copies: list[Copy]) -> list[Copy]:

@@ -8,8 +8,9 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
-from lorebus.domain.anchor import Value
+from lorebus.domain.anchor import Anchor, Value
 from lorebus.domain.citation import Citation
+from lorebus.evidence.anchoring.concealing import concealed, has_short_secret
 from lorebus.evidence.anchoring.display import open_lines
 from lorebus.evidence.anchoring.hashing import short_hash, words_of
 from lorebus.evidence.anchoring.source import Source, Span
@@ -83,6 +84,11 @@ def shared_values(places: Sequence[Cited]) -> list[Value] | None:
     return None
 
 
+def view_of(source: Source, anchor: Anchor) -> Source:
+    """The file as an anchor hashed it: without short secrets, and with the old shared value."""
+    return restored(concealed(source) if anchor.conceals else source, anchor.value)
+
+
 def restored(source: Source, value: Value | None) -> Source:
     """The file with the old value wherever a template fits, and without its companions there."""
     if value is None or "\n" in value.text:
@@ -98,9 +104,11 @@ def restored(source: Source, value: Value | None) -> Source:
     return source.variants[key]
 
 
-def value_now(source: Source, span: Span, value: Value) -> str | None:
+def value_now(source: Source, span: Span, anchor: Anchor) -> str | None:
     """What stands in the value's place; None if its copies differ or anything else changed."""
-    found = _picked(source, span, value.templates)
+    if (value := anchor.value) is None:
+        return None
+    found = _picked(concealed(source) if anchor.conceals else source, span, value.templates)
     shared = {text for slot, text in enumerate(found) if slot in value.slots}
     if len(shared) != 1 or _others(found, value.slots) != value.others:
         return None
@@ -170,7 +178,9 @@ def _value(place: Cited, lines: list[str], text: str) -> Value | None:
     source, span = place
     found = (template for line in lines for template in _templates(line, text, source))
     templates = tuple(dict.fromkeys(found))[:MAX_TEMPLATES]
-    picked = _picked(source, span, templates)
+    picked = _picked(
+        concealed(source) if has_short_secret(source, span) else source, span, templates
+    )
     slots = tuple(slot for slot, other in enumerate(picked) if other == text)[:MAX_SLOTS]
     if not slots:
         return None

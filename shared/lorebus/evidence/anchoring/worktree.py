@@ -43,6 +43,9 @@ class WorkTree(Tree):
     def exists(self, path: str) -> bool:
         return self._disk.exists(path)
 
+    def is_named(self, path: str) -> bool:
+        return self.exists(path) or self._disk.is_linked(path)
+
     def read(self, path: str, max_bytes: int) -> bytes | Gap:
         return self._disk.read(path, max_bytes)
 
