@@ -78,7 +78,15 @@ async def _correct(workspace: Workspace, lesson: Lesson, *, has_record: bool) ->
     draft, cited = lesson.draft, _absolute(workspace, lesson)
     reason = draft.reason if has_record else None
     memory = (await workspace.find(lesson.corrects)).memory
-    await add_revision(workspace, memory, draft.fact, cited, reason=reason, subject=draft.subject)
+    await add_revision(
+        workspace,
+        memory,
+        draft.fact,
+        cited,
+        reason=reason,
+        subject=draft.subject,
+        keeps_standing=False,
+    )
     return [lesson.corrects]
 
 

@@ -1,11 +1,14 @@
 """What new evidence for a revision does to the evidence that it has."""
 
+from collections.abc import Sequence
+
 from msgspec.structs import replace
 
 from lorebus.domain.citation import Place
 from lorebus.domain.commands import Captured
 from lorebus.domain.events import Replaced
 from lorebus.domain.state import MemoryState
+from lorebus.evidence.findings import Finding
 from lorebus.evidence.history import History
 from lorebus.evidence.verifier import Ruling, Verifier
 
@@ -25,6 +28,28 @@ def outdated_sets(ruling: Ruling, captured: Captured, verifier: Verifier) -> tup
         if gives_way:
             outdated.append(Replaced(each.evidence.id, held=each.finding.holds))
     return tuple(outdated)
+
+
+def standing_places(finding: Finding, given: Sequence[Place]) -> tuple[list[Place], list[Place]]:
+    """Of the old places that are still there and are not given again: which stay, and which go.
+
+    The given places stand in for the lost ones; if none is lost, for the edited ones; and if all
+    hold, for them all.
+    """
+    kept, dropped = [], []
+    lost, has_failed = finding.lost, not all(each.holds for each in finding.located)
+    for each in finding.located:
+        in_file = [place for place in given if place.path == each.place.path]
+        is_given = any(
+            None in (p.start, each.place.start) or p.overlaps(each.place) for p in in_file
+        )
+        if each in lost or is_given or (in_file and not each.holds):
+            continue
+        if lost or (has_failed and each.holds):
+            kept.append(each.place)
+        elif each.holds:
+            dropped.append(each.place)
+    return list(dict.fromkeys(kept)), dropped
 
 
 def for_memory(captured: Captured, memory: MemoryState, history: History) -> Captured:

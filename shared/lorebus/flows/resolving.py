@@ -13,7 +13,7 @@ from lorebus.flows import revising
 from lorebus.flows.presenting import unchecked
 from lorebus.flows.verifying import Verification
 from lorebus.flows.workspace import MAX_ECHOED_CHARS, MIN_ID_CHARS, Inspection, Workspace
-from lorebus.results import Memory, OpenConflict
+from lorebus.results import Memory, OpenConflict, Revised
 from lorebus.view.questions import Dispute, Disputes
 
 BOTH = "both"
@@ -57,15 +57,15 @@ async def replace_both(
     fact: str,
     citations: str | Sequence[str],
     reason: str | None,
-) -> None:
+) -> Revised:
     """The new fact becomes the first side's next revision, and then both sides are retired."""
     dispute = await _find(workspace, conflict_id)
     memory, revision_id = dispute.sides[0].memory, dispute.conflict.sides[0].revision_id
-    revised = await revising.add_revision(
+    ref, warnings = await revising.add_revision(
         workspace, memory, fact, citations, reason=reason, replacing=revision_id
     )
     await _resolve(workspace, dispute, ())
-    await revising.compare(workspace, revised)
+    return await revising.compare(workspace, ref, warnings)
 
 
 async def _resolve(workspace: Workspace, dispute: Dispute, kept: tuple[RevisionRef, ...]) -> None:

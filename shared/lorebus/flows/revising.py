@@ -17,11 +17,13 @@ from lorebus.draft import Draft, checked_text, notes_of, statement_of
 from lorebus.errors import Refused, Unavailable
 from lorebus.evidence.collect import with_notes
 from lorebus.evidence.parsing import Parsed
+from lorebus.evidence.secrets import mask_secrets
 from lorebus.evidence.verifier import Ruling
 from lorebus.flows.comparing import Comparer
-from lorebus.flows.replacing import for_memory, outdated_sets
+from lorebus.flows.replacing import for_memory, outdated_sets, standing_places
 from lorebus.flows.verifying import Verification
 from lorebus.flows.workspace import Inspection, Workspace
+from lorebus.meaning.carrying import names_what_was_dropped, reason_fits
 from lorebus.results import Revised
 from lorebus.view.questions import Everything
 
@@ -32,7 +34,7 @@ async def confirm(workspace: Workspace, memory: MemoryState, citations: Citation
     warnings: list[str] = []
 
     def command(here: Inspection, ruling: Ruling) -> Command:
-        parsed = _places(here, ruling, citations)
+        parsed = _with_standing(_places(here, ruling, citations), ruling, warnings)
         if not citations and ruling.decisive and ruling.decisive.finding.disagrees:
             raise Refused(
                 f"This rule is being broken: {ruling.why}.\n"
@@ -50,9 +52,11 @@ async def confirm(workspace: Workspace, memory: MemoryState, citations: Citation
         )
 
     ref = await _revise(workspace, memory, command)
-    return _with_delivery(
-        workspace, Revised("confirmed", ref.memory_id, next(iter(warnings), None))
-    )
+    return _with_delivery(workspace, _warned(Revised("confirmed", ref.memory_id), warnings))
+
+
+def _warned(revised: Revised, warnings: Sequence[str]) -> Revised:
+    return replace(revised, warning=" ".join(filter(None, (revised.warning, *warnings))) or None)
 
 
 def _new_doubt(here: Inspection, ruling: Ruling, captured: Captured) -> Iterator[str]:
@@ -73,21 +77,25 @@ async def correct(
     reason: str | None = None,
     subject: str | None = None,
 ) -> Revised:
-    ref = await add_revision(workspace, memory, fact, citations, reason=reason, subject=subject)
-    return _with_delivery(workspace, await compare(workspace, ref))
+    ref, warnings = await add_revision(
+        workspace, memory, fact, citations, reason=reason, subject=subject
+    )
+    return _with_delivery(workspace, await compare(workspace, ref, warnings))
 
 
-async def compare(workspace: Workspace, ref: RevisionRef) -> Revised:
+async def compare(workspace: Workspace, ref: RevisionRef, warnings: Sequence[str] = ()) -> Revised:
     """Raise a new revision's conflicts. It is stored already, whatever becomes of this."""
     here = Inspection(workspace)
     try:
         await Comparer(workspace, here).settle([ref], wants_similar=False)
         entry = await workspace.find(ref.memory_id)
     except Unavailable:
-        return Revised("corrected", ref.memory_id)
+        return _warned(Revised("corrected", ref.memory_id), warnings)
     has_rival = any(ref in conflict.sides for conflict in entry.conflicts)
     warning = await asyncio.to_thread(Verification(workspace, here).warning_about, entry)
-    return Revised("conflict" if has_rival else "corrected", ref.memory_id, warning)
+    return _warned(
+        Revised("conflict" if has_rival else "corrected", ref.memory_id, warning), warnings
+    )
 
 
 async def add_revision(
@@ -99,13 +107,17 @@ async def add_revision(
     reason: str | None = None,
     subject: str | None = None,
     replacing: str | None = None,
-) -> RevisionRef:
+    keeps_standing: bool = True,
+) -> tuple[RevisionRef, list[str]]:
+    """Also return what the writer should know of the parts that were not carried over."""
+    warnings: list[str] = []
+
     def reworded(old: Revision) -> Draft:
         return Draft(
             fact,
             citations=citations,
-            subject=old.subject if subject is None else subject,
-            reason=old.reason if reason is None else reason,
+            subject=_carried_subject(old, fact, warnings) if subject is None else subject,
+            reason=_carried_reason(old, fact, warnings) if reason is None else reason,
             sync=old.sync,
             paths=old.paths,
             tags=old.tags,
@@ -114,7 +126,34 @@ async def add_revision(
             origin=old.origin,
         )
 
-    return await rewrite(workspace, memory, reworded, replacing=replacing)
+    def completed(parsed: Parsed, ruling: Ruling) -> Parsed:
+        return _with_standing(parsed, ruling, warnings) if keeps_standing else parsed
+
+    ref = await rewrite(workspace, memory, reworded, replacing=replacing, completed=completed)
+    return ref, warnings
+
+
+def _carried_reason(old: Revision, fact: str, warnings: list[str]) -> str:
+    # The value of a sync rule is meant to change, whatever its form.
+    is_bumped = old.sync and not names_what_was_dropped(old.reason, old.fact, fact)
+    if not old.reason or is_bumped or reason_fits(old.reason, old.fact, fact):
+        return old.reason
+    warnings.append(_dropped("reason", old.reason))
+    return ""
+
+
+def _carried_subject(old: Revision, fact: str, warnings: list[str]) -> str:
+    if not names_what_was_dropped(old.subject, old.fact, fact):
+        return old.subject
+    warnings.append(_dropped("subject", old.subject))
+    return ""
+
+
+def _dropped(field: str, text: str) -> str:
+    return (
+        f'Its old {field} was dropped, since it may not fit the new fact: "{mask_secrets(text)}". '
+        f"To give one, correct it again with a {field}."
+    )
 
 
 async def rewrite(
@@ -123,13 +162,15 @@ async def rewrite(
     draft_for: Callable[[Revision], Draft],
     *,
     replacing: str | None = None,
+    completed: Callable[[Parsed, Ruling], Parsed] = lambda parsed, _: parsed,
 ) -> RevisionRef:
     """Add a revision of which any part may be new. A draft with no citations keeps the places."""
 
     def command(here: Inspection, ruling: Ruling) -> Command:
         draft = draft_for(ruling.revision)
         statement = statement_of(draft, workspace.now())
-        parsed = with_notes(_places(here, ruling, draft.citations), notes_of(draft))
+        parsed = completed(_places(here, ruling, draft.citations), ruling)
+        parsed = with_notes(parsed, notes_of(draft))
         captured = here.collector.collect(parsed, sync=draft.sync)
         return commands.Correct(
             revision=ruling.revision,
@@ -218,3 +259,14 @@ def _places(here: Inspection, ruling: Ruling, citations: Citations) -> Parsed:
             "Name the lines that show the fact with --cite, or `lorebus forget` it."
         )
     return Parsed(tuple(each.place for each in located), parsed.notes or ruling.revision.notes)
+
+
+def _with_standing(parsed: Parsed, ruling: Ruling, warnings: list[str]) -> Parsed:
+    """Add the old places that the given ones do not replace, and name any that is let go."""
+    if not parsed.places or ruling.decisive is None:
+        return parsed
+    kept, dropped = standing_places(ruling.decisive.finding, parsed.places)
+    if dropped:
+        warnings.append(f"It no longer cites {', '.join(map(str, dropped))}.")
+    joined = Parsed((*kept, *parsed.places), parsed.notes)
+    return with_notes(joined, ruling.revision.notes) if kept else parsed
