@@ -1,9 +1,11 @@
-"""Save a home, a backup and an export as this version writes them: `python -m tests.formats.save`.
+"""Save a home, a backup and an export as this version writes them.
 
-Run it once for each release, and never change what an earlier run saved.
+Run `python -m tests.formats.save NAME` once for each release, and never change what an earlier run
+saved.
 """
 
 import os
+import sys
 import tarfile
 import tempfile
 from datetime import UTC, datetime
@@ -13,7 +15,6 @@ import msgspec
 
 from lorebus import LogFilter
 from lorebus.home import Home
-from lorebus.version import VERSION
 from lorebus.view.launch import stop_node
 from lorebus_services.node.nats_program import find_nats_server
 from tests.support import plain_nats
@@ -23,12 +24,19 @@ from tests.support.teams import PlainServer
 NAME, TEAM_NAME = "example.com/acme/shop", "example.com/acme/warehouse"
 # Written anew by each start, or holding this machine's paths and password.
 LEFT_OUT = ("run", "logs", "bus/nats.conf", "bus/address.json", "bus/credentials.json")
+PORT_FACT, UNCITED_WORD = "The app listens on port 3000.", "correcthorsebattery"
+OTHER_FILES = {
+    "local.env": f"APP_PORT=3000\nDB_PASSWORD={UNCITED_WORD}\nDB_HOST=db.internal\n",
+    "client.py": 'API_VERSION = "1.4.2"\n',
+    "server.py": 'SERVED_VERSION = "1.4.2"\n',
+    "AGENTS.md": "# Rules\n\n- Run the linter before each commit.\n",
+}
 
 
 def shop(folder, home):
     repo = Repo.create(folder / "shop", home, remote=False)
     repo.git("config", "lorebus.repo", NAME)
-    repo.commit({"src/cart.py": CART})
+    repo.commit({"src/cart.py": CART, **OTHER_FILES})
     return repo
 
 
@@ -37,6 +45,13 @@ def live_a_little(repo):
     kept = lore.remember(FACT, citations=CITE, subject="cart", tags=["limits"], pin=True).id
     lore.record_briefing(lore.recall("cart").memories)
     lore.confirm(kept)
+    port = lore.remember(PORT_FACT, citations="local.env:1", reason="The proxy expects it.").id
+    lore.recall("port"), lore.confirm(port)
+    lore.remember(
+        "The API versions must match.", citations=["client.py:1", "server.py:1"], sync=True
+    )
+    lore.remember("The cart module has no classes.", citations="src/cart.py")
+    list(lore.import_files())
     lore.correct(
         lore.remember("Prices are in USD.").id, "Prices are in EUR.", citations="src/cart.py:4"
     )
@@ -77,7 +92,7 @@ def packed(home, path):
 
 
 def main():
-    saved = Path(__file__).with_name(VERSION)
+    saved = Path(__file__).with_name(sys.argv[1])
     saved.mkdir()
     os.environ |= {"LOGNAME": "dev", "LOREBUS_MODEL": "off"}
     with tempfile.TemporaryDirectory() as folder:
