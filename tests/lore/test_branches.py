@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from tests.support.plain_nats import work_went_on
 from tests.support.repos import CITE, FACT
 
 COUPONS = {"src/coupons.py": '"""Coupons."""\n\nMAX_COUPONS = 3\n'}
@@ -174,6 +175,7 @@ def test_restating_on_a_branch_takes_nothing_from_main(repo, memory_id):
 def test_a_release_branch_keeps_the_old_fact_for_as_long_as_it_uses_it(repo):
     long_ago = repo.open(clock=lambda: datetime.now(UTC) - timedelta(days=20))
     memory_id = long_ago.remember(FACT, citations=CITE).id
+    work_went_on(repo, 20)
     release = repo.worktree("release")
     release.commit({"CHANGES": "A fix.\n"})
     raise_limit(repo)

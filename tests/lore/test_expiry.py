@@ -48,7 +48,7 @@ def test_expiry_is_said_where_one_looks_and_one_command_brings_back_what_holds(r
 
     assert "lorebus renew" in repo.lore.recall("cart items").notice
     assert repo.lore.recall("zebra").notice is None
-    for command in (["recall", "zebra"], ["list"], ["check"], ["export", "out.jsonl"]):
+    for command in (["recall", "zebra"], ["list"], ["check"], ["export", "out.jsonl"], ["status"]):
         done = repo.run(*command)
         assert "3 memories expired" in done.stdout + done.stderr
 

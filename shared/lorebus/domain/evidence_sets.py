@@ -45,7 +45,8 @@ def _read(text: str) -> Citation:
 
 def with_evidence(sets: Sets, brought: Sets, replaces: Sequence[Replaced] = ()) -> Sets:
     for new in brought:
-        twin = next((s for s in sets if s.citations == new.citations and not s.replaced_by), None)
+        same = (s for s in sets if s.citations == new.citations and not s.replaced_by)
+        twin = None if new.is_withheld else next(same, None)
         held = {each.id: each.held for each in replaces}
         if twin is None:
             sets = (*sets, _sharing(new, sets[-1]) if sets else new)

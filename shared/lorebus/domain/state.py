@@ -31,6 +31,11 @@ class EvidenceSet(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True,
         return all(citation.anchor is not None for citation in self.citations)
 
     @property
+    def is_withheld(self) -> bool:
+        """Whether its writer keeps some anchors back, because git does not track their files."""
+        return self.checkout is not None and not self.anchored
+
+    @property
     def paths(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(citation.path for citation in self.citations))
 

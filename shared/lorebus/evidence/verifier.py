@@ -22,6 +22,7 @@ from lorebus.evidence.history import History
 from lorebus.evidence.lineage import was_true_here
 from lorebus.evidence.secrets import find_secret
 from lorebus.evidence.support import Held, Support
+from lorebus.evidence.withheld import WithheldLines
 from lorebus.meaning.together import says_together
 
 Verdict = Literal["valid", "stale", "elsewhere", "suspect", "uncited"]
@@ -123,11 +124,16 @@ class Verifier:
                     return "stale", self._examine(earlier, revision)
         first = failing[0].evidence
         is_ours = first.commit is None or self._history.knows(first.commit)
-        return "suspect" if is_ours and not first.anchored else "elsewhere", failing[0]
+        is_unreadable = is_ours and not (first.anchored or first.is_withheld)
+        return "suspect" if is_unreadable else "elsewhere", failing[0]
 
     def _examine(self, evidence: EvidenceSet, revision: Revision) -> Examined:
         if revision.origin == INSTRUCTION:  # After its own lines come the files that it names.
             evidence = replace(evidence, citations=evidence.citations[:1])
+        if evidence.is_withheld:
+            if not (kept := WithheldLines(self._history.checkout).get(evidence.id)):
+                return Examined(evidence, _nowhere(evidence, "its lines are not committed yet"))
+            evidence = replace(evidence, citations=kept.citations[: len(evidence.citations)])
         if evidence.anchored:
             return Examined(evidence, examine(self._tree, evidence.citations, revision.fact))
         try:

@@ -13,6 +13,7 @@ from lorebus.domain.ids import text_key
 from lorebus.domain.retractions import fingerprint
 from lorebus.domain.state import MemoryState
 from lorebus.errors import Unavailable
+from lorebus.evidence.withheld import WithheldLines
 from lorebus.flows.workspace import MIN_ID_CHARS, Workspace
 from lorebus.limits import MAX_FINGERPRINTS
 from lorebus.results import Revised
@@ -26,6 +27,8 @@ async def erase(workspace: Workspace, memory: MemoryState) -> Revised:
     tombstones = [encode(_tombstone(workspace, each.id, memory, spared)) for each in doomed]
     is_queued = await workspace.publish(tombstones)
     await asyncio.to_thread(workspace.seat.outbox.erase, {each.id for each in doomed})
+    if history := workspace.history():
+        WithheldLines(history.checkout).erase({each.id for each in doomed})
     is_pending = True
     with suppress(Unavailable):  # The node goes on by itself.
         is_pending = (await workspace.view.ask(Sweep(workspace.repo))).pending > 0

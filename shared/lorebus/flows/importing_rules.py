@@ -21,6 +21,7 @@ from lorebus.domain.expiry import live_revisions
 from lorebus.domain.ids import derived_id
 from lorebus.domain.state import MemoryState, RevisionRef
 from lorebus.errors import Refused, Unavailable
+from lorebus.evidence.withheld import was_tracked
 from lorebus.flows import reading
 from lorebus.flows.comparing import Comparer
 from lorebus.flows.known import Known
@@ -51,6 +52,8 @@ class RuleImport:
     ) -> list[Imported]:
         """`is_whole` takes in the rules of files that are gone, too."""
         reached = await asyncio.to_thread(self._survey.shelf.reach, files)
+        if self._workspace.is_shared:
+            reached = await asyncio.to_thread(lambda: list(map(self._if_tracked, reached)))
         read = [each for each in reached if isinstance(each, Reached)]
         written = list(rules_of(self._survey.shelf, read))
         if dedupe:
@@ -68,6 +71,13 @@ class RuleImport:
         order = {each.path: n for n, each in enumerate(reached)}
         results += self._left_out(reached)
         return sorted(results, key=lambda r: (order.get(r.path, len(order)), r.line or 0))
+
+    def _if_tracked(self, file: Reached | Unfollowed) -> Reached | Unfollowed:
+        """A rule is the very line of its file, so a team gets it only once that is committed."""
+        history = self._here.history
+        if isinstance(file, Unfollowed) or was_tracked(history, history.head, file.path):
+            return file
+        return Unfollowed(file.path, None, "git does not track it. Commit it, and import again.")
 
     def _left_out(self, reached: list[Reached | Unfollowed]) -> Iterator[Imported]:
         for each in reached:

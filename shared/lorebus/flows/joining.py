@@ -1,5 +1,6 @@
 """Point a repository at a team's bus. Its local log stays as it is meanwhile."""
 
+import asyncio
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,7 +11,11 @@ from lorebus.bus.codec import Unknown
 from lorebus.bus.rights import write_refused
 from lorebus.domain.events import MemoryCreated, memory_ids_of
 from lorebus.domain.ledger import Ledger
+from lorebus.domain.state import INSTRUCTION
 from lorebus.errors import Refused
+from lorebus.evidence.history import History
+from lorebus.evidence.identity import note_name
+from lorebus.evidence.withheld import was_tracked
 from lorebus.flows.copying import Lacking, Original, read_all, write_all
 from lorebus.flows.notices import loss_notice
 from lorebus.flows.workspace import Workspace
@@ -55,6 +60,8 @@ async def join(workspace: Workspace, given: str, login: Login, *, share: bool) -
     )
     await workspace.settle_relays(workspace.repo)
     seat.take(membership, target.files(seat.folder), may_write=admission.may_write)
+    if workspace.given_name is None:
+        note_name(workspace.checkout, workspace.repo)
     return await offer(workspace, share=share and admission.may_write)
 
 
@@ -80,11 +87,13 @@ async def offer(workspace: Workspace, *, share: bool) -> Joined:
     local = await read_all(workspace.bus_of(None), workspace.repo, workspace.progress)
     everything = Everything(workspace.repo, workspace.now(), live_only=False)
     theirs = {each.memory.id for each in await workspace.view.ask(everything)} if local else set()
-    events = await Lacking(workspace).of([each.copy() for each in _for_the_team(local, theirs)])
+    offered = _for_the_team(local, theirs, workspace.history())
+    events = await Lacking(workspace).of([each.copy() for each in offered])
     memories = sum(each.type == MemoryCreated.__struct_config__.tag for each in events)
     if share and events:
         if not workspace.seat.may_write:
             raise write_refused(membership.address)
+        events = await asyncio.to_thread(workspace.for_the_team, events)
         await write_all(workspace, workspace.bus, events)
     return Joined(
         repo=workspace.repo,
@@ -96,13 +105,19 @@ async def offer(workspace: Workspace, *, share: bool) -> Joined:
     )
 
 
-def _for_the_team(originals: Sequence[Original], theirs: set[str]) -> list[Original]:
-    """What its owner has forgotten is not for the team to read, unless the team has it."""
+def _for_the_team(
+    originals: Sequence[Original], theirs: set[str], history: History | None
+) -> list[Original]:
+    """Leave out what its owner has forgotten, and the rules of untracked instruction files."""
     known = [(each, each.event) for each in originals if not isinstance(each.event, Unknown)]
     ledger = Ledger.of([(event, each.message.receipt) for each, event in known])
 
     def is_kept(memory_id: str) -> bool:
         memory = ledger.survivor(memory_id)
-        return memory_id in theirs or (memory is not None and not memory.forgotten)
+        if memory_id in theirs or memory is None or memory.forgotten:
+            return memory_id in theirs
+        rules = (each for each in memory.revisions if each.origin == INSTRUCTION)
+        files = {evidence.paths[0] for each in rules for evidence in each.current_evidence}
+        return history is None or all(was_tracked(history, history.head, each) for each in files)
 
     return [each for each, event in known if all(map(is_kept, memory_ids_of(event)))]

@@ -1,5 +1,6 @@
 """Copy a repository's memories from an old name to its present one. The old log stays."""
 
+import asyncio
 import copy
 
 import msgspec
@@ -38,7 +39,10 @@ async def move(workspace: Workspace, old_name: str) -> int:
     await workspace.settle_relays(old_name)
     originals = await read_all(old_bus, old_name, workspace.progress)
     note_former_name(workspace.home, workspace.repo, old_name)
-    await write_all(workspace, workspace.bus, [_renamed(each, workspace) for each in originals])
+    events = [_renamed(each, workspace) for each in originals]
+    if workspace.is_shared:
+        events = await asyncio.to_thread(workspace.for_the_team, events)
+    await write_all(workspace, workspace.bus, events)
     move_all(workspace.home, old_name, workspace.repo)
     if workspace.given_name is None:
         note_name(workspace.checkout, workspace.repo, replacing=old_name)

@@ -19,6 +19,7 @@ from lorebus.evidence.worktrees import InOtherWorktree, Worktrees
 from lorebus.flows import erasing, reading, recalling, remembering, revising
 from lorebus.flows.blending import blended
 from lorebus.flows.recalling import Request
+from lorebus.flows.withholding import share_committed
 from lorebus.flows.workspace import UnknownMemory, Workspace
 from lorebus.limits import MAX_QUERY_CHARS
 from lorebus.results import Memory, Recalled, Revised, Stored
@@ -156,6 +157,7 @@ async def recall(
     workspace: Workspace, request: Request, scope: Scope | None, *, explain: bool
 ) -> Recalled:
     workspace, request = _placed(workspace, _checked(request))
+    await share_committed(workspace)
     answers = [await recalling.recall(log, request) for log in _logs(workspace, scope)]
     wants_notes = _wants_notes(workspace, scope) and not request.is_briefing
     notes = workspace.working.matching(request.query, request.paths) if wants_notes else []
@@ -169,6 +171,7 @@ async def recall(
 
 
 async def check(workspace: Workspace) -> list[Memory]:
+    await share_committed(workspace)
     memories = await recalling.check(workspace)
     await _count_verdicts(workspace, memories)
     return memories

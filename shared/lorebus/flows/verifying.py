@@ -24,6 +24,9 @@ if TYPE_CHECKING:
     from lorebus.flows.instructing import Instructions
 
 
+_UNTRACKED = "git does not track a file that it cites. Its lines reach the team once you commit it."
+
+
 def rules_mark(workspace: Workspace) -> Path:
     """There once this machine has met the repository's rules, and written anew at each import."""
     return workspace.home.cache / "instructions" / derived_id("rules", workspace.repo)
@@ -98,7 +101,8 @@ class Verification:
         """For the writer of a memory that no reader here would be served."""
         review = self.verdict_on(entry).review if entry else None
         if review is None:
-            return None
+            sets = entry.memory.revisions[-1].current_evidence if entry else ()
+            return _UNTRACKED if any(each.is_withheld for each in sets) else None
         return (
             f"It is stored, but withheld: {review.why}.\n"
             f"Correct it, or if it is true as it stands, confirm it: {review.confirm}"
@@ -121,6 +125,8 @@ class Verification:
         if entry.memory.forgotten:
             return
         for anchor, commit in anchors_to_share(ruling):
+            if anchor.captured.uncommitted and self._workspace.is_shared:
+                continue  # Or any writer could have a teammate's unfinished lines sent.
             stamp = replace(self._workspace.stamp(None), commit=commit)
             self._events += decide(anchor, entry.memory, stamp)
         if check := check_to_share(entry.memory, ruling, self._here.history, self._here.collector):

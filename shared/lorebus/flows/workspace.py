@@ -10,8 +10,10 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from msgspec.structs import replace
+
 from lorebus.bus.address import BusAddress
-from lorebus.bus.codec import Outgoing
+from lorebus.bus.codec import Outgoing, SetAside, Unknown, encode, read_event
 from lorebus.domain.commands import Stamp
 from lorebus.domain.ids import ID_CHARS
 from lorebus.domain.scope import USER_LOG
@@ -26,6 +28,7 @@ from lorebus.evidence.identity import Identity, checked_name, identify
 from lorebus.evidence.secrets import mask_secrets
 from lorebus.evidence.support import Support
 from lorebus.evidence.verifier import Verifier
+from lorebus.evidence.withheld import without_untracked
 from lorebus.home import Home
 from lorebus.limits import MAX_LABEL_CHARS
 from lorebus.meaning import grounding
@@ -180,7 +183,7 @@ class Workspace:
         if self.is_personal:
             return Identity(USER_LOG, None)
         try:
-            return identify(self.checkout, self.given_name)
+            return identify(self.checkout, self.given_name, self.home)
         except NotARepository:
             if self.given_name is None:
                 raise
@@ -244,12 +247,24 @@ class Workspace:
         if not events:
             return False
         if membership := self.seat.membership():
+            events = await asyncio.to_thread(self.for_the_team, events)
             return await self._send_to_team(self.bus_of(membership), events)
         from lorebus.bus.publish import publish
 
         self.prepare_to_write()
         await publish(self.bus_of(None), self.repo, events)
         return False
+
+    def for_the_team(self, events: Sequence[Outgoing]) -> list[Outgoing]:
+        """The events without the cited lines of untracked files. It runs git."""
+        history, shown = self.history(), list(events)
+        for number, each in enumerate(events):
+            event = read_event(each.data)
+            if history is None or isinstance(event, Unknown | SetAside):
+                continue
+            if (less := without_untracked(event, history)) is not event:
+                shown[number] = replace(each, data=encode(less).data)
+        return shown
 
     async def settle_relays(self, repo: str) -> None:
         """Have the node publish the uses that it holds back, before their log is left behind."""
