@@ -28,6 +28,7 @@ if TYPE_CHECKING:
         Review,
         Reviewed,
         Revised,
+        Scrubbed,
         Stored,
         Undone,
     )
@@ -67,6 +68,7 @@ __all__ = [
     "Reviewed",
     "Revised",
     "Rows",
+    "Scrubbed",
     "Stats",
     "Stored",
     "Unavailable",

@@ -96,6 +96,7 @@ class BlockingLore:
     backup = _blocking(Lore.backup)
     restore = _blocking(Lore.restore)
     undo = _blocking(Lore.undo)
+    scrub = _blocking(Lore.scrub)
     move = _blocking(Lore.move)
 
     sql = _blocking(Lore.sql)

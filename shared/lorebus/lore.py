@@ -39,6 +39,7 @@ from lorebus.results import (
     Renewed,
     Reviewed,
     Revised,
+    Scrubbed,
     Stored,
     Undone,
 )
@@ -448,6 +449,12 @@ class Lore:
         from lorebus.flows.undoing import undo
 
         return await undo(await self._ready(), whose, reason, dry_run=dry_run)
+
+    async def scrub(self, *, dry_run: bool = False) -> Scrubbed:
+        """Rewrite the memories whose anchors hold something of lines that nobody cited."""
+        from lorebus.flows.scrubbing import scrub
+
+        return await scrub(await self._ready(), dry_run=dry_run)
 
     async def move(self, old_name: str) -> int:
         """Bring over the memories of a name that the repository had. Return the events copied."""

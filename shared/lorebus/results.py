@@ -204,6 +204,22 @@ class Copied(msgspec.Struct, frozen=True):
     published: int | None = None
 
 
+class Exposure(msgspec.Struct, frozen=True):
+    """A memory whose anchors hold something of lines that nobody cited."""
+
+    id: str
+    paths: tuple[str, ...]
+    # What is readable of those lines. The rest is hashes.
+    words: tuple[str, ...]
+
+
+class Scrubbed(msgspec.Struct, frozen=True):
+    memories: list[Exposure]
+    dry_run: bool
+    # The stream may still hold the old messages.
+    pending: bool = False
+
+
 class UndoStep(msgspec.Struct, frozen=True, kw_only=True):
     # A new memory is forgotten, or kept because others stand behind it. Any other write is undone.
     action: Literal["forget", "keep", "undo"]

@@ -39,6 +39,7 @@ _SECTIONS = {
         "backup": "repair",
         "restore": "repair",
         "move": "repair",
+        "scrub": "scrub",
     },
     "Analysis": {"sql": "sql", "stats": "analysis", "snapshot": "analysis"},
     "This machine": {

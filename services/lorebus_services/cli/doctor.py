@@ -23,11 +23,13 @@ from lorebus.lore import Lore
 from lorebus.view.client import NodeClient
 from lorebus.view.questions import ModelTrouble
 from lorebus_services.cli.output import Output, plain
+from lorebus_services.cli.render import short
 from lorebus_services.node.nats_program import find_nats_server
 from lorebus_services.wiring.checks import check_client, check_enabled, check_launcher
 from lorebus_services.wiring.plan import wired_clients
 
 LOW_DISK_BYTES = 100 * 2**20
+MAX_NAMED_MEMORIES = 20
 TRIAL_REPO = "lorebus/doctor"
 
 Level = Literal["ok", "warning", "error"]
@@ -59,6 +61,8 @@ async def diagnose(lore: Lore, output: Output) -> list[Check]:
     if is_working and checks[-1].name == "repository" and checks[-1].level == "ok":
         with _trying("view", checks):
             checks.append(await _view(lore))
+        with suppress(LorebusError):  # The check of the view has said why.
+            checks += await _uncited(lore)
     if is_working:
         with suppress(NotARepository):  # The check of the repository has said so.
             checks += _agents(Checkout.around(Path.cwd()))
@@ -152,6 +156,17 @@ def _clients(checkout: Checkout) -> list[Check]:
             checks.append(Check(client.name, "ok", check_client(client, checkout, Home())))
     fix = "Run `lorebus init`, or name yours with `--client`."
     return checks or [Check("agents", "warning", "none is wired in this working tree", fix)]
+
+
+async def _uncited(lore: Lore) -> list[Check]:
+    if not (exposures := (await lore.scrub(dry_run=True)).memories):
+        return []
+    exposures.sort(key=lambda each: not each.words)
+    named = ", ".join(f"{short(e.id)} ({e.paths[0]})" for e in exposures[:MAX_NAMED_MEMORIES])
+    more = len(exposures) - MAX_NAMED_MEMORIES
+    detail = f"these hold words or hashes from outside their citation: {named}"
+    fix = "`lorebus scrub --dry-run` shows the words, and `lorebus scrub` takes them out."
+    return [Check("uncited", "warning", detail + f" and {more:,} more" * (more > 0), fix)]
 
 
 async def _view(lore: Lore) -> Check:

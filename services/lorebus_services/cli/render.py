@@ -18,7 +18,7 @@ from lorebus.domain.events import (
     Stating,
     memory_id_of,
 )
-from lorebus.domain.ids import ID_CHARS
+from lorebus.domain.ids import ID_CHARS, original_id
 from lorebus.evidence.secrets import mask_secrets
 from lorebus.plurals import count
 from lorebus.results import Cited, Memory
@@ -53,7 +53,7 @@ def expired_notice(number: int) -> str:
 
 def short(memory_id: str) -> str:
     """An id that another program chose may need all of its length."""
-    return memory_id[:SHORT_ID_CHARS] if len(memory_id) == ID_CHARS else memory_id
+    return memory_id[:SHORT_ID_CHARS] if len(original_id(memory_id)) == ID_CHARS else memory_id
 
 
 def shown_id(memory_id: str) -> str:

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from lorebus.bus.codec import SetAside, Unknown, read_event
+from lorebus.bus.trimming import trimmed_event
 from lorebus.domain.retractions import Retractions
 from lorebus_services.projector.rows import KEPT, Held, LogRow
 
@@ -63,7 +64,8 @@ class Comparison:
 
 
 def _hashed(payload: str) -> int:
-    """A backup turns the line breaks between tokens into spaces."""
+    """Hash what a backup and a restore leave of it: no line breaks, and no uncited words."""
+    payload = trimmed_event(payload.encode()).decode()
     return hash(payload.strip().replace("\n", " ").replace("\r", " "))
 
 

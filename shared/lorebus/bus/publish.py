@@ -16,6 +16,7 @@ from lorebus.bus.retry import PATIENCE_SECONDS, patiently
 from lorebus.bus.rights import Forbidden
 from lorebus.bus.streams import stream_state
 from lorebus.bus.subjects import event_subject
+from lorebus.bus.trimming import trimmed_event
 from lorebus.errors import DiskTrouble, Unavailable
 
 MAX_EVENTS_IN_FLIGHT = 128
@@ -57,7 +58,7 @@ async def _send(link: Link, repo: str, event: Outgoing) -> None:
         raise TooLarge(link, event)
     subject = event_subject(repo, event.author or link.address.principal, event.type)
     try:
-        await link.request(subject, event.data, event.headers)
+        await link.request(subject, trimmed_event(event.data), event.headers)
     except ApiError as error:
         if error.code == MESSAGE_TOO_LARGE:
             raise TooLarge(link, event) from error

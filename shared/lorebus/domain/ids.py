@@ -6,10 +6,23 @@ from collections.abc import Iterable
 from datetime import datetime
 
 ID_CHARS = 20
+MAX_ID_CHARS = 128
+COPY_SUFFIX = ".r"
 
 
 def derived_id(*parts: str) -> str:
     return hashlib.sha256("\0".join(parts).encode(errors="surrogatepass")).hexdigest()[:ID_CHARS]
+
+
+def copy_id(original: str) -> str:
+    """The id of an event or memory that was rewritten. The original's id is its start."""
+    return original[: MAX_ID_CHARS - len(COPY_SUFFIX)] + COPY_SUFFIX
+
+
+def original_id(given: str) -> str:
+    while given.endswith(COPY_SUFFIX):
+        given = given.removesuffix(COPY_SUFFIX)
+    return given
 
 
 def conflict_id(one_revision_id: str, other_revision_id: str) -> str:

@@ -9,6 +9,7 @@ import msgspec
 from lorebus import backup_file
 from lorebus.backup_file import Row
 from lorebus.bus.codec import Message
+from lorebus.bus.trimming import trimmed_event
 from lorebus.errors import Refused
 from lorebus.flows.log_reading import pages
 from lorebus.flows.restoring import compared
@@ -47,4 +48,6 @@ async def _events_only_in(workspace: Workspace, path: Path) -> int:
 
 
 def _row(message: Message) -> Row:
-    return Row(message.receipt.author, message.dated_ns, msgspec.Raw(message.data.strip()))
+    return Row(
+        message.receipt.author, message.dated_ns, msgspec.Raw(trimmed_event(message.data).strip())
+    )

@@ -4,6 +4,7 @@ from datetime import datetime
 from functools import cached_property
 
 from lorebus.domain.expiry import is_live
+from lorebus.domain.ids import original_id
 from lorebus.domain.state import MemoryState
 from lorebus.flows.workspace import Workspace
 from lorebus.view.questions import Everything
@@ -12,7 +13,7 @@ from lorebus.view.questions import Everything
 class Known:
     def __init__(self, memories: list[MemoryState], now: datetime) -> None:
         self.memories, self._now = memories, now
-        self._by_id = {each.id: each for each in memories}
+        self._by_id = {id: each for each in memories for id in (original_id(each.id), each.id)}
 
     @classmethod
     async def of(cls, workspace: Workspace) -> "Known":
@@ -38,7 +39,7 @@ class Known:
     def _ids(self) -> set[str]:
         revisions = (revision for memory in self.memories for revision in memory.revisions)
         named = (id for r in revisions for id in (r.id, *r.aliases, *(e.id for e in r.evidence)))
-        return {*self._by_id, *named}
+        return {*self._by_id, *(id for each in named for id in (each, original_id(each)))}
 
     @cached_property
     def _live(self) -> dict[str, MemoryState]:

@@ -5,6 +5,7 @@ from typing import Any, Literal
 
 import msgspec
 
+from lorebus.bus.trimming import trimmed_citation
 from lorebus.domain import events
 from lorebus.domain.citation import Citation, Place
 from lorebus.domain.ids import derived_id
@@ -49,7 +50,7 @@ class Exported(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
             pinned=memory.pinned,
             mergeable=memory.mergeable,
             commits=tuple((e.default_commit if e.uncommitted else e.commit) or "" for e in sets),
-            evidence=tuple(each.citations for each in sets),
+            evidence=tuple(tuple(map(trimmed_citation, each.citations)) for each in sets),
             **{name: getattr(revision, name) for name in _SAME_FIELDS},
         )
         return msgspec.structs.replace(row, digest=row._digest)

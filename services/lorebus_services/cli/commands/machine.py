@@ -17,7 +17,7 @@ from lorebus.view.launch import stop_node
 from lorebus.view.questions import TeamState
 from lorebus_services.cli.options import json_option, with_lore
 from lorebus_services.cli.output import EXIT_REFUSED, Output, plain
-from lorebus_services.cli.render import time_text
+from lorebus_services.cli.render import expired_notice, time_text
 
 
 @click.command()
@@ -54,6 +54,8 @@ def _overview(overview: Overview) -> Iterator[str]:
     yield from (
         f"{click.style(f'{name:<12}', bold=True)} {plain(text)}" for name, text in rows.items()
     )
+    if expired := view.memories.get("expired"):
+        yield f"\n{expired_notice(expired)}"
     if view.erasure_pending:
         yield f"\nAn erasure is pending: the stream holds {count(view.erasure_pending, 'message')}."
     if view.lost_events:

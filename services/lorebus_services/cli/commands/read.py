@@ -86,12 +86,16 @@ def _recalled(recalled: Recalled, query: str) -> Iterator[str]:
 async def show(lore: Lore, output: Output, memory_id: str) -> None:
     """Show one memory, with its verdict in this checkout.
 
+    With --json it adds all that was published of the memory, anchors included.
+
     \b
     Example:
         lorebus show 3f2a9c1d
     """
     memory = await lore.get(memory_id)
-    output.result({"memory": memory}, lambda: card(memory))
+    events = await lore.history(memory.id) if output.as_json and memory.scope != "session" else []
+    published = [each.as_json() for each in events if each.fields.get("cause") != "used"]
+    output.result({"memory": memory, "published": published}, lambda: card(memory))
 
 
 @click.command("list")
