@@ -8,14 +8,12 @@ from pathlib import Path
 import msgspec
 
 from lorebus.bus.address import BusAddress, Credentials
-from lorebus.bus.server_versions import OLDEST
 from lorebus.bus.subjects import as_principal
 from lorebus.home import Home
 from lorebus.saving import write_private
 from lorebus.team.target import login_name
 
 HOST = "127.0.0.1"
-FIRST_VERSION_THAT_SYNCS = OLDEST
 PASSWORD_BYTES = 24
 
 
