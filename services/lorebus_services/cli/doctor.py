@@ -100,6 +100,9 @@ def _server() -> Check:
     if program is None:
         raise Unavailable("There is none.\nInstall it, or set LOREBUS_NATS_SERVER to its path.")
     detail = f"{program.path}, version {'.'.join(map(str, program.version))}"
+    if not program.is_supported:
+        fix = "Its makers no longer support it. Put 2.14 or newer on PATH, then run `lorebus down`."
+        return Check("nats-server", "warning", detail, fix)
     return Check("nats-server", "ok", detail)
 
 

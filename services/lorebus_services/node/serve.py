@@ -62,7 +62,7 @@ def serve(
         raise AlreadyRunning(home)
     # The lock is never closed: `down` takes its release to mean that this process is gone.
     write_private(resident.pid_path, str(os.getpid()).encode())
-    program = find_nats_server() or (fetch_nats_server(notify) if may_fetch else None)
+    program = fetch_nats_server(notify) if may_fetch else find_nats_server()
     if program is None:
         raise Unavailable("There is no nats-server yet.\nRun `lorebus doctor`, which fetches one.")
     server = LocalServer(home, program)
