@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from lorebus.bus.codec import Message
 from lorebus.bus.follow import read_log
-from lorebus.bus.link import Interrupted, Link
+from lorebus.bus.link import Link
 from lorebus.domain.register import Changes
 from lorebus.domain.retractions import Retractions
 from lorebus.view.questions import ALTERED, Progress
@@ -49,14 +49,15 @@ async def fill(
     due += [each for each in first.late or () if each.message.position not in altered]
     is_due = bool(due)
     while is_due or fold.is_outdated or reading.undos != list(fold.logged.retractions.undos):
-        foresight = fold.logged.retractions.as_foresight()
-        foresight.undos = {each: foresight.undos[each] for each in reading.undos}
-        fold, is_due = await reading.fold(foresight, due, altered, lambda _: None), False
-    if fold.in_stream < first.in_stream and not fold.logged.retractions.erased:
-        raise Interrupted("the log lost messages while it was read")
+        known = fold.logged.retractions.as_foresight()
+        known.undos = {each: known.undos[each] for each in reading.undos}
+        fold, is_due = await reading.fold(known, due, altered, lambda _: None), False
+    if fold.counts.total() - len(fold.lost) < first.counts.total():
+        # The log lost messages between two readings, so the comparison is out of date.
+        return await fill(fresh, link, with_held, foresight, progress, through)
     fold.late = None
     progress("Writing the view", 0, 0)
-    await fresh.use(lambda file: file.add_states(fold.logged))
+    return await fresh.use(lambda file: file.add_states(fold.logged))
 
 
 class _Reading:
