@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from lorebus.domain.citation import Citation
-from lorebus.evidence.anchoring import Located, WorkTree, lines, locate, memo, worktree
+from lorebus.evidence.anchoring import Located, WorkTree, intact, lines, locate, memo, worktree
 from lorebus.evidence.kept import Kept
 from tests.evidence.anchoring.sandbox import BILLING, Sandbox, told
 
@@ -142,6 +142,7 @@ def test_a_file_that_was_found_intact_is_not_examined_by_the_next_process(
 ):
     def locate_anew():
         monkeypatch.setattr(lines, "_outcomes", Kept(2**20))
+        monkeypatch.setattr(intact, "_known", Kept(2**20))
         tree = WorkTree(box.root, memo=tmp_path / "memo")
         return locate(tree, citation).holds, bool(tree._sources)
 

@@ -95,3 +95,14 @@ def test_a_folder_with_none_of_its_files_left_has_changed(box: Sandbox) -> None:
     shutil.rmtree(box.root / "pay")
     box.write("pay/notes.md", "Gone.\n")
     assert told(box.locate(citation)) == ("changed", "pay", False)
+
+
+def test_a_file_with_hardly_a_name_is_followed_by_its_own(box: Sandbox) -> None:
+    text = '"""Starts the shop."""\n\nrun()\n'
+    box.write("start.py", text)
+    citation = box.cite("start.py")
+    box.remove("start.py")
+    box.write("stop.py", 'run("stop")\n')
+    assert box.locate(citation).status == "missing"
+    box.write("bin/start.py", text)
+    assert told(box.locate(citation)) == ("moved", "bin/start.py", True)

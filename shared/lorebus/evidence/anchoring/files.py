@@ -142,7 +142,7 @@ def _search_names(source: Source) -> list[str]:
 def _twins(tree: Tree, path: str, anchor: Anchor, names: list[str]) -> Twins:
     candidates = tree.mentioning(names, path, spare=len(names) // 2)
     tried = islice(candidates, MAX_FILES_TRIED)
-    alike = {other: _resemblance(tree, other, anchor) for other in tried}
+    alike = {other: _resemblance(tree, other, path, anchor) for other in tried}
     twins = sorted((p for p in alike if alike[p] >= RENAMED_SHARE), key=lambda p: -alike[p])
     return Twins(
         files=tuple(map(short_hash, twins[:MAX_TWIN_FILES])),
@@ -155,7 +155,7 @@ def _percent(share: float) -> int:
     return round(100 * share)
 
 
-def _resemblance(tree: Tree, path: str, anchor: Anchor) -> float:
+def _resemblance(tree: Tree, path: str, cited: str, anchor: Anchor) -> float:
     """From 0 to 1, and 2 if nothing tells it from the cited file."""
     file = tree.file(path)
     if isinstance(file, Gap) or not file.data:
@@ -169,7 +169,10 @@ def _resemblance(tree: Tree, path: str, anchor: Anchor) -> float:
         if source and has_same_lines(source, anchor):
             return 2.0
     share = share_left(tree, path, anchor)
-    if share < RENAMED_SHARE or (source := tree.candidate(path)) is None:
+    # A file with too few names for a sketch has only its own name to be known by.
+    is_namesake = stem_of(path) == stem_of(cited)
+    may_be_same = share >= RENAMED_SHARE or (not anchor.sketch and is_namesake)
+    if not may_be_same or (source := tree.candidate(path)) is None:
         return share
     size, checksum = _measures(source)
     if (size, checksum) == (anchor.size, anchor.checksum) and not anchor.line_hashes:
@@ -196,7 +199,7 @@ def _renamed(
     tree: Tree, old: Place, anchor: Anchor, paths: Iterable[str], extent: Extent
 ) -> Located | None:
     twins = anchor.twins
-    alike = {path: _percent(_resemblance(tree, path, anchor)) for path in paths}
+    alike = {path: _percent(_resemblance(tree, path, old.path, anchor)) for path in paths}
     stayed = extent == "hint" or {short_hash(path) for path in alike}.issuperset(twins.files)
     bar = _percent(RENAMED_SHARE)
     if twins.crowded_elsewhere or not stayed:

@@ -30,7 +30,6 @@ from lorebus.evidence.anchoring.located import (
     held,
     missing,
 )
-from lorebus.evidence.anchoring.memo import Note
 from lorebus.evidence.anchoring.reading import masked
 from lorebus.evidence.anchoring.search import Extent, Quest, by_words, search
 from lorebus.evidence.anchoring.source import Source, Span
@@ -40,7 +39,7 @@ from lorebus.evidence.anchoring.values import value_now, view_of
 from lorebus.evidence.kept import Kept
 
 AMBIGUOUS = "cannot be told from an identical copy"
-MAX_KEPT_BYTES = 8 * 2**20
+MAX_KEPT_BYTES = 4 * 2**20
 
 # By the citation and the content of its file.
 _outcomes = Kept[tuple[Located, bool, int]](MAX_KEPT_BYTES)
@@ -54,7 +53,6 @@ class Pursuit:
     ) -> None:
         self.tree, self.citation, self.anchor, self.shape = tree, citation, anchor, shape
         self.old = Place(citation.path, citation.start, citation.end)
-        self._old_value = anchor.value.text if anchor.value else None
         self._taken = taken
         self._copies_left = 0
 
@@ -69,29 +67,20 @@ class Pursuit:
         return (self._edit_in_renamed_file() if is_gone else None) or found
 
     def _as_last_time(self, gone: str) -> tuple[Located, bool]:
-        """The same file is met again by every recall, and is examined only by the first."""
+        """A file that was edited once is met again by every recall, until that is committed."""
         file = self.tree.file(self.old.path)
-        if type(file) is not File or self._taken:
+        # For a sync rule it also matters whether git ignores the file.
+        if type(file) is not File or self._taken or self.anchor.value:
             return self._at_home(gone)
-        key = sha256(msgspec.msgpack.encode(self.citation)).hexdigest()[:32]
-        stamp = f"{file.checksum}:{len(file.data)}"
-        if (outcome := _outcomes.get((key, stamp))) is None:
-            verdict, is_final = self._unless_known_intact(f"intact-{key}", stamp, gone)
+        key = sha256(
+            msgspec.msgpack.encode((self.citation, file.checksum, len(file.data)))
+        ).digest()
+        if (outcome := _outcomes.get(key)) is None:
+            verdict, is_final = self._at_home(gone)
             outcome = replace(verdict, tree=None), is_final, self._copies_left
-            # Once a shared value has changed, it also matters whether git ignores the file.
-            if not self.anchor.value or (verdict.holds and verdict.value == self._old_value):
-                _outcomes.keep((key, stamp), outcome)
+            _outcomes.keep(key, outcome)
         verdict, is_final, self._copies_left = outcome
         return replace(verdict, tree=self.tree), is_final
-
-    def _unless_known_intact(self, key: str, stamp: str, gone: str) -> tuple[Located, bool]:
-        """The checksum of a file would give away its secrets, so it stays on this machine."""
-        if self.tree.memo.recall(key).stamp == stamp:
-            return held(self.tree, self.old, self.old, self._old_value), True
-        verdict, is_final = self._at_home(gone)
-        if verdict.status == "intact" and verdict.value == self._old_value:
-            self.tree.memo.keep(key, Note(stamp=stamp))
-        return verdict, is_final
 
     def _at_home(self, gone: str) -> tuple[Located, bool]:
         source = self.tree.source(self.old)

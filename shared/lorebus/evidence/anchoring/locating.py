@@ -7,6 +7,7 @@ from lorebus.domain.citation import Citation, Place
 from lorebus.evidence.anchoring.disk import Gap
 from lorebus.evidence.anchoring.files import locate_file
 from lorebus.evidence.anchoring.folders import locate_folder
+from lorebus.evidence.anchoring.intact import note_intact, was_intact
 from lorebus.evidence.anchoring.lines import Pursuit
 from lorebus.evidence.anchoring.located import Located, missing, out_of_sight
 from lorebus.evidence.anchoring.tree import File, Tree
@@ -51,9 +52,21 @@ def _locate(tree: Tree, citation: Citation, search: bool, taken: Sequence[Place]
     if anchor.names:
         return locate_folder(tree, citation, anchor, may_search=search)
     file = tree.file(old.path)
-    if type(file) is File and is_same_file(file, anchor):
-        value = anchor.value.text if anchor.value else None
+    value = anchor.value.text if anchor.value else None
+    if type(file) is File and (
+        is_same_file(file, anchor) or (not taken and was_intact(tree.memo, citation, file))
+    ):
         return Located(place=old, status="intact", holds=True, value=value, tree=tree)
+    found = _examine(tree, citation, anchor, search, taken)
+    if type(file) is File and not taken and (found.status, found.value) == ("intact", value):
+        note_intact(tree.memo, citation, file)
+    return found
+
+
+def _examine(
+    tree: Tree, citation: Citation, anchor: Anchor, search: bool, taken: Sequence[Place]
+) -> Located:
+    old, file = Place(citation.path, citation.start, citation.end), tree.file(citation.path)
     if doubt := _doubt(old, anchor, file):
         return missing(old, doubt, sure=False)
     if file is Gap.ABSENT and (why := tree.out_of_sight(old.path)):
