@@ -133,16 +133,16 @@ WHERE disposition IN ('applied', 'unknown', 'undone');
 -- Where in the log each revision was its memory's newest.
 CREATE VIEW revision_spans AS
 SELECT
-    s.*, position AS since,
-    lead(position) OVER (PARTITION BY s.memory_id ORDER BY position) AS superseded_from
+    s.*, order_ns AS since,
+    lead(order_ns) OVER (PARTITION BY s.memory_id ORDER BY order_ns) AS superseded_from
 FROM revision_states s
 JOIN log ON log.id = s.r.id
 WHERE disposition = 'applied' AND type IN ('memory-created', 'memory-corrected');
 
 -- An event names its revision by an id or an alias. One that names none means the newest.
-CREATE MACRO names_revision(revision_id, position, id, aliases, since, superseded_from) AS
+CREATE MACRO names_revision(revision_id, order_ns, id, aliases, since, superseded_from) AS
     CASE
-        WHEN revision_id IS NULL THEN position > since AND coalesce(position < superseded_from, true)
+        WHEN revision_id IS NULL THEN order_ns > since AND coalesce(order_ns < superseded_from, true)
         ELSE revision_id = id OR list_contains(aliases, revision_id)
     END;
 
@@ -151,14 +151,14 @@ SELECT
     e.position, e."at", e.author, e.agent, e.session, e.how, e.memory_id, r.number AS revision,
     r.subject, r.fact, r.author AS source_author, r.agent AS source_agent, repository() AS repo
 FROM (
-    SELECT position, "at", author, agent, session, 'recall' AS how, memory_id, revision_id
+    SELECT position, order_ns, "at", author, agent, session, 'recall' AS how, memory_id, revision_id
     FROM log WHERE disposition = 'applied' AND cause = 'used' AND holds
     UNION ALL
-    SELECT position, "at", author, agent, session, 'briefing', unnest(memory_ids), NULL
+    SELECT position, order_ns, "at", author, agent, session, 'briefing', unnest(memory_ids), NULL
     FROM log WHERE disposition IN ('applied', 'undone') AND type = 'briefing-given'
 ) e
 JOIN revision_spans s ON s.memory_id = e.memory_id
-    AND names_revision(e.revision_id, e.position, r.id, r.aliases, since, superseded_from);
+    AND names_revision(e.revision_id, e.order_ns, r.id, r.aliases, since, superseded_from);
 
 CREATE VIEW revisions AS
 SELECT
@@ -179,7 +179,7 @@ LEFT JOIN (
 LEFT JOIN (
     SELECT r.id, min("at") AS stale_at
     FROM log e JOIN revision_spans s ON s.memory_id = e.memory_id
-        AND names_revision(e.revision_id, e.position, r.id, r.aliases, since, superseded_from)
+        AND names_revision(e.revision_id, e.order_ns, r.id, r.aliases, since, superseded_from)
     WHERE disposition = 'applied' AND cause = 'checked' AND NOT holds
     GROUP BY r.id
 ) failed ON failed.id = r.id;
