@@ -289,13 +289,16 @@ class Lore:
         replace: str | None = None,
         citations: str | Sequence[str] = (),
         reason: str | None = None,
+        warn: Callable[[str], None] | None = None,
     ) -> builtins.list[OpenConflict]:
         """Keep "1", "2", "both" or a side's id, or replace both with a fact. Return the rest."""
         workspace = await self._ready()
         if keep is not None and replace is None:
             await resolving.keep(workspace, conflict_id, keep)
         elif replace is not None and keep is None:
-            await resolving.replace_both(workspace, conflict_id, replace, citations, reason)
+            done = await resolving.replace_both(workspace, conflict_id, replace, citations, reason)
+            if warn and done.warning:
+                warn(done.warning)
         else:
             raise Refused("A conflict is resolved in one way.\nGive either `keep` or `replace`.")
         return await resolving.conflicts(workspace)

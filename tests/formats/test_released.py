@@ -108,6 +108,7 @@ def test_words_from_outside_a_citation_stay_in_the_old_log_until_it_is_scrubbed(
     assert summary()[1][: len(before[1])] == before[1]
     assert {each.fact: each.verdict for each in lore.check()} == verdicts
     assert repo.ask("scrub")["memories"] == []
+    assert not lore.history(port)[0].event.citations[0].anchor.trimmed
     assert {each.outcome for each in lore.import_files([release / "export.jsonl"])} == {
         "reinforced"
     }

@@ -5,7 +5,9 @@ with their authors and times, and the originals are erased. A copy's id is the o
 suffix, so the old id still finds it. The copies go first: a run that is cut short loses nothing.
 """
 
+import asyncio
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -18,11 +20,13 @@ from lorebus.domain.citation import Citation
 from lorebus.domain.events import Citing, MemoryErased, memory_id_of, memory_ids_of
 from lorebus.domain.ids import copy_id
 from lorebus.errors import Refused
+from lorebus.evidence.anchoring import capture, shared_value
+from lorebus.evidence.findings import examine
 from lorebus.flows.copying import Original, originals_of, write_all
 from lorebus.flows.known import Known
 from lorebus.flows.log_reading import pages
 from lorebus.flows.restoring import require_rights
-from lorebus.flows.workspace import Workspace
+from lorebus.flows.workspace import Inspection, Workspace
 from lorebus.results import Exposure, Scrubbed
 from lorebus.view.questions import LogFilter, Sweep
 
@@ -57,7 +61,9 @@ async def scrub(workspace: Workspace, *, dry_run: bool) -> Scrubbed:
         encode(MemoryErased(**asdict(workspace.stamp(None)), memory_id=each))
         for each in sorted(memory_ids)
     ]
-    await write_all(workspace, workspace.bus, [_copy(each, new_ids) for each in originals])
+    here = Inspection(workspace) if workspace.history() else None
+    copies = await asyncio.to_thread(lambda: [_copy(each, new_ids, here) for each in originals])
+    await write_all(workspace, workspace.bus, copies)
     await write_all(workspace, workspace.bus, tombstones)
     erasures = await workspace.view.ask(Sweep(workspace.repo))
     return Scrubbed(exposures, dry_run, pending=erasures.pending > 0)
@@ -100,11 +106,25 @@ def _about(original: Original) -> Iterator[str]:
         yield from memory_ids_of(event)
 
 
-def _copy(original: Original, new_ids: Mapping[str, str]) -> Outgoing:
-    message = original.message
-    fields = _renamed(msgspec.json.decode(trimmed_event(message.data)), new_ids)
+def _copy(original: Original, new_ids: Mapping[str, str], here: Inspection | None) -> Outgoing:
+    message, trimmed = original.message, trimmed_event(original.message.data)
+    fields = _renamed(msgspec.json.decode(trimmed), new_ids)
+    if here and trimmed != message.data and isinstance(original.event, Citing):
+        fields["citations"] = _captured_anew(original.event, here) or fields["citations"]
     data, author = msgspec.json.encode(fields), message.receipt.author
     return Outgoing(fields["id"], type_name(original.event), data, message.dated_ns, author)
+
+
+def _captured_anew(event: Citing, here: Inspection) -> tuple[Citation, ...] | None:
+    """Return whole new anchors if the lines stand as they did. A trimmed one knows less."""
+    cited = [each for each in event.citations if isinstance(each, Citation) and each.anchor]
+    if len(cited) < len(event.citations):
+        return None
+    located, value = examine(here.tree, cited, "", search=False).located, shared_value(cited)
+    with suppress(Refused):
+        if all(each.holds and each.status == "intact" and each.value == value for each in located):
+            return capture(here.tree, [each.place for each in located], sync=value is not None)
+    return None
 
 
 def _renamed(value: Any, new_ids: Mapping[str, str]) -> Any:

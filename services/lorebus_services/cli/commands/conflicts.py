@@ -63,7 +63,7 @@ async def resolve(
     if (keep is None) == (fact is None) or (keep and (citations or reason)):
         raise click.UsageError("Give --keep, or else --replace with any --cite and --reason.")
     left = await lore.resolve(
-        conflict_id, keep=keep, replace=fact, citations=citations, reason=reason
+        conflict_id, keep=keep, replace=fact, citations=citations, reason=reason, warn=output.note
     )
     output.result(
         {"conflicts": left}, lambda: [f"Resolved. {count(len(left), 'open conflict')} left."]

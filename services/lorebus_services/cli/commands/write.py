@@ -137,8 +137,8 @@ async def confirm(lore: Lore, output: Output, memory_id: str, citations: tuple[s
 @id_argument
 @click.argument("fact")
 @cite_option
-@click.option("--reason", help="Why it matters, if that changed.")
-@click.option("--subject", help="What it is about, if that changed.")
+@click.option("--reason", help="Why it matters. The old reason stays only if it still fits.")
+@click.option("--subject", help="What it is about. The old subject stays only if it still fits.")
 @_revises
 async def correct(lore: Lore, output: Output, memory_id: str, fact: str, **details: Any) -> None:
     """Replace what a memory says. It keeps its id and its history.

@@ -30,13 +30,16 @@ async def revise(visit: Visit) -> Response:
 
 async def resolve(visit: Visit) -> Response:
     form, conflict_id = await _permitted(visit), visit.request.path_params["id"]
+    warnings: list[str] = []
     if "fact" in form:
         _require_checkout(visit)
-        await visit.desk.lore.resolve(conflict_id, replace=form["fact"], citations=_cited(form))
+        await visit.desk.lore.resolve(
+            conflict_id, replace=form["fact"], citations=_cited(form), warn=warnings.append
+        )
     else:
         await visit.desk.lore.resolve(conflict_id, keep=form.get("keep", ""))
     team = (await visit.desk.standing()).team
-    return _answer("Resolved.", _QUEUED if team and team.queued else None)
+    return _answer("Resolved.", *warnings, _QUEUED if team and team.queued else None)
 
 
 async def _revised(lore: Lore, verb: str, memory_id: str, form: dict[str, str]) -> Revised:
