@@ -37,17 +37,8 @@ def judged(fact: str, *exhibits: Exhibit, cosine: float | None = None) -> str | 
         ("接続プールは50です", "POOL_SIZE = 10", "50"),
         ("A bad id raises KeyError.", "raise ValueError(id)", "KeyError"),
         ("A bad id throws a RangeError.", "throw new TypeError(id)", "RangeError"),
-        ("A bad id gives a RangeError.", "return new Error(id)", "RangeError"),
         ("The key comes from SHOP_API_KEY.", 'key = env["SHOP_API_TOKEN"]', "SHOP_API_KEY"),
         ('The salt is "pepper".', 'salt = "sesame"', "pepper"),
-        ("The order defaults to lifo.", "order: 'fifo',", "lifo"),
-        ("Etags are SHA-256 digests.", "etag = hashlib.md5(body)", "SHA-256"),
-        ("Orders are sent as PUT.", 'send("POST", order)', "PUT"),
-        ("Retries are logged at debug level.", "log.warning(retry)", "debug"),
-        ("The entry point is main.py.", 'ENTRY = "serve.py"', "main.py"),
-        ("Tries go in the x-retry-count header.", "set('x-attempts', n)", "x-retry-count"),
-        ("The mirror is https://b.example/.", "mirror: 'https://a.example/'", "https://b.example"),
-        ("Parsing needs the lxml package.", "import html5lib", "lxml"),
     ],
 )
 def test_another_value_or_name_in_its_place_is_doubted(fact: str, code: str, claim: str) -> None:
@@ -62,8 +53,6 @@ def test_another_value_or_name_in_its_place_is_doubted(fact: str, code: str, cla
         "Uploads are limited to 4096 files and 20 bytes.",
         "verify_tls defaults to False.",
         "sort_keys is True and verify_tls is False.",
-        "Keys are sorted by default.",
-        "The encoder sorts keys.",
     ],
 )
 def test_the_value_of_a_neighbouring_setting_is_doubted(fact: str) -> None:
@@ -207,91 +196,6 @@ def test_what_cannot_be_read_does_not_excuse_other_citations(path: str, lines: l
 def test_a_fact_about_a_folder_may_cite_any_example() -> None:
     folder = Exhibit("db/migrations", [], None, None)
     assert judged("Migrations are never edited.", folder, exhibit(SLUG), cosine=0.0) is None
-
-
-@pytest.mark.parametrize(
-    ("code", "wrong", "right"),
-    [
-        (
-            'if cart.state == PAID:\n    raise Refused("Cannot add items to a paid cart")',
-            "Items can still be added to a paid cart.",
-            ["Items can be added to an open cart.", "Adding items to a paid cart can fail."],
-        ),
-        (
-            "try:\n    return parse(token)\nexcept ExpiredToken:\n    return guest()",
-            "An expired token makes the login fail.",
-            ["An expired token fails silently.", "parse raises ExpiredToken."],
-        ),
-        (
-            "for post in posts:\n    if post.draft:\n        continue\n    feed.add(post)",
-            "Draft posts appear in the feed.",
-            ["Draft posts never appear in the feed.", "Posts appear once out of draft."],
-        ),
-        (
-            "if (!job.plan) {\n  job.plan = compile(job)\n}",
-            "A job always compiles its plan.",
-            ["A job always has a plan.", "A job runs even when plan is given."],
-        ),
-        (
-            "if target is None:\n    clear(scratch)",
-            "Scratch is cleared even when target is given.",
-            ["Scratch is kept when target is given.", "It is cleared even when target is None."],
-        ),
-        (
-            "if (stage !== 'live') banner.show()",
-            "The banner shows only when the stage is live.",
-            ["The banner is hidden when the stage is live."],
-        ),
-        (
-            "region = flags.region\nif region is None:\n    region = profile.region",
-            "The profile overrides the flags.",
-            ["The flags override the profile.", "The profile never overrides the flags."],
-        ),
-        (
-            "options.update(team)\noptions.update(user)",
-            "Team options take precedence over user options.",
-            ["User options take precedence over team options."],
-        ),
-        (
-            "# The theme wins.\nstyle = combine(theme, page)",
-            "The page overrides the theme.",
-            ["The theme overrides the page."],
-        ),
-        (
-            "for hook in reversed(hooks):\n    hook()",
-            "Hooks run in the order they were added.",
-            ["Hooks run in the order opposite to how they were added."],
-        ),
-        (
-            "# Prices are in cents, not euros.\nprice: int",
-            "Prices are euros, not cents.",
-            ["Prices are cents rather than euros."],
-        ),
-        (
-            "app.set('theme', 'dark')\napp.set('logo', 'light')",
-            'The theme setting defaults to "light".',
-            ['The theme setting defaults to "dark".'],
-        ),
-        (
-            "a()\nb()\nc()\nd()\ne()\nabort(410)",
-            "Old links give status 404.",
-            ["Old links give status 410.", "Fresh links give status 200."],
-        ),
-    ],
-)
-def test_the_opposite_of_the_code_is_doubted(code: str, wrong: str, right: list[str]) -> None:
-    assert [fact for fact in (wrong, *right) if judged(fact, exhibit(code))] == [wrong]
-
-
-def test_a_second_citation_may_hold_the_other_half_of_a_claim() -> None:
-    places = [exhibit("for hook in reversed(hooks):"), exhibit("hooks.insert(0, hook)")]
-    assert judged("Hooks run in the order they were added.", *places) is None
-
-
-@pytest.mark.parametrize(("above", "verdict"), [("@route", UNRELATED), ("@lru_cache", None)])
-def test_a_mechanism_needs_a_trace_in_the_code(above: str, verdict: str | None) -> None:
-    cited = exhibit(f"{above}\n{SLUG}", start=2)
-    assert judged("Slugs are cached on disk between runs.", cited, cosine=0.45) == verdict
 
 
 def test_a_named_setting_is_checked_even_in_a_long_file() -> None:

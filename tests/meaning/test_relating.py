@@ -57,12 +57,10 @@ def pairs(table: str) -> pytest.MarkDecorator:
     The limit is 25 rows | The limit is twenty-five rows
     The limit is 1,500,000 rows | The limit is 1.5 million rows
     Uploads time out after 250 s | Uploads time out after two hundred and fifty seconds
-    The integration tests need Docker | Integration tests require Docker.
     Run codegen before the build | Don't forget to run codegen before the build
     Run codegen before the build | Before the build, run codegen
     The gateway validates tokens | Tokens are validated by the gateway
     Prices are stored in cents; never use floats | Prices are stored in cents
-    Always run `make lint` before a commit | Run `make lint` before a commit
     Queries are limited to 10 keys by default | By default, queries are limited to 10 keys
     Prefer pathlib rather than os.path | Prefer pathlib instead of os.path
     If it is cold, the build takes 5 minutes | The build takes five minutes when it is cold
@@ -127,6 +125,7 @@ def test_a_restatement_is_a_duplicate(one: str, other: str, ask) -> None:
     タブを使う | タブを使わない
     Use tabs? | Use tabs.
     `Job` has `id` and `ttl` set to True | `id` has `Job` and `ttl` set to True
+    f('a') skips the route, and f('b') leaves it | f('b') skips the route, and f('a') leaves it
     Sort by name, date | Sort by date, name
     The order is `auth` and `cache` | The order is `cache` and `auth`
 """)
@@ -270,10 +269,10 @@ def test_the_same_lines_may_speak_of_two_things(one: str, other: str) -> None:
     assert not needs_opinion(Claim(one, places=LINES), Claim(other, places=LINES), NEAR)
 
 
-def test_one_changed_word_for_the_same_lines_is_a_conflict() -> None:
-    stored, new = "Dotfiles are ignored by the handler", "Dotfiles are served by the handler"
-    assert relate(Claim(stored, places=LINES), Claim(new, places=LINES), NEAR).kind == "conflict"
-    assert relate(Claim(stored), Claim(new), NEAR).kind == "similar"
+def test_a_synonym_merges_only_given_the_judge(ask) -> None:
+    stored, new = "The integration tests need Docker", "Integration tests require Docker."
+    assert kinds(stored, new) == {"similar"}
+    assert judged(stored, new, ask) == "duplicate"
 
 
 def test_no_cosine_merges_other_words() -> None:
@@ -511,8 +510,6 @@ def test_a_rebuilt_sentence_that_drops_an_exception_is_not_merged(ask) -> None:
 
 
 @pairs("""
-    next('route') skips the route, and next('router') leaves the router
-      | next('router') skips the route, and next('route') leaves the router
     A child that is given no obj uses its parent's obj
       | A child that is given no obj does not use its parent's obj
     An Argument is required unless it has a default
@@ -525,7 +522,7 @@ def test_a_rebuilt_sentence_that_drops_an_exception_is_not_merged(ask) -> None:
     The worker retries a job unless the queue is full
       | If the queue is full, the worker retries a job
 """)
-def test_a_small_edit_or_another_count_conflicts(one: str, other: str, ask) -> None:
+def test_a_contradiction_for_the_same_lines_conflicts(one: str, other: str, ask) -> None:
     assert judged(one, other, ask) == "conflict"
 
 

@@ -1,17 +1,15 @@
 """Decide whether to doubt a fact.
 
-A doubted memory is withheld, so doubt takes evidence against it: another value, another name, the
-opposite outcome or order, or lines about something else. Subtler errors are left to the reader.
+A doubted memory is withheld, so doubt takes evidence against it: another value, another name, or
+lines about something else. Subtler errors are left to the reader.
 """
 
 from collections.abc import Sequence
 
-from lorebus.meaning.grounding.cues import ORDER_CUES, OUTCOME_CUES
 from lorebus.meaning.grounding.exhibit import (
     MAX_LINE_CHARS,
     Cosines,
     Exhibit,
-    cited_lines,
     cited_text,
 )
 from lorebus.meaning.grounding.names import MAX_NAMES, names, wrong_name
@@ -23,7 +21,6 @@ from lorebus.meaning.tokens import stems
 
 # So much code shows nearly any word or number, and takes long to read.
 MAX_CITED_CHARS = 20_000
-MAX_REASONED_LINES = 30
 MAX_QUOTE_CHARS = 60
 
 
@@ -37,7 +34,7 @@ def doubt(subject: str, fact: str, exhibits: Sequence[Exhibit], cosines: Cosines
     text = cited_text(readable)
     if len(text) > MAX_CITED_CHARS:
         return _not_shown(wrong_setting(statement, _lines_naming(statement, text)))
-    if wrong := _wrong_value(statement, readable, text) or _wrong_claim(statement, readable):
+    if wrong := _wrong_value(statement, readable, text):
         return _not_shown(wrong)
     if any(_is_named(statement, each) for each in exhibits if each not in readable):
         return None
@@ -51,25 +48,6 @@ def _wrong_value(statement: Statement, exhibits: Sequence[Exhibit], text: str) -
         or wrong_setting(statement, text)
         or wrong_name(statement, exhibits)
     )
-
-
-def _wrong_claim(statement: Statement, exhibits: Sequence[Exhibit]) -> str | None:
-    """Only in one short passage: with more code, another part may do what the fact says."""
-    lines = [line for line in cited_lines(exhibits[0]) if line.strip()]
-    if len(exhibits) > 1 or not 0 < len(lines) <= MAX_REASONED_LINES:
-        return None
-    lines = [line[:MAX_LINE_CHARS] for line in lines]
-    # Every recall pays for imports, and most facts make neither kind of claim.
-    if statement.words & OUTCOME_CUES:
-        from lorebus.meaning.grounding.outcomes import wrong_outcome
-
-        if wrong := wrong_outcome(statement, lines):
-            return wrong
-    if statement.words & ORDER_CUES:
-        from lorebus.meaning.grounding.order import wrong_order
-
-        return wrong_order(statement, lines)
-    return None
 
 
 def _is_named(statement: Statement, exhibit: Exhibit) -> bool:

@@ -32,41 +32,6 @@ _SHAPES = pattern(
     r"|(--[a-z][\w-]+)"  # --a-flag
 )
 _NAMING_STYLE = pattern(r"(?:snake|camel|pascal|kebab|upper)\w*case", re.IGNORECASE)
-_FILE = pattern(r"(?<![\w./-])[\w-]{1,40}\.(py|[jt]sx?|json|ya?ml|toml|ini|cfg|txt|pem)\b")
-_RAISED_HINTS = "rais|throw|reject|error"
-_RAISED = pattern(
-    r"\b(?:(?:rais\w{1,3}|throw\w?|reject\w{0,3})[ (](?:(?:an?|new|with) ){0,2}"
-    r"|(?:an?|new) (?=`?\w{0,40}Error\b))`?(?:\w{1,30}\.){0,4}([A-Z][a-z]\w+|\w+Error)"
-)
-# These are literals with or without quotation marks.
-_BARE_LITERAL = pattern(
-    r"https?://[\w.-]*\w|(?<![\w-])(?:x(?:-\w+)+|[a-z]+(?:-[a-z]+)+(?= header\b))"
-)
-# Well-known alternatives, whose spellings have nothing in common, each after its hints.
-_FAMILIES = (
-    (
-        "get|post|put|patch|delete|head|options",
-        pattern(r"(?<![A-Za-z])(?:GET|POST|PUT|PATCH|DELETE|HEAD|OPTIONS)(?![A-Za-z_])"),
-    ),
-    ("e", pattern(r"\bE(?!RROR)[A-Z]{4,}\b")),
-    (
-        "md5|sha|blake|crypt|argon|pbkdf|s256",
-        pattern(r"(?i)(?<![a-z])(?:md5|sha-?\d{1,3}|blake\d|[bs]crypt|argon2|pbkdf2|[hre]s256)"),
-    ),
-    (
-        "utf|ascii|latin|cp1252",
-        pattern(r"(?i)(?<![a-z])(?:utf-?(?:8|16|32)|(?<!non-)ascii|latin-?1|cp1252)"),
-    ),
-)
-_LEVELS = "debug|info|warn|error|critical|fatal|trace|verbose|silly"
-_LEVEL_SAID = pattern(rf"(?i)\b(?:at|as|level(?: is| to)?) (?:an? |the )?\W?({_LEVELS})")
-_LEVEL_SHOWN = pattern(rf"(?i)(?:log\w{{0,4}}|console|level)\W{{1,5}}({_LEVELS})")
-_PACKAGE_SAID = pattern(
-    r"\b(?:needs?|requires?|uses?|using|with|on) the "
-    r"`?(?!standard|same|[\w-]*(?:al|ed|party)\b)([\w-]+)`? (?:package|library)"
-)
-_PACKAGE_SHOWN = pattern(r"""(?m)(?:^[ \t]{0,40}(?:import|from) |require\(|from )["']?([\w-]+)""")
-_EXCLUSION = pattern(r"""(?:!==?|not in) \W{1,2}[A-Z]{3}""")
 _ELSEWHERE = pattern(r"\b(?:in|from|by|[Rr]un|[Uu]pdate|[Ee]dit|match\w*|with) `?$")
 
 
@@ -80,7 +45,6 @@ def wrong_name(statement: Statement, exhibits: Sequence[Exhibit]) -> str | None:
     focused = [exhibit for exhibit in exhibits if len(cited_lines(exhibit)) <= MAX_RIVAL_LINES]
     text, said = cited_text(focused), _flat(statement.text)
     for suspects, is_shown in (
-        (_alternatives(statement, text), _is_near),
         (_lookalikes(statement, text), is_in_file),
         (_literals(statement, focused), _is_near),
     ):
@@ -90,45 +54,15 @@ def wrong_name(statement: Statement, exhibits: Sequence[Exhibit]) -> str | None:
     return None
 
 
-def _alternatives(statement: Statement, text: str) -> Iterator[tuple[str, list[str]]]:
-    """Errors, methods and algorithms turn up all over a file, so only nearby ones count."""
-    raised = _RAISED.findall(statement.asserted) if _hints(statement, _RAISED_HINTS) else []
-    for name in raised[:MAX_NAMES]:
-        # Every error's name holds the plain one's, which must not pass as mentioned.
-        yield name, [f"a plain {e}" if e == "Error" else e for e in _RAISED.findall(text)]
-    kinds = [(family, family) for hints, family in _FAMILIES if _hints(statement, hints)]
-    kinds += [(_LEVEL_SAID, _LEVEL_SHOWN)] if _hints(statement, _LEVELS) else []
-    if kinds and _EXCLUSION.search(text) and statement.asserted == statement.text:
-        return  # What the code excludes says nothing against what the fact includes.
-    for said, shown in kinds:
-        members = said.findall(statement.asserted)[:MAX_NAMES]
-        rivals = shown.findall(text) if members else []
-        # With one of them shown, the others may be examples of what it applies to.
-        if rivals and set(map(_flat, members)).isdisjoint(map(_flat, rivals)):
-            yield members[0], rivals
-
-
-def _hints(statement: Statement, pieces: str) -> bool:
-    """Far cheaper than compiling the pattern that would tell for sure."""
-    return any(map(statement.asserted.lower().__contains__, pieces.split("|")))
-
-
 def _lookalikes(statement: Statement, text: str) -> Iterator[tuple[str, list[str]]]:
     for name in names(statement.asserted)[:MAX_NAMES]:
         if name not in text and (name.isupper() or not _is_placed_elsewhere(name, statement)):
             yield name, [other for other in names(text) if _are_alike(name, other)]
-    if _hints(statement, "package|library"):
-        for package in _PACKAGE_SAID.findall(statement.asserted)[:MAX_NAMES]:
-            yield package, _PACKAGE_SHOWN.findall(text)
-    for file in list(_FILE.finditer(statement.asserted))[:MAX_NAMES]:
-        if not _is_placed_elsewhere(file[0], statement):
-            yield file[0], [other[0] for other in _FILE.finditer(text) if other[1] == file[1]]
 
 
 def _literals(statement: Statement, exhibits: Sequence[Exhibit]) -> Iterator[tuple[str, list[str]]]:
     # Quoted words with spaces are as often a paraphrase or a command as a literal.
     literals = [text for text in _quoted(statement.asserted) if " " not in text.strip()]
-    literals += _BARE_LITERAL.findall(statement.asserted)
     lines = [line for exhibit in exhibits for line in cited_lines(exhibit)] if literals else []
     for literal in literals[:MAX_NAMES]:
         # One that the file has elsewhere needs a rival in a line on the fact's own topic.

@@ -13,7 +13,7 @@ from lorebus.meaning.grounding.exhibit import (
     is_pointed,
 )
 from lorebus.meaning.grounding.quantities import Quantity, agree, in_code, in_prose
-from lorebus.meaning.grounding.statement import Statement, word_set
+from lorebus.meaning.grounding.statement import Statement
 from lorebus.meaning.tokens import stems
 from lorebus.patterns import pattern
 
@@ -23,7 +23,6 @@ TRIVIAL_NUMBERS = (0, 1)
 MAX_CONSTANTS_FOLLOWED = 8
 NEARBY_LINES = 3
 HTTP_STATUSES = range(200, 600)
-HTTP_ERRORS = range(400, 600)
 
 _REFERENCE = pattern(
     r"""(?:\#|§|\b(?:issue|pr|bug|ticket|rule|step|phase|stage|tier|item|option|section|chapter
@@ -44,8 +43,6 @@ _DIGIT = pattern(r"\d")
 _CONSTANT = pattern(r"\b[A-Z][A-Z0-9_]{2,}\b")
 _ON_A_CONSTANT = pattern(r"[A-Z]{2} ([-+*]) (\d{1,9})\b")
 _OPERATIONS = {"-": operator.sub, "+": operator.add, "*": operator.mul}
-_STATUS_WORDS = word_set("status http responds answers response error")
-_STATUS = pattern(r"(?:[Ee]rror|[Ee]xception|[Ss]tatus\w{0,5}|abort)\W{1,4}([2-5]\d\d)\b")
 
 
 def stated_numbers(text: str) -> list[Quantity]:
@@ -108,8 +105,6 @@ def _is_computed(number: Quantity, constants: Sequence[Quantity], text: str) -> 
 def _has_rival(number: Quantity, statement: Statement, exhibits: Sequence[Exhibit]) -> bool:
     """A number that is merely absent may come from elsewhere; another in its place refutes it."""
     mentioned = in_prose(statement.text)
-    if _is_another_status(number, statement, cited_text(exhibits)):
-        return True
     topic = _narrow_topic(number, statement)
     for exhibit in exhibits:
         for line in cited_lines(exhibit):
@@ -118,15 +113,6 @@ def _has_rival(number: Quantity, statement: Statement, exhibits: Sequence[Exhibi
                 if on_topic or (topic is None and is_pointed(exhibit)):
                     return True
     return False
-
-
-def _is_another_status(number: Quantity, statement: Statement, text: str) -> bool:
-    """A status is known by its looks, so its line need share no word with the fact."""
-    if number.value not in HTTP_STATUSES or not statement.words & _STATUS_WORDS:
-        return False
-    # One of another class is that of another outcome.
-    rivals = [status for status in _STATUS.findall(text) if status not in statement.text]
-    return any((int(status) in HTTP_ERRORS) == (number.value in HTTP_ERRORS) for status in rivals)
 
 
 def _narrow_topic(number: Quantity, statement: Statement) -> set[str] | None:

@@ -14,7 +14,6 @@ from lorebus.meaning.grounding.exhibit import (
     cited_text,
     headings,
 )
-from lorebus.meaning.grounding.mechanisms import lacks_mechanism
 from lorebus.meaning.grounding.names import MAX_NAMES, is_in_file, names
 from lorebus.meaning.grounding.statement import Statement
 from lorebus.meaning.tokens import STOP_WORDS, stems
@@ -26,7 +25,6 @@ SETTLING_WORDS = 4
 MIN_COSINE = 0.28
 MIN_COSINE_WITH_SHARED_WORDS = 0.22
 MIN_COSINE_WITH_STRANGE_NAMES = 0.35
-MIN_COSINE_WITHOUT_THE_MECHANISM = 0.55
 # The model sees only a sample of a whole file.
 MIN_COSINE_FOR_WHOLE_FILES = 0.15
 # A line or two, such as one setting, has few words to be near with.
@@ -114,8 +112,6 @@ def _floor(statement: Statement, exhibits: Sequence[Exhibit], shared_words: int)
     """The words tip the balance where the model is unsure."""
     if any(exhibit.start is None for exhibit in exhibits):
         return MIN_COSINE_FOR_WHOLE_FILES
-    if lacks_mechanism(statement, exhibits):
-        return MIN_COSINE_WITHOUT_THE_MECHANISM
     named = names(statement.asserted)[:MAX_NAMES]
     if named and not any(is_in_file(name, exhibits) for name in named):
         return MIN_COSINE_WITH_STRANGE_NAMES

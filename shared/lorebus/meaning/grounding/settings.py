@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from lorebus.meaning.grounding.numbers import shows, stated_numbers
 from lorebus.meaning.grounding.quantities import Quantity, in_code, in_prose
-from lorebus.meaning.grounding.statement import QUOTED, Statement, clauses, vocabulary
-from lorebus.meaning.tokens import stems, words
+from lorebus.meaning.grounding.statement import Statement, clauses, vocabulary
+from lorebus.meaning.tokens import stems
 from lorebus.patterns import pattern
 
 MAX_BARE_VALUE_WORDS = 2  # A number and its unit.
@@ -25,13 +25,8 @@ _ASSIGNMENT = pattern(
     (?!\ ?[-+*/%?]\ |\ if\ ))""",
     re.IGNORECASE | re.VERBOSE,
 )
-_SETTER = pattern(
-    r"""\.(?:set(?:[Pp]roperty|Header|_option)?|put)\(["']([\w .-]{1,60})["'], ?"""
-    r"""(true|false|True|False|"[^"\n]{1,80}"|'[^'\n]{1,80}'|\d[\d_.]{0,24})\)"""
-)
 # Parts of a name that prose leaves out or words differently.
 _FILLER = frozenset(stems("default max min num size count limit enable enabled use allow"))
-_NEGATIVE_NAME = pattern(r"disable|skip|ignore|omit|insecure|(?<![a-z])(?:no|un)", re.IGNORECASE)
 # What to do, or what happens if, is not what the value is now.
 _HYPOTHETICAL = pattern(
     r"\b(?:if|when|unless|until|once|only|pass\w*|must|should|can|may|needs?|requires?"
@@ -41,12 +36,9 @@ _HYPOTHETICAL = pattern(
     re.IGNORECASE,
 )
 _BOOLEAN = pattern(r"\b(?:true|false)\b", re.IGNORECASE)
-_SWITCH = pattern(r"\b(?:is|are|to|turned) (?:on(?= by|\W*$)|off|enabled|disabled)\b|by default")
 _OFF = pattern(
     r"\b(?:not|no|never|off|disabled|without|refus\w+|reject\w*)\b|n['’]t\b", re.IGNORECASE
 )
-_BEFORE_NO_VERB = frozenset({"to", "the", "a", "an", "for", "of", "on", "in"})
-_DEFAULT_WORD = pattern(r"\b(?:defaults to|is set to) ([\w-]+)\W*$")
 
 
 class Setting(NamedTuple):
@@ -57,16 +49,12 @@ class Setting(NamedTuple):
 
 def wrong_setting(statement: Statement, text: str) -> str | None:
     found = _ASSIGNMENT.findall(text)
-    if ".set" in text or ".put(" in text:
-        found += _SETTER.findall(text)
     settings = [Setting(name, stems(name), value) for name, value in found]
     for clause, asserted in clauses(statement) if settings else ():
         named = _named(clause, settings) if asserted.strip() else []
         if named and not _HYPOTHETICAL.search(clause):
-            wrong = (
-                _wrong_switch(clause, named, statement)
-                or _wrong_amount(asserted, named, settings, statement)
-                or _wrong_text(asserted, named, statement)
+            wrong = _wrong_switch(clause, named, statement) or _wrong_amount(
+                asserted, named, settings, statement
             )
             if wrong:
                 return wrong
@@ -91,26 +79,7 @@ def _wrong_switch(clause: str, named: Sequence[Setting], statement: Statement) -
         is_alone = len(said) == 1 and len(_BOOLEAN.findall(statement.text)) > 1
         is_wrong = said[0].lower() not in shown and (is_silent or is_alone)
         return str(said[0]) if is_wrong and not _OFF.search(clause) else None
-    return _wrong_way(clause, named, shown)
-
-
-def _wrong_way(clause: str, named: Sequence[Setting], shown: set[str]) -> str | None:
-    """Prose has many words for true and false, so this takes only the plainest."""
-    if any(_NEGATIVE_NAME.search(setting.name) for setting in named):
-        return None
-    if not _SWITCH.search(clause) and not any(_is_predicate(s.name, clause) for s in named):
-        return None
-    is_off = len(_OFF.findall(clause)) % 2 == 1
-    is_wrong = ("false" if is_off else "true") not in shown
-    return f"that it is {'off' if is_off else 'on'}" if is_wrong else None
-
-
-def _is_predicate(name: str, clause: str) -> bool:
-    """As follow_redirects is in "the client follows redirects"."""
-    parts = [part for word in words(name) for part in word.parts]
-    said = [word.whole for word in words(clause)]
-    starts = (index for index in range(1, len(said)) if said[index - 1] not in _BEFORE_NO_VERB)
-    return bool(parts) and any(said[start : start + len(parts)] == parts for start in starts)
+    return None
 
 
 def _wrong_amount(
@@ -130,14 +99,7 @@ def _wrong_amount(
     could_be_meant = any(owner.parts & said - _FILLER for owner in owners) and any(
         not owner.parts & said < named[0].parts & said for owner in owners
     )
-    is_wrong = owners and (not could_be_meant or _is_swapped(shown, named, statement))
-    return stated[0].text if is_wrong else None
-
-
-def _is_swapped(shown: Sequence[Quantity], named: Sequence[Setting], statement: Statement) -> bool:
-    """The setting's own value is in the fact, but only where it speaks of something else."""
-    places = [c for c, _ in clauses(statement) if any(shows(shown, n) for n in in_prose(c))]
-    return bool(places) and not any(_named(clause, named) for clause in places)
+    return stated[0].text if owners and not could_be_meant else None
 
 
 def _is_listed_apart(shown: Sequence[Quantity], statement: Statement) -> bool:
@@ -146,12 +108,3 @@ def _is_listed_apart(shown: Sequence[Quantity], statement: Statement) -> bool:
     bare = [clause for clause in texts if len(stems(clause)) <= MAX_BARE_VALUE_WORDS]
     is_listed = any(shows(shown, number) for clause in bare for number in in_prose(clause))
     return is_listed and not in_prose(texts[0])
-
-
-def _wrong_text(clause: str, named: Sequence[Setting], statement: Statement) -> str | None:
-    shown = [setting.value[1:-1] for setting in named if setting.value[0] in "\"'"]
-    if len(shown) < len(named) or any(stems(value) <= statement.stems for value in shown):
-        return None
-    said = QUOTED.search(clause) or _DEFAULT_WORD.search(clause)
-    value = said[said.lastindex or 0] if said else ""
-    return value if value and not any(value.lower() in text.lower() for text in shown) else None

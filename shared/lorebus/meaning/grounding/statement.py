@@ -40,19 +40,6 @@ class Statement(NamedTuple):
     text: str
     asserted: str  # The text with its asides blanked, so that places in the two agree.
     stems: set[str]  # The vocabulary of the subject and the text.
-    words: frozenset[str]  # The text's, unstemmed. They spare most facts the costlier patterns.
-
-
-def word_set(listed: str) -> frozenset[str]:
-    return frozenset(listed.split())
-
-
-NEGATIONS = word_set("not no never cannot nor neither nothing without")
-
-
-def plain_words(text: str) -> frozenset[str]:
-    spelt_out = text.lower().replace("’", "'").replace("n't", " not").replace("-", " ")
-    return frozenset(word.strip(".,;:!?()\"'`") for word in spelt_out.split())
 
 
 def read(subject: str, fact: str) -> Statement:
@@ -66,7 +53,7 @@ def read(subject: str, fact: str) -> Statement:
     for start, end in asides:
         asserted = asserted[:start] + " " * (end - start) + asserted[end:]
     subject = subject[:MAX_READ_CHARS]
-    return Statement(subject, text, asserted, vocabulary(f"{subject} {text}"), plain_words(text))
+    return Statement(subject, text, asserted, vocabulary(f"{subject} {text}"))
 
 
 def vocabulary(text: str) -> set[str]:

@@ -14,7 +14,7 @@ def one_denies(pair: Pair) -> bool:
     """A clause of one fact is a clause of the other, but for a negation."""
     if not pair.worded_alike or _has_exception(pair.only_one + pair.only_other):
         return False
-    denied = _denies(pair.one, pair.other, pair) or _denies(pair.other, pair.one, pair)
+    denied = _denies(pair.one, pair.other) or _denies(pair.other, pair.one)
     return denied and _same_conditions(pair) and not pair.has_opposites
 
 
@@ -23,23 +23,12 @@ def _has_exception(terms: list[Term]) -> bool:
     return any(term.key == english.ONLY for term in terms)
 
 
-def _denies(denier: Reading, other: Reading, pair: Pair) -> bool:
+def _denies(denier: Reading, other: Reading) -> bool:
     denials = [c for c in denier.clauses if any(t.negated and not t.conditional for t in c)]
-    found = any(_denies_clause(one, two, pair) for one in denials for two in other.clauses)
-    if pair.same_lines and not found:
-        found = any(_denies_opening(denial, other) for denial in denials)
-    return found
+    return any(_denies_clause(one, two) for one in denials for two in other.clauses)
 
 
-def _denies_opening(denial: list[Term], other: Reading) -> bool:
-    """Commas may cut what is denied into several clauses."""
-    opening = [term for term in other.terms if term.statement == 0]
-    keys = {term.key for term in denial}
-    affirmed = not any(term.negated or term.conditional for term in opening)
-    return affirmed and len(keys) > MIN_SHARED_TERMS and keys <= {term.key for term in opening}
-
-
-def _denies_clause(denial: list[Term], clause: list[Term], pair: Pair) -> bool:
+def _denies_clause(denial: list[Term], clause: list[Term]) -> bool:
     denied = {term.key for term in denial if term.negated}
     affirmed = {term.key for term in clause if not term.negated and not term.conditional}
     heads = [term.key for term in denial if term.negated and term.key not in _UNSTRESSED][:1]
@@ -50,13 +39,7 @@ def _denies_clause(denial: list[Term], clause: list[Term], pair: Pair) -> bool:
     if len(one & two) < min(MIN_SHARED_TERMS, max(len(one), len(two))):
         return False
     # With a word of its own on each side, they may speak of different things.
-    return one <= two or two <= one or (pair.same_lines and _one_word_apart(denial, clause))
-
-
-def _one_word_apart(one: list[Term], other: list[Term]) -> bool:
-    keys = {term.key for term in one} & {term.key for term in other}
-    rest = [[term for term in each if term.key not in keys] for each in (one, other)]
-    return any(len(each) == 1 and each[0].role == "verb" for each in rest)
+    return one <= two or two <= one
 
 
 def _same_conditions(pair: Pair) -> bool:

@@ -1,17 +1,13 @@
 """Conflicts that show in the bare tokens, whatever a parser makes of the sentence."""
 
-from itertools import pairwise
-
 from lorebus.meaning.relating import english
 from lorebus.meaning.relating.lexing import Token
 from lorebus.meaning.relating.outline import Words, has_negator, keys_of
-from lorebus.meaning.relating.pairing import Pair, about_different_things
+from lorebus.meaning.relating.pairing import Pair
 from lorebus.meaning.relating.shifts import same_polarity
 
 MIN_DENIED_WORDS = 3
-MIN_UNEDITED_TOKENS = 6
 MAX_EDITED_TOKENS = 3
-OPENING_TOKENS = 3
 SWAPPED_TOKENS = 2
 
 _LIST_GLUE = frozenset((",", "and", "or"))
@@ -31,19 +27,6 @@ def traded_tokens(pair: Pair) -> bool:
         return False
     between = [token.text for token in one[changed[0] : changed[-1]]]
     return not all(text in _LIST_GLUE for text in between[1::2])
-
-
-def overwritten_word(pair: Pair) -> bool:
-    """One plain word changed. At the opening, or after "in", it names another thing or scope."""
-    one, other = pair.one.tokens, pair.other.tokens
-    changed = _changed(one, other)
-    if not pair.same_lines or len(changed) != 1 or not (pair.only_one and pair.only_other):
-        return False
-    if len(one) <= MIN_UNEDITED_TOKENS:
-        return False
-    at = changed[0]
-    scoped = any(token.text in english.SCOPE_LINKS for token in one[at - 2 : at])
-    return at >= OPENING_TOKENS and one[at].kind == other[at].kind == "word" and not scoped
 
 
 def _changed(one: list[Token], other: list[Token]) -> list[int]:
@@ -70,24 +53,3 @@ def flipped_negation(pair: Pair) -> bool:
 
 def _conditions(words: Words) -> set[str]:
     return {word.condition for word in words if word.condition}
-
-
-def counts_differ(pair: Pair) -> bool:
-    """Both count the same things, as "20 redirects" and "30 redirects" do, and share no number."""
-    if not all(any(map(_is_number, side.literals)) for side in (pair.one, pair.other)):
-        return False
-    one, other = pair.one.outline, pair.other.outline
-    if {w.key for w in one if _is_number(w.key)} & {w.key for w in other if _is_number(w.key)}:
-        return False
-    names = [{w.key for w in side if w.literal and not _is_number(w.key)} for side in (one, other)]
-    labelled = pair.few_changed and about_different_things(pair)
-    apart = labelled or (names[0] - names[1] and names[1] - names[0])
-    return not apart and not _counted(one).isdisjoint(_counted(other))
-
-
-def _is_number(key: str) -> bool:
-    return key[:1].isdigit()
-
-
-def _counted(words: Words) -> set[str]:
-    return {b.key for a, b in pairwise(words) if _is_number(a.key) and b.attached}

@@ -129,24 +129,12 @@ LINKS = _groups(
 )
 CONDITIONS = _set("if unless except")
 SCOPE_LINKS = CONDITIONS | _set("in on under for during outside")
-PLACE_LINKS = _set("in on")
 # Rewording changes these freely. The rest give a direction or an order.
 LOOSE_LINKS = _set("in on at of for with if") | {""}
-SAME_LINKS = tuple(map(_set, ("in on", "of with", "of for")))
 
-# Leaving one of these out says less; leaving out any other word may say more.
-EMPHASIS = _keys("always any every silently automatically simply explicitly directly really")
-# These carry little: "accessing it raises" says "it raises".
-LIGHT_VERBS = _keys("access get take")
-SORTS = _keys(
-    "flag option setting entry key argument parameter attribute field variable function method "
-    "class module object file command exception"
-)
-OBLIGATIONS = _keys("must should")
 RESTRICTIONS = _keys("only however though although except this these")
 UNIVERSALS = _keys("every always any")
 ONLY = key_of("only")
-REVERSALS = _keys("reverse opposite inverse")
 BOOLEANS = _set("true false none null nil")
 # These take one object at a time, so another object is another value.
 CHOOSING_VERBS = _keys("use prefer default return raise name call indent pin target")

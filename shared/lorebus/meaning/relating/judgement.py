@@ -8,12 +8,13 @@ contradiction, can. Without its opinion the rules decide alone.
 from functools import lru_cache
 from statistics import fmean
 
+from lorebus.meaning.relating import english
 from lorebus.meaning.relating.claim import Claim, Opinion, Relation
 from lorebus.meaning.relating.clashing import clash
 from lorebus.meaning.relating.edits import traded_tokens
 from lorebus.meaning.relating.pairing import Pair, about_different_things
 from lorebus.meaning.relating.paraphrasing import agrees, may_fool_the_judge, paraphrases
-from lorebus.meaning.relating.reading import read, topic_of
+from lorebus.meaning.relating.reading import Reading, read, topic_of
 from lorebus.meaning.relating.restating import restates
 from lorebus.meaning.relating.scopes import applies_within, apply_apart, cite_same_lines
 from lorebus.patterns import pattern
@@ -108,8 +109,14 @@ def _says_no_more(pair: Pair, opinion: Opinion | None) -> bool:
         return False
     if opinion and agrees(opinion):
         return restates(pair) or paraphrases(pair, opinion)
+    if _roots(pair.other) - _roots(pair.one):
+        return False  # A synonym merges only if the entailment model agrees.
     # The same lines let a restatement vary more, but only with the judge's consent.
     return restates(Pair(pair.one, pair.other, same_lines=False) if pair.same_lines else pair)
+
+
+def _roots(fact: Reading) -> set[str]:
+    return {english.root_of(term.text) for term in fact.terms if term.kind == "word"}
 
 
 def _dispute(pair: Pair, opinion: Opinion | None, nearness: float) -> str:

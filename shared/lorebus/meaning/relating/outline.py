@@ -21,7 +21,6 @@ class Word(NamedTuple):
     link: str  # the preposition that was last seen in its clause
     condition: str  # "if", "unless" or nothing
     passive: bool
-    attached: bool  # nothing stands between it and the word before
     clause: int
     statement: int
 
@@ -34,11 +33,10 @@ class _Reader:
         self.words: list[Word] = []
         self._clause = self._statement = 0
         self._link = self._condition = ""
-        self._negated = self._attached = self._after_copula = False
+        self._negated = self._after_copula = False
         for token in [*tokens, Token(".", "stop")]:
-            attached, self._attached = self._attached, False
             if token.kind in ("name", "number") or not self._took_grammar(token.text):
-                self._add(token, attached)
+                self._add(token)
 
     def _took_grammar(self, text: str) -> bool:
         link = english.LINKS.get(text, "")
@@ -56,7 +54,7 @@ class _Reader:
 
     def _cut(self, text: str, condition: str) -> None:
         if self._negated:
-            self._add(Token("", "word"), attached=False)
+            self._add(Token("", "word"))
         self._clause += 1
         self._statement += text in _STATEMENT_ENDS
         self._link, self._after_copula, self._negated = "", False, text == "nor"
@@ -64,19 +62,18 @@ class _Reader:
             self._condition = condition
         joint = english.STATEMENT_OPENERS.get(text, text)
         if joint in ("or", "because", "so"):
-            self._add(Token(joint, "word"), attached=False)
+            self._add(Token(joint, "word"))
 
-    def _add(self, token: Token, attached: bool) -> None:
+    def _add(self, token: Token) -> None:
         plain = token.kind == "word" and token.text not in english.BOOLEANS
         key = english.key_of(token.text) if plain else token.text
         participle = plain and (english.is_participle(token.text) or token.text == "set")
         passive = self._after_copula and participle
         negated = self._negated and key != english.key_of("already")
-        state = negated, self._link, self._condition, passive, attached
+        state = negated, self._link, self._condition, passive
         self.words.append(Word(key, not plain, *state, self._clause, self._statement))
         self._negated &= not negated
         self._after_copula &= token.text in english.NEXT_TO_VERB or token.text.endswith("ly")
-        self._attached = True
 
 
 def outline(tokens: list[Token]) -> Words:

@@ -20,12 +20,10 @@ def restates(pair: Pair) -> bool:
     if _has_unless(stored) != _has_unless(new):
         return False
     matches = _matches(stored, new)
-    rebuilt = pair.same_lines and _is_rebuilt(matches)
     return (
-        all(_same_part(old, term, rebuilt) for _, old, term in matches)
+        all(_same_part(old, term) for _, old, term in matches)
         and _only_whole_phrases_moved(matches)
         and _omissions_say_less(pair, matches)
-        and not _links_traded(matches)
         and not _choice_respelled(matches)
         and not _verb_traded(matches)
     )
@@ -47,23 +45,10 @@ def _matches(stored: Reading, new: Reading) -> list[Match]:
     return [(found[i], olds[found[i]], term) for i, term in enumerate(news)]
 
 
-def _is_rebuilt(matches: list[Match]) -> bool:
-    """A sentence that is built anew needs other prepositions; one changed alone is a change."""
-    return any(one[0] > two[0] for one, two in pairwise(matches))
-
-
-def _same_part(old: Term, new: Term, rebuilt: bool) -> bool:
+def _same_part(old: Term, new: Term) -> bool:
     if old.negated != new.negated or ("name" in (old.kind, new.kind) and old.text != new.text):
         return False
-    links = {old.link, new.link}
-    if (
-        rebuilt
-        and links <= english.LOOSE_LINKS
-        and (links & {"", "if"} or links in english.SAME_LINKS)
-    ):
-        return not old.conditional or new.conditional or new.role == "subject"
-    same_link = old.link == new.link or _is_owner(old, new) or _is_owner(new, old)
-    return same_link and (rebuilt or old.conditional == new.conditional)
+    return old.link == new.link and old.conditional == new.conditional
 
 
 def agent_lost(stored: Reading, new: Reading) -> bool:
@@ -83,7 +68,8 @@ def _verb_traded(matches: list[Match]) -> bool:
         for _, old, new in matches
         if old.key in english.VERBS
     }
-    return _is_rebuilt(matches) and {(True, False), (False, True)} <= roles
+    is_reordered = any(one[0] > two[0] for one, two in pairwise(matches))
+    return is_reordered and {(True, False), (False, True)} <= roles
 
 
 def _choice_respelled(matches: list[Match]) -> bool:
@@ -92,18 +78,6 @@ def _choice_respelled(matches: list[Match]) -> bool:
         verb.key in english.CHOOSING_VERBS and old.text != new.text and new.role == "rest"
         for (_, verb, _), (_, old, new) in pairwise(matches)
     )
-
-
-def _links_traded(matches: list[Match]) -> bool:
-    """ "If A, B" is not "if B, A"."""
-    changes = {(old.link, new.link) for _, old, new in matches if old.link != new.link}
-    return any((new, old) in changes for old, new in changes)
-
-
-def _is_owner(subject: Term, place: Term) -> bool:
-    """ "Parser checks it" says "it is checked in Parser"."""
-    named = subject.kind == "name" and subject.role == "subject" and not subject.link
-    return named and place.role == "rest" and place.link in english.PLACE_LINKS
 
 
 def _only_whole_phrases_moved(matches: list[Match]) -> bool:
@@ -175,9 +149,7 @@ def _omissions_say_less(pair: Pair, matches: list[Match]) -> bool:
     kept = {old for _, old, _ in matches}
     statements = {term.statement for term in kept}
     for before, term in zip([None, *pair.one.terms], pair.one.terms, strict=False):
-        if term in kept or _is_emphasis(term, pair.other):
-            continue
-        if pair.same_lines and _is_filler(term, before if before in kept else None, matches):
+        if term in kept:
             continue
         if term.statement in statements or _restricts(term, before):
             return False
@@ -192,21 +164,6 @@ def _restricts(term: Term, before: Term | None) -> bool:
         return before.kind != "name"  # a name just before it is what it limits
     exempts = term.negated and term.link in english.SCOPE_LINKS
     return exempts or term.key in english.RESTRICTIONS or term.link in ("unless", "except")
-
-
-def _is_filler(term: Term, before: Term | None, matches: list[Match]) -> bool:
-    """A light verb, or a noun that only says what sort of thing a name is: the `-v` flag."""
-    if not _is_rebuilt(matches):
-        return False
-    after_name = before is not None and before.kind == "name" and before.phrase == term.phrase
-    return term.key in english.LIGHT_VERBS or (after_name and term.key in english.SORTS)
-
-
-def _is_emphasis(term: Term, new: Reading) -> bool:
-    if term.negated:
-        return term.text == "any"
-    is_instruction = new.terms[0].role == "verb" and not new.terms[0].after_copula
-    return term.key in english.EMPHASIS or (term.key in english.OBLIGATIONS and is_instruction)
 
 
 def _one_word_respelled(stored: Reading, new: Reading) -> bool:

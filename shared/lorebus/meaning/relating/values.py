@@ -17,7 +17,7 @@ def changed_value(pair: Pair) -> bool:
 
 
 def _are_values(pair: Pair, old: Term, new: Term) -> bool:
-    if pair.same_lines and (old.kind == new.kind != "word" or _lone_change(pair, old, new)):
+    if pair.same_lines and old.kind == new.kind != "word":
         return True
     if is_label(pair.one, old) or is_label(pair.other, new) or "verb" in (old.role, new.role):
         return False
@@ -30,15 +30,6 @@ def _are_values(pair: Pair, old: Term, new: Term) -> bool:
     chosen = verb is None or verb.key in english.CHOOSING_VERBS or old.link == "as" or placed
     alone = len(pair.only_one) == len(pair.only_other) == 1
     return alone and old.link == new.link and (chosen or pair.same_lines)
-
-
-def _lone_change(pair: Pair, old: Term, new: Term) -> bool:
-    """A paraphrase changes several words. One changed word, for the same lines, is a dispute."""
-    alone = len(pair.only_one) == len(pair.only_other) == 1
-    in_place = old.at == new.at and len(pair.one.terms) == len(pair.other.terms)
-    named = any(term.role == "subject" and term.clause == 1 for term in (old, new))
-    scoped = old.link in english.SCOPE_LINKS and is_label(pair.one, old)
-    return alone and in_place and not named and not scoped
 
 
 def _all_else_agrees(pair: Pair, old: Term, new: Term) -> bool:
