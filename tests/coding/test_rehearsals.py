@@ -26,7 +26,7 @@ def test_a_recall_finds_support_judged_and_still_verifies_each_citation(repo, mo
     rehearsing(repo, lambda _, preparing: preparing)
     assert [each.type for each in repo.lore.history(true)] == ["memory-created"]
 
-    for costly in ("doubt", "telling_lines"):
+    for costly in ("doubt", "excerpt_lines"):
         monkeypatch.setattr(support, costly, lambda *_: pytest.fail("It was judged again."))
     found = repo.lore.recall(paths=["src/cart.py"])
     assert [(m.id, m.citations[0].excerpt) for m in found.memories] == [(true, "MAX_ITEMS = 50")]

@@ -10,7 +10,7 @@ from lorebus.domain.citation import Citation, Place
 from lorebus.domain.state import INSTRUCTION, Revision
 from lorebus.evidence.anchoring import File, Located, Span, Tree, is_same_file, shown
 from lorebus.evidence.kept import Kept
-from lorebus.meaning.grounding import Cosines, Exhibit, doubt, telling_lines
+from lorebus.meaning.support import CitedCode, CosineScorer, doubt, excerpt_lines
 
 MAX_EXCERPTS = 3
 MAX_EXCERPT_LINES = 3
@@ -24,7 +24,7 @@ Held = tuple[Citation, Located]
 
 
 class Support:
-    def __init__(self, tree: Tree, cosines: Cosines) -> None:
+    def __init__(self, tree: Tree, cosines: CosineScorer) -> None:
         self._tree, self._cosines = tree, cosines
 
     def doubt(self, revision: Revision, held: Sequence[Held]) -> str:
@@ -74,15 +74,15 @@ class Support:
         is_known = type(file) is File and anchor and is_same_file(file, anchor)
         return type(file) is File and not is_known and self._tree.is_ignored(place.path)
 
-    def _exhibit(self, place: Place) -> Exhibit:
+    def _exhibit(self, place: Place) -> CitedCode:
         source = self._tree.source(place)
         if source is None or place.start is None:
-            return Exhibit(place.path, source.lines if source else (), None, None)
+            return CitedCode(place.path, source.lines if source else (), None, None)
         span = source.span(place)
-        return Exhibit(place.path, source.lines, span.first + 1, span.last + 1)
+        return CitedCode(place.path, source.lines, span.first + 1, span.last + 1)
 
     def _excerpt(self, fact: str, place: Place) -> str:
-        lines = telling_lines(fact, self._exhibit(place), MAX_EXCERPT_LINES)
+        lines = excerpt_lines(fact, self._exhibit(place), MAX_EXCERPT_LINES)
         source = self._tree.source(place)
         if lines is None or source is None:
             return ""

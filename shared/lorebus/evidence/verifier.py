@@ -23,7 +23,7 @@ from lorebus.evidence.lineage import was_true_here
 from lorebus.evidence.secrets import find_secret
 from lorebus.evidence.support import Held, Support
 from lorebus.evidence.withheld import WithheldLines
-from lorebus.meaning.together import says_together
+from lorebus.meaning.support import says_together
 
 Verdict = Literal["valid", "stale", "elsewhere", "suspect", "uncited"]
 

@@ -19,7 +19,7 @@ from lorebus.evidence.verifier import Examined, Ruling, Verdict, secret_in
 from lorebus.flows.following import MAX_TOLD_IN_PASSING, Following
 from lorebus.flows.workspace import Inspection, Workspace
 from lorebus.meaning.globs import covers
-from lorebus.meaning.tokens import index_terms, query_words
+from lorebus.meaning.words import index_terms, query_words
 from lorebus.sources.gone import Gone
 from lorebus.sources.instructions import governed_folder
 from lorebus.sources.loaders import loaded_by

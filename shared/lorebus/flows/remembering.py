@@ -28,7 +28,7 @@ from lorebus.flows.comparing import Comparer
 from lorebus.flows.replacing import for_memory, outdated_sets
 from lorebus.flows.verifying import Verification
 from lorebus.flows.workspace import Inspection, Workspace
-from lorebus.meaning.together import says_together
+from lorebus.meaning.support import says_together
 from lorebus.results import Stored
 from lorebus.view.questions import Prepare, Probe, Related, Saying
 

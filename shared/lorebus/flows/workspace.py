@@ -31,7 +31,7 @@ from lorebus.evidence.verifier import Verifier
 from lorebus.evidence.withheld import without_untracked
 from lorebus.home import Home
 from lorebus.limits import MAX_LABEL_CHARS
-from lorebus.meaning import grounding
+from lorebus.meaning.support import CosineScorer
 from lorebus.saving import write_private
 from lorebus.team.seat import Membership, Seat
 from lorebus.view.launch import NodeUnreachable
@@ -80,7 +80,7 @@ class Inspection:
         return Verifier(tree, self.history, self.collector, Support(tree, self._cosines))
 
 
-def cosines_from(view: View | None) -> grounding.Cosines:
+def cosines_from(view: View | None) -> CosineScorer:
     """Made on the event loop, and called from a thread."""
     return partial(_cosines, view, asyncio.get_running_loop())
 

@@ -13,7 +13,7 @@ from lorebus.evidence.secrets import MASK
 from lorebus.llm.answers import object_schema
 from lorebus.llm.chat import Task
 from lorebus.llm.transcripts.clients import Role, Turn
-from lorebus.meaning.tokens import query_words, words
+from lorebus.meaning.words import query_words, words
 
 MIN_QUOTE_CHARS = 6
 MAX_NOTED_CHARS = 300

@@ -11,7 +11,7 @@ from lorebus.domain.citation import Citation
 from lorebus.domain.state import EvidenceSet, Revision
 from lorebus.errors import Refused
 from lorebus.evidence.verifier import Verifier
-from lorebus.meaning.tokens import query_words
+from lorebus.meaning.words import query_words
 
 # Of the shorter one's words, a fact and its correction share at least so many.
 MIN_KEPT_WORDS = 1 / 3

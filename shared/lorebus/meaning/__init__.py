@@ -1,1 +1,1 @@
-"""What a text is about: its words, and how it relates to another."""
+"""Words and globs, whether cited code supports a fact, and how two facts relate."""

@@ -1,6 +1,6 @@
 """Whether the reason and the subject of a fact still fit it after a correction."""
 
-from lorebus.meaning.tokens import stems, words
+from lorebus.meaning.words import stems, words
 
 
 def names_what_was_dropped(text: str, old_fact: str, fact: str) -> bool:

@@ -11,8 +11,11 @@ _BRACES = pattern(r"\{([^{}]*)\}")
 
 
 def covers(glob: str, path: str) -> bool:
-    """As in .gitignore: `**` spans folders, a bare name matches at any depth, and a folder covers
-    what lies in it. Braces list alternatives."""
+    """Whether the glob covers the path, as in .gitignore.
+
+    `**` spans folders, a bare name matches at any depth, and a folder covers what lies in it.
+    Braces list alternatives.
+    """
     names = path.split("/")
     return any(_matches(segments, names) for segments in _alternatives(glob))
 

@@ -11,7 +11,7 @@ from lorebus import limits
 from lorebus.draft import Draft, notes_of, statement_of
 from lorebus.errors import Refused
 from lorebus.evidence.secrets import MASK
-from lorebus.meaning.tokens import index_terms, query_words
+from lorebus.meaning.words import index_terms, query_words
 from lorebus.results import Memory, Stored
 from lorebus.working.masking import checked
 from lorebus.working.shelf import LIFETIMES, NOTE, Shelf, decoded, new_id

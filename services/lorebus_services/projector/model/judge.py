@@ -15,7 +15,7 @@ from pathlib import Path
 
 import msgspec
 
-from lorebus.meaning.relating import Opinion
+from lorebus.meaning.relation import Entailment
 
 IDLE_SECONDS = 60.0
 ANSWER_SECONDS = 20.0
@@ -35,13 +35,13 @@ class Judge:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         # A writer asks before it publishes, and again after.
-        self.known: dict[tuple[str, str], Opinion | None] = {}
+        self.known: dict[tuple[str, str], Entailment | None] = {}
         self._child: Process | None = None
         self._idle: asyncio.TimerHandle | None = None
         self._turn = asyncio.Lock()
         self._paused_until = 0.0
 
-    async def opinion(self, stored: str, new: str) -> Opinion | None:
+    async def opinion(self, stored: str, new: str) -> Entailment | None:
         if (stored, new) not in self.known:
             # An asker that gives up must not leave its answer in the pipe for the next one.
             await asyncio.shield(self._learn(stored, new))
@@ -66,7 +66,7 @@ class Judge:
             if len(self.known) > CACHED_OPINIONS:
                 del self.known[next(iter(self.known))]
 
-    async def _ask(self, stored: str, new: str) -> Opinion | None:
+    async def _ask(self, stored: str, new: str) -> Entailment | None:
         if self._idle:
             self._idle.cancel()
         child = await self._running()
@@ -74,7 +74,7 @@ class Judge:
         child.stdin.write(msgspec.json.encode((stored, new)) + b"\n")
         answer = await child.stdout.readline()
         self._idle = asyncio.get_running_loop().call_later(IDLE_SECONDS, self._kill)
-        opinion: Opinion | None = msgspec.json.decode(answer, type=Opinion | None)
+        opinion: Entailment | None = msgspec.json.decode(answer, type=Entailment | None)
         return opinion
 
     async def _running(self) -> Process:

@@ -9,18 +9,18 @@ from pathlib import Path
 import msgspec
 
 from lorebus.heap import trim_heap
-from lorebus.meaning.relating import Opinion
+from lorebus.meaning.relation import Entailment
 from lorebus_services.projector.model.deberta import Deberta, softmax
 
 
-def opinion_of(network: Deberta, stored: str, new: str) -> Opinion | None:
+def opinion_of(network: Deberta, stored: str, new: str) -> Entailment | None:
     if (logits := network.logits(stored, new)) is None:
         return None
     entails, contradicts = (
         softmax(logits)[:, network.labels[label]].tolist()
         for label in ("entailment", "contradiction")
     )
-    return Opinion(entails[0], entails[1], (contradicts[0], contradicts[1]))
+    return Entailment(entails[0], entails[1], (contradicts[0], contradicts[1]))
 
 
 def main(folder: Path) -> None:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from lorebus.domain.expiry import Activity, is_lasting
 from lorebus.domain.selection import Selection
 from lorebus.domain.state import MemoryState, Revision, RevisionRef
-from lorebus.meaning.tokens import index_terms, query_words
+from lorebus.meaning.words import index_terms, query_words
 from lorebus.view.questions import Explanation, Search
 from lorebus_services.projector.model.embedder import Vectors
 from lorebus_services.projector.search import ranking

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from lorebus.meaning.tokens import Word
+from lorebus.meaning.words import Word
 
 SATURATION = 1.2
 LENGTH_WEIGHT = 0.75

@@ -10,7 +10,7 @@ import numpy as np
 
 from lorebus.domain.ledger import Ledger
 from lorebus.domain.state import Revision, Side
-from lorebus.meaning.relating import Claim, Opinion, needs_opinion, relate
+from lorebus.meaning.relation import Claim, Entailment, needs_entailment, relate
 from lorebus.view.questions import Probe, Progress, Relate, Related
 from lorebus_services.projector.fold import Fold
 from lorebus_services.projector.model.model import LoadedModel, Model
@@ -37,18 +37,20 @@ class _Hearing:
 
     async def opinions(
         self, probe: Probe, sides: list[Side], cosines: Cosines
-    ) -> dict[str, Opinion | None]:
+    ) -> dict[str, Entailment | None]:
         """By revision id."""
         open_cases = (
             revision
             for _, revision in sides
             if not _tells_of_an_episode(probe, revision)
-            and needs_opinion(_claim(revision), _claim(probe), cosines[probe.fact, revision.fact])
+            and needs_entailment(
+                _claim(revision), _claim(probe), cosines[probe.fact, revision.fact]
+            )
         )
         heard = islice(open_cases, MAX_OPINIONS_PER_PROBE if cosines else 0)
         return {each.id: await self._opinion(each.fact, probe.fact) for each in heard}
 
-    async def _opinion(self, stored: str, new: str) -> Opinion | None:
+    async def _opinion(self, stored: str, new: str) -> Entailment | None:
         if (judge := await self._loader.get(self._progress)) is None:
             return None
         if (stored, new) not in judge.known:
@@ -150,7 +152,7 @@ def _may_matter(probe: Probe, revision: Revision) -> bool:
     """A cosine costs an embedding, and only ever rules out. So first assume the highest."""
     if _tells_of_an_episode(probe, revision):
         return probe.wants_similar
-    if probe.wants_similar or needs_opinion(_claim(revision), _claim(probe), 1.0):
+    if probe.wants_similar or needs_entailment(_claim(revision), _claim(probe), 1.0):
         return True
     return relate(_claim(revision), _claim(probe), 1.0, None).kind in ("duplicate", "conflict")
 
@@ -160,7 +162,7 @@ def _judged(
     probe: Probe,
     sides: list[Side],
     cosines: Cosines,
-    opinions: dict[str, Opinion | None],
+    opinions: dict[str, Entailment | None],
     now: datetime,
 ) -> Iterator[Related]:
     for memory, revision in sides:

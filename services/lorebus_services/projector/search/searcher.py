@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Iterable
 from itertools import islice
 
 from lorebus.domain.expiry import live_revisions, status
-from lorebus.meaning.tokens import query_words
+from lorebus.meaning.words import query_words
 from lorebus.view.questions import Found, Match, Progress, Search
 from lorebus_services.projector.fold import Fold
 from lorebus_services.projector.model.embedder import Vectors

@@ -7,7 +7,7 @@ from lorebus.changes.judging.shifts import Shift
 from lorebus.changes.learning.generated import has_generated_name
 from lorebus.domain.state import Revision
 from lorebus.meaning.globs import covers
-from lorebus.meaning.tokens import stems
+from lorebus.meaning.words import stems
 
 MAX_ASKED_FILES = 20
 MAX_ASKED_CHARS = 2_000

@@ -9,7 +9,7 @@ from lorebus.domain.citation import Place
 from lorebus.evidence.anchoring import Tree
 from lorebus.evidence.anchoring.values import NUMBERS
 from lorebus.evidence.secrets import find_secret
-from lorebus.meaning.grounding import Exhibit, doubt
+from lorebus.meaning.support import CitedCode, doubt
 
 MAX_NAMED_FILES = 4
 MAX_NAME_CHARS = 50
@@ -26,7 +26,7 @@ def worded(
     tree: Tree, places: Sequence[Place], value: str, taken: Container[str]
 ) -> tuple[str, str] | None:
     """A subject, and a fact that is not among those taken."""
-    exhibits = [Exhibit(p.path, lines_of(tree, p.path), p.start, p.end) for p in places]
+    exhibits = [CitedCode(p.path, lines_of(tree, p.path), p.start, p.end) for p in places]
     name = _name([e.lines[(e.start or 1) - 1] for e in exhibits], value)
     for subject, fact in _wordings(name, value, places):
         names_value = re.search(rf"(?<![\w.])v?{re.escape(value.lstrip('v'))}(?!\w)", fact)

@@ -4,14 +4,14 @@ import time
 import pytest
 
 from lorebus.domain.citation import Place
-from lorebus.meaning.relating import Claim, Opinion, Relation, needs_opinion, relate
+from lorebus.meaning.relation import Claim, Entailment, Relation, needs_entailment, relate
 from lorebus_services.projector.model.deberta import Deberta
 from lorebus_services.projector.model.judge_process import opinion_of
 
 LINES = (Place("src/app.py", 10, 20),)
 OTHER_FILE = (Place("src/other.py", 10, 20),)
 NEAR = 0.95
-AGREES, CONTRADICTS = Opinion(1, 1, (0, 0)), Opinion(0, 0, (1, 1))
+AGREES, CONTRADICTS = Entailment(1, 1, (0, 0)), Entailment(0, 0, (1, 1))
 
 
 @pytest.fixture(scope="session")
@@ -19,16 +19,16 @@ def ask(judge_files):
     return functools.cache(functools.partial(opinion_of, Deberta(judge_files)))
 
 
-def judged(stored: str, new: str, ask, places=LINES) -> str:
+def kind_of(stored: str, new: str, ask, places=LINES) -> str:
     claims = Claim(stored, places=places), Claim(new, places=places)
-    return relate(*claims, NEAR, ask(stored, new) if needs_opinion(*claims, NEAR) else None).kind
+    return relate(*claims, NEAR, ask(stored, new) if needs_entailment(*claims, NEAR) else None).kind
 
 
 def merges(stored: str, new: str, ask) -> bool:
-    """The real judge is slow, so it is asked only where one that agrees to all would merge."""
+    """Whether they merge. The real model is slow, so one that always agrees is asked first."""
     if "duplicate" in kinds(stored, new):
         return True
-    return all(judged(stored, new, each) == "duplicate" for each in (lambda *_: AGREES, ask))
+    return all(kind_of(stored, new, each) == "duplicate" for each in (lambda *_: AGREES, ask))
 
 
 def kinds(stored: str, new: str) -> set[str]:
@@ -67,7 +67,7 @@ def pairs(table: str) -> pytest.MarkDecorator:
     金額は整数で保存する。 | 金額は整数で保存する
 """)
 def test_a_restatement_is_a_duplicate(one: str, other: str, ask) -> None:
-    assert kinds(one, other) == {judged(one, other, ask)} == {"duplicate"}
+    assert kinds(one, other) == {kind_of(one, other, ask)} == {"duplicate"}
 
 
 @pairs("""
@@ -189,8 +189,8 @@ def test_a_fact_that_says_more_is_not_merged(one: str, other: str, ask) -> None:
 """)
 def test_a_changed_value_a_denial_or_swapped_roles_conflict(one: str, other: str) -> None:
     assert kinds(one, other) | kinds(other, one) == {"conflict"}
-    assert judged(one, other, lambda *_: CONTRADICTS) == "conflict"
-    assert judged(one, other, lambda *_: AGREES) != "duplicate"
+    assert kind_of(one, other, lambda *_: CONTRADICTS) == "conflict"
+    assert kind_of(one, other, lambda *_: AGREES) != "duplicate"
 
 
 @pairs("""
@@ -222,7 +222,7 @@ def test_a_changed_value_a_denial_or_swapped_roles_conflict(one: str, other: str
 """)
 def test_facts_that_can_both_hold_do_not_conflict(one: str, other: str) -> None:
     for stored, new in ((one, other), (other, one)):
-        assert judged(stored, new, lambda *_: CONTRADICTS, places=()) != "conflict"
+        assert kind_of(stored, new, lambda *_: CONTRADICTS, places=()) != "conflict"
         for cosine in (NEAR, None):
             assert relate(Claim(stored), Claim(new), cosine).kind != "conflict"
 
@@ -248,10 +248,10 @@ def test_a_merge_loses_none_of_the_new_facts_files() -> None:
     assert relate(stored, Claim("Use tabs"), 1.0).kind == "similar"
 
 
-def test_the_same_lines_and_the_judge_let_a_rebuilt_sentence_merge(ask) -> None:
+def test_the_same_lines_and_the_entailment_model_let_a_rebuilt_sentence_merge(ask) -> None:
     stored = Claim("A queue of more than 50 jobs raises QueueFull.", places=LINES)
     new = "QueueFull is raised when a queue has more than 50 jobs."
-    assert judged(stored.fact, new, ask) == "duplicate"
+    assert kind_of(stored.fact, new, ask) == "duplicate"
     assert relate(stored, Claim(new, places=LINES), NEAR).kind == "similar"
 
 
@@ -266,13 +266,13 @@ def test_the_same_lines_and_the_judge_let_a_rebuilt_sentence_merge(ask) -> None:
 """)
 def test_the_same_lines_may_speak_of_two_things(one: str, other: str) -> None:
     assert kinds(one, other) <= {"similar", "distinct"}
-    assert not needs_opinion(Claim(one, places=LINES), Claim(other, places=LINES), NEAR)
+    assert not needs_entailment(Claim(one, places=LINES), Claim(other, places=LINES), NEAR)
 
 
-def test_a_synonym_merges_only_given_the_judge(ask) -> None:
+def test_a_synonym_merges_only_given_the_entailment_model(ask) -> None:
     stored, new = "The integration tests need Docker", "Integration tests require Docker."
     assert kinds(stored, new) == {"similar"}
-    assert judged(stored, new, ask) == "duplicate"
+    assert kind_of(stored, new, ask) == "duplicate"
 
 
 def test_no_cosine_merges_other_words() -> None:
@@ -314,8 +314,10 @@ def test_any_text_can_be_compared(odd: str) -> None:
     A malformed escape in a route gives a 400 error
       | In a route, a malformed escape results in a 400 error
 """)
-def test_a_rebuilt_sentence_merges_only_given_the_judge(one: str, other: str, ask) -> None:
-    assert judged(one, other, ask) == judged(one, other, ask, places=()) == "duplicate"
+def test_a_rebuilt_sentence_merges_only_given_the_entailment_model(
+    one: str, other: str, ask
+) -> None:
+    assert kind_of(one, other, ask) == kind_of(one, other, ask, places=()) == "duplicate"
     assert "duplicate" not in kinds(one, other)
 
 
@@ -523,7 +525,7 @@ def test_a_rebuilt_sentence_that_drops_an_exception_is_not_merged(ask) -> None:
       | If the queue is full, the worker retries a job
 """)
 def test_a_contradiction_for_the_same_lines_conflicts(one: str, other: str, ask) -> None:
-    assert judged(one, other, ask) == "conflict"
+    assert kind_of(one, other, ask) == "conflict"
 
 
 @pairs("""
@@ -537,18 +539,18 @@ def test_an_edit_to_a_repeated_word_is_never_merged(one: str, other: str, ask) -
     assert not merges(other, one, ask)
 
 
-def test_the_judge_finds_a_conflict_in_other_words(ask) -> None:
+def test_the_entailment_model_finds_a_conflict_in_other_words(ask) -> None:
     stored = "load_config reads the file once, and keeps it for the life of the process"
     new = "Every call of load_config goes back to the disk"
     assert "conflict" not in kinds(stored, new)
-    assert judged(stored, new, ask) == judged(stored, new, ask, places=()) == "conflict"
+    assert kind_of(stored, new, ask) == kind_of(stored, new, ask, places=()) == "conflict"
 
 
-def test_the_judge_overrules_a_conflict_that_is_only_in_the_wording(ask) -> None:
+def test_the_entailment_model_overrules_a_conflict_that_is_only_in_the_wording(ask) -> None:
     stored = "A job with retries starts at once and cannot be combined with cron or delay"
     new = "A retries job begins at once and cannot be used together with delay or cron"
     assert "conflict" in kinds(stored, new)
-    assert judged(stored, new, ask) != "conflict"
+    assert kind_of(stored, new, ask) != "conflict"
 
 
 @pairs("""
@@ -556,5 +558,5 @@ def test_the_judge_overrules_a_conflict_that_is_only_in_the_wording(ask) -> None
     The cart has a limit of 5, set by CART_LIMIT_1 | The cart has a limit of 7, set by CART_LIMIT_2
     タブを使う | タブを使わない
 """)
-def test_the_judge_is_not_asked_what_it_cannot_change(one: str, other: str) -> None:
-    assert not needs_opinion(Claim(one), Claim(other), NEAR)
+def test_the_entailment_model_is_not_asked_what_it_cannot_change(one: str, other: str) -> None:
+    assert not needs_entailment(Claim(one), Claim(other), NEAR)

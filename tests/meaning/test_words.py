@@ -1,6 +1,6 @@
 import pytest
 
-from lorebus.meaning.spelled import SPELLED, value_of
+from lorebus.meaning.words import SPELLED, value_of
 
 
 @pytest.mark.parametrize(

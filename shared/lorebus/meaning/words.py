@@ -1,6 +1,10 @@
-"""One tokeniser for the index and for queries. A query is data: it has no operators."""
+"""Split text into search terms, and read numbers that are spelled out, such as "twenty-five".
+
+The index and queries share one tokeniser. A query is data: it has no operators.
+"""
 
 import functools
+import re
 import unicodedata
 from typing import NamedTuple
 
@@ -34,9 +38,18 @@ STOP_WORDS = frozenset(
 
 _stemmer = Stemmer.Stemmer("english", 0)
 
+_ONES = "one two three four five six seven eight nine"
+_TEENS = "ten eleven twelve thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+
+NUMBER_WORDS = {word: value for value, word in enumerate(f"zero {_ONES} {_TEENS}".split())} | {
+    word: 10 * tens for tens, word in enumerate(_TENS.split(), 2)
+}
+SCALES = {"hundred": 100, "thousand": 10**3, "million": 10**6, "billion": 10**9}
+
 
 class Word(NamedTuple):
-    """A text holds a word if it holds the whole, or all of its parts."""
+    """A search term. A text holds it if it holds the whole, or all of its parts."""
 
     whole: str
     parts: tuple[str, ...] = ()
@@ -44,6 +57,7 @@ class Word(NamedTuple):
 
 
 def words(text: str) -> list[Word]:
+    """Split a text into stemmed words, without case or accents."""
     if text.isascii():
         return list(map(_word, _ASCII_WORD.findall(text)))
     found: list[Word] = []
@@ -53,19 +67,19 @@ def words(text: str) -> list[Word]:
 
 
 def index_terms(text: str) -> list[str]:
-    """Characters of unspaced scripts are indexed alone too, so that a query of one finds them."""
+    """List the terms to index. Unspaced scripts add single characters, for queries of one."""
     terms = [term for word in words(text) for term in (word.whole, *word.parts)]
     return terms if text.isascii() else terms + _CHARACTER.findall(_without_accents(text))
 
 
 def query_words(text: str) -> list[Word]:
-    """Common words count only in a query that has no others."""
+    """List the words to search for. Common words count only in a query that has no others."""
     found = list(dict.fromkeys(words(text)))
     return [word for word in found if not word.common] or found
 
 
 def stems(text: str) -> set[str]:
-    """The telling words of a text, with identifiers in their parts."""
+    """Return the stems of a text's content words, with identifiers in their parts."""
     return {stem for word in words(text) if not word.common for stem in word.parts or (word.whole,)}
 
 
@@ -92,3 +106,34 @@ def _word(text: str) -> Word:
 
 def _folded(text: str) -> str:
     return text.casefold().translate(_PLAIN_LETTERS)
+
+
+def _any_of(words: str) -> str:
+    return rf"(?:{words.replace(' ', '|')})\b"
+
+
+# "Twenty one-second waits" are twenty.
+_BELOW_100 = (
+    rf"(?:{_any_of(_TENS)}(?:-{_any_of(_ONES)}| {_any_of(_ONES)}(?!-))?"
+    rf"|{_any_of(f'zero {_ONES} {_TEENS}')})"
+)
+# "Between two hundred and three hundred" has two numbers.
+_BELOW_1000 = rf"{_BELOW_100}(?:[ -]hundred\b(?:(?: and)? (?>{_BELOW_100})(?!-| hundred))?)?"
+SPELLED = pattern(
+    rf"(?<![\w-]){_BELOW_1000}"
+    rf"(?:[ -](?:thousand|[mb]illion)\b(?: (?>{_BELOW_1000})(?!-| thousand| [mb]illion))?)?",
+    re.IGNORECASE | re.ASCII,
+)
+
+
+def value_of(spelled: str) -> int:
+    """Return the value of a number that `SPELLED` matched."""
+    total = group = 0
+    for word in spelled.lower().replace("-", " ").split():
+        if word == "hundred":
+            group *= SCALES[word]
+        elif word in SCALES:
+            total, group = group * SCALES[word], 0
+        elif word != "and":
+            group += NUMBER_WORDS[word]
+    return total + group

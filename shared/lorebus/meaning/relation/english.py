@@ -1,4 +1,4 @@
-"""The little English that the rules know. Any other word only ever equals itself."""
+"""List the English words that the rules know. Any other word only ever equals itself."""
 
 import functools
 import re
@@ -36,7 +36,7 @@ _INFLECTION = pattern(r"(?<=\w{3})(?:ing|ed|(?<![sui])s)$")
 
 @functools.lru_cache(maxsize=2**14)
 def root_of(word: str) -> str:
-    """Inflections only: a search stemmer would make `serializer` and `serialize` one word."""
+    """Strip inflections only: a search stemmer would make `serializer` and `serialize` one."""
     word = _IRREGULAR.get(word, word)
     if not re.search("[aeiouy]", word):
         return word  # https is not the plural of http
@@ -49,6 +49,7 @@ _SYNONYM_ROOTS = {root_of(word): root_of(first) for word, first in _SYNONYMS.ite
 
 
 def key_of(word: str) -> str:
+    """Return the root by which a word is compared, which its synonyms share."""
     root = root_of(word)
     return _SYNONYM_ROOTS.get(root, root)
 
@@ -192,7 +193,7 @@ def are_opposite(one: str, other: str) -> bool:
     return (one, other) in _OPPOSITES or (key_of(one), key_of(other)) in _OPPOSITES
 
 
-# The words below are for the rules that read a sentence flat, without the parser.
+# The words below are for the rules that use a fact's outline, and not the parser.
 
 # A paraphrase brings these in and leaves them out, and none can be the point of a dispute.
 LIGHT = _keys(

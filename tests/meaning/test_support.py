@@ -3,24 +3,24 @@ from collections.abc import Sequence
 
 import pytest
 
-from lorebus.meaning.grounding import Exhibit, doubt, telling_lines
-from lorebus.meaning.grounding.statement import read
+from lorebus.meaning.support import CitedCode, doubt, excerpt_lines
+from lorebus.meaning.support.assertions import read_assertion
 
 UNRELATED = "the cited lines are about something else"
 LIMITS = "MAX_UPLOAD_FILES = 20\nMAX_UPLOAD_BYTES = 4096\nverify_tls = True\nsort_keys = False"
 SLUG = 'def slug(title):\n    return "-".join(title.split())'
 
 
-def exhibit(code: str, start: int = 1, end: int | None = None, path: str = "app.py") -> Exhibit:
+def citing(code: str, start: int = 1, end: int | None = None, path: str = "app.py") -> CitedCode:
     lines = code.split("\n")
-    return Exhibit(path, lines, start, end or len(lines))
+    return CitedCode(path, lines, start, end or len(lines))
 
 
-def judged(fact: str, *exhibits: Exhibit, cosine: float | None = None) -> str | None:
+def doubted(fact: str, *citations: CitedCode, cosine: float | None = None) -> str | None:
     def cosines(text: str, others: Sequence[str]) -> list[float] | None:
         return None if cosine is None else [cosine] * len(others)
 
-    return doubt("", fact, exhibits, cosines)
+    return doubt("", fact, citations, cosines)
 
 
 @pytest.mark.parametrize(
@@ -42,7 +42,7 @@ def judged(fact: str, *exhibits: Exhibit, cosine: float | None = None) -> str | 
     ],
 )
 def test_another_value_or_name_in_its_place_is_doubted(fact: str, code: str, claim: str) -> None:
-    assert judged(fact, exhibit(code)) == f"the cited lines do not show {claim}"
+    assert doubted(fact, citing(code)) == f"the cited lines do not show {claim}"
 
 
 @pytest.mark.parametrize(
@@ -56,7 +56,7 @@ def test_another_value_or_name_in_its_place_is_doubted(fact: str, code: str, cla
     ],
 )
 def test_the_value_of_a_neighbouring_setting_is_doubted(fact: str) -> None:
-    assert judged(fact, exhibit(LIMITS))
+    assert doubted(fact, citing(LIMITS))
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_the_value_of_a_neighbouring_setting_is_doubted(fact: str) -> None:
     ],
 )
 def test_what_agrees_with_the_settings_or_only_supposes_passes(fact: str) -> None:
-    assert judged(fact, exhibit(LIMITS)) is None
+    assert doubted(fact, citing(LIMITS)) is None
 
 
 @pytest.mark.parametrize(
@@ -96,7 +96,7 @@ def test_what_agrees_with_the_settings_or_only_supposes_passes(fact: str) -> Non
     ],
 )
 def test_a_derived_value_passes(fact: str, code: str) -> None:
-    assert judged(fact, exhibit(code)) is None
+    assert doubted(fact, citing(code)) is None
 
 
 @pytest.mark.parametrize(
@@ -114,7 +114,7 @@ def test_a_derived_value_passes(fact: str, code: str) -> None:
     ],
 )
 def test_a_number_that_is_not_the_codes_value_passes(fact: str) -> None:
-    assert judged(fact, exhibit("POOL_SIZE = 10")) is None
+    assert doubted(fact, citing("POOL_SIZE = 10")) is None
 
 
 @pytest.mark.parametrize(
@@ -138,37 +138,37 @@ def test_a_number_that_is_not_the_codes_value_passes(fact: str) -> None:
 def test_a_loose_true_memory_passes_whatever_the_model_says(
     fact: str, path: str, code: str
 ) -> None:
-    assert judged(fact, exhibit(code, path=path), cosine=0.0) is None
+    assert doubted(fact, citing(code, path=path), cosine=0.0) is None
 
 
 def test_a_number_in_several_words_is_read_whole() -> None:
     fact = "The pool holds twenty-five connections."
-    assert judged(fact, exhibit("POOL_SIZE = 25")) is None
-    assert judged(fact, exhibit("POOL_SIZE = 20")) is not None
+    assert doubted(fact, citing("POOL_SIZE = 25")) is None
+    assert doubted(fact, citing("POOL_SIZE = 20")) is not None
 
 
 def test_a_long_fact_without_spaces_is_still_read() -> None:
-    assert read("", "端口是8080。" * 200).text.startswith("端口是8080")
+    assert read_assertion("", "端口是8080。" * 200).text.startswith("端口是8080")
 
 
 def test_a_sync_rule_passes_on_its_constants() -> None:
-    places = [exhibit('API_VERSION = "2"', path=path) for path in ("client.ts", "server.py")]
-    assert judged("The API version must match in client and server", *places, cosine=0.0) is None
+    places = [citing('API_VERSION = "2"', path=path) for path in ("client.ts", "server.py")]
+    assert doubted("The API version must match in client and server", *places, cosine=0.0) is None
 
 
 def test_a_constant_is_followed_to_its_definition() -> None:
     code = "MAX_HOPS = 20\n\n\n\n\nif hops > MAX_HOPS: fail(508)"
-    assert judged("At most 20 hops are made.", exhibit(code, start=6)) is None
+    assert doubted("At most 20 hops are made.", citing(code, start=6)) is None
 
 
 def test_a_name_from_elsewhere_in_the_file_passes() -> None:
     code = "def read_config():\n    pass\n\n\n\n\ndef write_config():"
-    assert judged("read_config has a counterpart.", exhibit(code, start=7)) is None
+    assert doubted("read_config has a counterpart.", citing(code, start=7)) is None
 
 
 @pytest.mark.parametrize(("cosine", "verdict"), [(0.05, UNRELATED), (0.5, None), (None, None)])
 def test_only_the_model_can_call_lines_unrelated(cosine: float | None, verdict: str | None) -> None:
-    assert judged("Deploys go out on Fridays.", exhibit(SLUG), cosine=cosine) == verdict
+    assert doubted("Deploys go out on Fridays.", citing(SLUG), cosine=cosine) == verdict
 
 
 def test_the_model_is_asked_once_and_only_when_words_do_not_settle_it() -> None:
@@ -178,34 +178,34 @@ def test_the_model_is_asked_once_and_only_when_words_do_not_settle_it() -> None:
         asked.append(text)
 
     for fact in ("A slug joins the words of the title.", "Deploys go out on Fridays."):
-        doubt("notes", fact, [exhibit(SLUG), exhibit(LIMITS)], cosines)
+        doubt("notes", fact, [citing(SLUG), citing(LIMITS)], cosines)
     assert asked == ["notes: Deploys go out on Fridays."]
 
 
 def test_a_folder_may_hold_anything() -> None:
-    assert judged("Deploys use port 8080.", Exhibit("ops", [], None, None), cosine=0.0) is None
+    assert doubted("Deploys use port 8080.", CitedCode("ops", [], None, None), cosine=0.0) is None
 
 
 @pytest.mark.parametrize(("path", "lines"), [("docs", []), ("logo.png", []), ("py.typed", [""])])
 def test_what_cannot_be_read_does_not_excuse_other_citations(path: str, lines: list[str]) -> None:
-    blank = Exhibit(path, lines, None, None)
-    assert judged("The docs use port 8080.", blank, exhibit("port = 1234"))
-    assert judged("Deploys go out on Fridays.", blank, exhibit(SLUG), cosine=0.1) == UNRELATED
+    blank = CitedCode(path, lines, None, None)
+    assert doubted("The docs use port 8080.", blank, citing("port = 1234"))
+    assert doubted("Deploys go out on Fridays.", blank, citing(SLUG), cosine=0.1) == UNRELATED
 
 
 def test_a_fact_about_a_folder_may_cite_any_example() -> None:
-    folder = Exhibit("db/migrations", [], None, None)
-    assert judged("Migrations are never edited.", folder, exhibit(SLUG), cosine=0.0) is None
+    folder = CitedCode("db/migrations", [], None, None)
+    assert doubted("Migrations are never edited.", folder, citing(SLUG), cosine=0.0) is None
 
 
 def test_a_named_setting_is_checked_even_in_a_long_file() -> None:
-    whole = Exhibit("a.py", ["step(one, another)"] * 3_000 + ["POOL_SIZE = 10"], None, None)
-    assert judged("POOL_SIZE is 50.", whole) == "the cited lines do not show 50"
-    assert judged("POOL_SIZE is 10.", whole, cosine=0.0) is None
+    whole = CitedCode("a.py", ["step(one, another)"] * 3_000 + ["POOL_SIZE = 10"], None, None)
+    assert doubted("POOL_SIZE is 50.", whole) == "the cited lines do not show 50"
+    assert doubted("POOL_SIZE is 10.", whole, cosine=0.0) is None
 
 
 def test_a_doubt_never_quotes_the_code() -> None:
-    found = judged('The password is "changeme".', exhibit('password = "sesame"'))
+    found = doubted('The password is "changeme".', citing('password = "sesame"'))
     assert found == "the cited lines do not show changeme"
 
 
@@ -213,32 +213,32 @@ def test_a_doubt_never_quotes_the_code() -> None:
     "unit",
     ["a", "1", "1.", "1,", "9**", "a_", "aB", "a-", '"', " ", "not ", "a=1,", "0x", "٣", "İ"],
 )
-def test_odd_and_huge_input_is_judged_quickly(unit: str) -> None:
+def test_odd_and_huge_input_is_checked_quickly(unit: str) -> None:
     facts = [unit * 10_000, f"The a_b is 7 and 'c' raises KeyError {unit * 300}"]
-    minified = [exhibit(unit * (19_000 // len(unit)))]
-    many = [Exhibit("a.js", [unit * 20] * 2_000, None, None)] * 50
+    minified = [citing(unit * (19_000 // len(unit)))]
+    many = [CitedCode("a.js", [unit * 20] * 2_000, None, None)] * 50
     started = time.process_time()
     for fact in facts:
-        for exhibits in (minified, many):
-            judged(fact, *exhibits, cosine=0.0)
-            telling_lines(fact, exhibits[0])
+        for citations in (minified, many):
+            doubted(fact, *citations, cosine=0.0)
+            excerpt_lines(fact, citations[0])
     assert time.process_time() - started < 2
 
 
 def test_the_excerpt_holds_the_value_that_the_fact_states() -> None:
     code = "def serve(port):\n    log()\n    bind()\n    wait()\n    port = 5000\n    run()"
-    assert telling_lines("The port is 5000.", exhibit(code), most=1) == (5, 5)
+    assert excerpt_lines("The port is 5000.", citing(code), most=1) == (5, 5)
 
 
 def test_the_excerpt_prefers_code_to_a_comment_about_it() -> None:
     code = "# The pool size.\nother()\nanother()\npool_size = limit()"
-    assert telling_lines("The pool has a size.", exhibit(code), most=1) == (4, 4)
+    assert excerpt_lines("The pool has a size.", citing(code), most=1) == (4, 4)
 
 
 def test_the_excerpt_stays_within_the_citation() -> None:
     code = "port = 5000\n\na\nb\nc\nd"
-    assert telling_lines("The port is 5000.", exhibit(code, start=2)) == (3, 5)
+    assert excerpt_lines("The port is 5000.", citing(code, start=2)) == (3, 5)
 
 
 def test_a_folder_has_no_excerpt() -> None:
-    assert telling_lines("Anything.", Exhibit("docs", [], None, None)) is None
+    assert excerpt_lines("Anything.", CitedCode("docs", [], None, None)) is None
