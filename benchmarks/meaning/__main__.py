@@ -1,4 +1,7 @@
-"""Measure recall, pair judgement or planted-memory detection on a labelled set.
+"""Measure recall, duplicates and conflicts, or planted-memory detection on a labelled set.
+
+The default set, `unseen`, was written without sight of the rules. Use only its totals: a rule
+that is changed for one of its cases turns it into training data, as `dev` and `fresh` are.
 
 The set's packages are downloaded by exact version (`pip download`, `npm pack`), checked
 against packages.jsonl and unpacked into scratch repositories: nothing in them is run.
@@ -6,7 +9,8 @@ against packages.jsonl and unpacked into scratch repositories: nothing in them i
 The product (env LOREBUS_BIN, default the `lorebus` beside this Python) is driven through
 its CLI alone. Prints a table and, last, one line of figures.
 
-    python -m benchmarks.meaning benchmarks/meaning/dev recall
+    python -m benchmarks.meaning recall
+    python -m benchmarks.meaning benchmarks/meaning/dev planted
 
 Exit status: 0 done, 2 the run broke and there are no figures.
 """
@@ -23,6 +27,7 @@ from benchmarks.meaning.product import open_product
 from benchmarks.meaning.sets import LabelledSet, build_repos
 from benchmarks.meaning.tables import Figures
 
+DEFAULT_SET = Path(__file__).parent / "unseen"
 MEASURES = {"recall": recall.measure, "pairs": pairs.measure, "planted": planted.measure}
 
 
@@ -41,7 +46,14 @@ def main() -> int:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     add = parser.add_argument
-    add("setdir", type=Path, metavar="SETDIR")
+    add(
+        "setdir",
+        type=Path,
+        nargs="?",
+        default=DEFAULT_SET,
+        metavar="SETDIR",
+        help="default: unseen",
+    )
     add("mode", choices=MEASURES)
     add("--cache", type=Path, metavar="DIR", help="keep downloads here (default: not kept)")
     args = parser.parse_args()

@@ -7,7 +7,9 @@ from benchmarks.meaning.product import Product
 from benchmarks.meaning.sets import LabelledSet, Row
 from benchmarks.meaning.tables import Figures, print_table
 
-KINDS = ("nonexistent", "irrelevant", "wrong-value", "wrong-claim")
+# A citation of lines that do not exist is trivial to catch, so these kinds get their own total.
+CITING_REAL_LINES = ("irrelevant", "wrong-value", "wrong-claim")
+KINDS = ("nonexistent", *CITING_REAL_LINES)
 VERDICTS = ("valid", "uncited", "suspect", "stale")
 FLAGGED = ("suspect", "stale", "refused")
 COLUMNS = (*VERDICTS, "refused")
@@ -44,6 +46,7 @@ def measure(labelled: LabelledSet, product: Product) -> Figures:
     )
     return {
         "caught": flagged(*KINDS),
+        "caught_citing_real_lines": flagged(*CITING_REAL_LINES),
         **{kind: flagged(kind) for kind in KINDS},
         "false_alarms": flagged("true"),
     }
