@@ -29,12 +29,12 @@ class Product:
     def env(self) -> dict[str, str]:
         return scratch_env() | {"LOREBUS_HOME": str(self.scratch / "home")}
 
-    def call(self, package: str, *args: str, ok: Sequence[int] = (0,)) -> Row:
+    def call(self, package: str, command: str, *args: str, ok: Sequence[int] = (0,)) -> Row:
         # Not `run`: a crash exits 1 as a refusal does, and only stderr says what went wrong.
         out, err = self.scratch / "stdout", self.scratch / "stderr"
         with out.open("wb") as stdout, err.open("wb") as stderr:
             code = subprocess.call(
-                [self.binary, *args, "--json"],
+                [self.binary, command, "--json", *args],
                 cwd=self.repos[package],
                 env=self.env,
                 stdin=subprocess.DEVNULL,
@@ -47,7 +47,7 @@ class Product:
             if code in ok and isinstance(reply := json.loads(output), dict):
                 return reply
         raise BenchError(
-            f"`{args[0]} --json` gave no usable reply (exit {code})\n{output[:400]}{errors[-2000:]}"
+            f"`{command} --json` gave no usable reply (exit {code})\n{output[:400]}{errors[-2000:]}"
         )
 
     def store(self, package: str, rows: list[Row]) -> dict[str, str]:

@@ -23,7 +23,7 @@ def measure(labelled: LabelledSet, product: Product) -> Figures:
         ids = product.store(package, memories)
         refused += len(memories) - len(ids)
         for query in labelled.rows("queries", package):
-            reply = product.call(package, "recall", query["query"], "--limit", str(LIMIT))
+            reply = product.call(package, "recall", "--limit", str(LIMIT), "--", query["query"])
             found = [ids.get(str(memory["id"])) for memory in reply["memories"][:LIMIT]]
             if query["kind"] == "none":
                 empty["none"].append(not found)
