@@ -18,7 +18,7 @@ from platformdirs import user_cache_path
 from lorebus.errors import LorebusError
 from lorebus.settings import DEFAULT_MODEL
 from lorebus_services.node.nats_program import fetch_nats_server
-from lorebus_services.projector.model.files import files_of
+from lorebus_services.projector.model.files import embedding_files
 
 PACKAGES = (
     "@anthropic-ai/claude-code@2.1.358",
@@ -43,7 +43,7 @@ def main(pytest_options: list[str]) -> None:
         node = find_node() or fetch_node()
         install_clients(node)
         os.environ["XDG_CACHE_HOME"] = str(TOOLS / "cache")
-        files_of(DEFAULT_MODEL, lambda *_: None)
+        embedding_files(DEFAULT_MODEL, lambda *_: None)
         put_on_path("nats-server", fetch_nats_server(print).path)
         put_on_path("node", node)
         put_on_path("git", shutil.which("git") or sys.exit("These tests need git."))

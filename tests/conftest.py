@@ -9,7 +9,7 @@ from lorebus.home import Home
 from lorebus.settings import DEFAULT_JUDGE, DEFAULT_MODEL
 from lorebus.view.launch import stop_node
 from lorebus_services.node.nats_program import fetch_nats_server
-from lorebus_services.projector.model.files import files_of, judge_folder
+from lorebus_services.projector.model.files import embedding_files, entailment_folder
 from tests.support.nats_server import running_nats
 from tests.support.repos import CART, Repo
 from tests.support.teams import Members, PlainServer
@@ -64,12 +64,12 @@ def nats_url(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def model_files():
-    return files_of(DEFAULT_MODEL, lambda *_: None)
+    return embedding_files(DEFAULT_MODEL, lambda *_: None)
 
 
 @pytest.fixture(scope="session")
 def judge_files():
-    return judge_folder(DEFAULT_JUDGE, lambda *_: None)
+    return entailment_folder(DEFAULT_JUDGE, lambda *_: None)
 
 
 @pytest.fixture(scope="session")

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-_ROLES = {"judge_process": "judge", "lorebus_services.node": "node", "--store_dir": "nats-server"}
+_ROLES = {".deberta": "judge", "lorebus_services.node": "node", "--store_dir": "nats-server"}
 
 
 class Size(NamedTuple):

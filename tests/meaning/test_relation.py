@@ -5,8 +5,7 @@ import pytest
 
 from lorebus.domain.citation import Place
 from lorebus.meaning.relation import Claim, Entailment, Relation, needs_entailment, relate
-from lorebus_services.projector.model.deberta import Deberta
-from lorebus_services.projector.model.judge_process import opinion_of
+from lorebus_services.projector.model.deberta import Deberta, opinion_of
 
 LINES = (Place("src/app.py", 10, 20),)
 OTHER_FILE = (Place("src/other.py", 10, 20),)

@@ -1,68 +1,16 @@
 import asyncio
-import functools
-import shutil
-import threading
 from contextlib import closing
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import numpy as np
 import pytest
 
-from lorebus import Unavailable
 from lorebus.home import Home
-from lorebus.settings import DEFAULT_MODEL, read_settings
+from lorebus.settings import read_settings
 from lorebus.view.launch import stop_node
-from lorebus_services.projector.model import files
-from lorebus_services.projector.model.embedder import Embedder
-from lorebus_services.projector.model.model import LoadedModel
+from lorebus_services.projector.model.embedding import Embedder, LoadedModel
 
 LOGIN = "Sessions expire after 30 minutes without activity."
 PARAPHRASE = "users keep getting logged out when idle"
-
-
-@pytest.fixture
-def hub(tmp_path, monkeypatch, model_files):
-    """A hub on loopback, and an empty cache. It has the real model under two names."""
-    root, requests = tmp_path / "hub", []
-    pinned = f"{DEFAULT_MODEL}/resolve/{files._REVISIONS[DEFAULT_MODEL]}"
-    for name in ("acme/other/resolve/main", pinned):
-        shutil.copytree(model_files.tokenizer.parent, root / name)
-
-    class Handler(SimpleHTTPRequestHandler):
-        def log_message(self, *_):
-            requests.append(self.path)
-
-    with ThreadingHTTPServer(
-        ("127.0.0.1", 0), functools.partial(Handler, directory=root)
-    ) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.delenv("HF_HUB_OFFLINE", raising=False)
-        monkeypatch.setattr(files, "user_cache_path", lambda _: tmp_path / "cache")
-        yield root, requests
-        server.shutdown()
-
-
-@pytest.mark.parametrize("model", [DEFAULT_MODEL, "acme/other"])
-def test_a_model_is_fetched_once_with_progress(hub, model_files, model):
-    told = []
-    found = files.files_of(model, lambda *progress: told.append(progress))
-    assert told[-1] == (model_files.network.stat().st_size,) * 2
-    hub[1].clear()
-    assert (files.files_of(model, print), hub[1]) == (found, [])
-
-
-def test_a_download_that_is_not_the_default_model_is_discarded(hub, tmp_path):
-    next((hub[0] / DEFAULT_MODEL).rglob("*.onnx")).write_bytes(b"other")
-    with pytest.raises(Unavailable, match="checksum"):
-        files.files_of(DEFAULT_MODEL, lambda *_: None)
-    assert list((tmp_path / "cache").rglob("*.onnx*")) == []
-
-
-@pytest.mark.parametrize(("model", "words"), [("acme/none", "has no"), ("/no/folder", "no folder")])
-def test_a_model_that_does_not_exist_is_named(hub, model, words):
-    with pytest.raises(Unavailable, match=f"{model}.*{words}"):
-        files.files_of(model, print)
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

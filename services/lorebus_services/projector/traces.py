@@ -9,7 +9,7 @@ from lorebus.bus.subjects import repo_key
 from lorebus.domain.state import Revision
 from lorebus.home import Home
 from lorebus_services.projector.fold import Fold
-from lorebus_services.projector.model.vector_cache import erase_vectors
+from lorebus_services.projector.model.embedding import erase_vectors
 from lorebus_services.projector.search.index import text_of
 from lorebus_services.projector.view_file import ViewFile
 

@@ -1,29 +1,32 @@
-"""Find a model's files in a folder, or fetch them once into the user's cache.
+"""Find a model's files in a folder, or download them once from the Hugging Face hub.
 
-The hub's own client retries for half a minute when offline. A recall cannot wait for that.
+A downloaded model is a plain folder in the user's cache. A file gets its name there only when it
+is whole and checked, so a model that is there is used without the network or the hub's library.
 """
 
 import hashlib
+import logging
 import os
 import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
+from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple, cast
 
 from platformdirs import user_cache_path
 
 from lorebus.errors import Unavailable
 from lorebus.settings import DEFAULT_JUDGE, DEFAULT_MODEL
 
-SILENCE_SECONDS = 20
-READ_BYTES = 2**18
+PROGRESS_STEP_BYTES = 2**16
 MAX_FILE_BYTES = 2**31
 
 TOKENIZER = "tokenizer.json"
 POOLING = "1_Pooling/config.json"
 NETWORKS = ("onnx/model_quantized.onnx", "onnx/model.onnx", "model_quantized.onnx", "model.onnx")
-JUDGE_FILES = ("config.json", TOKENIZER, "model.safetensors")
+ENTAILMENT_FILES = ("config.json", TOKENIZER, "model.safetensors")
 
 # The defaults are pinned, so that users get the very files that were tested.
 _REVISIONS = {
@@ -43,39 +46,41 @@ _SHA256 = {
 }
 _HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
 
-# Is told the bytes that have arrived of a file, and its size.
+# Called with the bytes of a file that have arrived, and its size.
 OnBytes = Callable[[int, int], None]
 
 
-class ModelFiles(NamedTuple):
+class EmbeddingFiles(NamedTuple):
     network: Path
     tokenizer: Path
     pooling: Path
 
 
-def files_of(model: str, on_bytes: OnBytes, *, may_fetch: bool = True) -> ModelFiles:
+def embedding_files(model: str, on_bytes: OnBytes, *, may_fetch: bool = True) -> EmbeddingFiles:
+    """Return the files of an embedding model, given as a folder or as a name on the hub."""
     if not _HUB_NAME.fullmatch(model):
-        if found := _files_in(Path(model).expanduser()):
+        if found := _embedding_files_in(Path(model).expanduser()):
             return found
         raise Unavailable(
             f"{model} is no folder with {TOKENIZER} and {NETWORKS[1]}.\n"
             "Give the model as an absolute path, or as a name on huggingface.co."
         )
-    folder = _cached(model)
-    if not _files_in(folder):
-        with _fetching(model, "LOREBUS_MODEL", may_fetch):
-            _fetch(model, folder, on_bytes)
-    if found := _files_in(folder):
+    folder = _cache_folder(model)
+    if not _embedding_files_in(folder):
+        with _downloading(model, "LOREBUS_MODEL", may_fetch):
+            _download_embedding_files(model, on_bytes)
+    if found := _embedding_files_in(folder):
         return found
     raise Unavailable(f"{model} has no {TOKENIZER} or no ONNX file.\nChoose a model that has both.")
 
 
-def judge_folder(judge: str, on_bytes: OnBytes, *, may_fetch: bool = True) -> Path:
-    folder = _cached(judge) if judge == DEFAULT_JUDGE else Path(judge).expanduser()
-    if judge == DEFAULT_JUDGE and (missing := _missing_in(folder)):
-        with _fetching(judge, "LOREBUS_JUDGE", may_fetch):
-            all(_download(judge, name, folder, on_bytes) for name in missing)
-    if missing := _missing_in(folder):
+def entailment_folder(model: str, on_bytes: OnBytes, *, may_fetch: bool = True) -> Path:
+    """Return the folder of an entailment model. Only the default one is ever downloaded."""
+    folder = _cache_folder(model) if model == DEFAULT_JUDGE else Path(model).expanduser()
+    if model == DEFAULT_JUDGE and (missing := _missing_entailment_files(folder)):
+        with _downloading(model, "LOREBUS_JUDGE", may_fetch):
+            all(_download(model, name, on_bytes) for name in missing)
+    if missing := _missing_entailment_files(folder):
         raise Unavailable(
             f"{folder} has no {missing[0]}.\n"
             f"Give the judge as the absolute path of a folder with the files of {DEFAULT_JUDGE}."
@@ -83,79 +88,102 @@ def judge_folder(judge: str, on_bytes: OnBytes, *, may_fetch: bool = True) -> Pa
     return folder
 
 
-def _missing_in(folder: Path) -> list[str]:
-    return [name for name in JUDGE_FILES if not (folder / name).is_file()]
-
-
-def _cached(model: str) -> Path:
+def _cache_folder(model: str) -> Path:
     return user_cache_path("lorebus") / "models" / model
 
 
-def _files_in(folder: Path) -> ModelFiles | None:
+def _embedding_files_in(folder: Path) -> EmbeddingFiles | None:
     with suppress(OSError, StopIteration):
         network = next(folder / name for name in NETWORKS if (folder / name).is_file())
         if (folder / TOKENIZER).is_file():
-            return ModelFiles(network, folder / TOKENIZER, folder / POOLING)
+            return EmbeddingFiles(network, folder / TOKENIZER, folder / POOLING)
     return None
 
 
-def _fetch(model: str, folder: Path, on_bytes: OnBytes) -> None:
-    """The network comes last, so a folder that has it is whole."""
-    if _download(model, TOKENIZER, folder, on_bytes):
+def _missing_entailment_files(folder: Path) -> list[str]:
+    return [name for name in ENTAILMENT_FILES if not (folder / name).is_file()]
+
+
+def _download_embedding_files(model: str, on_bytes: OnBytes) -> None:
+    """Download the network last, so that a folder that has it is complete."""
+    if _download(model, TOKENIZER, on_bytes):
         if model != DEFAULT_MODEL:
-            _download(model, POOLING, folder, on_bytes)
-        any(_download(model, name, folder, on_bytes) for name in NETWORKS)
+            _download(model, POOLING, on_bytes)
+        any(_download(model, name, on_bytes) for name in NETWORKS)
 
 
 @contextmanager
-def _fetching(model: str, variable: str, may_fetch: bool) -> Iterator[None]:
-    from http.client import HTTPException
-
+def _downloading(model: str, variable: str, may_fetch: bool) -> Iterator[None]:
+    """Set the hub's library up if a download is allowed, and raise its errors as `Unavailable`."""
     if not may_fetch:
         raise Unavailable(f"{model} is not downloaded yet.\nRun `lorebus doctor` to fetch it.")
-    remedy = f"Set {variable} to a folder that holds it, then run `lorebus down`."
-    if os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "true", "yes", "on"):
-        raise Unavailable(f"{model} is not downloaded, and HF_HUB_OFFLINE is set.\n{remedy}")
+    from huggingface_hub import constants, errors
+
+    constants.HF_HUB_DISABLE_TELEMETRY = True
+    constants.HF_HUB_DISABLE_XET = True  # That transfer client has telemetry of its own.
+    # With the library's 10 MB, a slow download would seem to have stalled.
+    constants.DOWNLOAD_CHUNK_SIZE = PROGRESS_STEP_BYTES
+    logging.getLogger("httpx2").setLevel(logging.WARNING)  # Or it logs every request.
     try:
         yield
-    except (OSError, HTTPException, ValueError) as error:
-        cause = getattr(error, "reason", error)
-        raise Unavailable(f"{model} could not be downloaded: {cause}.\n{remedy}") from error
+    except Exception as error:  # The library and its HTTP client have no common base class.
+        match error:
+            case errors.OfflineModeIsEnabled():
+                cause = "HF_HUB_OFFLINE is set"
+            case errors.RepositoryNotFoundError():
+                cause = "the hub has no such model, or it needs an HF_TOKEN that may read it"
+            case errors.HfHubHTTPError(response=response):
+                cause = f"the hub answered {response.status_code} {response.reason_phrase}"
+            case _:
+                cause = str(error).rstrip(".")
+        raise Unavailable(
+            f"{model} could not be downloaded: {cause}.\n"
+            f"Set {variable} to a folder that holds it, then run `lorebus down`."
+        ) from error
 
 
-def _download(model: str, name: str, folder: Path, on_bytes: OnBytes) -> bool:
-    """Return whether the model has such a file."""
-    from urllib.error import HTTPError
-    from urllib.request import urlopen
+def _download(model: str, name: str, on_bytes: OnBytes) -> bool:
+    """Download one file into the model's folder in the cache. Return whether the hub has it."""
+    from huggingface_hub import constants, errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
 
     hub = (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
-    revision = _REVISIONS.get(model, "main")
-    target = folder / name
-    partial = target.with_name(f"{target.name}.{os.getpid()}.partial")
+    revision, target = _REVISIONS.get(model), _cache_folder(model) / name
     try:
-        with urlopen(f"{hub}/{model}/resolve/{revision}/{name}", timeout=SILENCE_SECONDS) as reply:
-            target.parent.mkdir(parents=True, exist_ok=True)
-            size = int(reply.headers.get("Content-Length") or 0)
-            found = _save(reply.read1, size, partial, on_bytes)
-        if model in _SHA256 and found != _SHA256[model].get(name):
-            raise ValueError(f"{name} does not have the expected checksum")
-        partial.replace(target)
-    except HTTPError as error:
-        if error.code != 404:
+        # This asks once. The download would retry a hub that is out of reach for 23 s or more.
+        url = hf_hub_url(model, name, revision=revision, endpoint=hub)
+        get_hf_file_metadata(url, timeout=constants.HF_HUB_ETAG_TIMEOUT, endpoint=hub)
+    except errors.HfHubHTTPError as error:
+        if error.response.status_code != 404:  # A mirror's 404 has no error class of its own.
             raise
         return False
-    finally:
-        partial.unlink(missing_ok=True)
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=target.parent, suffix=".partial") as unchecked:
+        bar = cast(Any, partial(_ProgressBar, on_bytes))
+        path = hf_hub_download(
+            model, name, revision=revision, endpoint=hub, local_dir=unchecked, tqdm_class=bar
+        )
+        if model in _SHA256 and _sha256(Path(path)) != _SHA256[model].get(name):
+            raise ValueError(f"{name} does not have the expected checksum")
+        Path(path).replace(target)
     return True
 
 
-def _save(read: Callable[[int], bytes], size: int, path: Path, on_bytes: OnBytes) -> str:
-    checksum = hashlib.sha256()
-    with path.open("wb") as file:
-        while (data := read(READ_BYTES)) and file.tell() < MAX_FILE_BYTES:
-            file.write(data)
-            checksum.update(data)
-            on_bytes(file.tell(), size)
-        if data or file.tell() < size:
-            raise ValueError("a file arrived in part")
-    return checksum.hexdigest()
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+class _ProgressBar(AbstractContextManager["_ProgressBar"]):
+    """Pass a download's progress to `on_bytes`, in place of the library's tqdm bar."""
+
+    def __init__(self, on_bytes: OnBytes, *, total: int | None, initial: int, **_: object) -> None:
+        self._on_bytes, self._done, self._total = on_bytes, initial, total or 0
+
+    def update(self, count: int) -> None:
+        self._done += count
+        if max(self._done, self._total) > MAX_FILE_BYTES:
+            raise ValueError(f"a file has more than {MAX_FILE_BYTES:,} bytes")
+        self._on_bytes(self._done, self._total)
+
+    def __exit__(self, *_: object) -> None:
+        pass

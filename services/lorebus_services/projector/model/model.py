@@ -1,150 +1,175 @@
-"""The node's models. Each loads when it is first needed, and the node works on without it."""
+"""Load the node's models in the background. The node works on without one that is missing."""
 
 import asyncio
-import os
-from collections.abc import Callable, Container, Iterable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from itertools import islice
+import logging
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
 from pathlib import Path
-
-import numpy as np
+from typing import Generic, TypeVar
 
 from lorebus.errors import Unavailable
 from lorebus.settings import Settings
 from lorebus.view.questions import Progress
-from lorebus_services.projector.model.embedder import Embedder, Vectors
-from lorebus_services.projector.model.files import ModelFiles, OnBytes, files_of, judge_folder
-from lorebus_services.projector.model.judge import Judge
-from lorebus_services.projector.model.loader import Loader
-from lorebus_services.projector.model.vector_cache import VectorCache
+from lorebus_services.projector.model.embedding import Embedder, LoadedModel
+from lorebus_services.projector.model.entailment import EntailmentModel
+from lorebus_services.projector.model.files import (
+    EmbeddingFiles,
+    OnBytes,
+    embedding_files,
+    entailment_folder,
+)
 
 OFF = "off"
-MAX_BULK_THREADS = 4
-MAX_TEXT_CHUNKS = 48
-MAX_QUERY_CHUNKS = 4
-# One new memory has two texts. In one job they leave the other cores to its capture.
-TEXTS_PER_JOB = 2
-MAX_RECENT_TEXTS = 1_024
+# A request waits for a download while bytes arrive, up to a limit. The download then goes on.
+DOWNLOAD_WAIT_SECONDS = 120.0
+DOWNLOAD_STALL_SECONDS = 5.0
+RETRY_SECONDS = 600.0
+# How often a waiting request is told the progress.
+PROGRESS_SECONDS = 0.2
 
-_TRIAL = "The pool is 10.", "The pool is 50."
+_TRIAL_PAIR = "The pool is 10.", "The pool is 50."
 
-Job = asyncio.Future[dict[str, Vectors]]
+Files = TypeVar("Files")
+Loaded = TypeVar("Loaded")
 
-
-class LoadedModel:
-    def __init__(self, embedder: Embedder, cache: Path) -> None:
-        self.dimensions, self.calibrated = embedder.dimensions, embedder.calibrated
-        self._embedder = embedder
-        self._cache = VectorCache(cache / f"vectors-{embedder.fingerprint}.sqlite", self.dimensions)
-        self._bulk = ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_BULK_THREADS))
-        # A query does not queue behind an import.
-        self._quick = ThreadPoolExecutor(2)
-        # What is not saved. A writer asks for the same texts before it publishes and after.
-        self._recent: dict[str, Job] = {}
-
-    def query(self, text: str) -> asyncio.Future[Vectors]:
-        """Never cached: what people ask is not kept."""
-        run = asyncio.get_running_loop().run_in_executor
-        return run(self._quick, self._embedder.embed, text, MAX_QUERY_CHUNKS)
-
-    async def vectors(self, texts: Sequence[str], *, stored: Container[str] = ()) -> list[Vectors]:
-        """Only the `stored` texts are saved: an erasure can find no others."""
-        run, saved = asyncio.get_running_loop().run_in_executor, {}
-        if older := [text for text in dict.fromkeys(texts) if text not in self._recent]:
-            saved = await run(self._quick, self._cache.get, older)
-        unsaved: dict[str, Vectors] = {}
-        for job in self.begin([text for text in texts if text not in saved]):
-            unsaved |= await asyncio.shield(job)
-        if kept := {text: each for text, each in unsaved.items() if text in stored}:
-            await run(self._quick, self._cache.put, kept)
-            self._drop(kept)
-        return list(map((saved | unsaved).__getitem__, texts))
-
-    def begin(self, texts: Sequence[str]) -> set[Job]:
-        """Start on those that are not under way. Return the jobs that will have them all."""
-        new = [text for text in dict.fromkeys(texts) if text not in self._recent]
-        for start in range(0, len(new), TEXTS_PER_JOB):
-            self._start(new[start : start + TEXTS_PER_JOB])
-        jobs = {self._recent[text] for text in texts}
-        self._drop(list(islice(self._recent, max(len(self._recent) - MAX_RECENT_TEXTS, 0))))
-        return jobs
-
-    async def cosines(
-        self, pairs: Sequence[tuple[str, str]], *, stored: Container[str] = ()
-    ) -> list[float]:
-        """Of each pair's closest chunks."""
-        vectors = await self.vectors([text for pair in pairs for text in pair], stored=stored)
-        best = [(a @ b.T).max() for a, b in zip(vectors[::2], vectors[1::2], strict=True)]
-        return [float(each) for each in self.calibrated(np.array(best, np.float32))]
-
-    def close(self) -> None:
-        for pool in (self._bulk, self._quick):
-            pool.shutdown(cancel_futures=True)
-        self._cache.close()
-
-    def _start(self, texts: list[str]) -> None:
-        def drop_if_failed(job: Job) -> None:
-            if job.cancelled() or job.exception():
-                self._drop(texts)
-
-        job = asyncio.get_running_loop().run_in_executor(self._bulk, self._load_or_embed, texts)
-        job.add_done_callback(drop_if_failed)
-        self._recent |= dict.fromkeys(texts, job)
-
-    def _drop(self, texts: Iterable[str]) -> None:
-        for text in texts:
-            self._recent.pop(text, None)
-
-    def _load_or_embed(self, texts: Sequence[str]) -> dict[str, Vectors]:
-        saved = self._cache.get(texts)
-        return {
-            t: self._embedder.embed(t, MAX_TEXT_CHUNKS) for t in texts if t not in saved
-        } | saved
+log = logging.getLogger(__name__)
 
 
-class Model(Loader[ModelFiles, LoadedModel]):
-    """The embedding model. The judge comes with it, as it hears only what that one finds near."""
+class Loader(Generic[Files, Loaded]):
+    """Find a model's files and load it, once, in a thread. A failure is tried again later.
+
+    `find` is told whether it may download. It and `load` raise to say why there is no model.
+    """
+
+    def __init__(
+        self, title: str, find: Callable[[OnBytes, bool], Files], load: Callable[[Files], Loaded]
+    ) -> None:
+        self._title, self._find, self._load = title, find, load
+        self._loading: Future[Loaded | str] | None = None
+        self._began = self._last_byte = 0.0
+        self._bytes = 0, 0
+        self._has_files = self._may_fetch = False
+
+    def allow_fetching(self) -> None:
+        """Allow downloads from now on. Before, only hooks have asked, and they never download."""
+        if not (self._may_fetch or self._has_files):
+            self._loading = None
+        self._may_fetch = True
+
+    @property
+    def loaded(self) -> Loaded | None:
+        outcome = self._outcome
+        return None if isinstance(outcome, str) else outcome
+
+    @property
+    def why_not(self) -> str:
+        """The reason why `get` returned no model, or an empty string."""
+        return self._outcome if isinstance(self._outcome, str) else ""
+
+    def begin(self) -> None:
+        """Start loading, and do not wait for it."""
+        self._start()
+
+    async def get(self, progress: Progress) -> Loaded | None:
+        """Return the model, or None if it failed to load or its download takes too long."""
+        loading = self._start()
+        while not loading.done() and self._is_worth_waiting():
+            if self._bytes[1]:
+                progress(f"Downloading the {self._title}", *self._bytes)
+            with suppress(TimeoutError):
+                await asyncio.wait_for(
+                    asyncio.shield(asyncio.wrap_future(loading)), PROGRESS_SECONDS
+                )
+        return self.loaded
+
+    @property
+    def _outcome(self) -> Loaded | str:
+        if self._loading and self._loading.done():
+            return self._loading.result()
+        return f"The {self._title} is still being downloaded."
+
+    def _start(self) -> Future[Loaded | str]:
+        now = time.monotonic()
+        may_retry = self.why_not and now - self._began > RETRY_SECONDS
+        if self._loading is None or (self._loading.done() and may_retry):
+            self._loading, self._began, self._last_byte = Future(), now, now
+            # A daemon, so that a download never keeps the node from stopping.
+            threading.Thread(target=self._run, args=[self._loading], daemon=True).start()
+        return self._loading
+
+    def _is_worth_waiting(self) -> bool:
+        now = time.monotonic()
+        is_moving = now - self._last_byte < DOWNLOAD_STALL_SECONDS
+        return self._has_files or (is_moving and now - self._began < DOWNLOAD_WAIT_SECONDS)
+
+    def _run(self, loading: Future[Loaded | str]) -> None:
+        try:
+            files = self._find(self._on_bytes, self._may_fetch)
+            self._has_files = True
+            loading.set_result(self._load(files))
+        except Exception as error:
+            log.warning(
+                "No %s: %s", self._title, error, exc_info=not isinstance(error, Unavailable)
+            )
+            loading.set_result(str(error))
+
+    def _on_bytes(self, done: int, total: int) -> None:
+        self._bytes, self._last_byte = (done, total), time.monotonic()
+
+
+class Model(Loader[EmbeddingFiles, LoadedModel]):
+    """Load the embedding model, and hold the loader of the entailment model.
+
+    They come together, since only facts whose vectors are near are checked for entailment.
+    """
 
     def __init__(self, settings: Callable[[], Settings], cache: Path) -> None:
         super().__init__(
-            "embedding model", self._find_model, lambda files: LoadedModel(Embedder(files), cache)
+            "embedding model",
+            self._find_embedding,
+            lambda files: LoadedModel(Embedder(files), cache),
         )
         self._settings = settings
-        self.judge = Loader("judge model", self._find_judge, Judge)
+        self.entailment = Loader("judge model", self._find_entailment, EntailmentModel)
 
     def allow_fetching(self) -> None:
         super().allow_fetching()
-        self.judge.allow_fetching()
+        self.entailment.allow_fetching()
 
     async def trouble(self, progress: Progress) -> str:
-        """Fetch and try both. Say what the user goes without, and why."""
+        """Load and try both models. Return what the user lacks and why, or an empty string."""
         if not await self.get(progress):
             return f"Recall goes by keyword only. {self.why_not}"
-        judge = await self.judge.get(progress)
-        if judge and await judge.opinion(*_TRIAL):
+        entailment = await self.entailment.get(progress)
+        if entailment and await entailment.opinion(*_TRIAL_PAIR):
             return ""
-        why = self.judge.why_not
-        if judge:
+        why = self.entailment.why_not
+        if entailment:
             why = (
-                f"The judge in {judge.folder} does not run.\n"
+                f"The judge in {entailment.folder} does not run.\n"
                 "Replace or delete that folder, then run `lorebus down`."
             )
         return f"Rules alone tell duplicates from conflicts. {why}"
 
     async def close(self) -> None:
-        if judge := self.judge.loaded:
-            await judge.close()
+        if entailment := self.entailment.loaded:
+            await entailment.close()
         if model := self.loaded:
             model.close()
 
-    def _find_model(self, on_bytes: OnBytes, may_fetch: bool) -> ModelFiles:
-        return files_of(_chosen(self._settings().model, "model"), on_bytes, may_fetch=may_fetch)
+    def _find_embedding(self, on_bytes: OnBytes, may_fetch: bool) -> EmbeddingFiles:
+        name = _unless_off(self._settings().model, "model")
+        return embedding_files(name, on_bytes, may_fetch=may_fetch)
 
-    def _find_judge(self, on_bytes: OnBytes, may_fetch: bool) -> Path:
-        return judge_folder(_chosen(self._settings().judge, "judge"), on_bytes, may_fetch=may_fetch)
+    def _find_entailment(self, on_bytes: OnBytes, may_fetch: bool) -> Path:
+        name = _unless_off(self._settings().judge, "judge")
+        return entailment_folder(name, on_bytes, may_fetch=may_fetch)
 
 
-def _chosen(name: str, setting: str) -> str:
+def _unless_off(name: str, setting: str) -> str:
     if name.strip().lower() == OFF:
         raise Unavailable(f"The {setting} is switched off.")
     return name.strip()

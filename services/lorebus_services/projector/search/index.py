@@ -15,7 +15,7 @@ from lorebus.domain.selection import Selection
 from lorebus.domain.state import MemoryState, Revision, RevisionRef
 from lorebus.meaning.words import index_terms, query_words
 from lorebus.view.questions import Explanation, Search
-from lorebus_services.projector.model.embedder import Vectors
+from lorebus_services.projector.model.embedding import Vectors
 from lorebus_services.projector.search import ranking
 from lorebus_services.projector.search.keywords import KeywordIndex, Mask, Scores
 from lorebus_services.projector.search.places import PlaceIndex

@@ -13,7 +13,8 @@ from lorebus.domain.state import Revision, Side
 from lorebus.meaning.relation import Claim, Entailment, needs_entailment, relate
 from lorebus.view.questions import Probe, Progress, Relate, Related
 from lorebus_services.projector.fold import Fold
-from lorebus_services.projector.model.model import LoadedModel, Model
+from lorebus_services.projector.model.embedding import LoadedModel
+from lorebus_services.projector.model.model import Model
 from lorebus_services.projector.search.index import SearchIndex, descending, text_of
 from lorebus_services.projector.search.keywords import Mask, Scores
 from lorebus_services.projector.search.searcher import BACKLOG_WAIT_SECONDS, Searcher
@@ -32,7 +33,7 @@ class _Hearing:
     """The share of the judge's time that one question gets."""
 
     def __init__(self, model: Model, progress: Progress) -> None:
-        self._loader, self._progress = model.judge, progress
+        self._loader, self._progress = model.entailment, progress
         self._left = MAX_NEW_OPINIONS_PER_QUESTION
 
     async def opinions(

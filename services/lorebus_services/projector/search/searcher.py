@@ -8,9 +8,8 @@ from lorebus.domain.expiry import live_revisions, status
 from lorebus.meaning.words import query_words
 from lorebus.view.questions import Found, Match, Progress, Search
 from lorebus_services.projector.fold import Fold
-from lorebus_services.projector.model.embedder import Vectors
-from lorebus_services.projector.model.loader import PROGRESS_SECONDS
-from lorebus_services.projector.model.model import LoadedModel, Model
+from lorebus_services.projector.model.embedding import LoadedModel, Vectors
+from lorebus_services.projector.model.model import PROGRESS_SECONDS, Model
 from lorebus_services.projector.search.index import SearchIndex
 
 INDEX_STEP_MEMORIES = 200

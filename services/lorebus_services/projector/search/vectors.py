@@ -4,7 +4,7 @@ from array import array
 
 import numpy as np
 
-from lorebus_services.projector.model.embedder import Vectors
+from lorebus_services.projector.model.embedding import Vectors
 
 GROWTH = 1.5
 

@@ -1,7 +1,8 @@
-"""Ask the judge whether one fact entails or contradicts another.
+"""Tell whether one fact entails or contradicts another, with a model in a child process.
 
-It needs over half of the node's memory and is seldom asked, so it runs in a child process that
-is ended when idle. If that fails there is no opinion, and the rules decide alone.
+The model needs over half of the node's memory and is seldom asked, so its process is ended when
+idle. If that process fails there is no opinion, and the rules decide alone.
+The child runs `deberta` as a program.
 """
 
 import asyncio
@@ -19,40 +20,43 @@ from lorebus.meaning.relation import Entailment
 
 IDLE_SECONDS = 60.0
 ANSWER_SECONDS = 20.0
-# After a failure, so that a judge that hangs does not hold up every write.
+# After a failure, so that a child that hangs does not hold up every write.
 PAUSE_SECONDS = 60.0
 CACHED_OPINIONS = 4_096
 
 # -P keeps a repository's files from being imported as ours.
-_COMMAND = sys.executable, "-P", "-m", "lorebus_services.projector.model.judge_process"
+_COMMAND = sys.executable, "-P", "-m", "lorebus_services.projector.model.deberta"
 # For matrices this small, more threads cost more than they save.
 _ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
 log = logging.getLogger(__name__)
 
 
-class Judge:
+class EntailmentModel:
+    """Start the child process when it is needed, ask it, and cache its opinions."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        # A writer asks before it publishes, and again after.
+        # Cached, since a writer asks before it publishes, and again after.
         self.known: dict[tuple[str, str], Entailment | None] = {}
         self._child: Process | None = None
         self._idle: asyncio.TimerHandle | None = None
-        self._turn = asyncio.Lock()
+        self._lock = asyncio.Lock()
         self._paused_until = 0.0
 
     async def opinion(self, stored: str, new: str) -> Entailment | None:
+        """Return the model's opinion, or None if the pair is too long or the child failed."""
         if (stored, new) not in self.known:
-            # An asker that gives up must not leave its answer in the pipe for the next one.
-            await asyncio.shield(self._learn(stored, new))
+            # A caller that gives up must not leave its answer in the pipe for the next one.
+            await asyncio.shield(self._ask_and_cache(stored, new))
         return self.known.get((stored, new))
 
     async def close(self) -> None:
         self._paused_until = float("inf")
         await self._stop()
 
-    async def _learn(self, stored: str, new: str) -> None:
-        async with self._turn:
+    async def _ask_and_cache(self, stored: str, new: str) -> None:
+        async with self._lock:
             if (stored, new) in self.known or time.monotonic() < self._paused_until:
                 return
             try:
@@ -60,7 +64,7 @@ class Judge:
                     self._ask(stored, new), ANSWER_SECONDS
                 )
             except (OSError, msgspec.DecodeError) as error:
-                log.warning("The judge gave no answer: %r", error)
+                log.warning("The entailment model gave no answer: %r", error)
                 self._paused_until = max(self._paused_until, time.monotonic() + PAUSE_SECONDS)
                 await self._stop()
             if len(self.known) > CACHED_OPINIONS:
@@ -69,7 +73,7 @@ class Judge:
     async def _ask(self, stored: str, new: str) -> Entailment | None:
         if self._idle:
             self._idle.cancel()
-        child = await self._running()
+        child = await self._running_child()
         assert child.stdin and child.stdout
         child.stdin.write(msgspec.json.encode((stored, new)) + b"\n")
         answer = await child.stdout.readline()
@@ -77,7 +81,7 @@ class Judge:
         opinion: Entailment | None = msgspec.json.decode(answer, type=Entailment | None)
         return opinion
 
-    async def _running(self) -> Process:
+    async def _running_child(self) -> Process:
         if self._child is None or self._child.returncode is not None:
             # In a session of its own, Ctrl-C reaches only the node, which then ends it.
             self._child = await asyncio.create_subprocess_exec(

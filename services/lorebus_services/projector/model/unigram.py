@@ -1,7 +1,7 @@
-"""The judge's tokenizer: a text is cut into the pieces whose scores have the highest sum.
+"""Tokenize text for DeBERTa: cut it into the pieces whose scores have the highest sum.
 
-The library does that too, but takes 130 MB and half a second to compile these 128,000 pieces. So
-it only normalises the text, and the pieces are looked up by their hashes.
+The `tokenizers` library does that too, but takes 130 MB and half a second to compile these 128,000
+pieces. So it only normalises the text, and the pieces are looked up by their hashes.
 """
 
 from pathlib import Path
@@ -20,7 +20,9 @@ class _Model(msgspec.Struct):
     vocab: list[tuple[str, float]]
 
 
-class Pieces:
+class UnigramTokenizer:
+    """Tokenize with the Unigram model of a tokenizer.json."""
+
     def __init__(self, path: Path) -> None:
         parts = msgspec.json.decode(path.read_bytes(), type=dict[str, msgspec.Raw])
         model = msgspec.json.decode(parts["model"], type=_Model)
@@ -32,22 +34,23 @@ class Pieces:
         self._scores = np.array([score for _, score in model.vocab])
         self._unknown_score = float(self._scores.min()) - UNKNOWN_PENALTY
         self._longest = max(len(piece) for piece, _ in model.vocab)
-        self._speller = _speller(parts)
+        self._normalizer = _normalizer(parts)
 
     def ids(self, text: str) -> list[int]:
-        """The name of a special token is text like any other."""
-        spelt = bytes(each % 256 for each in self._speller.encode(text).ids)
-        ids = self._best_cut(spelt.decode())
+        """Return the text's token ids. The name of a special token is text like any other."""
+        normalized = bytes(each % 256 for each in self._normalizer.encode(text).ids)
+        ids = self._best_split(normalized.decode())
         after = zip([None, *ids], ids, strict=False)
         return [each for last, each in after if not last == each == self._unknown]
 
-    def _best_cut(self, text: str) -> list[int]:
+    def _best_split(self, text: str) -> list[int]:
+        """Return the ids of the pieces with the highest total score, by Viterbi's algorithm."""
         # For each position: the best score up to it, and the start and the id of its last piece.
         best = [(0.0, 0, 0)]
         for end in range(1, len(text) + 1):
             ways = [
                 (best[start][0] + score, start, piece)
-                for start, piece, score in self._ending_at(text, end)
+                for start, piece, score in self._pieces_ending_at(text, end)
             ]
             best.append(max(ways, key=lambda way: way[0]))
         ids, end = [], len(text)
@@ -56,8 +59,8 @@ class Pieces:
             ids.append(piece)
         return ids[::-1]
 
-    def _ending_at(self, text: str, end: int) -> list[tuple[int, int, float]]:
-        """The start, id and score of each piece that can end there."""
+    def _pieces_ending_at(self, text: str, end: int) -> list[tuple[int, int, float]]:
+        """Return the start, id and score of each piece that can end at `end`."""
         first = max(end - self._longest, text.rfind("▁", 0, end), 0)
         hashes = [_hash(text[start:end]) for start in range(first, end)]
         places = np.searchsorted(self._hashes, hashes) % len(self._hashes)
@@ -73,14 +76,15 @@ class Pieces:
 
 
 def _hash(piece: str) -> int:
-    """Python's hash of a text is that of its memory, which "WS" shares with "南"."""
+    """Hash a piece's UTF-8. A str is hashed by its memory, which "WS" shares with "南"."""
     return hash(piece.encode())
 
 
-def _speller(parts: dict[str, msgspec.Raw]) -> tokenizers.CompiledTokenizer:
-    """Its ids, modulo 256, are the bytes of the normalised text, with a mark before each word.
+def _normalizer(parts: dict[str, msgspec.Raw]) -> tokenizers.CompiledTokenizer:
+    """Build a tokenizer that only normalises text, and puts a mark before each word.
 
-    ASCII has better pieces of its own, or the text "<0x41>" would be taken for that byte.
+    Its ids, modulo 256, are the bytes of the result. ASCII has better pieces of its own, or the
+    text "<0x41>" would be taken for that byte.
     """
     tokenizers.set_max_threads(1)
     vocabulary = [(f"<0x{byte:02X}>", -1.0) for byte in range(256)]
