@@ -8,6 +8,7 @@ from pathlib import Path
 
 import msgspec
 import nats
+from lorebus.team.sending import send_or_queue
 from msgspec.structs import replace
 
 from lorebus.bus.address import BusAddress
@@ -17,7 +18,6 @@ from lorebus.bus.subjects import all_subjects, event_subject, stream_name
 from lorebus.flows.watching import watch
 from lorebus.home import Home
 from lorebus.team.seat import Seat
-from lorebus.team.sending import send_or_queue
 
 # A real memory, with the anchor of its citation.
 _SAMPLES = Path(__file__).parents[2] / "tests" / "bus" / "released_events.jsonl"

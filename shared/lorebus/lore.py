@@ -6,6 +6,7 @@ it is used, so that a command starts fast.
 
 import builtins
 import copy
+import dataclasses
 import os
 from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
 from contextlib import aclosing
@@ -22,9 +23,10 @@ from lorebus.draft import Draft, one_or_several, selection_of
 from lorebus.errors import Refused
 from lorebus.evidence.checkout import NotARepository
 from lorebus.evidence.identity import checked_name
+from lorebus.evidence.repository import Repository
 from lorebus.flows import reading, recalling, resolving, revising, scopes
 from lorebus.flows.recalling import Request
-from lorebus.flows.workspace import Workspace
+from lorebus.flows.workspace import Caller, FileRules, Inspection, Workspace
 from lorebus.home import Home
 from lorebus.results import (
     Copied,
@@ -44,7 +46,8 @@ from lorebus.results import (
     Undone,
 )
 from lorebus.saving import write_private
-from lorebus.view.client import NodeClient
+from lorebus.team.publisher import Publisher
+from lorebus.view.client import NodeClient, publisher_behind
 from lorebus.view.launch import Notify
 from lorebus.view.questions import LogFilter, Progress, Replayed, View
 
@@ -59,6 +62,13 @@ if TYPE_CHECKING:
 
 def _ignore(*_: object) -> None:
     pass
+
+
+def file_rules(workspace: Workspace, here: Inspection) -> FileRules:
+    """Load the rules of instruction files. A repository that has none does not pay for this."""
+    from lorebus.flows.instructing import Instructions
+
+    return Instructions(workspace, here)
 
 
 class Lore:
@@ -77,6 +87,7 @@ class Lore:
         notify: Is told of slow set-up, such as a download.
         progress: Is told how far long work is: what, done, total. It may be called from a thread.
         view: Instead of the node's socket, for an adapter that lives in the node.
+        publisher: Instead of connections of its own, for the same.
     """
 
     def __init__(
@@ -91,18 +102,19 @@ class Lore:
         notify: Notify = _ignore,
         progress: Progress = _ignore,
         view: View | None = None,
+        publisher: Publisher | None = None,
     ) -> None:
         place = Home(home)
         self._node = NodeClient(place, notify=notify, progress=progress)
+        view = view or self._node
+        self._own_publisher = publisher_behind(view, place)
         self._workspace = Workspace(
-            Path(folder).absolute(),
-            repo=repo,
-            agent=agent,
-            session=session,
+            caller=Caller("", None, clock, progress).acting_as(agent, session),
+            repository=Repository(place, Path(folder).absolute(), repo),
+            publisher=publisher or self._own_publisher,
+            view=view,
             home=place,
-            view=view or self._node,
-            clock=clock,
-            progress=progress,
+            file_rules=file_rules,
         )
 
     async def __aenter__(self) -> Self:
@@ -114,13 +126,12 @@ class Lore:
     async def close(self) -> None:
         """Let go of the connections. The node runs on."""
         self._node.close()
-        await self._workspace.close()
+        await self._own_publisher.close()
 
     def acting_as(self, agent: str, *, session: str | None = None) -> "Lore":
         """The same memory and connections, for another agent or session."""
         other = copy.copy(self)
-        other._workspace = copy.copy(self._workspace)
-        other._workspace.act_as(agent, session)
+        other._workspace = self._workspace.acting_as(agent, session)
         return other
 
     @property
@@ -463,7 +474,10 @@ class Lore:
         """Bring over the memories of a name that the repository had. Return the events copied."""
         from lorebus.flows.moving import move
 
-        return await move(self._workspace, checked_name(old_name))
+        workspace = self._workspace
+        copied = await move(workspace, checked_name(old_name))
+        self._workspace = dataclasses.replace(workspace, repository=workspace.repository.reopened())
+        return copied
 
     # Analyse
 
@@ -580,7 +594,7 @@ class Lore:
         """Memories under a generated id follow the repository to its first remote, once."""
         workspace = self._workspace
         try:
-            outgrown = workspace.identity.outgrown
+            outgrown = workspace.repository.identity.outgrown
         except NotARepository:  # The user's own memories need none.
             return workspace
         if outgrown and not workspace.is_shared:  # Nothing goes to a team unasked.
@@ -589,3 +603,8 @@ class Lore:
                 await self.move(outgrown)
                 write_private(done, workspace.repo.encode())
         return workspace
+
+
+def read_only_workspace(lore: Lore) -> Workspace:
+    """Open a `Lore`'s inside to the console, whose pages look at memories and publish nothing."""
+    return lore._workspace.read_only()

@@ -2,8 +2,7 @@ import pytest
 from msgspec.structs import replace
 
 from lorebus.domain import commands
-from lorebus.domain.decide import MemoryIsForgotten, decide, decide_new
-from lorebus.domain.events import type_of
+from lorebus.domain.decide import MemoryIsForgotten, decide
 from tests.support.events import FACT, REPO, corrected, created, day, fold, forgotten
 
 STAMP = commands.Stamp(id="e1", at=day(0), repo=REPO, agent="unknown")
@@ -12,24 +11,11 @@ REVISION = MEMORY.revisions[0]
 STATEMENT = commands.Statement(fact=FACT)
 
 
-def test_a_new_memory_takes_the_id_of_its_event():
-    event = decide_new(commands.Remember(statement=STATEMENT), STAMP)
-    assert event == created("e1", memory_id="e1", compared=True)
-
-
 @pytest.mark.parametrize("still_held", [True, False])
 def test_a_correction_names_what_it_replaces_and_whether_that_was_wrong(still_held):
     correct = commands.Correct(revision=REVISION, statement=STATEMENT, still_held=still_held)
     expected = corrected("e1", FACT, replaces="m1", was_wrong=still_held, compared=True)
     assert decide(correct, MEMORY, STAMP) == [expected]
-
-
-def test_restating_with_a_pin_pins():
-    restate = commands.Restate(revision=REVISION, statement=STATEMENT, pin=True)
-    assert list(map(type_of, decide(restate, MEMORY, STAMP))) == [
-        "memory-verified",
-        "memory-pinned",
-    ]
 
 
 def test_a_repeat_yields_no_events():

@@ -7,18 +7,17 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
-from lorebus.enabling import enabled_root
 from lorebus.errors import LorebusError
 from lorebus.home import Home
+from lorebus.team.publisher import Publisher
 from lorebus.version import build
-from lorebus.view.questions import View
+from lorebus.view.questions import Prepare, View
 from lorebus.working.shelf import sweep
 from lorebus_services.coding.hooks.hooks import Hooks
 from lorebus_services.coding.hooks.signals import read_signal
 from lorebus_services.coding.lores import Lores
 from lorebus_services.coding.pairing import Connection, Pairing
 from lorebus_services.coding.processes import client_process
-from lorebus_services.coding.rehearsals import Rehearsals
 from lorebus_services.coding.relay import wire
 from lorebus_services.coding.tools.protocol import Session
 from lorebus_services.coding.tools.server import offer_for
@@ -32,8 +31,8 @@ log = logging.getLogger(__name__)
 
 
 class CodingAdapter:
-    def __init__(self, home: Home, view: View) -> None:
-        self._lores, self._rehearsals = Lores(home, view), Rehearsals(view)
+    def __init__(self, home: Home, view: View, publisher: Publisher) -> None:
+        self._lores, self._view = Lores(home, view, publisher), view
         self._preparations: set[asyncio.Task[None]] = set()
         self._pairing = Pairing(home.sessions)
         self._hooks = Hooks(home, self._lores, self._pairing)
@@ -50,8 +49,7 @@ class CodingAdapter:
         process = client_process(writer.get_extra_info("socket"))
         writer.write(wire.READY)
         if kind == wire.HOOK:
-            with self._rehearsals.giving_way():
-                await self._hook(fields, process, reader, writer)
+            await self._hook(fields, process, reader, writer)
         elif kind == wire.MCP:
             await self._mcp(Path(fields["cwd"]), _connection(fields, process), reader, writer)
 
@@ -74,17 +72,15 @@ class CodingAdapter:
         self._preparations.add(preparing)
         preparing.add_done_callback(self._preparations.discard)
         sessions = self._hooks.sessions
-        offer = offer_for(
-            self._lores, self._pairing, sessions, self._rehearsals, folder, connection
-        )
+        offer = offer_for(self._lores, self._pairing, sessions, folder, connection)
         await Session(offer, writer).serve(reader)
 
     async def _prepare(self, folder: Path) -> None:
-        """It begins while the client says hello."""
+        """Open the view and load the model while the client says hello."""
         with suppress(LorebusError):  # The first call meets the same, and tells the agent.
             lore = await self._lores.of(folder, agent="node", session=None)
-            if lore and (root := enabled_root(folder)):
-                await self._rehearsals.prepare(lore.repo, root)
+            if lore:
+                await self._view.ask(Prepare(lore.repo))
 
     async def _hook(
         self,

@@ -11,6 +11,7 @@ from pathlib import Path
 from lorebus.enabling import enabled_root, naming_version
 from lorebus.home import Home
 from lorebus.lore import Lore
+from lorebus.team.publisher import Publisher
 from lorebus.view.questions import View
 
 # No call takes this long, so nothing is still using one that has been idle for it.
@@ -18,8 +19,8 @@ IDLE_SECONDS = 1_800.0
 
 
 class Lores:
-    def __init__(self, home: Home, view: View) -> None:
-        self._home, self._view = home, view
+    def __init__(self, home: Home, view: View, publisher: Publisher) -> None:
+        self._home, self._view, self._publisher = home, view, publisher
         self._open: dict[object, tuple[Lore, float]] = {}
 
     async def of(self, folder: Path, *, agent: str, session: str | None) -> Lore | None:
@@ -29,7 +30,7 @@ class Lores:
         await self.close(idle_seconds=IDLE_SECONDS)
         key = (folder, naming_version(root))
         if key not in self._open:
-            new = Lore(folder, home=self._home.root, view=self._view)
+            new = Lore(folder, home=self._home.root, view=self._view, publisher=self._publisher)
             await asyncio.to_thread(lambda: new.repo)
             self._open.setdefault(key, (new, 0))
         lore = self._open[key][0]

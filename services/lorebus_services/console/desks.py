@@ -1,19 +1,13 @@
 """The repositories that the console shows, each with what is kept open for it."""
 
 import asyncio
-import copy
-from collections.abc import Sequence
-from datetime import UTC, datetime
-from functools import partial
 from pathlib import Path
 
-from lorebus.bus.codec import Outgoing
 from lorebus.domain.scope import USER_LOG
-from lorebus.errors import Refused, Unavailable
+from lorebus.errors import Unavailable
 from lorebus.evidence.checkout import Checkout, NotARepository
-from lorebus.flows.workspace import Workspace
 from lorebus.home import Home
-from lorebus.lore import Lore
+from lorebus.lore import Lore, read_only_workspace
 from lorebus.team.seat import Seat
 from lorebus.view.client import NodeClient
 from lorebus.view.launch import Notify
@@ -27,20 +21,6 @@ AGENT = "console"
 _NO_CHECKOUT = Path("/")
 
 
-class _Onlooker(Workspace):
-    """Looking publishes nothing, not even the edit of an instruction file that a check finds."""
-
-    async def publish(self, events: Sequence[Outgoing]) -> bool:
-        raise Refused("Looking at memories publishes nothing.")
-
-
-def _with_own_cache(home: Home) -> Home:
-    """Or agents would take what the onlooker has seen to have been published."""
-    home = copy.copy(home)
-    home.cache = home.cache / AGENT
-    return home
-
-
 class Desk:
     """Pages read through `onlooker`. Only what a person asks for is written."""
 
@@ -48,16 +28,7 @@ class Desk:
         self.repo, self.has_checkout = repo, folder is not None
         folder = folder or _NO_CHECKOUT
         self.lore = Lore(folder, repo=repo, agent=AGENT, home=home.root, view=view)
-        self.onlooker = _Onlooker(
-            folder,
-            repo=repo,
-            agent=AGENT,
-            session=None,
-            home=_with_own_cache(home),
-            view=view,
-            clock=partial(datetime.now, UTC),
-            progress=lambda *_: None,
-        )
+        self.onlooker = read_only_workspace(self.lore)
         self.catalogue, self.rewinding = Catalogue(self.onlooker), asyncio.Lock()
         self.inbox = Inbox(self.onlooker, has_checkout=self.has_checkout)
 

@@ -3,11 +3,9 @@
 import asyncio
 import logging
 from collections import defaultdict
-from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
-from lorebus.bus.codec import Outgoing
 from lorebus.bus.link import Bus
 from lorebus.bus.publish import publish
 from lorebus.bus.rights import Forbidden, MayNotRead, MayNotWrite
@@ -16,8 +14,8 @@ from lorebus.domain.ledger import Ledger
 from lorebus.errors import LorebusError, Unavailable
 from lorebus.home import Home
 from lorebus.team.outbox import Queued
-from lorebus.team.seat import Membership, Seat
-from lorebus.team.sending import send_or_queue
+from lorebus.team.publisher import Publisher
+from lorebus.team.seat import Seat
 from lorebus_services.projector.outage import Outage
 from lorebus_services.projector.projector import Projector
 
@@ -35,55 +33,36 @@ log = logging.getLogger(__name__)
 
 
 class Courier:
-    def __init__(self, home: Home, projector: Projector) -> None:
-        self._home, self._projector = home, projector
+    def __init__(self, home: Home, projector: Projector, publisher: Publisher) -> None:
+        # Not the projector's links: a refused publish ends the one that it was made on.
+        self._home, self._projector, self._publisher = home, projector, publisher
         self._rounds: dict[str, asyncio.Task[None]] = {}
         self._outages: defaultdict[str, Outage] = defaultdict(Outage)
-        # Not the projector's links: a refused publish ends the one that it was made on.
-        self._buses: dict[Membership, Bus] = {}
 
     @property
     def is_busy(self) -> bool:
         return not all(each.done() for each in self._rounds.values())
 
-    async def record(self, seat: Seat, membership: Membership, events: Sequence[Outgoing]) -> None:
-        """Publish uses and checks. A reader publishes nothing."""
-        if not (events and seat.may_write) or seat.denial:
-            return
-        if self._projector.is_offline(seat.repo):
-            await asyncio.to_thread(seat.outbox.add, events, incidental=True)
-        else:
-            await send_or_queue(seat, self._bus(membership), events, incidental=True)
-        self._set_out(seat)
-
     async def deliver(self, repo: str, wait_seconds: float) -> None:
-        self._outages[repo].reset()
+        if wait_seconds:  # A writer waits, so the bus is tried at once.
+            self._outages[repo].reset()
         if underway := self._set_out(Seat(self._home, repo)):
             is_offline = self._projector.is_offline(repo)
             timeout = min(wait_seconds, OFFLINE_WAIT_SECONDS) if is_offline else wait_seconds
             await asyncio.wait([underway], timeout=timeout)
 
-    async def look_around(self) -> None:
+    def look_around(self) -> None:
         """For what was queued while no node ran, or by a writer that could not reach it."""
         if any(self._home.team.glob("*/outbox.jsonl")):
             for seat in Seat.all_in(self._home):
                 if not self._projector.is_offline(seat.repo):
                     self._outages[seat.repo].reset()
                 self._set_out(seat)
-        for membership in list(self._buses):
-            with suppress(Unavailable):
-                if Seat(self._home, membership.repo).membership() != membership:
-                    await self._buses.pop(membership).close()
 
     async def close(self) -> None:
         for underway in self._rounds.values():
             underway.cancel()
         await asyncio.gather(*self._rounds.values(), return_exceptions=True)
-        for bus in self._buses.values():
-            await bus.close()
-
-    def _bus(self, membership: Membership) -> Bus:
-        return self._buses.setdefault(membership, Bus.at(membership.address))
 
     def _set_out(self, seat: Seat) -> asyncio.Task[None] | None:
         if seat.outbox.is_empty:
@@ -98,7 +77,7 @@ class Courier:
             try:
                 if (membership := seat.membership()) is None:
                     return
-                await self._step(seat, self._bus(membership))
+                await self._step(seat, self._publisher.bus(membership))
                 outage.reset()
             except LorebusError:
                 await outage.pause()

@@ -9,30 +9,28 @@ from typing import TypeVar, cast
 
 from lorebus.bus.codec import encode
 from lorebus.bus.link import Bus
-from lorebus.bus.publish import publish
 from lorebus.domain.events import Event
 from lorebus.errors import LorebusError
 from lorebus.heap import trim_heap
 from lorebus.home import Home
+from lorebus.team.publisher import Publisher
 from lorebus.team.seat import Seat
 from lorebus.version import build
 from lorebus.view.questions import (
     AnyQuestion,
     CitedPaths,
+    Compare,
     Cosines,
     Deliver,
     Disputes,
-    Foresee,
     Hello,
     ModelTrouble,
     NodeInfo,
     Prepare,
     Progress,
     Question,
-    Relate,
     Relay,
     RepoQuestion,
-    Saying,
     Search,
     Sweep,
     TakeSnapshots,
@@ -47,7 +45,6 @@ from lorebus_services.node.tally import Tally
 from lorebus_services.projector.model.model import Model
 from lorebus_services.projector.projection import Projection
 from lorebus_services.projector.projector import Projector
-from lorebus_services.projector.search.neighbours import foresee
 
 PRUNE_SECONDS = 60.0
 # What a question leaves to do, such as saving the view, is done by then.
@@ -60,9 +57,10 @@ log = logging.getLogger(__name__)
 
 class Node:
     def __init__(self, home: Home, server: LocalServer, bus: Bus, model: Model) -> None:
-        self._home, self._server, self._bus, self._model = home, server, bus, model
+        self._home, self._server, self._model = home, server, model
         self._projector = Projector(home, bus, model)
-        self._courier = Courier(home, self._projector)
+        self.publisher = Publisher(home, server.address, self._send_outbox)
+        self._courier = Courier(home, self._projector, self.publisher)
         self._eraser = Eraser(home, self._projector, bus)
         self._relays = Relays(self._publish)
         self._surveyor = Surveyor(home, self._projector, bus, self._relays.settle)
@@ -117,16 +115,15 @@ class Node:
             case Cosines(text=text, others=others):
                 model = await self._model.get(progress)
                 return model and await model.cosines([(text, other) for other in others])
-            case Foresee(probes=probes):
-                foresee(self._model, probes)
-                return None
             case ModelTrouble():
                 return await self._model.trouble(progress)
             case _:
                 return await self._ask_projector(question, progress)
 
     async def _ask_projector(self, question: RepoQuestion, progress: Progress) -> object:
-        if isinstance(question, Prepare) or (isinstance(question, Search) and question.query):
+        if isinstance(question, Prepare | Compare) or (
+            isinstance(question, Search) and question.query
+        ):
             self._model.begin()  # While the view opens.
         await self._relays.settle(question.repo, uses_too=not _is_blind_to_use(question))
         answer = await self._projector.answer(question, progress)
@@ -138,7 +135,8 @@ class Node:
         return answer
 
     async def keep_house(self) -> None:
-        await self._courier.look_around()
+        self._courier.look_around()
+        await self.publisher.close_left_teams()
         await self._projector.follow_teams()
         await self._projector.close_idle()
         self._eraser.look_around()
@@ -153,7 +151,11 @@ class Node:
         await self._relays.close()
         await self._eraser.close()
         await self._courier.close()
+        await self.publisher.close()
         await self._projector.close()
+
+    async def _send_outbox(self, repo: str, wait_seconds: float) -> None:
+        await self._courier.deliver(repo, wait_seconds)
 
     async def _hello(self) -> NodeInfo:
         return NodeInfo(
@@ -168,11 +170,8 @@ class Node:
         """Return how many were new. If this fails, a check is made again later; a use is lost."""
         new = [each for each in events if not self._projector.has_applied(repo, each.id)]
         try:
-            outgoing, seat = [encode(event) for event in new], Seat(self._home, repo)
-            if outgoing and (membership := seat.membership()):
-                await self._courier.record(seat, membership, outgoing)
-            else:
-                await publish(self._bus, repo, outgoing)
+            is_offline = self._projector.is_offline(repo)
+            await self.publisher.record(repo, list(map(encode, new)), is_offline=is_offline)
         except LorebusError as error:
             log.warning("Could not record %d events: %s", len(new), error)
         return len(new)
@@ -181,4 +180,4 @@ class Node:
 def _is_blind_to_use(question: RepoQuestion) -> bool:
     if isinstance(question, Search):
         return bool(question.query or question.paths or question.steady)
-    return isinstance(question, CitedPaths | Saying | Relate)
+    return isinstance(question, CitedPaths | Compare)

@@ -7,12 +7,11 @@ records that it was done. A later node does it again, and finds the same conflic
 from datetime import datetime
 from typing import cast
 
-from lorebus.domain.commands import Stamp
-from lorebus.domain.decide import decide_pair
+from lorebus.domain.commands import Recompare, Stamp
+from lorebus.domain.decide import decide_fact
 from lorebus.domain.events import Event
 from lorebus.domain.state import RevisionRef
-from lorebus.view.conflicting import conflicts_with
-from lorebus.view.questions import Probe, Progress, Relate, Related
+from lorebus.view.questions import Compare, Comparison, Probe, Progress
 from lorebus_services.projector.projector import Projector
 
 # Before one answer. The rest wait for the next questions.
@@ -25,11 +24,13 @@ async def overdue_conflicts(
     sides = projector.take_uncompared(repo, now, MAX_COMPARED)
     if not sides:
         return []
-    probes = tuple(Probe.of(memory.id, revision) for memory, revision in sides)
-    found = cast(list[list[Related]], await projector.answer(Relate(repo, now, probes), progress))
+    probes = tuple(Probe.of_stored(memory.id, revision) for memory, revision in sides)
+    comparison = cast(Comparison, await projector.answer(Compare(repo, now, probes), progress))
     stamp = Stamp(id="", at=now, repo=repo, agent="node")
-    return [
-        decide_pair(command, stamp)
-        for (memory, revision), related in zip(sides, found, strict=True)
-        for command in conflicts_with(RevisionRef(memory.id, revision.id), related)
-    ]
+    decisions = (
+        decide_fact(
+            Recompare(RevisionRef(memory.id, revision.id)), [e.neighbour for e in near], stamp
+        )
+        for (memory, revision), near in zip(sides, comparison.related, strict=True)
+    )
+    return [event for each in decisions for event in each.events]

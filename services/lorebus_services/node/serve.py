@@ -98,7 +98,7 @@ async def _run(home: Home, server: LocalServer, lock: int, on_ready: Callable[[]
         stack.push_async_callback(model.close)
         node = Node(home, server, bus, model)
         stack.push_async_callback(node.close)
-        coding = CodingAdapter(home, node)
+        coding = CodingAdapter(home, node, node.publisher)
         stack.push_async_callback(coding.close)
 
         async def answer(question: AnyQuestion, progress: Progress) -> object:

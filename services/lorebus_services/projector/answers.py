@@ -17,7 +17,7 @@ from lorebus_services.projector.fold import Fold
 from lorebus_services.projector.model.model import Model
 from lorebus_services.projector.projection import Projection
 from lorebus_services.projector.rewinding import earlier_fold
-from lorebus_services.projector.search.neighbours import related
+from lorebus_services.projector.search.neighbours import compare
 from lorebus_services.projector.search.searcher import Searcher
 
 MAX_ID_MATCHES = 10
@@ -49,8 +49,8 @@ class Answers:
             case questions.Orders(event_ids=ids):
                 read = partial(log_reading.orders, event_ids=ids)
                 return await self.projection.read_file(read, progress)
-            case questions.Relate():
-                return await related(self._searcher, fold, question, progress)
+            case questions.Compare():
+                return await compare(self._searcher, fold, question, progress)
             case questions.CitedPaths():
                 return (await self._searcher.index_of(fold, progress)).cited_paths()
             case questions.Prepare():
@@ -63,8 +63,6 @@ class Answers:
                 return await self._everything(fold, question, progress)
             case questions.Lookup(ids=ids, now=now):
                 return [_lookup(fold.ledger, each, now) for each in ids]
-            case questions.Saying(keys=keys, now=now):
-                return [_saying(fold.ledger, key, now) for key in keys]
             case questions.History(memory_id=memory_id):
                 return await log_answers.history(self.projection, fold.ledger, memory_id, progress)
             case questions.ReadLog():
@@ -79,10 +77,7 @@ class Answers:
                 assert_never(question)
 
     async def _fold_for(self, question: RepoQuestion, progress: Progress) -> Fold:
-        fold = self.projection.stored.fold
-        follows_up = isinstance(question, questions.Relate) and question.follows_up
-        if not (follows_up and self.projection.is_level and not fold.is_outdated):
-            fold = await self.projection.current(progress, in_a_hurry=_is_for_a_briefing(question))
+        fold = await self.projection.current(progress, in_a_hurry=_is_for_a_briefing(question))
         if not isinstance(question, questions.Describe):
             self.projection.require_read_right()
         return fold
@@ -145,10 +140,6 @@ def _lookup(ledger: Ledger, start: str, now: datetime) -> list[Entry]:
     ids = [start] if start in ledger.memories else islice(starting, MAX_ID_MATCHES)
     survivors = {memory.id: memory for each in ids if (memory := ledger.survivor(each))}
     return [ledger.entry(memory, now) for memory in survivors.values()]
-
-
-def _saying(ledger: Ledger, key: str, now: datetime) -> Entry | None:
-    return next((ledger.entry(memory, now) for memory, _ in ledger.saying(key, now)), None)
 
 
 def _disputes(ledger: Ledger, now: datetime) -> list[Dispute]:

@@ -47,18 +47,21 @@ class TooLarge(Forbidden):
 
 async def publish(
     bus: Bus, repo: str, events: Sequence[Outgoing], patience_seconds: float = PATIENCE_SECONDS
-) -> None:
+) -> int:
+    """Append the events in order, and return the highest position that the stream gave one."""
+    position = 0
     for start in range(0, len(events), MAX_EVENTS_IN_FLIGHT):
         window = events[start : start + MAX_EVENTS_IN_FLIGHT]
-        await _publish_window(bus, repo, window, patience_seconds)
+        position = await _publish_window(bus, repo, window, patience_seconds)
+    return position
 
 
-async def _send(link: Link, repo: str, event: Outgoing) -> None:
+async def _send(link: Link, repo: str, event: Outgoing) -> int:
     if len(event.data) + HEADER_BYTES > link.client.max_payload:
         raise TooLarge(link, event)
     subject = event_subject(repo, event.author or link.address.principal, event.type)
     try:
-        await link.request(subject, trimmed_event(event.data), event.headers)
+        return int((await link.request(subject, trimmed_event(event.data), event.headers))["seq"])
     except ApiError as error:
         if error.code == MESSAGE_TOO_LARGE:
             raise TooLarge(link, event) from error
@@ -71,11 +74,11 @@ async def _send(link: Link, repo: str, event: Outgoing) -> None:
 
 async def _publish_window(
     bus: Bus, repo: str, events: Sequence[Outgoing], patience_seconds: float
-) -> None:
-    waiting = {event.id: event for event in events}
+) -> int:
+    waiting, positions = {event.id: event for event in events}, list[int]()
 
     async def send(link: Link, event: Outgoing) -> None:
-        await _send(link, repo, event)
+        positions.append(await _send(link, repo, event))
         waiting.pop(event.id, None)
 
     async def attempt(link: Link) -> None:
@@ -94,6 +97,7 @@ async def _publish_window(
         await patiently(bus, attempt, patience_seconds)
     except Interrupted as error:
         raise NotAcknowledged(error, patience_seconds) from error
+    return max(positions)
 
 
 async def _all(sends: list[Coroutine[None, None, None]]) -> None:

@@ -1,15 +1,17 @@
 """Turn a command into events, or refuse it.
 
-Events that several checkouts would each publish have derived ids, so the log applies one.
+`decide_fact` says what becomes of a fact that someone states. `decide` handles every command about
+one memory that exists. Events that several checkouts would each publish have derived ids, so the
+log applies only one of them.
 """
 
 from collections.abc import Sequence
-from typing import Any, assert_never
+from typing import Literal, TypedDict, assert_never
 
-from msgspec.structs import asdict
+import msgspec
 
-from lorebus.domain import commands
-from lorebus.domain.commands import Command, PairCommand, Stamp
+from lorebus.domain import commands, verified
+from lorebus.domain.commands import Command, Neighbour, Recompare, Remember, Stamp
 from lorebus.domain.events import (
     BriefingGiven,
     ConflictRaised,
@@ -20,13 +22,13 @@ from lorebus.domain.events import (
     MemoryForgotten,
     MemoryMerged,
     MemoryPinned,
-    MemoryVerified,
-    PairEvent,
-    Replaced,
 )
 from lorebus.domain.ids import conflict_id, derived_id
-from lorebus.domain.state import MemoryState, Revision, RevisionRef
+from lorebus.domain.state import MemoryState, RevisionRef
 from lorebus.errors import Refused
+
+# A vague fact can seem to contradict many. The nearest few are enough to get it looked at.
+MAX_CONFLICTS_RAISED = 3
 
 
 class MemoryIsForgotten(Refused):
@@ -37,11 +39,78 @@ class MemoryIsForgotten(Refused):
         )
 
 
-def decide_new(command: commands.Remember, stamp: Stamp) -> MemoryCreated:
+class Decision(msgspec.Struct, frozen=True):
+    outcome: Literal["created", "restated", "merged", "conflict"]
+    # The memory that holds the fact afterwards.
+    memory_id: str
+    events: list[Event]
+
+
+class _PairFields(TypedDict):
+    memory_id: str
+    revision_id: str
+    other_memory_id: str
+    other_revision_id: str
+
+
+def decide_fact(
+    command: Remember | Recompare, neighbours: Sequence[Neighbour], stamp: Stamp
+) -> Decision:
+    """Decide whether a fact is created, restates a memory, merges into one, or is in conflict.
+
+    `neighbours` are the live memories that it is near to, nearest first. A fact that is in the log
+    already cannot restate another, so it merges instead. A correction never merges.
+    """
+    same = next((each for each in neighbours if each.takes_the_fact), None)
+    if isinstance(command, Remember):
+        if same:
+            return Decision("restated", same.memory.id, _restated(command, same, stamp))
+        ref, events = RevisionRef(stamp.id, stamp.id), list[Event]([created(command, stamp)])
+    else:
+        ref, events = command.stored, []
+        if same and ref.memory_id == ref.revision_id:
+            # Identical words need no event, as the fold has merged them.
+            events = [_merged(ref, same.ref, stamp)] if same.relation == "duplicate" else []
+            return Decision("merged", same.memory.id, events)
+    rivals = [each for each in neighbours if each.relation == "conflict"][:MAX_CONFLICTS_RAISED]
+    events += (_conflict(ref, rival, stamp) for rival in rivals)
+    return Decision("conflict" if rivals else "created", ref.memory_id, events)
+
+
+def decide(command: Command, memory: MemoryState, stamp: Stamp) -> list[Event]:  # noqa: C901
+    """Return the events of a command about one memory. A command that repeats itself has none."""
+    if memory.forgotten and not isinstance(command, commands.Forget):
+        raise MemoryIsForgotten(memory.id)
+    match command:
+        case commands.Correct():
+            return [_corrected(command, memory, stamp)]
+        case commands.Pin(pinned=pinned):
+            return _pinned(memory, stamp, pinned=pinned)
+        case commands.Forget(reason=reason):
+            forgotten = MemoryForgotten(**stamp.fields(), memory_id=memory.id, reason=reason)
+            return [] if memory.forgotten else [forgotten]
+        case commands.Confirm():
+            return [verified.confirmed(command, memory, stamp)]
+        case commands.Restate():
+            return [verified.restated(command, memory, stamp)]
+        case commands.Renew():
+            return [verified.renewed(command, memory, stamp)]
+        case commands.Use():
+            return [verified.used(command, memory, stamp)]
+        case commands.ShareCheck():
+            return [verified.checked(command, memory, stamp)]
+        case commands.ShareAnchor():
+            return [verified.anchored(command, memory, stamp)]
+        case _:
+            assert_never(command)
+
+
+def created(command: Remember, stamp: Stamp) -> MemoryCreated:
+    """Return the event of a new memory, which takes the stamp's id."""
     return MemoryCreated(
-        **_envelope(stamp),
-        **asdict(command.statement),
-        **asdict(command.captured),
+        **stamp.fields(),
+        **command.statement.fields(),
+        **command.captured.fields(),
         memory_id=stamp.id,
         pinned=command.pin,
         mergeable=command.mergeable,
@@ -49,118 +118,59 @@ def decide_new(command: commands.Remember, stamp: Stamp) -> MemoryCreated:
     )
 
 
-def decide(command: Command, memory: MemoryState, stamp: Stamp) -> list[Event]:  # noqa: C901
-    if memory.forgotten and isinstance(command, commands.Forget):
-        return []
-    if memory.forgotten:
-        raise MemoryIsForgotten(memory.id)
-    match command:
-        case commands.Restate():
-            return _restate(command, memory, stamp)
-        case commands.Confirm(revision=revision, captured=captured, replaces=replaces):
-            fields = asdict(captured)
-            return [_verified("confirmed", memory, revision, stamp, replaces=replaces, **fields)]
-        case commands.Correct():
-            return [_correct(command, memory, stamp)]
-        case commands.Pin(pinned=pinned):
-            return _pin(memory, stamp, pinned=pinned)
-        case commands.Forget(reason=reason):
-            return [MemoryForgotten(**_envelope(stamp), memory_id=memory.id, reason=reason)]
-        case commands.Use(revision=revision):
-            return [_verified("used", memory, revision, stamp, id=use_id(revision, stamp))]
-        case commands.Renew(revision=revision):
-            return [_verified("renewed", memory, revision, stamp)]
-        case commands.ShareCheck() | commands.ShareAnchor():
-            return [_share(command, memory, stamp)]
-        case _:
-            assert_never(command)
+def resolved(command: commands.Resolve, stamp: Stamp) -> ConflictResolved:
+    keep = tuple(side.revision_id for side in command.keep)
+    return ConflictResolved(**stamp.fields(), **_pair(*command.conflict.sides), keep=keep)
 
 
-def decide_briefing(memory_ids: Sequence[str], stamp: Stamp) -> BriefingGiven:
-    return BriefingGiven(**_envelope(stamp), memory_ids=tuple(dict.fromkeys(memory_ids)))
+def briefed(memory_ids: Sequence[str], stamp: Stamp) -> BriefingGiven:
+    return BriefingGiven(**stamp.fields(), memory_ids=tuple(dict.fromkeys(memory_ids)))
 
 
-def decide_pair(command: PairCommand, stamp: Stamp) -> PairEvent:
-    match command:
-        case commands.Merge(later=later, earlier=earlier):
-            event_id = derived_id("merged", later.revision_id, earlier.revision_id)
-            return MemoryMerged(**_envelope(stamp, id=event_id), **_pairing(later, earlier))
-        case commands.RaiseConflict(later=later, earlier=earlier, reason=reason):
-            envelope = _envelope(stamp, id=conflict_id(later.revision_id, earlier.revision_id))
-            return ConflictRaised(**envelope, **_pairing(later, earlier), reason=reason)
-        case commands.Resolve(conflict=conflict, keep=keep):
-            kept = tuple(side.revision_id for side in keep)
-            return ConflictResolved(**_envelope(stamp), **_pairing(*conflict.sides), keep=kept)
-        case _:
-            assert_never(command)
+def _restated(command: Remember, same: Neighbour, stamp: Stamp) -> list[Event]:
+    restate = commands.Restate(
+        revision=same.revision,
+        statement=command.statement,
+        captured=same.captured or command.captured,
+        replaces=same.replaces,
+    )
+    pin = _pinned(same.memory, stamp, pinned=True) if command.pin else []
+    return [verified.restated(restate, same.memory, stamp), *pin]
 
 
-def _pairing(one: RevisionRef, other: RevisionRef) -> dict[str, Any]:
-    return asdict(one) | {f"other_{name}": value for name, value in asdict(other).items()}
+def _merged(later: RevisionRef, earlier: RevisionRef, stamp: Stamp) -> MemoryMerged:
+    event_id = derived_id("merged", later.revision_id, earlier.revision_id)
+    return MemoryMerged(**stamp.fields(event_id), **_pair(later, earlier))
 
 
-def use_id(revision: Revision, stamp: Stamp) -> str:
-    """One use counts per agent session, or per day where there is no session."""
-    occasion = stamp.session or stamp.at.date().isoformat()
-    return derived_id("used", revision.id, stamp.agent, occasion)
+def _conflict(later: RevisionRef, rival: Neighbour, stamp: Stamp) -> ConflictRaised:
+    event_id = conflict_id(later.revision_id, rival.revision.id)
+    return ConflictRaised(**stamp.fields(event_id), **_pair(later, rival.ref), reason=rival.why)
 
 
-def _envelope(stamp: Stamp, **overrides: Any) -> dict[str, Any]:
-    return asdict(stamp) | overrides
-
-
-def _verified(
-    cause: str, memory: MemoryState, revision: Revision, stamp: Stamp, **fields: Any
-) -> MemoryVerified:
-    return MemoryVerified(
-        **_envelope(stamp, **fields), memory_id=memory.id, revision_id=revision.id, cause=cause
+def _pair(one: RevisionRef, other: RevisionRef) -> _PairFields:
+    return _PairFields(
+        memory_id=one.memory_id,
+        revision_id=one.revision_id,
+        other_memory_id=other.memory_id,
+        other_revision_id=other.revision_id,
     )
 
 
-def _restate(command: commands.Restate, memory: MemoryState, stamp: Stamp) -> list[Event]:
-    restated = _verified(
-        "restated",
-        memory,
-        command.revision,
-        stamp,
-        replaces=command.replaces,
-        tags=command.statement.tags,
-        sync=command.statement.sync,
-        wording=None if command.statement.fact == command.revision.fact else command.statement.fact,
-        **asdict(command.captured),
-    )
-    return [restated, *(_pin(memory, stamp, pinned=True) if command.pin else [])]
-
-
-def _pin(memory: MemoryState, stamp: Stamp, *, pinned: bool) -> list[Event]:
+def _pinned(memory: MemoryState, stamp: Stamp, *, pinned: bool) -> list[Event]:
     if memory.pinned == pinned:
         return []
-    envelope = _envelope(stamp, id=derived_id("pinned", stamp.id))
-    return [MemoryPinned(**envelope, memory_id=memory.id, pinned=pinned)]
+    fields = stamp.fields(derived_id("pinned", stamp.id))
+    return [MemoryPinned(**fields, memory_id=memory.id, pinned=pinned)]
 
 
-def _correct(command: commands.Correct, memory: MemoryState, stamp: Stamp) -> MemoryCorrected:
+def _corrected(command: commands.Correct, memory: MemoryState, stamp: Stamp) -> MemoryCorrected:
     return MemoryCorrected(
-        **_envelope(stamp),
-        **asdict(command.statement),
-        **asdict(command.captured),
+        **stamp.fields(),
+        **command.statement.fields(),
+        **command.captured.fields(),
         memory_id=memory.id,
         replaces=command.revision.id,
         was_wrong=command.still_held,
         compared=True,
     )
-
-
-def _share(
-    command: commands.ShareCheck | commands.ShareAnchor, memory: MemoryState, stamp: Stamp
-) -> MemoryVerified:
-    revision, evidence_id, captured = command.revision, command.evidence_id, command.captured
-    fields = asdict(captured)
-    fields["replaces"] = (Replaced(evidence_id, held=True),) if captured.citations else ()
-    if isinstance(command, commands.ShareAnchor):
-        event_id = derived_id("anchored", revision.id, evidence_id)
-        return _verified("anchored", memory, revision, stamp, id=event_id, **fields)
-    finding = (memory.default_commit, captured.default_commit, command.holds, evidence_id)
-    fields["id"] = derived_id("checked", revision.id, *map(str, finding))
-    fields |= {"holds": command.holds, "evidence_id": evidence_id, "follows": memory.default_commit}
-    return _verified("checked", memory, revision, stamp, **fields)

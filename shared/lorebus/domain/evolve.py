@@ -1,5 +1,6 @@
 """How one event changes one memory. Anyone can publish, so nothing here ever refuses."""
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import assert_never
 
@@ -75,10 +76,7 @@ def evolve(memory: MemoryState, event: MemoryEvent, receipt: Receipt) -> MemoryS
 def _evolved(memory: MemoryState, event: MemoryEvent, receipt: Receipt) -> MemoryState:
     match event:
         case MemoryVerified():
-            revision = memory.revision(event.revision_id)
-            if revision is None or revision.retired:
-                return memory
-            return _verified(memory, revision, event, receipt)
+            return _verified(memory, event, receipt)
         case MemoryCorrected():
             return _corrected(memory, event, receipt)
         case MemoryPinned():
@@ -137,37 +135,44 @@ def _pinned(memory: MemoryState, event: MemoryPinned, receipt: Receipt) -> Memor
     return replace(memory, pinned=event.pinned)
 
 
-def _verified(
+def _verified(memory: MemoryState, event: MemoryVerified, receipt: Receipt) -> MemoryState:
+    """Hand the event to the handler of its cause. A cause of a later version changes nothing."""
+    revision, handler = memory.revision(event.revision_id), _BY_CAUSE.get(event.cause)
+    if revision is None or revision.retired or handler is None:
+        return memory
+    return handler(memory, revision, event, receipt)
+
+
+def _on_confirmed(
     memory: MemoryState, revision: Revision, event: MemoryVerified, receipt: Receipt
 ) -> MemoryState:
-    match event.cause:
-        case "checked":
-            return _checked(memory, revision, event)
-        case "used" if event.holds:
-            used = replace(_renewed(revision, event, receipt), uses=revision.uses + 1)
-            return memory.with_revision(used)
-        case "renewed" if event.holds:
-            return memory.with_revision(_renewed(revision, event, receipt))
-        case "confirmed" if event.holds:
-            revision = replace(_vouched_for(revision, event, receipt), confirmed=True)
-        case "restated" if event.holds:
-            revision = _restated(_vouched_for(revision, event, receipt), event)
-        case "anchored" if _awaits_anchor(revision, event):
-            pass
-        case _:
-            return memory
-    evidence = with_evidence(revision.evidence, evidence_of(event), event.replaces)
-    revision = replace(revision, evidence=evidence)
-    return _seen_on_default(memory.with_revision(revision), revision, event.default_commit)
+    confirmed = replace(_vouched_for(revision, event, receipt), confirmed=True)
+    return _with_new_evidence(memory, confirmed, event) if event.holds else memory
 
 
-def _awaits_anchor(revision: Revision, event: MemoryVerified) -> bool:
-    """The first checkout to anchor a set decides what it cites."""
-    named = {each.id for each in event.replaces}
-    return any(each.id in named and not each.anchored for each in revision.evidence)
+def _on_restated(
+    memory: MemoryState, revision: Revision, event: MemoryVerified, receipt: Receipt
+) -> MemoryState:
+    restated = _restated(_vouched_for(revision, event, receipt), event)
+    return _with_new_evidence(memory, restated, event) if event.holds else memory
 
 
-def _checked(memory: MemoryState, revision: Revision, event: MemoryVerified) -> MemoryState:
+def _on_renewed(
+    memory: MemoryState, revision: Revision, event: MemoryVerified, receipt: Receipt
+) -> MemoryState:
+    return memory.with_revision(_renewed(revision, event, receipt)) if event.holds else memory
+
+
+def _on_used(
+    memory: MemoryState, revision: Revision, event: MemoryVerified, receipt: Receipt
+) -> MemoryState:
+    return _on_renewed(memory, replace(revision, uses=revision.uses + 1), event, receipt)
+
+
+def _on_checked(
+    memory: MemoryState, revision: Revision, event: MemoryVerified, _: Receipt
+) -> MemoryState:
+    """Record what the default branch showed, unless another check came between."""
     if event.default_commit is None or event.follows != memory.default_commit:
         return memory
     if event.holds:
@@ -179,6 +184,33 @@ def _checked(memory: MemoryState, revision: Revision, event: MemoryVerified) -> 
         )
         revision = replace(revision, evidence=evidence)
     return _seen_on_default(memory, revision, event.default_commit, stale=not event.holds)
+
+
+def _on_anchored(
+    memory: MemoryState, revision: Revision, event: MemoryVerified, _: Receipt
+) -> MemoryState:
+    """Take the anchors of the first checkout that gives a set any."""
+    named = {each.id for each in event.replaces}
+    is_awaited = any(each.id in named and not each.anchored for each in revision.evidence)
+    return _with_new_evidence(memory, revision, event) if is_awaited else memory
+
+
+_BY_CAUSE: dict[str, Callable[[MemoryState, Revision, MemoryVerified, Receipt], MemoryState]] = {
+    "confirmed": _on_confirmed,
+    "restated": _on_restated,
+    "renewed": _on_renewed,
+    "used": _on_used,
+    "checked": _on_checked,
+    "anchored": _on_anchored,
+}
+
+
+def _with_new_evidence(
+    memory: MemoryState, revision: Revision, event: MemoryVerified
+) -> MemoryState:
+    evidence = with_evidence(revision.evidence, evidence_of(event), event.replaces)
+    revision = replace(revision, evidence=evidence)
+    return _seen_on_default(memory.with_revision(revision), revision, event.default_commit)
 
 
 def _seen_on_default(

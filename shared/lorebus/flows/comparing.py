@@ -1,83 +1,51 @@
-"""Compare a fact with the stored ones, and record what follows.
+"""Find the memories that a fact is near to, and compare a stored revision with them again.
 
-This takes heuristics, so the fold cannot do it. The writer of the later memory does: before it
-publishes, and again once its event is folded, which catches what was written at the same moment.
+Telling a paraphrase from a contradiction takes heuristics, so the fold cannot do it. The node says
+how facts relate, the writer's checkout says which of them hold, and `decide_fact` does the rest.
 """
 
 import asyncio
-from collections.abc import Sequence
-from contextlib import suppress
-from typing import NamedTuple
+from collections.abc import Collection, Sequence
 
-from lorebus.bus.codec import Outgoing, encode
-from lorebus.domain.commands import Merge, PairCommand
-from lorebus.domain.decide import decide_pair
-from lorebus.domain.state import Entry, Revision, RevisionRef
-from lorebus.errors import Unavailable
+from msgspec.structs import replace
+
+from lorebus.bus.codec import encode
+from lorebus.domain.commands import Neighbour, Recompare
+from lorebus.domain.decide import Decision, decide_fact
 from lorebus.flows.workspace import Inspection, Workspace
-from lorebus.view.conflicting import conflicts_with
-from lorebus.view.questions import Foresee, Lookup, Probe, Relate, Related
+from lorebus.view.questions import Compare, Comparison, Probe, Related
 
 
-class Settled(NamedTuple):
-    entry: Entry | None
-    related: Sequence[Related]
+async def compare(workspace: Workspace, probes: Sequence[Probe]) -> Comparison:
+    return await workspace.view.ask(Compare(workspace.repo, workspace.now(), tuple(probes)))
 
 
-class Comparer:
-    def __init__(self, workspace: Workspace, here: Inspection) -> None:
-        self._workspace, self._here = workspace, here
+def neighbour_here(related: Related, here: Inspection) -> Neighbour:
+    """Return the neighbour with this checkout's verdict on a duplicate. It reads files."""
+    neighbour = related.neighbour
+    is_served = related.kind == "duplicate" and here.verifier.rule_on(neighbour.revision).is_served
+    return replace(neighbour, is_served=is_served)
 
-    async def foresee(self, probes: Sequence[Probe]) -> None:
-        """The model needs only the words, so it can work while the citations are captured."""
-        if probes:
-            with suppress(Unavailable):
-                await self._workspace.view.ask(Foresee(tuple(probes)))
 
-    async def related(
-        self, probes: Sequence[Probe], *, follows_up: bool = False
-    ) -> list[list[Related]]:
-        question = Relate(self._workspace.repo, self._workspace.now(), tuple(probes), follows_up)
-        return await self._workspace.view.ask(question) if probes else []
+async def recompare(
+    workspace: Workspace,
+    here: Inspection,
+    probes: Sequence[Probe],
+    *,
+    published: Collection[str] = (),
+) -> list[tuple[Decision, Sequence[Related]]]:
+    """Merge each stored revision that restates another, and raise its conflicts if it does not.
 
-    async def entries(self, ids: Sequence[str]) -> list[Entry | None]:
-        question = Lookup(self._workspace.repo, self._workspace.now(), tuple(ids))
-        found = await self._workspace.view.ask(question) if ids else []
-        return [entries[0] if entries else None for entries in found]
+    `published` holds the ids of events that need not be sent again.
+    """
+    comparison = await compare(workspace, probes)
 
-    def restated(self, related: Sequence[Related]) -> tuple[Entry, Revision] | None:
-        """Blocking. New words are dropped only for a memory that would be served in their place."""
-        for each in related:
-            revision = each.entry.memory.revision(each.revision_id)
-            if each.kind == "duplicate" and revision and self._is_served(revision):
-                return each.entry, revision
-        return None
+    def decided(probe: Probe, related: Sequence[Related]) -> Decision:
+        assert probe.stored
+        neighbours = [neighbour_here(each, here) for each in related]
+        return decide_fact(Recompare(probe.stored), neighbours, workspace.stamp(here.history))
 
-    async def settle(self, refs: Sequence[RevisionRef], *, wants_similar: bool) -> list[Settled]:
-        """Merge each new revision that restates another, and raise its conflicts if it does not."""
-        entries = await self.entries([ref.memory_id for ref in refs])
-        standing = {
-            ref: (entry.memory, revision)
-            for ref, entry in zip(refs, entries, strict=True)
-            if entry and entry.memory.id == ref.memory_id
-            if (revision := entry.memory.revision(ref.revision_id))
-        }
-        probes = [Probe.of(m.id, r, wants_similar=wants_similar) for m, r in standing.values()]
-        found = dict(zip(standing, await self.related(probes, follows_up=True), strict=True))
-        if any(each.kind != "similar" for related in found.values() for each in related):
-            await self._workspace.publish(await asyncio.to_thread(self._events, found))
-            entries = await self.entries([ref.memory_id for ref in refs])
-        return [Settled(e, found.get(ref, ())) for ref, e in zip(refs, entries, strict=True)]
-
-    def _events(self, found: dict[RevisionRef, list[Related]]) -> list[Outgoing]:
-        commands = (command for each in found.items() for command in self._commands(*each))
-        return [encode(decide_pair(c, self._workspace.stamp(self._here.history))) for c in commands]
-
-    def _commands(self, ref: RevisionRef, related: list[Related]) -> Sequence[PairCommand]:
-        is_new_memory = ref.memory_id == ref.revision_id
-        if is_new_memory and (earlier := self.restated(related)):
-            return [Merge(later=ref, earlier=RevisionRef(earlier[0].memory.id, earlier[1].id))]
-        return conflicts_with(ref, related)
-
-    def _is_served(self, revision: Revision) -> bool:
-        return self._here.verifier.rule_on(revision).is_served
+    decisions = await asyncio.to_thread(lambda: list(map(decided, probes, comparison.related)))
+    events = (event for each in decisions for event in each.events if event.id not in published)
+    await workspace.publish([encode(event) for event in events])
+    return list(zip(decisions, comparison.related, strict=True))

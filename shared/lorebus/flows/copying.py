@@ -1,7 +1,7 @@
 """Copy events from one log to another. They keep their ids and times, so twice is as once."""
 
 from collections.abc import Sequence
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 import msgspec
 
@@ -15,7 +15,7 @@ from lorebus.domain.events import Event
 from lorebus.domain.retractions import Retractions
 from lorebus.errors import Unavailable
 from lorebus.flows.workspace import Workspace
-from lorebus.view.questions import Progress, Tombstones, Unseen
+from lorebus.view.questions import HowItStands, Progress, Tombstones, Unseen
 
 EVENTS_PER_STEP = 2_000
 
@@ -33,6 +33,12 @@ class Original(msgspec.Struct, frozen=True):
 def originals_of(messages: Sequence[Message], repo: str) -> list[Original]:
     decoded = ((decode(message, repo), message) for message in messages)
     return [Original(event, m) for event, m in decoded if not isinstance(event, SetAside)]
+
+
+async def settle_uses(workspace: Workspace, repo: str) -> None:
+    """Have the node publish the uses that it holds back, before their log is left behind."""
+    with suppress(Unavailable):
+        await workspace.view.ask(HowItStands(repo))
 
 
 async def read_all(bus: Bus, repo: str, progress: Progress) -> list[Original]:
@@ -78,5 +84,5 @@ def is_erased(copy: Outgoing, retractions: Retractions) -> bool:
 async def write_all(workspace: Workspace, bus: Bus, events: Sequence[Outgoing]) -> None:
     """Never through the outbox: a copy that was cut short is simply made again."""
     for start in range(0, len(events), EVENTS_PER_STEP):
-        workspace.progress("Publishing", start, len(events))
+        workspace.caller.progress("Publishing", start, len(events))
         await publish(bus, workspace.repo, events[start : start + EVENTS_PER_STEP])

@@ -25,9 +25,9 @@ async def erase(workspace: Workspace, memory: MemoryState) -> Revised:
     doomed, spared = _divided(same, memory, workspace.now())
     twins = [each.id for each in spared if not each.merged_into]
     tombstones = [encode(_tombstone(workspace, each.id, memory, spared)) for each in doomed]
-    is_queued = await workspace.publish(tombstones)
+    is_queued = (await workspace.publish(tombstones)).is_queued
     await asyncio.to_thread(workspace.seat.outbox.erase, {each.id for each in doomed})
-    if history := workspace.history():
+    if history := workspace.repository.history():
         WithheldLines(history.checkout).erase({each.id for each in doomed})
     is_pending = True
     with suppress(Unavailable):  # The node goes on by itself.

@@ -4,7 +4,6 @@ A chunk counts as finished only once what it gave is in the stream, or in a team
 """
 
 import asyncio
-import copy
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -15,7 +14,7 @@ from lorebus.evidence.secrets import mask_secrets
 from lorebus.flows import scopes
 from lorebus.flows.presenting import unstored
 from lorebus.flows.verifying import Verification
-from lorebus.flows.workspace import Inspection, Workspace
+from lorebus.flows.workspace import Inspection, Workspace, look_up
 from lorebus.llm.answers import BadAnswer, TooLong
 from lorebus.llm.chat import BadAnswers, Chat
 from lorebus.llm.endpoint import Endpoint
@@ -35,8 +34,8 @@ MAX_REPORTED_CHARS = 300
 
 
 async def from_transcript(workspace: Workspace, path: Path, *, dry_run: bool) -> Learnt:
-    endpoint, workspace = Endpoint(workspace.home), copy.copy(workspace)
-    workspace.act_as(endpoint.agent, None)
+    endpoint = Endpoint(workspace.home)
+    workspace = workspace.acting_as(endpoint.agent, None)
     journal, rows = Journal(workspace.home, workspace.repo, endpoint.model), Rows(path)
     async with Chat(endpoint) as chat:
         reading = _Reading(workspace, chat, journal, await _forgotten(workspace), dry_run=dry_run)
@@ -51,7 +50,9 @@ async def from_transcript(workspace: Workspace, path: Path, *, dry_run: bool) ->
 async def _forgotten(workspace: Workspace) -> set[str]:
     """A person may store a forgotten fact again. A model must not bring it back."""
     keys: set[str] = set()
-    for log in (workspace, workspace.personal()) if workspace.has_personal() else (workspace,):
+    for log in (
+        (workspace, workspace.personal()) if workspace.home.personal_mark.exists() else (workspace,)
+    ):
         for entry in await log.view.ask(Everything(log.repo, log.now(), live_only=False)):
             if entry.memory.forgotten:
                 keys |= {each.text_key for each in entry.memory.revisions}
@@ -68,7 +69,7 @@ class _Reading:
         *,
         dry_run: bool,
     ) -> None:
-        self.learnt = Learnt(agent=workspace.agent)
+        self.learnt = Learnt(agent=workspace.caller.agent)
         self._workspace, self._chat, self._journal = workspace, chat, journal
         self._forgotten, self._dry_run = forgotten, dry_run
         self._bad = BadAnswers()
@@ -77,7 +78,7 @@ class _Reading:
     async def read(self, rows: Rows) -> None:
         chunks = chunks_of(rows, self._journal.is_finished)
         while chunk := await asyncio.to_thread(next, chunks, None):
-            self._workspace.progress("Reading", rows.read_bytes, rows.total_bytes)
+            self._workspace.caller.progress("Reading", rows.read_bytes, rows.total_bytes)
             self.learnt.chunks += 1
             self.learnt.chunks_skipped += chunk.is_finished
             try:
@@ -148,7 +149,10 @@ class _Reading:
                 self._reject(draft.fact, stored.error or "")
             elif all(each.id != stored.id for each in self.learnt.memories):
                 log = scopes.of_scope(self._workspace, draft.scope)
-                entry, verification = await log.find(stored.id), Verification(log, Inspection(log))
+                entry, verification = (
+                    await look_up(log, stored.id),
+                    Verification(log, Inspection(log)),
+                )
                 self.learnt.memories.append(await asyncio.to_thread(verification.verdict_on, entry))
 
     def _reject(self, fact: str, why: str) -> None:

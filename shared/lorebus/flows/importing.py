@@ -53,7 +53,7 @@ async def import_files(
         yield _shown(each, dry_run)
     done = len(results)
     async for each in _store(workspace, gathered.items, dedupe=dedupe, dry_run=dry_run):
-        workspace.progress("Importing", done, len(results) + len(gathered.items))
+        workspace.caller.progress("Importing", done, len(results) + len(gathered.items))
         done += 1
         yield _shown(each, dry_run)
 
@@ -66,7 +66,7 @@ async def _gather(workspace: Workspace, paths: Paths) -> Gathering:
         if not paths:
             raise
         gathering = Gathering(Path.cwd(), None)
-    if workspace.is_personal:
+    if workspace.repository.is_personal:
         gathering = Gathering(Path.cwd(), None)
     elif not paths:
         await asyncio.to_thread(gathering.add_instructions)
@@ -125,5 +125,5 @@ def _shown(result: Imported, dry_run: bool) -> Imported:
 
 
 def _note_name(workspace: Workspace, has_written: bool) -> None:
-    if has_written and workspace.given_name is None:
+    if has_written and workspace.repository.given_name is None:
         note_name(workspace.checkout, workspace.repo)

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from lorebus.bus.codec import Outgoing, encode
 from lorebus.domain import commands
 from lorebus.domain.commands import Captured
-from lorebus.domain.decide import decide, decide_new
+from lorebus.domain.decide import created, decide
 from lorebus.domain.events import Event, Receipt
 from lorebus.domain.evolve import begin
 from lorebus.domain.expiry import live_revisions, shown_revision
@@ -20,7 +20,7 @@ from lorebus.errors import Refused
 from lorebus.evidence.collect import refuse_secret, with_notes
 from lorebus.flows import revising
 from lorebus.flows.known import Known
-from lorebus.flows.workspace import Inspection, Workspace
+from lorebus.flows.workspace import Inspection, Workspace, look_up
 from lorebus.sources.exported import Exported
 from lorebus.sources.results import Imported, Item, Skip
 
@@ -52,7 +52,9 @@ class ExportImport:
 
     async def flush(self) -> None:
         events, self._events = self._events, []
-        self.has_queued |= await self._workspace.publish([] if self._dry_run else events)
+        self.has_queued |= (
+            await self._workspace.publish([] if self._dry_run else events)
+        ).is_queued
 
     def _create(self, item: Item, row: Exported) -> Imported:
         statement = statement_of(row.draft(), self._workspace.now())
@@ -78,8 +80,8 @@ class ExportImport:
         remember = commands.Remember(
             statement=statement, captured=first, pin=row.pinned, mergeable=may_merge, compared=False
         )
-        yield (created := decide_new(remember, replace(stamp, commit=commit)))
-        memory = begin(created, Receipt("", stamp.at), 0)
+        yield (creation := created(remember, replace(stamp, commit=commit)))
+        memory = begin(creation, Receipt("", stamp.at), 0)
         revision = memory.revisions[0]
         for captured, commit in others:
             restate = commands.Restate(revision=revision, statement=statement, captured=captured)
@@ -105,7 +107,7 @@ class ExportImport:
 
     async def _revisit(self, item: Item, row: Exported, memory: MemoryState) -> Imported:
         if memory.merged_into:
-            return item.became("reinforced", (await self._workspace.find(memory.id)).memory.id)
+            return item.became("reinforced", (await look_up(self._workspace, memory.id)).memory.id)
         if memory.forgotten or all(each.retired for each in memory.revisions):
             return item.left_out(Skip("It was forgotten, or lost a conflict."), memory.id)
         now = self._workspace.now()
@@ -134,7 +136,9 @@ class ExportImport:
         statement_of(draft, self._workspace.now())
         if self._dry_run:
             return item.became("corrected", row.id)
-        memory = (await self._workspace.find(row.id)).memory  # An earlier row may have changed it.
+        memory = (
+            await look_up(self._workspace, row.id)
+        ).memory  # An earlier row may have changed it.
         ref = await revising.rewrite(self._workspace, memory, lambda _: draft)
         if pins:
             await revising.pin(self._workspace, memory, pinned=row.pinned)

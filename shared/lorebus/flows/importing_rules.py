@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from lorebus.bus.codec import Outgoing, encode
 from lorebus.domain import commands
-from lorebus.domain.decide import decide_new, decide_pair
+from lorebus.domain.decide import created, decide_fact
 from lorebus.domain.events import Event, MemoryEvent, MemoryForgotten, Receipt
 from lorebus.domain.evolve import begin, evolve
 from lorebus.domain.expiry import live_revisions
@@ -23,7 +23,7 @@ from lorebus.domain.state import MemoryState, RevisionRef
 from lorebus.errors import Refused, Unavailable
 from lorebus.evidence.withheld import was_tracked
 from lorebus.flows import reading
-from lorebus.flows.comparing import Comparer
+from lorebus.flows.comparing import compare
 from lorebus.flows.known import Known
 from lorebus.flows.surveying import RETIRED, Survey
 from lorebus.flows.workspace import Inspection, Workspace
@@ -31,7 +31,6 @@ from lorebus.sources.caching import keep
 from lorebus.sources.results import Imported, Outcome
 from lorebus.sources.rulebook import Fate, Written, follows_a_file, rules_of, sources_of
 from lorebus.sources.shelf import Reached, Unfollowed
-from lorebus.view.conflicting import conflicts_with
 from lorebus.view.questions import Probe
 
 _WRITES = ("created", "corrected", "retired")
@@ -63,7 +62,7 @@ class RuleImport:
         else:
             results = await asyncio.to_thread(lambda: [self._store([w]) for w in written])
         if self._events and not dry_run:
-            if await self._workspace.publish(self._events):
+            if (await self._workspace.publish(self._events)).is_queued:
                 results = [replace(r, queued=r.outcome in _WRITES) for r in results]
             keep(self._survey.mark, "")
             with suppress(Unavailable):
@@ -112,7 +111,7 @@ class RuleImport:
             if places or paths is None or not paths.isdisjoint(sources_of(fate.memory)):
                 yield from self._follow(fate, places)
         for done, (key, places) in enumerate(by_key.items()):
-            self._workspace.progress("Importing", done, len(by_key))
+            self._workspace.caller.progress("Importing", done, len(by_key))
             if key in self._turned_down:
                 results = [_result(w, "skipped", self._turned_down[key]) for w in places]
                 yield from (replace(each, error=_TURNED_DOWN) for each in results)
@@ -158,10 +157,10 @@ class RuleImport:
                 pin=True,
                 mergeable=False,
             )
-            created = decide_new(remember, stamp)
-            memory = begin(created, Receipt("", stamp.at), 0)
+            creation = created(remember, stamp)
+            memory = begin(creation, Receipt("", stamp.at), 0)
             fate = Fate("kept", memory, memory.revisions[0], places)
-            self._add([created, *self._survey.restatements(fate)])
+            self._add([creation, *self._survey.restatements(fate)])
         except Refused as refusal:
             return replace(_result(places[0], "refused"), error=str(refusal))
         self._new.append(memory)
@@ -173,19 +172,19 @@ class RuleImport:
     async def _with_conflicts(self, results: list[Imported]) -> list[Imported]:
         if all(map(follows_a_file, self._live.values())):
             return results
-        probes = [Probe.of(each.id, each.revisions[0]) for each in self._new]
-        related = await Comparer(self._workspace, self._here).related(probes)
-        raised = [
-            conflict
-            for memory, near in zip(self._new, related, strict=True)
-            for conflict in conflicts_with(
-                RevisionRef(memory.id, memory.id),
-                [each for each in near if not follows_a_file(each.entry.memory)],
-            )
-        ]
+        probes = [Probe.of_stored(each.id, each.revisions[0]) for each in self._new]
+        comparison = await compare(self._workspace, probes)
         stamp = self._workspace.stamp(self._here.history)
-        await self._workspace.publish([encode(decide_pair(each, stamp)) for each in raised])
-        ids = {each.later.memory_id for each in raised}
+        decisions = [
+            decide_fact(
+                commands.Recompare(RevisionRef(memory.id, memory.id)),
+                [each.neighbour for each in near if not follows_a_file(each.entry.memory)],
+                stamp,
+            )
+            for memory, near in zip(self._new, comparison.related, strict=True)
+        ]
+        await self._workspace.publish([encode(e) for each in decisions for e in each.events])
+        ids = {each.memory_id for each in decisions if each.outcome == "conflict"}
         return [replace(r, outcome="conflict") if r.id in ids else r for r in results]
 
 

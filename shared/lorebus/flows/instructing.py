@@ -109,7 +109,7 @@ class Instructions:
     def _loaded(self) -> set[str]:
         workspace, following = self._workspace, self._following
         files, start = following.seen.files, workspace.checkout.subfolder
-        return set(loaded_by(workspace.agent, following.survey.shelf, files, start))
+        return set(loaded_by(workspace.caller.agent, following.survey.shelf, files, start))
 
     def ruling(self, memory: MemoryState, live: Sequence[Revision]) -> Ruling | None:
         """Blocking. None for a memory that is judged like any other."""

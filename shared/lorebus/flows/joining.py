@@ -16,7 +16,7 @@ from lorebus.errors import Refused
 from lorebus.evidence.history import History
 from lorebus.evidence.identity import note_name
 from lorebus.evidence.withheld import was_tracked
-from lorebus.flows.copying import Lacking, Original, read_all, write_all
+from lorebus.flows.copying import Lacking, Original, read_all, settle_uses, write_all
 from lorebus.flows.notices import loss_notice
 from lorebus.flows.workspace import Workspace
 from lorebus.results import Joined
@@ -40,7 +40,7 @@ def membership_of(workspace: Workspace) -> Membership:
 
 async def join(workspace: Workspace, given: str, login: Login, *, share: bool) -> Joined:
     """Nothing is kept until the bus has let us in, so a bad invitation spoils no good one."""
-    if workspace.is_personal:
+    if workspace.repository.is_personal:
         raise Refused("User memories stay on this machine.\nJoin in a repository.")
     seat, target = workspace.seat, read_target(given, login, workspace.repo)
     _require_empty_handed(seat, target.urls)
@@ -58,9 +58,9 @@ async def join(workspace: Workspace, given: str, login: Login, *, share: bool) -
         joined_at=workspace.now(),
         server_version=admission.server_version,
     )
-    await workspace.settle_relays(workspace.repo)
+    await settle_uses(workspace, workspace.repo)
     seat.take(membership, target.files(seat.folder), may_write=admission.may_write)
-    if workspace.given_name is None:
+    if workspace.repository.given_name is None:
         note_name(workspace.checkout, workspace.repo)
     return await offer(workspace, share=share and admission.may_write)
 
@@ -84,10 +84,10 @@ def _require_empty_handed(seat: Seat, urls: Sequence[str]) -> None:
 async def offer(workspace: Workspace, *, share: bool) -> Joined:
     """Count the local memories that the team lacks, and publish them if that is wanted."""
     membership = membership_of(workspace)
-    local = await read_all(workspace.bus_of(None), workspace.repo, workspace.progress)
+    local = await read_all(workspace.publisher.bus(None), workspace.repo, workspace.caller.progress)
     everything = Everything(workspace.repo, workspace.now(), live_only=False)
     theirs = {each.memory.id for each in await workspace.view.ask(everything)} if local else set()
-    offered = _for_the_team(local, theirs, workspace.history())
+    offered = _for_the_team(local, theirs, workspace.repository.history())
     events = await Lacking(workspace).of([each.copy() for each in offered])
     memories = sum(each.type == MemoryCreated.__struct_config__.tag for each in events)
     if share and events:

@@ -5,7 +5,6 @@ found out first. Upholding a valid memory publishes nothing, and so renews nothi
 """
 
 import asyncio
-import copy
 
 from lorebus.domain.state import Entry
 from lorebus.errors import Refused, Unavailable
@@ -29,8 +28,8 @@ _DONE: dict[str, Outcome] = {"confirm": "confirmed", "correct": "corrected", "re
 
 
 async def judge(workspace: Workspace, *, dry_run: bool) -> Judged:
-    endpoint, as_model = Endpoint(workspace.home), copy.copy(workspace)
-    as_model.act_as(endpoint.agent, None)
+    endpoint = Endpoint(workspace.home)
+    as_model = workspace.acting_as(endpoint.agent, None)
     journal = Journal(workspace.home, workspace.repo, endpoint.model)
     hearing = _Hearing(as_model, journal, dry_run=dry_run)
     async with Chat(endpoint) as chat:
@@ -42,7 +41,7 @@ async def judge(workspace: Workspace, *, dry_run: bool) -> Judged:
 
 class _Hearing:
     def __init__(self, workspace: Workspace, journal: Journal, *, dry_run: bool) -> None:
-        self.judged = Judged(agent=workspace.agent)
+        self.judged = Judged(agent=workspace.caller.agent)
         self._workspace, self._journal, self._dry_run = workspace, journal, dry_run
         self._opinions: list[tuple[Case, Opinion]] = []
         self._bad = BadAnswers()
@@ -52,7 +51,7 @@ class _Hearing:
         cases = await self._cases()
         try:
             for done, case in enumerate(cases):
-                self._workspace.progress("Judging", done, len(cases))
+                self._workspace.caller.progress("Judging", done, len(cases))
                 await self._hear(case, chat)
             if any(overrules(case, opinion.action) for case, opinion in self._opinions):
                 await self._test(chat)

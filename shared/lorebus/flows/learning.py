@@ -18,7 +18,7 @@ from lorebus.flows.presenting import unstored
 from lorebus.flows.remembering import remember_each
 from lorebus.flows.revising import add_revision
 from lorebus.flows.verifying import Verification
-from lorebus.flows.workspace import Inspection, Workspace
+from lorebus.flows.workspace import Inspection, Workspace, look_up
 from lorebus.results import Cited, Memory
 from lorebus.view.questions import Everything, Lookup
 
@@ -77,7 +77,7 @@ async def _correct(workspace: Workspace, lesson: Lesson, *, has_record: bool) ->
         return []
     draft, cited = lesson.draft, _absolute(workspace, lesson)
     reason = draft.reason if has_record else None
-    memory = (await workspace.find(lesson.corrects)).memory
+    memory = (await look_up(workspace, lesson.corrects)).memory
     await add_revision(
         workspace,
         memory,

@@ -8,14 +8,19 @@ from lorebus.flows.backing_up import KEPT, back_up
 from lorebus.flows.copying import Original, originals_of, write_all
 from lorebus.flows.joining import membership_of
 from lorebus.flows.log_reading import pages
-from lorebus.flows.workspace import DELIVERY_WAIT_SECONDS, Workspace
+from lorebus.flows.workspace import Workspace
 from lorebus.results import Left
 from lorebus.team.outbox import Queued
+from lorebus.team.publisher import DELIVERY_WAIT_SECONDS
 from lorebus.view.questions import Deliver, Describe, History, Lookup
 
 
 async def leave(workspace: Workspace, *, keep: bool) -> Left:
-    membership, seat, local = membership_of(workspace), workspace.seat, workspace.bus_of(None)
+    membership, seat, local = (
+        membership_of(workspace),
+        workspace.seat,
+        workspace.publisher.bus(None),
+    )
     await workspace.view.ask(Deliver(workspace.repo, DELIVERY_WAIT_SECONDS))
     view = await workspace.view.ask(Describe(workspace.repo, workspace.now()))
     team, unheard = view.team, [each.words for each in seat.outbox.refused() if each.words]

@@ -9,7 +9,7 @@ from lorebus.draft import checked_time
 from lorebus.errors import Refused
 from lorebus.evidence.secrets import mask_secrets
 from lorebus.flows.replaying import MAX_POSITION
-from lorebus.flows.workspace import Workspace
+from lorebus.flows.workspace import Workspace, look_up
 from lorebus.results import LogLine
 from lorebus.view.questions import LogFilter, Logged, ReadLog
 
@@ -24,7 +24,7 @@ async def lines(workspace: Workspace, wanted: LogFilter, limit: int | None) -> l
 
 async def checked_filter(workspace: Workspace, wanted: LogFilter) -> LogFilter:
     """With its ids in full, and its times in UTC."""
-    ids = [(await workspace.find(each)).memory.id for each in wanted.memory_ids]
+    ids = [(await look_up(workspace, each)).memory.id for each in wanted.memory_ids]
     return replace(
         wanted,
         memory_ids=(*ids, *wanted.memory_ids),
@@ -40,7 +40,7 @@ async def pages(workspace: Workspace, wanted: LogFilter) -> AsyncGenerator[list[
         page = await workspace.view.ask(ReadLog(workspace.repo, wanted, after_ns=after_ns))
         after_ns = page.next_ns
         if page.rows:
-            workspace.progress(
+            workspace.caller.progress(
                 "Reading the log", min(page.rows[-1].message.position, page.end), page.end
             )
         yield page.rows

@@ -1,7 +1,7 @@
 """Copy a repository's memories from an old name to its present one. The old log stays."""
 
 import asyncio
-import copy
+import dataclasses
 
 import msgspec
 from msgspec.structs import replace
@@ -10,7 +10,7 @@ from lorebus.bus.codec import Outgoing
 from lorebus.domain.scope import USER_LOG
 from lorebus.errors import Refused
 from lorebus.evidence.identity import keep_name, note_name
-from lorebus.flows.copying import Original, read_all, write_all
+from lorebus.flows.copying import Original, read_all, settle_uses, write_all
 from lorebus.flows.workspace import Workspace
 from lorebus.former_names import note_former_name
 from lorebus.team.seat import Seat
@@ -19,14 +19,12 @@ from lorebus.working.shelf import move_all
 
 async def move(workspace: Workspace, old_name: str) -> int:
     """Return how many events were copied. One that had kept the old name takes its remote's."""
-    identity = workspace.identity
+    identity = workspace.repository.identity
     if old_name == identity.name and identity.offered:
-        renamed = copy.copy(workspace)
-        renamed.identity = replace(identity, name=identity.offered, offered=None)
+        repository = workspace.repository.named(identity.offered)
+        renamed = dataclasses.replace(workspace, repository=repository)
         copied = await move(renamed, old_name)
         keep_name(workspace.checkout, renamed.repo)
-        workspace.identity = renamed.identity
-        vars(workspace).pop("working", None)
         return copied
     if old_name == workspace.repo:
         raise Refused(f"This repository is {old_name} already.\nGive the name that it had before.")
@@ -35,16 +33,16 @@ async def move(workspace: Workspace, old_name: str) -> int:
             f"{USER_LOG} names your own memories, which belong to no repository.\n"
             "Give the name that this one had before."
         )
-    old_bus = workspace.bus_of(Seat(workspace.home, old_name).membership())
-    await workspace.settle_relays(old_name)
-    originals = await read_all(old_bus, old_name, workspace.progress)
+    old_bus = workspace.publisher.bus(Seat(workspace.home, old_name).membership())
+    await settle_uses(workspace, old_name)
+    originals = await read_all(old_bus, old_name, workspace.caller.progress)
     note_former_name(workspace.home, workspace.repo, old_name)
     events = [_renamed(each, workspace) for each in originals]
     if workspace.is_shared:
         events = await asyncio.to_thread(workspace.for_the_team, events)
     await write_all(workspace, workspace.bus, events)
     move_all(workspace.home, old_name, workspace.repo)
-    if workspace.given_name is None:
+    if workspace.repository.given_name is None:
         note_name(workspace.checkout, workspace.repo, replacing=old_name)
     return len(originals)
 

@@ -52,7 +52,7 @@ def unstored(workspace: Workspace, draft: Draft, cited: tuple[Cited, ...]) -> Me
         sync=draft.sync,
         pinned=False,
         author="",
-        agent=workspace.agent,
+        agent=workspace.caller.agent,
         created_at=workspace.now(),
         expires_at=None,
         conflicts=(),

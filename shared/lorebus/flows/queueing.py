@@ -6,9 +6,10 @@ import time
 from lorebus.domain.events import Stating, memory_id_of
 from lorebus.errors import Refused
 from lorebus.flows.joining import membership_of
-from lorebus.flows.workspace import DELIVERY_WAIT_SECONDS, Workspace
+from lorebus.flows.workspace import Workspace
 from lorebus.results import OutboxStatus, OutboxWrite
 from lorebus.team.outbox import Queued
+from lorebus.team.publisher import DELIVERY_WAIT_SECONDS
 from lorebus.view.questions import Deliver
 
 POLL_SECONDS = 0.1

@@ -57,7 +57,7 @@ async def overview(workspace: Workspace) -> Overview:
         ca=address.ca,
         inbox_prefix=address.inbox_prefix,
     )
-    is_own = workspace.given_name is None
+    is_own = workspace.repository.given_name is None
     return Overview(
         repo=repo,
         node=NodeStatus(node.pid, _dotted(node.build[0])),

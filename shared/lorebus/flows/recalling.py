@@ -8,13 +8,13 @@ from datetime import datetime
 import msgspec
 from msgspec.structs import replace
 
-from lorebus.domain.decide import MemoryIsForgotten, decide_briefing
+from lorebus.domain.decide import MemoryIsForgotten, briefed
 from lorebus.domain.selection import Selection
 from lorebus.domain.state import Entry
 from lorebus.evidence.verifier import Ruling
 from lorebus.flows.notices import notice_of
 from lorebus.flows.verifying import Verification
-from lorebus.flows.workspace import Inspection, Workspace
+from lorebus.flows.workspace import Inspection, Workspace, look_up
 from lorebus.results import Memory, Recalled
 from lorebus.view.questions import Everything, Found, Match, Relay, Search
 
@@ -92,12 +92,12 @@ async def get(workspace: Workspace, entry: Entry) -> Memory:
         raise MemoryIsForgotten(entry.memory.id)
     verification = Verification(workspace, Inspection(workspace))
     if await verification.look_closely([entry]):
-        entry = await workspace.find(entry.memory.id)
+        entry = await look_up(workspace, entry.memory.id)
     return await asyncio.to_thread(verification.verdict_on, entry)
 
 
 async def record_briefing(workspace: Workspace, memories: Sequence[Memory]) -> None:
-    event = decide_briefing([each.id for each in memories], workspace.stamp(workspace.history()))
+    event = briefed([each.id for each in memories], workspace.stamp(workspace.repository.history()))
     await workspace.view.ask(Relay(workspace.repo, (event,)))
 
 
@@ -110,7 +110,7 @@ async def check(workspace: Workspace) -> list[Memory]:
     def check_each() -> list[Memory]:
         memories = []
         for done, entry in enumerate(entries):
-            workspace.progress("Checking", done, len(entries))
+            workspace.caller.progress("Checking", done, len(entries))
             memories.append(verification.verdict_on(entry))
         return memories
 

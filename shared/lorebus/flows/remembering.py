@@ -1,8 +1,9 @@
-"""Store new facts. Nothing is called stored before the stream has acknowledged it:
-what waits for a team's bus is called queued.
+"""Store new facts: capture their citations, compare them, decide, and publish.
 
-With the view out of reach a write still lands. The fold then merges identical text, and a node
-compares the rest later.
+A store asks the node once before it publishes, and again only if another write came between.
+Nothing is called stored before the stream has acknowledged it: what waits for a team's bus is
+called queued. With the node out of reach a write still lands. The fold then merges identical text,
+and a node compares the rest later.
 """
 
 import asyncio
@@ -12,28 +13,37 @@ from itertools import islice
 from typing import Literal, TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from lorebus.bus.codec import Outgoing, encode
-from lorebus.domain.commands import Captured, Remember, Restate, Statement
-from lorebus.domain.decide import decide, decide_new
-from lorebus.domain.expiry import live_revisions
-from lorebus.domain.state import Entry, Revision, RevisionRef
+from lorebus.domain.commands import Neighbour, Remember
+from lorebus.domain.decide import Decision, decide_fact
+from lorebus.domain.events import Event, Receipt
+from lorebus.domain.ledger import Ledger
+from lorebus.domain.state import RevisionRef
 from lorebus.draft import Draft, notes_of, statement_of
 from lorebus.errors import Refused, Unavailable
 from lorebus.evidence.anchoring import shared_value
 from lorebus.evidence.collect import with_notes
 from lorebus.evidence.identity import note_name
 from lorebus.evidence.parsing import Parsed
-from lorebus.flows.comparing import Comparer
+from lorebus.flows.comparing import compare, neighbour_here, recompare
 from lorebus.flows.replacing import for_memory, outdated_sets
 from lorebus.flows.verifying import Verification
 from lorebus.flows.workspace import Inspection, Workspace
 from lorebus.meaning.support import says_together
 from lorebus.results import Stored
-from lorebus.view.questions import Prepare, Probe, Related, Saying
+from lorebus.view.questions import Prepare, Probe, Related
 
 DRAFTS_PER_STEP = 250
 MAX_SIMILAR = 5
+
+_OUTCOMES: dict[str, Literal["created", "reinforced", "conflict"]] = {
+    "created": "created",
+    "restated": "reinforced",
+    "merged": "reinforced",
+    "conflict": "conflict",
+}
 
 A = TypeVar("A")
 B = TypeVar("B")
@@ -43,45 +53,22 @@ class _Write(msgspec.Struct):
     """One draft on its way to the log."""
 
     draft: Draft
-    statement: Statement
+    command: Remember
     parsed: Parsed
-    captured: Captured | None = None
-    restates: tuple[Entry, Revision] | None = None
-    is_compared: bool = False
-    memory_id: str = ""
-    events: Sequence[Outgoing] = ()
-    entry: Entry | None = None
-    related: Sequence[Related] = ()
+    # What it is near to. None if it was not compared.
+    related: Sequence[Related] | None = None
+    decision: Decision = Decision("created", "", [])
+    events: list[Event] = []
+    outgoing: Sequence[Outgoing] = ()
     is_queued: bool = False
 
-    @property
-    def key(self) -> str:
-        return self.statement.text_key
-
-    def probe(self, *, wants_similar: bool) -> Probe:
-        said = self.statement
-        places = self.parsed.places
-        return Probe(
-            fact=said.fact,
-            subject=said.subject,
-            reason=said.reason,
-            places=places,
-            paths=said.paths,
-            kind=said.kind,
-            wants_similar=wants_similar,
-        )
-
     def stored(self) -> Stored:
-        memory_id = self.entry.memory.id if self.entry else self.memory_id
-        if self.restates or memory_id != self.memory_id:
-            return Stored(outcome="reinforced", id=memory_id, queued=self.is_queued)
-        has_rival = any(each.kind == "conflict" for each in self.related)
-        outcome: Literal["conflict", "created"] = "conflict" if has_rival else "created"
-        return Stored(outcome=outcome, id=memory_id, queued=self.is_queued)
+        outcome = _OUTCOMES[self.decision.outcome]
+        return Stored(outcome=outcome, id=self.decision.memory_id, queued=self.is_queued)
 
 
 async def remember(workspace: Workspace, draft: Draft) -> Stored:
-    """Also say what the new memory is near to, and whether it will be withheld."""
+    """Store one fact. Say what it is near to, and whether it will be withheld."""
     writer = _Writer(workspace, dedupe=True, wants_similar=True)
     (write,) = await writer.store([draft])
     if isinstance(write, Refused):
@@ -92,6 +79,7 @@ async def remember(workspace: Workspace, draft: Draft) -> Stored:
 async def remember_each(
     workspace: Workspace, drafts: Iterable[Draft], *, dedupe: bool
 ) -> AsyncGenerator[Stored]:
+    """Store many facts in steps, and yield each outcome in order."""
     writer, remaining = _Writer(workspace, dedupe=dedupe, wants_similar=False), iter(drafts)
     step = list(islice(remaining, DRAFTS_PER_STEP))
     while step:
@@ -103,126 +91,123 @@ async def remember_each(
             yield each.stored() if isinstance(each, _Write) else Stored.refusal(each)
 
 
-def _with_advice(write: _Write, verification: Verification) -> Stored:
-    stored = write.stored()
-    near = () if stored.outcome == "reinforced" else write.related
-    entries = {e.entry.memory.id: e.entry for e in sorted(near, key=lambda e: e.kind != "conflict")}
-    if write.entry and all(write.key != each.text_key for each in write.entry.memory.revisions):
-        entries = {write.entry.memory.id: write.entry}  # It was merged, so show into what.
-    conflicts = write.entry.conflicts if write.entry else ()
-    return msgspec.structs.replace(
-        stored,
-        similar=tuple(
-            verification.verdict_on(each, also=conflicts)
-            for each in islice(entries.values(), MAX_SIMILAR)
-        ),
-        warning=verification.warning_about(write.entry),
-    )
-
-
 class _Writer:
     def __init__(self, workspace: Workspace, *, dedupe: bool, wants_similar: bool) -> None:
-        self.here = Inspection(workspace)
-        self._workspace, self._comparer = workspace, Comparer(workspace, self.here)
+        self.here, self._workspace = Inspection(workspace), workspace
         self._dedupe, self._wants_similar = dedupe, wants_similar
 
     async def store(self, drafts: Sequence[Draft]) -> list[_Write | Refused]:
         writes = await _each(self._read, drafts)
-        await self._comparer.foresee(self._probes(self._to_compare(writes)))
-        writes = await _each(self._capture, writes)
-        await self._compare(self._to_compare(writes))
+        # The comparison needs only the words, so the node works while the lines are captured.
+        seen, writes = await asyncio.gather(
+            self._compare(_accepted(writes)), _each(self._capture, writes)
+        )
         writes = await _each(self._decide, writes)
-        if ready := [each for each in writes if isinstance(each, _Write)]:
-            is_queued = await self._workspace.publish([e for each in ready for e in each.events])
-            for each in ready:
-                each.is_queued = is_queued
-            if self._workspace.given_name is None:
-                note_name(self._workspace.checkout, self._workspace.repo)
-            with suppress(Unavailable):
-                await self._compare_again(self._to_compare(ready))
+        if ready := _accepted(writes):
+            await self._publish(ready, seen)
         return writes
-
-    def _to_compare(self, writes: Sequence[_Write | Refused]) -> list[_Write]:
-        return [each for each in writes if isinstance(each, _Write) and self._dedupe]
-
-    def _probes(self, writes: list[_Write]) -> list[Probe]:
-        return [each.probe(wants_similar=self._wants_similar) for each in writes]
 
     def _read(self, draft: Draft) -> _Write:
         statement = statement_of(draft, self._workspace.now())
         parsed = with_notes(self.here.collector.parse(draft.citations), notes_of(draft))
-        return _Write(draft, statement, parsed)
+        command = Remember(statement=statement, pin=draft.pin, mergeable=self._dedupe)
+        return _Write(draft, command, parsed)
 
     def _capture(self, write: _Write) -> _Write:
-        is_together = len(write.parsed.places) > 1 and says_together(write.statement.fact)
-        may_be_sync = write.draft.sync or is_together
-        write.captured = self.here.collector.collect(write.parsed, sync=may_be_sync)
+        said = write.command.statement
+        is_together = len(write.parsed.places) > 1 and says_together(said.fact)
+        captured = self.here.collector.collect(write.parsed, sync=said.sync or is_together)
         # Places that share no value may be mere examples of a convention, so that is not inferred.
-        if shared_value(write.captured.citations):
-            write.statement = msgspec.structs.replace(write.statement, sync=True)
+        said = replace(said, sync=True) if shared_value(captured.citations) else said
+        write.command = replace(write.command, statement=said, captured=captured)
         return write
 
-    async def _compare(self, writes: list[_Write]) -> None:
+    async def _compare(self, writes: list[_Write]) -> int | None:
+        """Give each write its neighbours. Return the log's position at that moment."""
         with suppress(Unavailable):
-            new = await self._unsaid(writes) if writes else []
-            found = await self._comparer.related(self._probes(new), follows_up=True)
-            for write, related in zip(new, found, strict=True):
-                write.related, write.is_compared = related, True
+            if self._dedupe and writes:
+                comparison = await compare(self._workspace, list(map(self._probe, writes)))
+                for write, related in zip(writes, comparison.related, strict=True):
+                    write.related = related
+                return comparison.position
+        return None
 
-    async def _unsaid(self, writes: list[_Write]) -> list[_Write]:
-        """The others restate a live memory word for word."""
-        now, keys = self._workspace.now(), tuple(each.key for each in writes)
-        same = await self._workspace.view.ask(Saying(self._workspace.repo, now, keys))
-        for write, key, entry in zip(writes, keys, same, strict=True):
-            if entry:
-                said = (each for each in live_revisions(entry.memory, now) if each.text_key == key)
-                write.restates = entry, next(said)
-        return [each for each in writes if not each.restates]
+    def _probe(self, write: _Write, stored: RevisionRef | None = None) -> Probe:
+        said, places = write.command.statement, write.parsed.places
+        return Probe.of(said, places, stored, wants_similar=self._wants_similar)
 
     def _decide(self, write: _Write) -> _Write:
-        assert write.captured
-        write.restates = write.restates or self._comparer.restated(write.related)
-        write.related = ()
         stamp = self._workspace.stamp(self.here.history)
-        if write.restates:
-            memory = write.restates[0].memory
-            events = decide(self._restate(write, *write.restates), memory, stamp)
-            write.memory_id, write.events = memory.id, [encode(event) for event in events]
-            return write
-        if write.draft.memory_id:
-            stamp = msgspec.structs.replace(stamp, id=write.draft.memory_id)
-        command = Remember(
-            statement=write.statement,
-            captured=write.captured,
-            pin=write.draft.pin,
-            mergeable=self._dedupe,
-            compared=write.is_compared,
-        )
-        write.memory_id, write.events = stamp.id, [encode(decide_new(command, stamp))]
+        neighbours = [self._neighbour(write, each) for each in write.related or ()]
+        if write.draft.memory_id and not any(each.takes_the_fact for each in neighbours):
+            stamp = replace(stamp, id=write.draft.memory_id)
+        command = replace(write.command, compared=write.related is not None)
+        write.decision = decide_fact(command, neighbours, stamp)
+        write.events = list(map(self._workspace.as_published, write.decision.events))
+        write.outgoing = list(map(encode, write.events))
         return write
 
-    def _restate(self, write: _Write, entry: Entry, revision: Revision) -> Restate:
-        here, captured = self.here, write.captured
-        assert captured
-        if revision.sync and not write.statement.sync:
+    def _neighbour(self, write: _Write, related: Related) -> Neighbour:
+        """Return the neighbour, with the evidence that restating it would bring and outdate."""
+        here, neighbour = self.here, neighbour_here(related, self.here)
+        if not neighbour.takes_the_fact:
+            return neighbour
+        captured = write.command.captured
+        if neighbour.revision.sync and not write.command.statement.sync:
             captured = here.collector.collect(write.parsed, sync=True)
-        return Restate(
-            revision=revision,
-            statement=write.statement,
-            captured=for_memory(captured, entry.memory, here.history),
-            replaces=outdated_sets(here.verifier.rule_on(revision), captured, here.verifier),
-            pin=write.draft.pin,
+        ruling = here.verifier.rule_on(neighbour.revision)
+        return replace(
+            neighbour,
+            captured=for_memory(captured, neighbour.memory, here.history),
+            replaces=outdated_sets(ruling, captured, here.verifier),
         )
 
-    async def _compare_again(self, writes: list[_Write]) -> None:
-        new, restating = [w for w in writes if not w.restates], [w for w in writes if w.restates]
-        refs = [RevisionRef(each.memory_id, each.memory_id) for each in new]
-        settled = await self._comparer.settle(refs, wants_similar=self._wants_similar)
-        for write, (entry, related) in zip(new, settled, strict=True):
-            write.entry, write.related = entry, related
-        entries = await self._comparer.entries([each.memory_id for each in restating])
-        for write, entry in zip(restating, entries, strict=True):
-            write.entry = entry
+    async def _publish(self, writes: list[_Write], seen: int | None) -> None:
+        workspace, events = self._workspace, [e for each in writes for e in each.outgoing]
+        published = await workspace.publish(events)
+        for write in writes:
+            write.is_queued = published.is_queued
+        if workspace.repository.given_name is None:
+            note_name(workspace.checkout, workspace.repo)
+        new = [each for each in writes if each.decision.outcome != "restated"]
+        # The new facts of one step have not seen each other either.
+        is_alone = len(new) == 1 and seen is not None and published.position == seen + len(events)
+        if self._dedupe and new and not is_alone:
+            with suppress(Unavailable):
+                await self._recompare(new, published={each.id for each in events})
+
+    async def _recompare(self, writes: list[_Write], *, published: set[str]) -> None:
+        ids = (each.decision.memory_id for each in writes)
+        probes = list(map(self._probe, writes, (RevisionRef(each, each) for each in ids)))
+        found = await recompare(self._workspace, self.here, probes, published=published)
+        for write, (decision, related) in zip(writes, found, strict=True):
+            write.decision, write.related = decision, related
+            write.events += decision.events
+
+
+def _with_advice(write: _Write, verification: Verification) -> Stored:
+    """Return the outcome with the near memories, and any warning. It reads files."""
+    stored, related = write.stored(), write.related or ()
+    near = {e.entry.memory.id: e.entry for e in sorted(related, key=lambda e: e.kind != "conflict")}
+    # The events are folded here, which spares asking the node what they did.
+    ledger = Ledger(each.memory for each in near.values())
+    for event in write.events:
+        ledger.apply(event, Receipt("", event.at))
+    entry = ledger.entry(ledger.memories[write.decision.memory_id], verification.now)
+    if stored.outcome == "reinforced":
+        key = write.command.statement.text_key
+        is_in_other_words = all(each.text_key != key for each in entry.memory.revisions)
+        near = {stored.id: near[stored.id]} if stored.id and is_in_other_words else {}
+    similar = islice(near.values(), MAX_SIMILAR)
+    return replace(
+        stored,
+        similar=tuple(verification.verdict_on(each, also=entry.conflicts) for each in similar),
+        warning=verification.warning_about(entry),
+    )
+
+
+def _accepted(writes: Sequence[_Write | Refused]) -> list[_Write]:
+    return [each for each in writes if isinstance(each, _Write)]
 
 
 async def _each(step: Callable[[A], B], items: Sequence[A | Refused]) -> list[B | Refused]:

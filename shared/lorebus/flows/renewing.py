@@ -6,7 +6,7 @@ from lorebus.bus.codec import encode
 from lorebus.domain.commands import Renew
 from lorebus.domain.decide import decide
 from lorebus.domain.expiry import status
-from lorebus.flows.comparing import Comparer
+from lorebus.flows.comparing import compare
 from lorebus.flows.verifying import Verification
 from lorebus.flows.workspace import Inspection, Workspace
 from lorebus.results import Renewed
@@ -21,8 +21,8 @@ async def renew(workspace: Workspace, *, dry_run: bool) -> Renewed:
     known = await workspace.view.ask(Everything(workspace.repo, now, live_only=False))
     expired = [each for each in known if status(each.memory, now) == "expired"]
     rulings = await asyncio.to_thread(lambda: [verification.judge(each) for each in expired])
-    probes = [Probe.of(None, ruling.revision) for ruling in rulings]
-    related = await Comparer(workspace, here).related(probes)
+    probes = [Probe.of(each.revision, each.revision.places) for each in rulings]
+    related = (await compare(workspace, probes)).related
     said: set[str] = set()
     holding, left = [], []
     for entry, ruling, rivals in reversed(list(zip(expired, rulings, related, strict=True))):
@@ -38,7 +38,7 @@ async def renew(workspace: Workspace, *, dry_run: bool) -> Renewed:
             Renew(revision=ruling.revision), entry.memory, workspace.stamp(here.history)
         )
     ]
-    queued = await workspace.publish(events)
+    queued = (await workspace.publish(events)).is_queued
     return Renewed(
         ids=[entry.memory.id for entry, _ in holding],
         left=await asyncio.to_thread(lambda: [verification.present(*each) for each in left]),

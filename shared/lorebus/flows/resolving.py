@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 
 from lorebus.bus.codec import encode
 from lorebus.domain.commands import Resolve
-from lorebus.domain.decide import decide_pair
+from lorebus.domain.decide import resolved
 from lorebus.domain.state import Entry, Revision, RevisionRef
 from lorebus.errors import Refused
 from lorebus.evidence.checkout import NotARepository
@@ -70,7 +70,9 @@ async def replace_both(
 
 async def _resolve(workspace: Workspace, dispute: Dispute, kept: tuple[RevisionRef, ...]) -> None:
     command = Resolve(conflict=dispute.conflict, keep=kept)
-    await workspace.publish([encode(decide_pair(command, workspace.stamp(workspace.history())))])
+    await workspace.publish(
+        [encode(resolved(command, workspace.stamp(workspace.repository.history())))]
+    )
 
 
 async def _find(workspace: Workspace, given: str) -> Dispute:

@@ -42,7 +42,7 @@ async def restore_lost(workspace: Workspace) -> Copied:
     ]
     barred = await _refusals(workspace, {str(each.author) for each in lost})
     if events := [each for each in lost if each.author not in barred]:
-        workspace.prepare_to_write()
+        workspace.publisher.prepare(workspace.repo)
         if not barred:
             await _delete_altered(workspace)
         await write_all(workspace, workspace.bus, events)
@@ -64,10 +64,10 @@ async def restore(workspace: Workspace, path: Path) -> Copied:
     await workspace.view.ask(Replay(workspace.repo, verify=True))
     orders, authors = await _plan(workspace, path)
     await require_rights(workspace, authors)
-    workspace.prepare_to_write()
+    workspace.publisher.prepare(workspace.repo)
     done, published = 0, 0
     async for step in _steps(workspace, path):
-        workspace.progress("Restoring", done, total)
+        workspace.caller.progress("Restoring", done, total)
         new = [replace(each, order_ns=orders.pop(each.id)) for each in step if each.id in orders]
         await publish(workspace.bus, workspace.repo, new)
         done, published = done + len(step), published + len(new)
@@ -126,7 +126,7 @@ def _require_same_repo(workspace: Workspace, path: Path) -> None:
 def _checked(workspace: Workspace, path: Path) -> int:
     total = 0
     for total, _ in enumerate(_events(path, workspace.repo), 1):
-        workspace.progress("Checking the backup", total, 0)
+        workspace.caller.progress("Checking the backup", total, 0)
     return total
 
 

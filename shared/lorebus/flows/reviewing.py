@@ -26,7 +26,7 @@ from lorebus.evidence.verifier import Examined, Ruling
 from lorebus.flows import revising
 from lorebus.flows.exporting import read_export
 from lorebus.flows.verifying import Verification
-from lorebus.flows.workspace import Inspection, Workspace
+from lorebus.flows.workspace import Inspection, Workspace, look_up
 from lorebus.results import Finding, Reviewed
 from lorebus.view.questions import Everything, Search
 
@@ -124,7 +124,7 @@ class _Reviewer:
         with suppress(LorebusError):  # The findings stand, whether or not they can be recorded.
             await self._verification.record()
             for memory_id, fact in corrections:
-                memory = (await self._workspace.find(memory_id)).memory
+                memory = (await look_up(self._workspace, memory_id)).memory
                 await revising.correct(self._workspace, memory, fact, ())
 
     def _settled(self) -> Iterator[tuple[str, str]]:

@@ -19,13 +19,13 @@ from lorebus.evidence.collect import with_notes
 from lorebus.evidence.parsing import Parsed
 from lorebus.evidence.secrets import mask_secrets
 from lorebus.evidence.verifier import Ruling
-from lorebus.flows.comparing import Comparer
+from lorebus.flows.comparing import recompare
 from lorebus.flows.replacing import for_memory, outdated_sets, standing_places
 from lorebus.flows.verifying import Verification
-from lorebus.flows.workspace import Inspection, Workspace
+from lorebus.flows.workspace import Inspection, Workspace, look_up
 from lorebus.meaning.carrying import names_what_was_dropped, reason_fits
 from lorebus.results import Revised
-from lorebus.view.questions import Everything
+from lorebus.view.questions import Everything, Probe
 
 Citations = str | Sequence[str]
 
@@ -87,8 +87,12 @@ async def compare(workspace: Workspace, ref: RevisionRef, warnings: Sequence[str
     """Raise a new revision's conflicts. It is stored already, whatever becomes of this."""
     here = Inspection(workspace)
     try:
-        await Comparer(workspace, here).settle([ref], wants_similar=False)
-        entry = await workspace.find(ref.memory_id)
+        entry = await look_up(workspace, ref.memory_id)
+        if revision := entry.memory.revision(ref.revision_id):
+            ((decision, _),) = await recompare(
+                workspace, here, [Probe.of(revision, revision.places, ref)]
+            )
+            entry = await look_up(workspace, ref.memory_id) if decision.events else entry
     except Unavailable:
         return _warned(Revised("corrected", ref.memory_id), warnings)
     has_rival = any(ref in conflict.sides for conflict in entry.conflicts)
@@ -206,14 +210,14 @@ async def forget_all(workspace: Workspace, reason: str) -> list[str]:
     command = commands.Forget(reason=checked_text("reason", reason, limits.MAX_REASON_CHARS))
     entries = await workspace.view.ask(Everything(workspace.repo, workspace.now(), live_only=False))
     memories = [e.memory for e in entries if not (e.memory.forgotten or e.memory.merged_into)]
-    history = workspace.history()
+    history = workspace.repository.history()
     events = (e for m in memories for e in decide(command, m, workspace.stamp(history)))
     await workspace.publish([encode(event) for event in events])
     return [memory.id for memory in memories]
 
 
 async def _apply(workspace: Workspace, memory: MemoryState, command: Command) -> None:
-    events = decide(command, memory, workspace.stamp(workspace.history()))
+    events = decide(command, memory, workspace.stamp(workspace.repository.history()))
     await workspace.publish([encode(event) for event in events])
 
 

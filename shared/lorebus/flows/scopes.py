@@ -20,7 +20,7 @@ from lorebus.flows import erasing, reading, recalling, remembering, revising
 from lorebus.flows.blending import blended
 from lorebus.flows.recalling import Request
 from lorebus.flows.withholding import share_committed
-from lorebus.flows.workspace import UnknownMemory, Workspace
+from lorebus.flows.workspace import UnknownMemory, Workspace, look_up
 from lorebus.limits import MAX_QUERY_CHARS
 from lorebus.results import Memory, Recalled, Revised, Stored
 from lorebus.view.questions import Relay
@@ -40,12 +40,12 @@ async def find(workspace: Workspace, memory_id: str) -> tuple[Workspace, MemoryS
 
 async def _entry(workspace: Workspace, memory_id: str) -> tuple[Workspace, Entry]:
     try:
-        return workspace, await workspace.find(memory_id)
+        return workspace, await look_up(workspace, memory_id)
     except (UnknownMemory, NotARepository):
-        if workspace.has_personal():
+        if workspace.home.personal_mark.exists():
             with suppress(UnknownMemory):
                 personal = workspace.personal()
-                return personal, await personal.find(memory_id)
+                return personal, await look_up(personal, memory_id)
         if _note(workspace, memory_id):
             raise Refused(
                 "That is a note of this session, which has no history or revisions.\n"
@@ -186,7 +186,7 @@ def _logs(workspace: Workspace, scope: Scope | None) -> list[Workspace]:
     if scope:
         checked_choice("scope", scope, Scope)
         return [] if scope == "session" else [of_scope(workspace, scope)]
-    has_both = workspace.has_personal() and not workspace.is_personal
+    has_both = workspace.home.personal_mark.exists() and not workspace.repository.is_personal
     return [workspace, workspace.personal()] if has_both else [workspace]
 
 

@@ -61,7 +61,7 @@ async def scrub(workspace: Workspace, *, dry_run: bool) -> Scrubbed:
         encode(MemoryErased(**asdict(workspace.stamp(None)), memory_id=each))
         for each in sorted(memory_ids)
     ]
-    here = Inspection(workspace) if workspace.history() else None
+    here = Inspection(workspace) if workspace.repository.history() else None
     copies = await asyncio.to_thread(lambda: [_copy(each, new_ids, here) for each in originals])
     await write_all(workspace, workspace.bus, copies)
     await write_all(workspace, workspace.bus, tombstones)

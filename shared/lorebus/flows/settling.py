@@ -11,7 +11,7 @@ from lorebus.evidence.support import Support
 from lorebus.evidence.verifier import Verifier
 from lorebus.flows import revising
 from lorebus.flows.verifying import Verification
-from lorebus.flows.workspace import Inspection, Workspace
+from lorebus.flows.workspace import Inspection, Workspace, look_up
 from lorebus.llm.authority import Case, why_not_done
 from lorebus.llm.grounds import require_same_topic, require_support
 from lorebus.llm.opinion import Opinion
@@ -50,7 +50,7 @@ async def settle(
 
 
 async def _look_again(workspace: Workspace, memory_id: str, here: Inspection) -> Case | None:
-    entry = await workspace.find(memory_id)
+    entry = await look_up(workspace, memory_id)
     return await asyncio.to_thread(case_of, entry, Verification(workspace, here), here)
 
 

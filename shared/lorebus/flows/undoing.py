@@ -53,7 +53,9 @@ async def undo(workspace: Workspace, whose: LogFilter, reason: str, *, dry_run: 
     plan = Undone(steps=steps, dry_run=True, backdated=backdated, unsent=unsent)
     if dry_run:
         return plan
-    is_queued = await workspace.publish([encode(e) for e in _events(workspace, steps, reason)])
+    is_queued = (
+        await workspace.publish([encode(e) for e in _events(workspace, steps, reason)])
+    ).is_queued
     return replace(plan, dry_run=False, queued=is_queued)
 
 

@@ -3,26 +3,22 @@
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
 from lorebus.domain.commands import Command, Use
-from lorebus.domain.decide import decide, use_id
+from lorebus.domain.decide import decide
 from lorebus.domain.events import Event
 from lorebus.domain.expiry import live_revisions, shown_revision
 from lorebus.domain.ids import derived_id
 from lorebus.domain.state import INSTRUCTION, Conflict, Entry, Revision
+from lorebus.domain.verified import use_id
 from lorebus.evidence.sharing import anchors_to_share, check_to_share
 from lorebus.evidence.verifier import Ruling
 from lorebus.flows import presenting
-from lorebus.flows.workspace import Inspection, Workspace
+from lorebus.flows.workspace import FileRules, Inspection, Workspace
 from lorebus.results import Memory
 from lorebus.view.questions import Found, Relay, Search
-
-if TYPE_CHECKING:
-    from lorebus.flows.instructing import Instructions
-
 
 _UNTRACKED = "git does not track a file that it cites. Its lines reach the team once you commit it."
 
@@ -45,11 +41,8 @@ class Verification:
         self._events: list[Event] = []
 
     @cached_property
-    def _instructions(self) -> "Instructions":
-        """A repository without imported rules does not pay for loading this."""
-        from lorebus.flows.instructing import Instructions
-
-        return Instructions(self._workspace, self._here)
+    def _instructions(self) -> FileRules:
+        return self._workspace.file_rules(self._workspace, self._here)
 
     async def candidates(self, search: Search) -> Found:
         if not rules_mark(self._workspace).exists():
@@ -109,7 +102,9 @@ class Verification:
         )
 
     def note_use(self, entry: Entry, ruling: Ruling) -> None:
-        if self._workspace.is_first_use(use_id(ruling.revision, self._workspace.stamp(None))):
+        if self._workspace.caller.is_first_use(
+            use_id(ruling.revision, self._workspace.stamp(None))
+        ):
             self._decide(Use(revision=ruling.revision), entry)
 
     async def record(self) -> None:

@@ -26,7 +26,7 @@ async def watch_after(workspace: Workspace, after: int | None) -> AsyncGenerator
             "Watch after position 0 to read it from its start."
         )
     membership = workspace.seat.membership()
-    address = membership.address if membership else await workspace.local_address()
+    address = membership.address if membership else await workspace.publisher.locate()
     async with aclosing(watch(workspace.home, address, workspace.repo, start)) as entries:
         async for entry in entries:
             yield entry

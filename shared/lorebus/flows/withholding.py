@@ -19,7 +19,7 @@ from lorebus.view.questions import Lookup
 
 async def share_committed(workspace: Workspace) -> None:
     """Publish the anchors whose lines HEAD now has. What fails is tried again at the next call."""
-    history = workspace.history()
+    history = workspace.repository.history()
     if history is None or not (lines := WithheldLines(history.checkout)).is_due(history):
         return
     here, waiting = Inspection(workspace), list(lines)

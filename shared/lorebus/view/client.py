@@ -7,11 +7,13 @@ from typing import TypeVar
 
 import msgspec
 
+from lorebus.bus.address import BusAddress
 from lorebus.errors import Refused, Unavailable
 from lorebus.home import Home
+from lorebus.team.publisher import Publisher
 from lorebus.version import build
 from lorebus.view.launch import NodeUnreachable, Notify, start_node
-from lorebus.view.questions import Hello, NodeInfo, Progress, Question, Reply
+from lorebus.view.questions import Deliver, Hello, NodeInfo, Progress, Question, Reply, View
 
 SILENCE_SECONDS = 10.0
 ATTEMPTS = 8
@@ -106,3 +108,20 @@ class NodeClient:
     def close(self) -> None:
         while self._idle:
             self._idle.pop().close()
+
+
+def publisher_behind(view: View, home: Home) -> Publisher:
+    """Return a publisher that has the node find the local bus and send the outbox."""
+
+    async def locate() -> BusAddress:
+        try:
+            return (await view.ask(Hello())).bus
+        except NodeUnreachable:  # Its server may well be where it was.
+            if saved := BusAddress.saved_in(home):
+                return saved
+            raise
+
+    async def send_outbox(repo: str, wait_seconds: float) -> None:
+        await view.ask(Deliver(repo, wait_seconds))
+
+    return Publisher(home, locate, send_outbox)

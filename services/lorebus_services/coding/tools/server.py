@@ -11,7 +11,6 @@ from lorebus_services.coding.hooks.sessions import Sessions
 from lorebus_services.coding.lores import Lores
 from lorebus_services.coding.pairing import Connection, Pairing
 from lorebus_services.coding.receipts import receipts_in
-from lorebus_services.coding.rehearsals import Rehearsals
 from lorebus_services.coding.tools.calls import arguments_of, call, for_agents
 from lorebus_services.coding.tools.catalogue import INSTRUCTIONS, TOOLS, Tool
 from lorebus_services.coding.tools.protocol import Json, Offer, ToolCall
@@ -43,7 +42,6 @@ def offer_for(
     lores: Lores,
     pairing: Pairing,
     sessions: Sessions,
-    rehearsals: Rehearsals,
     folder: Path,
     connection: Connection,
 ) -> Offer:
@@ -68,8 +66,7 @@ def offer_for(
 
     async def call_tool(asked: ToolCall) -> tuple[str, bool]:
         try:
-            with rehearsals.giving_way():
-                return await answer(asked), False
+            return await answer(asked), False
         except LorebusError as error:  # As a fault of the protocol, the agent might not see it.
             return for_agents(mask_secrets(str(error))), True
 

@@ -4,6 +4,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, Response
 
 from lorebus.errors import Refused
+from lorebus.flows.workspace import look_up
 from lorebus.lore import Lore
 from lorebus.results import Revised
 from lorebus_services.console.rendering import said
@@ -16,7 +17,7 @@ _QUEUED = "It waits for the team's bus."
 async def revise(visit: Visit) -> Response:
     verb = visit.request.path_params["verb"]
     form = await _permitted(visit)
-    memory = (await visit.desk.onlooker.find(visit.request.path_params["id"])).memory
+    memory = (await look_up(visit.desk.onlooker, visit.request.path_params["id"])).memory
     if form.get("seen", memory.revisions[-1].id) != memory.revisions[-1].id:
         raise Refused("Someone has corrected this memory since. Nothing was changed.\nReload it.")
     if verb in ("confirm", "correct"):

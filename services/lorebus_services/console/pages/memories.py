@@ -4,6 +4,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import RedirectResponse, Response
 
 from lorebus.flows.log_reading import lines
+from lorebus.flows.workspace import look_up
 from lorebus.view.questions import LogFilter
 from lorebus_services.console import cases, finding
 from lorebus_services.console.catalogue import Row
@@ -43,7 +44,7 @@ async def one(visit: Visit) -> Response:
     given, workspace = visit.request.path_params["id"], visit.desk.onlooker
     present = await visit.present_rows()
     if given not in present:
-        found = await workspace.find(given)
+        found = await look_up(workspace, given)
         if found.memory.id == given:
             raise HTTPException(404, "That memory is not in the view.\nReload to look again.")
         return RedirectResponse(visit.link(f"/memories/{found.memory.id}"), 303)

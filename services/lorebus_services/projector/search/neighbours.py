@@ -7,11 +7,12 @@ from functools import partial
 from itertools import islice
 
 import numpy as np
+from msgspec.structs import replace
 
 from lorebus.domain.ledger import Ledger
 from lorebus.domain.state import Revision, Side
 from lorebus.meaning.relation import Claim, Entailment, needs_entailment, relate
-from lorebus.view.questions import Probe, Progress, Relate, Related
+from lorebus.view.questions import Compare, Comparison, Probe, Progress, Related
 from lorebus_services.projector.fold import Fold
 from lorebus_services.projector.model.embedding import LoadedModel
 from lorebus_services.projector.model.model import Model
@@ -61,16 +62,33 @@ class _Hearing:
         return await judge.opinion(stored, new)
 
 
-def foresee(model: Model, probes: Sequence[Probe]) -> None:
-    """A fact alone is seldom embedded but for a writer who wants to hear of similar ones."""
-    model.begin()
-    if loaded := model.loaded:
-        loaded.begin([*map(_text, probes), *(p.fact for p in probes if p.wants_similar)])
+async def compare(
+    searcher: Searcher, fold: Fold, question: Compare, progress: Progress
+) -> Comparison:
+    position = fold.mark.position
+    same = [_identical(fold.ledger, probe, question.now) for probe in question.probes]
+    others = tuple(p for p, found in zip(question.probes, same, strict=True) if found is None)
+    near = iter(await _related(searcher, fold, replace(question, probes=others), progress))
+    return Comparison([next(near) if found is None else found for found in same], position)
 
 
-async def related(
-    searcher: Searcher, fold: Fold, question: Relate, progress: Progress
+def _identical(ledger: Ledger, probe: Probe, now: datetime) -> list[Related] | None:
+    """Return the memory that says the fact already, or None if the fact has to be compared."""
+    if probe.stored is None:
+        side = next(ledger.saying(probe.text_key, now), None)
+    else:
+        own = ledger.memories.get(probe.stored.memory_id)
+        if own is None:
+            return []
+        side = ledger.find(own.merged_into) if own.merged_into else None
+    return side and [Related(ledger.entry(side[0], now), side[1].id, "identical")]
+
+
+async def _related(
+    searcher: Searcher, fold: Fold, question: Compare, progress: Progress
 ) -> list[list[Related]]:
+    if not question.probes:
+        return []
     index = await searcher.index_of(fold, progress)
     model = await searcher.embed(progress, wait_seconds=BACKLOG_WAIT_SECONDS)
     found: list[list[Related]] = []
@@ -113,7 +131,7 @@ async def _relate_all(
 
 async def _cosines(model: LoadedModel, probes: Sequence[Probe], near: list[list[Side]]) -> Cosines:
     pairs = [(p.fact, r.fact) for p, sides in zip(probes, near, strict=True) for _, r in sides]
-    stored = {fact for _, fact in pairs} | {probe.fact for probe in probes if probe.memory_id}
+    stored = {fact for _, fact in pairs} | {probe.fact for probe in probes if probe.stored}
     return dict(zip(pairs, await model.cosines(pairs, stored=stored), strict=True))
 
 
@@ -139,7 +157,7 @@ def _neighbours(
     index: SearchIndex, ledger: Ledger, probe: Probe, nearness: Scores, live: Mask
 ) -> Iterator[Side]:
     """Of two memories, the later one's writer compares them."""
-    own = ledger.memories.get(probe.memory_id or "")
+    own = ledger.memories.get(probe.stored.memory_id) if probe.stored else None
     is_first_revision = own is not None and len(own.revisions) == 1
     documents = np.flatnonzero(live & (nearness >= MIN_NEARNESS))
     for at in descending(nearness[documents], 4 * MAX_NEIGHBOURS):

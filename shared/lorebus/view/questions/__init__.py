@@ -29,17 +29,16 @@ from lorebus.view.questions.memories import (
     Disputes,
     Everything,
     Lookup,
-    Saying,
 )
 from lorebus.view.questions.search import (
+    Compare,
+    Comparison,
     Cosines,
     Explanation,
-    Foresee,
     Found,
     Match,
     Prepare,
     Probe,
-    Relate,
     Related,
     Search,
 )
@@ -60,6 +59,8 @@ __all__ = [
     "API_VERSION",
     "AnyQuestion",
     "CitedPaths",
+    "Compare",
+    "Comparison",
     "Cosines",
     "Cut",
     "Deliver",
@@ -70,7 +71,6 @@ __all__ = [
     "Erasures",
     "Everything",
     "Explanation",
-    "Foresee",
     "Found",
     "Hello",
     "History",
@@ -88,7 +88,6 @@ __all__ = [
     "Progress",
     "Question",
     "ReadLog",
-    "Relate",
     "Related",
     "Relay",
     "Replay",
@@ -96,7 +95,6 @@ __all__ = [
     "Reply",
     "RepoQuestion",
     "Rewind",
-    "Saying",
     "Search",
     "Snapshots",
     "Standing",
@@ -113,11 +111,10 @@ RepoQuestion = (
     Search
     | CitedPaths
     | Prepare
-    | Relate
+    | Compare
     | Disputes
     | Everything
     | Lookup
-    | Saying
     | Unseen
     | Orders
     | History
@@ -130,13 +127,5 @@ RepoQuestion = (
     | Describe
 )
 AnyQuestion = (
-    Hello
-    | Relay
-    | Deliver
-    | Sweep
-    | TakeSnapshots
-    | Cosines
-    | Foresee
-    | ModelTrouble
-    | RepoQuestion
+    Hello | Relay | Deliver | Sweep | TakeSnapshots | Cosines | ModelTrouble | RepoQuestion
 )

@@ -27,14 +27,6 @@ class Lookup(Question[list[list[Entry]]], frozen=True, tag="lookup"):
     ids: tuple[str, ...]
 
 
-class Saying(Question[list[Entry | None]], frozen=True, tag="saying"):
-    """For each text key, the live memory that says it."""
-
-    repo: str
-    now: datetime
-    keys: tuple[str, ...]
-
-
 class CitedPaths(Question[list[str]], frozen=True, tag="cited-paths"):
     repo: str
 

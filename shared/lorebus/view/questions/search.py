@@ -1,11 +1,11 @@
 """Questions that go by meaning: search, and how near two facts are."""
 
 from datetime import datetime
-from typing import Literal
 
 import msgspec
 
 from lorebus.domain.citation import Place
+from lorebus.domain.commands import Neighbour, Relation, Statement
 from lorebus.domain.events import Kind
 from lorebus.domain.selection import Selection
 from lorebus.domain.state import Entry, Revision, RevisionRef
@@ -66,57 +66,74 @@ class Prepare(Question[None], frozen=True, tag="prepare"):
 
 
 class Probe(msgspec.Struct, frozen=True, kw_only=True):
-    """A fact to compare with the stored ones. It has an id once it is stored itself."""
+    """A fact to compare with the stored ones."""
 
     fact: str
     subject: str
     reason: str
     places: tuple[Place, ...]
     paths: tuple[str, ...]
-    kind: Kind = "semantic"
-    memory_id: str | None = None
-    wants_similar: bool = False
+    kind: Kind
+    text_key: str
+    # Set once it is stored itself.
+    stored: RevisionRef | None
+    wants_similar: bool
 
     @classmethod
     def of(
-        cls, memory_id: str | None, revision: Revision, *, wants_similar: bool = False
+        cls,
+        said: Statement | Revision,
+        places: tuple[Place, ...],
+        stored: RevisionRef | None = None,
+        *,
+        wants_similar: bool = False,
     ) -> "Probe":
         return cls(
-            fact=revision.fact,
-            subject=revision.subject,
-            reason=revision.reason,
-            places=revision.places,
-            paths=revision.paths,
-            kind=revision.kind,
-            memory_id=memory_id,
+            fact=said.fact,
+            subject=said.subject,
+            reason=said.reason,
+            places=places,
+            paths=said.paths,
+            kind=said.kind,
+            text_key=said.text_key,
+            stored=stored,
             wants_similar=wants_similar,
         )
+
+    @classmethod
+    def of_stored(cls, memory_id: str, revision: Revision) -> "Probe":
+        return cls.of(revision, revision.places, RevisionRef(memory_id, revision.id))
 
 
 class Related(msgspec.Struct, frozen=True):
     entry: Entry
     revision_id: str
-    kind: Literal["duplicate", "conflict", "similar"]
-    why: str
+    kind: Relation
+    why: str = ""
 
     @property
-    def ref(self) -> RevisionRef:
-        return RevisionRef(self.entry.memory.id, self.revision_id)
+    def neighbour(self) -> Neighbour:
+        memory = self.entry.memory
+        revision = memory.revision(self.revision_id)
+        assert revision
+        return Neighbour(memory=memory, revision=revision, relation=self.kind, why=self.why)
 
 
-class Relate(Question[list[list[Related]]], frozen=True, tag="relate"):
-    """For each probe, the live memories that it is near to, nearest first."""
+class Comparison(msgspec.Struct, frozen=True):
+    # For each probe, the live memories that it is near to, nearest first.
+    related: list[list[Related]]
+    # How far the log had been read.
+    position: int
+
+
+class Compare(Question[Comparison], frozen=True, tag="compare"):
+    """Find what each fact restates, contradicts or comes near.
+
+    Where a live memory has the same words, or a stored fact was merged into one, that is all.
+    """
 
     repo: str
     now: datetime
-    probes: tuple[Probe, ...]
-    # Whoever has just had another answer need not have the bus asked for news again.
-    follows_up: bool = False
-
-
-class Foresee(Question[None], frozen=True, tag="foresee"):
-    """Start to embed what comparing these will take, without waiting for it."""
-
     probes: tuple[Probe, ...]
 
 

@@ -1,0 +1,90 @@
+"""Make a `memory-verified` event, with one function for each cause.
+
+`evolve` has the handler of each. A new cause needs a command, a function here and a handler there.
+"""
+
+from lorebus.domain import commands
+from lorebus.domain.commands import Stamp
+from lorebus.domain.events import MemoryVerified, Replaced
+from lorebus.domain.ids import derived_id
+from lorebus.domain.state import MemoryState, Revision
+
+
+def confirmed(command: commands.Confirm, memory: MemoryState, stamp: Stamp) -> MemoryVerified:
+    """Someone says that the fact is true of the code as it is now."""
+    return MemoryVerified(
+        **stamp.fields(),
+        **command.captured.fields(),
+        memory_id=memory.id,
+        revision_id=command.revision.id,
+        cause="confirmed",
+        replaces=command.replaces,
+    )
+
+
+def restated(command: commands.Restate, memory: MemoryState, stamp: Stamp) -> MemoryVerified:
+    """Someone has said the fact again, perhaps in other words and with other evidence."""
+    said = command.statement
+    return MemoryVerified(
+        **stamp.fields(),
+        **command.captured.fields(),
+        memory_id=memory.id,
+        revision_id=command.revision.id,
+        cause="restated",
+        replaces=command.replaces,
+        tags=said.tags,
+        sync=said.sync,
+        wording=None if said.fact == command.revision.fact else said.fact,
+    )
+
+
+def renewed(command: commands.Renew, memory: MemoryState, stamp: Stamp) -> MemoryVerified:
+    """The revision had expired, and still holds."""
+    return MemoryVerified(
+        **stamp.fields(), memory_id=memory.id, revision_id=command.revision.id, cause="renewed"
+    )
+
+
+def used(command: commands.Use, memory: MemoryState, stamp: Stamp) -> MemoryVerified:
+    """The revision was served for a query, a file or a change."""
+    return MemoryVerified(
+        **stamp.fields(use_id(command.revision, stamp)),
+        memory_id=memory.id,
+        revision_id=command.revision.id,
+        cause="used",
+    )
+
+
+def use_id(revision: Revision, stamp: Stamp) -> str:
+    """Return the id of a use: one for each agent session, or for each day without one."""
+    occasion = stamp.session or stamp.at.date().isoformat()
+    return derived_id("used", revision.id, stamp.agent, occasion)
+
+
+def checked(command: commands.ShareCheck, memory: MemoryState, stamp: Stamp) -> MemoryVerified:
+    """A checkout of the default branch has found that the evidence holds, moved or failed."""
+    captured, evidence_id = command.captured, command.evidence_id
+    finding = (memory.default_commit, captured.default_commit, command.holds, evidence_id)
+    return MemoryVerified(
+        **stamp.fields(derived_id("checked", command.revision.id, *map(str, finding))),
+        **captured.fields(),
+        memory_id=memory.id,
+        revision_id=command.revision.id,
+        cause="checked",
+        holds=command.holds,
+        evidence_id=evidence_id,
+        replaces=(Replaced(evidence_id, held=True),) if captured.citations else (),
+        follows=memory.default_commit,
+    )
+
+
+def anchored(command: commands.ShareAnchor, memory: MemoryState, stamp: Stamp) -> MemoryVerified:
+    """A checkout has captured the citations that were published without anchors."""
+    return MemoryVerified(
+        **stamp.fields(derived_id("anchored", command.revision.id, command.evidence_id)),
+        **command.captured.fields(),
+        memory_id=memory.id,
+        revision_id=command.revision.id,
+        cause="anchored",
+        replaces=(Replaced(command.evidence_id, held=True),),
+    )
