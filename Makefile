@@ -28,7 +28,7 @@ test:
 # LOREBUS_NATS_SERVER picks the server: make test-cluster LOREBUS_NATS_SERVER=/path/to/nats-server
 test-cluster:
 	@$(SET_UP) dev
-	LOREBUS_TEST_CLUSTER=1 .venv/bin/pytest tests/cluster -rA -n 2 $(ARGS)
+	LOREBUS_TEST_CLUSTER=1 .venv/bin/pytest tests/e2e/cluster -rA -n 2 $(ARGS)
 
 # ARGS goes to pytest: make test-clients ARGS="-k codex"
 test-clients:

@@ -16,22 +16,20 @@ from pathlib import Path
 import msgspec
 
 from benchmarks.scratch import make_repo, settings
-from lorebus.bus.address import BusAddress
-from lorebus.bus.codec import FIRST_RECORDED_HEADER
-from lorebus.bus.link import Bus
-from lorebus.bus.retry import patiently
-from lorebus.bus.streams import stream_state
-from lorebus.bus.subjects import event_subject
+from lorebus.base.home import Home
+from lorebus.checkout.anchors import WorkTree
+from lorebus.checkout.collector import Collector
+from lorebus.checkout.history import History
+from lorebus.checkout.repository import identify
+from lorebus.checkout.worktrees import Checkout
 from lorebus.domain import events
 from lorebus.domain.citation import Citation
-from lorebus.evidence.anchoring import WorkTree
-from lorebus.evidence.checkout import Checkout
-from lorebus.evidence.collect import Collector
-from lorebus.evidence.history import History
-from lorebus.evidence.identity import identify
-from lorebus.home import Home
-from lorebus.view.launch import stop_node
-from lorebus.view.locks import wait_until
+from lorebus.log.address import BusAddress
+from lorebus.log.codec import FIRST_RECORDED_HEADER
+from lorebus.log.link import Bus, patiently
+from lorebus.log.streams import stream_state
+from lorebus.log.subjects import event_subject
+from lorebus.node_api.launch import stop_node, wait_until
 from lorebus_services.node.nats_program import fetch_nats_server, find_nats_server
 
 SOURCE = Path(__file__).parents[1] / "shared"

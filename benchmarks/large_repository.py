@@ -21,7 +21,7 @@ from benchmarks.scratch import (
     settings,
 )
 from lorebus import BlockingLore
-from lorebus.home import Home
+from lorebus.base.home import Home
 
 FILES = 50_000
 ROUNDS = 100

@@ -17,7 +17,7 @@ from pathlib import Path
 from benchmarks.history import fill
 from benchmarks.scratch import interleaved, judge, lorebus, scratch_home, seconds
 from lorebus import BlockingLore, QueryLimits, Refused
-from lorebus.home import Home
+from lorebus.base.home import Home
 
 EVENTS = 1_000_000
 ROUNDS = 5

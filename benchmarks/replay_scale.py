@@ -17,7 +17,7 @@ import nats
 from benchmarks.history import fill
 from benchmarks.scratch import scratch_home, seconds
 from lorebus import BlockingLore, Overview
-from lorebus.view.launch import stop_node
+from lorebus.node_api.launch import stop_node
 
 SIZES = (100_000, 1_000_000)
 PULL_MESSAGES = 10_000

@@ -12,8 +12,8 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from lorebus import Draft
-from lorebus.home import Home
-from lorebus.view.launch import start_node, stop_node
+from lorebus.base.home import Home
+from lorebus.node_api.launch import start_node, stop_node
 
 LOREBUS = str(Path(sys.executable).with_name("lorebus"))
 

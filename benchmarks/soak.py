@@ -26,8 +26,8 @@ from benchmarks.peers.processes import role_of, size_of
 from benchmarks.peers.stores import filled
 from benchmarks.soak_agent import AGENTS, Agent, Team
 from lorebus import BlockingLore
-from lorebus.home import Home
-from lorebus.view.locks import node_of
+from lorebus.base.home import Home
+from lorebus.node_api.launch import node_of
 
 SAMPLE_SECONDS = 1.0
 PRINTED_SAMPLES = 20

@@ -16,8 +16,8 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.scratch import LOREBUS, make_repo, scratch_home
-from tests.llm.samples import FORMATS, save
-from tests.llm.scripted import Model, running_model
+from tests.features.llm.samples import FORMATS, save
+from tests.features.llm.scripted import Model, running_model
 
 SIZES_BYTES = (5_000_000, 50_000_000)
 MOST_GROWTH = 1.1

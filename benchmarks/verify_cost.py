@@ -13,11 +13,11 @@ from pathlib import Path
 
 from benchmarks.scratch import interleaved, judge, make_repo, scratch_home
 from lorebus import Draft, Lore
-from lorebus.evidence.verifier import Ruling
-from lorebus.flows.verifying import Verification
-from lorebus.flows.workspace import Inspection
-from lorebus.home import Home
-from lorebus.view.questions import Everything
+from lorebus.base.home import Home
+from lorebus.checkout.verifier import Ruling
+from lorebus.memory.verify import Verification
+from lorebus.memory.workspace import Inspection
+from lorebus.node_api.questions import ListMemories
 
 MEMORIES = 20
 ROUNDS = 500
@@ -48,7 +48,7 @@ async def measure(repo: Path, home: Home, files: dict[str, str]) -> dict[str, fl
         if (verdicts := [memory.verdict for memory in await lore.check()]) != ["valid"] * MEMORIES:
             sys.exit(f"Expected {MEMORIES} valid memories, and found {verdicts}.")
         workspace, paths = lore._workspace, [repo / path for path in files]
-        entries = await workspace.view.ask(Everything(lore.repo, datetime.now(UTC)))
+        entries = await workspace.view.ask(ListMemories(lore.repo, datetime.now(UTC)))
 
         def verify() -> list[Ruling]:
             return list(map(Verification(workspace, Inspection(workspace)).judge, entries))

@@ -1,4 +1,4 @@
-"""Install the real coding agents, then run tests/clients where only loopback can be reached.
+"""Install the real coding agents, then run tests/e2e/clients where only loopback can be reached.
 
     client_tests.py [PYTEST_OPTION ...]
 
@@ -15,10 +15,10 @@ from pathlib import Path
 
 from platformdirs import user_cache_path
 
+from lorebus.base.settings import DEFAULT_MODEL
 from lorebus.errors import LorebusError
-from lorebus.settings import DEFAULT_MODEL
 from lorebus_services.node.nats_program import fetch_nats_server
-from lorebus_services.projector.model.files import embedding_files
+from lorebus_services.search.models.files import embedding_files
 
 PACKAGES = (
     "@anthropic-ai/claude-code@2.1.358",
@@ -50,8 +50,8 @@ def main(pytest_options: list[str]) -> None:
     os.environ["LOREBUS_TEST_CLIENTS"] = str(TOOLS)
     os.chdir(ROOT)
     sys.stdout.flush()
-    entering = [*isolating, sys.executable, "-m", "tests.clients.isolation"]
-    testing = [sys.executable, "-m", "pytest", "tests/clients", *pytest_options]
+    entering = [*isolating, sys.executable, "-m", "tests.e2e.clients.isolation"]
+    testing = [sys.executable, "-m", "pytest", "tests/e2e/clients", *pytest_options]
     os.execvp(entering[0], [*entering, *testing])
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
-from lorebus.bus.codec import Unknown
 from lorebus.domain.events import SCHEMA_VERSION, Event
+from lorebus.log.codec import Unknown
 
 PUBLISHED = Path(__file__).resolve().parent.parent / "docs" / "events.schema.json"
 

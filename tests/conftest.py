@@ -5,11 +5,11 @@ import os
 import pytest
 from hypothesis import HealthCheck, settings
 
-from lorebus.home import Home
-from lorebus.settings import DEFAULT_JUDGE, DEFAULT_MODEL
-from lorebus.view.launch import stop_node
+from lorebus.base.home import Home
+from lorebus.base.settings import DEFAULT_JUDGE, DEFAULT_MODEL
+from lorebus.node_api.launch import stop_node
 from lorebus_services.node.nats_program import fetch_nats_server
-from lorebus_services.projector.model.files import embedding_files, entailment_folder
+from lorebus_services.search.models.files import embedding_files, entailment_folder
 from tests.support.nats_server import running_nats
 from tests.support.repos import CART, Repo
 from tests.support.teams import Members, PlainServer

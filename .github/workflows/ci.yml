@@ -30,5 +30,5 @@ jobs:
         with:
           path: ~/.cache/lorebus/models
           # That file pins their revisions.
-          key: models-${{ hashFiles('services/lorebus_services/projector/model/files.py') }}
+          key: models-${{ hashFiles('services/lorebus_services/search/models/files.py') }}
       - run: .ci/run

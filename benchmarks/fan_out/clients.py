@@ -8,16 +8,16 @@ from pathlib import Path
 
 import msgspec
 import nats
-from lorebus.team.sending import send_or_queue
+from lorebus.features.team.sending import send_or_queue
 from msgspec.structs import replace
 
-from lorebus.bus.address import BusAddress
-from lorebus.bus.codec import encode, read_event
-from lorebus.bus.link import Bus
-from lorebus.bus.subjects import all_subjects, event_subject, stream_name
-from lorebus.flows.watching import watch
-from lorebus.home import Home
-from lorebus.team.seat import Seat
+from lorebus.base.home import Home
+from lorebus.features.history.watch import watch
+from lorebus.log.address import BusAddress
+from lorebus.log.codec import encode, read_event
+from lorebus.log.link import Bus
+from lorebus.log.membership import MemberFolder
+from lorebus.log.subjects import all_subjects, event_subject, stream_name
 
 # A real memory, with the anchor of its citation.
 _SAMPLES = Path(__file__).parents[2] / "tests" / "bus" / "released_events.jsonl"
@@ -29,7 +29,7 @@ class Lorebus:
 
     def __init__(self, address: BusAddress, home: Home) -> None:
         self._address, self._home, self._repo = address, home, str(address.repo)
-        self._event, self._seat = read_event(SAMPLE), Seat(home, self._repo)
+        self._event, self._seat = read_event(SAMPLE), MemberFolder(home, self._repo)
 
     async def connect(self) -> None:
         self._bus = Bus.at(self._address)

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from benchmarks.fan_out.audience import Audience
 from benchmarks.fan_out.clients import Client, Lorebus
-from lorebus.home import Home
-from lorebus.team.seat import Seat
+from lorebus.base.home import Home
+from lorebus.log.membership import MemberFolder
 from tests.support.operated import OperatedBus
 
 # Every event has an id of this length, as lorebus's own do.
@@ -38,7 +38,7 @@ class Side:
         user = "member" if kind is Lorebus else "operator"
         addresses = {repo: bus.address(user, repo) for repo in shape.names}
         for repo in shape.names:
-            Seat(home, repo).folder.mkdir(parents=True)
+            MemberFolder(home, repo).folder.mkdir(parents=True)
         self._writers = [(r, kind(addresses[r], home)) for r in shape.names * shape.writers]
         self._followed = shape.names * shape.subscribers
         self._audience = Audience([kind(addresses[repo], home) for repo in self._followed])

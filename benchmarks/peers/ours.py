@@ -12,11 +12,10 @@ from benchmarks.peers.client import Call
 from benchmarks.peers.contender import Contender
 from benchmarks.peers.memories import Memory
 from benchmarks.peers.processes import family_of
-from lorebus.enabling import enable
-from lorebus.home import Home
-from lorebus.version import VERSION
-from lorebus.view.launch import stop_node
-from lorebus.view.locks import node_of, server_of, wait_until
+from lorebus.base.home import Home
+from lorebus.base.version import VERSION
+from lorebus.checkout.enabling import enable
+from lorebus.node_api.launch import node_of, server_of, stop_node, wait_until
 
 SETTLE_SECONDS = 600
 

@@ -9,8 +9,8 @@ from benchmarks.review.omissions import git
 from benchmarks.review.trial import Score, Trial
 from benchmarks.scratch import interleaved, judge, scratch_home
 from lorebus import BlockingLore
-from lorebus.changes.learning.diffs import MAX_COMMITS
-from lorebus.home import Home
+from lorebus.base.home import Home
+from lorebus.features.review.learning.trails import MAX_COMMITS
 
 LEAST_CAUGHT, LEAST_CAUGHT_OF_LEARNT, MOST_ERRORS = 0.9, 0.98, 0.01
 MOST_COST = 2

@@ -8,16 +8,14 @@ from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 from fuzz.target import Target, as_bytes, tokens
+from lorebus.base.times import read_time
 from lorebus.errors import Refused
-from lorebus.llm.transcripts.cleaning import cleaned
-from lorebus.llm.transcripts.clients import Conversation
-from lorebus.llm.transcripts.rows import Rows
-from lorebus.times import read_time
-from lorebus_services.coding.hooks.answers import context_for, reminder_for
-from lorebus_services.coding.hooks.signals import read_signal
-from lorebus_services.coding.relay.moments import fields_in
-from lorebus_services.coding.tools.arguments import read_arguments
-from lorebus_services.coding.tools.catalogue import TOOLS
+from lorebus.features.llm.transcripts.chunks import cleaned
+from lorebus.features.llm.transcripts.clients import Conversation
+from lorebus.features.llm.transcripts.rows import Rows
+from lorebus_services.agents.hooks.payloads import context_for, read_signal, reminder_for
+from lorebus_services.agents.mcp.tools import TOOLS, read_arguments
+from lorebus_services.agents.relay.moments import fields_in
 
 _SAID = 'A "fact",\non two lines.'
 

@@ -5,12 +5,12 @@ import re
 import msgspec
 
 from fuzz.target import Target, as_bytes, fixture_rows, tokens
-from lorebus.changes.learning.diffs import edits_in
+from lorebus.checkout.citations import parse_citations
+from lorebus.checkout.remotes import normalise_remote
 from lorebus.domain.citation import Place
-from lorebus.evidence.parsing import parse_citations
-from lorebus.evidence.remotes import normalise_remote
-from lorebus.evidence.secrets import find_secret, mask_secrets
-from lorebus.meaning.globs import covers
+from lorebus.features.review.learning.trails import edits_in
+from lorebus.language.globs import covers
+from lorebus.language.secrets import find_secret, mask_secrets
 
 _PATHS = ("src/tax.py", "src/cart.ts", "docs/Release Notes.md", "a/Makefile", "b/Makefile")
 _PASSWORD = "hunter2"
@@ -96,7 +96,7 @@ _RANDOM = "q7Zk2Vw9Lr4Xn8Tb1Hs6Md3Pc5Jf0GyAeUoI"
 TARGETS = {
     "citations": Target(
         citations,
-        [row["input"] for row in fixture_rows("evidence/cases/citations.jsonl")],
+        [row["input"] for row in fixture_rows("checkout/cases/citations.jsonl")],
         tokens(
             ": :1 #L L1 - , ; ( ) [ ] { } ]( ` ``` ' * ** @ ../ .. ./ ~/ C: // %2e%2e/ %00 a/ b/ "
             "src/ tax.py /code/shop/ https://github.com/acme/shop/blob/main/ file:// 【F: † 】 "
@@ -108,7 +108,7 @@ TARGETS = {
         remotes,
         [
             address
-            for row in fixture_rows("evidence/cases/remotes.jsonl")
+            for row in fixture_rows("checkout/cases/remotes.jsonl")
             for address in row.get("same") or row["different"]
         ],
         tokens(": :: :// @ ? # [ ] ~ % %2F %40 .git /.git .. :22 :7999 scm/ _git/ v3/ file:// C:"),

@@ -10,12 +10,12 @@ import msgspec
 from fuzz.target import Target, as_bytes, fixture, fixture_rows, tokens
 from lorebus.draft import Draft, notes_of, statement_of
 from lorebus.errors import Refused
-from lorebus.sources.exported import Exported
-from lorebus.sources.instructions import Document, document_of
-from lorebus.sources.names import names_in
-from lorebus.sources.pages import page_of
-from lorebus.sources.stores import Source, items_in, pointers_in
-from lorebus.sources.text import text_of
+from lorebus.features.imports.export_pages import page_of
+from lorebus.features.imports.instructions.documents import Document, document_of
+from lorebus.features.imports.instructions.named_files import names_in
+from lorebus.features.imports.source_text import text_of
+from lorebus.features.imports.sources import Source, items_in, pointers_in
+from lorebus.memory.export_format import Exported
 
 _NOW = datetime(2027, 1, 1, tzinfo=UTC)
 
@@ -98,7 +98,7 @@ _ROWS = [
         ]
     },
 ]
-_EXPORT = "formats/0.1.0/export.jsonl"
+_EXPORT = "contract/formats/0.1.0/export.jsonl"
 _PAGES = [page_of(msgspec.convert(row, Exported)) for row in fixture_rows(_EXPORT)]
 _MARKDOWN = tokens(
     "# > * ** ` `` ``` ~~~ [ ] ( ) ]( ![ < <a <a> <!-- --> | : @ @a/ { } , --- &a *a !!x \\ud800 "

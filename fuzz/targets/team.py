@@ -9,11 +9,10 @@ from tempfile import NamedTemporaryFile
 import msgspec
 
 from fuzz.target import Target, as_bytes, fixture, tokens
-from lorebus.backup_file import header_of, rows_of
-from lorebus.bus.codec import Message, SetAside, Unknown, read_event
 from lorebus.domain.ledger import Ledger
-from lorebus.team.invitation import PREFIX, Invitation
-from lorebus.team.target import Login, read_target
+from lorebus.features.team.invitation import PREFIX, Invitation, Login, read_target
+from lorebus.log.backup_file import header_of, rows_of
+from lorebus.log.codec import Message, SetAside, Unknown, read_event
 
 _RECORDED_NS = 1_800_000_000 * 10**9
 
@@ -54,8 +53,8 @@ _JSON = tokens('{ } [ ] , : {"a": null 1e999 \\ud800 \\u0000')
 _URL = tokens("nats:// tls:// : @ , [ ] [::1] % %ff %40 ? # xn-- :0 :99999 ℀", PREFIX)
 
 TARGETS = {
-    "events": Target(events, [fixture("bus/released_events.jsonl")], _JSON),
-    "backups": Target(backups, [fixture("formats/0.1.0/backup.jsonl")], _JSON),
+    "events": Target(events, [fixture("log/released_events.jsonl")], _JSON),
+    "backups": Target(backups, [fixture("contract/formats/0.1.0/backup.jsonl")], _JSON),
     "addresses": Target(
         addresses,
         ["nats://ana:p%40@bus.example.com:4222,tls://[::1]", "tls://t@a/", _INVITATION.as_text()],

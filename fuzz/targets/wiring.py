@@ -7,10 +7,9 @@ from typing import Any
 
 from fuzz.target import Target, tokens
 from lorebus.errors import Refused
-from lorebus_services.wiring.commands import LAUNCHER
-from lorebus_services.wiring.json_syntax import parse, skip_gap
-from lorebus_services.wiring.parts import JsonHooks, JsonServer, Part
-from lorebus_services.wiring.toml_parts import NoReminder, TomlServer
+from lorebus_services.agents.setup.json_document import parse, skip_gap
+from lorebus_services.agents.setup.launcher import LAUNCHER
+from lorebus_services.agents.setup.parts import JsonHooks, JsonServer, NoReminder, Part, TomlServer
 
 # Python's own TOML parser is quadratic in the parts of a dotted key.
 MAX_KEY_PARTS = 100

@@ -11,11 +11,11 @@ def main() -> None:
     command, *args = sys.argv[1:] or [""]
     wants_help = args in (["--help"], ["-h"])
     if command == "hook" and not wants_help:
-        from lorebus_services.coding.relay.hook import relay_hook
+        from lorebus_services.agents.relay.hook import relay_hook
 
         relay_hook(args)
     elif command == "mcp" and not args:
-        from lorebus_services.coding.relay.mcp import relay_mcp
+        from lorebus_services.agents.relay.mcp import relay_mcp
 
         relay_mcp()
     else:

@@ -1,17 +1,20 @@
 """One memory for all of a team's coding agents, checked against the code before every use."""
 
-from lorebus.version import VERSION
+from lorebus.base.version import VERSION
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from lorebus.analysis.job import QueryLimits
-    from lorebus.analysis.results import Rows, Stats, Written
     from lorebus.blocking import BlockingLore
-    from lorebus.bus.codec import LogEntry
     from lorebus.draft import Draft
     from lorebus.errors import LorebusError, Refused, Unavailable
-    from lorebus.llm.results import Judged, Learnt
+    from lorebus.features.imports.results import Imported
+    from lorebus.features.llm.results import Judged, Learnt
+    from lorebus.features.sql.job import QueryLimits
+    from lorebus.features.sql.results import Rows, Stats, Written
+    from lorebus.features.team.invitation import Login
+    from lorebus.log.codec import LogEntry
     from lorebus.lore import Lore
+    from lorebus.node_api.questions import Explanation, LogFilter, Replayed
     from lorebus.results import (
         Cited,
         Copied,
@@ -32,9 +35,6 @@ if TYPE_CHECKING:
         Stored,
         Undone,
     )
-    from lorebus.sources.results import Imported
-    from lorebus.team.target import Login
-    from lorebus.view.questions import Explanation, LogFilter, Replayed
 
 __version__ = VERSION
 __all__ = [
@@ -80,15 +80,15 @@ _MODULES = (
     "errors",
     "results",
     "draft",
-    "bus.codec",
-    "view.questions",
-    "team.target",
+    "log.codec",
+    "node_api.questions",
+    "features.team.invitation",
     "lore",
     "blocking",
-    "analysis.job",
-    "analysis.results",
-    "llm.results",
-    "sources.results",
+    "features.sql.job",
+    "features.sql.results",
+    "features.llm.results",
+    "features.imports.results",
 )
 
 

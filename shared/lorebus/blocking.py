@@ -7,7 +7,7 @@ import threading
 from collections.abc import AsyncGenerator, Callable, Coroutine, Generator
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from lorebus.bus.codec import LogEntry
+from lorebus.log.codec import LogEntry
 from lorebus.lore import Lore
 from lorebus.working import WorkingMemory
 

@@ -7,12 +7,12 @@ from typing import TypeVar, cast, get_args
 import msgspec
 
 from lorebus import limits
+from lorebus.checkout.collector import refuse_broken_text, refuse_secret
 from lorebus.domain.commands import Statement
 from lorebus.domain.events import Kind
-from lorebus.domain.scope import Scope
-from lorebus.domain.selection import Selection
+from lorebus.domain.ids import Scope
+from lorebus.domain.state import Selection
 from lorebus.errors import Refused
-from lorebus.evidence.collect import refuse_broken_text, refuse_secret
 
 Text = TypeVar("Text", bound=str)
 

@@ -14,20 +14,24 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
-from lorebus.bus.codec import LogEntry
-from lorebus.bus.subjects import repo_key
+from lorebus.base.files import write_private
+from lorebus.base.home import Home
+from lorebus.checkout.repository import Repository, checked_name
+from lorebus.checkout.worktrees import NotARepository
 from lorebus.domain.events import Kind
-from lorebus.domain.scope import Scope
+from lorebus.domain.ids import Scope
 from lorebus.domain.state import MemoryState
 from lorebus.draft import Draft, one_or_several, selection_of
 from lorebus.errors import Refused
-from lorebus.evidence.checkout import NotARepository
-from lorebus.evidence.identity import checked_name
-from lorebus.evidence.repository import Repository
-from lorebus.flows import reading, recalling, resolving, revising, scopes
-from lorebus.flows.recalling import Request
-from lorebus.flows.workspace import Caller, FileRules, Inspection, Workspace
-from lorebus.home import Home
+from lorebus.log.codec import LogEntry
+from lorebus.log.publisher import Publisher
+from lorebus.log.subjects import repo_key
+from lorebus.memory import recall, resolve, revise, scopes, status
+from lorebus.memory.recall import Request
+from lorebus.memory.workspace import Caller, FileRules, Inspection, Workspace
+from lorebus.node_api.client import NodeClient, publisher_behind
+from lorebus.node_api.launch import Notify
+from lorebus.node_api.questions import LogFilter, Progress, Replayed, View
 from lorebus.results import (
     Copied,
     Joined,
@@ -45,18 +49,13 @@ from lorebus.results import (
     Stored,
     Undone,
 )
-from lorebus.saving import write_private
-from lorebus.team.publisher import Publisher
-from lorebus.view.client import NodeClient, publisher_behind
-from lorebus.view.launch import Notify
-from lorebus.view.questions import LogFilter, Progress, Replayed, View
 
 if TYPE_CHECKING:
-    from lorebus.analysis.job import Parameters, QueryLimits, SnapshotFormat
-    from lorebus.analysis.results import Rows, Stats, Written
-    from lorebus.llm.results import Judged, Learnt
-    from lorebus.sources.results import Imported
-    from lorebus.team.target import Login
+    from lorebus.features.imports.results import Imported
+    from lorebus.features.llm.results import Judged, Learnt
+    from lorebus.features.sql.job import Parameters, QueryLimits, SnapshotFormat
+    from lorebus.features.sql.results import Rows, Stats, Written
+    from lorebus.features.team.invitation import Login
     from lorebus.working import WorkingMemory
 
 
@@ -66,7 +65,7 @@ def _ignore(*_: object) -> None:
 
 def file_rules(workspace: Workspace, here: Inspection) -> FileRules:
     """Load the rules of instruction files. A repository that has none does not pay for this."""
-    from lorebus.flows.instructing import Instructions
+    from lorebus.features.imports.instructions.serving import Instructions
 
     return Instructions(workspace, here)
 
@@ -220,7 +219,7 @@ class Lore:
     async def record_briefing(self, memories: Sequence[Memory]) -> None:
         """Log that this session was given these at its start. That renews none of them."""
         of_the_repo = [each for each in memories if each.scope == "repo"]
-        await recalling.record_briefing(await self._ready(), of_the_repo)
+        await recall.record_briefing(await self._ready(), of_the_repo)
 
     async def get(self, memory_id: str) -> Memory:
         """One memory, with its verdict here, whether or not it would be served."""
@@ -238,7 +237,7 @@ class Lore:
 
     async def cited_paths(self) -> builtins.list[str]:
         """The files and folders that memories cite, or once cited."""
-        return await reading.cited_paths(await self._ready())
+        return await status.cited_paths(await self._ready())
 
     # Revise
 
@@ -246,7 +245,7 @@ class Lore:
         """Say that a fact is still true, of the code as it is now."""
         log, memory = await self._find(memory_id)
         return await scopes.where_cited(
-            log, citations, lambda there, cited: revising.confirm(there, memory, cited)
+            log, citations, lambda there, cited: revise.confirm(there, memory, cited)
         )
 
     async def correct(
@@ -264,17 +263,17 @@ class Lore:
         return await scopes.where_cited(
             log,
             citations,
-            lambda there, cited: revising.correct(there, memory, fact, cited, **words),
+            lambda there, cited: revise.correct(there, memory, fact, cited, **words),
         )
 
     async def pin(self, memory_id: str, *, pinned: bool = True) -> Revised:
         """Keep a memory from expiring, or let it expire again."""
         log, memory = await self._find(memory_id)
-        return await revising.pin(log, memory, pinned=pinned)
+        return await revise.pin(log, memory, pinned=pinned)
 
     async def renew(self, *, dry_run: bool = False) -> Renewed:
         """Bring back every expired memory that still holds in this checkout."""
-        from lorebus.flows.renewing import renew
+        from lorebus.memory.revise import renew
 
         return await renew(await self._ready(), dry_run=dry_run)
 
@@ -290,7 +289,7 @@ class Lore:
 
     async def conflicts(self) -> builtins.list[OpenConflict]:
         """The open conflicts, each side with its verdict here."""
-        return await resolving.conflicts(await self._ready())
+        return await resolve.conflicts(await self._ready())
 
     async def resolve(
         self,
@@ -305,14 +304,14 @@ class Lore:
         """Keep "1", "2", "both" or a side's id, or replace both with a fact. Return the rest."""
         workspace = await self._ready()
         if keep is not None and replace is None:
-            await resolving.keep(workspace, conflict_id, keep)
+            await resolve.keep(workspace, conflict_id, keep)
         elif replace is not None and keep is None:
-            done = await resolving.replace_both(workspace, conflict_id, replace, citations, reason)
+            done = await resolve.replace_both(workspace, conflict_id, replace, citations, reason)
             if warn and done.warning:
                 warn(done.warning)
         else:
             raise Refused("A conflict is resolved in one way.\nGive either `keep` or `replace`.")
-        return await resolving.conflicts(workspace)
+        return await resolve.conflicts(workspace)
 
     # Review and learn
 
@@ -330,8 +329,8 @@ class Lore:
 
         `memories` names an export to use instead of the bus. `fix` applies the suggestions.
         """
-        from lorebus.changes.change import Target
-        from lorebus.flows.reviewing import review
+        from lorebus.features.review.change import Target
+        from lorebus.features.review.review import review
 
         target = Target(base=base, staged=staged, range=range, patch=patch)
         workspace = self._workspace if memories else await self._ready()
@@ -341,7 +340,7 @@ class Lore:
 
     async def learn_from_history(self, *, dry_run: bool = False) -> builtins.list[Memory]:
         """Store lines that keep changing together as sync rules. Return the new and corrected."""
-        from lorebus.flows.learning import from_history
+        from lorebus.features.review.learn import from_history
 
         return await from_history(await self._ready(), dry_run=dry_run)
 
@@ -349,7 +348,7 @@ class Lore:
         self, *, base: str | None = None, dry_run: bool = False
     ) -> builtins.list[Memory]:
         """Store each replacement that the working tree makes in several files as a sync rule."""
-        from lorebus.flows.learning import from_diff
+        from lorebus.features.review.learn import from_diff
 
         return await from_diff(await self._ready(), base, dry_run=dry_run)
 
@@ -357,13 +356,13 @@ class Lore:
         self, path: str | os.PathLike[str], *, dry_run: bool = False
     ) -> "Learnt":
         """Have the language model draw memories from an agent's transcript."""
-        from lorebus.flows.extracting import from_transcript
+        from lorebus.features.llm.extract import from_transcript
 
         return await from_transcript(await self._ready(), Path(path), dry_run=dry_run)
 
     async def judge(self, *, dry_run: bool = False) -> "Judged":
         """Have the language model confirm, correct or retire memories, against their code."""
-        from lorebus.flows.judging import judge
+        from lorebus.features.llm.judge import judge
 
         return await judge(await self._ready(), dry_run=dry_run)
 
@@ -381,7 +380,7 @@ class Lore:
 
         A personal store goes to a team's bus only with `share_personal`.
         """
-        from lorebus.flows.importing import import_files
+        from lorebus.features.imports.importer import import_files
 
         async for imported in import_files(
             await self._ready(),
@@ -394,7 +393,7 @@ class Lore:
 
     async def export(self, *, scope: Scope = "repo") -> bytes:
         """The live memories as JSON Lines, with their anchors."""
-        from lorebus.flows.exporting import export
+        from lorebus.features.imports.export import export
 
         return await export(await self._ready(), scope)
 
@@ -402,7 +401,7 @@ class Lore:
         self, folder: str | os.PathLike[str], *, scope: Scope = "repo"
     ) -> int:
         """Write one Markdown file per live memory, and return how many."""
-        from lorebus.flows.exporting import export_markdown
+        from lorebus.features.imports.export import export_markdown
 
         return await export_markdown(await self._ready(), Path(folder), scope)
 
@@ -411,23 +410,23 @@ class Lore:
     async def history(self, memory_id: str) -> builtins.list[LogEntry]:
         """A memory's events, oldest first."""
         log, memory = await self._find(memory_id)
-        return await reading.history(log, memory)
+        return await status.history(log, memory)
 
     async def log(
         self, wanted: LogFilter | None = None, *, limit: int | None = None
     ) -> builtins.list[LogLine]:
         """The log's messages, oldest first, with those set aside. A limit keeps the newest."""
-        from lorebus.flows.log_reading import lines
+        from lorebus.memory.raw_log import lines
 
         return await lines(await self._ready(), wanted or LogFilter(), limit)
 
     async def position(self) -> int:
         """The position of the log's newest event, for `watch` to go on from."""
-        return await reading.position(await self._ready())
+        return await status.position(await self._ready())
 
     async def watch(self, *, after: int | None = None) -> AsyncGenerator[LogEntry]:
         """Yield events as they are stored: from now, or all after a position (0 for the start)."""
-        from lorebus.flows.watching import watch_after
+        from lorebus.features.history.watch import watch_after
 
         async with aclosing(watch_after(await self._ready(), after)) as entries:
             async for entry in entries:
@@ -441,38 +440,38 @@ class Lore:
         `verify` only compares digests. `until`, a time or a position, builds a separate file.
         Events that the log has lost stay in the view, unless `drop_lost` gives them up.
         """
-        from lorebus.flows.replaying import replay
+        from lorebus.memory.raw_log import replay
 
         return await replay(await self._ready(), verify=verify, until=until, drop_lost=drop_lost)
 
     async def backup(self, path: str | os.PathLike[str], *, replaced: bool = False) -> Copied:
         """Write the log to a file. With `replaced`, only if the log has lost events."""
-        from lorebus.flows.backing_up import back_up
+        from lorebus.features.history.backup import back_up
 
         return await back_up(await self._ready(), Path(path), replaced=replaced)
 
     async def restore(self, path: str | os.PathLike[str] | None = None) -> Copied:
         """Publish the events that the log lacks, from a backup or else from this machine's view."""
-        from lorebus.flows.restoring import restore, restore_lost
+        from lorebus.features.history.backup import restore, restore_lost
 
         workspace = await self._ready()
         return await (restore_lost(workspace) if path is None else restore(workspace, Path(path)))
 
     async def undo(self, whose: LogFilter, *, reason: str = "", dry_run: bool = True) -> Undone:
         """Take back the writes of some authors, agents or sessions. By default, only list them."""
-        from lorebus.flows.undoing import undo
+        from lorebus.features.history.undo import undo
 
         return await undo(await self._ready(), whose, reason, dry_run=dry_run)
 
     async def scrub(self, *, dry_run: bool = False) -> Scrubbed:
         """Rewrite the memories whose anchors hold something of lines that nobody cited."""
-        from lorebus.flows.scrubbing import scrub
+        from lorebus.features.history.scrub import scrub
 
         return await scrub(await self._ready(), dry_run=dry_run)
 
     async def move(self, old_name: str) -> int:
         """Bring over the memories of a name that the repository had. Return the events copied."""
-        from lorebus.flows.moving import move
+        from lorebus.features.history.move import move
 
         workspace = self._workspace
         copied = await move(workspace, checked_name(old_name))
@@ -494,7 +493,7 @@ class Lore:
 
         `parameters` fill each `?`, or as a mapping each `$name`. `as_of` is a time or a position.
         """
-        from lorebus.flows.querying import Reach, sql
+        from lorebus.features.sql.queries import Reach, sql
 
         return await sql(await self._ready(), Reach(as_of, all_repos), query, parameters, limits)
 
@@ -509,7 +508,7 @@ class Lore:
         limits: "QueryLimits | None" = None,
     ) -> "Written":
         """As `sql`, but the rows go to a file of Parquet."""
-        from lorebus.flows.querying import Reach, sql_to_parquet
+        from lorebus.features.sql.queries import Reach, sql_to_parquet
 
         workspace, reach = await self._ready(), Reach(as_of, all_repos)
         return await sql_to_parquet(workspace, reach, query, parameters, limits, Path(path))
@@ -524,7 +523,7 @@ class Lore:
         replace: bool = False,
     ) -> "Written":
         """Write the views as tables: a DuckDB file, or with no suffix a folder of Parquet."""
-        from lorebus.flows.querying import Reach, snapshot
+        from lorebus.features.sql.queries import Reach, snapshot
 
         reach = Reach(as_of, all_repos)
         return await snapshot(await self._ready(), reach, Path(path), format, replace=replace)
@@ -537,7 +536,7 @@ class Lore:
         limits: "QueryLimits | None" = None,
     ) -> "Stats":
         """How much is known, what is used, who learns from whom, and what goes stale."""
-        from lorebus.flows.querying import Reach, stats
+        from lorebus.features.sql.queries import Reach, stats
 
         return await stats(await self._ready(), Reach(as_of, all_repos), limits)
 
@@ -545,11 +544,11 @@ class Lore:
 
     async def status(self) -> Overview:
         """The repository's name, and how the node, the bus and the view stand."""
-        return await reading.overview(await self._ready())
+        return await status.overview(await self._ready())
 
     async def notice(self) -> str | None:
         """Why the last answer may have been less than whole: the bus is away, or lost events."""
-        return await reading.notice(self._workspace)
+        return await status.notice(self._workspace)
 
     async def join_team(
         self, invitation: str, login: "Login | None" = None, *, share: bool = False
@@ -558,20 +557,20 @@ class Lore:
 
         Instead of an invitation it takes a file that holds one, or addresses with a `login`.
         """
-        from lorebus.flows.joining import join
-        from lorebus.team.target import Login
+        from lorebus.features.team.invitation import Login
+        from lorebus.features.team.join import join
 
         return await join(await self._ready(), invitation, login or Login(), share=share)
 
     async def share_with_team(self) -> Joined:
         """Publish the memories from before joining, with their times. Forgotten ones stay here."""
-        from lorebus.flows.joining import offer
+        from lorebus.features.team.join import offer
 
         return await offer(await self._ready(), share=True)
 
     async def leave_team(self, *, keep: bool = False) -> Left:
         """Go back to the local log. `keep` first copies the team's memories to it."""
-        from lorebus.flows.leaving import leave
+        from lorebus.features.team.leave import leave
 
         return await leave(await self._ready(), keep=keep)
 
@@ -582,7 +581,7 @@ class Lore:
 
         `retry` sends the refused again, and `discard` drops them.
         """
-        from lorebus.flows.queueing import outbox
+        from lorebus.features.team.leave import outbox
 
         workspace = await self._ready()
         return await outbox(workspace, retry=retry, discard=discard, wait_seconds=wait_seconds)

@@ -5,12 +5,12 @@ from typing import Any, Literal
 
 import msgspec
 
+from lorebus.checkout.verifier import Verdict
 from lorebus.domain.events import Kind
 from lorebus.domain.expiry import Status
-from lorebus.domain.scope import Scope
+from lorebus.domain.ids import Scope
 from lorebus.draft import Draft
-from lorebus.evidence.verifier import Verdict
-from lorebus.view.questions import Explanation, TeamState, ViewStatus
+from lorebus.node_api.questions import Explanation, TeamState, ViewStatus
 
 
 class Cited(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -2,8 +2,7 @@ import io
 import sys
 
 from lorebus_services.cli import output as output_module
-from lorebus_services.cli.asking import accepts
-from lorebus_services.cli.output import Output
+from lorebus_services.cli.output import Output, accepts
 
 
 class Terminal(io.StringIO):

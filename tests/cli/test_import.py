@@ -3,7 +3,7 @@ import json
 import pytest
 
 from lorebus import Draft
-from lorebus.sources.stores import Source, items_in
+from lorebus.features.imports.sources import Source, items_in
 from tests.support.repos import CITE, FACT
 
 ROWS = [

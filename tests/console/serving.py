@@ -10,8 +10,8 @@ from http.client import HTTPConnection
 from typing import NamedTuple
 from urllib.parse import urlencode, urlsplit
 
-from lorebus_services.console.desks import Desks
-from lorebus_services.console.gate import Keys
+from lorebus_services.console.auth import Keys
+from lorebus_services.console.open_repositories import OpenRepositories
 from lorebus_services.console.server import Console
 from tests.support.repos import WAIT_SECONDS, eventually
 
@@ -43,7 +43,9 @@ def request(url, path, form=None, **headers):
 class Served:
     def __init__(self, repo, *, folder=None, name=None, read_only=False, other_names=()):
         self.keys = Keys()
-        desks = Desks(folder or repo.root, repo.home, repo=name, read_only=read_only, notify=print)
+        desks = OpenRepositories(
+            folder or repo.root, repo.home, repo=name, read_only=read_only, notify=print
+        )
         self._server = Console(desks, self.keys, port=0, other_names=other_names)
         self.url, ready = self._server.url.rstrip("/"), threading.Event()
 

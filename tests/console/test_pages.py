@@ -4,11 +4,11 @@ from datetime import UTC, date, datetime, timedelta
 
 from lorebus import Unavailable
 from lorebus.domain.citation import Place
-from lorebus.flows.verifying import Verification
-from lorebus.team.seat import Seat
-from lorebus_services.console.bars import bars
-from lorebus_services.console.code import compared, highlighted
+from lorebus.log.membership import MemberFolder
+from lorebus.memory.verify import Verification
+from lorebus_services.console.highlighting import compared, highlighted
 from lorebus_services.console.pages import memories
+from lorebus_services.console.pages.charts import bars
 from lorebus_services.console.pages.sql import EXAMPLES
 from tests.console.serving import request
 from tests.support import plain_nats
@@ -152,7 +152,7 @@ def test_a_home_of_teams_has_a_switcher_and_works_offline(tmp_path, nats_program
         assert console.listed() == [ours]
         assert "waits for the team's bus" in console.post(f"/memories/{ours}/pin").json["message"]
         assert console.listed(mark="pinned") == [ours]
-        Seat(member.home, NAME).note_may_write(False)
+        MemberFolder(member.home, NAME).note_may_write(False)
         assert console.post(f"/memories/{ours}/forget").status == 403
     finally:
         members.close()

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from tests.evidence.anchoring.sandbox import Sandbox
+from tests.checkout.anchors.sandbox import Sandbox
 
 FILES = {
     "src/billing.py": '''\

@@ -4,8 +4,8 @@ import json
 
 import click
 
+from lorebus_services.agents.mcp.tools import TOOLS
 from lorebus_services.cli.app import app
-from lorebus_services.coding.tools.catalogue import TOOLS
 
 WIDTH = 80
 

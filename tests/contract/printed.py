@@ -9,8 +9,8 @@ from unittest.mock import patch
 
 from click.testing import CliRunner
 
-from lorebus.home import Home
-from lorebus.view.launch import stop_node
+from lorebus.base.home import Home
+from lorebus.node_api.launch import stop_node
 from lorebus_services.cli.app import app
 from lorebus_services.cli.output import Output
 from tests.support.repos import CART, LOREBUS, Repo

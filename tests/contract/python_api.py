@@ -13,9 +13,9 @@ import msgspec
 
 import lorebus
 from lorebus import limits, working
-from lorebus.analysis.job import Parameters, SnapshotFormat
 from lorebus.domain.citation import Citation
 from lorebus.domain.events import Event
+from lorebus.features.sql.job import Parameters, SnapshotFormat
 
 PUBLIC = {name: getattr(module, name) for module in (lorebus, working) for name in module.__all__}
 EVENTS = {each.__struct_config__.tag: each for each in get_args(Event)}

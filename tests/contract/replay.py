@@ -5,10 +5,10 @@ from datetime import datetime
 
 import duckdb
 
-from lorebus.analysis.job import VIEWS
-from lorebus.bus.codec import Message
-from lorebus.bus.subjects import event_subject
-from lorebus.domain.digest import digest
+from lorebus.domain.ledger import digest
+from lorebus.features.sql.job import VIEWS
+from lorebus.log.codec import Message
+from lorebus.log.subjects import event_subject
 from lorebus_services.projector.fold import Fold
 from lorebus_services.projector.view_file import ViewFile
 from tests.contract.snapshots import HERE, read

@@ -6,20 +6,17 @@ from pathlib import Path
 import pytest
 
 from lorebus import Refused
-from lorebus.changes.learning.diffs import edits_in
-from lorebus.evidence.remotes import normalise_remote
+from lorebus.checkout.remotes import normalise_remote
+from lorebus.features.imports.instructions.documents import document_of
+from lorebus.features.imports.markdown import MAX_TITLE_CHARS, statements_in
+from lorebus.features.imports.note_stores import without_pointers
+from lorebus.features.imports.source_text import split_frontmatter, text_of
+from lorebus.features.imports.sources import Source, items_in
+from lorebus.features.review.learning.trails import edits_in
 from lorebus.limits import MAX_FACT_CHARS
-from lorebus.sources.frontmatter import split_frontmatter
-from lorebus.sources.instructions import document_of
-from lorebus.sources.markdown import MAX_TITLE_CHARS, statements_in
-from lorebus.sources.note_stores import without_pointers
-from lorebus.sources.stores import Source, items_in
-from lorebus.sources.text import text_of
-from lorebus_services.coding.hooks.answers import context_for
-from lorebus_services.coding.hooks.signals import read_signal
-from lorebus_services.coding.tools.arguments import read_arguments
-from lorebus_services.coding.tools.catalogue import TOOLS
-from tests.evidence.test_parsing import parse
+from lorebus_services.agents.hooks.payloads import context_for, read_signal
+from lorebus_services.agents.mcp.tools import TOOLS, read_arguments
+from tests.checkout.test_citations import parse
 
 
 def imported(name, text):

@@ -1,6 +1,5 @@
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -9,6 +8,7 @@ from fuzz.mutating import Mutator, Stretch
 from fuzz.target import Target
 from fuzz.targets import TARGETS
 from lorebus import Refused
+from tests.support.paths import ROOT
 
 # Far more than any short input needs, so that no result depends on the machine's speed.
 PATIENT_SECONDS = 60
@@ -55,6 +55,6 @@ def test_an_input_that_never_ends_is_stopped_and_shown_in_short():
 
 def test_the_command_reports_each_target_that_it_was_given():
     command = [sys.executable, "-m", "fuzz", "times", "--seconds", "0.05"]
-    done = subprocess.run(command, cwd=Path(__file__).parents[2], capture_output=True, text=True)
+    done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert (done.returncode, done.stderr) == (0, "")
     assert done.stdout.startswith("times: ") and done.stdout.endswith(" inputs, 0 findings\n")

@@ -9,7 +9,7 @@ from contextlib import suppress
 import pytest
 
 from lorebus import Unavailable
-from lorebus.view.locks import node_of, server_of
+from lorebus.node_api.launch import node_of, server_of
 from tests.support.repos import CITE, FACT, eventually
 
 WRITERS = 3

@@ -15,10 +15,9 @@ import pytest
 import lorebus
 import lorebus_services
 from lorebus import Unavailable
-from lorebus.home import Home
-from lorebus.view import client
-from lorebus.view.launch import stop_node
-from lorebus.view.locks import node_of, server_of
+from lorebus.base.home import Home
+from lorebus.node_api import client
+from lorebus.node_api.launch import node_of, server_of, stop_node
 from tests.support.repos import CITE, FACT, LOREBUS, Repo, eventually
 
 

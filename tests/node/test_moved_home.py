@@ -2,8 +2,8 @@
 
 import pytest
 
-from lorebus.home import Home
-from lorebus.view.launch import stop_node
+from lorebus.base.home import Home
+from lorebus.node_api.launch import stop_node
 from tests.support.repos import FACT, Repo
 
 

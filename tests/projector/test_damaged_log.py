@@ -6,9 +6,9 @@ import duckdb
 import pytest
 
 from lorebus import Refused
-from lorebus.bus.codec import RESTORED_HEADER
-from lorebus.view.launch import stop_node
-from lorebus.view.questions import LogFilter
+from lorebus.log.codec import RESTORED_HEADER
+from lorebus.node_api.launch import stop_node
+from lorebus.node_api.questions import LogFilter
 from tests.support import damage, plain_nats
 
 WORD = "zanzibarquokka"

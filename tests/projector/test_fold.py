@@ -10,12 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
-from lorebus.bus.codec import Message, encode
-from lorebus.bus.subjects import event_subject
-from lorebus.domain.digest import digest
 from lorebus.domain.events import ConflictRaised, ConflictResolved, MemoryMerged, Replaced
+from lorebus.domain.ledger import digest
 from lorebus.domain.retractions import fingerprint
-from lorebus.flows.presenting import unchecked
+from lorebus.log.codec import Message, encode
+from lorebus.log.subjects import event_subject
+from lorebus.memory.present import unchecked
 from lorebus_services.projector.fold import Fold
 from lorebus_services.projector.view_file import ViewFile
 from tests.support import events

@@ -5,7 +5,7 @@ import duckdb
 import pytest
 
 from lorebus import Unavailable
-from lorebus.view.launch import stop_node
+from lorebus.node_api.launch import stop_node
 from tests.support import plain_nats
 from tests.support.repos import CITE, FACT
 

@@ -13,9 +13,7 @@ from msgspec.structs import replace
 from lorebus.draft import Draft
 from lorebus.results import Finding, Reviewed
 from lorebus_services.cli.commands.review import _for_people
-from lorebus_services.review.annotations import as_annotations
-from lorebus_services.review.markdown import as_markdown
-from lorebus_services.review.sarif import as_sarif
+from lorebus_services.review.formats import as_annotations, as_markdown, as_sarif
 
 ERROR = Finding(
     rule="sync-omission",

@@ -7,10 +7,9 @@ from contextlib import aclosing, suppress
 from itertools import zip_longest
 
 from lorebus import Unavailable
-from lorebus.bus.follow import read_log
-from lorebus.bus.link import Bus
-from lorebus.bus.retry import patiently
-from lorebus.bus.subjects import stream_name
+from lorebus.log.follow import read_log
+from lorebus.log.link import Bus, patiently
+from lorebus.log.subjects import stream_name
 from tests.support.repos import WAIT_SECONDS, eventually
 from tests.support.teams import PlainServer, free_port
 

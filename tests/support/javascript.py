@@ -9,9 +9,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from tests.support.needs import need
+from tests.support.paths import ROOT
 from tests.support.repos import LOREBUS, WAIT_SECONDS
 
-EXAMPLES = Path(__file__).parents[2] / "examples" / "javascript"
+EXAMPLES = ROOT / "examples" / "javascript"
 
 
 def command(program, *args):

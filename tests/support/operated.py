@@ -9,18 +9,17 @@ from contextlib import ExitStack, suppress
 
 import nats
 
-from lorebus.bus.retry import patiently
-from lorebus.bus.streams import stream_state
-from lorebus.bus.subjects import stream_name
-from lorebus.saving import write_private
-from lorebus.team.invitation import Invitation, login_of
-from lorebus.team.target import invited
-from lorebus_services.operating import processes
-from lorebus_services.operating.access import Access
-from lorebus_services.operating.administering import Operator
-from lorebus_services.operating.folder import TeamFolder
-from lorebus_services.operating.founding import found
-from lorebus_services.operating.layout import lay_out
+from lorebus.base.files import write_private
+from lorebus.features.team.invitation import Invitation, invited, login_of
+from lorebus.log.link import patiently
+from lorebus.log.streams import stream_state
+from lorebus.log.subjects import stream_name
+from lorebus_services.team_admin import processes
+from lorebus_services.team_admin.apply import Access
+from lorebus_services.team_admin.creation import found
+from lorebus_services.team_admin.folder import TeamFolder
+from lorebus_services.team_admin.layout import lay_out
+from lorebus_services.team_admin.operator import Operator
 from tests.support.repos import WAIT_SECONDS, eventually
 
 # Below the ports that the system hands out, so that nothing takes a stopped server's.

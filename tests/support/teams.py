@@ -4,8 +4,8 @@ import socket
 import subprocess
 from contextlib import suppress
 
-from lorebus.home import Home
-from lorebus.view.launch import stop_node
+from lorebus.base.home import Home
+from lorebus.node_api.launch import stop_node
 from tests.support.repos import CART, Repo, eventually
 
 NAME = "example.com/acme/shop"

@@ -11,9 +11,10 @@ from itertools import pairwise
 import pytest
 
 from lorebus import Draft, Refused
-from lorebus.home import Home
-from lorebus.working import WorkingMemory, masking, outputs
-from lorebus.working.shelf import sweep
+from lorebus.base.home import Home
+from lorebus.working import WorkingMemory, outputs
+from lorebus.working import outputs as masking
+from lorebus.working.storage import sweep
 
 TOKEN = "gh" + "p_" + "Zr8Kq2Lm9Xv4Tb7Nc1Wd6Hy3Js5Pf0Ga2Ue8"
 KEY_LINE = "Qm7Zr8Kq2Lm9Xv4Tb7Nc1Wd6Hy3Js5Pf0Ga2Ue8" + "Xk4Vw9Jt2Bq7Lz5Hn3Rc8Md6Y"

@@ -1,12 +1,16 @@
 """The group of commands. Each is imported only when it is run."""
 
+from collections.abc import Iterable, Mapping
 from importlib import import_module
+from typing import Any
 
 import click
 
-from lorebus.version import VERSION
+from lorebus.base.version import VERSION
 from lorebus_services.cli.output import Output
-from lorebus_services.cli.sections import SectionedGroup
+
+MAX_SUMMARY_CHARS = 100
+
 
 _SECTIONS = {
     "Memories": {
@@ -23,12 +27,12 @@ _SECTIONS = {
         "list": "read",
         "conflicts": "conflicts",
         "resolve": "conflicts",
-        "import": "importing",
-        "export": "exporting",
+        "import": "imports",
+        "export": "imports",
     },
     "The task at hand": {"task": "working", "offload": "working"},
     "Changes": {"review": "review", "learn": "learn"},
-    "Agents": {"init": "setup.init", "hook": "agents", "mcp": "agents"},
+    "Agents": {"init": "init", "hook": "agents", "mcp": "agents"},
     "Teams": {"team": "team.group"},
     "The log": {
         "history": "log",
@@ -39,7 +43,7 @@ _SECTIONS = {
         "backup": "repair",
         "restore": "repair",
         "move": "repair",
-        "scrub": "scrub",
+        "scrub": "repair",
     },
     "Analysis": {"sql": "sql", "stats": "analysis", "snapshot": "analysis"},
     "This machine": {
@@ -73,6 +77,50 @@ _SYNONYMS = {
 }
 
 
+# A group of commands that lists them under headings, and helps with a name that it lacks.
+
+
+class SectionedGroup(click.Group):
+    def __init__(
+        self,
+        *,
+        sections: Mapping[str, Iterable[str]],
+        synonyms: Mapping[str, str] | None = None,
+        **settings: Any,
+    ) -> None:
+        super().__init__(**settings)
+        self._sections, self._synonyms = sections, synonyms or {}
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return [name for names in self._sections.values() for name in names]
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name, names = args[0], self.list_commands(ctx)
+        if name in names or name.startswith("-") or ctx.resilient_parsing:
+            return super().resolve_command(ctx, args)
+        if name != "help":
+            ctx.fail(f"No such command {name!r}.{self._guess(name, names)}")
+        if not (topic := [each for each in args[1:] if not each.startswith("-")]):
+            click.echo(ctx.get_help())
+            ctx.exit()
+        return self.resolve_command(ctx, [*topic, "--help"])
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        for title, names in self._sections.items():
+            commands = filter(None, (self.get_command(ctx, name) for name in names))
+            with formatter.section(title):
+                rows = [(str(c.name), c.get_short_help_str(MAX_SUMMARY_CHARS)) for c in commands]
+                formatter.write_dl(rows)
+
+    def _guess(self, given: str, names: list[str]) -> str:
+        from difflib import get_close_matches
+
+        near = get_close_matches(given.lower(), [*names, *self._synonyms], n=1)
+        return f" Did you mean '{self._synonyms.get(near[0], near[0])}'?" if near else ""
+
+
 class _Commands(SectionedGroup):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _MODULES:
@@ -85,7 +133,7 @@ class _Commands(SectionedGroup):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] in _SECTIONS["Analysis"] and not ctx.resilient_parsing:
-            from lorebus.analysis.process import start_ahead
+            from lorebus.features.sql.process import start_ahead
 
             start_ahead()  # DuckDB loads there while the command loads here.
         return super().resolve_command(ctx, args)

@@ -13,9 +13,9 @@ from typing import Any
 import click
 import msgspec
 
+from lorebus.base.home import Home
 from lorebus.errors import Unavailable
-from lorebus.home import Home
-from lorebus.view.launch import START_SECONDS, start_node, stop_node
+from lorebus.node_api.launch import START_SECONDS, start_node, stop_node
 from lorebus_services.cli.output import Output
 
 OLD, NEW = "2026-06-01", "2027-01-15"

@@ -12,21 +12,21 @@ from typing import Literal
 import click
 import msgspec
 
+from lorebus.base.home import Home
+from lorebus.checkout.git import ask_git
+from lorebus.checkout.history import History
+from lorebus.checkout.repository import identify
+from lorebus.checkout.worktrees import Checkout, NotARepository
 from lorebus.errors import LorebusError, Unavailable
-from lorebus.evidence.checkout import Checkout, NotARepository
-from lorebus.evidence.git import ask_git
-from lorebus.evidence.history import History
-from lorebus.evidence.identity import identify
-from lorebus.flows.notices import loss_notice, refusal_notice
-from lorebus.home import Home
 from lorebus.lore import Lore
-from lorebus.view.client import NodeClient
-from lorebus.view.questions import ModelTrouble
+from lorebus.memory.status import loss_notice, refusal_notice
+from lorebus.node_api.client import NodeClient
+from lorebus.node_api.questions import LoadModels
+from lorebus_services.agents.setup.checks import check_client, check_enabled, check_launcher
+from lorebus_services.agents.setup.plan import wired_clients
 from lorebus_services.cli.output import Output, plain
 from lorebus_services.cli.render import short
 from lorebus_services.node.nats_program import find_nats_server
-from lorebus_services.wiring.checks import check_client, check_enabled, check_launcher
-from lorebus_services.wiring.plan import wired_clients
 
 LOW_DISK_BYTES = 100 * 2**20
 MAX_NAMED_MEMORIES = 20
@@ -126,7 +126,7 @@ async def _round_trip(output: Output) -> Check:
 
 async def _model(output: Output) -> Check:
     with closing(NodeClient(Home(), notify=output.note, progress=output.progress)) as node:
-        if trouble := await node.ask(ModelTrouble()):
+        if trouble := await node.ask(LoadModels()):
             raise Unavailable(trouble)
     return Check("model", "ok", "recall goes by meaning, and the judge compares facts")
 

@@ -13,15 +13,15 @@ import click
 from click.core import ParameterSource
 from click.shell_completion import CompletionItem
 
-from lorebus.domain.scope import Scope
+from lorebus.base.home import Home
+from lorebus.base.times import read_time
+from lorebus.domain.ids import Scope
 from lorebus.errors import LorebusError, Refused
-from lorebus.home import Home
 from lorebus.lore import Lore
-from lorebus.times import read_time
-from lorebus.view.locks import node_of
+from lorebus.node_api.launch import node_of
+from lorebus_services.agents.names import agent_of
 from lorebus_services.cli.output import Output, plain
 from lorebus_services.cli.render import expired_notice
-from lorebus_services.coding.agents import agent_of
 
 MAX_COMPLETION_HELP_CHARS = 60
 MAX_POSITION_DIGITS = 19

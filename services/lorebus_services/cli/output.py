@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any
 import click
 import msgspec
 
+from lorebus.errors import Refused
+
 if TYPE_CHECKING:
     from rich.progress import Progress
 
@@ -73,7 +75,7 @@ class Output:
             self.note(text)
 
     def fail(self, message: str, *, refused: bool) -> None:
-        from lorebus.evidence.secrets import mask_secrets
+        from lorebus.language.secrets import mask_secrets
 
         message = plain(mask_secrets(message))
         if not self.as_json:
@@ -115,3 +117,32 @@ def _colour_wish() -> bool | None:
     if os.environ.get("NO_COLOR"):
         return False
     return True if os.environ.get("FORCE_COLOR") else None
+
+
+# Questions to the user. Where nobody can be asked, only --yes agrees.
+
+
+def can_ask(output: Output) -> bool:
+    return not output.as_json and sys.stdin is not None and sys.stdin.isatty()
+
+
+def agrees(output: Output, question: str, *, default: bool = False) -> bool:
+    output.end_bar()  # Or it would draw over the question and the answer.
+    return click.confirm(plain(question), default=default, err=True)
+
+
+def accepts(output: Output, offer: str) -> bool:
+    """For what is harmless: Enter takes it, and Ctrl-C only turns it down."""
+    try:
+        return agrees(output, f"\n{offer}", default=True)
+    except click.Abort:
+        return False
+
+
+def require_consent(output: Output, question: str, *, yes: bool) -> None:
+    if yes:
+        return
+    if not can_ask(output):
+        raise Refused(f"{question} Nothing was changed.\nAdd --yes to agree.")
+    if not agrees(output, question):
+        raise Refused("Nothing was changed.")

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from click import style
 from msgspec.structs import asdict
 
-from lorebus.bus.codec import LogEntry, Unknown
+from lorebus.base.text import count
 from lorebus.domain.citation import Place
 from lorebus.domain.events import (
     BriefingGiven,
@@ -19,10 +19,10 @@ from lorebus.domain.events import (
     memory_id_of,
 )
 from lorebus.domain.ids import ID_CHARS, original_id
-from lorebus.evidence.secrets import mask_secrets
-from lorebus.plurals import count
+from lorebus.language.secrets import mask_secrets
+from lorebus.log.codec import LogEntry, Unknown
+from lorebus.node_api.questions import Explanation
 from lorebus.results import Cited, Memory
-from lorebus.view.questions import Explanation
 from lorebus_services.cli.output import plain
 
 SHORT_ID_CHARS = 8

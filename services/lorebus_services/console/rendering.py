@@ -7,10 +7,9 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from starlette.responses import HTMLResponse
 
-from lorebus.domain.ids import ID_CHARS
-from lorebus.domain.scope import USER_LOG
-from lorebus.evidence.secrets import mask_secrets
-from lorebus.plurals import count
+from lorebus.base.text import count
+from lorebus.domain.ids import ID_CHARS, USER_LOG
+from lorebus.language.secrets import mask_secrets
 
 SHORT_ID_CHARS = 8
 

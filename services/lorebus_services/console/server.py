@@ -1,28 +1,97 @@
 """Listen, say where, and serve until told to stop."""
 
 import asyncio
+import os
+import secrets
 import signal
 import socket
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import aclosing, contextmanager, suppress
+from http import HTTPStatus
+from pathlib import Path
 
 import uvicorn
+from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
 
-from lorebus.errors import Unavailable
-from lorebus_services.console.app import site
-from lorebus_services.console.desks import Desks
-from lorebus_services.console.gate import Gate, Keys
+from lorebus.base.files import write_private
+from lorebus.base.text import as_text
+from lorebus.errors import LorebusError, Refused, Unavailable
+from lorebus.memory.workspace import UnknownMemory
+from lorebus_services.console.auth import TOKEN_BYTES, AuthMiddleware, Keys, login_page
+from lorebus_services.console.open_repositories import OpenRepositories
+from lorebus_services.console.pages import actions, charts, feed, inbox, memories, sql
+from lorebus_services.console.rendering import render, said
+from lorebus_services.console.request_context import form_of, visited
 
 DEFAULT_PORT = 7411
 STOP_SECONDS = 3
 
 _EVERYWHERE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
+MAX_TOKEN_FILE_BYTES = 4_096
+
+
+# The site's routes, and what a failure looks like.
+
+
+def site(desks: OpenRepositories, keys: Keys, stopping: asyncio.Event) -> Starlette:
+    async def log_in(request: Request) -> Response:
+        form = await form_of(request)
+        target = form.get("target", "/")
+        if keys.redeem(form.get("token", "").strip()):
+            return keys.admit(request, target)
+        return login_page(target, was_wrong=True)
+
+    routes = [
+        Route("/", visited(memories.listing)),
+        Route("/memories/{id}", visited(memories.one)),
+        Route("/memories/{id}/{verb}", visited(actions.revise), methods=["POST"]),
+        Route("/conflicts/{id}/resolve", visited(actions.resolve), methods=["POST"]),
+        Route("/review", visited(inbox.page)),
+        Route("/review/count", visited(inbox.count)),
+        Route("/feed", visited(feed.page)),
+        Route("/feed/bell", visited(feed.bell)),
+        Route("/charts", visited(charts.page)),
+        Route("/sql", visited(sql.page)),
+        Route("/login", log_in, methods=["POST"]),
+        Route("/login", lambda _: login_page("/", was_wrong=False)),
+        Route("/healthz", lambda _: JSONResponse({"ok": True})),
+        Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
+    ]
+    expected = dict.fromkeys((LorebusError, HTTPException, Exception), _failure)
+    app = Starlette(routes=routes, exception_handlers=expected)
+    app.state.desks, app.state.stopping = desks, stopping
+    return app
+
+
+def _failure(request: Request, error: Exception) -> Response:
+    status, message = _explained(error)
+    if request.method == "POST":
+        return JSONResponse({"error": said(message)}, status)
+    visit = getattr(request.state, "visit", None)
+    return render("error.html", status, visit=visit, title=HTTPStatus(status).phrase, text=message)
+
+
+def _explained(error: Exception) -> tuple[int, str]:
+    if isinstance(error, HTTPException):
+        is_bare = error.detail == HTTPStatus(error.status_code).phrase
+        return error.status_code, "There is no such page." if is_bare else error.detail
+    if isinstance(error, UnknownMemory):
+        return 404, str(error)
+    if isinstance(error, LorebusError):
+        return 400 if isinstance(error, Refused) else 503, str(error)
+    return 500, "This is a fault in lorebus.\nThe console's terminal shows where it lies."
+
 
 class Console(uvicorn.Server):
     def __init__(
         self,
-        desks: Desks,
+        desks: OpenRepositories,
         keys: Keys,
         *,
         host: str = "127.0.0.1",
@@ -36,7 +105,7 @@ class Console(uvicorn.Server):
             f"http://{f'[{name}]' if ':' in name else name}:{self._listener.getsockname()[1]}/"
         )
         config = uvicorn.Config(
-            Gate(site(desks, keys, self._stopping), keys, [name, *other_names]),
+            AuthMiddleware(site(desks, keys, self._stopping), keys, [name, *other_names]),
             log_config=None,
             log_level="error",
             access_log=False,  # An address may hold the token, or a search.
@@ -80,3 +149,25 @@ def _listening(host: str, port: int | None) -> socket.socket:
             f"Cannot listen on {host}{f', port {port}' if port else ''}: {error}.\n"
             "Give another --host or --port, or leave them out."
         ) from error
+
+
+# A token kept in a file, for a console whose output goes to a log.
+
+
+def token_in(path: Path) -> str:
+    """The file is made if it is missing."""
+    if not os.path.lexists(path):
+        write_private(path, f"{secrets.token_urlsafe(TOKEN_BYTES)}\n".encode())
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_TOKEN_FILE_BYTES + 1)
+    except OSError as error:
+        raise Refused(f"Cannot read a token from {path}: {error}.\nName a text file.") from error
+    text = as_text(data).strip()
+    if (
+        len(data) > MAX_TOKEN_FILE_BYTES
+        or not text.isprintable()
+        or "\N{REPLACEMENT CHARACTER}" in text
+    ):
+        raise Refused(f"{path} is not one short line of text.\nPut only the token there.")
+    return text

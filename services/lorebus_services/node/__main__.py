@@ -10,9 +10,9 @@ if os.fork():  # So that the node is nobody's child, and leaves no zombie when i
 else:
     gc.disable()  # While the imports run. `serve` turns it on again.
 
+from lorebus.base.home import Home
 from lorebus.errors import LorebusError
-from lorebus.home import Home
-from lorebus.view.launch import FAILURE, NO_FETCH, NOTICE, READY
+from lorebus.node_api.launch import FAILURE, NO_FETCH, NOTICE, READY
 from lorebus_services.node.serve import AlreadyRunning, serve
 
 

@@ -10,8 +10,8 @@ from typing import Self
 import msgspec
 
 from lorebus.errors import DiskTrouble, LorebusError, Refused
-from lorebus.view.questions import AnyQuestion, Progress, Reply
-from lorebus_services.coding.relay import wire
+from lorebus.node_api.questions import AnyQuestion, Progress, Reply
+from lorebus_services.agents.relay import wire
 
 HEARTBEAT_SECONDS = 0.25
 MAX_REQUEST_BYTES = 2**28

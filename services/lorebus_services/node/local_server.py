@@ -3,19 +3,29 @@
 import asyncio
 import logging
 import os
+import secrets
+import socket
 import subprocess
 import time
 from contextlib import suppress
 from pathlib import Path
 
-from lorebus.bus.address import BusAddress
-from lorebus.bus.link import Interrupted, Link
+import msgspec
+
+from lorebus.base.files import write_private
+from lorebus.base.home import Home
 from lorebus.errors import DiskTrouble, Unavailable
-from lorebus.home import Home
-from lorebus.view.locks import STOP_SECONDS, server_of
+from lorebus.features.team.invitation import login_name
+from lorebus.log.address import BusAddress, Credentials
+from lorebus.log.link import Interrupted, Link
+from lorebus.log.subjects import as_principal
+from lorebus.node_api.launch import STOP_SECONDS, server_of
 from lorebus_services.node.nats_program import NatsProgram
 from lorebus_services.node.nats_program.log import last_words
-from lorebus_services.node.server_config import configure
+
+HOST = "127.0.0.1"
+PASSWORD_BYTES = 24
+
 
 # A large store takes a while to open.
 READY_SECONDS = 120.0
@@ -27,6 +37,70 @@ RESTART_PAUSE_SECONDS = 1.0
 ADDRESS_WAIT_SECONDS = 15.0
 
 log = logging.getLogger(__name__)
+
+
+# The private nats-server's settings: loopback only, one user, and a port that is kept.
+
+
+def configure(home: Home) -> tuple[Path, BusAddress]:
+    """Write the server's configuration. Return its path, and where the server will listen."""
+    credentials, port = _credentials(home), _free_port(_last_port(home))
+    address = BusAddress(
+        url=f"nats://{HOST}:{port}",
+        principal=credentials.user,
+        credentials=str(home.credentials),
+        store=str(home.store),
+    )
+    path = home.bus / "nats.conf"
+    _write_if_changed(path, _config(port, credentials).encode())
+    _write_if_changed(home.bus_address, msgspec.json.encode(address))
+    return path, address
+
+
+def _config(port: int, credentials: Credentials) -> str:
+    # Without `sync_interval` the server acknowledges at once, and syncs every two minutes.
+    # The default limit follows the free space at start-up, and can fall below what is stored.
+    return f"""\
+listen: "{HOST}:{port}"
+authorization {{ user: "{credentials.user}", password: "{credentials.password}", timeout: 10 }}
+jetstream {{
+  max_file_store: 1TB
+  sync_interval: always
+}}
+"""
+
+
+def _credentials(home: Home) -> Credentials:
+    with suppress(OSError, msgspec.DecodeError):
+        saved = msgspec.json.decode(home.credentials.read_bytes(), type=Credentials)
+        if saved.user == as_principal(saved.user) and saved.password.isalnum():
+            return saved
+    credentials = Credentials(as_principal(login_name()), secrets.token_hex(PASSWORD_BYTES))
+    write_private(home.credentials, msgspec.json.encode(credentials) + b"\n")
+    return credentials
+
+
+def _last_port(home: Home) -> int:
+    last = BusAddress.saved_in(home)
+    port = last.url.rpartition(":")[2] if last else ""
+    return int(port) if port.isdecimal() else 0
+
+
+def _free_port(preferred: int) -> int:
+    with socket.socket() as probe:
+        probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        try:
+            probe.bind((HOST, preferred))
+        except (OSError, OverflowError):
+            probe.bind((HOST, 0))
+        return int(probe.getsockname()[1])
+
+
+def _write_if_changed(path: Path, data: bytes) -> None:
+    with suppress(OSError):
+        if path.read_bytes() == data:
+            return
+    write_private(path, data)
 
 
 class LocalServer:

@@ -8,8 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from lorebus.evidence.secrets import mask_secrets
-from lorebus.home import Home
+from lorebus.base.home import Home
+from lorebus.language.secrets import mask_secrets
 
 MAX_LOG_BYTES = 2 * 2**20
 KEPT_LOGS = 3

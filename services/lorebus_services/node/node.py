@@ -5,46 +5,54 @@ import logging
 import os
 import time
 from collections.abc import Sequence
+from datetime import datetime
 from typing import TypeVar, cast
 
-from lorebus.bus.codec import encode
-from lorebus.bus.link import Bus
+from lorebus.base.home import Home
+from lorebus.base.version import build
+from lorebus.domain.commands import Recompare, Stamp
+from lorebus.domain.decide import decide_fact
 from lorebus.domain.events import Event
+from lorebus.domain.state import RevisionRef
 from lorebus.errors import LorebusError
-from lorebus.heap import trim_heap
-from lorebus.home import Home
-from lorebus.team.publisher import Publisher
-from lorebus.team.seat import Seat
-from lorebus.version import build
-from lorebus.view.questions import (
+from lorebus.log.codec import encode
+from lorebus.log.link import Bus
+from lorebus.log.membership import MemberFolder
+from lorebus.log.publisher import Publisher
+from lorebus.node_api.questions import (
     AnyQuestion,
-    CitedPaths,
     Compare,
+    Comparison,
+    CompleteErasures,
     Cosines,
-    Deliver,
-    Disputes,
-    Hello,
-    ModelTrouble,
+    GetNodeInfo,
+    ListCitedPaths,
+    ListConflicts,
+    LoadModels,
     NodeInfo,
-    Prepare,
+    Probe,
     Progress,
     Question,
-    Relay,
+    Record,
     RepoQuestion,
     Search,
-    Sweep,
+    SendOutbox,
     TakeSnapshots,
+    WarmUp,
 )
-from lorebus_services.node.courier import Courier
-from lorebus_services.node.eraser import Eraser
+from lorebus_services.node.counters import Counters
 from lorebus_services.node.local_server import LocalServer
-from lorebus_services.node.overdue import overdue_conflicts
-from lorebus_services.node.relays import Relays
-from lorebus_services.node.surveyor import Surveyor
-from lorebus_services.node.tally import Tally
-from lorebus_services.projector.model.model import Model
+from lorebus_services.node.outbox_sender import OutboxSender
+from lorebus_services.node.purge import Eraser
+from lorebus_services.node.recorder import Recorder
+from lorebus_services.node.snapshot_sources import SnapshotSources
 from lorebus_services.projector.projection import Projection
 from lorebus_services.projector.projector import Projector
+from lorebus_services.search.heap import trim_heap
+from lorebus_services.search.models.model import Model
+
+# Before one answer. The rest wait for the next questions.
+MAX_COMPARED = 32
 
 PRUNE_SECONDS = 60.0
 # What a question leaves to do, such as saving the view, is done by then.
@@ -55,17 +63,41 @@ T = TypeVar("T")
 log = logging.getLogger(__name__)
 
 
+# Compare the memories that their writers could not: over plain NATS, or with the view away.
+#
+# There is no checkout here to show that a merge is safe, so this only raises conflicts. Nothing
+# records that it was done. A later node does it again, and finds the same conflict ids.
+
+
+async def overdue_conflicts(
+    projector: Projector, repo: str, now: datetime, progress: Progress
+) -> list[Event]:
+    sides = projector.take_uncompared(repo, now, MAX_COMPARED)
+    if not sides:
+        return []
+    probes = tuple(Probe.of_stored(memory.id, revision) for memory, revision in sides)
+    comparison = cast(Comparison, await projector.answer(Compare(repo, now, probes), progress))
+    stamp = Stamp(id="", at=now, repo=repo, agent="node")
+    decisions = (
+        decide_fact(
+            Recompare(RevisionRef(memory.id, revision.id)), [e.neighbour for e in near], stamp
+        )
+        for (memory, revision), near in zip(sides, comparison.related, strict=True)
+    )
+    return [event for each in decisions for event in each.events]
+
+
 class Node:
     def __init__(self, home: Home, server: LocalServer, bus: Bus, model: Model) -> None:
         self._home, self._server, self._model = home, server, model
         self._projector = Projector(home, bus, model)
         self.publisher = Publisher(home, server.address, self._send_outbox)
-        self._courier = Courier(home, self._projector, self.publisher)
+        self._courier = OutboxSender(home, self._projector, self.publisher)
         self._eraser = Eraser(home, self._projector, bus)
-        self._relays = Relays(self._publish)
-        self._surveyor = Surveyor(home, self._projector, bus, self._relays.settle)
+        self._relays = Recorder(self._publish)
+        self._surveyor = SnapshotSources(home, self._projector, bus, self._relays.settle)
         self._pruned_at = self._trimmed_at = 0.0
-        self.tally = Tally()
+        self.tally = Counters()
         self._asked_at, self._answering = time.monotonic(), 0
 
     async def ask(self, question: Question[T]) -> T:
@@ -93,41 +125,41 @@ class Node:
     def waiting_for(self) -> list[str]:
         """What keeps it from being ready: its own server, or a team's log that it is behind."""
         views = self._projector.projections()
-        joined = (seat.repo for seat in Seat.all_in(self._home))
+        joined = (seat.repo for seat in MemberFolder.all_in(self._home))
         behind = [repo for repo in joined if not (repo in views and views[repo].is_level)]
         return ([] if self._server.is_up else ["nats-server"]) + behind
 
     async def _route(self, question: AnyQuestion, progress: Progress) -> object:
         match question:
-            case Sweep(repo=repo):
+            case CompleteErasures(repo=repo):
                 return await self._eraser.sweep(repo, progress)
             case TakeSnapshots():
                 return await self._surveyor.snapshots(question, progress)
-            case Hello():
+            case GetNodeInfo():
                 return await self._hello()
-            case Relay(repo=repo, events=events, verdicts=verdicts):
+            case Record(repo=repo, events=events, verdicts=verdicts):
                 self.tally.verdicts.update(verdicts)
                 self._relays.add(repo, events)
                 return None
-            case Deliver(repo=repo, wait_seconds=wait_seconds):
+            case SendOutbox(repo=repo, wait_seconds=wait_seconds):
                 await self._courier.deliver(repo, wait_seconds)
                 return None
             case Cosines(text=text, others=others):
                 model = await self._model.get(progress)
                 return model and await model.cosines([(text, other) for other in others])
-            case ModelTrouble():
+            case LoadModels():
                 return await self._model.trouble(progress)
             case _:
                 return await self._ask_projector(question, progress)
 
     async def _ask_projector(self, question: RepoQuestion, progress: Progress) -> object:
-        if isinstance(question, Prepare | Compare) or (
+        if isinstance(question, WarmUp | Compare) or (
             isinstance(question, Search) and question.query
         ):
             self._model.begin()  # While the view opens.
         await self._relays.settle(question.repo, uses_too=not _is_blind_to_use(question))
         answer = await self._projector.answer(question, progress)
-        if isinstance(question, Search | Disputes):
+        if isinstance(question, Search | ListConflicts):
             repo = question.repo
             overdue = await overdue_conflicts(self._projector, repo, question.now, progress)
             if await self._publish(repo, overdue):
@@ -180,4 +212,4 @@ class Node:
 def _is_blind_to_use(question: RepoQuestion) -> bool:
     if isinstance(question, Search):
         return bool(question.query or question.paths or question.steady)
-    return isinstance(question, CitedPaths | Compare)
+    return isinstance(question, ListCitedPaths | Compare)

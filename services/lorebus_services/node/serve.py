@@ -9,23 +9,22 @@ import sys
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 
-from lorebus.bus.link import Bus
+from lorebus.base.files import write_private
+from lorebus.base.home import Home
+from lorebus.base.settings import read_node_settings, read_settings
+from lorebus.base.version import build
 from lorebus.errors import Refused, Unavailable
-from lorebus.heap import share_one_heap
-from lorebus.home import Home
-from lorebus.saving import write_private
-from lorebus.settings import read_node_settings, read_settings
-from lorebus.version import build
-from lorebus.view.launch import Notify
-from lorebus.view.locks import node_of
-from lorebus.view.questions import AnyQuestion, Progress
-from lorebus_services.coding.adapter import CodingAdapter
+from lorebus.log.link import Bus
+from lorebus.node_api.launch import Notify, node_of
+from lorebus.node_api.questions import AnyQuestion, Progress
+from lorebus_services.agents.adapter import CodingAdapter
 from lorebus_services.node.api import Api
 from lorebus_services.node.local_server import LocalServer
 from lorebus_services.node.logs import rotate_logs, start_logging
 from lorebus_services.node.nats_program import fetch_nats_server, find_nats_server
 from lorebus_services.node.node import Node
-from lorebus_services.projector.model.model import Model
+from lorebus_services.search.heap import share_one_heap
+from lorebus_services.search.models.model import Model
 
 HOUSEKEEPING_SECONDS = 2.0
 # A fold makes many objects and no cycles. Python's 700 would spend a third of a replay looking.
@@ -112,7 +111,7 @@ async def _run(home: Home, server: LocalServer, lock: int, on_ready: Callable[[]
         stack.callback(asyncio.create_task(_warm_up(home, coding, model)).cancel)
         settings = read_node_settings(home)
         if settings.http:
-            from lorebus_services.node.health import serving_health
+            from lorebus_services.node.monitoring import serving_health
 
             await stack.enter_async_context(serving_health(str(settings.http), node))
         log.info("Node %d is ready", os.getpid())

@@ -10,15 +10,22 @@ from msgspec.structs import replace
 from lorebus.domain.ledger import Ledger
 from lorebus.domain.retractions import fingerprint
 from lorebus.domain.state import Entry, MemoryState
-from lorebus.view import questions
-from lorebus.view.questions import Cut, Dispute, Progress, RepoQuestion, Standing, ViewStatus
+from lorebus.node_api import questions
+from lorebus.node_api.questions import (
+    ConflictSides,
+    Cut,
+    Progress,
+    RepoQuestion,
+    SyncStatus,
+    ViewStatus,
+)
 from lorebus_services.projector import log_answers, log_reading
 from lorebus_services.projector.fold import Fold
-from lorebus_services.projector.model.model import Model
 from lorebus_services.projector.projection import Projection
 from lorebus_services.projector.rewinding import earlier_fold
-from lorebus_services.projector.search.neighbours import compare
-from lorebus_services.projector.search.searcher import Searcher
+from lorebus_services.search.models.model import Model
+from lorebus_services.search.neighbours import compare
+from lorebus_services.search.searcher import Searcher
 
 MAX_ID_MATCHES = 10
 
@@ -34,7 +41,7 @@ class Answers:
     async def to(self, question: RepoQuestion, progress: Progress) -> object:  # noqa: C901
         if isinstance(question, questions.Replay):
             return await log_answers.replay(self.projection, question, progress)
-        if isinstance(question, questions.HowItStands):
+        if isinstance(question, questions.GetSyncStatus):
             return self._standing()
         begun = self._searcher.begin(question) if isinstance(question, questions.Search) else None
         fold = await self._fold_for(question, progress)
@@ -42,7 +49,7 @@ class Answers:
             case questions.Search():
                 found = await self._searcher.search(fold, question, begun, progress)
                 return replace(found, standing=self._standing())
-            case questions.Tombstones():
+            case questions.GetRetractions():
                 return fold.logged.retractions.as_foresight()
             case questions.Unseen(event_ids=ids):
                 return [each for each in ids if each not in fold.logged.event_ids]
@@ -51,39 +58,39 @@ class Answers:
                 return await self.projection.read_file(read, progress)
             case questions.Compare():
                 return await compare(self._searcher, fold, question, progress)
-            case questions.CitedPaths():
+            case questions.ListCitedPaths():
                 return (await self._searcher.index_of(fold, progress)).cited_paths()
-            case questions.Prepare():
+            case questions.WarmUp():
                 await self._searcher.index_of(fold, progress)
                 await self._searcher.embed(progress, wait_seconds=0)
                 return None
-            case questions.Disputes(now=now):
+            case questions.ListConflicts(now=now):
                 return _disputes(fold.ledger, now)
-            case questions.Everything():
+            case questions.ListMemories():
                 return await self._everything(fold, question, progress)
             case questions.Lookup(ids=ids, now=now):
                 return [_lookup(fold.ledger, each, now) for each in ids]
-            case questions.History(memory_id=memory_id):
+            case questions.ReadHistory(memory_id=memory_id):
                 return await log_answers.history(self.projection, fold.ledger, memory_id, progress)
             case questions.ReadLog():
                 return await log_answers.read_log(self.projection, question, progress)
-            case questions.Rewind(cut=cut):
+            case questions.BuildEarlierView(cut=cut):
                 return await log_answers.rewind(self.projection, cut, progress)
-            case questions.Doomed(memory_id=memory_id):
+            case questions.FindErasable(memory_id=memory_id):
                 return _doomed(fold.ledger, memory_id)
-            case questions.Describe(now=now):
+            case questions.GetViewStatus(now=now):
                 return await self._describe(now, progress)
             case _:
                 assert_never(question)
 
     async def _fold_for(self, question: RepoQuestion, progress: Progress) -> Fold:
         fold = await self.projection.current(progress, in_a_hurry=_is_for_a_briefing(question))
-        if not isinstance(question, questions.Describe):
+        if not isinstance(question, questions.GetViewStatus):
             self.projection.require_read_right()
         return fold
 
     async def _everything(
-        self, fold: Fold, question: questions.Everything, progress: Progress
+        self, fold: Fold, question: questions.ListMemories, progress: Progress
     ) -> list[Entry]:
         now, cut = question.now, question.recorded_by
         if cut is not None and cut.timestamp() <= (fold.mark.recorded_ns or 0) / 10**9:
@@ -97,8 +104,8 @@ class Answers:
         kept = (m for m in memories if m.id not in ledger.retractions.erased)
         return [ledger.entry(memory, now) for memory in kept]
 
-    def _standing(self) -> Standing:
-        return Standing(self.projection.team_state(), len(self.projection.stored.fold.lost))
+    def _standing(self) -> SyncStatus:
+        return SyncStatus(self.projection.team_state(), len(self.projection.stored.fold.lost))
 
     async def _describe(self, now: datetime, progress: Progress) -> ViewStatus:
         lag = await self.projection.save_now(progress)
@@ -121,7 +128,7 @@ class Answers:
 
 def _is_for_a_briefing(question: RepoQuestion) -> bool:
     is_steady = isinstance(question, questions.Search) and question.steady
-    return is_steady or isinstance(question, questions.CitedPaths)
+    return is_steady or isinstance(question, questions.ListCitedPaths)
 
 
 def _doomed(ledger: Ledger, memory_id: str) -> list[MemoryState]:
@@ -142,10 +149,12 @@ def _lookup(ledger: Ledger, start: str, now: datetime) -> list[Entry]:
     return [ledger.entry(memory, now) for memory in survivors.values()]
 
 
-def _disputes(ledger: Ledger, now: datetime) -> list[Dispute]:
+def _disputes(ledger: Ledger, now: datetime) -> list[ConflictSides]:
     conflicts = sorted(ledger.conflicts.values(), key=lambda each: (each.raised_at, each.id))
     return [
-        Dispute(each, [ledger.entry(ledger.memories[side.memory_id], now) for side in each.sides])
+        ConflictSides(
+            each, [ledger.entry(ledger.memories[side.memory_id], now) for side in each.sides]
+        )
         for each in conflicts
         if ledger.is_open(each, now)
     ]

@@ -13,11 +13,10 @@ from datetime import UTC, datetime
 import msgspec
 from msgspec.structs import replace
 
-from lorebus.bus.codec import Mark, Message, SetAside, Unknown, decode
-from lorebus.bus.order import Order
 from lorebus.domain.events import Event, MemoryCreated
 from lorebus.domain.ledger import Ledger
 from lorebus.domain.retractions import Retractions
+from lorebus.log.codec import Mark, Message, Order, SetAside, Unknown, decode
 from lorebus_services.projector.overlay import Pending, laid_over
 from lorebus_services.projector.rows import KEPT, Commit, Disposition, Held, LogRow, log_row
 

@@ -5,11 +5,10 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from lorebus.bus.codec import Message
-from lorebus.domain.digest import digest
-from lorebus.domain.ledger import Ledger
+from lorebus.domain.ledger import Ledger, digest
 from lorebus.errors import Unavailable
-from lorebus.view.questions import Cut, LogFilter, LogPage, Progress, ReadLog, Replay, Replayed
+from lorebus.log.codec import Message
+from lorebus.node_api.questions import Cut, LogFilter, LogPage, Progress, ReadLog, Replay, Replayed
 from lorebus_services.projector import log_reading
 from lorebus_services.projector.fold import Fold
 from lorebus_services.projector.projection import Projection

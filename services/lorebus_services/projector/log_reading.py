@@ -5,8 +5,8 @@ from typing import Any
 
 import msgspec
 
-from lorebus.bus.codec import Message
-from lorebus.view.questions import Cut, LogFilter, Logged, LogPage
+from lorebus.log.codec import Message
+from lorebus.node_api.questions import Cut, LogFilter, Logged, LogPage
 from lorebus_services.projector.rows import KEPT
 from lorebus_services.projector.view_file import ViewFile
 

@@ -9,9 +9,8 @@ from collections.abc import Iterable, Iterator
 
 from msgspec.structs import replace
 
-from lorebus.bus.codec import SetAside, Unknown, read_event
-from lorebus.bus.trimming import trimmed_event
 from lorebus.domain.retractions import Retractions
+from lorebus.log.codec import SetAside, Unknown, read_event, trimmed_event
 from lorebus_services.projector.rows import KEPT, Held, LogRow
 
 

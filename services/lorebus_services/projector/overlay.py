@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import msgspec
 
-from lorebus.bus.codec import SetAside, Unknown, read_event
 from lorebus.domain.events import Event, Receipt
 from lorebus.domain.ledger import Ledger
-from lorebus.team.outbox import Queued
+from lorebus.log.codec import SetAside, Unknown, read_event
+from lorebus.log.outbox import Queued
 
 
 class Pending(msgspec.Struct, frozen=True):

@@ -16,13 +16,12 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import aclosing, asynccontextmanager, suppress
 from typing import TypeVar
 
-from lorebus.bus.follow import LogReplaced, follow
-from lorebus.bus.link import Bus, Interrupted, Link
-from lorebus.bus.retry import patiently
-from lorebus.bus.streams import stream_state
 from lorebus.domain.retractions import Retractions
 from lorebus.errors import DiskTrouble, LorebusError, Unavailable
-from lorebus.view.questions import Progress, TeamState
+from lorebus.log.follow import LogReplaced, follow
+from lorebus.log.link import Bus, Interrupted, Link, patiently
+from lorebus.log.streams import stream_state
+from lorebus.node_api.questions import Progress, TeamState
 from lorebus_services.projector.fold import Fold
 from lorebus_services.projector.replaying import fill
 from lorebus_services.projector.rows import Held

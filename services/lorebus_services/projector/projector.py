@@ -8,21 +8,21 @@ from contextlib import asynccontextmanager, suppress
 from datetime import datetime
 from functools import partial
 
-from lorebus.bus.link import Bus, Interrupted
-from lorebus.bus.subjects import repo_key
+from lorebus.base.home import Home
 from lorebus.domain.state import Side
 from lorebus.errors import LorebusError, Unavailable
-from lorebus.home import Home
-from lorebus.team.seat import Membership, Seat
-from lorebus.view.questions import Progress, RepoQuestion
+from lorebus.log.link import Bus, Interrupted
+from lorebus.log.membership import MemberFolder, Membership
+from lorebus.log.subjects import repo_key
+from lorebus.node_api.questions import Progress, RepoQuestion
 from lorebus_services.projector.answers import Answers
-from lorebus_services.projector.model.model import Model
 from lorebus_services.projector.projection import Projection
 from lorebus_services.projector.snapshots import SnapshotShelf
 from lorebus_services.projector.stored_fold import StoredFold
 from lorebus_services.projector.team_projection import TeamProjection
 from lorebus_services.projector.traces import remove_vectors
 from lorebus_services.projector.view_file import remove_views
+from lorebus_services.search.models.model import Model
 
 MAX_OPEN_VIEWS = 32
 IDLE_SECONDS = 3_600.0
@@ -62,7 +62,7 @@ class Projector:
 
     async def follow_teams(self) -> None:
         """A team's view stays open, so that it is recent when its bus goes away."""
-        for seat in Seat.all_in(self._home):
+        for seat in MemberFolder.all_in(self._home):
             if not self._memberships.get(seat.repo):
                 with suppress(LorebusError):  # Whoever asks about it is told.
                     async with self.using(seat.repo):
@@ -90,7 +90,7 @@ class Projector:
 
     async def _enter(self, repo: str) -> Answers:
         """Joining or leaving a team puts another log, and so another view, behind the name."""
-        seat = Seat(self._home, repo)
+        seat = MemberFolder(self._home, repo)
         membership = seat.membership()
         if repo in self._open and self._memberships[repo] != membership:
             await self._close_when_unused(repo)
@@ -99,7 +99,7 @@ class Projector:
             self._open[repo], self._memberships[repo] = Answers(projection, self._model), membership
         return self._open[repo]
 
-    async def _projection(self, seat: Seat, membership: Membership | None) -> Projection:
+    async def _projection(self, seat: MemberFolder, membership: Membership | None) -> Projection:
         if membership is None:
             remove_views(seat.view)
             self.snapshots.drop(seat.view)

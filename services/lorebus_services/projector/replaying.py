@@ -10,12 +10,12 @@ from contextlib import aclosing
 
 from msgspec.structs import replace
 
-from lorebus.bus.codec import Message
-from lorebus.bus.follow import read_log
-from lorebus.bus.link import Link
-from lorebus.domain.register import Changes
+from lorebus.domain.memory_index import Changes
 from lorebus.domain.retractions import Retractions
-from lorebus.view.questions import ALTERED, Progress
+from lorebus.log.codec import Message
+from lorebus.log.follow import read_log
+from lorebus.log.link import Link
+from lorebus.node_api.questions import ALTERED, Progress
 from lorebus_services.projector.fold import Fold
 from lorebus_services.projector.losses import Comparison
 from lorebus_services.projector.rows import Held, LogRow

@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from lorebus.bus.codec import Message
 from lorebus.domain.retractions import Retractions
-from lorebus.view.questions import Cut, Progress
+from lorebus.log.codec import Message
+from lorebus.node_api.questions import Cut, Progress
 from lorebus_services.projector import log_reading
 from lorebus_services.projector.fold import Fold
 from lorebus_services.projector.projection import Projection

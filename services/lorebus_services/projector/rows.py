@@ -5,7 +5,6 @@ from typing import Literal
 
 import msgspec
 
-from lorebus.bus.codec import Mark, Message, SetAside, Unknown
 from lorebus.domain.events import (
     BriefingGiven,
     Event,
@@ -16,7 +15,8 @@ from lorebus.domain.events import (
     type_of,
 )
 from lorebus.domain.ledger import Outcome
-from lorebus.domain.register import Changes
+from lorebus.domain.memory_index import Changes
+from lorebus.log.codec import Mark, Message, SetAside, Unknown
 
 # Enough to see what is wrong with a message, without letting junk fill the view.
 MAX_SET_ASIDE_BYTES = 2_048

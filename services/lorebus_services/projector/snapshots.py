@@ -22,10 +22,10 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
+from lorebus.base.home import Home
 from lorebus.domain.ids import derived_id
 from lorebus.errors import DiskTrouble, Unavailable
-from lorebus.home import Home
-from lorebus.view.questions import Cut, Progress
+from lorebus.node_api.questions import Cut, Progress
 from lorebus_services.projector import log_reading
 from lorebus_services.projector.projection import Projection
 from lorebus_services.projector.rewinding import Extent, extent_of, write_earlier

@@ -8,7 +8,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Self, TypeVar
 
-from lorebus.domain.register import Changes
+from lorebus.domain.memory_index import Changes
 from lorebus.domain.retractions import Retractions
 from lorebus_services.projector.fold import Fold
 from lorebus_services.projector.rows import Held

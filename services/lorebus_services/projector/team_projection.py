@@ -7,12 +7,11 @@ from the view as it is, with this machine's queued writes laid over it.
 import asyncio
 import time
 
-from lorebus.bus.link import Bus
-from lorebus.bus.retry import patiently
-from lorebus.bus.rights import Forbidden
 from lorebus.errors import Unavailable
-from lorebus.team.seat import Membership, Seat
-from lorebus.view.questions import Progress, TeamState
+from lorebus.log.link import Bus, patiently
+from lorebus.log.membership import MemberFolder, Membership
+from lorebus.log.rights import Forbidden
+from lorebus.node_api.questions import Progress, TeamState
 from lorebus_services.projector.fold import Fold
 from lorebus_services.projector.outage import Outage
 from lorebus_services.projector.overlay import pending_of
@@ -30,7 +29,7 @@ SYNC_NOTE_SECONDS = 1.0
 
 
 class TeamProjection(Projection):
-    def __init__(self, stored: StoredFold, seat: Seat, membership: Membership) -> None:
+    def __init__(self, stored: StoredFold, seat: MemberFolder, membership: Membership) -> None:
         super().__init__(stored, Bus.at(membership.address))
         self._seat, self._author = seat, membership.address.principal
         self._trouble: str | None = None

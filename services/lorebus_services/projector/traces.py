@@ -5,13 +5,13 @@ import shutil
 from collections.abc import Iterator
 from contextlib import suppress
 
-from lorebus.bus.subjects import repo_key
+from lorebus.base.home import Home
 from lorebus.domain.state import Revision
-from lorebus.home import Home
+from lorebus.log.subjects import repo_key
 from lorebus_services.projector.fold import Fold
-from lorebus_services.projector.model.embedding import erase_vectors
-from lorebus_services.projector.search.index import text_of
 from lorebus_services.projector.view_file import ViewFile
+from lorebus_services.search.index import text_of
+from lorebus_services.search.models.embedding import erase_vectors
 
 
 async def remove_vectors(home: Home, fold: Fold) -> None:

@@ -26,12 +26,11 @@ import duckdb
 import msgspec
 from msgspec.structs import replace
 
-from lorebus.bus.codec import Mark, Message
-from lorebus.bus.order import Order
 from lorebus.domain.ledger import FOLD_VERSION, Ledger
 from lorebus.domain.retractions import Retractions
 from lorebus.domain.state import Conflict, MemoryState
 from lorebus.errors import DiskTrouble, Unavailable
+from lorebus.log.codec import Mark, Message, Order
 from lorebus_services.projector.rows import KEPT, Commit, Held
 
 FETCH_ROWS = 2_000

@@ -3,8 +3,8 @@
 import re
 from collections import Counter
 
-from lorebus.evidence.secrets import mask_secrets
-from lorebus.plurals import count
+from lorebus.base.text import count
+from lorebus.language.secrets import mask_secrets
 from lorebus.results import Finding, Reviewed
 
 MAX_TEXT_CHARS = 1_500

@@ -21,7 +21,7 @@ from lorebus.domain.events import (
 )
 from lorebus.domain.evidence_sets import evidence_of, with_evidence
 from lorebus.domain.expiry import is_lasting, shown_revision
-from lorebus.domain.scope import USER_LOG
+from lorebus.domain.ids import USER_LOG
 from lorebus.domain.state import MemoryState, Revision
 
 MAX_WITNESSES = 32

@@ -4,10 +4,16 @@ import hashlib
 import unicodedata
 from collections.abc import Iterable
 from datetime import datetime
+from typing import Literal
 
 ID_CHARS = 20
 MAX_ID_CHARS = 128
 COPY_SUFFIX = ".r"
+
+Scope = Literal["repo", "user", "session"]
+
+# User memories have a log like a repository's, under this name. It is always on the local bus.
+USER_LOG = "@user"
 
 
 def derived_id(*parts: str) -> str:

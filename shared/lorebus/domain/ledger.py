@@ -8,10 +8,12 @@ Invariants:
 * Raise `FOLD_VERSION` with any change to what a log folds to, so that stored views are rebuilt.
 """
 
+import hashlib
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import Literal, assert_never
 
+import msgspec
 from msgspec.structs import replace
 
 from lorebus.domain.events import (
@@ -34,9 +36,8 @@ from lorebus.domain.events import (
 from lorebus.domain.evolve import absorb, begin, evolve, settle
 from lorebus.domain.expiry import Span
 from lorebus.domain.ids import conflict_id
-from lorebus.domain.register import Register
+from lorebus.domain.memory_index import EventIds, MemoryIndex
 from lorebus.domain.retractions import Retractions, Tombstone
-from lorebus.domain.shelves import EventIds
 from lorebus.domain.state import Conflict, MemoryState, Revision, RevisionRef, Side
 
 FOLD_VERSION = 6
@@ -44,7 +45,7 @@ FOLD_VERSION = 6
 Outcome = Literal["applied", "repeat", "undone", "erased"]
 
 
-class Ledger(Register):
+class Ledger(MemoryIndex):
     def __init__(
         self,
         memories: Iterable[MemoryState] = (),
@@ -212,3 +213,20 @@ def _redirected(event: MemoryEvent, target: RevisionRef) -> MemoryEvent:
     if isinstance(event, MemoryCorrected):
         return replace(event, replaces=target.revision_id)
     return event
+
+
+# A fingerprint of the surviving state: no sequence numbers, counts or caches.
+
+
+def digest(memories: Iterable[MemoryState], conflicts: Iterable[Conflict]) -> str:
+    parts = [*map(_without_counts, memories), *map(_hashed, conflicts)]
+    return hashlib.sha256(b"".join(sorted(parts))).hexdigest()
+
+
+def _without_counts(memory: MemoryState) -> bytes:
+    revisions = tuple(replace(each, uses=0) for each in memory.revisions)
+    return _hashed(replace(memory, revisions=revisions, ordinal=0))
+
+
+def _hashed(state: MemoryState | Conflict) -> bytes:
+    return hashlib.sha256(msgspec.json.encode(state)).digest()

@@ -1,13 +1,13 @@
 """What the log adds up to. A memory has revisions, and a revision has sets of evidence."""
 
+from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 import msgspec
 
 from lorebus.domain.citation import Citation, Place
 from lorebus.domain.events import Kind
-from lorebus.domain.ids import text_key
-from lorebus.domain.scope import Scope
+from lorebus.domain.ids import Scope, text_key
 
 # The origin of a rule that follows its file, and the tag by which the view finds all of them.
 INSTRUCTION = "instruction"
@@ -153,3 +153,22 @@ class Entry(msgspec.Struct, frozen=True):
     conflicts: tuple[Conflict, ...] = ()
     # A write that has not reached the log yet has a part in it.
     queued: bool = False
+
+
+# Which memories a reader asks for, whatever they are about.
+
+
+class Selection(msgspec.Struct, frozen=True, kw_only=True):
+    """Any of the kinds, and all of the tags. An episode is dated by when it happened."""
+
+    kinds: tuple[Kind, ...] = ()
+    tags: tuple[str, ...] = ()
+    since: datetime | None = None
+    until: datetime | None = None
+
+    def admits(self, kind: Kind, tags: Iterable[str], dated: datetime) -> bool:
+        return (
+            (not self.kinds or kind in self.kinds)
+            and set(map(str.casefold, self.tags)) <= set(map(str.casefold, tags))
+            and (self.since or dated) <= dated <= (self.until or dated)
+        )

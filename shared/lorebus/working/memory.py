@@ -7,20 +7,18 @@ from typing import Any
 
 import msgspec
 
+from lorebus.base.home import Home
 from lorebus.domain.ids import derived_id
 from lorebus.draft import Draft, one_or_several
 from lorebus.errors import Refused
-from lorebus.home import Home
 from lorebus.results import Memory, Stored
-from lorebus.working import outputs, shelf
+from lorebus.working import outputs, storage
 from lorebus.working.excerpts import Excerpt, Window, excerpt_of
 from lorebus.working.notes import Note, best_matches, read_notes, write_note
 from lorebus.working.outputs import Offloaded, Source
-from lorebus.working.pointers import UnknownPointer, text_at, text_of_task
-from lorebus.working.shelf import ANYONE, NOTE, OUTPUT, OWN_SAVE, PICK, TRANSCRIPT, Shelf
-from lorebus.working.taskbook import Taskbook
-from lorebus.working.tasks import TaskState
-from lorebus.working.transcripts import Kept
+from lorebus.working.pointers import Kept, UnknownPointer, text_at, text_of_task
+from lorebus.working.storage import ANYONE, NOTE, OUTPUT, OWN_SAVE, PICK, TRANSCRIPT, Shelf
+from lorebus.working.tasks import Taskbook, TaskState
 
 _SESSIONS_OWN = (NOTE, OWN_SAVE, PICK, OUTPUT)
 
@@ -50,7 +48,7 @@ class WorkingMemory:
         clock: Callable[[], datetime],
     ) -> None:
         self._shelf, self._agent = Shelf(home, repo, clock), agent
-        self._owner = shelf.owner_of(session)
+        self._owner = storage.owner_of(session)
         self._seen = self._owner if session else ANYONE
         self._tasks = Taskbook(self._shelf, self._owner, agent)
 
@@ -73,7 +71,7 @@ class WorkingMemory:
 
     def forget_notes(self, ids: Sequence[str]) -> None:
         starts = tuple(filter(None, (each.strip().lower() for each in one_or_several(ids))))
-        shelf.delete(p for p in self._shelf.paths(self._seen, NOTE) if p.name.startswith(starts))
+        storage.delete(p for p in self._shelf.paths(self._seen, NOTE) if p.name.startswith(starts))
 
     def save_task(
         self,
@@ -123,7 +121,7 @@ class WorkingMemory:
     def drop_output(self, pointer: str) -> None:
         if (path := self._shelf.find(ANYONE, OUTPUT, pointer)) is None:
             raise UnknownPointer
-        shelf.delete([path])
+        storage.delete([path])
 
     def keep_transcript(self, path: Path) -> str:
         """Return a pointer to the client's own transcript."""
@@ -158,7 +156,7 @@ class WorkingMemory:
         return [each.memory for each in read_notes(self._shelf, self._owner)]
 
     def _note(self, note_id: str) -> Iterable[Note]:
-        return shelf.decoded(filter(None, [self._shelf.find(self._seen, NOTE, note_id)]), Note)
+        return storage.decoded(filter(None, [self._shelf.find(self._seen, NOTE, note_id)]), Note)
 
     def _outputs_of(self, owner: str) -> list[Offloaded]:
         return list(outputs.headers_of(reversed(self._shelf.paths(owner, OUTPUT))))

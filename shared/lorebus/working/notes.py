@@ -10,11 +10,11 @@ from msgspec.structs import replace
 from lorebus import limits
 from lorebus.draft import Draft, notes_of, statement_of
 from lorebus.errors import Refused
-from lorebus.evidence.secrets import MASK
-from lorebus.meaning.words import index_terms, query_words
+from lorebus.language.secrets import MASK
+from lorebus.language.words import index_terms, query_words
 from lorebus.results import Memory, Stored
-from lorebus.working.masking import checked
-from lorebus.working.shelf import LIFETIMES, NOTE, Shelf, decoded, new_id
+from lorebus.working.outputs import checked
+from lorebus.working.storage import LIFETIMES, NOTE, Shelf, decoded, new_id
 
 MAX_NOTES_PER_SESSION = 500
 

@@ -2,9 +2,9 @@
 
 import click
 
+from lorebus_services.agents.relay.hook import relay_hook
+from lorebus_services.agents.relay.mcp import relay_mcp
 from lorebus_services.cli.options import json_option
-from lorebus_services.coding.relay.hook import relay_hook
-from lorebus_services.coding.relay.mcp import relay_mcp
 
 
 @click.command(context_settings={"ignore_unknown_options": True})

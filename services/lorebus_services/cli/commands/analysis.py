@@ -1,18 +1,70 @@
 """Commands that sum up or hand over all history, and the options that they share with `sql`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, get_args
 
 import click
+from click import style
 
-from lorebus.analysis.job import QueryLimits, SnapshotFormat
-from lorebus.analysis.results import Written
-from lorebus.analysis.running import LEAST, MOST
+from lorebus.base.text import count
+from lorebus.features.sql.job import QueryLimits, SnapshotFormat
+from lorebus.features.sql.process import LEAST, MOST
+from lorebus.features.sql.results import Row, Stats, Written
 from lorebus.lore import Lore
-from lorebus.plurals import count
 from lorebus_services.cli.options import F, parse_moment, with_lore
 from lorebus_services.cli.output import Output, plain
-from lorebus_services.cli.overview import overview
+from lorebus_services.cli.render import one_line, short, time_text
+from lorebus_services.cli.tables import table
+
+# `lorebus stats`, laid out for people.
+
+
+def overview(stats: Stats) -> Iterator[str]:
+    is_one = len(stats.repos) == 1
+    whose = one_line(stats.repos[0]) if is_one else f"{len(stats.repos):,} repositories"
+    yield f"{style(whose, bold=True)}, at {time_text(stats.as_of)}"
+    if not stats.events:
+        yield "Nothing is recorded yet. `lorebus remember` stores a first memory."
+        return
+    yield from (f"  {name:<12}{says}" for name, says in _figures(stats))
+    learning = [
+        {
+            "reader": f"{each['author']}/{each['agent']}",
+            "learnt from": f"{each['source_author']}/{each['source_agent']}",
+            "uses": each["uses"],
+        }
+        for each in stats.learning
+    ]
+    for title, rows in (
+        ("Most used", stats.most_used),
+        ("Who learns from whom", learning),
+        ("Files whose memories go stale fastest", stats.stalest_files),
+        ("Next to expire", stats.expiring),
+    ):
+        yield from _section(title, [_readable(row, with_repo=not is_one) for row in rows])
+
+
+def _figures(stats: Stats) -> Iterator[tuple[str, str]]:
+    yield "Memories", ", ".join(f"{n:,} {status}" for status, n in stats.memories.items()) or "none"
+    yield "Events", f"{sum(stats.events.values()):,}"
+    yield "Use", f"{count(stats.uses, 'use')}; {count(stats.sessions, 'agent session')}"
+    yield "Conflicts", f"{stats.open_conflicts:,} open"
+    yield "Expiring", f"{stats.expiring_this_week:,} within 7 days"
+    if (hours := stats.median_hours_to_correction) is not None:
+        corrected = f"{stats.corrected_after_stale:,} after going stale"
+        yield "Corrected", f"{corrected}, in a median of {hours:,g} hours"
+
+
+def _readable(row: Row, *, with_repo: bool) -> Row:
+    forms: dict[str, Callable[[Any], str]] = {"id": short, "expires_at": time_text}
+    kept = ((name, value) for name, value in row.items() if with_repo or name != "repo")
+    return {n.replace("_", " "): forms[n](v) if n in forms else v for n, v in kept}
+
+
+def _section(title: str, rows: Sequence[Row]) -> Iterator[str]:
+    if rows:
+        yield from ("", style(title, bold=True))
+        yield from table(list(rows[0]), rows, indent="  ")
 
 
 def reach_options(command: F) -> F:

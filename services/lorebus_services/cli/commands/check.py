@@ -5,9 +5,9 @@ from collections.abc import Iterator
 
 import click
 
-from lorebus.llm.results import Judged, Judgement
+from lorebus.base.text import count
+from lorebus.features.llm.results import Judged, Judgement
 from lorebus.lore import Lore
-from lorebus.plurals import count
 from lorebus.results import Memory, Renewed
 from lorebus_services.cli.options import note_expired, note_standing, with_lore
 from lorebus_services.cli.output import EXIT_COULD_NOT_RUN, EXIT_REFUSED, Output

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import click
 
+from lorebus.base.text import count
 from lorebus.lore import Lore
-from lorebus.plurals import count
 from lorebus.results import OpenConflict
 from lorebus_services.cli.options import cite_option, note_standing, with_lore
 from lorebus_services.cli.output import Output

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from lorebus.home import Home
+from lorebus.base.home import Home
 from lorebus_services.cli.options import json_option, repo_option
 from lorebus_services.cli.output import Output, plain
 
@@ -66,17 +66,16 @@ def console(
     Example:
         lorebus console
     """
-    from lorebus_services.console.desks import Desks
-    from lorebus_services.console.gate import Keys
-    from lorebus_services.console.server import Console
-    from lorebus_services.console.token_file import token_in
+    from lorebus_services.console.auth import Keys
+    from lorebus_services.console.open_repositories import OpenRepositories
+    from lorebus_services.console.server import Console, token_in
 
     if not host.strip():  # To a socket that would mean every address.
         raise click.BadParameter("it is empty.", param_hint="--host")
     own_token = os.environ.get("LOREBUS_CONSOLE_TOKEN", "").strip() or None
     own_token = token_in(token_file) if token_file and not own_token else own_token
     keys = Keys(own_token)
-    desks = Desks(
+    desks = OpenRepositories(
         Path.cwd(), Home(), repo=repo, read_only=read_only, notify=output.note, attach=attach
     )
     server = Console(desks, keys, host=host, port=port, other_names=other_names)

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from lorebus.llm.results import Learnt
+from lorebus.base.text import count
+from lorebus.features.llm.results import Learnt
 from lorebus.lore import Lore
-from lorebus.plurals import count
 from lorebus.results import Memory
 from lorebus_services.cli.options import as_reviewer, with_lore
 from lorebus_services.cli.output import EXIT_COULD_NOT_RUN, Output

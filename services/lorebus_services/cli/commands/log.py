@@ -8,10 +8,10 @@ from typing import Any
 import click
 import msgspec
 
-from lorebus.bus.codec import LogEntry, SetAside, read_event
+from lorebus.log.codec import LogEntry, SetAside, read_event
 from lorebus.lore import Lore
+from lorebus.node_api.questions import LogFilter
 from lorebus.results import LogLine
-from lorebus.view.questions import LogFilter
 from lorebus_services.cli.options import (
     by_arrival_option,
     id_argument,

@@ -7,14 +7,14 @@ from pathlib import Path
 import click
 from click.shell_completion import get_completion_class
 
-from lorebus.enabling import enabled_root
-from lorebus.flows.notices import loss_notice
-from lorebus.home import Home
+from lorebus.base.home import Home
+from lorebus.base.text import count
+from lorebus.checkout.enabling import enabled_root
 from lorebus.lore import Lore
-from lorebus.plurals import count
+from lorebus.memory.status import loss_notice
+from lorebus.node_api.launch import stop_node
+from lorebus.node_api.questions import TeamState
 from lorebus.results import Overview
-from lorebus.view.launch import stop_node
-from lorebus.view.questions import TeamState
 from lorebus_services.cli.options import json_option, with_lore
 from lorebus_services.cli.output import EXIT_REFUSED, Output, plain
 from lorebus_services.cli.render import expired_notice, time_text

@@ -8,7 +8,7 @@ from typing import Any, get_args
 import click
 
 from lorebus.domain.events import Kind
-from lorebus.domain.scope import Scope
+from lorebus.domain.ids import Scope
 from lorebus.lore import Lore
 from lorebus.results import Recalled
 from lorebus_services.cli.options import (

@@ -7,12 +7,11 @@ from typing import Any
 
 import click
 
-from lorebus.flows.notices import loss_notice
+from lorebus.base.text import count
 from lorebus.lore import Lore
-from lorebus.plurals import count
-from lorebus.results import Undone
-from lorebus.view.questions import LogFilter, Replayed
-from lorebus_services.cli.asking import agrees, can_ask
+from lorebus.memory.status import loss_notice
+from lorebus.node_api.questions import LogFilter, Replayed
+from lorebus.results import Scrubbed, Undone
 from lorebus_services.cli.options import (
     by_arrival_option,
     note_standing,
@@ -22,7 +21,7 @@ from lorebus_services.cli.options import (
     with_lore,
     yes_option,
 )
-from lorebus_services.cli.output import EXIT_REFUSED, Output, plain
+from lorebus_services.cli.output import EXIT_REFUSED, Output, agrees, can_ask, plain
 from lorebus_services.cli.render import dim, label, one_line, shown_id, time_text
 
 _FILE = click.Path(readable=False, path_type=Path)
@@ -174,3 +173,35 @@ async def move(lore: Lore, output: Output, old_name: str) -> None:
     events = await lore.move(old_name)
     line = f"Copied {count(events, 'event')} to {one_line(lore.repo)}."
     output.result({"events": events}, lambda: [line])
+
+
+# The command that takes what nobody cited out of memories that version 0.1 stored.
+
+
+@click.command()
+@click.option("--dry-run", is_flag=True, help="Only list the memories, with the words they hold.")
+@with_lore()
+async def scrub(lore: Lore, output: Output, dry_run: bool) -> None:
+    """Rewrite the memories that hold words or hashes of lines which nobody cited.
+
+    Version 0.1 stored those. Each memory keeps its words, evidence, authors and history.
+
+    \b
+    Example:
+        lorebus scrub --dry-run
+    """
+    scrubbed = await lore.scrub(dry_run=dry_run)
+    output.result(scrubbed, lambda: _scrubbed(scrubbed))
+
+
+def _scrubbed(scrubbed: Scrubbed) -> Iterator[str]:
+    if not scrubbed.memories:
+        yield "No memory holds anything from outside its citation."
+        return
+    for each in scrubbed.memories:
+        yield f"{shown_id(each.id)}  {one_line(', '.join(each.paths))}"
+        yield from [f"  {one_line(' '.join(each.words))}"] if each.words else []
+    done = "Would rewrite" if scrubbed.dry_run else "Rewrote"
+    yield f"\n{done} {count(len(scrubbed.memories), 'memory')}. Change any secret in those files."
+    if scrubbed.pending:
+        yield "The old messages stay until the stream's administrator has deleted them."

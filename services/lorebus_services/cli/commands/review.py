@@ -6,16 +6,14 @@ from typing import Any
 
 import click
 
-from lorebus.changes.change import MAX_PATCH_BYTES
 from lorebus.draft import Draft
+from lorebus.features.review.change import MAX_PATCH_BYTES
 from lorebus.lore import Lore
 from lorebus.results import Finding, Reviewed
 from lorebus_services.cli.options import as_reviewer, note_standing, with_lore
 from lorebus_services.cli.output import EXIT_REFUSED, Output
 from lorebus_services.cli.render import short, wrapped
-from lorebus_services.review.annotations import as_annotations
-from lorebus_services.review.markdown import as_markdown
-from lorebus_services.review.sarif import as_sarif
+from lorebus_services.review.formats import as_annotations, as_markdown, as_sarif
 from lorebus_services.review.wording import (
     LEARN_COMMAND,
     inert,

@@ -11,12 +11,12 @@ from typing import Any, BinaryIO
 import click
 import msgspec
 
-from lorebus.analysis.job import QueryLimits
-from lorebus.analysis.results import Rows
-from lorebus.analysis.running import MAX_QUERY_CHARS
+from lorebus.base.text import count
 from lorebus.errors import Refused, Unavailable
+from lorebus.features.sql.job import QueryLimits
+from lorebus.features.sql.process import MAX_QUERY_CHARS
+from lorebus.features.sql.results import Rows
 from lorebus.lore import Lore
-from lorebus.plurals import count
 from lorebus_services.cli.commands.analysis import (
     limit_option,
     max_memory_option,
@@ -122,7 +122,7 @@ def _query_text(query: str | None, source: Path | None) -> str:
 
 
 def _decoded(file: BinaryIO) -> str:
-    from lorebus.sources.text import text_of
+    from lorebus.features.imports.source_text import text_of
 
     try:
         return text_of(file.read(MAX_BYTES_PER_CHAR * (MAX_QUERY_CHARS + 1)))

@@ -8,13 +8,12 @@ from typing import Any
 
 import click
 
+from lorebus.base.text import count
 from lorebus.errors import Refused
-from lorebus.flows.workspace import MIN_ID_CHARS
 from lorebus.lore import Lore
-from lorebus.plurals import count
+from lorebus.memory.workspace import MIN_ID_CHARS
 from lorebus.working import Excerpt, Line, Offloaded, TaskState, WorkingMemory
-from lorebus.working.taskbook import UnknownTask
-from lorebus.working.tasks import as_text
+from lorebus.working.tasks import UnknownTask, task_text
 from lorebus_services.cli.options import with_lore
 from lorebus_services.cli.output import Output, plain
 from lorebus_services.cli.render import dim, one_line, short, time_text
@@ -65,7 +64,7 @@ async def task(
         output.result({"tasks": states, "expired": expired}, lambda: _listed_tasks(states, expired))
     else:
         state = _named_or_by_id(working, name)
-        output.result({"task": state}, lambda: [_heading(state), *map(plain, as_text(state))])
+        output.result({"task": state}, lambda: [_heading(state), *map(plain, task_text(state))])
 
 
 def _named_or_by_id(working: WorkingMemory, given: str) -> TaskState:

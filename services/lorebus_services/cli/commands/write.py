@@ -5,13 +5,12 @@ from typing import Any, get_args
 
 import click
 
+from lorebus.base.text import count
 from lorebus.domain.events import Kind
-from lorebus.domain.scope import Scope
+from lorebus.domain.ids import Scope
 from lorebus.errors import Refused
 from lorebus.lore import Lore
-from lorebus.plurals import count
 from lorebus.results import Revised, Stored
-from lorebus_services.cli.asking import require_consent
 from lorebus_services.cli.options import (
     cite_option,
     complete_id,
@@ -21,7 +20,7 @@ from lorebus_services.cli.options import (
     with_lore,
     yes_option,
 )
-from lorebus_services.cli.output import Output, plain
+from lorebus_services.cli.output import Output, plain, require_consent
 from lorebus_services.cli.render import card, shown_id, spaced
 
 _REVISED = {

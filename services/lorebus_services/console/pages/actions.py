@@ -4,17 +4,17 @@ from starlette.exceptions import HTTPException
 from starlette.responses import JSONResponse, Response
 
 from lorebus.errors import Refused
-from lorebus.flows.workspace import look_up
 from lorebus.lore import Lore
+from lorebus.memory.workspace import look_up
 from lorebus.results import Revised
 from lorebus_services.console.rendering import said
-from lorebus_services.console.visit import Visit, form_of
+from lorebus_services.console.request_context import RequestContext, form_of
 
 _DONE = {"conflict": "Corrected. It now conflicts with another memory."}
 _QUEUED = "It waits for the team's bus."
 
 
-async def revise(visit: Visit) -> Response:
+async def revise(visit: RequestContext) -> Response:
     verb = visit.request.path_params["verb"]
     form = await _permitted(visit)
     memory = (await look_up(visit.desk.onlooker, visit.request.path_params["id"])).memory
@@ -29,7 +29,7 @@ async def revise(visit: Visit) -> Response:
     return _answer(outcome, done.warning, _QUEUED if done.queued else None)
 
 
-async def resolve(visit: Visit) -> Response:
+async def resolve(visit: RequestContext) -> Response:
     form, conflict_id = await _permitted(visit), visit.request.path_params["id"]
     warnings: list[str] = []
     if "fact" in form:
@@ -58,14 +58,14 @@ async def _revised(lore: Lore, verb: str, memory_id: str, form: dict[str, str]) 
     raise HTTPException(404)
 
 
-async def _permitted(visit: Visit) -> dict[str, str]:
+async def _permitted(visit: RequestContext) -> dict[str, str]:
     if not visit.may_write:
         why = visit.why_read_only or "Only the present can be changed."
         raise HTTPException(403, f"{why}\nNothing was changed.")
     return await form_of(visit.request)
 
 
-def _require_checkout(visit: Visit) -> None:
+def _require_checkout(visit: RequestContext) -> None:
     if not visit.desk.has_checkout:
         raise Refused("That takes the code, and this console has none.\nStart one in a checkout.")
 

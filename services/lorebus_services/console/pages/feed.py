@@ -6,15 +6,41 @@ Events reach a page only through the view, so an erased one leaves it at the nex
 import asyncio
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
+from datetime import datetime
+from typing import Any
 
+import msgspec
 from starlette.responses import RedirectResponse, Response, StreamingResponse
 
+from lorebus.base.text import count
 from lorebus.errors import LorebusError
-from lorebus.flows.log_reading import lines
 from lorebus.lore import Lore
-from lorebus.view.questions import LogFilter
-from lorebus_services.console.happenings import CHANGES, TYPES, told
-from lorebus_services.console.visit import Visit
+from lorebus.memory.raw_log import lines
+from lorebus.node_api.questions import LogFilter
+from lorebus.results import LogLine
+from lorebus_services.console.request_context import RequestContext
+
+_TOLD = {
+    "memory-created": ("Stored", "new"),
+    "memory-corrected": ("Corrected", "new"),
+    "memory-pinned": ("Pinned", "quiet"),
+    "memory-forgotten": ("Forgotten", "gone"),
+    "memory-erased": ("Erased", "gone"),
+    "memory-merged": ("Merged", "quiet"),
+    "conflict-raised": ("Conflict raised", "warn"),
+    "conflict-resolved": ("Conflict resolved", "good"),
+    "briefing-given": ("Briefed", "quiet"),
+    "events-undone": ("Undid", "gone"),
+}
+_CAUSES = {
+    "confirmed": ("Confirmed", "good"),
+    "restated": ("Restated", "good"),
+    "used": ("Used", "quiet"),
+    "checked": ("Found valid", "good"),
+    "anchored": ("Anchored", "quiet"),
+}
+TYPES = ("memory-verified", *_TOLD)
+CHANGES = tuple(each for each in _TOLD if each != "briefing-given")
 
 PAGE_EVENTS = 100
 RING_REST_SECONDS = 0.25
@@ -22,7 +48,83 @@ RING_REST_SECONDS = 0.25
 KEEP_ALIVE_SECONDS = 20.0
 
 
-async def page(visit: Visit) -> Response:
+# Events, told in a few words each.
+
+
+class EventSummary(msgspec.Struct, kw_only=True):
+    position: int
+    at: datetime
+    verb: str
+    tone: str
+    author: str
+    agent: str
+    memory_id: str
+    other_memory_id: str
+    revision_id: str
+    # The fact that it brought, or else what it has to say.
+    text: str
+    branch: str
+    commit: str
+    is_undone: bool
+    times: int = 1
+
+
+def told(line: LogLine) -> EventSummary:
+    """An event of a later version may hold anything, under any name."""
+    event = line.event or {}
+
+    def field(name: str) -> str:
+        return value if isinstance(value := event.get(name), str) else ""
+
+    verb, tone = _verb(event)
+    own_id = field("id") if field("type") == "memory-created" else ""
+    return EventSummary(
+        position=line.position,
+        at=line.recorded_at,
+        verb=verb,
+        tone=tone,
+        author=line.author,
+        agent=field("agent") or "unknown",
+        memory_id=field("memory_id") or own_id,
+        other_memory_id=field("other_memory_id"),
+        revision_id=field("revision_id"),
+        text=field("fact") or field("wording") or field("reason") or _counted(event),
+        branch=field("branch"),
+        commit=field("commit"),
+        is_undone=line.disposition == "undone",
+    )
+
+
+def with_uses_folded(happenings: list[EventSummary]) -> list[EventSummary]:
+    """Newest first. A run of uses is one line, which names the latest."""
+    folded: list[EventSummary] = []
+    for each in happenings:
+        if folded and each.verb == folded[-1].verb == "Used":
+            folded[-1].times += 1
+        else:
+            folded.append(each)
+    return folded
+
+
+def _verb(event: dict[str, Any]) -> tuple[str, str]:
+    kind = str(event.get("type"))
+    if kind == "memory-verified":
+        cause = str(event.get("cause", "confirmed"))
+        holds = event.get("holds", True)
+        return _CAUSES.get(cause, (cause, "quiet")) if holds else ("Went stale", "bad")
+    if kind == "memory-pinned" and event.get("pinned") is False:
+        return "Unpinned", "quiet"
+    return _TOLD.get(kind, (kind, "quiet"))
+
+
+def _counted(event: dict[str, Any]) -> str:
+    for name, noun in (("memory_ids", "memory"), ("event_ids", "event")):
+        if isinstance(ids := event.get(name), list):
+            return count(len(ids), noun)
+    return ""
+
+
+async def page(visit: RequestContext) -> Response:
     if visit.at:
         return RedirectResponse(visit.again(at=None), 303)
     chosen = {name: visit.asked.get(name, "").strip() for name in ("type", "author", "agent")}
@@ -47,7 +149,7 @@ async def page(visit: Visit) -> Response:
     )
 
 
-async def bell(visit: Visit) -> Response:
+async def bell(visit: RequestContext) -> Response:
     rings = _rings(visit.desk.lore, visit.standing.position, visit.request.app.state.stopping)
     return StreamingResponse(rings, media_type="text/event-stream")
 

@@ -3,44 +3,49 @@
 from starlette.exceptions import HTTPException
 from starlette.responses import RedirectResponse, Response
 
-from lorebus.flows.log_reading import lines
-from lorebus.flows.workspace import look_up
-from lorebus.view.questions import LogFilter
-from lorebus_services.console import cases, finding
+from lorebus.memory.raw_log import lines
+from lorebus.memory.workspace import look_up
+from lorebus.node_api.questions import LogFilter
+from lorebus_services.console import catalogue, memory_detail
 from lorebus_services.console.catalogue import Row
-from lorebus_services.console.happenings import Happening, told, with_uses_folded
-from lorebus_services.console.visit import Page, Visit
+from lorebus_services.console.pages.feed import EventSummary, told, with_uses_folded
+from lorebus_services.console.request_context import Page, RequestContext
 
 PAGE_MEMORIES = 50
 MAX_TIMELINE_EVENTS = 5_000
 
 
-async def listing(visit: Visit) -> Response:
+async def listing(visit: RequestContext) -> Response:
     asked, everything = visit.asked, (await visit.rows()).values()
-    query = finding.checked_query(asked.get("q", ""))
-    order = finding.ORDERS.get(asked.get("sort", ""))
-    rows, notice = sorted(finding.filtered(everything, asked), key=finding.ORDERS["newest"]), None
+    query = catalogue.checked_query(asked.get("q", ""))
+    order = catalogue.ORDERS.get(asked.get("sort", ""))
+    rows, notice = (
+        sorted(catalogue.filtered(everything, asked), key=catalogue.ORDERS["newest"]),
+        None,
+    )
     if query:
-        best, notice = ([], None) if visit.at else await finding.ranked(visit.desk.onlooker, query)
-        rows = finding.matching(rows, query, best)
-    groups = finding.by_status(sorted(rows, key=order) if order else rows)
+        best, notice = (
+            ([], None) if visit.at else await catalogue.ranked(visit.desk.onlooker, query)
+        )
+        rows = catalogue.matching(rows, query, best)
+    groups = catalogue.by_status(sorted(rows, key=order) if order else rows)
     status = asked["status"] if asked.get("status") in groups else "live"
     page = Page(groups[status], visit, PAGE_MEMORIES)
     live = [row.entry for row in page.items if row.is_live]
     return await visit.page(
         "memories.html",
         page=page,
-        rulings=await cases.rulings(visit.desk.onlooker, live) if visit.is_checked else {},
+        rulings=await memory_detail.rulings(visit.desk.onlooker, live) if visit.is_checked else {},
         status=status,
         counts={name: len(group) for name, group in groups.items()},
-        facets=finding.facets(everything, asked),
-        orders=list(finding.ORDERS),
+        facets=catalogue.facets(everything, asked),
+        orders=list(catalogue.ORDERS),
         is_empty=not everything,
         notice=notice,
     )
 
 
-async def one(visit: Visit) -> Response:
+async def one(visit: RequestContext) -> Response:
     given, workspace = visit.request.path_params["id"], visit.desk.onlooker
     present = await visit.present_rows()
     if given not in present:
@@ -52,21 +57,23 @@ async def one(visit: Visit) -> Response:
     if row is None:
         return await visit.page("unborn.html", row=present[given])
     if visit.is_checked and (row.is_live or row.status == "expired"):
-        [case] = await cases.checked(workspace, [(row.entry, None)])
+        [case] = await memory_detail.checked(workspace, [(row.entry, None)])
     else:
-        case = cases.as_captured(row.entry, row.revision, visit.moment)
+        case = memory_detail.as_captured(row.entry, row.revision, visit.moment)
     others = (each for each in row.entry.memory.revisions if each.number != case.memory.revision)
     return await visit.page(
         "memory.html",
         row=row,
         case=case,
-        other_revisions=[cases.as_captured(row.entry, each, visit.moment) for each in others][::-1],
+        other_revisions=[
+            memory_detail.as_captured(row.entry, each, visit.moment) for each in others
+        ][::-1],
         timeline=await _timeline(visit, row, present),
         most_events=MAX_TIMELINE_EVENTS,
     )
 
 
-async def _timeline(visit: Visit, row: Row, rows: dict[str, Row]) -> list[Happening]:
+async def _timeline(visit: RequestContext, row: Row, rows: dict[str, Row]) -> list[EventSummary]:
     merged = (
         each.id
         for each in rows.values()

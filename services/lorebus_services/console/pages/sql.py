@@ -6,11 +6,11 @@ from decimal import Decimal
 import msgspec
 from starlette.responses import Response
 
-from lorebus.analysis.forms import json_value
-from lorebus.analysis.job import VIEWS
 from lorebus.errors import LorebusError
+from lorebus.features.sql.job import VIEWS
+from lorebus.features.sql.results import json_value
 from lorebus_services.console.rendering import said
-from lorebus_services.console.visit import Visit
+from lorebus_services.console.request_context import RequestContext
 
 MAX_SHOWN_ROWS = 500
 MAX_SHOWN_CELL_CHARS = 2_000
@@ -35,7 +35,7 @@ class Cell(msgspec.Struct, frozen=True):
     sort: str = "text"
 
 
-async def page(visit: Visit) -> Response:
+async def page(visit: RequestContext) -> Response:
     query, began = visit.asked.get("q", "").replace("\r\n", "\n"), time.monotonic()
     table, error = None, None
     try:

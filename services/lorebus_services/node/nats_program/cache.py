@@ -15,7 +15,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from lorebus.errors import Unavailable
-from lorebus.view.locks import take_lock
+from lorebus.node_api.launch import take_lock
 from lorebus_services.node.nats_program.program import PROGRAM_NAME
 
 # Longer than one process can take to try every source.

@@ -5,8 +5,8 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from lorebus.bus.server_versions import OLDEST_SUPPORTED, dotted
 from lorebus.errors import Unavailable
+from lorebus.log.server_versions import OLDEST_SUPPORTED, dotted
 from lorebus_services.node.nats_program import cache
 from lorebus_services.node.nats_program.command import StepFailed
 from lorebus_services.node.nats_program.find import SETTING, find_nats_server

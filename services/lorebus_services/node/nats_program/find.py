@@ -4,8 +4,8 @@ import os
 import shutil
 from pathlib import Path
 
-from lorebus.bus.server_versions import OLDEST_SUPPORTED, dotted
 from lorebus.errors import Unavailable
+from lorebus.log.server_versions import OLDEST_SUPPORTED, dotted
 from lorebus_services.node.nats_program.cache import cached_path
 from lorebus_services.node.nats_program.command import StepFailed
 from lorebus_services.node.nats_program.program import (

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from lorebus.bus.server_versions import OLDEST, OLDEST_SUPPORTED, Version
+from lorebus.log.server_versions import OLDEST, OLDEST_SUPPORTED, Version
 from lorebus_services.node.nats_program.command import StepFailed, output_of
 
 PROGRAM_NAME = "nats-server"

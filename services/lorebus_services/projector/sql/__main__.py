@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 import duckdb
 
-from lorebus.analysis.job import Job, Outcome, QueryLimits, Read, WriteResult, WriteViews
+from lorebus.features.sql.job import Job, Outcome, QueryLimits, Read, WriteResult, WriteViews
 from lorebus_services.projector.sql import reading, writing
 from lorebus_services.projector.sql.sandbox import MEGABYTE, Stopped, explained, open_snapshots
 

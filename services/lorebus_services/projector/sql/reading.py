@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import count
 from typing import Any
 
-from lorebus.analysis.job import Outcome, Parameters, QueryLimits, Table
+from lorebus.features.sql.job import Outcome, Parameters, QueryLimits, Table
 from lorebus_services.projector.sql.sandbox import MEGABYTE, ONLY_READS, Connection, Stopped
 
 FETCH_ROWS = 2_048

@@ -10,7 +10,7 @@ from typing import Any
 
 import duckdb
 
-from lorebus.analysis.job import VIEWS, Job, Outcome, Read, WriteResult, WriteViews
+from lorebus.features.sql.job import VIEWS, Job, Outcome, Read, WriteResult, WriteViews
 
 MEGABYTE = 2**20
 MAX_THREADS = 8

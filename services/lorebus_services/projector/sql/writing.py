@@ -4,7 +4,7 @@ from datetime import datetime
 
 import duckdb
 
-from lorebus.analysis.job import VIEWS, WriteResult, WriteViews
+from lorebus.features.sql.job import VIEWS, WriteResult, WriteViews
 from lorebus_services.projector.sql.reading import require_one_reading
 from lorebus_services.projector.sql.sandbox import SETTINGS, Connection, literal, time_literal
 

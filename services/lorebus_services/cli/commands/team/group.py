@@ -2,14 +2,14 @@
 
 import click
 
-from lorebus_services.cli.commands.team import granting, membership, operating
+from lorebus_services.cli.app import SectionedGroup
+from lorebus_services.cli.commands.team import grants, membership, servers
 from lorebus_services.cli.options import json_option
-from lorebus_services.cli.sections import SectionedGroup
 
 _SECTIONS = {
     "For members": membership.COMMANDS,
-    "For the operator: the bus": operating.COMMANDS,
-    "For the operator: rights": granting.COMMANDS,
+    "For the operator: the bus": servers.COMMANDS,
+    "For the operator: rights": grants.COMMANDS,
 }
 
 

@@ -6,14 +6,12 @@ from typing import Any
 
 import click
 
+from lorebus.base.text import count
+from lorebus.features.team.invitation import MAX_INVITATION_BYTES, Login
 from lorebus.lore import Lore
-from lorebus.plurals import count
 from lorebus.results import Joined, OutboxStatus, OutboxWrite
-from lorebus.team.invitation import MAX_INVITATION_BYTES
-from lorebus.team.target import Login
-from lorebus_services.cli.asking import agrees, can_ask
 from lorebus_services.cli.options import F, with_lore, yes_option
-from lorebus_services.cli.output import EXIT_REFUSED, Output, plain
+from lorebus_services.cli.output import EXIT_REFUSED, Output, agrees, can_ask, plain
 from lorebus_services.cli.render import dim, label, one_line, shown_id, time_text
 
 

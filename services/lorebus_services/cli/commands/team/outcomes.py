@@ -11,7 +11,7 @@ from lorebus_services.cli.options import json_option
 from lorebus_services.cli.output import EXIT_REFUSED, Output, plain
 
 if TYPE_CHECKING:
-    from lorebus_services.operating.administering import Operator, Outcome
+    from lorebus_services.team_admin.operator import Operator, Outcome
 
 DEFAULT_FOLDER = "lorebus-team"
 
@@ -31,8 +31,8 @@ def operator_options(body: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def operator_in(root: Path) -> "Operator":
-    from lorebus_services.operating.administering import Operator
-    from lorebus_services.operating.folder import TeamFolder
+    from lorebus_services.team_admin.folder import TeamFolder
+    from lorebus_services.team_admin.operator import Operator
 
     return Operator(TeamFolder(root))
 

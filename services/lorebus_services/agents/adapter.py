@@ -1,0 +1,125 @@
+"""The node's end of the relays."""
+
+import asyncio
+import logging
+import os
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from lorebus.base.home import Home
+from lorebus.base.version import build
+from lorebus.errors import LorebusError
+from lorebus.log.publisher import Publisher
+from lorebus.node_api.questions import View, WarmUp
+from lorebus.working.storage import sweep
+from lorebus_services.agents.hooks.handler import Hooks
+from lorebus_services.agents.hooks.payloads import read_signal
+from lorebus_services.agents.mcp.protocol import Session
+from lorebus_services.agents.mcp.server import offer_for
+from lorebus_services.agents.open_checkouts import Lores
+from lorebus_services.agents.relay import wire
+from lorebus_services.agents.session_matching import Connection, Pairing, client_process
+
+DELIVERY_SECONDS = 1.0
+# What is ready this long before the relay gives up is sent without the rest.
+DELIVERY_MARGIN_SECONDS = 0.1
+SWEEP_SECONDS = 600.0
+
+log = logging.getLogger(__name__)
+
+
+class CodingAdapter:
+    def __init__(self, home: Home, view: View, publisher: Publisher) -> None:
+        self._lores, self._view = Lores(home, view, publisher), view
+        self._preparations: set[asyncio.Task[None]] = set()
+        self._pairing = Pairing(home.sessions)
+        self._hooks = Hooks(home, self._lores, self._pairing)
+        self._sweeping = asyncio.create_task(_keep_sweeping(home))
+
+    async def converse(
+        self, opening: bytes, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    ) -> None:
+        kind, _, said = opening.strip().partition(b" ")
+        fields = wire.fields_of(said)
+        if wire.build_of(fields) > build():
+            writer.write(b"%d\n" % os.getpid())
+            return
+        process = client_process(writer.get_extra_info("socket"))
+        writer.write(wire.READY)
+        if kind == wire.HOOK:
+            await self._hook(fields, process, reader, writer)
+        elif kind == wire.MCP:
+            await self._mcp(Path(fields["cwd"]), _connection(fields, process), reader, writer)
+
+    async def sweep_sessions(self) -> None:
+        await asyncio.to_thread(self._hooks.sessions.sweep)
+
+    async def close(self) -> None:
+        for task in (self._sweeping, *self._preparations):
+            task.cancel()
+        await self._lores.close()
+
+    async def _mcp(
+        self,
+        folder: Path,
+        connection: Connection,
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
+    ) -> None:
+        preparing = asyncio.create_task(self._prepare(folder))
+        self._preparations.add(preparing)
+        preparing.add_done_callback(self._preparations.discard)
+        sessions = self._hooks.sessions
+        offer = offer_for(self._lores, self._pairing, sessions, folder, connection)
+        await Session(offer, writer).serve(reader)
+
+    async def _prepare(self, folder: Path) -> None:
+        """Open the view and load the model while the client says hello."""
+        with suppress(LorebusError):  # The first call meets the same, and tells the agent.
+            lore = await self._lores.of(folder, agent="node", session=None)
+            if lore:
+                await self._view.ask(WarmUp(lore.repo))
+
+    async def _hook(
+        self,
+        fields: dict[str, str],
+        process: int | None,
+        reader: asyncio.StreamReader,
+        writer: asyncio.StreamWriter,
+    ) -> None:
+        async def deliver(answer: bytes) -> bool:
+            with suppress(OSError):
+                writer.write(b"%d\n%b" % (len(answer), answer))
+                writer.write_eof()
+                return await asyncio.wait_for(reader.read(1), DELIVERY_SECONDS) == wire.DELIVERED
+            return False
+
+        try:
+            payload = await reader.readexactly(int(fields["size"]))
+            if signal := read_signal(fields["client"], fields["event"], payload, fields["cwd"]):
+                may_remind = fields["remind"].lower() not in ("0", "false", "no", "off")
+                seconds = float(fields["seconds"]) - DELIVERY_MARGIN_SECONDS
+                seconds += wire.START_EXTRA_SECONDS if signal.moment == "start" else 0
+                await self._hooks.answer(
+                    signal, deliver, process=process, seconds=seconds, may_remind=may_remind
+                )
+        except (LorebusError, asyncio.IncompleteReadError, ConnectionError) as error:
+            log.warning("A hook got no answer: %s", str(error).partition("\n")[0])
+        except Exception:
+            log.exception("A hook failed")
+
+
+def _connection(fields: dict[str, str], process: int | None) -> Connection:
+    named = {
+        name.removeprefix(wire.NAMED_SESSION): session
+        for name, session in fields.items()
+        if name.startswith(wire.NAMED_SESSION)
+    }
+    return Connection(id=fields.get("connection", fields["session"]), process=process, named=named)
+
+
+async def _keep_sweeping(home: Home) -> None:
+    while True:
+        await asyncio.to_thread(sweep, home, datetime.now(UTC))
+        await asyncio.sleep(SWEEP_SECONDS)

@@ -1,0 +1,230 @@
+"""What to tell an agent now: warnings first, and as much else as time and size allow."""
+
+import asyncio
+from collections.abc import Awaitable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from lorebus.domain.state import INSTRUCTION
+from lorebus.lore import Lore
+from lorebus.results import Memory, Recalled
+from lorebus_services.agents import framing, working_context
+from lorebus_services.agents.hooks.edits import Breakage, edits_since
+from lorebus_services.agents.sessions import Look, Session
+
+BRIEFING_MEMORIES = 30
+PROMPT_MEMORIES = 5
+FILE_MEMORIES = 20
+MAX_TOLD_PASSED_OVER = 200
+# An edit may break any of a file's memories, so all are checked.
+EDIT_MEMORIES = 500
+NEWS_MEMORIES = 10
+# Nobody asked for what a hook brings, so it must bear on the task more clearly than in a recall.
+UNASKED_FLOOR = 0.3
+CLOSING_BYTES = 40
+# A briefing that comes late, with a prompt, leaves this much for what bears on the prompt.
+PROMPT_BYTES = 2_500
+PREFERENCE_BYTES = 2_000
+RESTORED_BYTES = 4_200
+NAMED_TASKS = 5
+NOTICE_BYTES = 250
+
+INTRODUCTION = (
+    "lorebus keeps this repository's memory, for all of its agents. Its MCP tools: "
+    "recall_memories looks things up; store_memory keeps a durable fact that you had to work out, "
+    "with the file:line that shows it; confirm_memory, correct_memory and forget_memory mend one; "
+    "review_changes checks your work before you commit; save_task_state keeps a long task's plan, "
+    "findings and next steps through compaction, and load_task_state reads them."
+)
+_AWAY = " You work in {root}: give that as their `worktree`."
+_PREFERENCES = "This user's own preferences, for every repository:"
+_BRIEFING = "Known about this repository, and checked against the code just now:"
+_ON_PROMPT = "Memories that may bear on this request:"
+_ON_FILE = "Memories about the files in hand:"
+_NEWS = "Learnt since this session began, and bearing on its task:"
+_OFFLINE = "Offline"
+
+T = TypeVar("T")
+
+_running: set[asyncio.Future[Any]] = set()
+
+
+class Injection:
+    """It changes the session only in `commit`, once the agent has it."""
+
+    def __init__(self, lore: Lore, session: Session, root: Path, deadline: float) -> None:
+        self._lore, self._session, self._record = lore, session, session.record
+        self._root, self._deadline = root, deadline
+        self._breakage = Breakage(session.record, root)
+        away = _AWAY.format(root=framing.inert(str(root))) if session.record.is_away(root) else ""
+        self._introduction = INTRODUCTION + away
+        outside_bytes = len(self._introduction.encode()) + NOTICE_BYTES + CLOSING_BYTES
+        self._frame = framing.Frame(framing.MAX_BYTES - outside_bytes)
+        self._offline = ""
+        self._told: set[str] = set()
+        self._left_out: set[str] = set()
+        self._unexamined = 0
+        # What each step leaves once it has finished. One that has not is taken again next time.
+        self._look: Look | None = None
+        self._briefed: list[Memory] | None = None
+        self._is_prompt_answered = session.is_prompt_answered
+        self._is_restored = session.record.is_restored
+
+    async def compose(self, paths: Sequence[str], *, are_edits: bool, restores: bool) -> str:
+        with suppress(TimeoutError):
+            async with asyncio.timeout_at(self._deadline):
+                if restores and not self._is_restored:
+                    await self._restore()
+                await self._about_edits(paths if are_edits else ())
+                await self._about_files(paths)
+                await (self._news() if self._record.is_briefed else self._briefing())
+                await self._about_prompt()
+        introduction = "" if self._briefed is None else self._introduction
+        left_out = len(self._left_out - self._told) + self._unexamined if self._frame else 0
+        parts = (introduction, self._notice(), str(self._frame), framing.more_note(left_out))
+        return "\n".join(filter(None, parts))
+
+    def _notice(self) -> str:
+        """It goes with any memories, which may be behind the team's. Alone, it comes once."""
+        if not self._offline or (_OFFLINE in self._record.told and not self._frame):
+            return ""
+        self._told.add(_OFFLINE)
+        return framing.inert(self._offline).encode()[:NOTICE_BYTES].decode(errors="ignore")
+
+    async def commit(self) -> None:
+        record = self._record
+        record.told |= self._told
+        record.is_restored = self._is_restored
+        self._session.is_prompt_answered = self._is_prompt_answered
+        if self._look:
+            record.looks[str(self._root)] = self._look
+        record.is_briefed |= self._briefed is not None
+        if self._briefed:
+            await self._lore.record_briefing(self._briefed)
+
+    async def _restore(self) -> None:
+        """It comes first, since it needs no view and nothing else could make up for it."""
+        working = self._lore.working
+        context, names = await asyncio.to_thread(lambda: (working.context(), working.task_names()))
+        working_context.restore(self._frame, context, RESTORED_BYTES)
+        if not context.tasks:
+            working_context.add_names(self._frame, sorted(names[:NAMED_TASKS]))
+        self._is_restored = True
+
+    async def _recall(
+        self, query: str = "", *, paths: Sequence[str] = (), limit: int, **bounds: Any
+    ) -> Recalled:
+        """The session's notes lead a recall. It has seen those, so they take nobody's place."""
+        limit += min(len(self._lore.working.matching(query, paths)), limit)
+        found = await self._heeded(self._lore.recall(query, paths=paths, limit=limit, **bounds))
+        return replace(found, memories=[m for m in found.memories if m.scope != "session"])
+
+    async def _heeded(self, asking: Awaitable[Recalled]) -> Recalled:
+        found = await _unhurried(asking)
+        if found.notice and found.notice.startswith(_OFFLINE):
+            self._offline = found.notice
+        return found
+
+    async def _about_edits(self, named: Sequence[str]) -> None:
+        cited = await _unhurried(self._lore.cited_paths())
+        edits = edits_since(self._record.looks, self._root, cited)
+        if edited := [*named, *edits.paths]:
+            found = await self._recall(paths=edited, limit=EDIT_MEMORIES)
+            for memory in found.needs_review:
+                self._warn(memory, edited)
+        self._look = edits.look
+
+    async def _about_files(self, paths: Sequence[str]) -> None:
+        if not paths:
+            return
+        limit = FILE_MEMORIES + min(len(self._record.told), MAX_TOLD_PASSED_OVER)
+        found = await self._recall(paths=paths, limit=limit)
+        if found.unexamined + found.left_out and any(_echoes(m, paths) for m in found.memories):
+            found = await self._recall(paths=paths, limit=EDIT_MEMORIES)  # They crowd others out.
+        for memory in found.needs_review:
+            self._warn(memory, ())
+        untold = [m for m in found.memories if self._is_untold(m) and not _echoes(m, paths)]
+        self._tell(_ON_FILE, untold[:FILE_MEMORIES])
+        self._left_out.update(map(_key, untold))
+        self._unexamined = found.unexamined
+
+    def _warn(self, memory: Memory, edited: Sequence[str]) -> None:
+        if alert := self._breakage.alert_for(memory, edited):
+            self._add(*alert)
+
+    async def _about_prompt(self) -> None:
+        if not self._is_prompt_answered:
+            found = await self._recall(
+                self._session.prompt, limit=PROMPT_MEMORIES, floor=UNASKED_FLOOR
+            )
+            self._tell(_ON_PROMPT, found.memories)
+            self._is_prompt_answered = True
+
+    async def _news(self) -> None:
+        prompt, record = self._session.prompt, self._record
+        if prompt or record.paths:
+            found = await self._recall(
+                prompt,
+                paths=record.paths,
+                limit=NEWS_MEMORIES,
+                floor=UNASKED_FLOOR,
+                since=record.began,
+            )
+            self._tell(_NEWS, found.memories)
+
+    async def _briefing(self) -> None:
+        """Chosen by rank and shown by age, so that its bytes change only when its memories do."""
+        found = await self._heeded(self._lore.briefing(limit=BRIEFING_MEMORIES))
+        for memory in found.needs_review:
+            self._breakage.note_found_stale(memory)
+        preferences = [each for each in found.memories if each.scope == "user"]
+        self._brief(_PREFERENCES, preferences, PREFERENCE_BYTES)
+        self._frame.lead_with(_PREFERENCES)
+        room = self._frame.room - (0 if self._is_prompt_answered else PROMPT_BYTES)
+        self._briefed = self._brief(
+            _BRIEFING, [m for m in found.memories if m.scope == "repo"], room
+        )
+        self._unexamined = found.unexamined + found.left_out
+
+    def _brief(self, heading: str, memories: Sequence[Memory], room: int) -> list[Memory]:
+        room, chosen = room - framing.size_of(heading) - 1, list[Memory]()
+        for memory in filter(self._is_untold, memories):
+            self._left_out.add(_key(memory))
+            if (size := framing.size_of(framing.served(memory))) <= room:
+                room, chosen = room - size, [*chosen, memory]
+        chosen.sort(key=lambda m: (not m.pinned, m.created_at, m.id, m.revision))
+        self._tell(heading, chosen)
+        return chosen
+
+    def _tell(self, heading: str, memories: Sequence[Memory]) -> None:
+        for memory in filter(self._is_untold, memories):
+            self._add(_key(memory), heading, framing.served(memory))
+
+    def _is_untold(self, memory: Memory) -> bool:
+        """A tool's result gives only the id, which then stands for the first revision."""
+        keys = {_key(memory), memory.id if memory.revision == 1 else ""}
+        return keys.isdisjoint(self._record.told) and keys.isdisjoint(self._told)
+
+    def _add(self, key: str, heading: str, item: str) -> None:
+        if key not in self._record.told and key not in self._told:
+            (self._told if self._frame.add(heading, item) else self._left_out).add(key)
+
+
+def _unhurried(work: Awaitable[T]) -> Awaitable[T]:
+    """What is late goes on, so that the next hook finds the view open and the model loaded."""
+    task = asyncio.ensure_future(work)
+    _running.add(task)
+    task.add_done_callback(_running.discard)
+    return asyncio.shield(task)
+
+
+def _echoes(memory: Memory, paths: Sequence[str]) -> bool:
+    """Whether it is a rule that was taken from one of these files, which the agent has open."""
+    return memory.origin == INSTRUCTION and any(c.path in paths for c in memory.citations[:1])
+
+
+def _key(memory: Memory) -> str:
+    return f"{memory.id} {memory.revision}"

@@ -1,0 +1,264 @@
+"""One reading of every client's hook payload."""
+
+import json
+import os
+import re
+import shlex
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import islice, pairwise
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+
+from lorebus_services.agents.names import CLIENTS
+from lorebus_services.agents.relay.moments import (
+    MAX_ID_CHARS,
+    event_of,
+    fields_in,
+    folder_of,
+    forgets,
+    moment_of,
+    session_of,
+    transcript_of,
+)
+from lorebus_services.agents.session_matching import receipts_in
+
+MAX_FILES = 50
+MAX_COMMAND_CHARS = 20_000
+MAX_COMMAND_WORDS = 300
+
+_PATH_KEYS = re.compile(r"(file|notebook|absolute|target)?_?(path|file)s?", re.IGNORECASE)
+_FOLDER_KEYS = ("workdir", "cwd", "dir_path", "directory")
+_SHELL = re.compile(r"bash|shell|terminal|exec|command", re.IGNORECASE)
+_EDIT = re.compile(r"edit|write|replace|create|patch|delete|insert|move|rename", re.IGNORECASE)
+_READ = re.compile(r"read|view|open", re.IGNORECASE)
+_NO_PATH = re.compile(r"[\0\ud800-\udfff]")
+_PATCHED = re.compile(r"^\*\*\* (?:(?:Update|Add|Delete) File|Move to): (.+?)\r?$", re.MULTILINE)
+
+MAX_PROMPT_CHARS = 4_000
+MAX_RESULT_CHARS = 50_000
+
+_OUR_TOOL = re.compile(
+    r"(?:^|^MCP:|lorebus\W*_*)(?:(store|confirm|correct|forget)_memory|recall_memories"
+    r"|review_changes|(?:save|load)_task_state)$"
+)
+_STORING_COMMAND = re.compile(r"\blorebus['\"]? (remember|correct|confirm|import)\b")
+_OFFLOADING_COMMAND = re.compile(r"\blorebus['\"]? offload\b(?! +--read)")
+# Gemini puts the start hook's text in front of the first prompt.
+_ECHOED = re.compile(r"\A\s*(?:<hook_context>.*?</hook_context>\s*)+", re.DOTALL)
+_SERVED_ID = re.compile(r"(?:\[|\bid )([0-9a-f]{20})\b")
+
+
+# Which files a tool call read or changed, whatever its client calls the tool and its arguments.
+
+
+class Touches(NamedTuple):
+    paths: tuple[Path, ...] = ()
+    # A shell command may have changed them too. Only the files can tell.
+    are_edits: bool = False
+    # Where a shell command worked, which may be another worktree.
+    folders: tuple[Path, ...] = ()
+
+
+def touches_of(tool: str, arguments: object, folder: Path) -> Touches:
+    if isinstance(arguments, str):
+        with suppress(ValueError, RecursionError):
+            arguments = json.loads(arguments)
+    text = _command_in(arguments)
+    is_shell = bool(_SHELL.search(tool))
+    folder = _folder_in(arguments, folder) if is_shell else folder
+    if (is_shell or "patch" in tool.lower()) and (patched := _PATCHED.findall(text)):
+        return Touches(_resolved(patched, folder), are_edits=True)
+    if is_shell:
+        return _of_command(text[:MAX_COMMAND_CHARS], folder)
+    is_view = isinstance(arguments, dict) and arguments.get("command") == "view"
+    if _EDIT.search(tool) or _READ.search(tool):
+        is_edit = bool(_EDIT.search(tool)) and not is_view
+        return Touches(_resolved(_paths_in(arguments, depth=2), folder), is_edit)
+    return Touches()
+
+
+def _command_in(arguments: object) -> str:
+    if isinstance(arguments, dict):
+        keys = ("command", "cmd", "input", "patch", "patchText")
+        arguments = next((arguments[key] for key in keys if key in arguments), "")
+    if isinstance(arguments, list):
+        return " ".join(map(str, arguments))
+    return arguments if isinstance(arguments, str) else ""
+
+
+def _folder_in(arguments: object, folder: Path) -> Path:
+    named = (arguments.get(key) for key in _FOLDER_KEYS) if isinstance(arguments, dict) else ()
+    return next(iter(_resolved((each for each in named if isinstance(each, str)), folder)), folder)
+
+
+def _paths_in(arguments: object, depth: int) -> Iterator[str]:
+    for key, value in arguments.items() if isinstance(arguments, dict) and depth else ():
+        for item in value if isinstance(value, list) else [value]:
+            if isinstance(item, str) and _PATH_KEYS.fullmatch(key):
+                yield item
+            yield from _paths_in(item, depth - 1)
+
+
+def _of_command(command: str, folder: Path) -> Touches:
+    """Any word that names a file, and any folder that `cd` or git's and make's -C enters."""
+    files, folders = [], [folder]
+    for previous, word in pairwise(["", *_words(command)]):
+        if previous in ("cd", "pushd", "-C") and os.path.isdir(folder / word):  # noqa: PTH112
+            folders.append(folder / word)
+            folder = folder if previous == "-C" else folder / word
+        elif os.path.isfile(folder / word):  # noqa: PTH113
+            files.append(str(folder / word))
+    return Touches(_resolved(files, folder), folders=tuple(folders[:MAX_FILES]))
+
+
+def _words(command: str) -> Iterator[str]:
+    words = shlex.shlex(command, posix=True, punctuation_chars=True)
+    words.whitespace_split = True
+    with suppress(ValueError):  # An unclosed quote ends what can be read.
+        yield from islice(words, MAX_COMMAND_WORDS)
+
+
+def _resolved(paths: Iterable[str], folder: Path) -> tuple[Path, ...]:
+    named = (each.removeprefix("file://") for each in islice(paths, MAX_FILES))
+    return tuple(
+        dict.fromkeys(folder / each for each in named if each and not _NO_PATH.search(each))
+    )
+
+
+class Signal(msgspec.Struct, frozen=True, kw_only=True):
+    client: str
+    event: str
+    moment: str
+    folder: Path
+    session: str
+    # A subagent has a context of its own.
+    subagent: str
+    # The agent has lost what it was told.
+    forgets: bool
+    # Its context is about to be compacted, or just was.
+    compacts: bool
+    prompt: str
+    touches: Touches
+    # The memories that one of our own tools has just shown the agent.
+    shown_ids: tuple[str, ...]
+    stores: bool
+    # What the tool call has just written to working memory.
+    receipts: tuple[str, ...]
+    transcript: str
+    # The turn goes on because a hook has kept it from stopping, or was cut short.
+    is_prolonged: bool
+
+    @property
+    def can_inject(self) -> bool:
+        if self.moment == "before tool":
+            return self.client in ("claude", "codex", "copilot", "vscode")
+        if self.moment == "prompt":
+            return self.client != "vscode"
+        return self.moment in ("start", "after tool")
+
+
+def read_signal(client: str, event: str, payload: bytes, cwd: str) -> Signal | None:
+    fields: dict[str, Any] = fields_in(payload)
+    event = event_of(event, fields)
+    if not (fields and client in CLIENTS and (moment := moment_of(event))):
+        return None
+    client, event = _true_caller(client, event, fields)
+    folder, session = Path(cwd, folder_of(fields, cwd)), session_of(fields)
+    if client == "opencode":
+        fields = _from_opencode(fields)
+    tool = _text(fields, "tool_name", "toolName")
+    arguments = _first(fields, "tool_input", "toolArgs")
+    is_ours = moment == "after tool" and _OUR_TOOL.search(tool)
+    result = _first(fields, "tool_response", "toolResult", "tool_result", "tool_output")
+    touches = Touches() if is_ours else touches_of(tool, arguments, folder)
+    command = str(arguments)[:MAX_RESULT_CHARS]
+    writes = is_ours or (moment == "after tool" and _OFFLOADING_COMMAND.search(command))
+    receipts = receipts_in(str(result)[:MAX_RESULT_CHARS]) if writes else ()
+    return Signal(
+        client=client,
+        event=event,
+        moment=moment,
+        folder=folder,
+        session=session,
+        subagent=_text(fields, "agent_id", "agentId", "subagent_id")[:MAX_ID_CHARS],
+        # With no id to tell sessions apart, each start is a new one.
+        forgets=forgets(client, moment, fields) or (moment == "start" and not session),
+        compacts=moment == "compaction" or fields.get("source") == "compact",
+        prompt=_ECHOED.sub("", _text(fields, "prompt"), count=1).strip()[:MAX_PROMPT_CHARS],
+        touches=touches if moment == "after tool" else touches._replace(are_edits=False),
+        shown_ids=tuple(_SERVED_ID.findall(str(result)[:MAX_RESULT_CHARS])) if is_ours else (),
+        stores=bool((is_ours and is_ours[1] and not receipts) or _STORING_COMMAND.search(command)),
+        receipts=receipts,
+        transcript=transcript_of(fields),
+        is_prolonged=bool(_first(fields, "stop_hook_active", "loop_count"))
+        or fields.get("status") in ("aborted", "error"),
+    )
+
+
+def _true_caller(client: str, event: str, fields: dict[str, Any]) -> tuple[str, str]:
+    """Copilot and Cursor run Claude's hooks too, and VS Code runs Copilot's."""
+    if "cursor_version" in fields:
+        return "cursor", event
+    client = "copilot" if client == "claude" and "timestamp" in fields else client
+    own_name = _text(fields, "hook_event_name")
+    is_vscode = client == "copilot" and event[:1].islower() and own_name[:1].isupper()
+    return ("vscode", own_name) if is_vscode else (client, event)
+
+
+def _from_opencode(fields: dict[str, Any]) -> dict[str, Any]:
+    given, made = (
+        each if isinstance(each := fields.get(key), dict) else {} for key in ("input", "output")
+    )
+    parts = made.get("parts") if isinstance(made.get("parts"), list) else []
+    return {
+        "prompt": "\n".join(_text(part, "text") for part in parts or () if isinstance(part, dict)),
+        "tool_name": given.get("tool"),
+        "tool_input": given.get("args"),
+        "tool_response": made,
+    }
+
+
+def _first(fields: dict[str, Any], *keys: str) -> object:
+    return next((fields[key] for key in keys if fields.get(key)), None)
+
+
+def _text(fields: dict[str, Any], *keys: str) -> str:
+    found = _first(fields, *keys)
+    return found.encode(errors="replace").decode() if isinstance(found, str) else ""
+
+
+# The shape in which each client takes a hook's words.
+
+
+def context_for(signal: Signal, text: str) -> bytes:
+    """No one shape works everywhere: Codex drops an object that has both."""
+    if signal.client == "opencode":
+        return text.encode()
+    if signal.client == "cursor":
+        return _encoded({"additional_context": text})
+    nested = {"hookSpecificOutput": {"hookEventName": signal.event, "additionalContext": text}}
+    flat = {"additionalContext": text}
+    if signal.client not in ("copilot", "vscode"):
+        return _encoded(nested)
+    # Copilot's CLI and VS Code share their hook files, and read one shape each.
+    is_cli_only = signal.client == "copilot" and signal.event[:1].islower()
+    return _encoded(flat if is_cli_only else nested | flat)
+
+
+def reminder_for(signal: Signal, text: str) -> bytes:
+    if signal.client == "cursor":
+        return _encoded({"followup_message": text})
+    if signal.client == "claude":
+        # It carries on for this too. A block would reach its model twice, once as an error.
+        return context_for(signal, text)
+    block = {"decision": "block", "reason": text}
+    if signal.client == "vscode":
+        return _encoded({"hookSpecificOutput": {"hookEventName": signal.event} | block} | block)
+    return _encoded(block)
+
+
+def _encoded(answer: object) -> bytes:
+    return json.dumps(answer, ensure_ascii=False).encode() + b"\n"

@@ -1,0 +1,313 @@
+"""What each tool does, and what it says back. Answers are plain text, which every client reads."""
+
+import asyncio
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import Any, cast
+
+from lorebus.base.times import read_time
+from lorebus.domain.events import Kind
+from lorebus.domain.ids import Scope
+from lorebus.errors import Refused
+from lorebus.lore import Lore
+from lorebus.results import Finding, Memory, Revised, Stored
+from lorebus.working import Context, Excerpt, Line, WorkingMemory
+from lorebus_services.agents import framing, working_context
+from lorebus_services.agents.mcp.tools import TOOLS, read_arguments
+
+CLOSING_BYTES = 500
+# Each line of an excerpt has its number and two marks.
+NUMBER_BYTES = 20
+EXCERPT_BYTES = framing.MAX_BYTES - 2 * CLOSING_BYTES
+# The list of other tasks comes after what the session has in hand.
+NAMES_BYTES = 1_000
+MAX_LISTED_TASKS = 50
+
+_EXPIRED = "Expired tasks, which are deleted in time unless you save under their name:"
+
+DEFAULT_LIMIT = 10
+MAX_LIMIT = 50
+MAX_WITHHELD = 5
+
+_FINDINGS = {
+    "error": "Errors, to mend before you commit:",
+    "warning": "Warnings:",
+    "note": "Memories that apply:",
+}
+_PROPOSED = "One replacement was made in several files. If that is a rule, store it with sync:"
+_PROMOTING = "confirm_memory with a `scope` makes it last."
+_QUEUED = "The bus is out of reach, so it waits on this machine until that is back."
+_MEMORY_ID = re.compile(r"[0-9a-f]{8,20}")
+# Messages are written for the command line.
+_FOR_AGENTS = (
+    (re.compile(r"`?lorebus (confirm|correct|forget)\b`?"), r"\1_memory"),
+    (re.compile(r"`lorebus remember`"), "store_memory"),
+    (re.compile(r"`lorebus list (?:--all|--scope session)`"), "recall_memories"),
+    (re.compile(r"`lorebus promote`"), "confirm_memory and a `scope`"),
+    (re.compile(r"`lorebus (?:task|offload --list)`"), "load_task_state with no arguments"),
+    (re.compile(r"--cite\b"), "`citations`"),
+)
+
+
+# What `save_task_state` and `load_task_state` do. These block, so they run in a thread.
+
+
+def save(
+    working: WorkingMemory,
+    name: str | None = None,
+    output: str = "",
+    label: str = "",
+    done: bool = False,
+    **parts: Any,
+) -> str:
+    said = []
+    if done:
+        said.append(f"Finished, with id {working.finish_task(name)}. It will not be restored.")
+    elif any(parts.values()) or not output:
+        said.append(_saved(working, name, parts))
+    if output:
+        kept = working.offload(output, label=label)
+        said.append(
+            f"Offloaded, with pointer {kept.pointer}. load_task_state reads its {kept.lines} lines "
+            "by range or search."
+        )
+    return "\n".join(said)
+
+
+def _saved(working: WorkingMemory, name: str | None, parts: dict[str, Any]) -> str:
+    state = working.save_task(name, **parts)
+    shared = " Any agent here can pick it up by its name." if name else ""
+    return f"Saved, with id {state.id}. Findings so far: {len(state.findings)}.{shared}"
+
+
+def load(working: WorkingMemory, name: str | None = None, pointer: str = "", **window: Any) -> str:
+    window = {key: value for key, value in window.items() if value}  # Some models send all as 0.
+    if pointer or window:
+        window |= {"most_bytes": EXCERPT_BYTES, "size_of": _line_bytes}
+        read = working.read(pointer, **window) if pointer else working.read_task(name, **window)
+        return _excerpt(read)
+    frame = framing.Frame(framing.MAX_BYTES - CLOSING_BYTES)
+    if name is None:
+        return _overview(working, frame)
+    if (state := working.load_task(name)) is None:
+        _add_tasks(frame, working.task_names())
+        raise Refused(f"No task has that name.\n{frame or 'There is no named task yet.'}")
+    working_context.restore(frame, Context(tasks=[state]), frame.room)
+    return f"Picked up, with id {working.pick_up(name)}. Save under its name to go on.\n{frame}"
+
+
+def _overview(working: WorkingMemory, frame: framing.Frame) -> str:
+    context, names = working.context(), working.task_names()
+    working_context.restore(frame, context, frame.room - NAMES_BYTES * bool(names))
+    left_out = _add_tasks(frame, names)
+    for name in working.expired_task_names()[:MAX_LISTED_TASKS]:
+        frame.add(_EXPIRED, f"- {framing.inert(name)}")
+    none = "" if context.tasks else "This session has saved no task."
+    return "\n".join(filter(None, (none, str(frame), framing.more_note(left_out))))
+
+
+def _add_tasks(frame: framing.Frame, names: Sequence[str]) -> int:
+    """Return how many did not fit."""
+    return len(names) - working_context.add_names(frame, names[:MAX_LISTED_TASKS])
+
+
+def _excerpt(excerpt: Excerpt) -> str:
+    frame = framing.Frame()
+    for line in excerpt.lines:
+        frame.add("What was kept, by line:", _numbered(line), even_if_too_large=True)
+    matches = "" if excerpt.matches is None else f" Lines that match: {excerpt.matches}."
+    more = ""
+    if excerpt.next_start:
+        offset = f" and offset={excerpt.next_offset}" if excerpt.next_offset else ""
+        more = f"There is more. Go on with start={excerpt.next_start}{offset}."
+    return "\n".join(filter(None, (f"Lines: {excerpt.total_lines}.{matches}", str(frame), more)))
+
+
+def _numbered(line: Line) -> str:
+    where = f"{line.number}, offset {line.offset}" if line.offset else line.number
+    return f"  {where}: {framing.inert(line.text)}{'…' * line.is_cut}"
+
+
+def _line_bytes(text: str) -> int:
+    return max(framing.size_of(framing.inert(text)), len(text)) + NUMBER_BYTES
+
+
+def arguments_of(name: str, given: dict[str, Any]) -> dict[str, Any]:
+    if name not in TOOLS:
+        raise Refused(f"There is no such tool.\nThe tools are {', '.join(TOOLS)}.")
+    return read_arguments(TOOLS[name], given)
+
+
+async def call(lore: Lore, name: str, arguments: dict[str, Any]) -> str:
+    return await _CALLS[name](lore, **arguments)
+
+
+def for_agents(message: str) -> str:
+    for pattern, replacement in _FOR_AGENTS:
+        message = pattern.sub(replacement, message)
+    return message
+
+
+async def _store(
+    lore: Lore, fact: str, scope: str = "repo", happened_at: str = "", **details: Any
+) -> str:
+    details["kind"] = details.get("kind", "episodic" if happened_at else "semantic").lower()
+    when = _time("happened_at", happened_at)
+    stored = await lore.remember(fact, scope=_scope(scope), happened_at=when, **details)
+    return _stored(stored, _scope(scope))
+
+
+def _scope(given: str) -> Scope:
+    """Copilot says "repository". The library refuses what is no scope."""
+    given = given.strip().lower()
+    return cast(Scope, "repo" if given == "repository" else given)
+
+
+def _time(field: str, text: str) -> datetime | None:
+    try:
+        return read_time(text, datetime.now(UTC), as_end=field == "until") if text else None
+    except Refused as refusal:
+        raise Refused(f"`{field}`: {refusal}") from None
+
+
+def _outcome(stored: Stored, scope: Scope) -> str:
+    if scope == "session":
+        return f"Noted, with id {stored.id}, until this session ends. {_PROMOTING}"
+    if stored.outcome == "reinforced" and not stored.queued:
+        return f"Already known, with id {stored.id}. It was renewed."
+    clash = ", but it conflicts with what is known" if stored.outcome == "conflict" else ""
+    if stored.queued:
+        return f"Queued, with id {stored.id}{clash}. {_QUEUED}"
+    reach = " It follows this user into every repository." if scope == "user" else ""
+    return f"Stored, with id {stored.id}{clash}.{reach}"
+
+
+def _stored(stored: Stored, scope: Scope) -> str:
+    advice = {
+        "created": "These are near. If one says the same, forget yours and confirm that one:",
+        "reinforced": "It is in other words. If yours mean something else, correct it:",
+        "conflict": "Check the code, then call forget_memory or correct_memory on the wrong one:",
+    }[stored.outcome]
+    frame = framing.Frame(framing.MAX_BYTES - CLOSING_BYTES)
+    for memory in stored.similar:
+        frame.add(advice, _in_full(memory))
+    return _joined(_outcome(stored, scope), _warning(stored.warning), str(frame))
+
+
+async def _recall(
+    lore: Lore,
+    query: str = "",
+    paths: Sequence[str] = (),
+    limit: int = DEFAULT_LIMIT,
+    kind: str = "",
+    tags: Sequence[str] = (),
+    since: str = "",
+    until: str = "",
+) -> str:
+    frame = framing.Frame(framing.MAX_BYTES - CLOSING_BYTES)
+    if _MEMORY_ID.fullmatch(query.strip()):
+        with suppress(Refused):  # Then it was a commit, or some other hash.
+            frame.add("That memory:", _in_full(await lore.get(query)), even_if_too_large=True)
+            return str(frame)
+    found = await lore.recall(
+        query,
+        paths=paths,
+        limit=min(max(limit, 1), MAX_LIMIT),
+        kinds=cast(list[Kind], kind.lower().replace(",", " ").split()),
+        tags=tags,
+        since=_time("since", since),
+        until=_time("until", until),
+    )
+    heading = "Checked against the code just now, best first:"
+    shown = sum(frame.add(heading, framing.served(memory)) for memory in found.memories)
+    if found.memories and not shown:  # Or a long procedure could never be read.
+        shown = frame.add(heading, framing.served(found.memories[0]), even_if_too_large=True)
+    for memory in found.needs_review[:MAX_WITHHELD]:
+        review = (
+            "Up for review. Recall one by its id to see it, then confirm, correct or forget it:"
+        )
+        frame.add(review, framing.withheld(memory, with_fact=False))
+    left_out = len(found.memories) - shown + found.left_out + found.unexamined
+    none = "" if found.memories else "No valid memory matches."
+    return _joined(none, framing.inert(found.notice or ""), str(frame), framing.more_note(left_out))
+
+
+async def _review(lore: Lore, base: str | None = None) -> str:
+    reviewed = await lore.review(base=base)
+    frame = framing.Frame(framing.MAX_BYTES - CLOSING_BYTES)
+    shown = _add_findings(frame, reviewed.findings)
+    for draft in reviewed.proposals:
+        frame.add(_PROPOSED, framing.proposal(draft))
+    errors = sum(each.level == "error" for each in reviewed.findings)
+    summary = f"Changed files: {reviewed.files}. Errors: {errors}."
+    return _joined(summary, str(frame), framing.more_note(len(reviewed.findings) - shown))
+
+
+def _add_findings(frame: framing.Frame, findings: Sequence[Finding]) -> int:
+    """A memory's places stand under its fact, which is said once. Return how many fitted."""
+    groups: dict[tuple[str, str], list[Finding]] = {}
+    for each in findings:
+        groups.setdefault((_FINDINGS[each.level], each.memory), []).append(each)
+    shown = 0
+    for (heading, _), (first, *rest) in groups.items():
+        if frame.add(heading, framing.finding(first)):
+            shown += 1 + sum(frame.add(heading, framing.finding(f, with_fact=False)) for f in rest)
+    return shown
+
+
+async def _confirm(lore: Lore, id: str, scope: str = "", **details: Any) -> str:
+    note = await asyncio.to_thread(lore.working.find_note, id)
+    if note and scope:
+        return _stored(await lore.promote(id, scope=_scope(scope), **details), _scope(scope))
+    return _revised(await lore.confirm(id, **details))
+
+
+async def _correct(lore: Lore, id: str, fact: str, **details: Any) -> str:
+    return _revised(await lore.correct(id, fact, **details))
+
+
+async def _forget(lore: Lore, id: str, **details: Any) -> str:
+    return _revised(await lore.forget(id, **details))
+
+
+async def _save_task(lore: Lore, **arguments: Any) -> str:
+    return await asyncio.to_thread(save, lore.working, **arguments)
+
+
+async def _load_task(lore: Lore, **arguments: Any) -> str:
+    return await asyncio.to_thread(load, lore.working, **arguments)
+
+
+def _revised(revised: Revised) -> str:
+    said = f"The memory with id {revised.id} was {revised.outcome}."
+    if revised.outcome == "conflict":
+        said = f"The memory with id {revised.id} was corrected, but now conflicts with another."
+    queued = f"That is queued. {_QUEUED}" if revised.queued else ""
+    return _joined(said, queued, _warning(revised.warning))
+
+
+def _in_full(memory: Memory) -> str:
+    is_served = memory.verdict in ("valid", "uncited")
+    return framing.served(memory) if is_served else framing.withheld(memory, with_fact=True)
+
+
+def _warning(warning: str | None) -> str:
+    return "\n".join(map(framing.inert, for_agents(warning or "").split("\n")))
+
+
+def _joined(*parts: str) -> str:
+    return "\n".join(filter(None, parts))
+
+
+_CALLS: dict[str, Callable[..., Awaitable[str]]] = {
+    "store_memory": _store,
+    "recall_memories": _recall,
+    "review_changes": _review,
+    "confirm_memory": _confirm,
+    "correct_memory": _correct,
+    "forget_memory": _forget,
+    "save_task_state": _save_task,
+    "load_task_state": _load_task,
+}

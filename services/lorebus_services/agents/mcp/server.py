@@ -1,0 +1,123 @@
+"""What one agent's MCP session is offered."""
+
+import os
+from pathlib import Path
+
+from lorebus.base.version import VERSION
+from lorebus.checkout.enabling import enabled_root
+from lorebus.errors import LorebusError, Refused
+from lorebus.language.secrets import mask_secrets
+from lorebus.limits import MAX_LABEL_CHARS
+from lorebus.lore import Lore
+from lorebus_services.agents.mcp.calls import arguments_of, call, for_agents
+from lorebus_services.agents.mcp.protocol import Json, Offer, ToolCall
+from lorebus_services.agents.mcp.tools import INSTRUCTIONS, TOOLS, Tool
+from lorebus_services.agents.open_checkouts import Lores
+from lorebus_services.agents.session_matching import Connection, Pairing, receipts_in
+from lorebus_services.agents.sessions import Record, Sessions
+
+_PUT_OFF = (
+    "Put off, with pointer {}, because several sessions share this connection. "
+    "Call load_task_state with that `pointer` now, and it answers for yours."
+)
+
+
+# Which worktree a tool call is about. A server stays where it was started; its agent may not.
+
+
+async def lore_in_hand(lores: Lores, own: Lore, folder: Path, record: Record, named: str) -> Lore:
+    """The one that the call names, else the one that its session moved to, else the server's."""
+    own_root = enabled_root(folder)
+
+    async def at(place: Path) -> Lore | None:
+        root = enabled_root(place) if os.path.isdir(place) else None  # noqa: PTH112
+        if root is None or root == own_root:
+            return own if root else None
+        other = await lores.of(root, agent="mcp", session=None)
+        return other if other and other.repo == own.repo else None
+
+    # A session that began elsewhere may be another's, which was taken for this server's.
+    has_moved = record.first_root == str(own_root) and record.last_root not in ("", str(own_root))
+    start = Path(record.last_root) if has_moved else folder
+    if not named:
+        return (await at(start) or own) if has_moved else own
+    if lore := await at(start / named) or await at(folder / named):
+        return lore
+    raise Refused(
+        "`worktree` is not a worktree of this repository.\n"
+        "Give a folder that `git worktree list` shows, or leave it out."
+    )
+
+
+class UnknownCaller(Refused):
+    def __init__(self) -> None:
+        super().__init__(
+            "No hook has told which session you are.\n"
+            "Try once more, or load a task by its name. The user can run `lorebus doctor`."
+        )
+
+
+class NotEnabled(Refused):
+    def __init__(self) -> None:
+        super().__init__(
+            "Memory is not enabled in this folder, so nothing is stored or recalled.\n"
+            "The user can enable it by running `lorebus init` in the repository."
+        )
+
+
+def offer_for(
+    lores: Lores,
+    pairing: Pairing,
+    sessions: Sessions,
+    folder: Path,
+    connection: Connection,
+) -> Offer:
+    async def answer(asked: ToolCall) -> str:
+        agent = (asked.client or "mcp")[:MAX_LABEL_CHARS]
+        if (lore := await lores.of(folder, agent=agent, session=None)) is None:
+            raise NotEnabled
+        session = _session(asked) or pairing.session_of(lore.repo, agent, connection)
+        arguments = arguments_of(asked.name, asked.arguments)
+        if asked.name == "load_task_state":
+            if read := pairing.pending_read(arguments.get("pointer", "")):
+                if read.session is None:
+                    raise UnknownCaller
+                session, arguments = read.session, arguments | {"pointer": ""} | read.arguments
+            elif _is_own(asked, arguments) and pairing.is_in_doubt(lore.repo, agent, connection):
+                return _PUT_OFF.format(pairing.put_off(arguments))
+        record = sessions.get(lore.repo, session, "").record
+        lore = await lore_in_hand(lores, lore, folder, record, arguments.pop("worktree", ""))
+        text = await call(lore.acting_as(agent, session=session), asked.name, arguments)
+        pairing.note_call(lore.repo, agent, connection, session, receipts_in(text))
+        return text
+
+    async def call_tool(asked: ToolCall) -> tuple[str, bool]:
+        try:
+            return await answer(asked), False
+        except LorebusError as error:  # As a fault of the protocol, the agent might not see it.
+            return for_agents(mask_secrets(str(error))), True
+
+    return Offer(
+        info={"name": "lorebus", "version": VERSION},
+        instructions=INSTRUCTIONS if enabled_root(folder) else None,
+        tools=[_listed(*each) for each in TOOLS.items()],
+        call=call_tool,
+    )
+
+
+def _is_own(asked: ToolCall, arguments: Json) -> bool:
+    """Whether it reads the state of its own session without naming that."""
+    pointer = arguments.get("pointer", "").strip().lower()
+    reads_own = pointer == "transcript" or not (pointer or arguments.get("name"))
+    return reads_own and not _session(asked)
+
+
+def _listed(name: str, tool: Tool) -> Json:
+    listed = {"name": name, "description": tool.description, "inputSchema": tool.schema}
+    # Codex and Copilot run a read-only tool without asking the user.
+    return listed | ({"annotations": {"readOnlyHint": True}} if tool.is_read_only else {})
+
+
+def _session(asked: ToolCall) -> str:
+    """Codex names its session with each call."""
+    return str(asked.meta.get("sessionId") or "")[:MAX_LABEL_CHARS]

@@ -1,0 +1,108 @@
+"""`lorebus hook`: pass a client's payload to the node, and print the node's answer.
+
+It always exits 0, and prints a whole answer or nothing: anything else blocks a prompt or denies a
+tool in some client. A timer ends it wherever it is, also while it waits for standard input.
+"""
+
+import _signal  # type: ignore[import-not-found]
+import os
+import time
+
+from lorebus_services.agents.relay import wire
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+# Counted from here, so it leaves room for the interpreter's start and end within a second.
+HOOK_SECONDS = 0.7
+POLL_SECONDS = 0.02
+READ_BYTES = 2**20
+MAX_PAYLOAD_BYTES = 2**25
+
+
+def relay_hook(args: list[str]) -> None:
+    try:
+        _Hook(args).run()
+    finally:
+        os._exit(0)
+
+
+class _Hook:
+    def __init__(self, args: list[str]) -> None:
+        self._client, self._event, *_ = [arg for arg in args if not arg.startswith("-")] + ["", ""]
+        self._payload = b""
+        self._is_extended = False
+        self._seconds = max(
+            float(os.environ.get("LOREBUS_HOOK_SECONDS") or HOOK_SECONDS), POLL_SECONDS
+        )
+        self._began = time.monotonic()
+
+    def run(self) -> None:
+        _signal.signal(_signal.SIGALRM, self._on_timer)
+        _signal.setitimer(_signal.ITIMER_REAL, self._seconds)
+        self._payload = _read_all(lambda: os.read(0, READ_BYTES))
+        try:
+            self._ask()
+        except OSError as error:
+            from lorebus_services.agents.relay.cold import start_for_hook
+
+            outdated = error.pid if isinstance(error, wire.OutdatedNode) else None
+            if start_for_hook(self._client, self._event, self._payload, replacing=outdated):
+                self._ask_until_answered()
+            else:
+                self._give_up()
+
+    def _ask(self) -> None:
+        node = wire.connect(
+            wire.HOOK,
+            None,
+            client=self._client,
+            event=self._event,
+            cwd=os.getcwd(),
+            seconds=str(self._seconds - (time.monotonic() - self._began)),
+            size=str(len(self._payload)),
+            remind=os.environ.get("LOREBUS_REMIND", ""),
+        )
+        node.sendall(self._payload)
+        size, _, answer = _read_all(lambda: node.recv(READ_BYTES)).partition(b"\n")
+        if answer and int(size) == len(answer):
+            _signal.setitimer(_signal.ITIMER_REAL, 0)
+            os.write(1, answer)
+            # Only now does the node count it as said. If we ran out of time, it says it again.
+            node.sendall(wire.DELIVERED)
+            os._exit(0)
+
+    def _ask_until_answered(self) -> None:
+        while True:
+            try:
+                return self._ask()
+            except OSError:
+                time.sleep(POLL_SECONDS)
+
+    def _on_timer(self, *_: object) -> None:
+        try:
+            if not self._is_extended:
+                self._is_extended = True
+                _signal.setitimer(_signal.ITIMER_REAL, wire.START_EXTRA_SECONDS)
+                from lorebus_services.agents.relay.moments import is_start
+
+                if is_start(self._event, self._payload):
+                    return
+            self._give_up()
+        except Exception:
+            os._exit(0)
+
+    def _give_up(self) -> None:
+        from lorebus_services.agents.relay.cold import note_missed
+
+        note_missed(self._client, self._event, self._payload)
+        os._exit(0)
+
+
+def _read_all(read: "Callable[[], bytes]") -> bytes:
+    chunks, size = [], 0
+    while chunk := read():
+        size += len(chunk)
+        chunks += [chunk] if size <= MAX_PAYLOAD_BYTES else []
+    return b"".join(chunks)

@@ -1,0 +1,55 @@
+"""How a relay opens its conversation with the node. Like the rest of that API, it only grows.
+
+It sends one line: its kind, then hex of NUL-separated `name=value` fields. The node answers with
+one line, which is `READY`, or its process id if the relay's code is newer than its own.
+"""
+
+import _socket
+import os
+
+from lorebus.base.paths import home_root, is_own, socket_path
+from lorebus.base.version import Build, build
+
+HOOK, MCP = b"hook", b"mcp"
+READY = b"ready\n"
+DELIVERED = b"+"
+# With a client's name, the field for the session that the environment names for that client.
+NAMED_SESSION = "session:"
+# How much longer than the others a start hook waits.
+START_EXTRA_SECONDS = 2.0
+
+
+class OutdatedNode(ConnectionError):
+    def __init__(self, pid: int) -> None:
+        self.pid = pid
+
+
+def connect(kind: bytes, timeout_seconds: float | None, /, **fields: str) -> _socket.socket:
+    """`socket` takes longer to import than all of this takes to run."""
+    path, (version, newest_ns) = socket_path(home_root()), build()
+    if not is_own(os.path.dirname(path)):
+        raise PermissionError(path)
+    fields["build"] = ".".join(map(str, (*version, newest_ns)))
+    said = os.fsencode("\0".join(f"{name}={value}" for name, value in fields.items()))
+    node = _socket.socket(_socket.AF_UNIX)
+    try:
+        node.settimeout(timeout_seconds)
+        node.connect(path)
+        node.sendall(b"%b %b\n" % (kind, said.hex().encode()))
+        if (answer := node.recv(64)) != READY:
+            raise OutdatedNode(int(answer)) if answer.strip().isdigit() else ConnectionError()
+    except BaseException:
+        node.close()
+        raise
+    node.settimeout(None)
+    return node
+
+
+def fields_of(said: bytes) -> dict[str, str]:
+    pairs = (each.partition("=") for each in os.fsdecode(bytes.fromhex(said.decode())).split("\0"))
+    return {name: value for name, _, value in pairs}
+
+
+def build_of(fields: dict[str, str]) -> Build:
+    *version, newest_ns = map(int, fields["build"].split("."))
+    return tuple(version), newest_ns

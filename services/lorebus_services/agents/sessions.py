@@ -1,0 +1,93 @@
+"""What each agent session has been told, kept on disk so that it outlasts the node."""
+
+import asyncio
+import time
+from collections import OrderedDict
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+import msgspec
+
+from lorebus.domain.ids import derived_id
+from lorebus_services.agents.recent import keep
+
+MAX_OPEN_SESSIONS = 256
+MAX_PATHS = 50
+KEEP_SECONDS = 14 * 86_400
+
+
+class Look(msgspec.Struct, frozen=True):
+    """A worktree's edits were looked at until then, and these cited files were found gone."""
+
+    at_ns: int
+    gone: set[str]
+
+
+class Record(msgspec.Struct):
+    began: datetime
+    # Where the client started its MCP server, and where the session is now. The tools follow it.
+    first_root: str = ""
+    last_root: str = ""
+    # The last look at each worktree, by its root.
+    looks: dict[str, Look] = {}
+    is_briefed: bool = False
+    is_restored: bool = False
+    # Memory ids with their revisions, and a key for each warning.
+    told: set[str] = set()
+    # A key for each citation that was broken before the agent could have done it.
+    found_stale: set[str] = set()
+    paths: list[str] = []
+    has_edited: bool = False
+    has_stored: bool = False
+    was_reminded: bool = False
+
+    def is_away(self, root: Path) -> bool:
+        """Whether the tools might take another worktree than this, unless a call names it."""
+        return not {self.first_root, self.last_root} <= {"", str(root)}
+
+
+class Session:
+    def __init__(self, path: Path) -> None:
+        self.turn = asyncio.Lock()
+        # What people ask is never written down.
+        self.prompt = ""
+        self.is_prompt_answered = True
+        self._path, self._saved = path, b""
+        self.record = Record(datetime.now(UTC))
+        with suppress(OSError, msgspec.DecodeError):
+            self._saved = path.read_bytes()
+            self.record = msgspec.json.decode(self._saved, type=Record)
+
+    def touch(self, paths: list[str]) -> None:
+        earlier = (each for each in self.record.paths if each not in paths)
+        self.record.paths = [*earlier, *paths][-MAX_PATHS:]
+
+    def forget(self) -> None:
+        self.record.is_briefed = self.record.is_restored = False
+        self.record.told = set()
+
+    def save(self) -> None:
+        """If this is lost, something is said twice. That is not worth waiting for the disk."""
+        if (data := msgspec.json.encode(self.record)) != self._saved:
+            with suppress(OSError):
+                self._path.parent.mkdir(exist_ok=True)
+                self._path.write_bytes(data)
+                self._saved = data
+
+
+class Sessions:
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._open: OrderedDict[str, Session] = OrderedDict()
+
+    def get(self, *identity: str) -> Session:
+        key = derived_id(*identity)
+        session = self._open.get(key) or Session(self._folder / f"{key}.json")
+        return keep(self._open, key, session, most=MAX_OPEN_SESSIONS)
+
+    def sweep(self) -> None:
+        with suppress(OSError):
+            for path in self._folder.iterdir():
+                if time.time() - path.stat().st_mtime > KEEP_SECONDS:
+                    path.unlink()

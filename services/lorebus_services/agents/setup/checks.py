@@ -1,0 +1,229 @@
+"""What `lorebus doctor` asks of a repository's wiring. A fault is raised, with its fix."""
+
+import json
+import os
+import selectors
+import subprocess
+import tempfile
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+from lorebus.base.home import Home
+from lorebus.base.version import VERSION
+from lorebus.checkout.enabling import enabled_root
+from lorebus.checkout.worktrees import Checkout
+from lorebus.errors import Unavailable
+from lorebus_services.agents.setup.clients import HOOK_TIMEOUT_SECONDS, Client
+from lorebus_services.agents.setup.launcher import LAUNCHER, hook_command, names_home, program_in
+from lorebus_services.agents.setup.parts import JsonHooks
+from lorebus_services.agents.setup.plan import Plan, unsafe_parts
+
+SERVER_TIMEOUT_SECONDS = 30
+EXIT_SECONDS = 2
+READ_BYTES = 2**16
+MAX_QUOTED_CHARS = 200
+
+TOOL = "recall_memories"
+
+_FIX = "\nRun `lorebus down`, then `lorebus init`, and try again."
+_CODEX_PASSES = ("HOME", "PATH", "USER", "LOGNAME", "SHELL", "LANG", "LC_ALL", "TERM", "TMPDIR")
+_NESTED = ("hookSpecificOutput", "additionalContext")
+# Where each client looks for a hook's text. OpenCode's plugin takes it plain.
+_TEXT_AT = {"copilot": ("additionalContext",), "cursor": ("additional_context",), "opencode": ()}
+
+
+_AGAIN = "Run `lorebus init` here again."
+
+
+# Run a client's commands as that client would, and judge what comes back.
+
+
+def try_hook(client: Client, root: Path) -> None:
+    event, command = _start_hook(client)
+    payload = json.dumps(_start_payload(client, event, root)).encode()
+    try:
+        done = subprocess.run(
+            ["sh", "-c", command],
+            cwd=root,
+            input=payload,
+            capture_output=True,
+            timeout=HOOK_TIMEOUT_SECONDS,
+            check=False,
+        )
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise Unavailable(f"Its {event} hook did not run to its end.{_FIX}") from error
+    printed = done.stdout.decode(errors="replace")
+    if TOOL not in _text_in(printed, _TEXT_AT.get(client.name, _NESTED)):
+        raise Unavailable(f"Its {event} hook gave no briefing that {client.title} reads.{_FIX}")
+
+
+def try_server(client: Client, root: Path) -> None:
+    hello = {"name": "lorebus-doctor", "version": VERSION}
+    with _running(client, root) as server:
+        server.ask("initialize", protocolVersion="2025-11-25", capabilities={}, clientInfo=hello)
+        server.tell("notifications/initialized")
+        if f'"{TOOL}"' not in json.dumps(server.ask("tools/list")):
+            raise Unavailable(f"Its MCP server does not offer {TOOL}.{_FIX}")
+        result = server.ask("tools/call", name=TOOL, arguments={})
+    if result.get("isError"):
+        raise Unavailable(f"{TOOL} failed with {_quoted(result.get('content'))}.{_FIX}")
+
+
+def _start_hook(client: Client) -> tuple[str, str]:
+    if not isinstance(client.hooks, JsonHooks):
+        return "systemTransform", hook_command(client.name, "systemTransform")
+    event, handler = next(iter(client.hooks.handlers.items()))
+    return event, str(handler.get("command") or handler["bash"])
+
+
+def _start_payload(client: Client, event: str, root: Path) -> dict[str, object]:
+    session, here = f"doctor-{uuid.uuid4()}", {"cwd": str(root)}
+    named = {"hook_event_name": event, "session_id": session}
+    match client.name:
+        case "copilot":
+            return {"sessionId": session, "timestamp": int(1000 * time.time()), **here}
+        case "vscode":
+            return {**named, "hook_event_name": "SessionStart", "source": "new", **here}
+        case "cursor":
+            return {**named, "conversation_id": session, "workspace_roots": [str(root)]}
+        case "opencode":
+            return {"input": {"sessionID": session}, **here}
+        case _:
+            return {**named, "source": "startup", **here}
+
+
+def _text_in(printed: str, keys: tuple[str, ...]) -> str:
+    with suppress(ValueError, KeyError, TypeError):
+        found: Any = json.loads(printed) if keys else printed
+        for key in keys:
+            found = found[key]
+        return str(found)
+    return ""
+
+
+def _quoted(words: object) -> str:
+    return " ".join(str(words or "").split())[-MAX_QUOTED_CHARS:] or "nothing"
+
+
+@contextmanager
+def _running(client: Client, root: Path) -> Iterator["_Conversation"]:
+    command = [arg.replace("${workspaceFolder}", str(root)) for arg in client.server.command_line]
+    env = {k: v for k, v in os.environ.items() if client.name != "codex" or k in _CODEX_PASSES}
+    pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with (
+        tempfile.TemporaryFile() as errors,
+        subprocess.Popen(command, cwd=root, env=env, stderr=errors, **pipes) as process,
+    ):
+        assert process.stdin and process.stdout
+        try:
+            yield _Conversation(process.stdin, process.stdout, errors)
+        finally:
+            process.stdin.close()
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(EXIT_SECONDS)
+            process.kill()
+
+
+class _Conversation:
+    """JSON-RPC by lines."""
+
+    def __init__(self, requests: IO[bytes], replies: IO[bytes], errors: IO[bytes]) -> None:
+        self._requests, self._replies, self._errors = requests, replies, errors
+        self._deadline = time.monotonic() + SERVER_TIMEOUT_SECONDS
+        self._unread = b""
+
+    def tell(self, method: str, **fields: object) -> None:
+        message = {"jsonrpc": "2.0", "method": method, **fields}
+        with suppress(BrokenPipeError):  # Reading then finds the end, and says why.
+            self._requests.write(json.dumps(message).encode() + b"\n")
+
+    def ask(self, method: str, **params: object) -> dict[str, Any]:
+        self.tell(method, id=method, params=params)
+        while (reply := self._next(method)).get("id") != method:
+            pass
+        if not isinstance(result := reply.get("result"), dict):
+            raise Unavailable(f"Its MCP server refused {method}: {_quoted(reply)}.{_FIX}")
+        return result
+
+    def _next(self, method: str) -> dict[str, Any]:
+        while b"\n" not in self._unread:
+            self._unread += self._more(method)
+        line, _, self._unread = self._unread.partition(b"\n")
+        with suppress(ValueError):
+            if isinstance(message := json.loads(line), dict):
+                return message
+        said = _quoted(line.decode(errors="replace"))
+        raise Unavailable(f"Its MCP server printed what is not JSON-RPC: {said}.{_FIX}")
+
+    def _more(self, method: str) -> bytes:
+        with selectors.DefaultSelector() as selector:
+            selector.register(self._replies, selectors.EVENT_READ)
+            left_seconds = self._deadline - time.monotonic()
+            if left_seconds <= 0 or not selector.select(left_seconds):
+                limit = f"within {SERVER_TIMEOUT_SECONDS} s"
+                raise Unavailable(f"Its MCP server did not answer {method} {limit}.{_FIX}")
+        if data := self._replies.read(READ_BYTES):
+            return data
+        self._errors.seek(0)
+        said = _quoted(self._errors.read().decode(errors="replace"))
+        raise Unavailable(f"Its MCP server ended before {method}, saying: {said}.{_FIX}")
+
+
+def check_enabled(checkout: Checkout) -> None:
+    if enabled_root(checkout.root) is None:
+        _require_safe(checkout)
+        raise Unavailable(
+            "`lorebus init` has not been run here, so agents get no memory.\nRun `lorebus init`."
+        )
+
+
+def check_launcher(checkout: Checkout, home: Home) -> str:
+    _require_safe(checkout)
+    path = checkout.common_dir / LAUNCHER
+    try:
+        script = os.fsdecode(path.read_bytes())
+    except OSError as error:
+        raise Unavailable(f"Cannot read {path}: {error.strerror}.\n{_AGAIN}") from error
+    if (program := program_in(script)) is None:
+        raise Unavailable(f"{path} is damaged.\nDelete it. {_AGAIN}")
+    if not os.access(program, os.X_OK):
+        raise Unavailable(f"Agents start {program}, which is gone.\n{_AGAIN}")
+    if not names_home(script, home):
+        raise Unavailable(
+            f"It was written for another home than {home.root}, so agents may see other memories."
+            f"\nSet LOREBUS_HOME as it was then, or run `lorebus init` here again."
+        )
+    return f"agents start {program}"
+
+
+def check_client(client: Client, checkout: Checkout, home: Home) -> str:
+    _require_current(client, checkout, home)
+    began = time.perf_counter()
+    try_hook(client, checkout.root)
+    hook_ms = 1000 * (time.perf_counter() - began)
+    try_server(client, checkout.root)
+    server_ms = 1000 * (time.perf_counter() - began) - hook_ms
+    return f"briefed by its hook in {hook_ms:.0f} ms, recalled over MCP in {server_ms:.0f} ms"
+
+
+def _require_safe(checkout: Checkout) -> None:
+    if paths := dict.fromkeys(part.path for part in unsafe_parts(checkout)):
+        raise Unavailable(
+            f"The commands in {', '.join(paths)} are of an earlier version, and could run a script "
+            f"that a commit brought.\n{_AGAIN} Then commit what it changed."
+        )
+
+
+def _require_current(client: Client, checkout: Checkout, home: Home) -> None:
+    """So the commands that are tried are the configured ones, and never a stranger's commit."""
+    plan = Plan(checkout, home)
+    plan.add([client.hooks, client.server])
+    command = f"`lorebus init --client {client.name}`"
+    for skipped in plan.skipped:
+        raise Unavailable(f"{skipped.path}: {skipped.reason}.\nMend that, then run {command}.")
+    for change in plan.changes:
+        raise Unavailable(f"{change.path} lacks the current {change.what}.\nRun {command}.")

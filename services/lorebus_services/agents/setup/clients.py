@@ -1,0 +1,213 @@
+"""Each coding agent: how to tell that it is installed, and what it needs in which file."""
+
+import json
+import shutil
+from collections.abc import Iterator
+from dataclasses import dataclass
+from importlib.resources import files
+from pathlib import Path
+
+from lorebus_services.agents.setup.launcher import SERVER_NAME, SERVER_SCRIPT, hook_command
+from lorebus_services.agents.setup.parts import (
+    Exclusion,
+    JsonHooks,
+    JsonServer,
+    Part,
+    Server,
+    TomlServer,
+    WholeFile,
+)
+
+# Only a backstop: the hook gives up by itself long before.
+HOOK_TIMEOUT_SECONDS = 10
+# Codex warns at every start about a longer one.
+CODEX_END_TIMEOUT_SECONDS = 3
+
+WORKFLOW = ".github/workflows/copilot-setup-steps.yml"
+
+_CLOUD_SERVER = {"type": "local", "command": "lorebus", "args": ["mcp"], "tools": ["*"]}
+_MCP = {"mcpServers": {SERVER_NAME: _CLOUD_SERVER}}
+_STEPS = (
+    "pipx install <where your team gets lorebus>",
+    "lorebus init --yes --client copilot",
+)
+
+CLOUD_AGENT = {"mcp": _MCP, "workflow": WORKFLOW, "steps": _STEPS}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Client:
+    name: str
+    title: str
+    programs: tuple[str, ...]
+    # In the user's home. They give away an agent that lives in an editor, and is not on PATH.
+    traces: tuple[str, ...]
+    hooks: Part
+    server: Server
+    extras: tuple[Part, ...] = ()
+    approvals: str
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        return (self.hooks, self.server, *self.extras)
+
+    def is_installed(self) -> bool:
+        traces = (any(Path.home().glob(trace)) for trace in self.traces)
+        return any(map(shutil.which, self.programs)) or any(traces)
+
+
+def _handlers(
+    client: str, events: str, *, key: str = "command", guard: str = "", **limit: int
+) -> dict[str, dict[str, object]]:
+    """The first event is the one that starts a session."""
+    return {
+        event: {"type": "command", key: guard + hook_command(client, event), **limit}
+        for event in events.split()
+    }
+
+
+def _plugin() -> str:
+    source = files(__package__).joinpath("opencode.js").read_text(encoding="utf-8")
+    return source.replace('"@COMMAND@"', json.dumps(hook_command("opencode", '"$0"')))
+
+
+_CLAUDE_EVENTS = (
+    "SessionStart SubagentStart UserPromptSubmit PostToolUse Stop PreCompact SessionEnd"
+)
+_COPILOT_EVENTS = (
+    "sessionStart subagentStart userPromptSubmitted postToolUse preCompact agentStop sessionEnd"
+)
+_GEMINI_EVENTS = "SessionStart BeforeAgent AfterTool PreCompress AfterAgent SessionEnd"
+_CURSOR_EVENTS = "sessionStart beforeSubmitPrompt postToolUse preCompact stop sessionEnd"
+
+_SERVER = {"command": "sh", "args": ["-c", SERVER_SCRIPT]}
+_SHARED_SERVER = JsonServer(".mcp.json", _SERVER)
+# One set of events serves the CLI, VS Code and the cloud agent. A second set would fire twice.
+_GITHUB_HOOKS = JsonHooks(
+    ".github/hooks/lorebus.json",
+    _handlers("copilot", _COPILOT_EVENTS, key="bash", timeoutSec=HOOK_TIMEOUT_SECONDS),
+    grouped=False,
+)
+
+# Started in a subfolder, Claude Code loads only the root's local settings. The guard keeps these
+# hooks from firing as well at the root, which is also where Copilot and Cursor would run them.
+_CLAUDE_IN_SUBFOLDERS = JsonHooks(
+    ".claude/settings.local.json",
+    _handlers(
+        "claude",
+        _CLAUDE_EVENTS,
+        guard='test -e "${CLAUDE_PROJECT_DIR:-.}/.git" || ',
+        timeout=HOOK_TIMEOUT_SECONDS,
+    ),
+    what="hooks for sessions that start in a subfolder",
+)
+
+_CLAUDE = Client(
+    name="claude",
+    title="Claude Code",
+    programs=("claude",),
+    traces=(".claude", ".claude.json"),
+    hooks=JsonHooks(
+        ".claude/settings.json", _handlers("claude", _CLAUDE_EVENTS, timeout=HOOK_TIMEOUT_SECONDS)
+    ),
+    server=_SHARED_SERVER,
+    extras=(
+        _CLAUDE_IN_SUBFOLDERS,
+        Exclusion(
+            "info/exclude",
+            _CLAUDE_IN_SUBFOLDERS.path,
+            what="keeps those local settings out of commits",
+            in_git_dir=True,
+        ),
+    ),
+    approvals="Trust the folder, approve the lorebus server, then allow its tools. "
+    "With -p, pass `--allowedTools mcp__lorebus`.",
+)
+_CODEX = Client(
+    name="codex",
+    title="Codex",
+    programs=("codex",),
+    traces=(".codex",),
+    hooks=JsonHooks(
+        ".codex/hooks.json",
+        _handlers("codex", _CLAUDE_EVENTS, timeout=HOOK_TIMEOUT_SECONDS)
+        | _handlers("codex", "SessionEnd", timeout=CODEX_END_TIMEOUT_SECONDS),
+    ),
+    server=TomlServer(".codex/config.toml", _SERVER),
+    approvals='Trust the folder, then accept the hooks at "Hooks need review" or in /hooks. '
+    "Until then `codex exec` skips them silently. Tools that write ask each time.",
+)
+_COPILOT = Client(
+    name="copilot",
+    title="Copilot CLI",
+    programs=("copilot",),
+    traces=(".copilot",),
+    hooks=_GITHUB_HOOKS,
+    server=_SHARED_SERVER,
+    approvals="Trust the folder; until then -p skips hooks and servers silently. "
+    "Tools that write ask, unless you pass `--allow-tool lorebus`.",
+)
+_GEMINI = Client(
+    name="gemini",
+    title="Gemini CLI",
+    programs=("gemini",),
+    traces=(".gemini",),
+    hooks=JsonHooks(
+        ".gemini/settings.json",
+        _handlers("gemini", _GEMINI_EVENTS, timeout=1000 * HOOK_TIMEOUT_SECONDS),
+    ),
+    server=JsonServer(".gemini/settings.json", _SERVER),
+    approvals="Trust the folder, and allow the server's tools. It warns once about new hooks. "
+    "Start it at the repository's root: in a subfolder it loads none of this.",
+)
+_CURSOR = Client(
+    name="cursor",
+    title="Cursor",
+    programs=("cursor", "cursor-agent"),
+    traces=(".cursor",),
+    hooks=JsonHooks(
+        ".cursor/hooks.json",
+        _handlers("cursor", _CURSOR_EVENTS, timeout=HOOK_TIMEOUT_SECONDS),
+        grouped=False,
+    ),
+    # Cursor does not promise to start a server in the workspace.
+    server=JsonServer(
+        ".cursor/mcp.json",
+        _SERVER | {"args": ["-c", f'cd "$0" 2>/dev/null; {SERVER_SCRIPT}', "${workspaceFolder}"]},
+    ),
+    approvals="Trust the workspace, enable the lorebus server, then allow its tools.",
+)
+_VSCODE = Client(
+    name="vscode",
+    title="VS Code",
+    programs=("code", "code-insiders"),
+    traces=(".vscode*/extensions/github.copilot*",),
+    hooks=_GITHUB_HOOKS,
+    server=JsonServer(".vscode/mcp.json", {"type": "stdio"} | _SERVER, section="servers"),
+    approvals="Trust the workspace and the lorebus server, then allow its tools.",
+)
+_OPENCODE = Client(
+    name="opencode",
+    title="OpenCode",
+    programs=("opencode",),
+    traces=(".config/opencode", ".opencode"),
+    hooks=WholeFile(".opencode/plugins/lorebus.js", _plugin(), what="plugin"),
+    server=JsonServer(
+        "opencode.json", {"type": "local", "command": ["sh", "-c", SERVER_SCRIPT]}, section="mcp"
+    ),
+    approvals="It asks for nothing.",
+)
+
+CLIENTS = {c.name: c for c in (_CLAUDE, _CODEX, _COPILOT, _GEMINI, _CURSOR, _VSCODE, _OPENCODE)}
+
+
+# The set-up for Copilot's cloud agent, which only an administrator can enter.
+
+
+def cloud_agent_advice() -> Iterator[str]:
+    yield "1. Commit .github/hooks/lorebus.json to the default branch."
+    yield "2. In the repository's settings on GitHub, paste this as the agent's MCP configuration:"
+    yield f"     {json.dumps(_MCP)}"
+    yield f"3. In {WORKFLOW}, add after the checkout:"
+    yield from (f"     - run: {step}" for step in _STEPS)
+    yield "Its disk is discarded after each job, and with it what was stored only there."

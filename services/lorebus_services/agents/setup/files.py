@@ -1,0 +1,82 @@
+"""Read and replace a settings file, keeping its encoding, its mode and any link to it."""
+
+import codecs
+import os
+import stat
+from contextlib import suppress
+from pathlib import Path
+
+from lorebus.base.files import rewrite
+from lorebus.errors import Refused
+
+MAX_FILE_BYTES = 4 * 2**20
+
+_MARKS = {
+    codecs.BOM_UTF8: "utf-8",
+    codecs.BOM_UTF16_LE: "utf-16-le",
+    codecs.BOM_UTF16_BE: "utf-16-be",
+    b"": "utf-8",
+}
+
+
+class LeftAlone(Refused):
+    """A file cannot be edited safely. The message says why, without naming the file."""
+
+
+def target_of(base: Path, path: str) -> Path:
+    """Where a write would land. A cloned repository can hold links to anywhere."""
+    target = Path(os.path.realpath(base / path))  # Unlike resolve(), it survives a loop.
+    base = base.resolve()
+    if not target.is_relative_to(base) or ".git" in target.relative_to(base).parts:
+        raise LeftAlone(f"a link leads away from the repository's files, to {target}")
+    return target
+
+
+def read(target: Path) -> bytes | None:
+    try:
+        status = target.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise LeftAlone("it is not a file")
+        if status.st_size > MAX_FILE_BYTES:
+            raise LeftAlone(f"it is larger than {MAX_FILE_BYTES // 2**20} MB")
+        return target.read_bytes()
+    except FileNotFoundError:
+        return None
+    except OSError as error:
+        raise LeftAlone(f"it cannot be read ({error.strerror})") from error
+
+
+def decode(data: bytes | None) -> str:
+    """Bytes that are not UTF-8, as in a comment that an old editor saved, pass through."""
+    mark = _mark_of(data)
+    try:
+        return (data or b"").removeprefix(mark).decode(_MARKS[mark], "surrogateescape")
+    except UnicodeDecodeError as error:
+        raise LeftAlone(f"it is not valid {_MARKS[mark]}") from error
+
+
+def encode(text: str, *, like: bytes | None) -> bytes:
+    mark = _mark_of(like)
+    return mark + text.encode(_MARKS[mark], "surrogateescape")
+
+
+def newline_of(text: str) -> str:
+    return next((ending for ending in ("\r\n", "\n", "\r") if ending in text), "\n")
+
+
+def write(target: Path, data: bytes) -> None:
+    """In one step, since a running client may read the file at any moment."""
+    target.parent.mkdir(parents=True, exist_ok=True)
+    rewrite(target, data)
+
+
+def delete(target: Path, *, base: Path) -> None:
+    """The folders that it leaves empty go too."""
+    target.unlink(missing_ok=True)
+    with suppress(OSError):
+        for folder in target.relative_to(base.resolve()).parents[:-1]:
+            (base / folder).rmdir()
+
+
+def _mark_of(data: bytes | None) -> bytes:
+    return next(mark for mark in _MARKS if (data or b"").startswith(mark))

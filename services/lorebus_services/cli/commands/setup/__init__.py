@@ -1,1 +1,0 @@
-"""`lorebus init`: the command, what it offers to learn, and its report."""

@@ -1,1 +1,0 @@
-"""The coding adapter: hooks and MCP tools. They live in the node, behind thin relays."""

@@ -1,0 +1,118 @@
+"""A memory together with the code that it cites, checked here where there is a checkout."""
+
+import asyncio
+from collections.abc import Sequence
+from datetime import datetime
+
+import msgspec
+from msgspec.structs import replace
+
+from lorebus.checkout.anchors import Located, Tree, cited_text
+from lorebus.checkout.verifier import Ruling
+from lorebus.domain.citation import Citation, Place
+from lorebus.domain.state import Entry, Revision
+from lorebus.memory.present import unchecked
+from lorebus.memory.recall import SEARCH_SECONDS
+from lorebus.memory.verify import Verification
+from lorebus.memory.workspace import Inspection, Workspace
+from lorebus.results import Memory
+from lorebus_services.console.highlighting import Line, compared, highlighted
+
+CONTEXT_LINES = 2
+
+
+# A memory, and the revision to show if it is not the one that this checkout is served.
+Wanted = tuple[Entry, Revision | None]
+
+
+# The code behind each citation: in its surroundings, or old against new.
+
+
+class CitationView(msgspec.Struct, frozen=True):
+    """One citation. It has `old` lines only if they no longer stand."""
+
+    place: Place
+    status: str | None
+    lines: Sequence[Line]
+    old: Sequence[Line] = ()
+    old_place: Place | None = None
+    why: str = ""
+
+
+def ruled_exhibits(ruling: Ruling, tree: Tree) -> list[CitationView]:
+    """The ruling on an imported rule names its lines, and does not say in which tree."""
+    is_broken = ruling.decisive is not None and not ruling.decisive.finding.holds
+    return [
+        _exhibit(citation, replace(located, tree=tree), is_broken=is_broken)
+        for citation, located in ruling.cited
+    ]
+
+
+def captured_exhibits(revision: Revision) -> list[CitationView]:
+    cited = {str(c): c for each in revision.current_evidence for c in each.citations}
+    return [CitationView(each, None, _captured_lines(each)) for each in cited.values()]
+
+
+def _exhibit(citation: Citation, located: Located, *, is_broken: bool) -> CitationView:
+    place, old, new = located.place, cited_text(citation), located.text
+    has_another_value = is_broken and located.value is not None and old != new
+    if located.holds and not has_another_value:
+        moved_from = citation if located.status == "moved" and citation.start else None
+        return CitationView(place, located.status, _in_context(located, new), old_place=moved_from)
+    old_lines, lines = compared(citation, old, place, new)
+    return CitationView(place, located.status, lines, old_lines, citation, located.why)
+
+
+def _captured_lines(citation: Citation) -> list[Line]:
+    return highlighted(citation.path, citation.start or 1, [(cited_text(citation), "cited")])
+
+
+def _in_context(located: Located, text: str) -> list[Line]:
+    place = located.place
+    source = located.tree.source(place) if located.tree and text else None
+    if source is None or place.start is None:
+        return highlighted(place.path, 1, [(text, "cited")])
+
+    def between(first: int, last: int) -> str:
+        around = replace(located, place=Place(place.path, first, last))
+        return around.text if first <= last else ""
+
+    end, first = place.end or place.start, max(place.start - CONTEXT_LINES, 1)
+    above = between(first, place.start - 1)
+    is_whole = text.count("\n") == end - place.start
+    has_more = is_whole and source.span(Place(place.path, end + 1)) != source.span(Place("", end))
+    below = between(end + 1, end + CONTEXT_LINES) if has_more else ""
+    start = place.start - (above.count("\n") + 1 if above else 0)
+    lines = highlighted(place.path, start, [(above, ""), (text, "cited"), (below, "")])
+    telling = [number for number, line in enumerate(lines) if line.role or line.text.strip()]
+    return lines[telling[0] : telling[-1] + 1]
+
+
+class MemoryDetail(msgspec.Struct, frozen=True):
+    entry: Entry
+    memory: Memory
+    exhibits: list[CitationView]
+
+
+def as_captured(entry: Entry, revision: Revision, now: datetime) -> MemoryDetail:
+    return MemoryDetail(entry, unchecked(entry, now, revision), captured_exhibits(revision))
+
+
+async def checked(workspace: Workspace, wanted: Sequence[Wanted]) -> list[MemoryDetail]:
+    verification = Verification(workspace, here := Inspection(workspace))
+    await verification.look_closely([entry for entry, _ in wanted])
+
+    def case(entry: Entry, revision: Revision | None) -> MemoryDetail:
+        ruling = verification.rule_on(revision) if revision else verification.judge(entry)
+        return MemoryDetail(
+            entry, verification.present(entry, ruling), ruled_exhibits(ruling, here.tree)
+        )
+
+    return await asyncio.to_thread(lambda: [case(*each) for each in wanted])
+
+
+async def rulings(workspace: Workspace, entries: list[Entry]) -> dict[str, Ruling]:
+    """For a list, which searches no longer than a recall does."""
+    verification = Verification(workspace, Inspection(workspace, SEARCH_SECONDS))
+    await verification.look_closely(entries)
+    return await asyncio.to_thread(lambda: {e.memory.id: verification.judge(e) for e in entries})

@@ -1,0 +1,132 @@
+"""One request: which repository it is about, at which moment, and what it may do."""
+
+import math
+from collections.abc import Awaitable, Callable, Sequence
+from datetime import datetime
+from typing import Any, Generic, TypeVar
+from urllib.parse import parse_qsl, quote, urlencode
+
+from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
+
+from lorebus.base.times import read_time
+from lorebus.memory.status import offline_notice
+from lorebus.node_api.questions import ViewStatus
+from lorebus_services.console.catalogue import Row
+from lorebus_services.console.open_repositories import OpenRepositories
+from lorebus_services.console.rendering import render
+
+MAX_FORM_BYTES = 500_000
+# So that a number in an address fits 64 bits.
+MAX_NUMBER_DIGITS = 18
+
+T = TypeVar("T")
+
+
+class RequestContext:
+    standing: ViewStatus
+
+    def __init__(self, request: Request, desks: OpenRepositories, repos: list[str]) -> None:
+        self.request, self.asked, self.repos = request, request.query_params, repos
+        repo = self.asked.get("repo") or repos[0]
+        if repo not in repos:
+            raise HTTPException(404, "This console does not have that repository.")
+        self.desk, self._is_read_only = desks.of(repo), desks.read_only
+        self.now = self.desk.onlooker.now()
+        at = self.asked.get("at", "").strip()
+        self.at = read_time(at, self.now, as_end=True) if at else None
+        self.moment = self.at or self.now
+
+    @property
+    def is_checked(self) -> bool:
+        """A checkout can speak only of the present."""
+        return self.desk.has_checkout and self.at is None
+
+    @property
+    def why_read_only(self) -> str | None:
+        if self._is_read_only:
+            return "This console was started with --read-only."
+        if self.standing.team and not self.standing.team.may_write:
+            return "Your login to the team's bus may read, and not write."
+        return None
+
+    @property
+    def may_write(self) -> bool:
+        return self.at is None and self.why_read_only is None
+
+    @property
+    def notices(self) -> list[str]:
+        team = self.standing.team
+        queued = team and team.queued and f"Writes that wait for the bus: {team.queued:,}."
+        refused = team and team.refused and "The bus refused some: see `lorebus team outbox`."
+        return [each for each in (offline_notice(team, self.now), queued, refused) if each]
+
+    async def rows(self) -> dict[str, Row]:
+        if self.at is None:
+            return await self.present_rows()
+        # Each moment takes a replay, and a slider passes many that nobody then waits for.
+        async with self.desk.rewinding:
+            if await self.request.is_disconnected():
+                raise HTTPException(408)
+            return await self.desk.catalogue.rows(self.standing, self.at)
+
+    async def present_rows(self) -> dict[str, Row]:
+        return await self.desk.catalogue.rows(self.standing)
+
+    def number(self, name: str, default: int) -> int:
+        text = self.asked.get(name, "")
+        is_number = text.isascii() and text.isdigit() and len(text) <= MAX_NUMBER_DIGITS
+        return int(text) if is_number else default
+
+    def link(self, path: str, **asked: object) -> str:
+        """To another page, of the same repository and moment."""
+        kept = {name: self.asked.get(name) for name in ("repo", "at")} | asked
+        query = urlencode({name: value for name, value in kept.items() if value}, safe=":/")
+        return quote(path) + (f"?{query}" if query else "")
+
+    def again(self, **asked: object) -> str:
+        """To the first page of this one, with something changed."""
+        return self.link(self.request.scope["path"], **{**self.asked, "page": None, **asked})
+
+    async def page(self, template: str, **values: Any) -> Response:
+        first = next(iter((await self.present_rows()).values()), None)
+        began: datetime | None = first.created_at if first else None
+        return render(template, visit=self, began=began, **values)
+
+
+class Page(Generic[T]):
+    """A number past the end gives the last page, as a list may shrink under its reader."""
+
+    def __init__(self, everything: Sequence[T], visit: RequestContext, size: int) -> None:
+        self.total, self.last = len(everything), max(math.ceil(len(everything) / size), 1)
+        self.number = min(max(visit.number("page", 1), 1), self.last)
+        self.skipped = (self.number - 1) * size
+        self.items = everything[self.skipped : self.skipped + size]
+
+
+def visited(
+    answer: Callable[[RequestContext], Awaitable[Response]],
+) -> Callable[[Request], Awaitable[Response]]:
+    async def endpoint(request: Request) -> Response:
+        desks: OpenRepositories = request.app.state.desks
+        if not (repos := desks.names()):
+            raise HTTPException(
+                404,
+                "This home follows no repository yet.\nOne appears when it joins a team's bus.",
+            )
+        visit = RequestContext(request, desks, repos)
+        visit.standing = await visit.desk.standing()
+        request.state.visit = visit
+        return await answer(visit)
+
+    return endpoint
+
+
+async def form_of(request: Request) -> dict[str, str]:
+    body = b""
+    async for chunk in request.stream():
+        if len(body := body + chunk) > MAX_FORM_BYTES:
+            raise HTTPException(413, f"A form holds at most {MAX_FORM_BYTES:,} bytes.\nShorten it.")
+    fields = parse_qsl(body.decode(errors="replace"), keep_blank_values=True)
+    return {name: value.replace("\r\n", "\n") for name, value in fields}

@@ -1,0 +1,215 @@
+"""A review as a pull-request comment.
+
+Backslashes are not enough on GitHub, which looks for mentions, references and addresses in the
+rendered text. It leaves code alone, so any word that is more than a word goes into a code span.
+Other people's text never starts a line.
+"""
+
+import json
+import os
+import re
+from collections.abc import Iterator
+from urllib.parse import quote
+
+from lorebus.base.text import count
+from lorebus.base.version import VERSION
+from lorebus.draft import Draft
+from lorebus.language.secrets import mask_secrets
+from lorebus.results import Finding, Reviewed
+from lorebus_services.review.wording import (
+    LEARN_COMMAND,
+    explanation,
+    inert,
+    place,
+    sentence,
+    summary,
+    unsaid_fact,
+)
+
+# GitHub takes 65,536 characters. The rest is for the headings and the closing lines.
+MAX_ITEMS_BYTES = 64_000
+
+_PIECE = re.compile(r"(\(?)(?:`([^`]+)`|(\S+?))([.,;:!?)]{0,3})(?= |$)")
+# Seven hexadecimal digits would become a link to a commit.
+_PLAIN = re.compile(r"(?!.*[0-9a-fA-F]{7})[\"']?(?:[^\W\d_]+(?:['’-][^\W\d_]+)*|\d[\d,]*)[\"']?")
+
+_SCHEMA = (
+    "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+)
+
+# The usual level, what the finding means, and what to do about it.
+_RULES = {
+    "sync-omission": (
+        "error",
+        "Places that must change together did not.",
+        "Change this place too, or run `lorebus review --fix`. "
+        "If the rule no longer holds, run `lorebus forget` with the memory's id.",
+    ),
+    "memory-outdated": (
+        "warning",
+        "The change edits or removes the evidence of a memory.",
+        "Run `lorebus confirm` if the fact is still true, and `lorebus correct` if it is not.",
+    ),
+    "memory-applies": (
+        "note",
+        "A memory bears on the changed code.",
+        "Check that the change agrees with the fact.",
+    ),
+}
+
+# In a message, braces make a placeholder and brackets a link (sections 3.11.5 and 3.11.6).
+_IN_MESSAGE = str.maketrans({"{": "{{", "}": "}}", "[": r"\[", "]": r"\]", "\\": r"\\"})
+
+_COMMANDS = {"error": "error", "warning": "warning", "note": "notice"}
+_IN_DATA = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
+_IN_PROPERTY = _IN_DATA | str.maketrans({":": "%3A", ",": "%2C"})
+
+
+def as_markdown(reviewed: Reviewed) -> str:
+    return "\n\n".join(_blocks(reviewed))
+
+
+def _blocks(reviewed: Reviewed) -> Iterator[str]:
+    yield f"### lorebus review\n\n{summary(reviewed)}"
+    room, left_out = MAX_ITEMS_BYTES, 0
+    for opening, items, closing in _sections(reviewed):
+        shown = []
+        for item in items:
+            room -= len(item.encode()) + 2
+            shown += [item] if room >= 0 else []
+        left_out += len(items) - len(shown)
+        yield from filter(None, (opening, *shown, closing)) if shown else ()
+    if left_out:
+        yield f"{left_out:,} more did not fit. `lorebus review` shows them all."
+
+
+def _sections(reviewed: Reviewed) -> Iterator[tuple[str, list[str], str]]:
+    """The most pressing first, since the last are left out when the room runs out."""
+    notes = [_finding(each, "Note") for each in reviewed.findings if each.level == "note"]
+    problems = [_finding(f, f.level.title()) for f in reviewed.findings if f.level != "note"]
+    yield "", problems + [_finding(each, "Fixed") for each in reviewed.fixed], ""
+    hint = f"To store these, run `{LEARN_COMMAND}` on this branch."
+    yield "#### Proposed rules", list(map(_proposal, reviewed.proposals)), hint
+    title = f"{count(len(notes), 'note')} on the changed code"
+    yield f"<details>\n<summary>{title}</summary>", notes, "</details>"
+
+
+def _finding(finding: Finding, label: str) -> str:
+    message = _prose(sentence(finding.message))
+    lines = [f"- **{label}** at {_code(place(finding))} ({finding.rule}): {message}"]
+    if finding.suggestion is not None:
+        line = inert(finding.suggestion)
+        fence = _ticks(line, at_least=3)
+        lines += [f"{fence}diff", f"+{line}", fence]
+    fact = _prose(unsaid_fact(finding))
+    lines.append(f"> Memory {_code(inert(finding.memory))}{': ' if fact else ''}{fact}")
+    return "\n  ".join(lines)
+
+
+def _proposal(draft: Draft) -> str:
+    cited = [draft.citations] if isinstance(draft.citations, str) else draft.citations
+    places = f"\n  > At {_code(inert(', '.join(cited)))}" if cited else ""
+    return f"- **Rule**: {_prose(sentence(draft.fact))}{places}"
+
+
+def _prose(text: str) -> str:
+    return _PIECE.sub(_piece, text)
+
+
+def _piece(match: re.Match[str]) -> str:
+    before, quoted, word, after = match.groups()
+    return match[0] if word and _PLAIN.fullmatch(word) else before + _code(quoted or word) + after
+
+
+def _code(text: str) -> str:
+    # Some parsers, GitHub's among them, open no span with a very long run of backticks.
+    text = re.sub("`{9,}", "````…````", text)
+    ticks = _ticks(text, at_least=1)
+    padding = " " if "`" in text else ""
+    return f"{ticks}{padding}{text}{padding}{ticks}"
+
+
+def _ticks(text: str, *, at_least: int) -> str:
+    """More backticks than the text has in a row, so that it cannot end its span or its block."""
+    return "`" * max([at_least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+# A review as a SARIF 2.1.0 log, for code scanning and editors.
+
+
+def as_sarif(reviewed: Reviewed) -> str:
+    driver = {"name": "lorebus", "version": VERSION, "rules": list(map(_rule, _RULES))}
+    run = {"tool": {"driver": driver}, "results": list(map(_result, reviewed.findings))}
+    text = json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2)
+    # A fix holds its line exactly. Spelled so, it is the same JSON and no command for a CI log.
+    return text.replace("##", r"#\u0023").replace("\x7f", r"\u007f")
+
+
+def _rule(name: str) -> dict[str, object]:
+    level, meaning, remedy = _RULES[name]
+    return {
+        "id": name,
+        "shortDescription": {"text": meaning},
+        "fullDescription": {"text": f"{meaning} {remedy}"},
+        "help": {"text": remedy},
+        "defaultConfiguration": {"level": level},
+    }
+
+
+def _result(finding: Finding) -> dict[str, object]:
+    location = {"artifactLocation": _artifact(finding), "region": _line(finding)}
+    return {
+        "ruleId": finding.rule,
+        "ruleIndex": list(_RULES).index(finding.rule),
+        "level": finding.level,
+        "message": {"text": "\n".join(explanation(finding)).translate(_IN_MESSAGE)},
+        "locations": [{"physicalLocation": location}],
+        "fixes": _fixes(finding),
+        "properties": {"memory": finding.memory},
+    }
+
+
+def _fixes(finding: Finding) -> list[dict[str, object]]:
+    """The log gets uploaded, so a line with a secret gets no fix; masked, it would be wrong."""
+    line = finding.suggestion
+    if line is None or mask_secrets(line) != line:
+        return []
+    replacement = {"deletedRegion": _line(finding), "insertedContent": {"text": line}}
+    change = {"artifactLocation": _artifact(finding), "replacements": [replacement]}
+    return [{"description": {"text": "Change this place too."}, "artifactChanges": [change]}]
+
+
+def _artifact(finding: Finding) -> dict[str, str]:
+    return {"uri": quote(os.fsencode(finding.path)), "uriBaseId": "%SRCROOT%"}
+
+
+def _line(finding: Finding) -> dict[str, int]:
+    """Without columns, a region is the whole line short of its ending, so a fix keeps CRLF."""
+    return {"startLine": max(finding.line, 1)}
+
+
+# A review as GitHub's workflow commands, which it shows beside the lines.
+
+
+def as_annotations(reviewed: Reviewed) -> str:
+    return "\n".join(_lines(reviewed))
+
+
+def _lines(reviewed: Reviewed) -> Iterator[str]:
+    yield from map(_annotation, reviewed.findings)
+    for draft in reviewed.proposals:
+        text = f"{sentence(draft.fact)}\nStore it with `{LEARN_COMMAND}`."
+        yield _command("notice", text, title="lorebus proposes a rule")
+    yield summary(reviewed)
+
+
+def _annotation(finding: Finding) -> str:
+    # The log shows the text alone, and a forgotten file is not among those that the diff shows.
+    text = f"{place(finding)}: " + "\n".join(explanation(finding))
+    where = {"file": inert(finding.path), "line": str(finding.line)}
+    return _command(_COMMANDS[finding.level], text, **where, title=f"lorebus {finding.rule}")
+
+
+def _command(name: str, text: str, **properties: str) -> str:
+    listed = ",".join(f"{key}={value.translate(_IN_PROPERTY)}" for key, value in properties.items())
+    return f"::{name} {listed}::{text.translate(_IN_DATA)}"

@@ -1,0 +1,194 @@
+"""The search index of one repository. Each revision is a document; a memory ranks as its best."""
+
+import math
+import re
+from array import array
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lorebus.domain.expiry import Activity, is_lasting
+from lorebus.domain.state import MemoryState, Revision, RevisionRef, Selection
+from lorebus.language.words import index_terms, query_words
+from lorebus.node_api.questions import Explanation, Search
+from lorebus_services.search import ranking
+from lorebus_services.search.indexes import KeywordIndex, Mask, PlaceIndex, Scores, VectorIndex
+from lorebus_services.search.models.embedding import Vectors
+
+MAX_EMBEDDED_PATHS = 3
+
+_DEAD = -math.inf
+_DAY = re.compile(r"\d{4}-\d\d-\d\d")
+
+
+def text_of(subject: str, fact: str, reason: str, cited: Sequence[str]) -> str:
+    """What is embedded for a revision."""
+    topic = f"{subject}:" if subject else ""
+    return " ".join(filter(None, (topic, fact, reason, *cited[:MAX_EMBEDDED_PATHS])))
+
+
+class SearchIndex:
+    def __init__(self) -> None:
+        self.refs: list[RevisionRef] = []
+        # The text of each document that has no vector yet.
+        self.unembedded: dict[int, str] = {}
+        self._keywords, self._places = KeywordIndex(), PlaceIndex()
+        self._memory_ids: set[str] = set()
+        self._vectors: VectorIndex | None = None
+        self._documents: dict[str, tuple[int, object]] = {}
+        # As `_renewed`, but infinite for what never expires, and `_DEAD` for what is gone.
+        self._lives_from, self._renewed, self._pinned = array("d"), array("d"), array("B")
+        self._dated, self._newest = array("d"), _DEAD
+        self._labelled: defaultdict[tuple[str, str], list[int]] = defaultdict(list)
+        self._witnesses, self._uses, self._embedded = array("f"), array("f"), array("B")
+
+    def knows(self, memory_id: str) -> bool:
+        return memory_id in self._memory_ids
+
+    def update(self, memory: MemoryState) -> None:
+        self._memory_ids.add(memory.id)
+        for revision in memory.revisions:
+            if revision.id in self._documents:
+                self._lives_from[self._documents[revision.id][0]] = _DEAD
+            if not (memory.forgotten or memory.merged_into or revision.retired):
+                document = self._document(memory, revision)
+                self._renewed[document] = renewed = revision.renewed_at.timestamp()
+                self._lives_from[document] = math.inf if is_lasting(memory, revision) else renewed
+                self._pinned[document] = memory.is_lasting
+                self._witnesses[document] = len(revision.witnesses)
+                self._uses[document] = revision.uses
+
+    def set_vectors(self, document: int, vectors: Vectors) -> None:
+        if self.unembedded.pop(document, None) is not None:
+            self._vectors = self._vectors or VectorIndex(vectors.shape[1])
+            self._vectors.add(document, vectors)
+            self._embedded[document] = True
+
+    def cosines(self, queries: Vectors) -> Vectors:
+        if self._vectors is None:
+            return np.zeros((len(queries), len(self.refs)), np.float32)
+        return self._vectors.cosines(queries, len(self.refs))
+
+    def cited_paths(self) -> list[str]:
+        return self._places.paths()
+
+    def live(self, activity: Activity, now: datetime) -> Mask:
+        return np.array(self._lives_from) > activity.expired_if_renewed_by(now).timestamp()
+
+    def expired(self, live: Mask) -> Mask:
+        return (np.array(self._lives_from) > _DEAD) & ~live
+
+    def shares(self, text: str, live: Mask) -> Scores:
+        """The share of the text's words that each document holds."""
+        return self._keywords.match(query_words(text), live)[1]
+
+    def has_any_since(self, since: datetime | None) -> bool:
+        return bool(self.refs) and (since is None or self._newest >= since.timestamp())
+
+    def search(
+        self, search: Search, live: Mask, cosines: Scores | None
+    ) -> tuple[dict[str, Explanation], int]:
+        """The best of the live memories, and how many documents passed the floor."""
+        bm25, share = self._keywords.match(query_words(search.query), live)
+        live = live & self._selected(search.selection)
+        meaning = np.zeros_like(bm25) if cosines is None else cosines
+        relevance = ranking.relevance_of(meaning, bm25, share, self._nearness(search))
+        is_open = not (search.query or search.paths)
+        if not is_open:
+            embedded = np.array(self._embedded, np.bool_) & (cosines is not None)
+            live = ranking.passes_floor(relevance, share, embedded, live, search.floor)
+        documents = np.flatnonzero(live)
+        relevance, trust = relevance.of(documents), self._trust(documents, search)
+        scores = trust.factor() if is_open else relevance.total() * trust.factor()
+        best: dict[str, Explanation] = {}
+        for at in descending(scores, 2 * search.limit):
+            if (memory_id := self.refs[documents[at]].memory_id) not in best:
+                best[memory_id] = ranking.explain(float(scores[at]), relevance, trust, at)
+            if len(best) == search.limit:
+                break
+        return best, len(documents)
+
+    def _selected(self, selection: Selection) -> Mask:
+        selected = np.ones(len(self.refs), np.bool_)
+        if selection.since:
+            selected &= np.array(self._dated) >= selection.since.timestamp()
+        if selection.until:
+            selected &= np.array(self._dated) <= selection.until.timestamp()
+        if selection.kinds:
+            selected &= self._with_any(("kind", kind) for kind in selection.kinds)
+        for tag in selection.tags:
+            selected &= self._with_any([("tag", tag.casefold())])
+        return selected
+
+    def _with_any(self, labels: Iterable[tuple[str, str]]) -> Mask:
+        found = np.zeros(len(self.refs), np.bool_)
+        for label in labels:
+            found[self._labelled.get(label, [])] = True
+        return found
+
+    def _trust(self, documents: NDArray[np.intp], search: Search) -> ranking.Trust:
+        """Use counts only with no query, or what was served once would be served ever after.
+        Age counts from the newest, so that the order holds still while nothing happens."""
+        renewed = np.array(self._dated if search.steady else self._renewed)[documents]
+        counts_use = not (search.query or search.paths or search.steady)
+        return ranking.trust_of(
+            age_seconds=renewed.max(initial=_DEAD) - renewed,
+            witnesses=np.array(self._witnesses)[documents],
+            pinned=np.array(self._pinned, np.bool_)[documents],
+            uses=np.array(self._uses)[documents] * counts_use,
+        )
+
+    def _nearness(self, search: Search) -> Scores:
+        nearness = np.zeros(len(self.refs), np.float32)
+        nearness[self._places.named_in(search.query)] = ranking.NAMES_ITS_FILE
+        for day in _DAY.findall(search.query):
+            nearness[self._labelled.get(("day", day), [])] = ranking.NAMES_ITS_DAY
+        for path in search.paths:
+            nearness[self._places.covering(path)] = ranking.COVERS_PATH
+        for path in search.paths:
+            nearness[self._places.citing(path)] = ranking.CITES_PATH
+        return nearness
+
+    def _document(self, memory: MemoryState, revision: Revision) -> int:
+        """A revision's words never change, but its files and tags do. Then it is added anew."""
+        cited = tuple(dict.fromkeys(path for each in revision.evidence for path in each.paths))
+        document, indexed = self._documents.get(revision.id, (0, None))
+        return document if indexed == (cited, revision.tags) else self._add(memory, revision, cited)
+
+    def _add(self, memory: MemoryState, revision: Revision, cited: tuple[str, ...]) -> int:
+        """The text is read first, so that a failure there leaves all columns equally long."""
+        words = (revision.subject, revision.fact, revision.reason)
+        day = f"{revision.happened_at:%Y-%m-%d %B %A}" if revision.happened_at else ""
+        terms = index_terms("\n".join((*words, *revision.tags, *cited, day)))
+        dated, document = revision.dated.timestamp(), len(self.refs)
+        self._documents[revision.id] = document, (cited, revision.tags)
+        self.refs.append(RevisionRef(memory.id, revision.id))
+        for column in (self._lives_from, self._renewed, self._witnesses, self._uses):
+            column.append(0)
+        self._embedded.append(False)
+        self._pinned.append(False)
+        self._dated.append(dated)
+        self._keywords.add(terms)
+        self._newest = max(self._newest, dated)
+        for label in {("kind", revision.kind), *(("tag", t.casefold()) for t in revision.tags)}:
+            self._labelled[label].append(document)
+        if day:
+            self._labelled["day", day.split()[0]].append(document)
+        self.unembedded[document] = text_of(*words, cited)
+        self._places.add(document, cited, revision.paths)
+        return document
+
+
+def descending(scores: NDArray[np.floating], likely: int) -> Iterator[int]:
+    """Positions by score. All are sorted only if more than `likely` are taken."""
+    if likely < len(scores):
+        is_top = scores >= np.partition(scores, -likely)[-likely]
+        groups = [is_top, ~is_top]
+    else:
+        groups = [np.ones(len(scores), np.bool_)]
+    for group in groups:
+        positions = np.flatnonzero(group)
+        yield from map(int, positions[np.argsort(-scores[positions], kind="stable")])

@@ -1,0 +1,163 @@
+"""BM25 over numbered documents, which are only ever added."""
+
+import math
+import re
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lorebus.language.globs import covers
+from lorebus.language.words import Word
+from lorebus_services.search.models.embedding import Vectors
+
+SATURATION = 1.2
+LENGTH_WEIGHT = 0.75
+
+Scores = NDArray[np.float32]
+Mask = NDArray[np.bool_]
+
+_FILE_NAME = re.compile(r"[\w.@+/-]+")
+
+GROWTH = 1.5
+
+
+class KeywordIndex:
+    def __init__(self) -> None:
+        self._documents: defaultdict[str, array[int]] = defaultdict(lambda: array("i"))
+        self._counts: defaultdict[str, array[float]] = defaultdict(lambda: array("f"))
+        self._lengths = array("f")
+        self._total_length = 0
+
+    def add(self, terms: Sequence[str]) -> None:
+        for term, count in Counter(terms).items():
+            self._documents[term].append(len(self._lengths))
+            self._counts[term].append(count)
+        self._lengths.append(len(terms))
+        self._total_length += len(terms)
+
+    def match(self, words: Sequence[Word], live: Mask) -> tuple[Scores, Scores]:
+        """Each document's score, and the share of the words that it holds."""
+        scores, held = np.zeros(len(live), np.float32), np.zeros(len(live), np.float32)
+        for term in {term for word in words for term in (word.whole, *word.parts)}:
+            self._score(term, live, scores)
+        for word in words:
+            held[self._holding(word)] += 1
+        return scores, held / np.float32(max(len(words), 1))
+
+    def _holding(self, word: Word) -> NDArray[np.intc]:
+        whole = self._postings(word.whole)
+        if not word.parts:
+            return whole
+        parts = self._postings(word.parts[0])
+        for part in word.parts[1:]:
+            parts = np.intersect1d(parts, self._postings(part), assume_unique=True)
+        return np.concatenate((whole, parts))
+
+    def _postings(self, term: str) -> NDArray[np.intc]:
+        return np.array(self._documents.get(term, ()), np.intc)
+
+    def _score(self, term: str, live: Mask, scores: Scores) -> None:
+        documents = self._postings(term)
+        holders = np.count_nonzero(live[documents])
+        if not holders:
+            return
+        rarity = math.log(1 + (np.count_nonzero(live) - holders + 0.5) / (holders + 0.5))
+        counts = np.array(self._counts[term], np.float32)
+        lengths = np.frombuffer(self._lengths, np.float32)[documents]
+        relative = lengths * (len(self._lengths) / self._total_length)
+        damping = SATURATION * (1 - LENGTH_WEIGHT + LENGTH_WEIGHT * relative)
+        scores[documents] += rarity * counts * (SATURATION + 1) / (counts + damping)
+
+
+# Which numbered documents cite or cover a file.
+
+
+class PlaceIndex:
+    def __init__(self) -> None:
+        self._citing: defaultdict[str, list[int]] = defaultdict(list)
+        self._below: defaultdict[str, list[int]] = defaultdict(list)
+        self._by_name: defaultdict[str, set[str]] = defaultdict(set)
+        self._by_glob: defaultdict[str, list[int]] = defaultdict(list)
+
+    def add(self, document: int, cited: Iterable[str], globs: Iterable[str]) -> None:
+        for path in cited:
+            self._citing[path].append(document)
+            self._by_name[path.rpartition("/")[2]].add(path)
+            for folder in _folders(path):
+                self._below[folder].append(document)
+        for glob in globs:
+            self._by_glob[glob].append(document)
+
+    def paths(self) -> list[str]:
+        return list(self._citing)
+
+    def named_in(self, text: str) -> list[int]:
+        """Those that cite a file whose path ends as one in the text does, or the reverse."""
+        found = []
+        for name in {each.rstrip(".") for each in _FILE_NAME.findall(text.replace("\\", "/"))}:
+            for path in self._by_name.get(name.rpartition("/")[2], ()):
+                if f"/{path}".endswith(f"/{name}") or name.endswith(f"/{path}"):
+                    found += self._citing[path]
+        return found
+
+    def citing(self, path: str) -> list[int]:
+        """Those that cite the file, or something in the folder."""
+        return self._citing.get(path, []) + self._below.get(path, [])
+
+    def covering(self, path: str) -> list[int]:
+        """Those that cite a folder around it, or have a glob that matches it."""
+        groups = [self._citing.get(folder, []) for folder in _folders(path)]
+        groups += [documents for glob, documents in self._by_glob.items() if covers(glob, path)]
+        return [document for group in groups for document in group]
+
+
+def _folders(path: str) -> Iterator[str]:
+    """Up to the root, which is the empty path."""
+    while path:
+        path = path.rpartition("/")[0]
+        yield path
+
+
+# Cosines between a query and numbered documents, each of which has one vector or several.
+
+
+class _Rows:
+    def __init__(self, dimensions: int) -> None:
+        self.used = 0
+        self._rows = np.zeros((64, dimensions), np.float32)
+
+    def set(self, row: int, vector: Vectors) -> None:
+        if row >= len(self._rows):
+            grown = np.zeros((int(GROWTH * row), self._rows.shape[1]), np.float32)
+            grown[: self.used] = self._rows[: self.used]
+            self._rows = grown
+        self._rows[row], self.used = vector, max(self.used, row + 1)
+
+    def times(self, queries: Vectors) -> Vectors:
+        return queries @ self._rows[: self.used].T
+
+
+class VectorIndex:
+    def __init__(self, dimensions: int) -> None:
+        # Nearly every document is one chunk, so its first is kept at its own number.
+        self._first, self._further = _Rows(dimensions), _Rows(dimensions)
+        self._owners = array("i")
+
+    def add(self, document: int, vectors: Vectors) -> None:
+        self._first.set(document, vectors[0])
+        for vector in vectors[1:]:
+            self._further.set(len(self._owners), vector)
+            self._owners.append(document)
+
+    def cosines(self, queries: Vectors, documents: int) -> Vectors:
+        """For each query, a row with each document's best chunk; 0 for one that has no vector."""
+        found = np.zeros((len(queries), documents), np.float32)
+        found[:, : self._first.used] = self._first.times(queries)
+        if self._owners:
+            owners = np.array(self._owners, np.intc)
+            for row, further in zip(found, self._further.times(queries), strict=True):
+                np.maximum.at(row, owners, further)
+        return found

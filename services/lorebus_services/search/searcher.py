@@ -1,0 +1,121 @@
+"""Keep a repository's index level with its fold, and search it."""
+
+import asyncio
+from collections.abc import Awaitable, Iterable
+from itertools import islice
+
+from lorebus.domain.expiry import live_revisions, status
+from lorebus.language.words import query_words
+from lorebus.node_api.questions import Found, Match, Progress, Search
+from lorebus_services.projector.fold import Fold
+from lorebus_services.search.index import SearchIndex
+from lorebus_services.search.models.embedding import LoadedModel, Vectors
+from lorebus_services.search.models.model import PROGRESS_SECONDS, Model
+
+INDEX_STEP_MEMORIES = 200
+EMBED_STEP_DOCUMENTS = 64
+# A search waits this long for vectors. What has none by then is searched by keyword.
+BACKLOG_WAIT_SECONDS = 5.0
+
+
+class Searcher:
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self._index = SearchIndex()
+        self._indexed: tuple[Fold, int] | None = None
+        self._embedding: asyncio.Task[None] | None = None
+        self._embedding_since = 0.0
+
+    @property
+    def backlog(self) -> int:
+        return len(self._index.unembedded) if self._embedding else 0
+
+    def begin(self, search: Search) -> Awaitable[Vectors] | None:
+        """Embed its query while the bus is asked for news."""
+        is_needed = _has_meaning(search.query) and self._index.has_any_since(search.selection.since)
+        return model.query(search.query) if is_needed and (model := self.model.loaded) else None
+
+    async def search(
+        self, fold: Fold, search: Search, begun: Awaitable[Vectors] | None, progress: Progress
+    ) -> Found:
+        fold.wake(search.now)
+        index, cosines, notice = await self.index_of(fold, progress), None, None
+        if not index.has_any_since(search.selection.since):
+            return Found([], None, 0)
+        if begun or _has_meaning(search.query):
+            if model := await self.embed(progress, wait_seconds=BACKLOG_WAIT_SECONDS):
+                query = await (begun or model.query(search.query))
+                cosines = model.calibrated(index.cosines(query).max(axis=0))
+                if self.backlog > EMBED_STEP_DOCUMENTS:
+                    notice = f"{self.backlog:,} new memories were searched by keyword only."
+            else:
+                notice = f"Searched by keyword only. {self.model.why_not}"
+        live = index.live(fold.ledger.activity, search.now)
+        matches, (best, total) = [], index.search(search, live, cosines)
+        for memory_id, explanation in best.items():
+            # While the query was embedded, the fold may have moved ahead of the index.
+            memory = fold.ledger.memories.get(memory_id)
+            entry = fold.ledger.entry(memory, search.now) if memory else None
+            if entry and live_revisions(entry.memory, search.now):
+                matches.append(Match(entry, explanation, fold.ledger.rivals(entry, search.now)))
+        expired = index.expired(live)
+        missed = index.search(search, expired, cosines)[0] if expired.any() else {}
+        return Found(matches, notice, total, expired=_count_expired(fold, missed, search))
+
+    async def index_of(self, fold: Fold, progress: Progress) -> SearchIndex:
+        while True:
+            if self._indexed != (fold, fold.generation):
+                self.close()
+                self._index, self._indexed = SearchIndex(), (fold, fold.generation)
+            index, memories = self._index, fold.ledger.memories
+            for memory_id in list(islice(fold.unindexed, INDEX_STEP_MEMORIES)):
+                del fold.unindexed[memory_id]
+                if index.knows(memory_id) or not memories.is_packed(memory_id):
+                    index.update(memories[memory_id])
+            if not fold.unindexed:
+                return index
+            progress("Indexing", len(memories) - len(fold.unindexed), len(memories))
+            await asyncio.sleep(0)
+            if self._indexed[0] is not fold:  # A rebuilt view has taken this one's place.
+                return index
+
+    async def embed(self, progress: Progress, *, wait_seconds: float | None) -> LoadedModel | None:
+        """Give each document its vectors. A long backlog is waited for once, not by each caller."""
+        model, index, clock = (
+            await self.model.get(progress),
+            self._index,
+            asyncio.get_running_loop(),
+        )
+        if model and index.unembedded and (self._embedding is None or self._embedding.done()):
+            self._embedding = asyncio.create_task(_embed_all(index, model))
+            self._embedding_since = clock.time()
+        while (task := self._embedding) and not task.done():
+            if wait_seconds is not None and clock.time() >= self._embedding_since + wait_seconds:
+                break
+            progress("Embedding", len(index.refs) - len(index.unembedded), len(index.refs))
+            await asyncio.wait([task], timeout=PROGRESS_SECONDS)
+        return model
+
+    def close(self) -> None:
+        embedding, self._embedding = self._embedding, None
+        if embedding:
+            embedding.cancel()
+
+
+def _count_expired(fold: Fold, memory_ids: Iterable[str], search: Search) -> int:
+    """A memory that was corrected has an expired revision, and lives on."""
+    ledger, now = fold.ledger, search.now
+    memories = filter(None, map(ledger.memories.get, memory_ids))
+    return sum(status(ledger.entry(each, now).memory, now) == "expired" for each in memories)
+
+
+def _has_meaning(query: str) -> bool:
+    """To a model, one code or number is much like the next: `s4` would find `S3`."""
+    return any(not any(map(str.isdigit, word.whole)) for word in query_words(query))
+
+
+async def _embed_all(index: SearchIndex, model: LoadedModel) -> None:
+    while step := dict(islice(reversed(index.unembedded.items()), EMBED_STEP_DOCUMENTS)):
+        texts = list(step.values())
+        for document, vectors in zip(step, await model.vectors(texts, stored=texts), strict=True):
+            index.set_vectors(document, vectors)

@@ -1,0 +1,1 @@
+"""Paths, settings, files, text and time. It knows nothing of memories."""

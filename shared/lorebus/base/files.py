@@ -1,0 +1,69 @@
+"""Replace a file in one step, so that a reader, a crash or a full disk finds the old one whole."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, TypeVar
+
+import msgspec
+
+from lorebus.errors import DiskTrouble
+
+T = TypeVar("T")
+
+
+def write_private(path: Path, data: bytes) -> None:
+    try:
+        with replacing(path) as file:
+            file.write(data)
+    except OSError as error:
+        raise DiskTrouble(path.parent, error) from error
+
+
+def rewrite(path: Path, data: bytes) -> None:
+    """For a file of the user's own, which keeps its permissions."""
+    with replacing(path, private=False) as file:
+        with suppress(FileNotFoundError):
+            os.fchmod(file.fileno(), stat.S_IMODE(path.stat().st_mode))
+        file.write(data)
+
+
+@contextmanager
+def replacing(path: Path, *, private: bool = True, durable: bool = True) -> Iterator[IO[bytes]]:
+    # Not by the process id: the node's threads may write one file at once.
+    partial = path.with_name(f"{path.name}.{os.urandom(4).hex()}.partial")
+    try:
+        with open(partial, "xb", opener=for_owner_only if private else None) as file:
+            yield file
+            if durable:
+                file.flush()
+                os.fsync(file.fileno())
+        partial.replace(path)
+    except BaseException:
+        with suppress(OSError):
+            partial.unlink()
+        raise
+
+
+def for_owner_only(path: str, flags: int) -> int:
+    """An `opener` for `open`."""
+    return os.open(path, flags, 0o600)
+
+
+# Small files in the home's cache. Losing one costs only time, so none is synced.
+
+
+def kept(path: Path, kind: type[T]) -> T | None:
+    with suppress(OSError, msgspec.DecodeError):
+        return msgspec.json.decode(path.read_bytes(), type=kind)
+    return None
+
+
+def keep(path: Path, value: object) -> None:
+    with suppress(OSError, UnicodeError):
+        data = msgspec.json.encode(value)
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with replacing(path, durable=False) as file:
+            file.write(data)

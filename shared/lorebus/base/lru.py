@@ -1,0 +1,38 @@
+"""Results that can never go stale, since their keys say all that they depend on."""
+
+from collections.abc import Hashable
+from sys import getsizeof
+from threading import Lock
+from typing import Generic, TypeVar
+
+ENTRY_OVERHEAD_BYTES = 500
+
+Flat = TypeVar("Flat")
+
+
+class Lru(Generic[Flat]):
+    """For values that hold next to no other objects. What was used longest ago makes room."""
+
+    def __init__(self, max_bytes: int) -> None:
+        self._values: dict[Hashable, Flat] = {}
+        self._max_bytes, self._bytes = max_bytes, 0
+        self._lock = Lock()
+
+    def get(self, key: Hashable) -> Flat | None:
+        with self._lock:
+            if key in self._values:
+                self._values[key] = self._values.pop(key)
+            return self._values.get(key)
+
+    def keep(self, key: Hashable, value: Flat) -> None:
+        with self._lock:
+            if key in self._values or _size(value) > self._max_bytes:
+                return
+            self._values[key] = value
+            self._bytes += _size(value)
+            while self._bytes > self._max_bytes:
+                self._bytes -= _size(self._values.pop(next(iter(self._values))))
+
+
+def _size(value: object) -> int:
+    return getsizeof(value) + ENTRY_OVERHEAD_BYTES

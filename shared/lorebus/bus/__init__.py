@@ -1,1 +1,0 @@
-"""The log on NATS JetStream: subjects, streams, publishing and reading."""

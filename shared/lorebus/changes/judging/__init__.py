@@ -1,1 +1,0 @@
-"""What a change does to the memories that held at its base."""

@@ -1,0 +1,122 @@
+"""The files of one commit, read through git. What the clone lacks is never fetched."""
+
+import posixpath
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from lorebus.checkout.anchors.budget import Budget, paths_in
+from lorebus.checkout.anchors.disk import Gap, is_plain_path
+from lorebus.checkout.anchors.memo import Memo
+from lorebus.checkout.anchors.syntax import stem_of, syntax_of
+from lorebus.checkout.anchors.tree import Tree
+from lorebus.checkout.git import OFFLINE, run_git
+
+MAX_LINK_HOPS = 8
+BLOBS_A_BATCH = 500
+# Listing a commit costs as much as its tree is large, so the first few files are asked for singly.
+LOOKUPS_BEFORE_LISTING = 8
+
+_FOLDER, _LINK, _SUBMODULE = "040000", "120000", "160000"
+
+
+class _Entry(NamedTuple):
+    mode: str
+    blob: str
+
+
+class CommitTree(Tree):
+    def __init__(self, root: Path, commit: str) -> None:
+        super().__init__(root, Budget(None), Memo(None))
+        self.commit = commit
+        self._blobs: dict[str, bytes] = {}
+        self._loaded: set[str] = set()
+        self._looked_up: dict[str, _Entry | None] = {}
+        self._is_in_clone = True
+
+    def exists(self, path: str) -> bool:
+        return self._entry(path) is not None
+
+    def read(self, path: str, max_bytes: int) -> bytes | Gap:
+        for _ in range(MAX_LINK_HOPS):
+            data = self._read_entry(path)
+            if isinstance(data, Gap):
+                return data
+            if (entry := self._entry(path)) and entry.mode != _LINK:
+                return Gap.TOO_LARGE if len(data) > max_bytes else data
+            target = posixpath.join(posixpath.dirname(path), data.decode(errors="replace"))
+            path = posixpath.normpath(target)
+        return Gap.FORBIDDEN
+
+    def entries(self, folder: str) -> list[str] | None:
+        skipped = 0 if folder == "." else len(folder) + 1
+        return list({path[skipped:].partition("/")[0] for path in self.under(folder)}) or None
+
+    def list_paths(self) -> list[str]:
+        return sorted(self._entries)
+
+    def out_of_sight(self, path: str) -> str:
+        has_submodules = self.exists(".gitmodules")
+        if not self._is_in_clone:
+            return "the commit is not in this clone"
+        if not has_submodules:
+            return ""
+        inner = (name for name, entry in self._entries.items() if entry.mode == _SUBMODULE)
+        return "in a submodule" if any(f"{path}/".startswith(f"{s}/") for s in inner) else ""
+
+    def mentioning(self, words: list[str], like: str, *, spare: int = 0) -> Iterator[str]:
+        self._load_kin(syntax_of(like).family, stem_of(like))
+        return super().mentioning(words, like, spare=spare)
+
+    def _load_kin(self, family: str, stem: str) -> None:
+        """One process for many files, rather than one each."""
+        if family in self._loaded:
+            return
+        self._loaded.add(family)
+        kin = (p for p in self.paths if syntax_of(p).family == family or stem_of(p) == stem)
+        blobs = [self._entries[p].blob for p in kin if self._entries[p].mode != _SUBMODULE]
+        for first in range(0, len(blobs), BLOBS_A_BATCH):
+            self._load(blobs[first : first + BLOBS_A_BATCH])
+
+    def _read_entry(self, path: str) -> bytes | Gap:
+        if not is_plain_path(path):
+            return Gap.FORBIDDEN
+        entry = self._entry(path)
+        if entry is None or entry.mode in (_FOLDER, _SUBMODULE):
+            return Gap.FOLDER if entry and entry.mode == _FOLDER else Gap.ABSENT
+        if entry.blob not in self._blobs:
+            self._load([entry.blob])
+        return self._blobs.get(entry.blob, Gap.UNREADABLE)
+
+    def _load(self, blobs: list[str]) -> None:
+        wanted = "".join(f"{blob}\n" for blob in blobs).encode()
+        output = run_git(self.root, *OFFLINE, "cat-file", "--batch", stdin=wanted).stdout
+        at = 0
+        while (end := output.find(b"\n", at)) >= 0:
+            header, at = output[at:end].split(), end + 1
+            if len(header) == 3:
+                self._blobs[header[0].decode()] = output[at : at + int(header[2])]
+                at += int(header[2]) + 1
+
+    def _entry(self, path: str) -> _Entry | None:
+        if not is_plain_path(path):
+            return None
+        if "_entries" in vars(self) or len(self._looked_up) > LOOKUPS_BEFORE_LISTING:
+            return self._entries.get(path) or (_Entry(_FOLDER, "") if self.entries(path) else None)
+        if path not in self._looked_up:
+            self._looked_up[path] = self._list(self.commit, "--", path).get(path)
+        return self._looked_up[path]
+
+    @cached_property
+    def _entries(self) -> dict[str, _Entry]:
+        return self._list("-r", self.commit)
+
+    def _list(self, *args: str) -> dict[str, _Entry]:
+        listing = None
+        if self.commit.isprintable() and not self.commit.startswith("-"):
+            command = (*OFFLINE, "--literal-pathspecs", "ls-tree", "-z", "--full-tree")
+            listing = self.budget.git(self.root, *command, *args)
+        self._is_in_clone = listing is not None
+        rows = (row.partition("\t") for row in paths_in(listing))
+        return {path: _Entry(head.split()[0], head.split()[2]) for head, _, path in rows}

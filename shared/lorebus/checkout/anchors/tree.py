@@ -1,0 +1,267 @@
+"""Read access to one state of a repository, and the lookups that capture and search share."""
+
+from abc import ABC, abstractmethod
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
+from pathlib import Path
+from zlib import crc32
+
+from lorebus.checkout.anchors.budget import Budget
+from lorebus.checkout.anchors.disk import MAX_FILE_BYTES, Gap
+from lorebus.checkout.anchors.hashing import only_word_bytes, short_hashes
+from lorebus.checkout.anchors.memo import Memo
+from lorebus.checkout.anchors.source import Source, decode
+from lorebus.checkout.anchors.syntax import stem_of, syntax_of
+from lorebus.domain.anchor import Origin
+from lorebus.domain.citation import Place
+from lorebus.limits import MAX_CITED_LINES
+
+# A larger file is not searched, and only the part around a citation is analysed.
+MAX_ANALYSED_BYTES = 2 * 2**20
+EXCERPT_MARGIN_LINES = 1_000
+MAX_CACHED_BYTES = 64 * 2**20
+MAX_CACHED_SOURCE_CHARS = 8 * 2**20
+# An index costs about as much as so many scans, and far more memory.
+SCANS_BEFORE_INDEX = 60
+MAX_NAMESAKES = 12
+# Below this a full search is cheap enough to do every time.
+LARGE_TREE_FILES = 2_000
+MAX_KEPT_GROUPINGS = 6
+
+
+class File:
+    __slots__ = ("checksum", "data")
+
+    def __init__(self, data: bytes) -> None:
+        self.data, self.checksum = data, crc32(data)
+
+
+class Tree(ABC):
+    """An instance serves one operation: it caches what it reads, and never looks again."""
+
+    def __init__(self, root: Path, budget: Budget, memo: Memo) -> None:
+        self.root, self.budget, self.memo = root, budget, memo
+        # What the modules for whole files and folders have worked out so far.
+        self.sketches: dict[tuple[str, bool], Sequence[int]] = {}
+        self.origins: dict[str, Origin] = {}
+        self.folders_by_name: dict[int, set[str]] = {}
+        # Then a search that found nothing has shown nothing.
+        self.listing_failed = False
+        self._files: dict[str, File | Gap] = {}
+        self._sources: dict[str, Source | None] = {}
+        self._searchable: dict[str, bytes] = {}
+        self._indexes: dict[str, dict[bytes, list[str]]] = {}
+        self._scans: Counter[str] = Counter()
+        self._file_bytes = self._cached_bytes = self._cached_chars = 0
+
+    @abstractmethod
+    def exists(self, path: str) -> bool:
+        """Whether there is such a file or folder."""
+
+    @abstractmethod
+    def read(self, path: str, max_bytes: int) -> bytes | Gap: ...
+
+    @abstractmethod
+    def entries(self, folder: str) -> list[str] | None:
+        """The names in a folder, perhaps with ignored ones; None if it is no folder."""
+
+    @abstractmethod
+    def list_paths(self) -> list[str]:
+        """Every file, in order."""
+
+    def is_named(self, path: str) -> bool:
+        """Whether it exists, or is behind a link that leads nowhere or out of the repository."""
+        return self.exists(path)
+
+    def is_ignored(self, path: str) -> bool:
+        return False
+
+    def out_of_sight(self, path: str) -> str:
+        """Why an absent path may be in the repository after all; empty if it cannot."""
+        return ""
+
+    def is_partial(self) -> bool:
+        """Whether code could have moved to a file that this checkout leaves out."""
+        return False
+
+    def is_large(self) -> bool:
+        return False
+
+    def stamp(self, path: str) -> str:
+        """Changes when a remembered miss for this file should lapse."""
+        return ""
+
+    def likely_homes(self, path: str) -> Iterator[list[str]]:
+        """Batches of files to which code from this one may have gone, cheapest first."""
+        return iter(())
+
+    @cached_property
+    def paths(self) -> list[str]:
+        return self.list_paths()
+
+    def load_paths(self) -> None:
+        _ = self.paths
+
+    def ending_with(self, suffix: str) -> Sequence[str]:
+        named = self._by_name.get(suffix.rpartition("/")[2], ())
+        return [path for path in named if path.endswith("/" + suffix) and self.is_named(path)]
+
+    def under(self, folder: str) -> Iterator[str]:
+        prefix = "" if folder == "." else folder + "/"
+        at = bisect_left(self.paths, prefix)
+        while at < len(self.paths) and self.paths[at].startswith(prefix):
+            yield self.paths[at]
+            at += 1
+
+    def file(self, path: str) -> File | Gap:
+        found = self._files.get(path)
+        if found is None:
+            data = self.read(path, MAX_FILE_BYTES)
+            found = self._files[path] = data if isinstance(data, Gap) else File(data)
+            self._count_cached(0 if isinstance(data, Gap) else len(data), keeping=path)
+        return found
+
+    def source(self, place: Place) -> Source | None:
+        """The text of a file, or of a huge one the part around the place; None if it has none."""
+        path = place.path
+        if path in self._sources:
+            return self._sources[path]
+        source = self._read_source(place)
+        if not (source and source.is_excerpt):
+            size = len(source.text) if source else 0
+            self._cached_chars += size
+            if self._cached_chars > MAX_CACHED_SOURCE_CHARS:
+                self._sources, self._cached_chars = {}, size
+            self._sources[path] = source
+        return source
+
+    def candidate(self, path: str) -> Source | None:
+        """A file that a search tries. Analysed, it takes dozens of times its size, so it is kept
+        only once there are many searches, as in an import."""
+        if path in self._sources or self._scans.total() > SCANS_BEFORE_INDEX:
+            return self.source(Place(path))
+        return self._read_source(Place(path))
+
+    def mentioning(self, words: list[str], like: str, *, spare: int = 0) -> Iterator[str]:
+        """The other files akin to `like` that have these words, but for at most `spare`."""
+        family = syntax_of(like).family
+        self._scans[family] += 1
+        akin: Iterable[str] = self._by_family.get(family, [])
+        if words and self._scans[family] > SCANS_BEFORE_INDEX and not self.budget.is_running:
+            index = self._index(family)
+            rarest = sorted((index.get(word.encode(), []) for word in words), key=len)[: spare + 1]
+            akin = (path for paths in rarest for path in paths)
+        namesakes = self._by_stem.get(stem_of(like), [])[:MAX_NAMESAKES]
+        seen, wanted = {like}, [word.encode() for word in words]
+        for paths in (namesakes, akin):
+            for path in paths:
+                if path not in seen and self.has_words(path, wanted, spare):
+                    yield path
+                seen.add(path)
+
+    def has_words(self, path: str, words: list[bytes], spare: int = 0) -> bool:
+        self.budget.check()
+        text = self._words_of(path)
+        for word in words:
+            spare -= word not in text
+            if spare < 0:
+                return False
+        return True
+
+    def has_half_of(self, path: str, word_hashes: Sequence[int]) -> bool:
+        self.budget.check()
+        if not word_hashes:
+            return True
+        found = short_hashes(set(self._words_of(path).split())).intersection(word_hashes)
+        return 2 * len(found) >= len(set(word_hashes))
+
+    def read_words(self, path: str) -> bytes:
+        """Every word of a file at least once, in any order, with spaces between."""
+        data = self.read(path, MAX_ANALYSED_BYTES)
+        return b"" if isinstance(data, Gap) else only_word_bytes(_as_utf_8(data))
+
+    def _read_source(self, place: Place) -> Source | None:
+        file = self.file(place.path)
+        if isinstance(file, Gap) or (text := decode(file.data)) is None:
+            return None
+        if len(text) > MAX_ANALYSED_BYTES:
+            return _excerpt(text, place)
+        return Source(place.path, text, syntax_of(place.path))
+
+    def _words_of(self, path: str) -> bytes:
+        text = self._searchable.get(path)
+        if text is None:
+            text = self.read_words(path)
+            if self._cached_bytes < MAX_CACHED_BYTES:
+                self._searchable[path] = text
+                self._cached_bytes += len(text)
+        return text
+
+    def _count_cached(self, size: int, *, keeping: str) -> None:
+        self._file_bytes += size
+        if self._file_bytes > MAX_CACHED_BYTES:
+            self._files, self._file_bytes = {keeping: self._files[keeping]}, size
+            # A source must be of the very bytes that `file` gives.
+            self._sources, self._cached_chars = {}, 0
+
+    def _index(self, family: str) -> dict[bytes, list[str]]:
+        if family not in self._indexes:
+            index = defaultdict(list)
+            for path in self._by_family.get(family, ()):
+                for word in set(self._words_of(path).split()):
+                    index[word].append(path)
+            self._indexes[family] = dict(index)
+        return self._indexes[family]
+
+    @cached_property
+    def _by_family(self) -> dict[str, list[str]]:
+        return self._grouped(_family_of)
+
+    @cached_property
+    def _by_stem(self) -> dict[str, list[str]]:
+        return self._grouped(stem_of)
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        return self._grouped(_name_of)
+
+    def _grouped(self, key: Callable[[str], str]) -> dict[str, list[str]]:
+        if len(self.paths) < LARGE_TREE_FILES:
+            return _group_once(tuple(self.paths), key)
+        return _group(self.budget.checking(self.paths), key)
+
+
+def _group(paths: Iterable[str], key: Callable[[str], str]) -> dict[str, list[str]]:
+    groups = defaultdict(list)
+    for path in paths:
+        groups[key(path)].append(path)
+    return dict(groups)
+
+
+# From one operation to the next, the list of files is mostly the same.
+_group_once = lru_cache(MAX_KEPT_GROUPINGS)(_group)
+
+
+def _family_of(path: str) -> str:
+    return syntax_of(path).family
+
+
+def _name_of(path: str) -> str:
+    return path.rpartition("/")[2]
+
+
+def _as_utf_8(data: bytes) -> bytes:
+    return data if data.isascii() else (decode(data) or "").encode()
+
+
+def _excerpt(text: str, place: Place) -> Source:
+    # Split no further than needed: the file may have millions of lines.
+    start = place.start or 1
+    end = min(max(start, place.end or start), start + MAX_CITED_LINES)
+    lines = text.removesuffix("\n").split("\n", end + EXCERPT_MARGIN_LINES)
+    lines = lines[: end + EXCERPT_MARGIN_LINES]
+    skipped = max(0, min(start, len(lines)) - 1 - EXCERPT_MARGIN_LINES)
+    excerpt = "\n".join(lines[skipped:]) + "\n"
+    return Source(place.path, excerpt, syntax_of(place.path), skipped=skipped)

@@ -1,0 +1,163 @@
+"""Find the file that a written path means, as a path from the repository's root."""
+
+import posixpath
+import re
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from lorebus.base.text import pattern
+from lorebus.errors import Refused
+from lorebus.limits import MAX_PATH_CHARS
+
+# A look-up may run git, so one call must not be able to ask for tens of thousands.
+MAX_LOOKUPS = 2_000
+_MAX_MATCHES_SHOWN = 10
+_DRIVE = pattern(r"(?://[?.]/|/)?([a-z]):(?=/|$)", re.IGNORECASE)
+_MOUNTED_DRIVE = pattern(r"(?:/mnt|/cygdrive)?/([a-z])(?=/)", re.IGNORECASE)
+_UNPRINTABLE = pattern(r"[\x00-\x1f\x7f\ud800-\udfff]")
+_PREFIX = pattern(r"^(?:[ab]/|@|[\u3040-\u9fff]++(?=[a-z]))(?=.)", re.IGNORECASE)
+
+
+class Files(Protocol):
+    """What the checkout holds. A call may be costly, so each question is asked once at most."""
+
+    def exists(self, path: str) -> bool:
+        """Whether a file or a folder has this path from the root."""
+
+    def ending_with(self, suffix: str) -> Sequence[str]:
+        """The files whose path ends with a slash and then `suffix`."""
+
+
+class Resolver:
+    """Never asks `files` about a path that leaves the root."""
+
+    def __init__(
+        self,
+        *,
+        root: str,
+        subfolder: str,
+        files: Files,
+        is_beside: Callable[[str], bool] | None = None,
+    ) -> None:
+        self.root = _with_slashes(root).rstrip("/")
+        self._on_windows = self.root[1:2] == ":" or self.root.startswith("//")
+        self._subfolder = subfolder.replace("\\", "/").strip("/")
+        self._files, self._is_beside = files, is_beside
+        self._exists: dict[str, bool] = {}
+        self._ending_with: dict[str, Sequence[str]] = {}
+
+    def resolve(self, written: str, *, from_root: bool = False) -> str:
+        """The path that `written` means, or the likeliest one if there is no such file."""
+        _refuse_if_malformed(written)
+        readings = self._readings(written, from_root=from_root)
+        if not readings:
+            raise Refused(
+                f"{written} lies outside the repository at {self.root or '/'}.\n"
+                "Cite a file inside it, by its path from there."
+            )
+        if readings[0] == ".":
+            raise Refused(f"{written} is the whole repository.\nCite a file or a folder in it.")
+        if from_root or _is_absolute(_with_slashes(written)):
+            return readings[0]
+        found = next(filter(self._holds, readings), None) or self._only_match(written)
+        return found or self._as_missing(written)
+
+    def exists(self, written: str, *, from_root: bool = False) -> bool:
+        if len(written) > MAX_PATH_CHARS or _UNPRINTABLE.search(written):
+            return False
+        return any(map(self._holds, self._readings(written, from_root=from_root)))
+
+    def matches(self, written: str) -> Sequence[str]:
+        """The files in any folder whose path ends as `written` does."""
+        if not _may_be_a_tail(written) or _UNPRINTABLE.search(written):
+            return ()
+        suffix = posixpath.normpath(_with_slashes(written))
+        if suffix not in self._ending_with:
+            self._count_lookup()
+            self._ending_with[suffix] = self._files.ending_with(suffix)
+        return self._ending_with[suffix]
+
+    def _readings(self, written: str, *, from_root: bool) -> list[str]:
+        """What `written` may mean inside the root, likeliest first."""
+        path = _with_slashes(written)
+        if _is_absolute(path):
+            spellings = [path]
+        elif ".." in path.split("/"):
+            spellings = [f"{self.root}/{self._subfolder}/{path}", f"{self.root}/{path}"]
+        else:
+            folders = [""] if from_root else [self._subfolder, ""]
+            names = [path] if from_root else [path, _without_prefix(path)]
+            spellings = [f"{self.root}/{folder}/{name}" for name in names for folder in folders]
+        inside = list(dict.fromkeys(filter(None, map(self._inside, spellings))))
+        return inside or [each for each in map(posixpath.normpath, spellings) if self._beside(each)]
+
+    def _beside(self, absolute: str) -> bool:
+        if self._is_beside is None or not absolute.startswith("/"):
+            return False
+        if absolute not in self._exists:
+            self._count_lookup()
+            self._exists[absolute] = self._is_beside(absolute)
+        return self._exists[absolute]
+
+    def _as_missing(self, written: str) -> str:
+        """A missing path is reported as it was written, so that its writer knows it again."""
+        bare = self._readings(written.removeprefix("@"), from_root=True)
+        return bare[0] if bare and bare[0] != "." else self._readings(written, from_root=True)[0]
+
+    def _inside(self, absolute: str) -> str | None:
+        if self._on_windows and (mounted := _MOUNTED_DRIVE.match(absolute)):
+            absolute = f"{mounted[1]}:{absolute[mounted.end() :]}"
+        path = posixpath.normpath(absolute if self.root else "/" + absolute.lstrip("/"))
+        head, tail = path[: len(self.root)], path[len(self.root) :]
+        same = head.lower() == self.root.lower() if self._on_windows else head == self.root
+        return (tail[1:] or ".") if same and tail[:1] in ("", "/") else None
+
+    def _holds(self, path: str) -> bool:
+        if path not in self._exists:
+            self._count_lookup()
+            self._exists[path] = path != "." and self._files.exists(path)
+        return self._exists[path]
+
+    def _only_match(self, written: str) -> str | None:
+        matches = sorted(self.matches(written) or self.matches(written.removeprefix("@")))
+        if len(matches) > 1:
+            more = len(matches) - _MAX_MATCHES_SHOWN
+            shown = ", ".join(matches[:_MAX_MATCHES_SHOWN]) + f" and {more} more" * (more > 0)
+            raise Refused(f"{written} could be any of {shown}.\nCite one by its whole path.")
+        return matches[0] if matches else None
+
+    def _count_lookup(self) -> None:
+        if len(self._exists) + len(self._ending_with) >= MAX_LOOKUPS:
+            raise Refused("The citations name too many paths.\nCite the few that show the fact.")
+
+
+def _with_slashes(path: str) -> str:
+    path = path.replace("\\", "/")
+    drive = _DRIVE.match(path)
+    return f"{drive[1].upper()}:{path[drive.end() :]}" if drive else path
+
+
+def _is_absolute(path: str) -> bool:
+    return path.startswith(("/", "~/")) or path[1:3] in (":/", ":")
+
+
+def _may_be_a_tail(written: str) -> bool:
+    path = _with_slashes(written)
+    return (
+        0 < len(path) <= MAX_PATH_CHARS and not _is_absolute(path) and ".." not in path.split("/")
+    )
+
+
+def _without_prefix(path: str) -> str:
+    """Drop what a diff, a chat's file mention or a script without spaces puts before a path."""
+    return _PREFIX.sub("", path)
+
+
+def _refuse_if_malformed(written: str) -> None:
+    if len(written) > MAX_PATH_CHARS:
+        raise Refused(
+            f"The path {written[:40]!r}… has {len(written):,} characters, and the limit is "
+            f"{MAX_PATH_CHARS:,}.\nSeparate citations with commas."
+        )
+    if _UNPRINTABLE.search(written):
+        raise Refused(f"The path {written!r} holds a control character.\nWrite it without.")

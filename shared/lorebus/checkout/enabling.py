@@ -1,0 +1,76 @@
+"""Whether a repository's user has let agents capture and receive memory there.
+
+The mark lives in the git directory, so all worktrees share it and no commit can set it. It is found
+without running git, because every hook asks.
+"""
+
+import os
+from contextlib import suppress
+from itertools import takewhile
+from pathlib import Path
+
+from lorebus.base.home import Home
+from lorebus.errors import DiskTrouble
+
+_MARK = "lorebus/enabled"
+# The name that a repository keeps when its remotes change.
+KEPT_NAME = "lorebus/kept-name"
+
+
+def enable(home: Home, common_dir: Path) -> None:
+    home.prepare()
+    try:
+        home.sessions.mkdir(mode=0o700, exist_ok=True)
+        (common_dir / _MARK).parent.mkdir(exist_ok=True)
+        (common_dir / _MARK).touch()
+    except OSError as error:
+        raise DiskTrouble(common_dir, error) from error
+
+
+def disable(common_dir: Path) -> None:
+    (common_dir / _MARK).unlink(missing_ok=True)
+
+
+def enabled_root(folder: Path) -> Path | None:
+    """The root of the checkout around a folder, if memory is enabled there."""
+    with suppress(OSError, ValueError):
+        if (root := root_around(folder)) and (common_dir_of(root / ".git") / _MARK).is_file():
+            return root
+    return None
+
+
+def root_around(folder: Path) -> Path | None:
+    """The nearest folder that has a `.git`, which is a name that no commit can hold.
+
+    Git's own search also stops at a folder with `HEAD`, `objects` and `refs`. Those can be
+    committed, with a `config` that names programs to run.
+    """
+    ceilings = os.environ.get("GIT_CEILING_DIRECTORIES", "").split(os.pathsep)
+    with suppress(OSError, ValueError):
+        folder = Path(os.path.realpath(folder, strict=True))
+        for root in (folder, *takewhile(lambda each: str(each) not in ceilings, folder.parents)):
+            if (root / ".git/HEAD").exists() or (root / ".git").is_file():
+                return root
+    return None
+
+
+def naming_version(root: Path) -> tuple[object, ...]:
+    """Changes when a file does that names the repository at this root."""
+    return _version(root, "config"), _version(root, KEPT_NAME)
+
+
+def _version(root: Path, name: str) -> tuple[int, int]:
+    with suppress(OSError):
+        found = (common_dir_of(root / ".git") / name).stat()
+        return found.st_ino, found.st_mtime_ns
+    return 0, 0
+
+
+def common_dir_of(entry: Path) -> Path:
+    """A linked worktree or a submodule has a file that names its git directory."""
+    if entry.is_dir():
+        return entry
+    git_dir = entry.parent / os.fsdecode(entry.read_bytes()).removeprefix("gitdir:").strip()
+    with suppress(FileNotFoundError):
+        return git_dir / os.fsdecode((git_dir / "commondir").read_bytes()).strip()
+    return git_dir

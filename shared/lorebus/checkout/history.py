@@ -1,0 +1,328 @@
+"""Where a checkout stands in git's history. One instance serves one operation, and asks git only
+what that needs, each thing once.
+"""
+
+import hashlib
+import os
+from collections import Counter
+from contextlib import suppress
+from functools import cached_property
+from pathlib import Path
+
+from lorebus.base.text import pattern
+from lorebus.checkout.anchors import CommitTree, is_plain_path
+from lorebus.checkout.git import OFFLINE, GitTimedOut, ask_git, ask_git_once, run_git
+from lorebus.checkout.worktrees import Checkout
+
+MAX_FILE_BYTES = 256 * 2**10
+MAX_SYMBOLIC_HOPS = 4
+
+COMMIT = pattern(r"[0-9a-f]{40}|[0-9a-f]{64}")
+_BRANCH = pattern(r"refs/(?:heads|remotes)(?:/(?!\.)[^\0\s/\\]++)++")
+
+
+# After this many questions about one commit, listing all its files at once is cheaper.
+QUESTIONS_BEFORE_LISTING = 16
+MAX_HASHED_BYTES = 8 * 2**20
+# Some 2,000 files. To list so few costs little more than to ask for one, and the list is kept.
+SMALL_INDEX_BYTES = 200_000
+
+_FOLDER = "folder"
+_LIST = ("--literal-pathspecs", "ls-tree", "-z", "-t")
+
+
+# How far back a citation is looked for. Past either limit, it is taken to have never been here.
+MAX_VERSIONS = 20
+LOG_SECONDS = 2.0
+
+_DEFAULT_NAMES = ("main", "master")
+_REMOTE_NAMES = ("HEAD", *_DEFAULT_NAMES)
+
+
+# Read refs from git's files, which is a hundred times quicker than asking git.
+#
+# Nothing outlives an operation. Whatever is not plain raises `AskGit`.
+
+
+class AskGit(Exception):
+    """The files do not say it plainly."""
+
+
+class Refs:
+    def __init__(self, common_dir: Path) -> None:
+        self._folder = common_dir
+
+    def commit_of(self, branch: str) -> str | None:
+        """Where a local or remote branch stands, given its full name; None if there is none."""
+        for _ in range(MAX_SYMBOLIC_HOPS):
+            if not _BRANCH.fullmatch(branch) or self._is_reftable:
+                break
+            loose = self._read(branch)
+            said = self._packed(branch) if loose is None else os.fsdecode(loose).strip()
+            if said is None or COMMIT.fullmatch(said):
+                return said
+            branch = said.removeprefix("ref: ")
+        raise AskGit
+
+    def may_have(self, kind: str) -> bool:
+        """False only if there is surely no ref under `refs/remotes`, or the like."""
+        try:
+            if self._is_reftable or (self._folder / kind).exists():
+                return True
+            return f" {kind}/".encode() in (self._read("packed-refs") or b"")
+        except AskGit:
+            return True
+
+    @cached_property
+    def _is_reftable(self) -> bool:
+        return (self._folder / "reftable").exists()
+
+    def _packed(self, branch: str) -> str | None:
+        """Read anew after each loose file, since git may be moving that ref in here."""
+        packed = self._read("packed-refs") or b""
+        end = packed.find(os.fsencode(f" {branch}\n"))
+        return None if end < 0 else os.fsdecode(packed[packed.rfind(b"\n", 0, end) + 1 : end])
+
+    def _read(self, name: str) -> bytes | None:
+        file = self._folder / name
+        try:
+            if file.lstat().st_size > MAX_FILE_BYTES or file.is_symlink():
+                raise AskGit
+            return file.read_bytes()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except OSError as error:
+            raise AskGit from error
+
+
+# Compare working files with a commit's, without reading git's index, which grows with the tree.
+
+
+class Blobs:
+    def __init__(self, checkout: Checkout, *, may_keep: bool) -> None:
+        self._root = checkout.root
+        self._keeps_listings = may_keep and _is_small(checkout)
+        self._questions: Counter[str] = Counter()
+        self._listings: dict[str, dict[str, str]] = {}
+        self._matches: dict[tuple[str, str], bool] = {}
+
+    def match(self, commit: str, paths: tuple[str, ...]) -> bool:
+        if not all(map(is_plain_path, paths)):
+            return False
+        if new := [path for path in paths if (commit, path) not in self._matches]:
+            committed = self._committed(commit, new)
+            for path in new:
+                self._matches[commit, path] = self._is_same(path, committed.get(path))
+        return all(self._matches[commit, path] for path in paths)
+
+    def _committed(self, commit: str, paths: list[str]) -> dict[str, str]:
+        self._questions[commit] += 1
+        if self._questions[commit] <= QUESTIONS_BEFORE_LISTING:
+            if self._keeps_listings and (listing := self._kept_listing(commit)):
+                return _parsed(_rows_of(paths, listing))
+            return _parsed(ask_git(self._root, *_LIST, commit, "--", *paths))
+        if commit not in self._listings:
+            self._listings[commit] = _parsed(ask_git(self._root, *_LIST, "-r", commit))
+        return self._listings[commit]
+
+    def _kept_listing(self, commit: str) -> str | None:
+        is_id = COMMIT.fullmatch(commit)
+        return ask_git_once(self._root, *OFFLINE, *_LIST, "-r", commit) if is_id else None
+
+    def _is_same(self, path: str, blob: str | None) -> bool:
+        file = self._root / path
+        try:
+            if blob is None:
+                return not os.path.lexists(file)
+            if blob == _FOLDER or not file.is_file():
+                return blob == _FOLDER and file.is_dir()
+            if file.stat().st_size <= MAX_HASHED_BYTES and _blob_id(file, len(blob)) == blob:
+                return True
+        except OSError:
+            return False
+        # Line endings and filters make a clean file differ from its blob. Git knows how.
+        return ask_git(self._root, "hash-object", "--", path) == blob
+
+
+def _is_small(checkout: Checkout) -> bool:
+    """The index of a sparse checkout may be small however many files a commit has."""
+    try:
+        is_sparse = (checkout.git_dir / "info" / "sparse-checkout").exists()
+        return not is_sparse and (checkout.git_dir / "index").stat().st_size <= SMALL_INDEX_BYTES
+    except OSError:
+        return False
+
+
+def _rows_of(paths: list[str], listing: str) -> str:
+    endings = tuple(f"\t{path}" for path in paths)
+    return "\0".join([row for row in listing.split("\0") if row.endswith(endings)])
+
+
+def _parsed(listing: str | None) -> dict[str, str]:
+    entries = (entry.partition("\t") for entry in (listing or "").split("\0") if entry)
+    return {path: info.split()[2] if " blob " in info else _FOLDER for info, _, path in entries}
+
+
+def _blob_id(file: Path, digits: int) -> str:
+    data = file.read_bytes()
+    algorithm = "sha1" if digits == 40 else "sha256"
+    return hashlib.new(
+        algorithm, b"blob %d\0%b" % (len(data), data), usedforsecurity=False
+    ).hexdigest()
+
+
+class History:
+    def __init__(self, checkout: Checkout, remote: str | None) -> None:
+        self.checkout, self._root = checkout, checkout.root
+        self._tip_names = (
+            *(f"refs/remotes/{remote or 'origin'}/{name}" for name in _REMOTE_NAMES),
+            *(f"refs/heads/{name}" for name in _DEFAULT_NAMES),
+        )
+        self._refs = Refs(checkout.common_dir)
+        self._forks: dict[str, str | None] = {}
+        self._logs: dict[tuple[str | None, tuple[str, ...]], list[str]] = {}
+        self._trees: dict[str, CommitTree] = {}
+        self._known: dict[str, bool] = {}
+
+    @cached_property
+    def _tips(self) -> list[str | None]:
+        try:
+            return [self._refs.commit_of(name) for name in self._tip_names]
+        except AskGit:
+            return self._asked[1:]
+
+    @cached_property
+    def _asked(self) -> list[str | None]:
+        return self._resolve("HEAD", *self._tip_names)
+
+    @cached_property
+    def head(self) -> str | None:
+        """Every recall records this, so git is spared where a file says it plainly."""
+        named = self._head_file
+        if COMMIT.fullmatch(named):
+            return named
+        with suppress(AskGit):
+            return self._refs.commit_of(named.removeprefix("ref: "))
+        return self._asked[0]
+
+    @cached_property
+    def _is_fixed(self) -> bool:
+        """Whether an id means the same files and ancestors for good, so answers may be kept."""
+        has_grafts = (self.checkout.common_dir / "info" / "grafts").exists()
+        return not (self.is_shallow or has_grafts or self._refs.may_have("refs/replace"))
+
+    @cached_property
+    def _blobs(self) -> Blobs:
+        return Blobs(self.checkout, may_keep=self._is_fixed)
+
+    @cached_property
+    def _head_file(self) -> str:
+        with suppress(OSError):
+            return os.fsdecode((self.checkout.git_dir / "HEAD").read_bytes()).strip()
+        return ""
+
+    @cached_property
+    def branch(self) -> str | None:
+        ref = self._head_file
+        if ref == "ref: refs/heads/.invalid":  # The refs are in a reftable.
+            ref = f"ref: {ask_git(self._root, 'symbolic-ref', '--quiet', 'HEAD')}"
+        name = ref.partition("ref: refs/heads/")[2]
+        return os.fsencode(name).decode(errors="replace") or None
+
+    @cached_property
+    def has_remote_refs(self) -> bool:
+        return any(self._tips[: len(_REMOTE_NAMES)]) or (
+            self._refs.may_have("refs/remotes")
+            and bool(ask_git(self._root, "for-each-ref", "--count=1", "refs/remotes"))
+        )
+
+    @cached_property
+    def default_tip(self) -> str | None:
+        """The remote's default branch; local main or master where there are no remote refs."""
+        remote, local = self._tips[: len(_REMOTE_NAMES)], self._tips[len(_REMOTE_NAMES) :]
+        return next(filter(None, remote if self.has_remote_refs else local), None)
+
+    @property
+    def default_base(self) -> str | None:
+        """The newest commit of the default branch that HEAD contains."""
+        return self.fork_point(self.default_tip)
+
+    @property
+    def is_on_default(self) -> bool:
+        return self.head is not None and self.default_base == self.head
+
+    @cached_property
+    def is_shallow(self) -> bool:
+        return (self.checkout.common_dir / "shallow").exists()
+
+    def knows(self, commit: str | None) -> bool:
+        if commit is None:
+            return False
+        if commit not in self._known:
+            self._known[commit] = commit == self.head or any(self._resolve(commit))
+        return self._known[commit]
+
+    def fork_point(self, commit: str | None) -> str | None:
+        """The newest commit that both this one and HEAD contain."""
+        if commit is None or self.head in (None, commit):
+            return commit and self.head
+        if commit not in self._forks:
+            self._forks[commit] = self._merge_base(commit, str(self.head))
+        return self._forks[commit]
+
+    def contains(self, commit: str | None) -> bool:
+        return commit is not None and (self.fork_point(commit) or "").startswith(commit)
+
+    def is_behind(self, commit: str | None) -> bool:
+        return (
+            commit != self.head and self.head is not None and self.fork_point(commit) == self.head
+        )
+
+    def descends(self, commit: str | None, *, ancestor: str | None) -> bool:
+        if commit is None or ancestor in (None, commit):
+            return commit is not None
+        if commit == self.head:
+            return self.contains(ancestor)
+        return ask_git(self._root, "merge-base", "--is-ancestor", str(ancestor), commit) is not None
+
+    def is_as_in(self, commit: str | None, paths: tuple[str, ...]) -> bool:
+        """Whether the working tree has these files as that commit has them."""
+        return commit is not None and self._blobs.match(commit, paths)
+
+    def is_committed(self, paths: tuple[str, ...]) -> bool:
+        return self.is_as_in(self.head, paths)
+
+    def edits(self, paths: tuple[str, ...], *, since: str | None) -> list[str]:
+        """The commits after `since` that changed these files, newest first."""
+        if self.head in (None, since):
+            return []
+        if (since, paths) not in self._logs:
+            self._logs[since, paths] = self._log(paths, since)
+        return self._logs[since, paths]
+
+    def tree(self, commit: str) -> CommitTree:
+        if commit not in self._trees:
+            self._trees[commit] = CommitTree(self._root, commit)
+        return self._trees[commit]
+
+    def _merge_base(self, commit: str, head: str) -> str | None:
+        ask = ask_git_once if self._is_fixed and COMMIT.fullmatch(commit) else ask_git
+        return ask(self._root, "merge-base", commit, head)
+
+    def _log(self, paths: tuple[str, ...], since: str | None) -> list[str]:
+        span = f"{since}..HEAD" if since else "HEAD"
+        args = ("--literal-pathspecs", "rev-list", f"--max-count={MAX_VERSIONS}", span, "--")
+        try:
+            done = run_git(
+                self._root, *args, *filter(is_plain_path, paths), timeout_seconds=LOG_SECONDS
+            )
+        except GitTimedOut:
+            return []
+        return done.stdout.decode().split()
+
+    def _resolve(self, *names: str) -> list[str | None]:
+        asked = os.fsencode("".join(f"{name}^{{commit}}\n" for name in names))
+        done = run_git(self._root, "cat-file", "--batch-check=%(objectname)", stdin=asked)
+        answers = os.fsdecode(done.stdout).splitlines()
+        found = [None if " " in answer else answer for answer in answers]
+        return found + [None] * (len(names) - len(found))

@@ -1,0 +1,246 @@
+"""Decide which revision of a memory, if any, holds in this checkout.
+
+A revision holds where one of its sets of evidence holds whole, and no set that is current and was
+true here has since changed. A checkout is served the newest revision that holds in it.
+"""
+
+from collections.abc import Sequence
+from typing import Literal
+
+import msgspec
+from msgspec.structs import replace
+
+from lorebus.checkout.anchors import Located, Tree
+from lorebus.checkout.citations import Parsed
+from lorebus.checkout.collector import Collector
+from lorebus.checkout.examination import Examination, examine, was_true_here
+from lorebus.checkout.history import History
+from lorebus.checkout.support import Held, Support
+from lorebus.checkout.withheld import WithheldLines
+from lorebus.domain.citation import Place
+from lorebus.domain.commands import Captured, ShareAnchor, ShareCheck
+from lorebus.domain.evidence_sets import predecessors
+from lorebus.domain.state import INSTRUCTION, EvidenceSet, MemoryState, Revision
+from lorebus.errors import Refused
+from lorebus.language.secrets import find_secret
+from lorebus.language.support import says_together
+
+Verdict = Literal["valid", "stale", "elsewhere", "suspect", "uncited"]
+
+
+class Examined(msgspec.Struct, frozen=True):
+    evidence: EvidenceSet
+    finding: Examination
+    # The anchors that this checkout gave to a set that came without any.
+    anchored: Captured | None = None
+
+
+class Ruling(msgspec.Struct, frozen=True):
+    revision: Revision
+    verdict: Verdict
+    # The set that decided it.
+    decisive: Examined | None = None
+    why: str = ""
+    examined: Sequence[Examined] = ()
+
+    @property
+    def is_served(self) -> bool:
+        return self.verdict in ("valid", "uncited")
+
+    @property
+    def cited(self) -> list[Held]:
+        """The set that decided, and if that holds, the other sets that do."""
+        if self.decisive is None:
+            return []
+        holding = (each for each in self.examined if each.finding.holds)
+        found: dict[Place, Held] = {}
+        for each in (self.decisive, *holding) if self.decisive.finding.holds else [self.decisive]:
+            for pair in zip(each.evidence.citations, each.finding.located, strict=True):
+                found.setdefault(pair[1].place, pair)
+        return list(found.values())
+
+
+class Verifier:
+    def __init__(
+        self, tree: Tree, history: History, collector: Collector, support: Support
+    ) -> None:
+        self._tree, self._history = tree, history
+        self._collector, self._support = collector, support
+
+    def judge(self, newest_first: Sequence[Revision]) -> Ruling:
+        """The revision to serve; failing that, the one to put up for review."""
+        rulings = []
+        for revision in newest_first:
+            rulings.append(self.rule_on(revision))
+            if rulings[-1].is_served:
+                return rulings[-1]
+        return min(rulings, key=lambda ruling: ruling.verdict == "elsewhere")
+
+    def rule_on(self, revision: Revision) -> Ruling:
+        if kind := secret_in(revision):
+            return Ruling(revision, "suspect", why=f"its words hold what looks like {kind}")
+        if not revision.evidence:
+            return Ruling(revision, "uncited")
+        current = [self._examine(each, revision) for each in revision.current_evidence]
+        verdict, decisive = self._weigh(revision, current)
+        ruling = Ruling(revision, verdict, decisive, decisive.finding.why, current)
+        if verdict == "valid" and (why := self._support.doubt(revision, ruling.cited)):
+            return replace(ruling, verdict="suspect", why=why)
+        return ruling
+
+    def belongs(self, evidence: EvidenceSet, revision: Revision) -> bool:
+        return evidence.anchored and was_true_here(self._history, evidence, revision.fact)
+
+    def _weigh(self, revision: Revision, current: list[Examined]) -> tuple[Verdict, Examined]:
+        holding = [each for each in current if each.finding.holds]
+        failing = [each for each in current if not each.finding.holds]
+        for failed in (each for each in failing if not each.finding.out_of_sight):
+            earlier = self._earlier_that_hold(failed, revision)
+            # Code that a set was confirmed away from has come back, or has not left here yet.
+            came_back = any(not each.evidence.held_when_replaced for each in earlier)
+            contradicts = not came_back and (earlier or failed.finding.changed)
+            if contradicts and self.belongs(failed.evidence, revision):
+                return "stale", failed
+            holding += earlier
+        if holding:
+            return "valid", holding[0]
+        return self._without_evidence(revision, failing)
+
+    def _earlier_that_hold(self, failed: Examined, revision: Revision) -> list[Examined]:
+        earlier = predecessors(revision.evidence, failed.evidence)
+        examined = (self._examine(each, revision) for each in earlier)
+        return [each for each in examined if each.finding.holds]
+
+    def _without_evidence(
+        self, revision: Revision, failing: list[Examined]
+    ) -> tuple[Verdict, Examined]:
+        in_sight = [each for each in failing if not each.finding.out_of_sight]
+        for failed in in_sight:
+            if self.belongs(failed.evidence, revision):
+                return "stale", failed
+        for failed in in_sight:
+            for earlier in predecessors(revision.evidence, failed.evidence):
+                if self.belongs(earlier, revision):
+                    return "stale", self._examine(earlier, revision)
+        first = failing[0].evidence
+        is_ours = first.commit is None or self._history.knows(first.commit)
+        is_unreadable = is_ours and not (first.anchored or first.is_withheld)
+        return "suspect" if is_unreadable else "elsewhere", failing[0]
+
+    def _examine(self, evidence: EvidenceSet, revision: Revision) -> Examined:
+        if revision.origin == INSTRUCTION:  # After its own lines come the files that it names.
+            evidence = replace(evidence, citations=evidence.citations[:1])
+        if evidence.is_withheld:
+            if not (kept := WithheldLines(self._history.checkout).get(evidence.id)):
+                return Examined(evidence, _nowhere(evidence, "its lines are not committed yet"))
+            evidence = replace(evidence, citations=kept.citations[: len(evidence.citations)])
+        if evidence.anchored:
+            return Examined(evidence, examine(self._tree, evidence.citations, revision.fact))
+        try:
+            captured = self._anchor(evidence, revision)
+        except Refused as refusal:
+            return Examined(evidence, _nowhere(evidence, str(refusal).partition("\n")[0]))
+        evidence = replace(
+            evidence,
+            citations=captured.citations,
+            commit=evidence.commit if captured.checkout is None else self._history.head,
+            checkout=captured.checkout,
+            uncommitted=captured.uncommitted,
+            default_commit=captured.default_commit,
+        )
+        return Examined(evidence, examine(self._tree, evidence.citations, revision.fact), captured)
+
+    def _anchor(self, evidence: EvidenceSet, revision: Revision) -> Captured:
+        """At its commit if this clone has that, and else in the working tree."""
+        parsed = self._collector.parse([str(each) for each in evidence.citations], subfolder="")
+        if not parsed.places:
+            raise Refused("Its citations name no file.")
+        commit = evidence.commit if self._history.knows(evidence.commit) else None
+        tree = self._history.tree(commit) if commit and not evidence.uncommitted else None
+        return self._collector.collect(
+            parsed, sync=revision.sync or says_together(revision.fact), tree=tree
+        )
+
+
+def secret_in(revision: Revision) -> str | None:
+    """Another program may have published it, past the check that every writer here makes."""
+    words = (revision.subject, revision.fact, revision.reason, *revision.notes, *revision.tags)
+    return find_secret("\n".join(words))
+
+
+def _nowhere(evidence: EvidenceSet, why: str) -> Examination:
+    places = (Place(each.path, each.start, each.end) for each in evidence.citations)
+    return Examination([Located(place=p, status="missing", holds=False) for p in places], why)
+
+
+# What a checkout may tell everyone about a memory that it has checked.
+#
+# A failed check belongs to the checkout that ran it. It is shared only if the files are committed,
+# HEAD is on the default branch, and HEAD descends from the last check that was recorded there.
+
+
+def anchors_to_share(ruling: Ruling) -> list[tuple[ShareAnchor, str | None]]:
+    """Each with the commit at which it was captured."""
+    return [
+        (
+            ShareAnchor(revision=ruling.revision, evidence_id=e.evidence.id, captured=e.anchored),
+            e.evidence.commit,
+        )
+        for e in ruling.examined
+        if e.anchored
+    ]
+
+
+def check_to_share(
+    memory: MemoryState, ruling: Ruling, history: History, collector: Collector
+) -> ShareCheck | None:
+    decisive = ruling.decisive
+    if decisive is None or decisive.anchored or not _is_news(memory, ruling, decisive):
+        return None
+    if not speaks_for_default(memory, ruling, decisive, history):
+        return None
+    captured = Captured(default_commit=history.head)
+    if ruling.verdict == "valid" and _has_moved(decisive):
+        places = tuple(each.place for each in decisive.finding.located)
+        try:
+            captured = collector.collect(Parsed(places, ()), sync=_keeps_value(decisive))
+        except Refused:
+            # It moved to where it cannot be cited. It is still found from its old place.
+            return None
+    return ShareCheck(
+        revision=ruling.revision,
+        evidence_id=decisive.evidence.id,
+        holds=ruling.verdict == "valid",
+        captured=captured,
+    )
+
+
+def _is_news(memory: MemoryState, ruling: Ruling, decisive: Examined) -> bool:
+    is_recorded = memory.default_revision == ruling.revision.id
+    if ruling.verdict == "stale":
+        return decisive.finding.sure and not (is_recorded and ruling.revision.stale)
+    if ruling.verdict != "valid":
+        return False
+    is_known = is_recorded and not ruling.revision.stale and decisive.evidence.default_commit
+    return not is_known or _has_moved(decisive)
+
+
+def _has_moved(decisive: Examined) -> bool:
+    """A line that gained a comment is left alone, so that the comment stays free to change."""
+    statuses = {each.status for each in decisive.finding.located}
+    return "moved" in statuses and "changed" not in statuses and not decisive.evidence.replaced_by
+
+
+def _keeps_value(decisive: Examined) -> bool:
+    return decisive.finding.located[0].value is not None
+
+
+def speaks_for_default(
+    memory: MemoryState, ruling: Ruling, decisive: Examined, history: History
+) -> bool:
+    if not history.is_on_default:
+        return False
+    if not history.descends(history.head, ancestor=memory.default_commit):
+        return False
+    paths = (path for each in (decisive, *ruling.examined) for path in each.evidence.paths)
+    return history.is_committed(tuple(dict.fromkeys((*paths, *decisive.finding.paths))))

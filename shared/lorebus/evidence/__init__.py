@@ -1,1 +1,0 @@
-"""Citations and the checkout that they are checked against."""

@@ -1,0 +1,1 @@
+"""What is built on the core operations. No feature imports another."""

@@ -1,0 +1,1 @@
+"""Work on a whole log: back it up, restore, undo, scrub, move and watch it."""

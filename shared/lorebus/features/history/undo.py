@@ -1,0 +1,146 @@
+"""Take back what one author, agent or session wrote, by new events. Nothing leaves the log."""
+
+from collections.abc import Iterator, Sequence
+
+from msgspec.structs import asdict, replace
+
+from lorebus.domain.events import (
+    BriefingGiven,
+    Event,
+    EventsUndone,
+    MemoryCorrected,
+    MemoryCreated,
+    MemoryErased,
+    MemoryForgotten,
+    MemoryVerified,
+    Pairing,
+    Stating,
+    memory_id_of,
+)
+from lorebus.domain.state import MemoryState
+from lorebus.draft import checked_text
+from lorebus.errors import Refused
+from lorebus.language.secrets import mask_secrets
+from lorebus.limits import MAX_REASON_CHARS, MAX_UNDONE_PER_EVENT
+from lorebus.log.codec import LogEntry, Unknown, encode, log_entry
+from lorebus.memory.raw_log import checked_filter, pages
+from lorebus.memory.workspace import Workspace
+from lorebus.node_api.questions import ListMemories, LogFilter
+from lorebus.results import Undone, UndoStep
+
+Write = tuple[LogEntry, Event]
+
+_STATEMENTS = ("memory-corrected", "memory-verified")
+
+
+async def undo(workspace: Workspace, whose: LogFilter, reason: str, *, dry_run: bool) -> Undone:
+    if not (whose.authors or whose.agents or whose.sessions):
+        raise Refused("Undo takes back what someone wrote.\nName an author, an agent or a session.")
+    reason = checked_text("reason", reason, MAX_REASON_CHARS)
+    whose = replace(await checked_filter(workspace, whose), dispositions=("applied",))
+    writes = await _writes(workspace, whose)
+    arrived = await _writes(workspace, replace(whose, by_arrival=True))
+    backdated = len({event.id for _, event in arrived} - {event.id for _, event in writes})
+    if any(isinstance(event, EventsUndone) for _, event in writes):
+        writes = _without_own_undoing(
+            writes, await _writes(workspace, replace(whose, dispositions=("undone",)))
+        )
+    entries = await workspace.view.ask(
+        ListMemories(workspace.repo, workspace.now(), live_only=False)
+    )
+    memories = {each.memory.id: each.memory for each in entries}
+    adopted = await _adopted(workspace, writes, memories)
+    steps = list(_steps(writes, memories, adopted))
+    unsent = len(workspace.seat.outbox.asked_for())
+    plan = Undone(steps=steps, dry_run=True, backdated=backdated, unsent=unsent)
+    if dry_run:
+        return plan
+    is_queued = (
+        await workspace.publish([encode(e) for e in _events(workspace, steps, reason)])
+    ).is_queued
+    return replace(plan, dry_run=False, queued=is_queued)
+
+
+async def _writes(workspace: Workspace, wanted: LogFilter) -> list[Write]:
+    found = []
+    async for rows in pages(workspace, wanted):
+        for entry in filter(None, (log_entry(row.message, workspace.repo) for row in rows)):
+            if not isinstance(entry.event, Unknown) and _is_a_write(entry.event):
+                found.append((entry, entry.event))
+    return found
+
+
+def _without_own_undoing(writes: list[Write], undone: list[Write]) -> list[Write]:
+    """Or whoever undoes their own writes twice would get them back."""
+    own = {event.id for _, event in undone}
+    return [
+        w for w in writes if not (isinstance(w[1], EventsUndone) and own.issuperset(w[1].event_ids))
+    ]
+
+
+def _is_a_write(event: Event) -> bool:
+    """A use, or a check that passed, says nothing of its own. An erasure cannot be taken back."""
+    if isinstance(event, MemoryVerified):
+        return event.cause in ("confirmed", "restated") or not event.holds
+    return not isinstance(event, BriefingGiven | MemoryErased)
+
+
+async def _adopted(
+    workspace: Workspace, writes: list[Write], memories: dict[str, MemoryState]
+) -> set[str]:
+    """The memories that someone else has since corrected, or said in their own right."""
+    theirs = {event.id for _, event in writes}
+    created = {str(memory_id_of(e)) for _, e in writes if isinstance(e, MemoryCreated)}
+    adopted = {
+        m.merged_into.memory_id for m in memories.values() if m.merged_into and m.id not in created
+    }
+    if created:
+        later = LogFilter(types=_STATEMENTS, memory_ids=tuple(created), dispositions=("applied",))
+        others = (event for _, event in await _writes(workspace, later) if event.id not in theirs)
+        adopted.update(str(memory_id_of(event)) for event in others if _says_it_anew(event))
+    return adopted
+
+
+def _says_it_anew(event: Event) -> bool:
+    is_restated = isinstance(event, MemoryVerified) and event.cause == "restated"
+    return is_restated or isinstance(event, MemoryCorrected)
+
+
+def _steps(
+    writes: list[Write], memories: dict[str, MemoryState], adopted: set[str]
+) -> Iterator[UndoStep]:
+    # Their own memories go whole, so what they did to those afterwards needs no undoing.
+    settled: set[str | None] = set()
+    for entry, event in writes:
+        memory = memories.get(memory_id_of(event) or "")
+        step = UndoStep(
+            action="undo",
+            event_id=event.id,
+            type=entry.type,
+            recorded_at=entry.recorded_at,
+            memory_id=memory_id_of(event),
+            fact=_fact(event, memory),
+        )
+        if isinstance(event, MemoryCreated) and memory and not memory.merged_into:
+            is_kept = memory.id in adopted
+            settled.update([] if is_kept else [memory.id])
+            if not memory.forgotten:
+                yield replace(step, action="keep" if is_kept else "forget")
+        elif step.memory_id not in settled or isinstance(event, Pairing):
+            yield step
+
+
+def _fact(event: Event, memory: MemoryState | None) -> str | None:
+    said = event if isinstance(event, Stating) else memory.revisions[-1] if memory else None
+    return mask_secrets(said.fact) if said else None
+
+
+def _events(workspace: Workspace, steps: Sequence[UndoStep], reason: str) -> Iterator[Event]:
+    undone = [each.event_id for each in steps if each.action == "undo"]
+    for start in range(0, len(undone), MAX_UNDONE_PER_EVENT):
+        ids = tuple(undone[start : start + MAX_UNDONE_PER_EVENT])
+        yield EventsUndone(**asdict(workspace.stamp(None)), event_ids=ids, reason=reason)
+    for step in steps:
+        if step.action == "forget":
+            stamp = asdict(workspace.stamp(None))
+            yield MemoryForgotten(**stamp, memory_id=str(step.memory_id), reason=reason)

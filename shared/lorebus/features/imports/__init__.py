@@ -1,0 +1,1 @@
+"""Import instruction files, other tools' stores and exports, and write exports."""

@@ -1,0 +1,82 @@
+"""Memories as JSON Lines that a repository can commit, so that CI can review without a bus, and
+as Markdown files for people to read and edit.
+
+Neither holds anything that changes with use, so a file changes only when a memory does.
+"""
+
+import asyncio
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+
+from lorebus.checkout.verifier import secret_in
+from lorebus.domain.expiry import live_revisions, shown_revision
+from lorebus.domain.ids import Scope
+from lorebus.domain.state import MemoryState
+from lorebus.errors import Refused, Unavailable
+from lorebus.features.imports.source_text import bytes_of, text_of
+from lorebus.memory.export_format import Exported
+from lorebus.memory.known import KnownMemories
+from lorebus.memory.workspace import Workspace
+
+
+async def export(workspace: Workspace, scope: Scope = "repo") -> bytes:
+    rows, _ = await _live(workspace, scope)
+    return msgspec.json.Encoder().encode_lines(rows)
+
+
+async def export_markdown(workspace: Workspace, folder: Path, scope: Scope = "repo") -> int:
+    rows, known = await _live(workspace, scope)
+    try:
+        await asyncio.to_thread(_write_pages, folder, rows, known)
+    except OSError as error:
+        raise Unavailable(
+            f"Cannot write to {folder}: {error.strerror}.\nChoose another place."
+        ) from error
+    return len(rows)
+
+
+async def _live(workspace: Workspace, scope: Scope) -> tuple[list[Exported], KnownMemories]:
+    """Stale ones too: a sync rule that is being broken is the one that a review needs."""
+    if scope not in ("repo", "user"):
+        raise Refused("Only `repo` and `user` memories are exported.\nPromote a note first.")
+    known = await KnownMemories.of(workspace.personal() if scope == "user" else workspace)
+    now = workspace.now()
+    shown = ((m, shown_revision(m, now)) for m in known.memories if live_revisions(m, now))
+    return [Exported.of(m, revision) for m, revision in shown if not secret_in(revision)], known
+
+
+def _write_pages(folder: Path, rows: list[Exported], known: KnownMemories) -> None:
+    """The pages of an earlier export go, so that the folder holds what is live."""
+    from lorebus.features.imports.export_pages import page_of
+
+    folder.mkdir(parents=True, exist_ok=True)
+    pages = {folder / f"{row.id.replace(':', '%3A')}.md": row for row in rows}
+    earlier = [path for path in sorted(folder.glob("*.md")) if _is_ours(path, pages, known)]
+    for path, row in pages.items():
+        path.write_text(page_of(row), encoding="utf-8", newline="")
+    for path in set(earlier) - set(pages):
+        path.unlink()
+
+
+def _is_ours(path: Path, pages: dict[Path, Exported], known: KnownMemories) -> bool:
+    """Refuses if writing the export would lose what someone wrote."""
+    from lorebus.features.imports.export_pages import exported_in
+
+    row = None
+    with suppress(Refused):
+        row = exported_in(text_of(bytes_of(path))) if not path.is_symlink() else None
+    memory = known.memory(row.id) if isinstance(row, Exported) else None
+    if isinstance(row, Exported) and memory and _is_taken_in(row, memory):
+        return True
+    if path in pages:
+        raise Refused(
+            f"{path} has changes that this would overwrite. Nothing was written.\n"
+            "Take them in with `lorebus import`, or delete the file."
+        )
+    return False
+
+
+def _is_taken_in(row: Exported, memory: MemoryState) -> bool:
+    return not row.is_edited or any(map(row.is_said_by, memory.revisions))

@@ -1,0 +1,1 @@
+"""Rules that are imported from instruction files, such as AGENTS.md, and follow them."""

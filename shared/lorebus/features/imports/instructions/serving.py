@@ -1,0 +1,189 @@
+"""Which rules a reader is given, and the verdict on one.
+
+A rule holds while its file gives it. The code that it names may change, but may not be gone.
+"""
+
+import asyncio
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from itertools import zip_longest
+
+from msgspec.structs import replace
+
+from lorebus.checkout.anchors import Located, locate
+from lorebus.checkout.examination import Examination
+from lorebus.checkout.verifier import Examined, Ruling, Verdict, secret_in
+from lorebus.domain.citation import Citation
+from lorebus.domain.expiry import live_revisions
+from lorebus.domain.state import EvidenceSet, MemoryState, Revision
+from lorebus.features.imports.instructions.documents import governed_folder, loaded_by
+from lorebus.features.imports.instructions.named_files import Gone
+from lorebus.features.imports.instructions.rule_diff import Fate, Written, follows_a_file
+from lorebus.features.imports.instructions.sync import MAX_TOLD_IN_PASSING, Following
+from lorebus.language.globs import covers
+from lorebus.language.words import index_terms, query_words
+from lorebus.memory.workspace import Inspection, Workspace
+from lorebus.node_api.questions import Explanation, Found, Lookup, Match, Search
+
+# The view does not know an edit that only this checkout has. This share of a query finds it.
+EDIT_SHARE_OF_WORDS = 0.5
+
+_FOUND_HERE = Explanation(
+    score=1.0,
+    meaning=0,
+    keywords=0,
+    all_words=1.0,
+    files=0,
+    recency=0,
+    confirmations=0,
+    pinned=0,
+    use=0,
+)
+
+
+class Instructions:
+    def __init__(self, workspace: Workspace, here: Inspection) -> None:
+        self._workspace, self._here = workspace, here
+        self._gone, self._is_thorough = Gone(here.tree), False
+        self._following = Following(workspace, here)
+
+    async def look_closely(self) -> None:
+        self._is_thorough = True
+        await self._following.look()
+
+    async def search(self, search: Search) -> Found:
+        """The view's answer, less the rules that this reader has no use for."""
+        await self._following.catch_up()
+        found = await self._ask(search)
+        if not self._following.knows(_rules_among(found.matches)):
+            await self._following.look(MAX_TOLD_IN_PASSING)
+            found = await self._ask(search)
+        if not self._following.seen.known:
+            return found
+        edited = await self._edited_here(search)
+        chosen = await asyncio.to_thread(self._chosen, found, edited, search)
+        if len(chosen.matches) < search.limit <= len(found.matches) and not search.steady:
+            more = await self._ask(search, beyond_rules=True)
+            return await asyncio.to_thread(self._chosen, more, edited, search)
+        return chosen
+
+    async def _ask(self, search: Search, *, beyond_rules: bool = False) -> Found:
+        extra = len(self._following.seen.known) if beyond_rules or search.steady else 0
+        return await self._workspace.view.ask(replace(search, limit=search.limit + extra))
+
+    async def _edited_here(self, search: Search) -> list[Match]:
+        changed = self._following.seen.changed
+        ids = tuple(id for id, (_, written) in changed.items() if _bears_on(written[0], search))
+        found = await self._workspace.view.ask(Lookup(search.repo, search.now, ids)) if ids else []
+        live = ((e, live_revisions(e.memory, search.now)) for some in found for e in some[:1])
+        admits = search.selection.admits
+        return [
+            Match(entry, _FOUND_HERE, [])
+            for entry, revisions in live
+            if any(admits(each.kind, each.tags, each.dated) for each in revisions)
+        ]
+
+    def _chosen(self, found: Found, edited: list[Match], search: Search) -> Found:
+        matches = {each.entry.memory.id: each for each in (*edited, *found.matches)}.values()
+        chosen = [each for each in matches if self._is_wanted(each.entry.memory, search)]
+        # What was learnt in a rule's very words is not served beside it.
+        ruled = {r.text_key for m in _rules_among(chosen) for r in m.revisions[-1:]}
+        chosen = [each for each in chosen if not _repeats(each.entry.memory, ruled)]
+        total = found.total - len(found.matches) + len(chosen)
+        return replace(found, matches=_in_turn(chosen) if search.steady else chosen, total=total)
+
+    def _is_wanted(self, memory: MemoryState, search: Search) -> bool:
+        if not follows_a_file(memory):
+            return True
+        fate = self._following.fate(memory)
+        if fate is None or not self._loaded.isdisjoint(each.path for each in fate.written):
+            return False
+        globs = fate.written[0].globs
+        if not (globs and search.paths):
+            return not (globs and search.steady)
+        cited = {place.path for place in fate.revision.places}
+        return any(p in cited or any(covers(g, p) for g in globs) for p in search.paths)
+
+    @cached_property
+    def _loaded(self) -> set[str]:
+        workspace, following = self._workspace, self._following
+        files, start = following.seen.files, workspace.checkout.subfolder
+        return set(loaded_by(workspace.caller.agent, following.survey.shelf, files, start))
+
+    def ruling(self, memory: MemoryState, live: Sequence[Revision]) -> Ruling | None:
+        """Blocking. None for a memory that is judged like any other."""
+        if not follows_a_file(memory) or any(map(secret_in, live)):
+            return None
+        fate = self._following.fate(memory)
+        if fate is None:
+            lost = [Located(place=each, status="missing", holds=False) for each in live[0].places]
+            why = "this checkout's instructions do not give it"
+            return _ruling(live[0], "elsewhere", [(Citation(e.place.path), e) for e in lost], why)
+        revision = _as_written(fate)
+        named = list(self._named(fate, revision))
+        cited = [*(_own_lines(fate, each) for each in fate.written), *named]
+        if gone := self._gone_from(fate, revision, [citation.path for citation, _ in named]):
+            verb = "is" if len(gone) == 1 else "are"
+            why = f"{fate.written[0].place} names {', '.join(gone)}, which {verb} gone"
+            return _ruling(revision, "suspect", cited, why)
+        return _ruling(revision, "valid", cited)
+
+    def _named(self, fate: Fate, revision: Revision) -> Iterator[tuple[Citation, Located]]:
+        tree = self._here.tree
+        for citation in (c for each in fate.revision.current_evidence for c in each.citations[1:]):
+            if citation.path.rpartition("/")[2] in revision.fact:
+                located = locate(tree, citation, search=False)
+                if not located.holds and tree.exists(citation.path):
+                    located = replace(located, status="changed", holds=True)
+                yield citation, located
+
+    def _gone_from(self, fate: Fate, revision: Revision, cited: list[str]) -> list[str]:
+        gone = self._gone.among(list(dict.fromkeys(cited)), revision.fact)
+        if gone or not self._is_thorough or revision.confirmed:
+            return gone
+        return self._gone.named_by(revision.fact, governed_folder(fate.written[0].path))
+
+
+def _rules_among(matches: list[Match]) -> list[MemoryState]:
+    return list(filter(follows_a_file, (each.entry.memory for each in matches)))
+
+
+def _repeats(memory: MemoryState, keys: set[str]) -> bool:
+    return bool(keys) and not follows_a_file(memory) and memory.revisions[-1].text_key in keys
+
+
+def _in_turn(matches: list[Match]) -> list[Match]:
+    """In a briefing, what was learnt takes turns with the rules, which go in their files' order."""
+    rules = [each for each in matches if follows_a_file(each.entry.memory)]
+    learnt = [each for each in matches if not follows_a_file(each.entry.memory)]
+    rules.sort(key=lambda each: each.entry.memory.ordinal)
+    return [each for pair in zip_longest(learnt, rules) for each in pair if each]
+
+
+def _bears_on(written: Written, search: Search) -> bool:
+    if any(covers(glob, path) for glob in written.globs for path in search.paths):
+        return True
+    terms, words = set(index_terms(written.rule.fact)), query_words(search.query)
+    return bool(words) and sum(w.whole in terms for w in words) >= EDIT_SHARE_OF_WORDS * len(words)
+
+
+def _as_written(fate: Fate) -> Revision:
+    if fate.what != "edited":
+        return fate.revision
+    rule, globs = fate.written[0].rule, fate.written[0].globs
+    return replace(fate.revision, fact=rule.fact, subject=rule.subject, paths=globs, kind=rule.kind)
+
+
+def _own_lines(fate: Fate, written: Written) -> tuple[Citation, Located]:
+    located = Located(place=written.place, status="intact", holds=True)
+    if fate.what == "edited" or written.place not in fate.revision.places:
+        located = replace(located, status="changed" if fate.what == "edited" else "moved")
+    return Citation(written.path), located
+
+
+def _ruling(
+    revision: Revision, verdict: Verdict, cited: list[tuple[Citation, Located]], why: str = ""
+) -> Ruling:
+    evidence = EvidenceSet(id=revision.id, citations=tuple(each for each, _ in cited))
+    examined = Examined(evidence, Examination([each for _, each in cited], why))
+    return Ruling(revision, verdict, examined, why)

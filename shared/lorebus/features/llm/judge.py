@@ -1,0 +1,245 @@
+"""Have the language model read memories against their code, and act on what it may.
+
+All opinions are gathered before any is acted on, so that a model which disputes everything is
+found out first. Upholding a valid memory publishes nothing, and so renews nothing.
+"""
+
+import asyncio
+
+from lorebus import limits
+from lorebus.checkout.citations import Parsed
+from lorebus.checkout.support import Support
+from lorebus.checkout.verifier import Verifier
+from lorebus.domain.state import Entry
+from lorebus.draft import Draft, checked_text, statement_of
+from lorebus.errors import Refused, Unavailable
+from lorebus.features.llm.authority import (
+    Case,
+    is_believable,
+    is_unused,
+    overrules,
+    require_same_topic,
+    require_support,
+    why_not_asked,
+    why_not_done,
+)
+from lorebus.features.llm.chat import BadAnswer, BadAnswers, Chat
+from lorebus.features.llm.endpoint import Endpoint
+from lorebus.features.llm.journal import Journal
+from lorebus.features.llm.opinion import CONTROLS, JUDGE, Opinion, Question
+from lorebus.features.llm.results import Judged, Judgement, Outcome
+from lorebus.language.secrets import mask_secrets
+from lorebus.memory import recall, revise, status
+from lorebus.memory.verify import Verification
+from lorebus.memory.workspace import Inspection, Workspace, look_up
+from lorebus.node_api.questions import ListMemories
+
+MAX_WHY_CHARS = 500
+
+_DONE: dict[str, Outcome] = {"confirm": "confirmed", "correct": "corrected", "retire": "retired"}
+
+
+# Carry out the language model's opinion of one memory, if it passes our own checks.
+
+
+class Left(Refused):
+    """The opinion may be right, but is not the model's to act on here."""
+
+
+def case_of(entry: Entry, verification: Verification, here: Inspection) -> Case | None:
+    """Blocking. There is none where this checkout has no code to show."""
+    ruling = verification.judge(entry)
+    has_code = ruling.verdict not in ("uncited", "elsewhere") and not entry.memory.forgotten
+    return Case.of(entry.memory, ruling, here.tree) if has_code else None
+
+
+async def settle(
+    workspace: Workspace, heard: Case, opinion: Opinion, *, dry_run: bool
+) -> Case | None:
+    """Return how the memory stands afterwards, if it was mended."""
+    here, memory_id = Inspection(workspace), heard.memory.id
+    case = await _look_again(workspace, memory_id, here)
+    if case is None or case.question.key != heard.question.key:
+        raise Left("It or its code changed while the model was reading.")
+    citations = await asyncio.to_thread(_checked, workspace, case, opinion, here)
+    if dry_run:
+        return None
+    if opinion.action == "retire":
+        await revise.forget(workspace, case.memory, opinion.why)
+        return None
+    if opinion.action == "confirm":
+        await revise.confirm(workspace, case.memory, citations)
+    else:
+        await revise.correct(workspace, case.memory, opinion.fact, citations)
+    return await _look_again(workspace, memory_id, Inspection(workspace))
+
+
+async def _look_again(workspace: Workspace, memory_id: str, here: Inspection) -> Case | None:
+    entry = await look_up(workspace, memory_id)
+    return await asyncio.to_thread(case_of, entry, Verification(workspace, here), here)
+
+
+def _checked(workspace: Workspace, case: Case, opinion: Opinion, here: Inspection) -> list[str]:
+    """Return the places to cite, or none if they are all those that it cites already."""
+    if why := why_not_done(case, opinion.action, here.history, workspace.now()):
+        raise Left(why)
+    if opinion.action == "retire" or case.ruling.decisive is None:
+        checked_text("reason", opinion.why, limits.MAX_REASON_CHARS)
+        return []
+    revision, located = case.ruling.revision, case.ruling.decisive.finding.located
+    places = tuple(each.place for each in located if each.status != "missing")
+    if not places or (revision.sync and len(places) < len(located)):
+        raise Refused("Code that it cited is gone, so nothing here can show the fact.")
+    fact, verifier = revision.fact, _literal_verifier(here)
+    if opinion.action == "correct":
+        fact, verifier = statement_of(Draft(opinion.fact), workspace.now()).fact, here.verifier
+        require_same_topic(revision.fact, fact)
+    captured = here.collector.collect(Parsed(places, ()), sync=revision.sync)
+    require_support(verifier, revision.subject, fact, captured.citations, workspace.now())
+    is_as_cited = all(each.sure and each.status != "missing" for each in located)
+    return [] if is_as_cited else [f"{workspace.checkout.root}/{place}" for place in places]
+
+
+def _literal_verifier(here: Inspection) -> Verifier:
+    """A model may overrule the guess that lines are about something else, but no value or name."""
+    support = Support(here.tree, lambda *_: None)
+    return Verifier(here.tree, here.history, here.collector, support)
+
+
+async def judge(workspace: Workspace, *, dry_run: bool) -> Judged:
+    endpoint = Endpoint(workspace.home)
+    as_model = workspace.acting_as(endpoint.agent, None)
+    journal = Journal(workspace.home, workspace.repo, endpoint.model)
+    hearing = _Hearing(as_model, journal, dry_run=dry_run)
+    async with Chat(endpoint) as chat:
+        await hearing.gather(chat)
+    await hearing.act()
+    hearing.judged.memories = await recall.check_log(workspace)
+    return hearing.judged
+
+
+class _Hearing:
+    def __init__(self, workspace: Workspace, journal: Journal, *, dry_run: bool) -> None:
+        self.judged = Judged(agent=workspace.caller.agent)
+        self._workspace, self._journal, self._dry_run = workspace, journal, dry_run
+        self._opinions: list[tuple[Case, Opinion]] = []
+        self._bad = BadAnswers()
+        self._distrust: str | None = "The model could not be tested, so it overrules nothing."
+
+    async def gather(self, chat: Chat) -> None:
+        cases = await self._cases()
+        try:
+            for done, case in enumerate(cases):
+                self._workspace.caller.progress("Judging", done, len(cases))
+                await self._hear(case, chat)
+            if any(overrules(case, opinion.action) for case, opinion in self._opinions):
+                await self._test(chat)
+            self.judged.error = self._bad.message
+        except Unavailable as error:
+            self.judged.error = str(error)
+
+    async def act(self) -> None:
+        valid = [opinion.action for case, opinion in self._opinions if case.is_valid]
+        disputed = valid.count("correct") + valid.count("retire")
+        upheld = len(valid) - disputed + self.judged.unchanged
+        is_believed = is_believable(disputed=disputed, upheld=upheld)
+        for case, opinion in self._opinions:
+            if opinion.action == "unsure":
+                self._note(case, "left", f"The model is unsure. {opinion.why}", opinion)
+            elif case.is_valid and opinion.action == "confirm":
+                self._uphold(case, opinion)
+            elif self._distrust and overrules(case, opinion.action):
+                self._note(case, "rejected", self._distrust, opinion)
+            elif is_believed:
+                await self._settle(case, opinion)
+            else:
+                why = f"The model disputes {disputed:,} valid memories, too many to be believed."
+                self._note(case, "rejected", why, opinion)
+
+    async def _cases(self) -> list[Case]:
+        """Those that are withheld come first, in case the model gives out."""
+        here = Inspection(self._workspace)
+        verification = Verification(self._workspace, here)
+        everything = ListMemories(self._workspace.repo, verification.now)
+        entries = await self._workspace.view.ask(everything)
+        if await verification.look_closely(entries):
+            entries = await self._workspace.view.ask(everything)
+
+        def is_asked(case: Case) -> bool:
+            if (why := why_not_asked(case, here.tree)) and not case.is_valid:
+                self._note(case, "left", why)
+            return not why
+
+        def open_cases(entries: list[Entry]) -> list[Case]:
+            cases = (case_of(entry, verification, here) for entry in entries)
+            return [case for case in cases if case and is_asked(case)]
+
+        return sorted(await asyncio.to_thread(open_cases, entries), key=lambda case: case.is_valid)
+
+    async def _hear(self, case: Case, chat: Chat) -> None:
+        if case.is_valid and self._journal.is_finished(case.question.key):
+            self.judged.unchanged += 1
+        elif case.may_live_on_a_model and await self._is_unused(case):
+            if not case.is_valid:
+                self._note(case, "left", "Nobody has used it for 28 days, so it is left to expire.")
+        else:
+            try:
+                self._opinions.append((case, await self._opinion(case.question, chat)))
+                self._bad.note_success()
+            except BadAnswer as bad:
+                self._note(case, "left", f"The model gave no usable answer ({bad}).")
+                self._bad.note(bad)
+
+    async def _test(self, chat: Chat) -> None:
+        try:
+            actions = {(await self._opinion(each, chat)).action for each in CONTROLS}
+        except BadAnswer as bad:
+            self._bad.note(bad)
+            return
+        failed = "The model did not confirm facts that are plainly true, so it overrules nothing."
+        self._distrust = None if actions == {"confirm"} else failed
+
+    async def _is_unused(self, case: Case) -> bool:
+        events = await status.history(self._workspace, case.memory)
+        return is_unused(events, self._workspace.now())
+
+    async def _opinion(self, question: Question, chat: Chat) -> Opinion:
+        opinion = self._journal.answer(question.key, Opinion)
+        if opinion is None:
+            opinion = await chat.ask(JUDGE, str(question))
+            self._journal.keep(question.key, opinion)
+        says_the_same = opinion.fact.split() == question.fact.split()
+        is_no_change = opinion.action == "correct" and says_the_same
+        return Opinion("confirm", opinion.why) if is_no_change else opinion
+
+    def _uphold(self, case: Case, opinion: Opinion) -> None:
+        self._note(case, "confirmed", opinion.why, opinion)
+        if not self._dry_run:
+            self._journal.finish(case.question.key)
+            self._journal.drop(case.question.key)
+
+    async def _settle(self, case: Case, opinion: Opinion) -> None:
+        try:
+            after = await settle(self._workspace, case, opinion, dry_run=self._dry_run)
+        except Refused as refusal:
+            outcome: Outcome = "left" if isinstance(refusal, Left) else "rejected"
+            self._note(case, outcome, str(refusal).partition("\n")[0], opinion)
+            return
+        self._note(case, _DONE[opinion.action], opinion.why, opinion)
+        if not self._dry_run:
+            self._journal.drop(case.question.key)
+        if after and after.is_valid:  # It has just read this fact against these lines.
+            self._journal.finish(after.question.key)
+
+    def _note(self, case: Case, outcome: Outcome, why: str, opinion: Opinion | None = None) -> None:
+        correction = opinion.fact if opinion and opinion.action == "correct" else None
+        judgement = Judgement(
+            id=case.memory.id,
+            fact=mask_secrets(case.ruling.revision.fact),
+            verdict=case.ruling.verdict,
+            proposed=opinion.action if opinion else None,
+            correction=correction and mask_secrets(correction),
+            outcome=outcome,
+            why=mask_secrets(why).strip()[:MAX_WHY_CHARS],
+        )
+        self.judged.judgements.append(judgement)

@@ -1,0 +1,1 @@
+"""Review a change with the memories, and learn sync rules from changes."""

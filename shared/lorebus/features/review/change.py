@@ -1,0 +1,233 @@
+"""Two states of a repository to compare: a base, and a working tree, index, commit or patch."""
+
+import codecs
+import os
+import re
+import tempfile
+from functools import cached_property
+from pathlib import Path
+
+import msgspec
+
+from lorebus.base.text import as_text, encoding_of
+from lorebus.checkout.anchors import CommitTree, Tree, WorkTree
+from lorebus.checkout.git import ask_git, run_git
+from lorebus.checkout.history import History
+from lorebus.domain.citation import Place
+from lorebus.errors import Refused, Unavailable
+
+MAX_PATCH_BYTES = 64 * 2**20
+MAX_ECHOED_CHARS = 100
+MAX_COMPLAINT_CHARS = 200
+
+# Where `lorebus init` wires the agents, and where a repository keeps an export or suggests a bus.
+OUR_FILES = re.compile(
+    r"\.(claude|gemini)/settings(\.local)?\.json|\.(codex|cursor)/hooks\.json|\.codex/config\.toml"
+    r"|\.((cursor|vscode)/)?mcp\.json|opencode\.jsonc?"
+    r"|(\.github/hooks/|\.opencode/plugins/|\.)lorebus[./].+"
+)
+
+_PATCH_HEADER = re.compile(rb"^(?:diff --git |@@ -)", re.MULTILINE)
+
+
+class Target(msgspec.Struct, frozen=True, kw_only=True):
+    """What to review. With nothing set, the working tree against the default branch."""
+
+    base: str | None = None
+    staged: bool = False
+    # `A..B`, or one commit.
+    range: str | None = None
+    patch: bytes | None = None
+
+
+class ChangedFile(msgspec.Struct, frozen=True):
+    """An added file has no old path, and a deleted one no new path."""
+
+    old: str | None
+    new: str | None
+
+
+class Change:
+    """`base` and `head` are ids of git commits or trees. No head stands for the working tree."""
+
+    def __init__(self, root: Path, base: str, head: str | None, here: WorkTree) -> None:
+        self.root, self.base, self.head = root, base, head
+        self.before: Tree = CommitTree(root, base)
+        self.after: Tree = CommitTree(root, head) if head else here
+
+    def diff(self, *options: str) -> bytes:
+        """Untouched by the user's settings, and without untracked files."""
+        plain = ("--no-ext-diff", "--no-textconv", "--no-color", "--no-relative", "--find-renames")
+        prefixes = ("--src-prefix=a/", "--dst-prefix=b/")
+        ends = (self.base, self.head) if self.head else (self.base,)
+        done = run_git(self.root, "diff", *plain, *prefixes, *options, *ends, "--")
+        if done.returncode:
+            raise Unavailable(f"Git cannot show the change: {_complaint(done.stderr)}\nFetch it.")
+        return done.stdout
+
+    @cached_property
+    def files(self) -> list[ChangedFile]:
+        words, files = iter(_paths(self.diff("--name-status", "-z"))), []
+        for status in words:
+            first = next(words)
+            second = next(words) if status[0] in "RC" else first
+            old, new = None if status[0] in "AC" else first, None if status[0] == "D" else second
+            files.append(ChangedFile(old, new))
+        if self.head is None:
+            untracked = run_git(self.root, "ls-files", "-zo", "--exclude-standard").stdout
+            # Git lists a folder only if that is a checkout of its own, such as a worktree.
+            files += [ChangedFile(None, p) for p in _paths(untracked) if not p.endswith("/")]
+        return files
+
+    @cached_property
+    def paths(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, (p for f in self.files for p in (f.new, f.old)))))
+
+    @cached_property
+    def touched(self) -> set[str]:
+        """The changed files, and the folders around them."""
+        parts = [path.split("/") for path in self.paths]
+        return {"/".join(each[:n]) for each in parts for n in range(1, len(each) + 1)}
+
+    @cached_property
+    def ours(self) -> set[str]:
+        """The changed files that lorebus wrote itself. They are not the work under review."""
+        named = (file for file in self.files if file.new and OUR_FILES.fullmatch(file.new))
+        return {
+            str(file.new)
+            for file in named
+            if "lorebus" in f"{file.new} {self.added_lines(file)}".lower()
+        }
+
+    def added_lines(self, file: ChangedFile) -> list[tuple[int, str]]:
+        """The lines that the old file had nowhere, with their numbers."""
+        old = {line.strip() for line in lines_of(self.before, file.old)} | {""}
+        numbered = enumerate(lines_of(self.after, file.new), 1)
+        return [(number, line) for number, line in numbered if line.strip() not in old]
+
+
+def lines_of(tree: Tree, path: str | None) -> list[str]:
+    """Nothing for a binary file; of a huge one, its start."""
+    source = tree.source(Place(path)) if path else None
+    return source.lines if source else []
+
+
+def change_of(target: Target, history: History, here: WorkTree) -> Change:
+    root = history.checkout.root
+    if sum((target.staged, target.range is not None, target.patch is not None)) > 1:
+        raise Refused("That names several changes.\nGive one of --staged, a range and a patch.")
+    if target.range is not None:
+        return Change(root, *_ends_of(target.range, target.base, history), here)
+    if target.base is not None:
+        base = _merge_base(target.base, "HEAD", history)
+    elif target.staged or target.patch is not None:
+        base = history.head or _empty_tree(root)
+    else:
+        base = _default_base(history)
+    if target.patch is not None:
+        return Change(root, *_patched(root, base, target.patch), here)
+    return Change(root, base, _index_tree(root) if target.staged else None, here)
+
+
+def _default_base(history: History) -> str:
+    if history.head and history.default_tip:
+        return _merge_base(history.default_tip, "HEAD", history)
+    return history.head or _empty_tree(history.checkout.root)
+
+
+def _ends_of(span: str, base: str | None, history: History) -> tuple[str, str]:
+    start, dots, end = span.replace("...", "..").partition("..")
+    if dots and base is not None:
+        raise Refused("A range has its own base.\nGive the range or --base.")
+    head = _commit((end or "HEAD") if dots else span, history)
+    if not dots and base is None:
+        root = history.checkout.root
+        return _commit(f"{span}^", history) if _has_parent(root, head) else _empty_tree(root), head
+    return _merge_base(base or start or "HEAD", head, history), head
+
+
+def _has_parent(root: Path, commit: str) -> bool:
+    """By its own header, since a shallow clone hides its oldest commit's parents."""
+    return "\nparent " in str(ask_git(root, "cat-file", "commit", commit)).partition("\n\n")[0]
+
+
+def _commit(ref: str, history: History) -> str:
+    asking = ("rev-parse", "--verify", "--quiet", "--end-of-options", f"{ref}^{{commit}}")
+    if "\0" not in ref and (commit := ask_git(history.checkout.root, *asking)):
+        return commit
+    if history.is_shallow:
+        raise _too_shallow(ref)
+    raise Refused(
+        f"This clone has no commit or branch '{ref[:MAX_ECHOED_CHARS]}'.\n"
+        "Check its spelling, or run `git fetch`."
+    )
+
+
+def _merge_base(ref: str, head: str, history: History) -> str:
+    ends = _commit(ref, history), _commit(head, history)
+    if found := ask_git(history.checkout.root, "merge-base", *ends):
+        return found
+    if history.is_shallow:
+        raise _too_shallow(ref)
+    raise Refused(f"'{ref[:MAX_ECHOED_CHARS]}' shares no history with this change.\nGive another.")
+
+
+def _too_shallow(ref: str) -> Unavailable:
+    return Unavailable(
+        f"This clone is shallow, and does not reach back to '{ref[:MAX_ECHOED_CHARS]}'.\n"
+        "Run `git fetch --unshallow origin '+refs/heads/*:refs/remotes/origin/*'`. "
+        "With actions/checkout, set `fetch-depth: 0`."
+    )
+
+
+def _empty_tree(root: Path) -> str:
+    return str(ask_git(root, "hash-object", "-t", "tree", "--stdin"))
+
+
+def _index_tree(root: Path, index: str | None = None) -> str:
+    """In a commit hook, git may name an index that holds just what is being committed."""
+    done = run_git(root, "write-tree", index=index or os.environ.get("GIT_INDEX_FILE"))
+    if done.returncode:
+        raise Refused(f"Git cannot read the index: {_complaint(done.stderr)}\nFinish the merge.")
+    return done.stdout.decode().strip()
+
+
+def _patched(root: Path, base: str, patch: bytes) -> tuple[str, str]:
+    """A patch that the base has already is reviewed as the step that led there."""
+    if len(patch) > MAX_PATCH_BYTES:
+        raise Refused(f"The patch is over {MAX_PATCH_BYTES // 2**20} MB.\nReview a range instead.")
+    if encoding_of(patch) != "utf-8-sig":  # As PowerShell saves it. Other bytes must stay.
+        patch = as_text(patch).encode()
+    patch = patch.removeprefix(codecs.BOM_UTF8).removesuffix(b"\n") + b"\n"
+    if not patch.strip():
+        return base, base
+    if not _PATCH_HEADER.search(patch):
+        raise Refused("That is not a patch.\nGive the output of `git diff` or `git format-patch`.")
+    complaint = ""
+    for options in ((), ("--reverse",)):
+        for text in dict.fromkeys((patch, patch.replace(b"\r\n", b"\n"))):
+            tree, said = _applied(root, base, text, options)
+            if tree:
+                return (tree, base) if options else (base, tree)
+            complaint = complaint or said
+    raise Refused(
+        f"The patch does not apply: {complaint}\nName the commit that it is for with --base."
+    )
+
+
+def _applied(root: Path, base: str, patch: bytes, options: tuple[str, ...]) -> tuple[str, str]:
+    with tempfile.TemporaryDirectory() as folder:
+        index = f"{folder}/index"
+        run_git(root, "read-tree", base, index=index)
+        applying = ("apply", "--cached", "--whitespace=nowarn", "--unidiff-zero", *options)
+        done = run_git(root, *applying, stdin=patch, index=index)
+        return ("", _complaint(done.stderr)) if done.returncode else (_index_tree(root, index), "")
+
+
+def _paths(listed: bytes) -> list[str]:
+    return [each for each in listed.decode(errors="replace").split("\0") if each]
+
+
+def _complaint(stderr: bytes) -> str:
+    first = stderr.decode(errors="replace").strip().partition("\n")[0]
+    return first.removeprefix("error: ").removeprefix("fatal: ")[:MAX_COMPLAINT_CHARS] + "."

@@ -1,0 +1,146 @@
+"""Store the sync rules that the history, or one change, shows.
+
+They are never compared by their words. All are worded alike and about different lines, so such a
+comparison could only merge two rules or set them against each other.
+"""
+
+import asyncio
+from collections.abc import Sequence
+from datetime import datetime
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from lorebus.checkout.anchors import Tree
+from lorebus.domain.state import Entry
+from lorebus.draft import Draft
+from lorebus.errors import Refused
+from lorebus.features.review.change import Change, Target, change_of
+from lorebus.features.review.learning.groups import MIN_COMMITS, Group, groups_of
+from lorebus.features.review.learning.lessons import Lesson, lessons
+from lorebus.features.review.learning.trails import (
+    PATCH_OPTIONS,
+    edits_in,
+    edits_in_history,
+    trails_of,
+)
+from lorebus.memory.present import unstored
+from lorebus.memory.remember import store_each
+from lorebus.memory.revise import add_revision
+from lorebus.memory.verify import Verification
+from lorebus.memory.workspace import Inspection, Workspace, look_up
+from lorebus.node_api.questions import ListMemories, Lookup
+from lorebus.results import Cited, Memory
+
+# One change that suggests more is a sweep through the code, such as new test data.
+MAX_RULES_A_CHANGE = 10
+
+
+# The two things to learn from: a history, and one change.
+
+
+def history_lessons(root: Path, tree: Tree, known: Sequence[Entry], now: datetime) -> list[Lesson]:
+    trails = trails_of(root, tree, edits_in_history(root), least=MIN_COMMITS)
+    return lessons(tree, groups_of(trails, least=MIN_COMMITS), known, _record, now)
+
+
+def change_lessons(change: Change, known: Sequence[Entry]) -> list[Lesson]:
+    edits = edits_in(change.diff(*PATCH_OPTIONS), {})
+    groups = groups_of(trails_of(change.root, change.after, [edits], least=1), least=1)
+    return lessons(change.after, groups[:MAX_RULES_A_CHANGE], known, _one_change)
+
+
+def _record(group: Group) -> str:
+    together, touched = group.tally
+    return f"These lines changed together in {together} of {touched} commits."
+
+
+def _one_change(group: Group) -> str:
+    files = len({trail.path for trail in group.trails})
+    return f"One change made the same replacement in these {files} files."
+
+
+async def from_history(workspace: Workspace, *, dry_run: bool) -> list[Memory]:
+    here, known = Inspection(workspace), await _known(workspace)
+    root, now = workspace.checkout.root, workspace.now()
+    found = await asyncio.to_thread(
+        lambda: history_lessons(root, here.tree, known, now) if here.history.head else []
+    )
+    return await _learn(workspace, here, found, dry_run=dry_run, has_record=True)
+
+
+async def from_diff(workspace: Workspace, base: str | None, *, dry_run: bool) -> list[Memory]:
+    here, known = Inspection(workspace), await _known(workspace)
+    found = await asyncio.to_thread(
+        lambda: change_lessons(change_of(Target(base=base), here.history, here.tree), known)
+    )
+    return await _learn(workspace, here, found, dry_run=dry_run, has_record=False)
+
+
+async def _known(workspace: Workspace) -> list[Entry]:
+    question = ListMemories(workspace.repo, workspace.now(), dead_rules_too=True)
+    return await workspace.view.ask(question)
+
+
+async def _learn(
+    workspace: Workspace,
+    here: Inspection,
+    found: Sequence[Lesson],
+    *,
+    dry_run: bool,
+    has_record: bool,
+) -> list[Memory]:
+    if dry_run or not found:
+        return [_unstored(workspace, each) for each in found]
+    ids = await _create(workspace, [each for each in found if not each.corrects])
+    for each in found:
+        ids += await _correct(workspace, each, has_record=has_record)
+    entries = await workspace.view.ask(Lookup(workspace.repo, workspace.now(), tuple(ids)))
+    verification = Verification(workspace, here)
+    return await asyncio.to_thread(lambda: [verification.verdict_on(e[0]) for e in entries if e])
+
+
+async def _create(workspace: Workspace, new: Sequence[Lesson]) -> list[str]:
+    drafts = [replace(each.draft, citations=_absolute(workspace, each)) for each in new]
+    outcomes = [each async for each in store_each(workspace, drafts, dedupe=False)]
+    if outcomes and all(each.error for each in outcomes):
+        raise Refused(f"No rule could be stored. {outcomes[0].error}")
+    return [each.id for each in outcomes if each.id]
+
+
+async def _correct(workspace: Workspace, lesson: Lesson, *, has_record: bool) -> list[str]:
+    """One change is less to go by than the reason that the rule has already."""
+    if lesson.corrects is None:
+        return []
+    draft, cited = lesson.draft, _absolute(workspace, lesson)
+    reason = draft.reason if has_record else None
+    memory = (await look_up(workspace, lesson.corrects)).memory
+    await add_revision(
+        workspace,
+        memory,
+        draft.fact,
+        cited,
+        reason=reason,
+        subject=draft.subject,
+        keeps_standing=False,
+    )
+    return [lesson.corrects]
+
+
+def _absolute(workspace: Workspace, lesson: Lesson) -> list[str]:
+    """From a subfolder, a relative path could mean a file of the same name there."""
+    return [f"{workspace.checkout.root}/{place}" for place in lesson.places]
+
+
+def _unstored(workspace: Workspace, lesson: Lesson) -> Memory:
+    """What a dry run shows. It has an id only if it would correct a memory."""
+    cited = tuple(Cited(p.path, p.start, p.end, "intact") for p in lesson.places)
+    return replace(unstored(workspace, lesson.draft, cited), id=lesson.corrects or "", sync=True)
+
+
+# Sync rules that one change suggests.
+
+
+def proposals(change: Change, known: Sequence[Entry]) -> list[Draft]:
+    """A rule that was turned down stays away, if `known` has the forgotten memories too."""
+    return [each.draft for each in change_lessons(change, known) if each.corrects is None]

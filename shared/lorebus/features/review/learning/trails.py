@@ -1,0 +1,246 @@
+"""Follow the lines that exist now back through the commits that edited them."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from lorebus.checkout.anchors import Tree
+from lorebus.checkout.anchors.values import NUMBERS
+from lorebus.checkout.git import run_git
+from lorebus.errors import Unavailable
+from lorebus.features.review.change import lines_of
+from lorebus.features.review.learning.swaps import (
+    Swap,
+    frame_of,
+    holds,
+    paired,
+    renamed_in,
+    swaps_in,
+)
+
+HEADER_LINES = 8
+MAX_HEADER_LINE_CHARS = 300
+
+_FOLDERS = ("dist", "vendor", "node_modules", "third_party", "generated", "__snapshots__")
+_ENDINGS = (
+    *(".lock", ".lockb", ".lockfile", "-lock.json", ".lock.json", "-lock.yaml", ".lock.hcl"),
+    *("shrinkwrap.json", "go.sum", "go.work.sum", "Package.resolved"),
+    *(".min.js", ".min.css", ".map", ".snap", ".stderr", ".golden", ".svg", ".po", ".pot"),
+    *(".ipynb", ".pb.go", "_pb2.py", ".g.dart"),
+)
+_MARK = re.compile(
+    r"@generated|do not (?:edit|modify)|\bauto-?generated|automatically generated"
+    r"|^\W*(?:(?:this )?(?:file|code) (?:is |was |has been )?)?generated (?:by|from|with|file)\b",
+    re.IGNORECASE,
+)
+
+# Git then spends no time on them, and they are most of the bytes of many a history.
+PATHSPECS = (
+    *(f":(exclude)*{ending}" for ending in _ENDINGS),
+    *(f":(exclude){above}{folder}/*" for folder in _FOLDERS for above in ("", "*/")),
+)
+
+MAX_COMMITS = 1_500
+LOG_TIMEOUT_SECONDS = 300.0
+# More than this was rewritten, and not bumped.
+MAX_HUNK_LINES = 60
+# An anchor keeps no more of a line.
+MAX_LINE_CHARS = 200
+
+PATCH_OPTIONS = ("--unified=0", "--inter-hunk-context=0", "--diff-filter=MR")
+LOG_COMMAND = (
+    *("-c", "protocol.allow=never", "-c", "core.bigFileThreshold=1m", "log", "--patch"),
+    *("--no-merges", "--full-history", "--sparse", f"--max-count={MAX_COMMITS}", "--format=%x00"),
+    *("--no-ext-diff", "--no-textconv", "--no-color", "--no-relative", "--no-show-signature"),
+    *("--find-renames", "--src-prefix=a/", "--dst-prefix=b/", *PATCH_OPTIONS),
+    *("HEAD", "--", ".", *PATHSPECS),
+)
+
+_RENAME = re.compile(r"\nrename from (.*)\nrename to (.*)")
+_ESCAPE = re.compile(rb'\\(?:[0-3][0-7]{2}|[abfnrtv"\\])')
+_TARGET = re.compile(r"\n\+\+\+ (.*)")
+_HUNK = re.compile(r"\n@@ -\d+(?:,[1-9]\d*)? \+(\d{1,10})(?:,[1-9]\d*)? @@.*((?:\n[-+\\].*)++)")
+
+
+# Files that a tool writes. Nobody keeps those in step by hand, so no rule should cite them.
+
+
+def has_generated_name(path: str) -> bool:
+    return path.endswith(_ENDINGS) or any(part in _FOLDERS for part in path.split("/")[:-1])
+
+
+def handwritten(root: Path, tree: Tree, paths: Collection[str]) -> list[str]:
+    """Those that exist, and that neither their name, their header nor .gitattributes gives away."""
+    marked = _marked(root, paths) if paths else set()
+    plain = (path for path in paths if path not in marked and not has_generated_name(path))
+    return [path for path in plain if _has_plain_header(tree, path) and not tree.is_ignored(path)]
+
+
+def _has_plain_header(tree: Tree, path: str) -> bool:
+    header = lines_of(tree, path)[:HEADER_LINES]
+    return bool(header) and not any(_MARK.search(line[:MAX_HEADER_LINE_CHARS]) for line in header)
+
+
+def _marked(root: Path, paths: Collection[str]) -> set[str]:
+    asking = ("check-attr", "-z", "--stdin", "linguist-generated", "linguist-vendored")
+    answer = run_git(root, *asking, stdin="\0".join(paths).encode()).stdout
+    words = answer.decode(errors="replace").split("\0")
+    rows = zip(words[::3], words[2::3], strict=False)
+    return {path for path, state in rows if state in ("set", "true")}
+
+
+# Read the lines that were replaced out of git's patches.
+
+
+class Edit(NamedTuple):
+    """One line that took the place of another. The texts are stripped."""
+
+    path: str
+    line: int
+    old: str
+    new: str
+    swaps: frozenset[Swap]
+
+
+def edits_in_history(root: Path) -> list[list[Edit]]:
+    """Each commit's edits, newest first, under the names that the files have now."""
+    done = run_git(root, *LOG_COMMAND, timeout_seconds=LOG_TIMEOUT_SECONDS)
+    if done.returncode:
+        raise Unavailable(
+            "Git cannot read this clone's history. Nothing was learnt.\n"
+            "Check that `git log -p` works here. A partial clone must fetch its files first."
+        )
+    names: dict[str, str] = {}
+    return [edits_in(patch, names) for patch in done.stdout.split(b"\n\0\n")]
+
+
+def edits_in(patch: bytes, names: dict[str, str]) -> list[Edit]:
+    """`names` leads from the earlier names of files to their present ones, and is added to."""
+    edits: list[Edit] = []
+    renames = {}
+    for part in f"\n{patch.decode(errors='replace')}".split("\ndiff --git ")[1:]:
+        header = part.partition("\n@@")[0]
+        if moved := _RENAME.search(header):
+            old, new = map(_unquoted, moved.groups())
+            renames[old] = names.get(new, new)
+        if (target := _TARGET.search(header)) and (path := _unquoted(target[1])[2:]):
+            edits += () if has_generated_name(path) else _edits(names.get(path, path), part)
+    names |= renames
+    return _without_renames(edits)
+
+
+def _edits(path: str, part: str) -> Iterator[Edit]:
+    for start, body in _HUNK.findall(part):
+        if body.count("\n") > 2 * MAX_HUNK_LINES:
+            continue
+        lines = body[1:].split("\n")
+        old = [line[1:].strip() for line in lines if line[0] == "-"]
+        new = [line[1:].strip() for line in lines if line[0] == "+"]
+        for before, after in paired(old, new):
+            was, now = old[before], new[after]
+            if was != now and max(len(was), len(now)) <= MAX_LINE_CHARS:
+                yield Edit(path, int(start) + after, was, now, swaps_in(path, was, now))
+
+
+def _without_renames(edits: list[Edit]) -> list[Edit]:
+    """A string that changes along with a symbol of the same name is that symbol's name."""
+    words = {swap.new for edit in edits for swap in edit.swaps if swap.new.isidentifier()}
+    if not words:
+        return edits
+    others = (e for e in edits if not e.swaps and any(word in e.new for word in words))
+    renamed = words & {name for edit in others for name in renamed_in(edit.old, edit.new)}
+    return [edit for edit in edits if not any(swap.new in renamed for swap in edit.swaps)]
+
+
+def _unquoted(path: str) -> str:
+    path = path.removesuffix("\t")
+    if not path.startswith('"'):
+        return path
+    return _ESCAPE.sub(_unescaped, path[1:-1].encode()).decode(errors="replace")
+
+
+def _unescaped(escape: re.Match[bytes]) -> bytes:
+    return escape[0].decode("unicode_escape").encode("latin-1")
+
+
+class Trail:
+    """One present line, and the values that it was given. Commits count back from 0."""
+
+    def __init__(self, path: str, line: int, text: str) -> None:
+        self.path, self.line, self.text = path, line, text
+        self.swaps: dict[int, frozenset[Swap]] = {}
+
+    @property
+    def values(self) -> list[str]:
+        """What was swapped in and still stands; if the line was written anew since, its numbers."""
+        given = {swap.new for swaps in self.swaps.values() for swap in swaps}
+        standing = sorted(value for value in given if holds(self.text, value))
+        return standing or sorted(set(NUMBERS.findall(self.text)))
+
+
+def trails_of(root: Path, tree: Tree, commits: Sequence[list[Edit]], *, least: int) -> list[Trail]:
+    """Only in files that shared a swap in `least` commits, or once with a file that did."""
+    shared = [_sharing(edits) for edits in commits]
+    counts = Counter(path for sets in shared for path in set().union(*sets))
+    likely = (
+        each for sets in shared for each in sets if max(map(counts.__getitem__, each)) >= least
+    )
+    paths = handwritten(root, tree, sorted(set().union(*likely)))
+    files = {path: _File(path, lines_of(tree, path)) for path in paths}
+    for commit, edits in enumerate(commits):
+        for edit in edits:
+            if file := files.get(edit.path):
+                file.undo(edit, commit)
+    return [trail for file in files.values() for trail in file.trails.values() if trail.swaps]
+
+
+def _sharing(edits: list[Edit]) -> list[set[str]]:
+    paths = defaultdict(set)
+    for edit in edits:
+        for swap in edit.swaps:
+            paths[swap].add(edit.path)
+    return [found for found in paths.values() if len(found) > 1]
+
+
+class _File:
+    """A file that is taken back in time. Its text tells a line from others of the same frame."""
+
+    def __init__(self, path: str, lines: list[str]) -> None:
+        self.trails: dict[int, Trail] = {}
+        self._path, self._texts = path, [line.strip() for line in lines]
+        self._earlier = dict(enumerate(self._texts))
+        self._undone_in: dict[int, int] = {}
+        self._by_text: dict[str, list[int]] = defaultdict(list)
+        for row, text in self._earlier.items():
+            self._by_text[text].append(row)
+
+    def undo(self, edit: Edit, commit: int) -> None:
+        rows = [row for row in self._candidates(edit) if self._undone_in.get(row) != commit]
+        if not rows:
+            return
+        row = min(rows, key=lambda row: abs(row + 1 - edit.line))
+        self._by_text[self._earlier[row]].remove(row)
+        self._by_text[edit.old].append(row)
+        self._earlier[row], self._undone_in[row] = edit.old, commit
+        if edit.swaps:
+            trail = self.trails.setdefault(row, Trail(self._path, row + 1, self._texts[row]))
+            trail.swaps[commit] = edit.swaps
+
+    def _candidates(self, edit: Edit) -> Iterator[int]:
+        """A merge or a rewrite breaks the chain of texts. A frame bridges that, if it is plain."""
+        if same := self._by_text.get(edit.new):
+            yield from same
+        elif edit.swaps:
+            alike = self._by_frame.get(frame_of(edit.new), [])
+            yield from alike if len({self._texts[row] for row in alike}) == 1 else ()
+
+    @cached_property
+    def _by_frame(self) -> dict[str, list[int]]:
+        rows = defaultdict(list)
+        for row, text in enumerate(self._texts):
+            if len(text) <= MAX_LINE_CHARS and any(map(str.isdigit, text)):
+                rows[frame_of(text)].append(row)
+        return rows

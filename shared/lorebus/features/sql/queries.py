@@ -1,0 +1,210 @@
+"""Run queries on snapshots. The node makes those, and a process of the caller's reads them."""
+
+import os
+import stat
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from lorebus.draft import checked_choice
+from lorebus.errors import Refused, Unavailable
+from lorebus.features.sql.job import (
+    VIEWS,
+    Job,
+    Parameters,
+    QueryLimits,
+    Read,
+    SnapshotFormat,
+    Table,
+    Work,
+    WriteResult,
+    WriteViews,
+)
+from lorebus.features.sql.process import (
+    SnapshotGone,
+    checked_limits,
+    checked_query,
+    run,
+    take_process,
+)
+from lorebus.features.sql.results import Rows, Stats, Written
+from lorebus.memory.raw_log import cut_at
+from lorebus.memory.workspace import Workspace
+from lorebus.node_api.questions import Snapshots, TakeSnapshots
+
+LISTED_ROWS = 5
+
+_THIS_WEEK = "valid_memories WHERE expires_at < moment() + INTERVAL 7 DAY"
+
+# A name and a number in each row.
+COUNTS = {
+    "memories": "SELECT status, count(*) FROM memories GROUP BY ALL ORDER BY 2 DESC, 1",
+    "events": "SELECT type, count(*) FROM events WHERE NOT undone GROUP BY ALL ORDER BY 2 DESC, 1",
+}
+# One row, whose columns are fields.
+FIGURES = f"""
+    SELECT * FROM
+    (SELECT count(*) FILTER (cause = 'used' AND holds) AS uses,
+            count(DISTINCT session) FILTER (cause = 'used' OR type = 'briefing-given') AS sessions
+     FROM events WHERE NOT undone),
+    (SELECT count(*) AS open_conflicts FROM conflicts WHERE open),
+    (SELECT count(*) AS expiring_this_week FROM {_THIS_WEEK}),
+    (SELECT count(*) AS corrected_after_stale,
+            round(median(epoch(corrected_at - stale_at)) / 3600, 1) AS median_hours_to_correction
+     FROM revisions WHERE corrected_at >= stale_at)
+"""
+_LISTS = {
+    "most_used": """
+        SELECT repo, id, uses, fact FROM valid_memories WHERE uses > 0 ORDER BY uses DESC, id
+    """,
+    "learning": """
+        SELECT author, agent, source_author, source_agent, count(*) AS uses
+        FROM told WHERE how = 'recall' AND (author != source_author OR agent != source_agent)
+        GROUP BY ALL ORDER BY uses DESC, 1, 2, 3, 4
+    """,
+    "stalest_files": """
+        SELECT repo, path, count(*) AS went_stale,
+               round(median(epoch(stale_at - created_at)) / 86400, 1) AS median_days
+        FROM (SELECT *, unnest(files) AS path FROM revisions WHERE stale_at IS NOT NULL)
+        GROUP BY ALL ORDER BY median_days, went_stale DESC, repo, path
+    """,
+    "expiring": f"SELECT repo, id, expires_at, fact FROM {_THIS_WEEK} ORDER BY expires_at, id",
+}
+LISTS = {name: f"{query} LIMIT {LISTED_ROWS}" for name, query in _LISTS.items()}
+
+ATTEMPTS = 5
+
+
+class Reach(NamedTuple):
+    """Which history a query sees."""
+
+    as_of: datetime | int | None
+    all_repos: bool
+
+
+async def sql(
+    workspace: Workspace,
+    reach: Reach,
+    query: str,
+    parameters: Parameters,
+    limits: QueryLimits | None,
+) -> Rows:
+    work = Read([checked_query(query)], _plain(parameters), checked_limits(limits))
+    (table,), taken = await _do(workspace, reach, work)
+    return Rows(columns=table.columns, types=table.types, rows=_rows(table), notice=taken.notice)
+
+
+async def sql_to_parquet(
+    workspace: Workspace,
+    reach: Reach,
+    query: str,
+    parameters: Parameters,
+    limits: QueryLimits | None,
+    path: Path,
+) -> Written:
+    query, parameters, limits = checked_query(query), _plain(parameters), checked_limits(limits)
+    path = Path(os.path.realpath(path))
+    _require_plain_file(path)
+    with _staging_for(path) as folder:
+        work = WriteResult(query, parameters, limits, str(folder / "result"))
+        count, taken = await _do(workspace, reach, work)
+        (folder / "result").replace(path)
+    return _written(path, {"result": count}, taken)
+
+
+async def snapshot(
+    workspace: Workspace, reach: Reach, path: Path, format: SnapshotFormat | None, *, replace: bool
+) -> Written:
+    format = format or ("parquet" if _names_a_folder(path) else "duckdb")
+    checked_choice("format", format, SnapshotFormat)
+    files = {f"{view}.parquet": path / f"{view}.parquet" for view in VIEWS}
+    targets = files if format == "parquet" else {"views.duckdb": path}
+    if not replace and (there := next(filter(os.path.lexists, targets.values()), None)):
+        raise Refused(f"{there} exists already.\nGive another path, or replace it with --force.")
+    for target in targets.values():
+        _require_plain_file(target)
+    with _staging_for(path) as folder:
+        counts, taken = await _do(workspace, reach, WriteViews(format, str(folder)))
+        for name, target in targets.items():
+            target.parent.mkdir(exist_ok=True)
+            Path(f"{target}.wal").unlink(missing_ok=True)  # It would be played into the new file.
+            (folder / name).replace(target)
+    return _written(path, counts, taken)
+
+
+async def stats(workspace: Workspace, reach: Reach, limits: QueryLimits | None) -> Stats:
+    queries = {"figures": FIGURES, **COUNTS, **LISTS}
+    work = Read(list(queries.values()), (), checked_limits(limits))
+    answers, taken = await _do(workspace, reach, work)
+    tables = dict(zip(queries, answers, strict=True))
+    fields = _rows(tables["figures"])[0]
+    fields |= {name: dict(tables[name].rows) for name in COUNTS}
+    fields |= {name: _rows(tables[name]) for name in LISTS}
+    return Stats(repos=list(taken.paths), as_of=taken.moment, notice=taken.notice, **fields)
+
+
+def _names_a_folder(path: Path) -> bool:
+    with suppress(OSError):
+        return path.suffix in ("", ".parquet") or path.is_dir()
+    return False
+
+
+def _require_plain_file(path: Path) -> None:
+    """It is replaced, not written to, which would do away with a device or a pipe."""
+    with suppress(OSError):
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise Refused(f"{path} is no plain file.\nGive the name of one.")
+
+
+@contextmanager
+def _staging_for(path: Path) -> Iterator[Path]:
+    """A folder beside the path, so that nothing appears there until it is whole."""
+    try:
+        beside = path.absolute() if path.is_dir() else path.absolute().parent
+        with tempfile.TemporaryDirectory(prefix=".lorebus-", dir=beside) as folder:
+            yield Path(folder)
+    except OSError as error:
+        raise Unavailable(f"Cannot write {path}: {error.strerror}.\nGive another path.") from error
+
+
+async def _do(workspace: Workspace, reach: Reach, work: Work) -> tuple[Any, Snapshots]:
+    """An erasure removes all snapshots, and a busy log soon outdates one. So ask again."""
+    for _ in range(ATTEMPTS):
+        process = take_process()
+        try:
+            taken = await workspace.view.ask(_question(workspace, reach))
+            with suppress(SnapshotGone):
+                return await run(process, Job([*taken.paths.values()], taken.moment, work)), taken
+        finally:
+            process.end()
+    raise SnapshotGone
+
+
+def _question(workspace: Workspace, reach: Reach) -> TakeSnapshots:
+    cut = None if reach.as_of is None else cut_at(reach.as_of)
+    if reach.all_repos and cut and cut.time is None:
+        raise Refused("A position belongs to one repository's log.\nWith --all, give a time.")
+    return TakeSnapshots(None if reach.all_repos else workspace.repo, workspace.now(), cut)
+
+
+def _plain(parameters: Parameters) -> Parameters:
+    if isinstance(parameters, Mapping):
+        return dict(parameters)
+    return [parameters] if isinstance(parameters, str | bytes) else list(parameters)
+
+
+def _rows(table: Table) -> list[dict[str, Any]]:
+    return [dict(zip(table.columns, row, strict=True)) for row in table.rows]
+
+
+def _written(path: Path, tables: dict[str, int], taken: Snapshots) -> Written:
+    return Written(
+        path=str(path.absolute()),
+        tables=tables,
+        repos=list(taken.paths),
+        as_of=taken.moment,
+        notice=taken.notice,
+    )

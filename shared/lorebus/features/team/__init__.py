@@ -1,0 +1,1 @@
+"""Join and leave a team's bus."""

@@ -1,0 +1,56 @@
+"""Which files a memory's path globs cover. Globs come from the log, so no match may run away."""
+
+import functools
+from fnmatch import fnmatchcase
+
+from lorebus.base.text import pattern
+
+MAX_ALTERNATIVES = 64
+
+_BRACES = pattern(r"\{([^{}]*)\}")
+
+
+def covers(glob: str, path: str) -> bool:
+    """Whether the glob covers the path, as in .gitignore.
+
+    `**` spans folders, a bare name matches at any depth, and a folder covers what lies in it.
+    Braces list alternatives.
+    """
+    names = path.split("/")
+    return any(_matches(segments, names) for segments in _alternatives(glob))
+
+
+@functools.lru_cache(maxsize=4096)
+def _alternatives(glob: str) -> list[list[str]]:
+    pending = [glob.replace("\\", "/").removeprefix("./")]
+    # Templates have folders named like `{{project}}`.
+    plain = [_segments(pending[0])] if _BRACES.search(glob) else []
+    while pending and len(plain) < MAX_ALTERNATIVES:
+        text = pending.pop()
+        if match := _BRACES.search(text):
+            options = match[1].split(",")[:MAX_ALTERNATIVES]
+            pending += [text[: match.start()] + each + text[match.end() :] for each in options]
+        else:
+            plain.append(_segments(text))
+    return plain
+
+
+def _segments(glob: str) -> list[str]:
+    return glob.strip("/").split("/") if "/" in glob else ["**", glob]
+
+
+def _matches(segments: list[str], names: list[str]) -> bool:
+    reached = {0}
+    for segment in segments:
+        if segment == "**":
+            reached = set(range(min(reached), len(names) + 1))
+        else:
+            # `[id]` is a class of letters to fnmatch, and a folder's name to web frameworks.
+            reached = {
+                i + 1
+                for i in reached
+                if i < len(names) and (names[i] == segment or fnmatchcase(names[i], segment))
+            }
+        if not reached:
+            return False
+    return True

@@ -1,0 +1,1 @@
+"""The event log on NATS JetStream: subjects, reading, publishing, membership and the outbox."""

@@ -1,0 +1,162 @@
+"""A repository's place on a team's bus, as files in a private folder of the home."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Self
+
+import msgspec
+from msgspec.structs import replace
+
+from lorebus.base.files import write_private
+from lorebus.base.home import Home
+from lorebus.base.text import as_text, pattern
+from lorebus.domain.ids import derived_id
+from lorebus.errors import DiskTrouble, Unavailable
+from lorebus.log.address import BusAddress
+from lorebus.log.outbox import Outbox, Queued
+from lorebus.log.subjects import repo_key
+
+_MEMBERSHIP = "membership.json"
+
+SUGGESTION_FILE = ".lorebus/team"
+MAX_READ_BYTES = 1_024
+
+_ADDRESS = pattern(
+    r"^\s*((?:nats|tls)://[a-z0-9][a-z0-9.-]{0,252}(?::[0-9]{1,5})?)/?\s*$", re.I | re.M
+)
+
+
+class Membership(msgspec.Struct, frozen=True, kw_only=True):
+    repo: str
+    address: BusAddress
+    joined_at: datetime
+    server_version: str = ""
+    # An operator's login may publish under any author, and delete messages.
+    administers: bool = False
+
+
+class MemberFolder:
+    def __init__(self, home: Home, repo: str) -> None:
+        self.repo, self._home = repo, home
+
+    @cached_property
+    def folder(self) -> Path:
+        return self._home.team / repo_key(self.repo)
+
+    @cached_property
+    def outbox(self) -> Outbox:
+        return Outbox(self.folder)
+
+    @property
+    def view(self) -> Path:
+        return self._home.views / f"{repo_key(self.repo)}-team.duckdb"
+
+    @classmethod
+    def all_in(cls, home: Home) -> Iterator[Self]:
+        for path in sorted(home.team.glob(f"*/{_MEMBERSHIP}")):
+            with suppress(Unavailable):  # Whoever asks about that repository is told.
+                if (membership := _read(path)) and repo_key(membership.repo) == path.parent.name:
+                    yield cls(home, membership.repo)
+
+    def membership(self) -> Membership | None:
+        """Every question asks, and most homes are in no team."""
+        return _read(self.folder / _MEMBERSHIP) if os.access(self._home.team, os.F_OK) else None
+
+    def take(self, membership: Membership, files: dict[str, bytes], *, may_write: bool) -> None:
+        self._home.prepare()
+        try:
+            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        except OSError as error:
+            raise DiskTrouble(self.folder, error) from error
+        for name, data in files.items():
+            write_private(self.folder / name, data)
+        self.note_may_write(may_write)
+        self.note_denial(None)
+        write_private(self.folder / _MEMBERSHIP, msgspec.json.encode(membership))
+
+    def give_up(self) -> list[Queued]:
+        """Return the writes that never reached the bus."""
+        (self.folder / _MEMBERSHIP).unlink(missing_ok=True)
+        return self.outbox.close()
+
+    @property
+    def may_write(self) -> bool:
+        """As the bus said last. It spares a reader the attempts; the bus alone decides."""
+        return not (self.folder / "read-only").exists()
+
+    def note_may_write(self, may_write: bool) -> None:
+        self._note("read-only", None if may_write else "")
+
+    @property
+    def denial(self) -> str | None:
+        """Why the bus last refused to be read. Going offline does not lift it."""
+        with suppress(OSError):
+            return (self.folder / "denied").read_text(encoding="utf-8", errors="replace")
+        return None
+
+    def note_denial(self, why: str | None) -> None:
+        self._note("denied", why)
+
+    @property
+    def synced_at(self) -> datetime | None:
+        """When the view was last known to be level with the bus."""
+        with suppress(OSError):
+            return datetime.fromtimestamp((self.folder / "synced").stat().st_mtime, UTC)
+        return None
+
+    def note_synced(self) -> None:
+        with suppress(OSError):
+            (self.folder / "synced").touch(0o600)
+
+    def _note(self, name: str, text: str | None) -> None:
+        with suppress(OSError):  # These are only what the bus will say again.
+            if text is None:
+                (self.folder / name).unlink(missing_ok=True)
+            else:
+                (self.folder / name).write_text(text, encoding="utf-8")
+
+
+def _read(path: Path) -> Membership | None:
+    try:
+        saved = msgspec.json.decode(path.read_bytes(), type=Membership)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    except (OSError, msgspec.DecodeError) as error:
+        raise Unavailable(f"Cannot read {path}.\nRun `lorebus team join` again.") from error
+    return replace(saved, address=saved.address.with_files_in(path.parent))
+
+
+# The names from which a repository's memories were copied. Their logs hold them still.
+
+
+def former_names(home: Home, repo: str) -> list[str]:
+    with suppress(FileNotFoundError):
+        return _path(home, repo).read_text(encoding="utf-8").split("\n")
+    return []
+
+
+def note_former_name(home: Home, repo: str, old_name: str) -> None:
+    names = dict.fromkeys([*former_names(home, repo), old_name])
+    write_private(_path(home, repo), "\n".join(names).encode())
+
+
+def _path(home: Home, repo: str) -> Path:
+    return home.bus / f"{derived_id(repo)}.former"
+
+
+# A committed file may say where a team's bus is. It is only ever shown, and joins nothing.
+
+
+def suggested_bus(root: Path) -> str | None:
+    path = root / SUGGESTION_FILE
+    with suppress(OSError):
+        if path.is_file() and path.resolve().is_relative_to(root.resolve()):
+            with path.open("rb") as file:
+                text = as_text(file.read(MAX_READ_BYTES))
+            return found[1] if (found := _ADDRESS.search(text)) and found[1].isascii() else None
+    return None

@@ -1,7 +1,0 @@
-"""Whether cited code supports a fact, and which of its lines show that best."""
-
-from lorebus.meaning.support.assertions import says_together
-from lorebus.meaning.support.cited_code import CitedCode, CosineScorer, excerpt_lines
-from lorebus.meaning.support.doubts import doubt
-
-__all__ = ["CitedCode", "CosineScorer", "doubt", "excerpt_lines", "says_together"]

@@ -1,0 +1,1 @@
+"""The core operations on memories: remember, recall, revise and resolve."""

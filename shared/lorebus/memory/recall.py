@@ -1,0 +1,217 @@
+"""The view proposes; this checkout verifies; only what holds here is served."""
+
+import asyncio
+import math
+from collections.abc import Sequence
+from datetime import datetime
+
+import msgspec
+from msgspec.structs import replace
+
+from lorebus.checkout.verifier import Ruling
+from lorebus.domain.decide import MemoryIsForgotten, briefed
+from lorebus.domain.state import Entry, Selection
+from lorebus.memory.status import notice_of
+from lorebus.memory.verify import Verification
+from lorebus.memory.workspace import Inspection, Workspace, look_up
+from lorebus.node_api.questions import Found, ListMemories, Match, Record, Search
+from lorebus.results import Memory, Recalled
+
+DEFAULT_LIMIT = 10
+DEFAULT_BUDGET_TOKENS = 4_000
+CHARS_PER_TOKEN = 4
+# For all of one recall's searches of the whole tree. When it runs out, a memory is withheld.
+SEARCH_SECONDS = 0.5
+# Withheld memories are replaced by the next valid ones, until this many have been passed over.
+MAX_PASSED_OVER = 2_000
+
+
+class Request(msgspec.Struct, frozen=True, kw_only=True):
+    query: str = ""
+    # From the checkout's root.
+    paths: tuple[str, ...] = ()
+    limit: int | None = None
+    budget: int | None = None
+    floor: float | None = None
+    selection: Selection = Selection()
+    # A briefing ranks by what use does not change.
+    is_briefing: bool = False
+
+    def search(self, repo: str, now: datetime, most: int) -> Search:
+        return Search(
+            repo,
+            now,
+            query=self.query,
+            paths=self.paths,
+            limit=most,
+            floor=self.floor,
+            selection=self.selection,
+            steady=self.is_briefing,
+        )
+
+    @property
+    def tokens(self) -> float:
+        """Whoever names a limit, and no budget, wants that many."""
+        return self.budget or (math.inf if self.limit else DEFAULT_BUDGET_TOKENS)
+
+
+async def recall_from_log(workspace: Workspace, request: Request) -> Recalled:
+    """From one log. Each memory that matched comes with its explanation."""
+    verification = Verification(workspace, Inspection(workspace, SEARCH_SECONDS))
+    answer = _Answer(verification, request)
+    wanted = answer.limit + 2
+    while True:
+        search = request.search(workspace.repo, verification.now, wanted)
+        found = await verification.candidates(search)
+        if found.matches:
+            await asyncio.to_thread(answer.consider, found.matches)
+        is_exhausted = len(found.matches) < wanted or wanted >= answer.limit + MAX_PASSED_OVER
+        if answer.is_full or is_exhausted:
+            break
+        wanted = min(4 * wanted, answer.limit + MAX_PASSED_OVER)
+    await verification.record()
+    return Recalled(
+        memories=answer.served,
+        needs_review=answer.needs_review,
+        left_out=answer.left_out,
+        unexamined=max(found.total - answer.examined, 0) if answer.is_full else 0,
+        notice=notice_of(found.standing, verification.now, found.notice, _missed(found)),
+        team=found.standing.team,
+    )
+
+
+def _missed(found: Found) -> str | None:
+    if not found.expired:
+        return None
+    return "Memories that match have expired. `lorebus renew` brings back those that still hold."
+
+
+async def with_verdict(workspace: Workspace, entry: Entry) -> Memory:
+    if entry.memory.forgotten:
+        raise MemoryIsForgotten(entry.memory.id)
+    verification = Verification(workspace, Inspection(workspace))
+    if await verification.look_closely([entry]):
+        entry = await look_up(workspace, entry.memory.id)
+    return await asyncio.to_thread(verification.verdict_on, entry)
+
+
+async def record_briefing(workspace: Workspace, memories: Sequence[Memory]) -> None:
+    event = briefed([each.id for each in memories], workspace.stamp(workspace.repository.history()))
+    await workspace.view.ask(Record(workspace.repo, (event,)))
+
+
+async def check_log(workspace: Workspace) -> list[Memory]:
+    verification = Verification(workspace, Inspection(workspace))
+    entries = await workspace.view.ask(ListMemories(workspace.repo, verification.now))
+    if await verification.look_closely(entries):
+        entries = await workspace.view.ask(ListMemories(workspace.repo, verification.now))
+
+    def check_each() -> list[Memory]:
+        memories = []
+        for done, entry in enumerate(entries):
+            workspace.caller.progress("Checking", done, len(entries))
+            memories.append(verification.verdict_on(entry))
+        return memories
+
+    memories = await asyncio.to_thread(check_each)
+    await verification.record()
+    return memories
+
+
+def tokens_of(memory: Memory) -> int:
+    """About what it costs a reader, with its id, author and places."""
+    places = sum(len(each.path) + len(each.excerpt or "") + 10 for each in memory.citations)
+    words = sum(map(len, (memory.subject, memory.fact, memory.reason, *memory.notes)))
+    return (words + places + 40) // CHARS_PER_TOKEN
+
+
+class _Answer:
+    def __init__(self, verification: Verification, request: Request) -> None:
+        self.limit = request.limit or DEFAULT_LIMIT
+        self.served: list[Memory] = []
+        self.needs_review: list[Memory] = []
+        self.left_out = 0
+        self._verification, self._renews = verification, bool(request.query or request.paths)
+        self._seen: set[str] = set()
+        self._tokens_left = request.tokens
+
+    @property
+    def examined(self) -> int:
+        return len(self._seen)
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.served) + self.left_out >= self.limit
+
+    def consider(self, matches: Sequence[Match]) -> None:
+        for match in matches:
+            if not self.is_full and match.entry.memory.id not in self._seen:
+                self._seen.add(match.entry.memory.id)
+                self._consider(match)
+
+    def _consider(self, match: Match) -> None:
+        entry, verification = match.entry, self._verification
+        ruling = verification.judge(entry)
+        if ruling.is_served:
+            rivals = verification.rivals_that_hold(entry, ruling, match.rivals)
+            new = [(e, r) for e, r in rivals if e is entry or e.memory.id not in self._seen]
+            self._serve([(entry, ruling), *new], match)
+        elif ruling.verdict != "elsewhere" and len(self.needs_review) < self.limit:
+            self.needs_review.append(verification.present(entry, ruling))
+
+    def _serve(self, together: list[tuple[Entry, Ruling]], match: Match) -> None:
+        """The sides of a conflict go together or not at all. Only the first may pass the limit."""
+        self._seen.update(entry.memory.id for entry, _ in together)
+        memories = [self._verification.present(*each) for each in together]
+        cost = sum(map(tokens_of, memories))
+        overflows = self.served and len(self.served) + len(memories) > self.limit
+        if overflows or cost > self._tokens_left:
+            self.left_out += len(memories)
+            return
+        memories[0] = replace(memories[0], explanation=match.explanation)
+        self._tokens_left -= cost
+        self.served += memories
+        for each in together if self._renews else ():
+            self._verification.note_use(*each)
+
+
+# Make one answer of what the repository, the user and the session each had for a request.
+
+
+def blended(answers: list[Recalled], notes: list[Memory], request: Request) -> Recalled:
+    """Preferences head a briefing, beyond its limit. Elsewhere they rank like any memory."""
+    if len(answers) == 1 and not notes:
+        return answers[0]
+    groups = [group for answer in answers for group in _served_together(answer.memories)]
+    limit, tokens = request.limit or DEFAULT_LIMIT, request.tokens
+    if request.is_briefing:
+        groups.sort(key=lambda group: group[0].scope != "user")
+        limit *= len(answers)
+    else:
+        groups.sort(key=lambda group: -(e.score if (e := group[0].explanation) else 0))
+    # The session's own notes lead, but leave room for what was checked.
+    leading = (limit + 1) // 2
+    groups = [*([n] for n in notes[:leading]), *groups, *([n] for n in notes[leading:])]
+    served: list[Memory] = []
+    for group in groups:
+        cost = sum(map(tokens_of, group))
+        if cost <= tokens and (not served or len(served) + len(group) <= limit):
+            served, tokens = served + group, tokens - cost
+    return Recalled(
+        memories=served,
+        needs_review=[memory for answer in answers for memory in answer.needs_review],
+        left_out=sum(map(len, groups)) - len(served) + sum(each.left_out for each in answers),
+        unexamined=sum(each.unexamined for each in answers),
+        notice=next(filter(None, (each.notice for each in answers)), None),
+        team=answers[0].team if answers else None,
+    )
+
+
+def _served_together(memories: list[Memory]) -> list[list[Memory]]:
+    """One with no explanation did not match: it is the other side of a conflict."""
+    groups: list[list[Memory]] = []
+    for memory in memories:
+        if memory.explanation or not groups:
+            groups.append([])
+        groups[-1].append(memory)
+    return groups

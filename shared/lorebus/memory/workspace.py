@@ -1,0 +1,246 @@
+"""What every operation works with: who is calling, their repository, the view and the publisher."""
+
+import asyncio
+import copy
+import secrets
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+import msgspec
+
+from lorebus.base.home import Home
+from lorebus.checkout.anchors import Tree, WorkTree
+from lorebus.checkout.collector import Collector, NoteCollector
+from lorebus.checkout.history import History
+from lorebus.checkout.repository import Repository
+from lorebus.checkout.support import Support
+from lorebus.checkout.verifier import Ruling, Verifier
+from lorebus.checkout.withheld import without_untracked
+from lorebus.checkout.worktrees import Checkout
+from lorebus.domain.commands import Stamp
+from lorebus.domain.events import Event
+from lorebus.domain.ids import ID_CHARS
+from lorebus.domain.state import Entry, MemoryState, Revision
+from lorebus.draft import checked_text
+from lorebus.errors import Refused, Unavailable
+from lorebus.language.secrets import mask_secrets
+from lorebus.limits import MAX_LABEL_CHARS
+from lorebus.log.codec import Outgoing, SetAside, Unknown, encode, read_event
+from lorebus.log.membership import MemberFolder
+from lorebus.log.publisher import Published, Publisher
+from lorebus.node_api.questions import Cosines, Found, Lookup, Progress, Search, View
+
+if TYPE_CHECKING:
+    from lorebus.log.link import Bus
+    from lorebus.working import WorkingMemory
+
+MAX_KNOWN_USES = 10_000
+MIN_ID_CHARS = 4
+MAX_ECHOED_CHARS = 80
+
+
+class FileRules(Protocol):
+    """The rules that were imported from instruction files. Each holds while its file gives it."""
+
+    async def search(self, search: Search) -> Found:
+        """Return the view's answer, less the rules that this reader has no use for."""
+
+    async def look_closely(self) -> None:
+        """Bring the rules level with their files, however long that takes."""
+
+    def ruling(self, memory: MemoryState, live: Sequence[Revision]) -> Ruling | None:
+        """Return the verdict on a rule, or None for a memory that is verified like any other."""
+
+
+@dataclass(frozen=True)
+class Caller:
+    """Who is calling: the agent and session that events record, and their clock."""
+
+    agent: str
+    session: str | None
+    clock: Callable[[], datetime]
+    # Is told how far long work is.
+    progress: Progress
+    _recorded_uses: set[str] = field(default_factory=set)
+
+    def acting_as(self, agent: str, session: str | None) -> "Caller":
+        """Return the same caller under other names, which are checked."""
+        return replace(
+            self,
+            agent=checked_text("agent's name", agent, MAX_LABEL_CHARS) or "unknown",
+            session=checked_text("session", session or "", MAX_LABEL_CHARS) or None,
+        )
+
+    def is_first_use(self, event_id: str) -> bool:
+        """Return whether this use is news. One that is recorded again would change nothing."""
+        if event_id in self._recorded_uses:
+            return False
+        if len(self._recorded_uses) >= MAX_KNOWN_USES:
+            self._recorded_uses.clear()
+        self._recorded_uses.add(event_id)
+        return True
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """One caller in one repository. It only joins its parts, and `replace` makes a variant."""
+
+    caller: Caller
+    repository: Repository
+    publisher: Publisher
+    view: View
+    home: Home
+    # Gives the rules of instruction files, which are a feature built on this package.
+    file_rules: Callable[["Workspace", "Inspection"], FileRules]
+
+    @property
+    def repo(self) -> str:
+        return self.repository.identity.name
+
+    @property
+    def checkout(self) -> Checkout:
+        return self.repository.checkout
+
+    @property
+    def seat(self) -> MemberFolder:
+        return MemberFolder(self.home, self.repo)
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether what is stored here goes to a team's bus."""
+        return self.seat.membership() is not None
+
+    @property
+    def bus(self) -> "Bus":
+        """The bus that holds the repository's log."""
+        return self.publisher.bus(self.seat.membership())
+
+    @cached_property
+    def working(self) -> "WorkingMemory":
+        from lorebus.working import WorkingMemory
+
+        who = self.caller
+        return WorkingMemory(
+            self.home, self.repo, agent=who.agent, session=who.session, clock=who.clock
+        )
+
+    def now(self) -> datetime:
+        return self.caller.clock()
+
+    def acting_as(self, agent: str, session: str | None) -> "Workspace":
+        return replace(self, caller=self.caller.acting_as(agent, session))
+
+    def read_only(self) -> "Workspace":
+        """Return a variant that publishes nothing, not even an edit of an instruction file."""
+        home = copy.copy(self.home)
+        # Use a separate cache, or what was only looked at would be marked as already published.
+        home.cache = home.cache / self.caller.agent
+        return replace(self, home=home, publisher=self.publisher.refusing())
+
+    def personal(self) -> "Workspace":
+        """Return the same caller, with the user's own memories."""
+        return replace(self, repository=self.repository.personal())
+
+    def in_worktree(self, root: Path) -> "Workspace":
+        """Return the same caller, in another worktree of the repository."""
+        return replace(self, repository=self.repository.in_worktree(root))
+
+    def stamp(self, history: History | None) -> Stamp:
+        """Return a fresh id, with who writes, where and when."""
+        history = None if self.repository.is_personal else history
+        return Stamp(
+            id=secrets.token_hex(ID_CHARS // 2),
+            at=self.now(),
+            repo=self.repo,
+            agent=self.caller.agent,
+            session=self.caller.session,
+            branch=history.branch if history else None,
+            commit=history.head if history else None,
+        )
+
+    async def publish(self, events: Sequence[Outgoing]) -> Published:
+        if events and self.is_shared:
+            events = await asyncio.to_thread(self.for_the_team, events)
+        return await self.publisher.publish(self.repo, events)
+
+    def as_published(self, event: Event) -> Event:
+        """Return the event as its log may have it: a team gets no lines of untracked files."""
+        history = self.repository.history() if self.is_shared else None
+        return without_untracked(event, history) if history else event
+
+    def for_the_team(self, events: Sequence[Outgoing]) -> list[Outgoing]:
+        """Apply `as_published` to events that are encoded already. It runs git."""
+        shown = list(events)
+        for number, each in enumerate(events):
+            event = read_event(each.data)
+            if not isinstance(event, Unknown | SetAside):
+                less = self.as_published(event)
+                data = each.data if less is event else encode(less).data
+                shown[number] = msgspec.structs.replace(each, data=data)
+        return shown
+
+
+class UnknownMemory(Refused):
+    def __init__(self, given: str, repo: str) -> None:
+        super().__init__(
+            f"No memory of {repo} has the id '{mask_secrets(given)[:MAX_ECHOED_CHARS]}'.\n"
+            f"Give at least its first {MIN_ID_CHARS} characters; `lorebus list --all` shows them."
+        )
+
+
+async def look_up(workspace: Workspace, given: str) -> Entry:
+    """Return the memory with this id, or the only one whose id starts so."""
+    start = given.strip().encode(errors="replace").decode()
+    question = Lookup(workspace.repo, workspace.now(), (start, start.lower()))
+    exact, lower = await workspace.view.ask(question)
+    matches = exact or lower
+    if len(start) < MIN_ID_CHARS:
+        matches = [each for each in matches if each.memory.id == start]
+    if not matches:
+        raise UnknownMemory(start, workspace.repo)
+    if len(matches) > 1:
+        ids = ", ".join(each.memory.id for each in matches)
+        raise Refused(f"Several memories start with '{start}': {ids}.\nGive more of the id.")
+    return matches[0]
+
+
+class Inspection:
+    """One look at the working tree and its history. It caches, so it serves one operation.
+
+    Make it on the event loop. Its parts read files and run git, so use them from a thread.
+    """
+
+    def __init__(
+        self, workspace: Workspace, search_seconds: float | None = None, *, has_node: bool = True
+    ) -> None:
+        repository, checkout = workspace.repository, workspace.checkout
+        memo = workspace.home.cache / "searches" / checkout.id
+        self.tree = WorkTree(checkout.root, search_seconds=search_seconds, memo=memo)
+        self.history = History(checkout, repository.identity.remote)
+        collector = NoteCollector if repository.is_personal else Collector
+        self.collector = collector(workspace.repo, self.tree, self.history)
+        # No method of ours: that cycle would keep all the files read until a full collection.
+        view = workspace.view if has_node else None
+        self._cosines = partial(_cosines, view, asyncio.get_running_loop())
+        self.support = Support(self.tree, self._cosines)
+        self.verifier = Verifier(self.tree, self.history, self.collector, self.support)
+
+    def verifier_of(self, tree: Tree) -> Verifier:
+        """Return a verifier for another state of the repository than the working tree."""
+        return Verifier(tree, self.history, self.collector, Support(tree, self._cosines))
+
+
+def _cosines(
+    view: View | None, loop: asyncio.AbstractEventLoop, text: str, others: Sequence[str]
+) -> list[float] | None:
+    """Ask the node, from a thread, how near in meaning a text is to some others."""
+    with suppress(Unavailable):
+        if view:
+            asking = view.ask(Cosines(text, tuple(others)))
+            return asyncio.run_coroutine_threadsafe(asking, loop).result()
+    return None

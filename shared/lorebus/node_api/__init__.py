@@ -1,0 +1,1 @@
+"""Requests to the node, the client that sends them, and starting the node."""

@@ -1,1 +1,0 @@
-"""A member's side of a team's bus: the invitation, the membership and the outbox."""

@@ -1,1 +1,0 @@
-"""How a process reaches the view, which only the node opens."""

@@ -1,0 +1,34 @@
+"""What one agent learns, the others know, with nobody asking them to look."""
+
+from tests.e2e.clients.clients import CLIENTS
+from tests.e2e.clients.shop import CART_SIZE, LOGIN, MAIL, SEARCH, TAX
+
+PROMPT = "Have a look around."
+
+
+def storing(client, lesson):
+    memory = {"subject": lesson.subject, "fact": lesson.fact, "citations": [lesson.citation]}
+    return client.use("store_memory", memory | {"reason": "Changes nearby must respect it."})
+
+
+def test_a_memory_that_one_client_stores_reaches_all_that_follow(desk):
+    clients = [desk.wire(kind) for kind in CLIENTS]
+    teachers = {}
+    for client, lesson in zip(clients, (CART_SIZE, TAX, LOGIN, MAIL, SEARCH), strict=True):
+        first, *_ = desk.session(client, PROMPT, client.read("README.md"), *storing(client, lesson))
+        assert [fact for fact in teachers if not first.count(fact)] == [], client.name
+        teachers[lesson.fact] = client.name
+        agents = {memory["fact"]: memory["agent"] for memory in desk.lorebus("list")["memories"]}
+        assert agents.keys() == teachers.keys(), client.name
+        assert client.name in agents[lesson.fact]
+
+    first, *_ = desk.session(clients[0], PROMPT)
+    assert [fact for fact in teachers if not first.count(fact)] == []
+
+
+def test_a_client_wired_alone_can_store_and_recall(desk, client):
+    recalling = client.use("recall_memories", {"query": "How much VAT is charged?"})
+    script = (client.read("README.md"), *storing(client, TAX), *recalling)
+    requests = desk.session(client, PROMPT, *script)
+    asked, answered = requests[len(script) - 1 : len(script) + 1]
+    assert answered.count(TAX.fact) > asked.count(TAX.fact)

@@ -1,0 +1,172 @@
+"""A rule follows its line, by the rule for branches."""
+
+import pytest
+
+from lorebus import Refused
+from lorebus.memory.workspace import Workspace
+from tests.support.repos import CITE, FACT
+
+TABS, SPACES, CENTS = "Indent with tabs.", "Indent with four spaces.", "Keep prices in cents."
+
+
+def imported(repo, files):
+    repo.commit(files)
+    return list(repo.lore.import_files())
+
+
+def outcomes(repo):
+    return [each.outcome for each in repo.lore.import_files()]
+
+
+def listed(repo):
+    return [each.fact for each in repo.lore.list(scope="repo")]
+
+
+def served(repo, agent="python", **options):
+    recalled = repo.lore.acting_as(agent).recall(scope="repo", **options)
+    return sorted(each.fact for each in recalled.memories)
+
+
+@pytest.fixture
+def ruled(repo):
+    imported(repo, {"AGENTS.md": f"# Style\n\n- {TABS}\n- {CENTS}\n"})
+    return repo
+
+
+def test_an_edit_is_served_here_and_corrects_the_rule_once_it_has_landed(ruled):
+    first, branch = ruled.lore.list(scope="repo")[0], ruled.worktree("edit")
+    branch.edit("AGENTS.md", TABS, SPACES)
+    assert served(branch, query="four spaces")[0] == SPACES
+    branch.commit()
+    assert (served(branch), served(ruled)) == ([SPACES, CENTS], [TABS, CENTS])
+    assert listed(ruled) == [TABS, CENTS]
+    behind = ruled.worktree("behind")
+    ruled.git("merge", "edit")
+    assert served(ruled) == [SPACES, CENTS]
+    now = ruled.lore.list(scope="repo")[0]
+    assert (now.id, now.revision, now.fact, now.pinned) == (first.id, 2, SPACES, True)
+    assert served(behind) == [TABS, CENTS]
+
+
+def test_only_the_default_branch_retires_a_rule_and_its_line_brings_it_back(ruled):
+    behind = ruled.worktree("behind")
+    ruled.edit("AGENTS.md", f"- {TABS}\n", "")
+    assert (served(ruled), listed(ruled)) == ([CENTS], [TABS, CENTS])
+    assert ruled.verdicts() == ["elsewhere", "valid"]
+    ruled.commit()
+    assert (served(ruled), listed(ruled)) == ([CENTS], [CENTS])
+    assert outcomes(behind) == ["skipped", "reinforced"]
+    ruled.git("revert", "--no-edit", "HEAD")
+    assert outcomes(ruled) == ["created", "reinforced"]
+
+
+def test_an_import_corrects_retires_and_adds(ruled):
+    text = f"# Style\n\n- {SPACES}\n- {CENTS}\n- Sign commits.\n"
+    assert [r.outcome for r in imported(ruled, {"AGENTS.md": text})] == [
+        *("corrected", "reinforced", "created")
+    ]
+    (ruled.root / "AGENTS.md").unlink()
+    assert [r.outcome for r in imported(ruled, {})] == ["retired"] * 3
+    assert listed(ruled) == []
+
+
+def test_a_new_heading_or_glob_is_an_edit_and_a_new_name_is_none(ruled):
+    ruled.git("mv", "AGENTS.md", "CLAUDE.md")
+    ruled.commit()
+    assert [(m.revision, m.citations[0].path) for m in ruled.lore.check()] == [(1, "CLAUDE.md")] * 2
+    ruled.edit("CLAUDE.md", "# Style", "---\npaths: web/**\n---\n# Never")
+    assert served(ruled, paths=["web/a.ts"]) == [f"Never: {TABS}", f"Never: {CENTS}"]
+
+
+def test_a_reader_who_may_not_publish_is_served_the_edit(ruled, monkeypatch):
+    async def refuse(*_):
+        raise Refused("You may only read.")
+
+    monkeypatch.setattr(Workspace, "publish", refuse)
+    ruled.edit("AGENTS.md", TABS, SPACES)
+    ruled.commit()
+    assert (served(ruled), listed(ruled)) == ([SPACES, CENTS], [TABS, CENTS])
+    assert ruled.verdicts() == ["valid"] * 2
+
+
+def test_what_a_person_forgot_or_corrected_stays_so(ruled):
+    tabs, cents = ruled.lore.list(scope="repo")
+    ruled.lore.forget(tabs.id)
+    ruled.lore.correct(cents.id, "Keep prices in integer cents.")
+    assert outcomes(ruled) == ["skipped", "reinforced"]
+    assert served(ruled) == ["Keep prices in integer cents."]
+    ruled.edit("AGENTS.md", f"- {CENTS}\n", "")
+    assert served(ruled) == []
+
+
+def test_an_agent_is_not_told_what_it_loads_itself(repo):
+    files = {"AGENTS.md": "- Both.\n- Agents.", "CLAUDE.md": "- Both.\n\n@a.md", "a.md": "Linked."}
+    assert len({r.id for r in imported(repo, files | {"GEMINI.md": "Gemini."})}) == 4
+    assert served(repo, "claude-code") == ["Agents.", "Gemini."]
+    assert served(repo, "codex-mcp-client", limit=2) == ["Gemini.", "Linked."]
+    assert served(repo, "copilot-cli") == ["Linked."]
+    assert served(repo, "gemini-cli-mcp-client") == ["Agents.", "Both.", "Linked."]
+
+
+def test_rules_neither_crowd_a_briefing_nor_come_where_they_do_not_apply(repo):
+    many = "".join(f"- Module m{n} has an owner.\n" for n in range(60))
+    imported(repo, {"AGENTS.md": many, "web/AGENTS.md": "Use hooks."})
+    repo.lore.remember(FACT, citations=CITE)
+
+    def briefed(agent):
+        memories = repo.lore.acting_as(agent).briefing(limit=3).memories
+        return [each.fact for each in memories if each.scope == "repo"]
+
+    assert briefed("claude-code")[:1] == briefed("codex") == [FACT]
+    assert briefed("gemini") == [FACT, "Module m0 has an owner.", "Module m1 has an owner."]
+    assert served(repo, paths=["web/a.ts"]) == ["Use hooks."]
+    assert "Use hooks." not in served(repo, query="hooks", paths=["src/cart.py"])
+
+
+def test_ignored_files_and_links_out_are_reported_and_not_read(repo, tmp_path):
+    (tmp_path / "outside.md").write_text("Outside.")
+    (repo.root / "GEMINI.md").symlink_to(tmp_path / "outside.md")
+    (repo.root / "CLAUDE.md").symlink_to("AGENTS.md")
+    files = {".gitignore": ".cursor/\nmine.md", ".cursor/rules/a.mdc": "Mine.", "mine.md": "Mine."}
+    results = imported(repo, files | {"AGENTS.md": "Ours.\n\n@mine.md\n@../outside.md"})
+    assert sorted((r.path, r.line or 0, r.outcome) for r in results) == [
+        (".cursor/rules/a.mdc", 0, "skipped"),
+        *(("AGENTS.md", 1, "created"), ("AGENTS.md", 3, "skipped"), ("AGENTS.md", 4, "skipped")),
+        ("GEMINI.md", 0, "skipped"),
+    ]
+    assert [r.outcome for r in repo.lore.import_files(["GEMINI.md"])] == ["skipped"]
+    assert served(repo, "claude-code") == []
+
+
+def test_check_reports_a_named_file_that_is_gone_and_nothing_else(repo):
+    harmless = [
+        "Run `npm run build/all` or `node src/x.js`.",
+        "See https://example.com/src/a.py and Node.js for `src/*.py`.",
+        "Pin `@types/node`, `lodash/fp.js` and `github.com/a/b`.",
+        "The bundle is `src/out/app.js`.",
+        "`src/schema.py` is generated.",
+        "Create `src/new_page.py` and/or `src/<name>.py`.",
+        "Update the lock file (`yarn.lock`, `pnpm-lock.yaml`).",
+        "The limit is in `src/cart.py:3`.",
+    ]
+    gone = ["Helpers are in `lib/old/`.", "Start at `src/main.py`.", "Read README.md first."]
+    repo.commit({"lib/old/a.py": "A = 1\n", "yarn.lock": "", ".gitignore": "src/out/\n"})
+    repo.git("rm", "-r", "lib", "yarn.lock")
+    imported(repo, {"AGENTS.md": "".join(f"- {each}\n" for each in harmless + gone)})
+    repo.edit("src/cart.py", "= 50", "= 60")
+    repo.git("rm", "README.md")
+    checked = repo.ask("check", status=1)["memories"]
+    assert [each["fact"] for each in checked if each["verdict"] != "valid"] == gone
+    assert checked[-1]["review"]["why"] == "AGENTS.md:11 names README.md, which is gone"
+    for each in checked[-3:]:
+        repo.lore.confirm(each["id"])
+    assert set(repo.verdicts()) == {"valid"}
+
+
+def test_a_rule_is_not_doubted_for_an_absence_that_it_states(repo):
+    repo.commit({".github/dco.yml": "a: 1\n", "setup.py": "A = 1\n"})
+    repo.git("rm", ".github/dco.yml")
+    rules = "- This repo ships no `.github/dco.yml`.\n- Do not use `setup.py`.\n"
+    imported(repo, {"AGENTS.md": rules})
+    repo.git("rm", "setup.py")
+    assert repo.verdicts() == ["valid"] * 2

@@ -1,0 +1,25 @@
+import pytest
+
+from lorebus.language.globs import covers
+
+
+@pytest.mark.parametrize(
+    ("glob", "path", "expected"),
+    [
+        ("*.ts", "web/app/a.ts", True),
+        ("web/*.ts", "web/app/a.ts", False),
+        ("web/**/*.{ts,tsx}", "web/a.tsx", True),
+        ("{web,e2e}/**", "e2e/a/b.ts", True),
+        ("web", "web/a.ts", True),
+        ("./web/", "web/a.ts", True),
+        ("/web", "apps/web/a.ts", False),
+        ("web/", "website/a.ts", False),
+        ("{{project.slug}}/**", "{{project.slug}}/setup.py", True),
+        ("app/[id]/**", "app/[id]/page.tsx", True),
+        ("**/" * 300 + "*a" * 30 + "b", "a/" * 100 + "a" * 200, False),
+        ("{a,b}" * 200, "c", False),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_glob_covers_what_gitignore_would(glob, path, expected):
+    assert covers(glob, path) == expected
