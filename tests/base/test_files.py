@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from lorebus.base.files import rewrite, write_private
-from lorebus.base.text import as_text
+from lorebus.base.text import as_text, exact_encoding
 from lorebus.errors import Unavailable
 
 
@@ -20,9 +20,15 @@ def test_text_without_a_mark_is_known_by_its_zeros(encoding):
     assert as_text("# Größe".encode(encoding)) == "# Größe"
 
 
-@pytest.mark.parametrize("text", [".\0./src\0", "\0\0\0\0{}"])
-def test_other_zeros_do_not_make_text_utf_16(text):
-    assert as_text(text.encode()) == text
+def test_a_byte_that_is_not_utf_8_changes_no_other_character():
+    data = "Größe ".encode() + "“café”".encode("cp1252")
+    assert as_text(data) == "Größe “café”"
+    assert as_text(data, stray="latin-1") == "Größe \x93café\x94"
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_the_exact_encoding_keeps_the_byte_order(encoding):
+    assert exact_encoding("\ufeffa = 1".encode(encoding)) == encoding
 
 
 def test_threads_that_replace_one_file_leave_it_whole(tmp_path):

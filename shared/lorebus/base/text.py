@@ -1,44 +1,49 @@
-"""Read the bytes of a file as editors and shells save it."""
+"""Text that any module needs: a file's bytes as text, numbers with nouns, and lazy patterns."""
 
 import codecs
+import json
 import re
-from typing import cast
+from functools import partial
+from typing import Literal, cast
 
-# Which of the first four bytes are zero, in UTF-16 that has no byte order mark.
-_UNMARKED: dict[tuple[bool, ...], str] = {
-    (False, True, False, True): "utf-16-le",
-    (True, False, True, False): "utf-16-be",
-}
+# How to read a byte that is not UTF-8. Notepad and Excel mean cp1252, and anchors hash latin-1.
+Stray = Literal["cp1252", "latin-1"]
 
 
-def encoding_of(start: bytes) -> str:
-    """By a file's first bytes. The codec that it names drops a byte order mark."""
-    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return "utf-32"
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    return _UNMARKED.get(tuple(byte == 0 for byte in start[:4]), "utf-8-sig")
+def as_text(data: bytes, stray: Stray = "cp1252") -> str:
+    """Decode UTF-8, UTF-16 or UTF-32, without a byte order mark. No byte makes it fail."""
+    return data.decode(json.detect_encoding(data), f"lorebus-{stray}")
 
 
-def as_text(data: bytes) -> str:
-    """What does not decode is replaced."""
-    return data.decode(encoding_of(data), errors="replace")
+def exact_encoding(data: bytes) -> str:
+    """Name the codec that gives these bytes back as they are, a byte order mark included."""
+    encoding = json.detect_encoding(data).removesuffix("-sig")
+    order = "-le" if data.startswith(codecs.BOM_UTF16_LE) else "-be"
+    return encoding + order if encoding in ("utf-16", "utf-32") else encoding
 
 
-# Numbers with their nouns.
+def _read_stray(encoding: str, error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    stray = error.object[error.start : error.end].decode(encoding, "replace")
+    return stray if error.encoding == "utf-8" else "\N{REPLACEMENT CHARACTER}", error.end
+
+
+codecs.register_error("lorebus-cp1252", partial(_read_stray, "cp1252"))
+codecs.register_error("lorebus-latin-1", partial(_read_stray, "latin-1"))
 
 
 def count(number: int, one: str) -> str:
+    """Return a number with its noun, such as "2 memories"."""
     many = one.removesuffix("y") + "ies" if one.endswith("ry") else one + "s"
     return f"{number:,} {one if number == 1 else many}"
 
 
-# Patterns that are compiled on first use.
-#
-# Compiling them all would take a quarter of a command's time, and it needs only a few.
+def pattern(source: str, flags: int = re.NOFLAG) -> re.Pattern[str]:
+    """Compile on first use. Compiling all patterns would take a quarter of a command's time."""
+    return cast(re.Pattern[str], _LazyPattern(source, flags))
 
 
-class _Deferred:
+class _LazyPattern:
     def __init__(self, source: str, flags: int) -> None:
         self.pattern = source
         self._flags = flags
@@ -47,7 +52,3 @@ class _Deferred:
         found = getattr(re.compile(self.pattern, self._flags), name)
         setattr(self, name, found)
         return found
-
-
-def pattern(source: str, flags: int = re.NOFLAG) -> re.Pattern[str]:
-    return cast(re.Pattern[str], _Deferred(source, flags))

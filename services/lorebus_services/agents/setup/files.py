@@ -1,22 +1,18 @@
 """Read and replace a settings file, keeping its encoding, its mode and any link to it."""
 
-import codecs
 import os
 import stat
 from contextlib import suppress
 from pathlib import Path
 
 from lorebus.base.files import rewrite
+from lorebus.base.text import exact_encoding
 from lorebus.errors import Refused
 
 MAX_FILE_BYTES = 4 * 2**20
 
-_MARKS = {
-    codecs.BOM_UTF8: "utf-8",
-    codecs.BOM_UTF16_LE: "utf-16-le",
-    codecs.BOM_UTF16_BE: "utf-16-be",
-    b"": "utf-8",
-}
+
+_MARK = "\N{BYTE ORDER MARK}"
 
 
 class LeftAlone(Refused):
@@ -48,16 +44,18 @@ def read(target: Path) -> bytes | None:
 
 def decode(data: bytes | None) -> str:
     """Bytes that are not UTF-8, as in a comment that an old editor saved, pass through."""
-    mark = _mark_of(data)
+    encoding = exact_encoding(data or b"")
     try:
-        return (data or b"").removeprefix(mark).decode(_MARKS[mark], "surrogateescape")
+        return (data or b"").decode(encoding, "surrogateescape").removeprefix(_MARK)
     except UnicodeDecodeError as error:
-        raise LeftAlone(f"it is not valid {_MARKS[mark]}") from error
+        raise LeftAlone(f"it is not valid {encoding}") from error
 
 
 def encode(text: str, *, like: bytes | None) -> bytes:
-    mark = _mark_of(like)
-    return mark + text.encode(_MARKS[mark], "surrogateescape")
+    """Encode as another file is, with its byte order mark if it has one."""
+    encoding = exact_encoding(like or b"")
+    mark = _MARK if (like or b"").startswith(_MARK.encode(encoding)) else ""
+    return (mark + text).encode(encoding, "surrogateescape")
 
 
 def newline_of(text: str) -> str:
@@ -76,7 +74,3 @@ def delete(target: Path, *, base: Path) -> None:
     with suppress(OSError):
         for folder in target.relative_to(base.resolve()).parents[:-1]:
             (base / folder).rmdir()
-
-
-def _mark_of(data: bytes | None) -> bytes:
-    return next(mark for mark in _MARKS if (data or b"").startswith(mark))

@@ -11,7 +11,7 @@ from functools import cached_property
 from itertools import accumulate, chain, compress, count
 from typing import NamedTuple
 
-from lorebus.base.text import pattern
+from lorebus.base.text import as_text, pattern
 from lorebus.checkout.anchors.hashing import hash_words, only_words, words_of
 from lorebus.checkout.anchors.lexing import split_comments
 from lorebus.checkout.anchors.outline import Outline
@@ -25,11 +25,7 @@ TELLING_WORD_CHARS = 7
 # A few words are quicker to scan for than to index.
 LOOKUPS_BEFORE_INDEX = 8
 
-_WIDE = (
-    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
-    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
-)
-_STRAY_BYTES_AS_LATIN_1 = {0xDC00 + byte: byte for byte in range(128, 256)}
+_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 _CONFLICT_MARKER = pattern(r"(<{7}|>{7})(?: |$)")
 
 
@@ -49,15 +45,8 @@ class Span(NamedTuple):
 
 def decode(data: bytes) -> str | None:
     """Return the text, or None for a binary file. One stray byte changes no other line."""
-    for marks, encoding in _WIDE:
-        if data.startswith(marks):
-            return data.decode(encoding, "replace")
-    if b"\0" in data[:BINARY_PROBE_BYTES]:
-        return None
-    try:
-        return data.decode().removeprefix("\ufeff")
-    except UnicodeDecodeError:
-        return data.decode("utf-8-sig", "surrogateescape").translate(_STRAY_BYTES_AS_LATIN_1)
+    is_binary = b"\0" in data[:BINARY_PROBE_BYTES] and not data.startswith(_WIDE_MARKS)
+    return None if is_binary else as_text(data, stray="latin-1")
 
 
 def is_telling(words: list[str]) -> bool:

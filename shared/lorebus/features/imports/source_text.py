@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import yaml
 
-from lorebus.base.text import encoding_of
+from lorebus.base.text import as_text
 from lorebus.errors import Refused
 
 MAX_FILE_BYTES = 256 * 2**20
@@ -52,21 +52,10 @@ def bytes_of(path: os.PathLike[str]) -> bytes:
 
 
 def text_of(data: bytes) -> str:
-    encoding = encoding_of(data)
-    if encoding.startswith("utf-8"):
-        text = "".join(map(_line_of, data.splitlines(keepends=True)))
-    else:
-        text = data.decode(encoding, errors="replace")
+    text = as_text(data)
     if "\0" in text[:BINARY_PROBE_CHARS]:
         raise Refused("It is not text. Save it as Markdown, or as JSON Lines.")
     return _LINE_END.sub("\n", text).lstrip("\ufeff")
-
-
-def _line_of(data: bytes) -> str:
-    try:
-        return data.decode()
-    except UnicodeDecodeError:  # What Notepad and Excel call ANSI.
-        return data.decode("cp1252", errors="replace")
 
 
 def refuse_long_markdown(text: str) -> None:

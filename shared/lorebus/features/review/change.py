@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from lorebus.base.text import as_text, encoding_of
+from lorebus.base.text import as_text, exact_encoding
 from lorebus.checkout.anchors import CommitTree, Tree, WorkTree
 from lorebus.checkout.git import ask_git, run_git
 from lorebus.checkout.history import History
@@ -196,7 +196,7 @@ def _patched(root: Path, base: str, patch: bytes) -> tuple[str, str]:
     """A patch that the base has already is reviewed as the step that led there."""
     if len(patch) > MAX_PATCH_BYTES:
         raise Refused(f"The patch is over {MAX_PATCH_BYTES // 2**20} MB.\nReview a range instead.")
-    if encoding_of(patch) != "utf-8-sig":  # As PowerShell saves it. Other bytes must stay.
+    if exact_encoding(patch) != "utf-8":  # As PowerShell saves it. Other bytes must stay.
         patch = as_text(patch).encode()
     patch = patch.removeprefix(codecs.BOM_UTF8).removesuffix(b"\n") + b"\n"
     if not patch.strip():

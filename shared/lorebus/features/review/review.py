@@ -5,12 +5,12 @@ default branch does it tell everyone what that change has settled.
 """
 
 import asyncio
-import codecs
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
 from lorebus.base.files import rewrite
+from lorebus.base.text import as_text, exact_encoding
 from lorebus.checkout.anchors import shared_value
 from lorebus.checkout.examination import value_pattern
 from lorebus.checkout.verifier import Examined, Ruling
@@ -34,8 +34,6 @@ from lorebus.memory.verify import Verification
 from lorebus.memory.workspace import Inspection, Workspace, look_up
 from lorebus.node_api.questions import ListMemories, Search
 from lorebus.results import Finding, Reviewed
-
-_WIDE = ((codecs.BOM_UTF16_LE, "utf-16-le"), (codecs.BOM_UTF16_BE, "utf-16-be"))
 
 MAX_NOTES = 20
 NOTES_PER_FILE = 3
@@ -65,14 +63,16 @@ def apply_suggestion(change: Change, finding: Finding) -> bool:
 
 
 def _with_line(data: bytes, number: int, old: str, new: str) -> bytes | None:
-    wide = [encoding for mark, encoding in _WIDE if data.startswith(mark)]
-    for encoding in wide or ("utf-8", "latin-1"):
-        errors = "surrogatepass" if wide else "surrogateescape"
-        lines = data.decode(encoding, errors).split("\n")
-        if number <= len(lines) and lines[number - 1].lstrip("\ufeff").removesuffix("\r") == old:
-            lines[number - 1] = lines[number - 1].replace(old, new, 1)
-            return "\n".join(lines).encode(encoding, errors)
-    return None
+    """Return the file with one line replaced, or None if that line is no longer `old`."""
+    encoding = exact_encoding(data)
+    lines = data.decode(encoding, "surrogateescape").split("\n")
+    written = lines[number - 1].lstrip("\ufeff").removesuffix("\r") if number <= len(lines) else ""
+    if as_text(written.encode("utf-8", "surrogateescape"), stray="latin-1") != old:
+        return None
+    if written != old:  # The line is in latin-1, and stays so.
+        new = new.encode("latin-1").decode(encoding, "surrogateescape")
+    lines[number - 1] = lines[number - 1].replace(written, new, 1)
+    return "\n".join(lines).encode(encoding, "surrogateescape")
 
 
 async def review(
