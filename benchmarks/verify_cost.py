@@ -51,7 +51,7 @@ async def measure(repo: Path, home: Home, files: dict[str, str]) -> dict[str, fl
         entries = await workspace.view.ask(ListMemories(lore.repo, datetime.now(UTC)))
 
         def verify() -> list[Ruling]:
-            return list(map(Verification(workspace, Inspection(workspace)).judge, entries))
+            return list(map(Verification(workspace, Inspection(workspace)).verify, entries))
 
         return interleaved(ROUNDS, verify=verify, read=lambda: [p.read_bytes() for p in paths])
 

@@ -20,6 +20,11 @@ def test_text_without_a_mark_is_known_by_its_zeros(encoding):
     assert as_text("# Größe".encode(encoding)) == "# Größe"
 
 
+@pytest.mark.parametrize("text", [".\0./src\0", "\0\0\0\0{}"])
+def test_other_zeros_do_not_make_text_utf_16(text):
+    assert as_text(text.encode()) == text
+
+
 def test_a_byte_that_is_not_utf_8_changes_no_other_character():
     data = "Größe ".encode() + "“café”".encode("cp1252")
     assert as_text(data) == "Größe “café”"

@@ -103,7 +103,7 @@ async def checked(workspace: Workspace, wanted: Sequence[Wanted]) -> list[Memory
     await verification.look_closely([entry for entry, _ in wanted])
 
     def case(entry: Entry, revision: Revision | None) -> MemoryDetail:
-        ruling = verification.rule_on(revision) if revision else verification.judge(entry)
+        ruling = verification.rule_on(revision) if revision else verification.verify(entry)
         return MemoryDetail(
             entry, verification.present(entry, ruling), ruled_exhibits(ruling, here.tree)
         )
@@ -115,4 +115,4 @@ async def rulings(workspace: Workspace, entries: list[Entry]) -> dict[str, Rulin
     """For a list, which searches no longer than a recall does."""
     verification = Verification(workspace, Inspection(workspace, SEARCH_SECONDS))
     await verification.look_closely(entries)
-    return await asyncio.to_thread(lambda: {e.memory.id: verification.judge(e) for e in entries})
+    return await asyncio.to_thread(lambda: {e.memory.id: verification.verify(e) for e in entries})

@@ -82,7 +82,7 @@ class Inbox:
 
         def is_withheld(row: Row) -> bool:
             self.done += 1
-            return verification.judge(row.entry).verdict in ("stale", "suspect")
+            return verification.verify(row.entry).verdict in ("stale", "suspect")
 
         wanted = (row.id for row in rows if not self._is_closed and is_withheld(row))
         self._withheld = await asyncio.to_thread(set, wanted)

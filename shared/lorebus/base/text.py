@@ -12,12 +12,19 @@ Stray = Literal["cp1252", "latin-1"]
 
 def as_text(data: bytes, stray: Stray = "cp1252") -> str:
     """Decode UTF-8, UTF-16 or UTF-32, without a byte order mark. No byte makes it fail."""
-    return data.decode(json.detect_encoding(data), f"lorebus-{stray}")
+    return data.decode(encoding_of(data), f"lorebus-{stray}")
+
+
+def encoding_of(start: bytes) -> str:
+    """Name the codec for a file that starts so. It drops a byte order mark."""
+    encoding = json.detect_encoding(start)
+    # One zero, as from `find -print0`, or four, as after a crash, do not make a text wide.
+    return "utf-8" if encoding[-3:] in ("-le", "-be") and start[:4].count(0) in (1, 4) else encoding
 
 
 def exact_encoding(data: bytes) -> str:
     """Name the codec that gives these bytes back as they are, a byte order mark included."""
-    encoding = json.detect_encoding(data).removesuffix("-sig")
+    encoding = encoding_of(data).removesuffix("-sig")
     order = "-le" if data.startswith(codecs.BOM_UTF16_LE) else "-be"
     return encoding + order if encoding in ("utf-16", "utf-32") else encoding
 

@@ -67,7 +67,7 @@ class Verifier:
         self._tree, self._history = tree, history
         self._collector, self._support = collector, support
 
-    def judge(self, newest_first: Sequence[Revision]) -> Ruling:
+    def best_ruling(self, newest_first: Sequence[Revision]) -> Ruling:
         """The revision to serve; failing that, the one to put up for review."""
         rulings = []
         for revision in newest_first:

@@ -62,26 +62,26 @@ class Publisher:
         """Return once the stream has acknowledged the events, or the outbox holds them."""
         if not events:
             return Published()
-        seat = MemberFolder(self._home, repo)
-        if (membership := seat.membership()) is None:
+        folder = MemberFolder(self._home, repo)
+        if (membership := folder.membership()) is None:
             return await self._publish_locally(repo, events)
-        published = await self._send_or_queue(seat, membership, events, incidental=False)
+        published = await self._send_or_queue(folder, membership, events, incidental=False)
         if not published.is_queued:
             return published
         with suppress(Unavailable):  # The next node to run finds the outbox by itself.
             await self._send_outbox(repo, DELIVERY_WAIT_SECONDS)
-        return Published(is_queued=_is_still_queued(seat, events))
+        return Published(is_queued=_is_still_queued(folder, events))
 
     async def record(self, repo: str, events: Sequence[Outgoing], *, is_offline: bool) -> None:
         """Publish uses and checks, which nobody waits for. A member who only reads sends none."""
-        seat = MemberFolder(self._home, repo)
-        if (membership := seat.membership()) is None:
+        folder = MemberFolder(self._home, repo)
+        if (membership := folder.membership()) is None:
             await self._publish_locally(repo, events)
-        elif events and seat.may_write and not seat.denial:
+        elif events and folder.may_write and not folder.denial:
             if is_offline:
-                await asyncio.to_thread(seat.outbox.add, events, incidental=True)
+                await asyncio.to_thread(folder.outbox.add, events, incidental=True)
             else:
-                await self._send_or_queue(seat, membership, events, incidental=True)
+                await self._send_or_queue(folder, membership, events, incidental=True)
             await self._send_outbox(repo, 0)
 
     def prepare(self, repo: str) -> None:
@@ -108,7 +108,7 @@ class Publisher:
 
     async def _send_or_queue(
         self,
-        seat: MemberFolder,
+        folder: MemberFolder,
         membership: Membership,
         events: Sequence[Outgoing],
         *,
@@ -117,15 +117,15 @@ class Publisher:
         from lorebus.log.append import MAX_EVENTS_IN_FLIGHT
 
         position = None
-        while events and seat.outbox.is_empty:
-            position = await _send(seat, self.bus(membership), events[:MAX_EVENTS_IN_FLIGHT])
+        while events and folder.outbox.is_empty:
+            position = await _send(folder, self.bus(membership), events[:MAX_EVENTS_IN_FLIGHT])
             if position is None:
                 break
             events = events[MAX_EVENTS_IN_FLIGHT:]
         if not events:
             return Published(position=position)
-        _require_known_rights(seat, membership)
-        await asyncio.to_thread(seat.outbox.add, events, incidental=incidental)
+        _require_known_rights(folder, membership)
+        await asyncio.to_thread(folder.outbox.add, events, incidental=incidental)
         return Published(is_queued=True)
 
 
@@ -134,36 +134,36 @@ class _Refusing(Publisher):
         raise Refused("Looking at memories publishes nothing.")
 
 
-async def _send(seat: MemberFolder, bus: "Bus", events: Sequence[Outgoing]) -> int | None:
+async def _send(folder: MemberFolder, bus: "Bus", events: Sequence[Outgoing]) -> int | None:
     """Return the last event's position, or None if the bus is out of reach."""
     from lorebus.log.append import publish
 
     try:
         async with asyncio.timeout(TIMEOUT_SECONDS):
-            position = await publish(bus, seat.repo, events, PATIENCE_SECONDS)
+            position = await publish(bus, folder.repo, events, PATIENCE_SECONDS)
     except MayNotWrite:
-        seat.note_may_write(False)
+        folder.note_may_write(False)
         raise
     except (TimeoutError, Unavailable):
         await bus.close()
         return None
-    seat.note_may_write(True)
+    folder.note_may_write(True)
     return position
 
 
-def _is_still_queued(seat: MemberFolder, events: Sequence[Outgoing]) -> bool:
+def _is_still_queued(folder: MemberFolder, events: Sequence[Outgoing]) -> bool:
     """Return whether any waits in the outbox. Raise if the bus has meanwhile refused one."""
     ids = {each.id for each in events}
-    is_waiting = any(each.id in ids for each in seat.outbox.waiting())
-    for each in seat.outbox.refused():
+    is_waiting = any(each.id in ids for each in folder.outbox.waiting())
+    for each in folder.outbox.refused():
         if each.id in ids:
             raise Forbidden(f"{each.refusal}\nThe write is kept: see `lorebus team outbox`.")
     return is_waiting
 
 
-def _require_known_rights(seat: MemberFolder, membership: Membership) -> None:
+def _require_known_rights(folder: MemberFolder, membership: Membership) -> None:
     """Refuse now a write that is sure to be refused later."""
-    if denial := seat.denial:
+    if denial := folder.denial:
         raise Forbidden(denial)
-    if not seat.may_write:
+    if not folder.may_write:
         raise write_refused(membership.address)

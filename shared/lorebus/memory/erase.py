@@ -26,7 +26,7 @@ async def erase_from_log(workspace: Workspace, memory: MemoryState) -> Revised:
     twins = [each.id for each in spared if not each.merged_into]
     tombstones = [encode(_tombstone(workspace, each.id, memory, spared)) for each in doomed]
     is_queued = (await workspace.publish(tombstones)).is_queued
-    await asyncio.to_thread(workspace.seat.outbox.erase, {each.id for each in doomed})
+    await asyncio.to_thread(workspace.member_folder.outbox.erase, {each.id for each in doomed})
     if history := workspace.repository.history():
         WithheldLines(history.checkout).erase({each.id for each in doomed})
     is_pending = True

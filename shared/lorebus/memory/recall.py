@@ -151,7 +151,7 @@ class _Answer:
 
     def _consider(self, match: Match) -> None:
         entry, verification = match.entry, self._verification
-        ruling = verification.judge(entry)
+        ruling = verification.verify(entry)
         if ruling.is_served:
             rivals = verification.rivals_that_hold(entry, ruling, match.rivals)
             new = [(e, r) for e, r in rivals if e is entry or e.memory.id not in self._seen]

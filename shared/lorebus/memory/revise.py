@@ -226,7 +226,7 @@ async def _apply(workspace: Workspace, memory: MemoryState, command: Command) ->
 
 def _with_delivery(workspace: Workspace, revised: Revised) -> Revised:
     """Nothing overtakes a queued write, so this one waits if any does."""
-    return replace(revised, queued=bool(workspace.seat.outbox.asked_for()))
+    return replace(revised, queued=bool(workspace.member_folder.outbox.asked_for()))
 
 
 async def _revise(
@@ -247,7 +247,9 @@ async def _revise(
     # Vouching for a memory that has expired brings it back.
     revisions = live_revisions(memory, workspace.now()) or standing[-1:]
     revisions = [each for each in revisions if each.id == revision_id] or revisions
-    command = await asyncio.to_thread(lambda: command_for(here, here.verifier.judge(revisions)))
+    command = await asyncio.to_thread(
+        lambda: command_for(here, here.verifier.best_ruling(revisions))
+    )
     stamp = workspace.stamp(here.history)
     await workspace.publish([encode(event) for event in decide(command, memory, stamp)])
     return RevisionRef(memory.id, stamp.id)
@@ -289,7 +291,7 @@ async def renew(workspace: Workspace, *, dry_run: bool) -> Renewed:
     now = verification.now
     known = await workspace.view.ask(ListMemories(workspace.repo, now, live_only=False))
     expired = [each for each in known if status(each.memory, now) == "expired"]
-    rulings = await asyncio.to_thread(lambda: [verification.judge(each) for each in expired])
+    rulings = await asyncio.to_thread(lambda: [verification.verify(each) for each in expired])
     probes = [Probe.of(each.revision, each.revision.places) for each in rulings]
     related = (await compare(workspace, probes)).related
     said: set[str] = set()

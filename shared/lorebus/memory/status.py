@@ -101,7 +101,7 @@ async def overview(workspace: Workspace) -> Overview:
     repo = workspace.repo
     view = await workspace.view.ask(GetViewStatus(repo, workspace.now()))
     node = await workspace.view.ask(GetNodeInfo())
-    membership = workspace.seat.membership()
+    membership = workspace.member_folder.membership()
     address = membership.address if membership else node.bus
     bus = BusStatus(
         url=address.url,

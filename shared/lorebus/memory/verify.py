@@ -63,11 +63,11 @@ class Verification:
             await self._instructions.look_closely()
         return has_rules
 
-    def judge(self, entry: Entry) -> Ruling:
+    def verify(self, entry: Entry) -> Ruling:
         live = live_revisions(entry.memory, self.now) or [shown_revision(entry.memory, self.now)]
         if _has_rules([entry]) and (ruling := self._instructions.ruling(entry.memory, live)):
             return ruling
-        ruling = self._here.verifier.judge(live)
+        ruling = self._here.verifier.best_ruling(live)
         self._share(entry, ruling)
         return ruling
 
@@ -94,7 +94,7 @@ class Verification:
         """`also` holds conflicts that were raised after the entry was read."""
         own = (c for c in also if any(side.memory_id == entry.memory.id for side in c.sides))
         entry = replace(entry, conflicts=tuple(dict.fromkeys((*entry.conflicts, *own))))
-        return self.present(entry, self.judge(entry))
+        return self.present(entry, self.verify(entry))
 
     def warning_about(self, entry: Entry | None) -> str | None:
         """For the writer of a memory that no reader here would be served."""
@@ -119,7 +119,7 @@ class Verification:
             await self._workspace.view.ask(Record(self._workspace.repo, tuple(self._events)))
 
     def _rival_ruling(self, rival: Entry, revision: Revision, entry: Entry) -> Ruling | None:
-        ruling = self.rule_on(revision) if rival is entry else self.judge(rival)
+        ruling = self.rule_on(revision) if rival is entry else self.verify(rival)
         return ruling if ruling.is_served and ruling.revision.id == revision.id else None
 
     def _share(self, entry: Entry, ruling: Ruling) -> None:

@@ -107,18 +107,18 @@ class Workspace:
         return self.repository.checkout
 
     @property
-    def seat(self) -> MemberFolder:
+    def member_folder(self) -> MemberFolder:
         return MemberFolder(self.home, self.repo)
 
     @property
     def is_shared(self) -> bool:
         """Whether what is stored here goes to a team's bus."""
-        return self.seat.membership() is not None
+        return self.member_folder.membership() is not None
 
     @property
     def bus(self) -> "Bus":
         """The bus that holds the repository's log."""
-        return self.publisher.bus(self.seat.membership())
+        return self.publisher.bus(self.member_folder.membership())
 
     @cached_property
     def working(self) -> "WorkingMemory":

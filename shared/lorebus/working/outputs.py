@@ -13,6 +13,7 @@ from typing import IO
 import msgspec
 
 from lorebus.base.home import Home
+from lorebus.base.text import encoding_of
 from lorebus.errors import Refused
 from lorebus.language.secrets import mask_secrets
 from lorebus.working.storage import LIFETIMES, OUTPUT, Shelf, delete, sweep
@@ -173,9 +174,7 @@ def _remaining_bytes(file: IO[bytes]) -> int:
 
 def _decoded(blocks: Iterator[bytes]) -> Iterator[str]:
     first = next(blocks, b"")
-    # Only a byte order mark makes it UTF-16: tools such as `find -print0` write zeros too.
-    is_wide = first.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    plain = codecs.getincrementaldecoder("utf-16" if is_wide else "utf-8-sig")("replace")
+    plain = codecs.getincrementaldecoder(encoding_of(first))("replace")
     decoder = io.IncrementalNewlineDecoder(plain, translate=True)
     text = decoder.decode(first)
     if text.count("\ufffd") > MAX_UNDECODABLE_SHARE * max(len(text), MIN_SAMPLE_CHARS):

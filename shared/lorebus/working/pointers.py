@@ -7,6 +7,7 @@ from pathlib import Path
 
 import msgspec
 
+from lorebus.base.text import as_text
 from lorebus.errors import Refused
 from lorebus.working.excerpts import Text
 from lorebus.working.notes import Note
@@ -60,7 +61,7 @@ def rows_of(path: Path) -> Iterator[str]:
                 while (rest := file.readline(MAX_ROW_BYTES)) and not rest.endswith(b"\n"):
                     pass
                 yield f"(A row of more than {MAX_ROW_BYTES // 2**20} MiB is left out.)"
-            elif text := _plain(row.decode("utf-8-sig", "replace").strip()):
+            elif text := _plain(as_text(row).strip()):
                 yield text.replace("\r\n", "\n")
 
 

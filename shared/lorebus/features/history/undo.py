@@ -51,7 +51,7 @@ async def undo(workspace: Workspace, whose: LogFilter, reason: str, *, dry_run: 
     memories = {each.memory.id: each.memory for each in entries}
     adopted = await _adopted(workspace, writes, memories)
     steps = list(_steps(writes, memories, adopted))
-    unsent = len(workspace.seat.outbox.asked_for())
+    unsent = len(workspace.member_folder.outbox.asked_for())
     plan = Undone(steps=steps, dry_run=True, backdated=backdated, unsent=unsent)
     if dry_run:
         return plan

@@ -25,7 +25,7 @@ async def watch_after(workspace: Workspace, after: int | None) -> AsyncGenerator
             f"The log ends at position {end}, before {start}. It may have been replaced.\n"
             "Watch after position 0 to read it from its start."
         )
-    membership = workspace.seat.membership()
+    membership = workspace.member_folder.membership()
     address = membership.address if membership else await workspace.publisher.locate()
     async with aclosing(watch(workspace.home, address, workspace.repo, start)) as entries:
         async for entry in entries:

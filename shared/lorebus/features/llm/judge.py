@@ -48,7 +48,7 @@ class Left(Refused):
 
 def case_of(entry: Entry, verification: Verification, here: Inspection) -> Case | None:
     """Blocking. There is none where this checkout has no code to show."""
-    ruling = verification.judge(entry)
+    ruling = verification.verify(entry)
     has_code = ruling.verdict not in ("uncited", "elsewhere") and not entry.memory.forgotten
     return Case.of(entry.memory, ruling, here.tree) if has_code else None
 

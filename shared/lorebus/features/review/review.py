@@ -113,7 +113,7 @@ class _Reviewer:
         for entry in entries:
             live = live_revisions(entry.memory, self._verification.now)
             if any(each.sync or may_bear_on(each, self._change) for each in live):
-                self._judge(entry, self._at_base.judge(live))
+                self._judge(entry, self._at_base.best_ruling(live))
 
     def _judge(self, entry: Entry, ruling: Ruling) -> None:
         judge, findings, where = MemoryReviewer(entry.memory.id, ruling.revision), [], None
@@ -133,7 +133,7 @@ class _Reviewer:
 
     def _mended(self, entry: Entry) -> Ruling | None:
         """What holds in the changed code, as when the memory was corrected along with it."""
-        ruling = self._at_head.judge(live_revisions(entry.memory, self._verification.now))
+        ruling = self._at_head.best_ruling(live_revisions(entry.memory, self._verification.now))
         return ruling if ruling.is_served else None
 
     def _note(self, entry: Entry, ruling: Ruling, where: tuple[str, int] | None) -> None:
@@ -154,7 +154,7 @@ class _Reviewer:
     def _note_all(self, entries: Sequence[Entry], path: str, line: int) -> None:
         judged = {each.memory.id for each in self._touched} | set(self._notes)
         for entry in (each for each in entries if each.memory.id not in judged):
-            ruling = self._at_base.judge(live_revisions(entry.memory, self._verification.now))
+            ruling = self._at_base.best_ruling(live_revisions(entry.memory, self._verification.now))
             if ruling.is_served:
                 self._note(entry, ruling, (path, line))
 
@@ -173,7 +173,7 @@ class _Reviewer:
         if not (is_at_head and history.is_on_default):
             return
         for entry in self._touched:
-            ruling = self._verification.judge(entry)
+            ruling = self._verification.verify(entry)
             if ruling.decisive and (fact := _bumped_fact(ruling, ruling.decisive)):
                 is_ours = history.descends(history.head, ancestor=entry.memory.default_commit)
                 if is_ours and history.is_committed(ruling.decisive.finding.paths):

@@ -33,7 +33,7 @@ class NotAMember(Refused):
 
 
 def membership_of(workspace: Workspace) -> Membership:
-    if membership := workspace.seat.membership():
+    if membership := workspace.member_folder.membership():
         return membership
     raise NotAMember(workspace.repo)
 
@@ -42,7 +42,7 @@ async def join(workspace: Workspace, given: str, login: Login, *, share: bool) -
     """Nothing is kept until the bus has let us in, so a bad invitation spoils no good one."""
     if workspace.repository.is_personal:
         raise Refused("User memories stay on this machine.\nJoin in a repository.")
-    seat, target = workspace.seat, read_target(given, login, workspace.repo)
+    seat, target = workspace.member_folder, read_target(given, login, workspace.repo)
     _require_empty_handed(seat, target.urls)
     workspace.home.prepare()
     if seat.membership() is None:
@@ -93,7 +93,7 @@ async def offer(workspace: Workspace, *, share: bool) -> Joined:
     events = await Lacking(workspace).of([each.copy() for each in offered])
     memories = sum(each.type == MemoryCreated.__struct_config__.tag for each in events)
     if share and events:
-        if not workspace.seat.may_write:
+        if not workspace.member_folder.may_write:
             raise write_refused(membership.address)
         events = await asyncio.to_thread(workspace.for_the_team, events)
         await write_all(workspace, workspace.bus, events)
@@ -101,7 +101,7 @@ async def offer(workspace: Workspace, *, share: bool) -> Joined:
         repo=workspace.repo,
         url=membership.address.url,
         principal=membership.address.principal,
-        may_write=workspace.seat.may_write,
+        may_write=workspace.member_folder.may_write,
         shared=memories if share else 0,
         unshared=0 if share else memories,
     )

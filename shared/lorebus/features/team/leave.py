@@ -27,7 +27,7 @@ POLL_SECONDS = 0.1
 async def leave(workspace: Workspace, *, keep: bool) -> Left:
     membership, seat, local = (
         membership_of(workspace),
-        workspace.seat,
+        workspace.member_folder,
         workspace.publisher.bus(None),
     )
     await workspace.view.ask(SendOutbox(workspace.repo, DELIVERY_WAIT_SECONDS))
@@ -87,7 +87,7 @@ async def _stranded(workspace: Workspace, writes: Sequence[Outgoing]) -> tuple[s
 
 async def _save_last_copy(workspace: Workspace) -> str:
     """With the bus away or damaged, the view may be all that is left of the team's log."""
-    name = f"left-{workspace.seat.folder.name}-{workspace.now():%Y%m%dT%H%M%S}.jsonl"
+    name = f"left-{workspace.member_folder.folder.name}-{workspace.now():%Y%m%dT%H%M%S}.jsonl"
     await write_backup(workspace, workspace.home.root / name)
     return str(workspace.home.root / name)
 
@@ -109,7 +109,7 @@ async def outbox(
     workspace: Workspace, *, retry: bool, discard: bool, wait_seconds: float
 ) -> OutboxStatus:
     membership_of(workspace)
-    box, deadline = workspace.seat.outbox, time.monotonic() + wait_seconds
+    box, deadline = workspace.member_folder.outbox, time.monotonic() + wait_seconds
     if retry and discard:
         raise Refused("Refused writes are either sent again or discarded.\nChoose one.")
     if retry or discard:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
+from lorebus.base.text import encoding_of
 from lorebus.errors import Refused
 
 WINDOW_CHARS = 2**17
@@ -165,7 +166,7 @@ class Rows:
         try:
             with self.path.open("rb") as file:
                 self.total_bytes = self.path.stat().st_size
-                encoding = json.detect_encoding(file.peek(4))
+                encoding = encoding_of(file.peek(4))
                 for row in self._values(io.TextIOWrapper(file, encoding, errors="replace")):
                     self.read_bytes = file.tell() if self.total_bytes else 0  # A pipe has no size.
                     if isinstance(row, dict):
