@@ -7,9 +7,8 @@ from email.utils import formatdate
 
 import pytest
 
-from lorebus_services.node.nats_program import apt
-from lorebus_services.node.nats_program.command import StepFailed
-from lorebus_services.node.nats_program.program import examine
+from lorebus_services.node.nats_program import sources
+from lorebus_services.node.nats_program.program import StepFailed, examine
 from tests.node.test_nats_program import nats_server
 
 pytestmark = pytest.mark.skipif(
@@ -74,7 +73,7 @@ def mirror(tmp_path_factory, monkeypatch):
         'APT::Get::AllowUnauthenticated "true"; Acquire::AllowInsecureRepositories "true";\n'
     )
     monkeypatch.setenv("APT_CONFIG", str(etc / "apt.conf"))
-    monkeypatch.setattr(apt, "DEBIAN_KEYRING", root / "archive.gpg")
+    monkeypatch.setattr(sources, "DEBIAN_KEYRING", root / "archive.gpg")
     yield mirror
     run("gpgconf", "--homedir", mirror.keys, "--kill", "gpg-agent")
 
@@ -82,23 +81,23 @@ def mirror(tmp_path_factory, monkeypatch):
 def test_unstable_comes_from_the_mirror_that_the_system_names(mirror, tmp_path):
     mirror.publish("unstable", "2.15.1")
     (folder := tmp_path / "the cache").mkdir()
-    assert examine(apt.unpack_from_debian_unstable(folder)).version == (2, 15, 1)
+    assert examine(sources.unpack_from_debian_unstable(folder)).version == (2, 15, 1)
 
 
 def test_a_list_that_another_key_signed_is_refused(mirror, tmp_path):
     mirror.publish("unstable", "2.15.1", key="stranger")
     with pytest.raises(StepFailed, match="not signed"):
-        apt.unpack_from_debian_unstable(tmp_path)
+        sources.unpack_from_debian_unstable(tmp_path)
 
 
 def test_a_package_that_differs_from_its_list_is_refused(mirror, tmp_path):
     package = mirror.publish("unstable", "2.15.1")
     package.write_bytes(package.read_bytes()[:-1] + b"!")
     with pytest.raises(StepFailed, match="Hash Sum mismatch"):
-        apt.unpack_from_debian_unstable(tmp_path)
+        sources.unpack_from_debian_unstable(tmp_path)
 
 
 def test_another_systems_mirror_is_not_asked_for_unstable(mirror, tmp_path):
     mirror.publish("stable", "2.9.10", origin="Ubuntu")
     with pytest.raises(StepFailed, match="no mirror of Debian"):
-        apt.unpack_from_debian_unstable(tmp_path)
+        sources.unpack_from_debian_unstable(tmp_path)

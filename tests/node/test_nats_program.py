@@ -21,16 +21,14 @@ import pytest
 from lorebus.errors import Unavailable
 from lorebus_services.node.nats_program import (
     NatsProgram,
-    apt,
-    cache,
+    fetch,
     fetch_nats_server,
-    find,
     find_nats_server,
     program,
-    release,
+    sources,
 )
 
-ARCHIVE = release.archive_name(platform.system(), platform.machine())
+ARCHIVE = sources.archive_name(platform.system(), platform.machine())
 MEMBER = f"{ARCHIVE.removesuffix('.tar.gz')}/nats-server"
 WAIT_SECONDS = 60
 
@@ -57,7 +55,7 @@ def archive(version: str = "2.15.1", member: str = MEMBER) -> bytes:
 
 
 def in_cache() -> set[str]:
-    return {path.name for path in cache.cache_folder().iterdir()} - {"lock"}
+    return {path.name for path in program.cache_folder().iterdir()} - {"lock"}
 
 
 class Releases(ThreadingHTTPServer):
@@ -88,7 +86,7 @@ class Download(BaseHTTPRequestHandler):
     server: Releases
 
     def do_GET(self) -> None:
-        name = self.path.removeprefix(f"/{release.RELEASE_TAG}/")
+        name = self.path.removeprefix(f"/{sources.RELEASE_TAG}/")
         self.server.asked_for.append(name)
         if name not in self.server.files:
             self.send_error(404)
@@ -109,8 +107,8 @@ def on_path(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> Path:
     monkeypatch.setenv("HOME", str(tmp_path))
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "the cache"))
     monkeypatch.setenv("no_proxy", "*")
-    monkeypatch.setattr(find, "SYSTEM_FOLDER", tmp_path / "sbin")
-    monkeypatch.setattr(apt, "DEBIAN_KEYRING", tmp_path / "debian.gpg")
+    monkeypatch.setattr(program, "SYSTEM_FOLDER", tmp_path / "sbin")
+    monkeypatch.setattr(sources, "DEBIAN_KEYRING", tmp_path / "debian.gpg")
     return tmp_path / "bin"
 
 
@@ -133,13 +131,13 @@ def install_apt(
 
 def test_finding_nothing_writes_nothing() -> None:
     assert find_nats_server() is None
-    assert not cache.cache_folder().exists()
+    assert not program.cache_folder().exists()
 
 
 def test_the_setting_leads_then_path_then_sbin_then_the_cache(
     tmp_path: Path, on_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:
-    for folder in (cache.cache_folder(), tmp_path / "sbin", on_path):
+    for folder in (program.cache_folder(), tmp_path / "sbin", on_path):
         newcomer = nats_server(folder, "2.14.0")
         assert find_nats_server() == NatsProgram(newcomer, (2, 14, 0))
     chosen = nats_server(tmp_path / "mine", "2.10.7")
@@ -150,7 +148,7 @@ def test_the_setting_leads_then_path_then_sbin_then_the_cache(
 def test_the_cache_does_not_move_with_the_home(
     tmp_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:
-    cached = nats_server(cache.cache_folder(), "2.16.0-RC.1")
+    cached = nats_server(program.cache_folder(), "2.16.0-RC.1")
     monkeypatch.setenv("LOREBUS_HOME", str(tmp_path / "elsewhere"))
     assert find_nats_server() == NatsProgram(cached, (2, 16, 0))
 
@@ -210,7 +208,7 @@ def test_a_checkout_cannot_supply_the_program(
 def test_a_fetched_release_is_announced_and_found_from_then_on(releases: Releases) -> None:
     said: list[str] = []
     fetched = fetch_nats_server(said.append, releases_url=releases.url)
-    assert fetched == find_nats_server() == NatsProgram(cache.cached_path(), (2, 15, 1))
+    assert fetched == find_nats_server() == NatsProgram(program.cached_path(), (2, 15, 1))
     assert "official release" in said[0]
     assert str(fetched.path) in said[-1]
 
@@ -218,8 +216,8 @@ def test_a_fetched_release_is_announced_and_found_from_then_on(releases: Release
 def test_a_fetch_clears_what_a_killed_one_left_and_replaces_a_broken_program(
     releases: Releases,
 ) -> None:
-    script(cache.cache_folder() / "fetching-abc" / "half", "")
-    script(cache.cached_path(), "exit 1")
+    script(program.cache_folder() / "fetching-abc" / "half", "")
+    script(program.cached_path(), "exit 1")
     assert releases.fetch().version == (2, 15, 1)
     assert in_cache() == {"nats-server"}
 
@@ -270,7 +268,7 @@ def test_a_download_has_limits(
     limit: str, value: float, cause: str, releases: Releases, monkeypatch: pytest.MonkeyPatch
 ) -> None:
     releases.seconds_per_byte = 0.05
-    monkeypatch.setattr(release, limit, value)
+    monkeypatch.setattr(sources, limit, value)
     assert cause in releases.failure()
 
 
@@ -297,7 +295,7 @@ def test_apt_may_not_hang(
 ) -> None:
     install_apt(on_path, download="sleep 60; touch nats.deb")
     releases.files.clear()
-    monkeypatch.setattr(apt, "DOWNLOAD_TIMEOUT_SECONDS", 0.1)
+    monkeypatch.setattr(sources, "DOWNLOAD_TIMEOUT_SECONDS", 0.1)
     assert "apt-get did not finish" in releases.failure()
 
 
@@ -308,7 +306,7 @@ def test_an_outdated_program_gives_way_to_the_release(
 ) -> None:
     install_apt(on_path)
     nats_server(tmp_path / place, version)
-    assert releases.fetch() == find_nats_server() == NatsProgram(cache.cached_path(), (2, 15, 1))
+    assert releases.fetch() == find_nats_server() == NatsProgram(program.cached_path(), (2, 15, 1))
 
 
 def test_a_program_that_cannot_sync_is_no_last_resort(releases: Releases, on_path: Path) -> None:
@@ -322,7 +320,7 @@ def test_a_program_that_cannot_sync_is_no_last_resort(releases: Releases, on_pat
 def test_the_newest_outdated_program_serves_until_a_later_try_finds_better(
     here: str, packaged: str, releases: Releases, on_path: Path, monkeypatch: pytest.MonkeyPatch
 ) -> None:
-    nats_server(cache.cache_folder(), here)
+    nats_server(program.cache_folder(), here)
     install_apt(on_path, version=packaged)
     releases.files.clear()
     said: list[str] = []
@@ -330,7 +328,7 @@ def test_the_newest_outdated_program_serves_until_a_later_try_finds_better(
     assert "no longer support" in said[-1]
     releases.publish(archive())
     assert releases.fetch().version == (2, 10, 27)
-    monkeypatch.setattr(cache, "RETRY_SECONDS", 0)
+    monkeypatch.setattr(fetch, "RETRY_SECONDS", 0)
     assert releases.fetch().version == (2, 15, 1)
 
 
@@ -360,7 +358,7 @@ def test_a_full_disk_is_named(releases: Releases, monkeypatch: pytest.MonkeyPatc
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
     monkeypatch.setattr(os, "fsync", full)
-    assert f"Free 200 MB on the disk of {cache.cache_folder()}" in releases.failure()
+    assert f"Free 200 MB on the disk of {program.cache_folder()}" in releases.failure()
 
 
 def test_apt_is_not_started_on_a_nearly_full_disk(
@@ -368,12 +366,12 @@ def test_apt_is_not_started_on_a_nearly_full_disk(
 ) -> None:
     install_apt(on_path)
     releases.files.clear()
-    monkeypatch.setattr(apt, "MIN_FREE_BYTES", sys.maxsize)
+    monkeypatch.setattr(sources, "MIN_FREE_BYTES", sys.maxsize)
     assert "apt package: No space left on device" in releases.failure()
 
 
 def test_a_cache_that_cannot_be_written_is_named(releases: Releases) -> None:
-    script(cache.cache_folder().parent, "a file where the folder should be")
+    script(program.cache_folder().parent, "a file where the folder should be")
     with pytest.raises(Unavailable, match=r"writing to .*: Not a directory"):
         releases.fetch()
 
@@ -381,8 +379,8 @@ def test_a_cache_that_cannot_be_written_is_named(releases: Releases) -> None:
 def test_waiting_for_another_fetch_has_a_limit(
     releases: Releases, monkeypatch: pytest.MonkeyPatch
 ) -> None:
-    monkeypatch.setattr(cache, "LOCK_TIMEOUT_SECONDS", 0.1)
-    with cache.locked_cache(print):
+    monkeypatch.setattr(fetch, "LOCK_TIMEOUT_SECONDS", 0.1)
+    with fetch.locked_cache(print):
         assert "Another process has been fetching" in releases.failure()
 
 
@@ -392,7 +390,7 @@ def test_eight_processes_at_once_download_once(releases: Releases) -> None:
         f"fetch(lambda step: print(step, flush=True), releases_url={releases.url!r})"
     )
     # Held until all eight wait for it, so that they do race.
-    with cache.locked_cache(print):
+    with fetch.locked_cache(print):
         command = [sys.executable, "-c", code]
         racers = [subprocess.Popen(command, stdout=subprocess.PIPE) for _ in range(8)]
         assert all(racer.stdout and b"Waiting" in racer.stdout.readline() for racer in racers)

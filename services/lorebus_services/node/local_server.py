@@ -21,7 +21,7 @@ from lorebus.log.link import Interrupted, Link
 from lorebus.log.subjects import as_principal
 from lorebus.node_api.launch import STOP_SECONDS, server_of
 from lorebus_services.node.nats_program import NatsProgram
-from lorebus_services.node.nats_program.log import last_words
+from lorebus_services.node.nats_program.program import last_words
 
 HOST = "127.0.0.1"
 PASSWORD_BYTES = 24

@@ -17,7 +17,7 @@ from lorebus.log.subjects import repo_key
 from lorebus.node_api.questions import Progress, RepoQuestion
 from lorebus_services.projector.answers import Answers
 from lorebus_services.projector.projection import Projection
-from lorebus_services.projector.snapshots import SnapshotShelf
+from lorebus_services.projector.snapshots import SnapshotStore
 from lorebus_services.projector.stored_fold import StoredFold
 from lorebus_services.projector.team_projection import TeamProjection
 from lorebus_services.projector.traces import remove_vectors
@@ -32,7 +32,7 @@ POLL_SECONDS = 0.01
 class Projector:
     def __init__(self, home: Home, bus: Bus, model: Model) -> None:
         self._home, self._bus, self._model = home, bus, model
-        self.snapshots = SnapshotShelf(home)
+        self.snapshots = SnapshotStore(home)
         self._open: dict[str, Answers] = {}
         self._memberships: dict[str, Membership | None] = {}
         self._doors: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)

@@ -47,7 +47,7 @@ class _Overtaken(Exception):
     """An erasure came between, or an event that changes what the cut keeps."""
 
 
-class SnapshotShelf:
+class SnapshotStore:
     def __init__(self, home: Home) -> None:
         self._root = home.snapshots
         self._turns: defaultdict[tuple[Path, bool], asyncio.Lock] = defaultdict(asyncio.Lock)

@@ -27,7 +27,7 @@ from lorebus.log.server_versions import Version, unsafe_because
 from lorebus.log.streams import stream_state
 from lorebus.log.subjects import stream_name
 from lorebus_services.node.nats_program import find_nats_server
-from lorebus_services.node.nats_program.command import StepFailed, output_of
+from lorebus_services.node.nats_program.program import StepFailed, output_of
 from lorebus_services.team_admin.folder import Team, TeamFolder, hand_over
 from lorebus_services.team_admin.layout import Server
 from lorebus_services.team_admin.processes import signal_reload

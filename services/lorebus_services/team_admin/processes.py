@@ -11,8 +11,7 @@ from lorebus.errors import DiskTrouble, Refused, Unavailable
 from lorebus.log.server_versions import unsafe_because
 from lorebus.node_api.launch import STOP_SECONDS, take_lock
 from lorebus_services.node.nats_program import NatsProgram
-from lorebus_services.node.nats_program.find import SETTING
-from lorebus_services.node.nats_program.log import last_words, tail_of
+from lorebus_services.node.nats_program.program import SETTING, last_words, tail_of
 from lorebus_services.team_admin import server_config
 from lorebus_services.team_admin.folder import TeamFolder, hand_over
 from lorebus_services.team_admin.layout import Layout, Server

@@ -14,7 +14,7 @@ from lorebus.log.link import Bus
 from lorebus.memory.raw_log import cut_at
 from lorebus.node_api.client import NodeClient
 from lorebus.node_api.questions import TakeSnapshots
-from lorebus_services.projector.sql import reading
+from lorebus_services.projector.sql import queries
 from lorebus_services.projector.sql.sandbox import open_snapshots
 
 
@@ -45,7 +45,7 @@ def sandbox(taken):
 
 
 def rows(db, query, **parameters):
-    return reading.table(db, query, parameters, LIMITS).rows
+    return queries.table(db, query, parameters, LIMITS).rows
 
 
 LIMITS = QueryLimits()

@@ -12,7 +12,7 @@ import pytest
 
 from lorebus import Rows
 from lorebus_services.cli.tables import table
-from lorebus_services.projector.sql import reading
+from lorebus_services.projector.sql import queries
 from tests.features.sql.histories import LIMITS
 from tests.support.paths import ROOT
 from tests.support.repos import CITE, FACT, LOREBUS
@@ -20,7 +20,7 @@ from tests.support.repos import CITE, FACT, LOREBUS
 
 def result_of(query):
     with duckdb.connect() as db:
-        columns, types, rows = reading.table(db.execute("SET TimeZone = 'UTC'"), query, (), LIMITS)
+        columns, types, rows = queries.table(db.execute("SET TimeZone = 'UTC'"), query, (), LIMITS)
     rows = [dict(zip(columns, row, strict=True)) for row in rows]
     return Rows(columns=columns, types=types, rows=rows)
 

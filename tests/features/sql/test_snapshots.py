@@ -14,7 +14,7 @@ from lorebus.log.address import BusAddress
 from lorebus.log.link import Bus
 from lorebus.node_api.questions import Cut
 from lorebus_services.projector.projection import Projection
-from lorebus_services.projector.snapshots import MAX_KEPT, SnapshotShelf
+from lorebus_services.projector.snapshots import MAX_KEPT, SnapshotStore
 from lorebus_services.projector.stored_fold import StoredFold
 from tests.features.sql.histories import rows, sandbox, snapshots
 from tests.support.repos import CITE, FACT, eventually
@@ -74,7 +74,7 @@ def test_a_snapshot_that_an_erasure_overtakes_holds_nothing_of_it(repo, tmp_path
             return done
 
         stored.use = erasing_midway
-        await SnapshotShelf(home).take(projection, cut, print)
+        await SnapshotStore(home).take(projection, cut, print)
         await projection.close()
         await bus.close()
         return stored.fold.logged.retractions.erased

@@ -11,7 +11,7 @@ from typing import BinaryIO
 import duckdb
 
 from lorebus.features.sql.job import Job, Outcome, QueryLimits, Read, WriteResult, WriteViews
-from lorebus_services.projector.sql import reading, writing
+from lorebus_services.projector.sql.queries import table, write_result, write_views
 from lorebus_services.projector.sql.sandbox import MEGABYTE, Stopped, explained, open_snapshots
 
 # Python, DuckDB's code and the stacks of its threads, none of which DuckDB counts.
@@ -36,7 +36,7 @@ def _end_with_parent() -> None:
 
 
 def _confine(limits: QueryLimits) -> None:
-    """By the kernel. DuckDB's own limits miss what one call of a function takes."""
+    """Have the kernel enforce the limits. DuckDB's own miss what one function call takes."""
     most = (limits.memory_megabytes + BASE_MEGABYTES) * MEGABYTE
     _lower(resource.RLIMIT_DATA, most)
     _lower(resource.RLIMIT_FSIZE, limits.result_megabytes * MEGABYTE)
@@ -64,11 +64,11 @@ def _do(job: Job) -> object:
     db = open_snapshots(job)
     match job.work:
         case Read(queries, parameters, limits):
-            return [reading.table(db, query, parameters, limits) for query in queries]
+            return [table(db, query, parameters, limits) for query in queries]
         case WriteResult():
-            return writing.result(db, job.work)
+            return write_result(db, job.work)
         case WriteViews():
-            return writing.views(db, job.work, job.moment)
+            return write_views(db, job.work, job.moment)
 
 
 def _send(answers: BinaryIO, answer: bytes) -> None:

@@ -115,7 +115,7 @@ def _attach(db: Connection, path: str, name: str) -> None:
 
 
 def _wanted_views(job: Job) -> Sequence[str]:
-    """Making a view takes about as long as a small query, so those that are not named are not."""
+    """List the views that the job names. Making one takes about as long as a small query."""
     match job.work:
         case Read(queries=queries):
             text = " ".join(queries).lower()
