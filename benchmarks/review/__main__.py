@@ -10,7 +10,7 @@ from benchmarks.review.trial import Score, Trial
 from benchmarks.scratch import interleaved, judge, scratch_home
 from lorebus import BlockingLore
 from lorebus.base.home import Home
-from lorebus.features.review.learning.trails import MAX_COMMITS
+from lorebus.features.review.line_history import MAX_COMMITS
 
 LEAST_CAUGHT, LEAST_CAUGHT_OF_LEARNT, MOST_ERRORS = 0.9, 0.98, 0.01
 MOST_COST = 2

@@ -10,9 +10,8 @@ from tempfile import NamedTemporaryFile
 from fuzz.target import Target, as_bytes, tokens
 from lorebus.base.times import read_time
 from lorebus.errors import Refused
-from lorebus.features.llm.transcripts.chunks import cleaned
-from lorebus.features.llm.transcripts.clients import Conversation
-from lorebus.features.llm.transcripts.rows import Rows
+from lorebus.features.llm.chunks import cleaned
+from lorebus.features.llm.transcript import Conversation, Transcript
 from lorebus_services.agents.hooks.payloads import context_for, read_signal, reminder_for
 from lorebus_services.agents.mcp.tools import TOOLS, read_arguments
 from lorebus_services.agents.relay.moments import fields_in
@@ -47,7 +46,9 @@ def transcripts(text: str) -> None:
     conversation = Conversation()
     with NamedTemporaryFile(buffering=0) as file:
         file.write(as_bytes(text))
-        for turn in cleaned(t for row in Rows(Path(file.name)) for t in conversation.turns(row)):
+        for turn in cleaned(
+            t for row in Transcript(Path(file.name)) for t in conversation.turns(row)
+        ):
             turn.text.encode()
 
 

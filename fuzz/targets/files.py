@@ -10,7 +10,7 @@ import msgspec
 from fuzz.target import Target, as_bytes, fixture, fixture_rows, tokens
 from lorebus.draft import Draft, notes_of, statement_of
 from lorebus.errors import Refused
-from lorebus.features.imports.export_pages import page_of
+from lorebus.features.imports.export import page_of
 from lorebus.features.imports.instructions.documents import Document, document_of
 from lorebus.features.imports.instructions.named_files import names_in
 from lorebus.features.imports.source_text import text_of

@@ -10,7 +10,7 @@ import msgspec
 
 from fuzz.target import Target, as_bytes, fixture, tokens
 from lorebus.domain.ledger import Ledger
-from lorebus.features.team.invitation import PREFIX, Invitation, Login, read_target
+from lorebus.features.team.invitation import PREFIX, Invitation, Login, read_access
 from lorebus.log.backup_file import header_of, rows_of
 from lorebus.log.codec import Message, SetAside, Unknown, read_event
 
@@ -37,7 +37,7 @@ def backups(text: str) -> None:
 def addresses(text: str) -> None:
     # Any other text may be taken for the name of a file, which would then be read.
     if "://" in text or PREFIX in text:
-        target = read_target(text, Login(), "example.com/acme/shop")
+        target = read_access(text, Login(), "example.com/acme/shop")
         assert not any("@" in url for url in target.urls), "a login is in an address"
         msgspec.json.encode(target.urls)
         target.files(Path("/nowhere"))

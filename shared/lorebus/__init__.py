@@ -7,10 +7,10 @@ if TYPE_CHECKING:
     from lorebus.blocking import BlockingLore
     from lorebus.draft import Draft
     from lorebus.errors import LorebusError, Refused, Unavailable
-    from lorebus.features.imports.results import Imported
-    from lorebus.features.llm.results import Judged, Learnt
+    from lorebus.features.imports.items import Imported
+    from lorebus.features.llm.reports import Judged, Learnt
     from lorebus.features.sql.job import QueryLimits
-    from lorebus.features.sql.results import Rows, Stats, Written
+    from lorebus.features.sql.rows import Rows, Stats, Written
     from lorebus.features.team.invitation import Login
     from lorebus.log.codec import LogEntry
     from lorebus.lore import Lore
@@ -86,9 +86,9 @@ _MODULES = (
     "lore",
     "blocking",
     "features.sql.job",
-    "features.sql.results",
-    "features.llm.results",
-    "features.imports.results",
+    "features.sql.rows",
+    "features.llm.reports",
+    "features.imports.items",
 )
 
 

@@ -51,10 +51,10 @@ from lorebus.results import (
 )
 
 if TYPE_CHECKING:
-    from lorebus.features.imports.results import Imported
-    from lorebus.features.llm.results import Judged, Learnt
+    from lorebus.features.imports.items import Imported
+    from lorebus.features.llm.reports import Judged, Learnt
     from lorebus.features.sql.job import Parameters, QueryLimits, SnapshotFormat
-    from lorebus.features.sql.results import Rows, Stats, Written
+    from lorebus.features.sql.rows import Rows, Stats, Written
     from lorebus.features.team.invitation import Login
     from lorebus.working import WorkingMemory
 
@@ -493,9 +493,11 @@ class Lore:
 
         `parameters` fill each `?`, or as a mapping each `$name`. `as_of` is a time or a position.
         """
-        from lorebus.features.sql.queries import Reach, sql
+        from lorebus.features.sql.queries import QueryScope, sql
 
-        return await sql(await self._ready(), Reach(as_of, all_repos), query, parameters, limits)
+        return await sql(
+            await self._ready(), QueryScope(as_of, all_repos), query, parameters, limits
+        )
 
     async def sql_to_parquet(
         self,
@@ -508,9 +510,9 @@ class Lore:
         limits: "QueryLimits | None" = None,
     ) -> "Written":
         """As `sql`, but the rows go to a file of Parquet."""
-        from lorebus.features.sql.queries import Reach, sql_to_parquet
+        from lorebus.features.sql.queries import QueryScope, sql_to_parquet
 
-        workspace, reach = await self._ready(), Reach(as_of, all_repos)
+        workspace, reach = await self._ready(), QueryScope(as_of, all_repos)
         return await sql_to_parquet(workspace, reach, query, parameters, limits, Path(path))
 
     async def snapshot(
@@ -523,9 +525,9 @@ class Lore:
         replace: bool = False,
     ) -> "Written":
         """Write the views as tables: a DuckDB file, or with no suffix a folder of Parquet."""
-        from lorebus.features.sql.queries import Reach, snapshot
+        from lorebus.features.sql.queries import QueryScope, snapshot
 
-        reach = Reach(as_of, all_repos)
+        reach = QueryScope(as_of, all_repos)
         return await snapshot(await self._ready(), reach, Path(path), format, replace=replace)
 
     async def stats(
@@ -536,9 +538,9 @@ class Lore:
         limits: "QueryLimits | None" = None,
     ) -> "Stats":
         """How much is known, what is used, who learns from whom, and what goes stale."""
-        from lorebus.features.sql.queries import Reach, stats
+        from lorebus.features.sql.queries import QueryScope, stats
 
-        return await stats(await self._ready(), Reach(as_of, all_repos), limits)
+        return await stats(await self._ready(), QueryScope(as_of, all_repos), limits)
 
     # This machine and its team
 
@@ -558,19 +560,19 @@ class Lore:
         Instead of an invitation it takes a file that holds one, or addresses with a `login`.
         """
         from lorebus.features.team.invitation import Login
-        from lorebus.features.team.join import join
+        from lorebus.features.team.member import join
 
         return await join(await self._ready(), invitation, login or Login(), share=share)
 
     async def share_with_team(self) -> Joined:
         """Publish the memories from before joining, with their times. Forgotten ones stay here."""
-        from lorebus.features.team.join import offer
+        from lorebus.features.team.member import share_local
 
-        return await offer(await self._ready(), share=True)
+        return await share_local(await self._ready(), share=True)
 
     async def leave_team(self, *, keep: bool = False) -> Left:
         """Go back to the local log. `keep` first copies the team's memories to it."""
-        from lorebus.features.team.leave import leave
+        from lorebus.features.team.member import leave
 
         return await leave(await self._ready(), keep=keep)
 
@@ -581,7 +583,7 @@ class Lore:
 
         `retry` sends the refused again, and `discard` drops them.
         """
-        from lorebus.features.team.leave import outbox
+        from lorebus.features.team.member import outbox
 
         workspace = await self._ready()
         return await outbox(workspace, retry=retry, discard=discard, wait_seconds=wait_seconds)

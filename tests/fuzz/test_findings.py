@@ -12,7 +12,7 @@ from lorebus.features.imports.markdown import MAX_TITLE_CHARS, statements_in
 from lorebus.features.imports.note_stores import without_pointers
 from lorebus.features.imports.source_text import split_frontmatter, text_of
 from lorebus.features.imports.sources import Source, items_in
-from lorebus.features.review.learning.trails import edits_in
+from lorebus.features.review.line_history import edits_in
 from lorebus.limits import MAX_FACT_CHARS
 from lorebus_services.agents.hooks.payloads import context_for, read_signal
 from lorebus_services.agents.mcp.tools import TOOLS, read_arguments

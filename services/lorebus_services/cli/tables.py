@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from click import style
 
-from lorebus.features.sql.results import as_text, is_number
+from lorebus.features.sql.rows import as_text, is_number
 from lorebus_services.cli.output import plain
 
 GAP = "  "

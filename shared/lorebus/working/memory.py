@@ -16,8 +16,8 @@ from lorebus.working import outputs, storage
 from lorebus.working.excerpts import Excerpt, Window, excerpt_of
 from lorebus.working.notes import Note, best_matches, read_notes, write_note
 from lorebus.working.outputs import Offloaded, Source
-from lorebus.working.pointers import Kept, UnknownPointer, text_at, text_of_task
-from lorebus.working.storage import ANYONE, NOTE, OUTPUT, OWN_SAVE, PICK, TRANSCRIPT, Shelf
+from lorebus.working.pointers import TranscriptPath, UnknownPointer, text_at, text_of_task
+from lorebus.working.storage import ANYONE, NOTE, OUTPUT, OWN_SAVE, PICK, TRANSCRIPT, WorkingFiles
 from lorebus.working.tasks import Taskbook, TaskState
 
 _SESSIONS_OWN = (NOTE, OWN_SAVE, PICK, OUTPUT)
@@ -47,7 +47,7 @@ class WorkingMemory:
         session: str | None,
         clock: Callable[[], datetime],
     ) -> None:
-        self._shelf, self._agent = Shelf(home, repo, clock), agent
+        self._shelf, self._agent = WorkingFiles(home, repo, clock), agent
         self._owner = storage.owner_of(session)
         self._seen = self._owner if session else ANYONE
         self._tasks = Taskbook(self._shelf, self._owner, agent)
@@ -126,7 +126,7 @@ class WorkingMemory:
     def keep_transcript(self, path: Path) -> str:
         """Return a pointer to the client's own transcript."""
         pointer = f"chat-{derived_id(self._owner, str(path))[: 2 * outputs.POINTER_BYTES]}"
-        self._shelf.put(self._owner, TRANSCRIPT, pointer, Kept(str(path.absolute())))
+        self._shelf.put(self._owner, TRANSCRIPT, pointer, TranscriptPath(str(path.absolute())))
         return pointer
 
     def read(self, pointer: str, **window: Any) -> Excerpt:

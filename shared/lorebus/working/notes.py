@@ -14,7 +14,7 @@ from lorebus.language.secrets import MASK
 from lorebus.language.words import index_terms, query_words
 from lorebus.results import Memory, Stored
 from lorebus.working.outputs import checked
-from lorebus.working.storage import LIFETIMES, NOTE, Shelf, decoded, new_id
+from lorebus.working.storage import LIFETIMES, NOTE, WorkingFiles, decoded, new_id
 
 MAX_NOTES_PER_SESSION = 500
 
@@ -24,7 +24,7 @@ class Note(msgspec.Struct):
     memory: Memory
 
 
-def write_note(shelf: Shelf, owner: str, agent: str, given: Draft) -> Stored:
+def write_note(shelf: WorkingFiles, owner: str, agent: str, given: Draft) -> Stored:
     draft, known = _masked(given), read_notes(shelf, owner)
     memory = _memory_of(draft, agent, shelf.now())
     same = next((n.memory for n in known if _gist(n.memory) == _gist(memory)), None)
@@ -39,7 +39,7 @@ def write_note(shelf: Shelf, owner: str, agent: str, given: Draft) -> Stored:
     return Stored(outcome="reinforced" if same else "created", id=memory.id, warning=warning)
 
 
-def read_notes(shelf: Shelf, owner: str) -> list[Note]:
+def read_notes(shelf: WorkingFiles, owner: str) -> list[Note]:
     return sorted(decoded(shelf.paths(owner, NOTE), Note), key=lambda n: n.memory.created_at)
 
 

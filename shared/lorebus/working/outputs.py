@@ -16,7 +16,7 @@ from lorebus.base.home import Home
 from lorebus.base.text import encoding_of
 from lorebus.errors import Refused
 from lorebus.language.secrets import mask_secrets
-from lorebus.working.storage import LIFETIMES, OUTPUT, Shelf, delete, sweep
+from lorebus.working.storage import LIFETIMES, OUTPUT, WorkingFiles, delete, sweep
 
 # More than the longest secret, which is a private key.
 REACH_CHARS = 8_192
@@ -104,7 +104,9 @@ class TooLarge(Refused):
         )
 
 
-def write_output(shelf: Shelf, owner: str, agent: str, source: Source, label: str) -> Offloaded:
+def write_output(
+    shelf: WorkingFiles, owner: str, agent: str, source: Source, label: str
+) -> Offloaded:
     label = " ".join(checked("label", label, MAX_LABEL_CHARS).split())
     pointer = f"out-{secrets.token_hex(POINTER_BYTES)}"
     with shelf.writing(owner, OUTPUT, pointer) as file:

@@ -19,7 +19,7 @@ from lorebus.working.storage import (
     OUTPUT,
     OWN_SAVE,
     TRANSCRIPT,
-    Shelf,
+    WorkingFiles,
     decoded,
 )
 from lorebus.working.tasks import Save, TaskState, folded, task_text
@@ -47,7 +47,7 @@ _SKIPPED_ROWS = (
 # of a row but its bookkeeping. What tools printed is kept too, since that is what summaries drop.
 
 
-class Kept(msgspec.Struct, frozen=True):
+class TranscriptPath(msgspec.Struct, frozen=True):
     path: str
 
 
@@ -105,13 +105,13 @@ class UnknownPointer(Refused):
         )
 
 
-def text_at(shelf: Shelf, pointer: str) -> Text:
+def text_at(shelf: WorkingFiles, pointer: str) -> Text:
     def found(*kinds: str) -> list[Path]:
         return list(filter(None, (shelf.find(ANYONE, kind, pointer) for kind in kinds)))
 
     for path in found(OUTPUT):
         return Text(_reading(lines_of, path))
-    for kept in decoded(found(TRANSCRIPT), Kept):
+    for kept in decoded(found(TRANSCRIPT), TranscriptPath):
         return Text(_reading(rows_of, Path(kept.path)), cleaned)
     for note in decoded(found(NOTE), Note):
         return _fixed(list(filter(None, (note.memory.fact, note.memory.reason))))

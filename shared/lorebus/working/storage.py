@@ -104,7 +104,7 @@ def owner_of(session: str | None) -> str:
     return derived_id(session or "")
 
 
-class Shelf:
+class WorkingFiles:
     """One repository's files."""
 
     def __init__(self, home: Home, repo: str, clock: Callable[[], datetime]) -> None:

@@ -20,7 +20,7 @@ from lorebus.working.storage import (
     NAMED_SAVE,
     OWN_SAVE,
     PICK,
-    Shelf,
+    WorkingFiles,
     decoded,
     delete,
     new_id,
@@ -155,7 +155,7 @@ class UnknownTask(Refused):
 
 
 class Taskbook:
-    def __init__(self, shelf: Shelf, owner: str, agent: str) -> None:
+    def __init__(self, shelf: WorkingFiles, owner: str, agent: str) -> None:
         self._shelf, self._owner, self._agent = shelf, owner, agent
 
     def save(

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from lorebus import Refused
 from lorebus.features.imports import json_stores
-from lorebus.features.imports.export_pages import exported_in, page_of
+from lorebus.features.imports.export import exported_in, page_of
 from lorebus.features.imports.instructions.documents import document_of
 from lorebus.features.imports.sources import Source, items_in
 from lorebus.memory.export_format import Exported

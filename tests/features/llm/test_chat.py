@@ -6,8 +6,7 @@ import pytest
 from lorebus import Unavailable
 from lorebus.base.home import Home
 from lorebus.features.llm import chat
-from lorebus.features.llm.chat import BadAnswer, TooLong, read_answer
-from lorebus.features.llm.endpoint import Endpoint
+from lorebus.features.llm.chat import BadAnswer, Endpoint, TooLong, read_answer
 from lorebus.features.llm.extract import EXTRACT, Proposal, Proposals
 from tests.features.llm.scripted import SILENCE, Reply, failure, said
 

@@ -6,9 +6,9 @@ import tracemalloc
 import pytest
 
 from lorebus import Refused
-from lorebus.features.llm.transcripts import rows as scanner
-from lorebus.features.llm.transcripts.chunks import MAX_CHUNK_CHARS, chunks_of, turns_of
-from lorebus.features.llm.transcripts.rows import Rows
+from lorebus.features.llm import transcript as scanner
+from lorebus.features.llm.chunks import MAX_CHUNK_CHARS, chunks_of, turns_of
+from lorebus.features.llm.transcript import Transcript
 from lorebus_services.agents.hooks.handler import REMINDER
 from tests.features.llm.samples import FORMATS, INJECTED, save, write_lines
 
@@ -17,7 +17,7 @@ TOKEN = "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0hJ3kL6"
 
 
 def read(path):
-    return [(turn.role, turn.text.removeprefix("output: ")) for turn in turns_of(Rows(path))]
+    return [(turn.role, turn.text.removeprefix("output: ")) for turn in turns_of(Transcript(path))]
 
 
 def read_rows(path, rows):
@@ -80,7 +80,7 @@ def test_a_damaged_row_is_counted_and_takes_no_other_with_it(path):
     good = [json.dumps({"type": "user", "message": {"content": f"n{n}"}}) for n in range(5)]
     bad = ['{"type": "user", "message": {"content": "cut', '{"a": [1,', "[" * 5_000, "\0\0", "{"]
     path.write_text("".join(f"{a}\n{b}\n" for a, b in zip(good, bad, strict=True)))
-    rows = Rows(path)
+    rows = Transcript(path)
     assert ([t.text for t in turns_of(rows)], rows.damaged) == ([f"n{n}" for n in range(5)], 5)
 
 
@@ -97,7 +97,7 @@ def test_a_huge_line_keeps_its_ends_and_is_never_held_whole(path):
     output = "first " + 'é "q"\n' * 600_000 + "last"
     save(path, [("Run it.", "make", output, "Done.")])
     tracemalloc.start()
-    rows = [row for row in Rows(path) if "first" in str(row)[:200]]
+    rows = [row for row in Transcript(path) if "first" in str(row)[:200]]
     peak_bytes = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     kept = rows[0]["message"]["content"][0]["content"]
@@ -107,7 +107,7 @@ def test_a_huge_line_keeps_its_ends_and_is_never_held_whole(path):
 
 def test_a_long_message_is_sent_whole_over_several_chunks(path):
     prompt = " ".join(f"Rule {number} holds." for number in range(1_200))
-    chunks = list(chunks_of(Rows(save(path, [(prompt, "", "", "")])), lambda _: False))
+    chunks = list(chunks_of(Transcript(save(path, [(prompt, "", "", "")])), lambda _: False))
     assert "".join(t.text for c in chunks for t in c.turns if t.role == "user") == prompt
     assert max(sum(len(t.text) for t in each.turns) for each in chunks) <= MAX_CHUNK_CHARS
 

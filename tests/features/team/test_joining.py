@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from lorebus import Login, Refused, Unavailable
-from lorebus.features.team.invitation import Invitation, read_target
+from lorebus.features.team.invitation import Invitation, read_access
 from lorebus.language.secrets import mask_secrets
 from lorebus.log.address import BusAddress
 from lorebus.log.codec import Outgoing
@@ -124,7 +124,7 @@ def test_an_invitation_reads_the_same_from_a_file_and_broken_into_lines(tmp_path
     text = INVITATION.as_text()
     path = tmp_path / "invitation.txt"
     path.write_bytes(f"Here it is:\r\n{text[:50]}\r\n  {text[50:]}\r\n".encode(encoding))
-    assert read_target(str(path), Login(), NAME) == read_target(f"'{text}'", Login(), NAME)
+    assert read_access(str(path), Login(), NAME) == read_access(f"'{text}'", Login(), NAME)
     assert text not in mask_secrets(f"Join with {text} today.")
 
 
@@ -138,7 +138,7 @@ def test_what_follows_an_invitation_in_a_mail_does_not_spoil_it(rest):
 )
 def test_what_is_no_invitation_is_refused_without_being_echoed(given):
     with pytest.raises(Refused, match="invitation") as refusal:
-        read_target(given, Login(), NAME)
+        read_access(given, Login(), NAME)
     assert "hush" not in str(refusal.value)
 
 

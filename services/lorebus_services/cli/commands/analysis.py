@@ -9,7 +9,7 @@ from click import style
 from lorebus.base.text import count
 from lorebus.features.sql.job import QueryLimits, SnapshotFormat
 from lorebus.features.sql.process import LEAST, MOST
-from lorebus.features.sql.results import Row, Stats, Written
+from lorebus.features.sql.rows import Row, Stats, Written
 from lorebus.lore import Lore
 from lorebus_services.cli.options import F, parse_moment, with_lore
 from lorebus_services.cli.output import Output, plain

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import click
 
 from lorebus.base.text import count
-from lorebus.features.llm.results import Judged, Judgement
+from lorebus.features.llm.reports import Judged, Judgement
 from lorebus.lore import Lore
 from lorebus.results import Memory, Renewed
 from lorebus_services.cli.options import note_expired, note_standing, with_lore

@@ -14,7 +14,7 @@ from lorebus.base.text import count
 from lorebus.domain.ids import Scope
 from lorebus.errors import Unavailable
 from lorebus.features.imports.importer import NeedsConsent
-from lorebus.features.imports.results import Imported
+from lorebus.features.imports.items import Imported
 from lorebus.features.imports.source_text import MAX_FILE_BYTES, Piped
 from lorebus.lore import Lore
 from lorebus_services.cli.options import note_expired, note_standing, with_lore, yes_option

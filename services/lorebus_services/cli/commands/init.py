@@ -14,7 +14,7 @@ from lorebus.base.text import count
 from lorebus.checkout.enabling import disable, enable, enabled_root
 from lorebus.checkout.worktrees import Checkout
 from lorebus.errors import LorebusError, Refused
-from lorebus.features.imports.results import Imported
+from lorebus.features.imports.items import Imported
 from lorebus.language.secrets import mask_secrets
 from lorebus.lore import Lore
 from lorebus.node_api.client import NodeClient

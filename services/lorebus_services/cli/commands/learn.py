@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from lorebus.base.text import count
-from lorebus.features.llm.results import Learnt
+from lorebus.features.llm.reports import Learnt
 from lorebus.lore import Lore
 from lorebus.results import Memory
 from lorebus_services.cli.options import as_reviewer, with_lore

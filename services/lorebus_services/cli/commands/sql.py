@@ -15,7 +15,7 @@ from lorebus.base.text import count
 from lorebus.errors import Refused, Unavailable
 from lorebus.features.sql.job import QueryLimits
 from lorebus.features.sql.process import MAX_QUERY_CHARS
-from lorebus.features.sql.results import Rows
+from lorebus.features.sql.rows import Rows
 from lorebus.lore import Lore
 from lorebus_services.cli.commands.analysis import (
     limit_option,

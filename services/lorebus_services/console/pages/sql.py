@@ -8,7 +8,7 @@ from starlette.responses import Response
 
 from lorebus.errors import LorebusError
 from lorebus.features.sql.job import VIEWS
-from lorebus.features.sql.results import json_value
+from lorebus.features.sql.rows import json_value
 from lorebus_services.console.rendering import said
 from lorebus_services.console.request_context import RequestContext
 

@@ -5,20 +5,61 @@ Neither holds anything that changes with use, so a file changes only when a memo
 """
 
 import asyncio
+import json
+import math
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
+import yaml
 
 from lorebus.checkout.verifier import secret_in
 from lorebus.domain.expiry import live_revisions, shown_revision
 from lorebus.domain.ids import Scope
 from lorebus.domain.state import MemoryState
 from lorebus.errors import Refused, Unavailable
-from lorebus.features.imports.source_text import bytes_of, text_of
-from lorebus.memory.export_format import Exported
+from lorebus.features.imports.source_text import bytes_of, first_block, text_of
+from lorebus.memory.export_format import Exported, exported_from, is_export
 from lorebus.memory.known import KnownMemories
 from lorebus.memory.workspace import Workspace
+
+_YES_AND_NO = {"yes": "true", "no": "false"}
+
+
+# An exported memory as a Markdown file: its fact, under YAML frontmatter with the rest.
+
+
+class _Dumper(yaml.SafeDumper):
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        """Each value stays on its own line, so that none can pass for a key or for the end."""
+        style = None if data.isprintable() else '"'
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style=style)
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)
+
+
+def page_of(row: Exported) -> str:
+    fields = json.loads(msgspec.json.encode(msgspec.structs.replace(row, citations=row.places)))
+    del fields["fact"]
+    if "evidence" in fields:  # It is for no reader, so it takes one line.
+        fields["evidence"] = json.dumps(fields["evidence"], separators=(",", ":"))
+    head = yaml.dump(fields, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=math.inf)
+    return f"---\n{head}---\n\n{row.fact}\n"
+
+
+def exported_in(text: str) -> Exported | str | None:
+    """None if it is some other Markdown."""
+    block = first_block(text)
+    if block is None or not is_export(fields := block[0]):
+        return None
+    try:
+        fields["evidence"] = json.loads(fields.get("evidence") or "[]")
+    except (ValueError, TypeError, RecursionError):
+        return "Its `evidence` is damaged. Delete that line, and the citations are read afresh."
+    for name in ("sync", "pinned"):
+        fields[name] = _YES_AND_NO.get(str(fields.get(name)).lower(), fields.get(name))
+    return exported_from(fields | {"fact": text[block[1] :].strip()})
 
 
 async def export(workspace: Workspace, scope: Scope = "repo") -> bytes:
@@ -49,7 +90,6 @@ async def _live(workspace: Workspace, scope: Scope) -> tuple[list[Exported], Kno
 
 def _write_pages(folder: Path, rows: list[Exported], known: KnownMemories) -> None:
     """The pages of an earlier export go, so that the folder holds what is live."""
-    from lorebus.features.imports.export_pages import page_of
 
     folder.mkdir(parents=True, exist_ok=True)
     pages = {folder / f"{row.id.replace(':', '%3A')}.md": row for row in rows}
@@ -62,7 +102,6 @@ def _write_pages(folder: Path, rows: list[Exported], known: KnownMemories) -> No
 
 def _is_ours(path: Path, pages: dict[Path, Exported], known: KnownMemories) -> bool:
     """Refuses if writing the export would lose what someone wrote."""
-    from lorebus.features.imports.export_pages import exported_in
 
     row = None
     with suppress(Refused):

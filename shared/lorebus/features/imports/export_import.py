@@ -17,7 +17,7 @@ from lorebus.domain.expiry import live_revisions, shown_revision
 from lorebus.domain.state import MemoryState, Revision
 from lorebus.draft import notes_of, statement_of
 from lorebus.errors import Refused
-from lorebus.features.imports.results import Imported, Item, Skip
+from lorebus.features.imports.items import Imported, Item, Skip
 from lorebus.log.codec import Outgoing, encode
 from lorebus.memory import revise
 from lorebus.memory.export_format import Exported

@@ -18,9 +18,9 @@ from lorebus.draft import Draft, notes_of, one_or_several, statement_of
 from lorebus.errors import Refused
 from lorebus.features.imports.export_import import ExportImport
 from lorebus.features.imports.instructions.rule_import import RuleImport
-from lorebus.features.imports.instructions.sync import Survey
-from lorebus.features.imports.results import Imported, Item, Skip
-from lorebus.features.imports.sources import Gathering
+from lorebus.features.imports.instructions.sync import RuleDiff
+from lorebus.features.imports.items import Imported, Item, Skip
+from lorebus.features.imports.sources import SourceReader
 from lorebus.memory import scopes
 from lorebus.memory.export_format import Exported
 from lorebus.memory.known import KnownMemories
@@ -158,16 +158,16 @@ async def import_files(
         yield _shown(each, dry_run)
 
 
-async def _gather(workspace: Workspace, paths: Paths) -> Gathering:
+async def _gather(workspace: Workspace, paths: Paths) -> SourceReader:
     try:
-        checkout, shelf = workspace.checkout, Survey(workspace, Inspection(workspace)).shelf
-        gathering = Gathering(checkout.root / checkout.subfolder, shelf)
+        checkout, shelf = workspace.checkout, RuleDiff(workspace, Inspection(workspace)).shelf
+        gathering = SourceReader(checkout.root / checkout.subfolder, shelf)
     except NotARepository:
         if not paths:
             raise
-        gathering = Gathering(Path.cwd(), None)
+        gathering = SourceReader(Path.cwd(), None)
     if workspace.repository.is_personal:
-        gathering = Gathering(Path.cwd(), None)
+        gathering = SourceReader(Path.cwd(), None)
     elif not paths:
         await asyncio.to_thread(gathering.add_instructions)
     await asyncio.to_thread(lambda: list(map(gathering.add, paths)))

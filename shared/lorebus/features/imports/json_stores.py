@@ -15,7 +15,7 @@ import msgspec
 
 from lorebus.draft import Draft
 from lorebus.errors import Refused
-from lorebus.features.imports.results import Content, Item, Skip
+from lorebus.features.imports.items import Content, Item, Skip
 from lorebus.limits import MAX_SUBJECT_CHARS
 from lorebus.memory.export_format import exported_from, is_export
 

@@ -142,7 +142,7 @@ def is_only_link(inline: str) -> bool:
     return bool(_LINK.fullmatch(inline.strip(" *")))
 
 
-class Said(NamedTuple):
+class Passage(NamedTuple):
     text: str
     start: int
     end: int
@@ -150,7 +150,7 @@ class Said(NamedTuple):
     is_steps: bool = False
 
 
-def statements_in(prose: str) -> Iterator[Said]:
+def statements_in(prose: str) -> Iterator[Passage]:
     headings: dict[str, str] = {}
     section: list[Node] = []
     for node in Node(_PARSER.parse(prose)).children:
@@ -179,7 +179,7 @@ def _joined(before: Node, node: Node) -> bool:
     return False
 
 
-def _under(headings: dict[str, str], nodes: list[Node]) -> Iterator[Said]:
+def _under(headings: dict[str, str], nodes: list[Node]) -> Iterator[Passage]:
     titles = [t for tag, t in headings.items() if tag != "h1"] or list(headings.values())
     names = (re.sub(r"^[^\w`.@\[(]+", "", title).rstrip(":") for title in titles[-2:])
     subject = " / ".join(filter(None, names))[:MAX_SUBJECT_CHARS]
@@ -192,7 +192,7 @@ def _under(headings: dict[str, str], nodes: list[Node]) -> Iterator[Said]:
             yield said._replace(text=text, subject=subject)
 
 
-def _blocks(nodes: Sequence[Node], title: str) -> Iterator[Said]:
+def _blocks(nodes: Sequence[Node], title: str) -> Iterator[Passage]:
     at = 0
     while at < len(nodes):
         node, following = nodes[at], nodes[at + 1] if at + 1 < len(nodes) else None
@@ -204,7 +204,7 @@ def _blocks(nodes: Sequence[Node], title: str) -> Iterator[Said]:
         at += 1
 
 
-def _block(node: Node, title: str) -> Iterator[Said]:
+def _block(node: Node, title: str) -> Iterator[Passage]:
     if node.type == "paragraph" and not (is_only_link(_raw(node)) or _is_bare_label(node)):
         yield _at(node, _words(node))
     elif node.type in _LISTS:
@@ -225,11 +225,11 @@ def _introduces(node: Node, following: Node) -> bool:
     return _is_shell(following) or (_is_lead(node) and following.type != "hr")
 
 
-def _introduced(paragraph: Node, node: Node, title: str) -> Iterator[Said]:
+def _introduced(paragraph: Node, node: Node, title: str) -> Iterator[Passage]:
     lead = _words(paragraph)
     if node.type not in (*_LISTS, "table"):
         if body := _whole(node):
-            yield Said(_led_block(lead, body), _lines(paragraph)[0], _lines(node)[1])
+            yield Passage(_led_block(lead, body), _lines(paragraph)[0], _lines(node)[1])
         elif not _is_bare_label(paragraph):
             yield _at(paragraph, lead)
         return
@@ -239,7 +239,7 @@ def _introduced(paragraph: Node, node: Node, title: str) -> Iterator[Said]:
     yield from _rows(node, lead) if node.type == "table" else _list(node, lead, title)
 
 
-def _list(node: Node, lead: str, title: str) -> Iterator[Said]:
+def _list(node: Node, lead: str, title: str) -> Iterator[Passage]:
     items = [item for item in node.children if _is_statement(item)]
     texts, name = [_whole(item) for item in items], lead or title
     is_ordered = node.type == "ordered_list" and sum(map(len, texts)) <= MAX_STEPS_CHARS
@@ -258,7 +258,7 @@ def _are_fragments(texts: list[str]) -> bool:
     return not has_sentences and sum(len(t.split()) for t in texts) < FRAGMENT_WORDS * len(texts)
 
 
-def _item(item: Node, lead: str) -> Iterator[Said]:
+def _item(item: Node, lead: str) -> Iterator[Passage]:
     head, *rest = item.children
     whole = _whole(item)
     is_group = head.type == "paragraph" and rest and all(each.type in _LISTS for each in rest)
@@ -270,7 +270,7 @@ def _item(item: Node, lead: str) -> Iterator[Said]:
         yield _at(item, _led(lead, whole))
 
 
-def _rows(table: Node, lead: str) -> Iterator[Said]:
+def _rows(table: Node, lead: str) -> Iterator[Passage]:
     header, *rows = (row for part in table.children for row in part.children)
     names = [_words(cell) for cell in header.children]
     for row in rows:
@@ -338,8 +338,8 @@ def _words(node: Node) -> str:
     return sentence_of(_raw(node))
 
 
-def _at(node: Node, text: str) -> Said:
-    return Said(text, *_lines(node))
+def _at(node: Node, text: str) -> Passage:
+    return Passage(text, *_lines(node))
 
 
 def _lines(node: Node) -> tuple[int, int]:

@@ -23,13 +23,13 @@ _TOPIC_TYPES = ("user", "feedback", "project", "reference")
 _NAMING = ("name", "description")
 
 
-class Note(NamedTuple):
+class StoreNote(NamedTuple):
     start: int
     end: int
     draft: Draft
 
 
-def free_notes(body: str, origin: str, scope: Scope, globs: tuple[str, ...]) -> Iterator[Note]:
+def free_notes(body: str, origin: str, scope: Scope, globs: tuple[str, ...]) -> Iterator[StoreNote]:
     for said in statements_in(prose_of(body).text):
         dated = _DATED.match(said.text)
         stated_at = time_in(dated[1]) if dated else None
@@ -42,7 +42,7 @@ def free_notes(body: str, origin: str, scope: Scope, globs: tuple[str, ...]) -> 
             origin=origin,
             stated_at=stated_at,
         )
-        yield Note(said.start, said.end, draft)
+        yield StoreNote(said.start, said.end, draft)
 
 
 def without_pointers(index: str) -> tuple[str, list[tuple[int, str]]]:
@@ -62,7 +62,7 @@ def topic_type(fields: dict[str, Any]) -> str | None:
     return kind if kind in _TOPIC_TYPES or "originsessionid" in fields else None
 
 
-def topic_notes(fields: dict[str, Any], body: str) -> Iterator[Note]:
+def topic_notes(fields: dict[str, Any], body: str) -> Iterator[StoreNote]:
     """One file is one memory, unless it is too long to be one."""
     scope: Scope = "user" if topic_type(fields) == "user" else "repo"
     name, description = (v if isinstance(v := fields.get(k), str) else "" for k in _NAMING)
@@ -76,14 +76,14 @@ def topic_notes(fields: dict[str, Any], body: str) -> Iterator[Note]:
         subject = re.sub("[-_]", " ", name)[:MAX_SUBJECT_CHARS]
         draft = Draft(fact, subject, reason=reason, scope=scope, origin="claude-memory")
         end = body.rstrip().count("\n") + 1
-        yield Note(end - body.strip().count("\n"), end, draft)
+        yield StoreNote(end - body.strip().count("\n"), end, draft)
 
 
 def is_copilot_block(text: str) -> bool:
     return bool(re.search(r"^[ \t]*<(repository|user)_memories>|\*\*\n+- Fact:", text, re.M))
 
 
-def copilot_notes(text: str) -> Iterator[Note]:
+def copilot_notes(text: str) -> Iterator[StoreNote]:
     subject, scope, field = "", "", ""
     records: list[tuple[int, dict[str, str]]] = []
     for number, line in enumerate(text.split("\n"), 1):
@@ -100,7 +100,7 @@ def copilot_notes(text: str) -> Iterator[Note]:
             records[-1][1][field] += f" {line.strip()}"
         else:
             field = ""
-    return (Note(number, number, _copilot_draft(record)) for number, record in records)
+    return (StoreNote(number, number, _copilot_draft(record)) for number, record in records)
 
 
 def _copilot_draft(record: dict[str, str]) -> Draft:

@@ -14,14 +14,14 @@ from lorebus.draft import Draft
 from lorebus.errors import Refused
 from lorebus.features.imports.instructions.documents import (
     PROSE_SUFFIXES,
-    Shelf,
+    Documents,
     globs_of,
     is_instruction_file,
     is_prose,
 )
 from lorebus.features.imports.instructions.named_files import names_in
+from lorebus.features.imports.items import Item, Skip
 from lorebus.features.imports.json_stores import items_in_json, unpacked
-from lorebus.features.imports.results import Item, Skip
 from lorebus.features.imports.source_text import Piped, bytes_of, refuse_long_markdown, text_of
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
@@ -64,7 +64,7 @@ def items_in(source: Source, data: bytes) -> list[Item] | None:
 
 def _items_in_markdown(source: Source, text: str) -> list[Item] | None:
     from lorebus.features.imports import note_stores
-    from lorebus.features.imports.export_pages import exported_in
+    from lorebus.features.imports.export import exported_in
     from lorebus.features.imports.source_text import split_frontmatter
 
     if (exported := exported_in(text)) is not None:
@@ -138,10 +138,10 @@ def _foreign(source: Source, item: Item, end: int | None = None) -> Item:
     return item._replace(content=replace(draft, notes=(*draft.notes, f"Imported from {name}")))
 
 
-class Gathering:
+class SourceReader:
     """`shelf` is None outside a repository, where only a user's own memories can be imported."""
 
-    def __init__(self, folder: Path, shelf: Shelf | None) -> None:
+    def __init__(self, folder: Path, shelf: Documents | None) -> None:
         self.items: list[Item] = []
         # From the repository's root.
         self.instruction_files: list[str] = []

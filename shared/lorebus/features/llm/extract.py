@@ -15,14 +15,20 @@ import msgspec
 from lorebus.domain.ids import text_key
 from lorebus.draft import Draft, statement_of
 from lorebus.errors import Refused, Unavailable
-from lorebus.features.llm.authority import require_support
-from lorebus.features.llm.chat import BadAnswer, BadAnswers, Chat, Task, TooLong, object_schema
-from lorebus.features.llm.endpoint import Endpoint
-from lorebus.features.llm.journal import Journal
-from lorebus.features.llm.results import Learnt, Rejected
-from lorebus.features.llm.transcripts.chunks import Chunk, chunks_of
-from lorebus.features.llm.transcripts.clients import Role, Turn
-from lorebus.features.llm.transcripts.rows import Rows
+from lorebus.features.llm.answer_cache import AnswerCache
+from lorebus.features.llm.chat import (
+    BadAnswer,
+    BadAnswers,
+    Chat,
+    Endpoint,
+    Task,
+    TooLong,
+    object_schema,
+)
+from lorebus.features.llm.chunks import Chunk, chunks_of
+from lorebus.features.llm.opinion import require_support
+from lorebus.features.llm.reports import Learnt, Rejected
+from lorebus.features.llm.transcript import Role, Transcript, Turn
 from lorebus.language.secrets import MASK, mask_secrets
 from lorebus.language.words import query_words, words
 from lorebus.memory import scopes
@@ -176,9 +182,11 @@ def _bare(text: str) -> str:
 async def from_transcript(workspace: Workspace, path: Path, *, dry_run: bool) -> Learnt:
     endpoint = Endpoint(workspace.home)
     workspace = workspace.acting_as(endpoint.agent, None)
-    journal, rows = Journal(workspace.home, workspace.repo, endpoint.model), Rows(path)
+    journal, rows = AnswerCache(workspace.home, workspace.repo, endpoint.model), Transcript(path)
     async with Chat(endpoint) as chat:
-        reading = _Reading(workspace, chat, journal, await _forgotten(workspace), dry_run=dry_run)
+        reading = _Extraction(
+            workspace, chat, journal, await _forgotten(workspace), dry_run=dry_run
+        )
         try:
             await reading.read(rows)
         except Unavailable as error:
@@ -199,12 +207,12 @@ async def _forgotten(workspace: Workspace) -> set[str]:
     return keys
 
 
-class _Reading:
+class _Extraction:
     def __init__(
         self,
         workspace: Workspace,
         chat: Chat,
-        journal: Journal,
+        journal: AnswerCache,
         forgotten: set[str],
         *,
         dry_run: bool,
@@ -215,7 +223,7 @@ class _Reading:
         self._bad = BadAnswers()
         self._accepted: set[tuple[str, str]] = set()
 
-    async def read(self, rows: Rows) -> None:
+    async def read(self, rows: Transcript) -> None:
         chunks = chunks_of(rows, self._journal.is_finished)
         while chunk := await asyncio.to_thread(next, chunks, None):
             self._workspace.caller.progress("Reading", rows.read_bytes, rows.total_bytes)

@@ -13,8 +13,14 @@ from lorebus.checkout.verifier import Verifier
 from lorebus.domain.state import Entry
 from lorebus.draft import Draft, checked_text, statement_of
 from lorebus.errors import Refused, Unavailable
-from lorebus.features.llm.authority import (
-    Case,
+from lorebus.features.llm.answer_cache import AnswerCache
+from lorebus.features.llm.chat import BadAnswer, BadAnswers, Chat, Endpoint
+from lorebus.features.llm.opinion import (
+    CONTROLS,
+    JUDGE,
+    Candidate,
+    JudgeInput,
+    Opinion,
     is_believable,
     is_unused,
     overrules,
@@ -23,11 +29,7 @@ from lorebus.features.llm.authority import (
     why_not_asked,
     why_not_done,
 )
-from lorebus.features.llm.chat import BadAnswer, BadAnswers, Chat
-from lorebus.features.llm.endpoint import Endpoint
-from lorebus.features.llm.journal import Journal
-from lorebus.features.llm.opinion import CONTROLS, JUDGE, Opinion, Question
-from lorebus.features.llm.results import Judged, Judgement, Outcome
+from lorebus.features.llm.reports import Judged, Judgement, Outcome
 from lorebus.language.secrets import mask_secrets
 from lorebus.memory import recall, revise, status
 from lorebus.memory.verify import Verification
@@ -42,25 +44,25 @@ _DONE: dict[str, Outcome] = {"confirm": "confirmed", "correct": "corrected", "re
 # Carry out the language model's opinion of one memory, if it passes our own checks.
 
 
-class Left(Refused):
+class NotAllowed(Refused):
     """The opinion may be right, but is not the model's to act on here."""
 
 
-def case_of(entry: Entry, verification: Verification, here: Inspection) -> Case | None:
+def candidate_of(entry: Entry, verification: Verification, here: Inspection) -> Candidate | None:
     """Blocking. There is none where this checkout has no code to show."""
     ruling = verification.verify(entry)
     has_code = ruling.verdict not in ("uncited", "elsewhere") and not entry.memory.forgotten
-    return Case.of(entry.memory, ruling, here.tree) if has_code else None
+    return Candidate.of(entry.memory, ruling, here.tree) if has_code else None
 
 
 async def settle(
-    workspace: Workspace, heard: Case, opinion: Opinion, *, dry_run: bool
-) -> Case | None:
+    workspace: Workspace, heard: Candidate, opinion: Opinion, *, dry_run: bool
+) -> Candidate | None:
     """Return how the memory stands afterwards, if it was mended."""
     here, memory_id = Inspection(workspace), heard.memory.id
     case = await _look_again(workspace, memory_id, here)
     if case is None or case.question.key != heard.question.key:
-        raise Left("It or its code changed while the model was reading.")
+        raise NotAllowed("It or its code changed while the model was reading.")
     citations = await asyncio.to_thread(_checked, workspace, case, opinion, here)
     if dry_run:
         return None
@@ -74,15 +76,17 @@ async def settle(
     return await _look_again(workspace, memory_id, Inspection(workspace))
 
 
-async def _look_again(workspace: Workspace, memory_id: str, here: Inspection) -> Case | None:
+async def _look_again(workspace: Workspace, memory_id: str, here: Inspection) -> Candidate | None:
     entry = await look_up(workspace, memory_id)
-    return await asyncio.to_thread(case_of, entry, Verification(workspace, here), here)
+    return await asyncio.to_thread(candidate_of, entry, Verification(workspace, here), here)
 
 
-def _checked(workspace: Workspace, case: Case, opinion: Opinion, here: Inspection) -> list[str]:
+def _checked(
+    workspace: Workspace, case: Candidate, opinion: Opinion, here: Inspection
+) -> list[str]:
     """Return the places to cite, or none if they are all those that it cites already."""
     if why := why_not_done(case, opinion.action, here.history, workspace.now()):
-        raise Left(why)
+        raise NotAllowed(why)
     if opinion.action == "retire" or case.ruling.decisive is None:
         checked_text("reason", opinion.why, limits.MAX_REASON_CHARS)
         return []
@@ -109,8 +113,8 @@ def _literal_verifier(here: Inspection) -> Verifier:
 async def judge(workspace: Workspace, *, dry_run: bool) -> Judged:
     endpoint = Endpoint(workspace.home)
     as_model = workspace.acting_as(endpoint.agent, None)
-    journal = Journal(workspace.home, workspace.repo, endpoint.model)
-    hearing = _Hearing(as_model, journal, dry_run=dry_run)
+    journal = AnswerCache(workspace.home, workspace.repo, endpoint.model)
+    hearing = _JudgeRun(as_model, journal, dry_run=dry_run)
     async with Chat(endpoint) as chat:
         await hearing.gather(chat)
     await hearing.act()
@@ -118,11 +122,11 @@ async def judge(workspace: Workspace, *, dry_run: bool) -> Judged:
     return hearing.judged
 
 
-class _Hearing:
-    def __init__(self, workspace: Workspace, journal: Journal, *, dry_run: bool) -> None:
+class _JudgeRun:
+    def __init__(self, workspace: Workspace, journal: AnswerCache, *, dry_run: bool) -> None:
         self.judged = Judged(agent=workspace.caller.agent)
         self._workspace, self._journal, self._dry_run = workspace, journal, dry_run
-        self._opinions: list[tuple[Case, Opinion]] = []
+        self._opinions: list[tuple[Candidate, Opinion]] = []
         self._bad = BadAnswers()
         self._distrust: str | None = "The model could not be tested, so it overrules nothing."
 
@@ -156,7 +160,7 @@ class _Hearing:
                 why = f"The model disputes {disputed:,} valid memories, too many to be believed."
                 self._note(case, "rejected", why, opinion)
 
-    async def _cases(self) -> list[Case]:
+    async def _cases(self) -> list[Candidate]:
         """Those that are withheld come first, in case the model gives out."""
         here = Inspection(self._workspace)
         verification = Verification(self._workspace, here)
@@ -165,18 +169,18 @@ class _Hearing:
         if await verification.look_closely(entries):
             entries = await self._workspace.view.ask(everything)
 
-        def is_asked(case: Case) -> bool:
+        def is_asked(case: Candidate) -> bool:
             if (why := why_not_asked(case, here.tree)) and not case.is_valid:
                 self._note(case, "left", why)
             return not why
 
-        def open_cases(entries: list[Entry]) -> list[Case]:
-            cases = (case_of(entry, verification, here) for entry in entries)
+        def open_cases(entries: list[Entry]) -> list[Candidate]:
+            cases = (candidate_of(entry, verification, here) for entry in entries)
             return [case for case in cases if case and is_asked(case)]
 
         return sorted(await asyncio.to_thread(open_cases, entries), key=lambda case: case.is_valid)
 
-    async def _hear(self, case: Case, chat: Chat) -> None:
+    async def _hear(self, case: Candidate, chat: Chat) -> None:
         if case.is_valid and self._journal.is_finished(case.question.key):
             self.judged.unchanged += 1
         elif case.may_live_on_a_model and await self._is_unused(case):
@@ -199,11 +203,11 @@ class _Hearing:
         failed = "The model did not confirm facts that are plainly true, so it overrules nothing."
         self._distrust = None if actions == {"confirm"} else failed
 
-    async def _is_unused(self, case: Case) -> bool:
+    async def _is_unused(self, case: Candidate) -> bool:
         events = await status.history(self._workspace, case.memory)
         return is_unused(events, self._workspace.now())
 
-    async def _opinion(self, question: Question, chat: Chat) -> Opinion:
+    async def _opinion(self, question: JudgeInput, chat: Chat) -> Opinion:
         opinion = self._journal.answer(question.key, Opinion)
         if opinion is None:
             opinion = await chat.ask(JUDGE, str(question))
@@ -212,17 +216,17 @@ class _Hearing:
         is_no_change = opinion.action == "correct" and says_the_same
         return Opinion("confirm", opinion.why) if is_no_change else opinion
 
-    def _uphold(self, case: Case, opinion: Opinion) -> None:
+    def _uphold(self, case: Candidate, opinion: Opinion) -> None:
         self._note(case, "confirmed", opinion.why, opinion)
         if not self._dry_run:
             self._journal.finish(case.question.key)
             self._journal.drop(case.question.key)
 
-    async def _settle(self, case: Case, opinion: Opinion) -> None:
+    async def _settle(self, case: Candidate, opinion: Opinion) -> None:
         try:
             after = await settle(self._workspace, case, opinion, dry_run=self._dry_run)
         except Refused as refusal:
-            outcome: Outcome = "left" if isinstance(refusal, Left) else "rejected"
+            outcome: Outcome = "left" if isinstance(refusal, NotAllowed) else "rejected"
             self._note(case, outcome, str(refusal).partition("\n")[0], opinion)
             return
         self._note(case, _DONE[opinion.action], opinion.why, opinion)
@@ -231,7 +235,9 @@ class _Hearing:
         if after and after.is_valid:  # It has just read this fact against these lines.
             self._journal.finish(after.question.key)
 
-    def _note(self, case: Case, outcome: Outcome, why: str, opinion: Opinion | None = None) -> None:
+    def _note(
+        self, case: Candidate, outcome: Outcome, why: str, opinion: Opinion | None = None
+    ) -> None:
         correction = opinion.fact if opinion and opinion.action == "correct" else None
         judgement = Judgement(
             id=case.memory.id,

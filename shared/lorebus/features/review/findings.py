@@ -20,9 +20,8 @@ from lorebus.domain.citation import Citation, Place
 from lorebus.domain.state import Revision
 from lorebus.errors import Refused
 from lorebus.features.review.change import Change, lines_of
-from lorebus.features.review.learning.lessons import TAG
-from lorebus.features.review.learning.swaps import frame_of, holds
-from lorebus.features.review.learning.trails import handwritten, has_generated_name
+from lorebus.features.review.line_history import handwritten, has_generated_name, holds, template_of
+from lorebus.features.review.sync_rules import TAG
 from lorebus.language.globs import covers
 from lorebus.language.secrets import MASK, find_secret
 from lorebus.language.words import stems
@@ -31,7 +30,7 @@ from lorebus.results import Finding
 
 _VALUE = re.compile(r"\w[\w.+-]{0,99}")
 
-Rule = Literal["sync-omission", "memory-outdated", "memory-applies"]
+FindingRule = Literal["sync-omission", "memory-outdated", "memory-applies"]
 Level = Literal["error", "warning", "note"]
 
 MAX_ASKED_FILES = 20
@@ -48,7 +47,7 @@ _FOUND = re.compile(r"[0-9a-f]+:([^\0]+)\0(\d+)\0(.*)")
 # One cited place, before and after a change.
 
 
-class Shift:
+class PlaceChange:
     def __init__(self, change: Change, before: Located, after: Located) -> None:
         self.before, self.after, self._change = before, after, change
 
@@ -91,16 +90,16 @@ class Shift:
         return None
 
 
-def shifts_of(
+def place_changes(
     change: Change, citations: Sequence[Citation], before: Sequence[Located]
-) -> list[Shift]:
+) -> list[PlaceChange]:
     """Only for the places that held at the base."""
     held = [(citation, b) for citation, b in zip(citations, before, strict=True) if b.holds]
     if change.touched.isdisjoint(located.place.path for _, located in held):
-        return [Shift(change, located, located) for _, located in held]
+        return [PlaceChange(change, located, located) for _, located in held]
     after = locate_all(change.after, [citation for citation, _ in held])
     return [
-        Shift(change, b, _placed(a, b) if b.place.path in change.touched else b)
+        PlaceChange(change, b, _placed(a, b) if b.place.path in change.touched else b)
         for (_, b), a in zip(held, after, strict=True)
     ]
 
@@ -118,7 +117,7 @@ class MemoryReviewer:
     def __init__(self, memory_id: str, revision: Revision) -> None:
         self._id, self._revision = memory_id, revision
 
-    def findings(self, shifts: Sequence[Shift], *, held: bool) -> list[Finding]:
+    def findings(self, shifts: Sequence[PlaceChange], *, held: bool) -> list[Finding]:
         """`held` is false for a sync rule that was broken at the base already."""
         valued = [each for each in shifts if each.before.value is not None]
         if valued:
@@ -132,7 +131,7 @@ class MemoryReviewer:
     def applies(self, path: str, line: int) -> Finding:
         return self._finding("memory-applies", "note", (path, line), "")
 
-    def _by_value(self, shifts: Sequence[Shift]) -> Iterator[Finding]:
+    def _by_value(self, shifts: Sequence[PlaceChange]) -> Iterator[Finding]:
         read = [each for each in shifts if each.value is not None]
         if len({each.value for each in read}) < 2:
             return
@@ -151,7 +150,7 @@ class MemoryReviewer:
                 "sync-omission", "error" if bumped else "warning", shift.where, said, suggestion
             )
 
-    def _named(self, shifts: Sequence[Shift], held: bool) -> Iterator[Finding]:
+    def _named(self, shifts: Sequence[PlaceChange], held: bool) -> Iterator[Finding]:
         """All places were bumped, and the fact itself names the value that they had."""
         old, values = shifts[0].before.value, {each.value for each in shifts}
         is_bumped = held and old and len(values) == 1 and values.isdisjoint({old, None})
@@ -159,13 +158,15 @@ class MemoryReviewer:
             said = f"The memory names {old}, and its places now say {values.pop()}."
             yield self._finding("memory-outdated", "warning", shifts[0].where, said)
 
-    def _without_a_value(self, shifts: Sequence[Shift], edited: list[Shift]) -> Iterator[Finding]:
+    def _without_a_value(
+        self, shifts: Sequence[PlaceChange], edited: list[PlaceChange]
+    ) -> Iterator[Finding]:
         said = f"{edited[0].before.place} changed, and this place did not."
         for shift in (each for each in shifts if each not in edited):
             yield self._finding("sync-omission", "warning", shift.where, said)
         yield from self._outdated(edited[:1])
 
-    def _outdated(self, shifts: Sequence[Shift]) -> Iterator[Finding]:
+    def _outdated(self, shifts: Sequence[PlaceChange]) -> Iterator[Finding]:
         for shift in (each for each in shifts if each.is_edited):
             what = "removes" if shift.after.status == "missing" else "edits"
             said = f"This {what} the evidence of a memory. Confirm, correct or forget {self._id}."
@@ -173,7 +174,7 @@ class MemoryReviewer:
 
     def _finding(
         self,
-        rule: Rule,
+        rule: FindingRule,
         level: Level,
         where: tuple[str, int],
         said: str,
@@ -192,18 +193,18 @@ class MemoryReviewer:
         )
 
 
-def _commonest(shifts: Sequence[Shift]) -> Shift:
+def _commonest(shifts: Sequence[PlaceChange]) -> PlaceChange:
     value = Counter(each.value for each in shifts).most_common(1)[0][0]
     return next(each for each in shifts if each.value == value)
 
 
-def _follows(shift: Shift, lead: Shift) -> bool:
+def _follows(shift: PlaceChange, lead: PlaceChange) -> bool:
     """A line that was rewritten may hold the new value beside the old."""
     rewritten = shift.is_edited and shift.line_with(str(lead.value))
     return shift.value == lead.value or bool(rewritten)
 
 
-def _suggestion(shift: Shift, lead: Shift) -> str | None:
+def _suggestion(shift: PlaceChange, lead: PlaceChange) -> str | None:
     found = shift.line_with(str(shift.value))
     if found is None or shift.is_edited or find_secret(found[1]) or MASK in str(lead.value):
         return None
@@ -222,7 +223,7 @@ def may_bear_on(revision: Revision, change: Change) -> bool:
 
 
 def where_it_applies(
-    revision: Revision, shifts: Sequence[Shift], change: Change
+    revision: Revision, shifts: Sequence[PlaceChange], change: Change
 ) -> tuple[str, int] | None:
     for shift in shifts:
         if shift.after.place.path in change.paths:
@@ -257,7 +258,7 @@ def _covered(change: Change, cited: Collection[str], globs: Sequence[str]) -> st
 # wrote the rule, so nobody would mend it. Its lines are captured afresh for this review alone.
 
 
-def caught_up(change: Change, ruling: Ruling) -> list[Examined]:
+def refreshed_evidence(change: Change, ruling: Ruling) -> list[Examined]:
     """Nothing if the rule is up to date, or the change is not about it."""
     old = ruling.decisive
     is_learnt = TAG in ruling.revision.tags and ruling.verdict in ("valid", "stale")
@@ -304,7 +305,7 @@ def _copies(change: Change, sharing: dict[Place, str], value: str) -> list[Place
 
 
 def _frame(line: str) -> str:
-    return frame_of(line).lstrip("-")
+    return template_of(line).lstrip("-")
 
 
 def _is_telling(line: str) -> bool:

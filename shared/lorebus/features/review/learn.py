@@ -16,13 +16,18 @@ from lorebus.domain.state import Entry
 from lorebus.draft import Draft
 from lorebus.errors import Refused
 from lorebus.features.review.change import Change, Target, change_of
-from lorebus.features.review.learning.groups import MIN_COMMITS, Group, groups_of
-from lorebus.features.review.learning.lessons import Lesson, lessons
-from lorebus.features.review.learning.trails import (
+from lorebus.features.review.line_history import (
     PATCH_OPTIONS,
     edits_in,
     edits_in_history,
-    trails_of,
+    line_histories,
+)
+from lorebus.features.review.sync_rules import (
+    MIN_COMMITS,
+    Group,
+    LearntRule,
+    groups_of,
+    learnt_rules,
 )
 from lorebus.memory.present import unstored
 from lorebus.memory.remember import store_each
@@ -39,15 +44,17 @@ MAX_RULES_A_CHANGE = 10
 # The two things to learn from: a history, and one change.
 
 
-def history_lessons(root: Path, tree: Tree, known: Sequence[Entry], now: datetime) -> list[Lesson]:
-    trails = trails_of(root, tree, edits_in_history(root), least=MIN_COMMITS)
-    return lessons(tree, groups_of(trails, least=MIN_COMMITS), known, _record, now)
+def rules_in_history(
+    root: Path, tree: Tree, known: Sequence[Entry], now: datetime
+) -> list[LearntRule]:
+    trails = line_histories(root, tree, edits_in_history(root), least=MIN_COMMITS)
+    return learnt_rules(tree, groups_of(trails, least=MIN_COMMITS), known, _record, now)
 
 
-def change_lessons(change: Change, known: Sequence[Entry]) -> list[Lesson]:
+def rules_in_change(change: Change, known: Sequence[Entry]) -> list[LearntRule]:
     edits = edits_in(change.diff(*PATCH_OPTIONS), {})
-    groups = groups_of(trails_of(change.root, change.after, [edits], least=1), least=1)
-    return lessons(change.after, groups[:MAX_RULES_A_CHANGE], known, _one_change)
+    groups = groups_of(line_histories(change.root, change.after, [edits], least=1), least=1)
+    return learnt_rules(change.after, groups[:MAX_RULES_A_CHANGE], known, _one_change)
 
 
 def _record(group: Group) -> str:
@@ -64,7 +71,7 @@ async def from_history(workspace: Workspace, *, dry_run: bool) -> list[Memory]:
     here, known = Inspection(workspace), await _known(workspace)
     root, now = workspace.checkout.root, workspace.now()
     found = await asyncio.to_thread(
-        lambda: history_lessons(root, here.tree, known, now) if here.history.head else []
+        lambda: rules_in_history(root, here.tree, known, now) if here.history.head else []
     )
     return await _learn(workspace, here, found, dry_run=dry_run, has_record=True)
 
@@ -72,7 +79,7 @@ async def from_history(workspace: Workspace, *, dry_run: bool) -> list[Memory]:
 async def from_diff(workspace: Workspace, base: str | None, *, dry_run: bool) -> list[Memory]:
     here, known = Inspection(workspace), await _known(workspace)
     found = await asyncio.to_thread(
-        lambda: change_lessons(change_of(Target(base=base), here.history, here.tree), known)
+        lambda: rules_in_change(change_of(Target(base=base), here.history, here.tree), known)
     )
     return await _learn(workspace, here, found, dry_run=dry_run, has_record=False)
 
@@ -85,7 +92,7 @@ async def _known(workspace: Workspace) -> list[Entry]:
 async def _learn(
     workspace: Workspace,
     here: Inspection,
-    found: Sequence[Lesson],
+    found: Sequence[LearntRule],
     *,
     dry_run: bool,
     has_record: bool,
@@ -100,7 +107,7 @@ async def _learn(
     return await asyncio.to_thread(lambda: [verification.verdict_on(e[0]) for e in entries if e])
 
 
-async def _create(workspace: Workspace, new: Sequence[Lesson]) -> list[str]:
+async def _create(workspace: Workspace, new: Sequence[LearntRule]) -> list[str]:
     drafts = [replace(each.draft, citations=_absolute(workspace, each)) for each in new]
     outcomes = [each async for each in store_each(workspace, drafts, dedupe=False)]
     if outcomes and all(each.error for each in outcomes):
@@ -108,7 +115,7 @@ async def _create(workspace: Workspace, new: Sequence[Lesson]) -> list[str]:
     return [each.id for each in outcomes if each.id]
 
 
-async def _correct(workspace: Workspace, lesson: Lesson, *, has_record: bool) -> list[str]:
+async def _correct(workspace: Workspace, lesson: LearntRule, *, has_record: bool) -> list[str]:
     """One change is less to go by than the reason that the rule has already."""
     if lesson.corrects is None:
         return []
@@ -127,12 +134,12 @@ async def _correct(workspace: Workspace, lesson: Lesson, *, has_record: bool) ->
     return [lesson.corrects]
 
 
-def _absolute(workspace: Workspace, lesson: Lesson) -> list[str]:
+def _absolute(workspace: Workspace, lesson: LearntRule) -> list[str]:
     """From a subfolder, a relative path could mean a file of the same name there."""
     return [f"{workspace.checkout.root}/{place}" for place in lesson.places]
 
 
-def _unstored(workspace: Workspace, lesson: Lesson) -> Memory:
+def _unstored(workspace: Workspace, lesson: LearntRule) -> Memory:
     """What a dry run shows. It has an id only if it would correct a memory."""
     cited = tuple(Cited(p.path, p.start, p.end, "intact") for p in lesson.places)
     return replace(unstored(workspace, lesson.draft, cited), id=lesson.corrects or "", sync=True)
@@ -143,4 +150,4 @@ def _unstored(workspace: Workspace, lesson: Lesson) -> Memory:
 
 def proposals(change: Change, known: Sequence[Entry]) -> list[Draft]:
     """A rule that was turned down stays away, if `known` has the forgotten memories too."""
-    return [each.draft for each in change_lessons(change, known) if each.corrects is None]
+    return [each.draft for each in rules_in_change(change, known) if each.corrects is None]

@@ -21,10 +21,10 @@ from lorebus.errors import LorebusError, Refused
 from lorebus.features.review.change import Change, Target, change_of, lines_of
 from lorebus.features.review.findings import (
     MemoryReviewer,
-    caught_up,
     may_bear_on,
+    place_changes,
     questions,
-    shifts_of,
+    refreshed_evidence,
     where_it_applies,
 )
 from lorebus.features.review.learn import proposals
@@ -117,8 +117,8 @@ class _Reviewer:
 
     def _judge(self, entry: Entry, ruling: Ruling) -> None:
         judge, findings, where = MemoryReviewer(entry.memory.id, ruling.revision), [], None
-        for each in caught_up(self._change, ruling) or _sets_to_follow(ruling):
-            shifts = shifts_of(self._change, each.evidence.citations, each.finding.located)
+        for each in refreshed_evidence(self._change, ruling) or _sets_to_follow(ruling):
+            shifts = place_changes(self._change, each.evidence.citations, each.finding.located)
             if ruling.revision.origin != INSTRUCTION:  # A rule follows its line by itself.
                 findings += judge.findings(shifts, held=ruling.is_served)
             where = where or where_it_applies(ruling.revision, shifts, self._change)

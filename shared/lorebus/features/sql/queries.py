@@ -30,7 +30,7 @@ from lorebus.features.sql.process import (
     run,
     take_process,
 )
-from lorebus.features.sql.results import Rows, Stats, Written
+from lorebus.features.sql.rows import Rows, Stats, Written
 from lorebus.memory.raw_log import cut_at
 from lorebus.memory.workspace import Workspace
 from lorebus.node_api.questions import Snapshots, TakeSnapshots
@@ -78,7 +78,7 @@ LISTS = {name: f"{query} LIMIT {LISTED_ROWS}" for name, query in _LISTS.items()}
 ATTEMPTS = 5
 
 
-class Reach(NamedTuple):
+class QueryScope(NamedTuple):
     """Which history a query sees."""
 
     as_of: datetime | int | None
@@ -87,7 +87,7 @@ class Reach(NamedTuple):
 
 async def sql(
     workspace: Workspace,
-    reach: Reach,
+    reach: QueryScope,
     query: str,
     parameters: Parameters,
     limits: QueryLimits | None,
@@ -99,7 +99,7 @@ async def sql(
 
 async def sql_to_parquet(
     workspace: Workspace,
-    reach: Reach,
+    reach: QueryScope,
     query: str,
     parameters: Parameters,
     limits: QueryLimits | None,
@@ -116,7 +116,12 @@ async def sql_to_parquet(
 
 
 async def snapshot(
-    workspace: Workspace, reach: Reach, path: Path, format: SnapshotFormat | None, *, replace: bool
+    workspace: Workspace,
+    reach: QueryScope,
+    path: Path,
+    format: SnapshotFormat | None,
+    *,
+    replace: bool,
 ) -> Written:
     format = format or ("parquet" if _names_a_folder(path) else "duckdb")
     checked_choice("format", format, SnapshotFormat)
@@ -135,7 +140,7 @@ async def snapshot(
     return _written(path, counts, taken)
 
 
-async def stats(workspace: Workspace, reach: Reach, limits: QueryLimits | None) -> Stats:
+async def stats(workspace: Workspace, reach: QueryScope, limits: QueryLimits | None) -> Stats:
     queries = {"figures": FIGURES, **COUNTS, **LISTS}
     work = Read(list(queries.values()), (), checked_limits(limits))
     answers, taken = await _do(workspace, reach, work)
@@ -170,7 +175,7 @@ def _staging_for(path: Path) -> Iterator[Path]:
         raise Unavailable(f"Cannot write {path}: {error.strerror}.\nGive another path.") from error
 
 
-async def _do(workspace: Workspace, reach: Reach, work: Work) -> tuple[Any, Snapshots]:
+async def _do(workspace: Workspace, reach: QueryScope, work: Work) -> tuple[Any, Snapshots]:
     """An erasure removes all snapshots, and a busy log soon outdates one. So ask again."""
     for _ in range(ATTEMPTS):
         process = take_process()
@@ -183,7 +188,7 @@ async def _do(workspace: Workspace, reach: Reach, work: Work) -> tuple[Any, Snap
     raise SnapshotGone
 
 
-def _question(workspace: Workspace, reach: Reach) -> TakeSnapshots:
+def _question(workspace: Workspace, reach: QueryScope) -> TakeSnapshots:
     cut = None if reach.as_of is None else cut_at(reach.as_of)
     if reach.all_repos and cut and cut.time is None:
         raise Refused("A position belongs to one repository's log.\nWith --all, give a time.")

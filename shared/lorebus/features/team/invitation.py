@@ -84,7 +84,7 @@ class Login(msgspec.Struct, frozen=True, kw_only=True):
         return f"Login(user={self.user!r})"
 
 
-class Target(msgspec.Struct, frozen=True, kw_only=True):
+class TeamAccess(msgspec.Struct, frozen=True, kw_only=True):
     urls: tuple[str, ...]
     principal: str
     credentials: Credentials
@@ -93,7 +93,7 @@ class Target(msgspec.Struct, frozen=True, kw_only=True):
     allows_plaintext: bool = False
 
     def __repr__(self) -> str:
-        return f"Target(urls={self.urls!r})"
+        return f"TeamAccess(urls={self.urls!r})"
 
     def files(self, folder: Path) -> dict[str, bytes]:
         """What `address` expects to find in that folder."""
@@ -114,7 +114,7 @@ class Target(msgspec.Struct, frozen=True, kw_only=True):
         )
 
 
-def read_target(given: str, login: Login, repo: str) -> Target:
+def read_access(given: str, login: Login, repo: str) -> TeamAccess:
     text = given.strip().strip("\"'`<>")
     if PREFIX not in text and "://" not in text and os.path.isfile(text):  # noqa: PTH113
         text = _file_text(Path(text), "invitation").strip()
@@ -125,8 +125,8 @@ def read_target(given: str, login: Login, repo: str) -> Target:
     return _addressed([_split(each.strip()) for each in text.split(",")], login)
 
 
-def invited(invitation: Invitation, repo: str, login: Login | None = None) -> Target:
-    return Target(
+def invited(invitation: Invitation, repo: str, login: Login | None = None) -> TeamAccess:
+    return TeamAccess(
         urls=tuple(_bare(_split(each)) for each in invitation.urls),
         principal=as_principal(invitation.user),
         credentials=Credentials(login_of(invitation.user, repo), invitation.password),
@@ -135,7 +135,7 @@ def invited(invitation: Invitation, repo: str, login: Login | None = None) -> Ta
     )
 
 
-def _addressed(urls: list[SplitResult], login: Login) -> Target:
+def _addressed(urls: list[SplitResult], login: Login) -> TeamAccess:
     name, secret = (unquote(each or "") for each in (urls[0].username, urls[0].password))
     # As everywhere in NATS, a name with no password in an address is a token.
     is_user = bool(secret or login.password)
@@ -143,7 +143,7 @@ def _addressed(urls: list[SplitResult], login: Login) -> Target:
     password = login.password or secret
     if bool(user) != bool(password):
         raise Refused("A login needs both a user and a password.\nGive both, or a token.")
-    return Target(
+    return TeamAccess(
         urls=tuple(dict.fromkeys(map(_bare, urls))),
         principal=as_principal(login.principal or user or login_name()),
         credentials=Credentials(user, password, token),

@@ -154,12 +154,12 @@ def _within(folder: str, glob: str) -> str:
 # The instruction files of one checkout. Each is parsed once for each time that it changes.
 
 
-class Reached(NamedTuple):
+class ScopedFile(NamedTuple):
     path: str
     globs: tuple[str, ...]
 
 
-class Unfollowed(NamedTuple):
+class SkippedFile(NamedTuple):
     path: str
     line: int | None
     why: str
@@ -170,7 +170,7 @@ class _Cached(msgspec.Struct, frozen=True):
     document: Document
 
 
-class Shelf:
+class Documents:
     """Like its tree, it serves one operation."""
 
     def __init__(self, tree: Tree, cache: Path) -> None:
@@ -200,39 +200,41 @@ class Shelf:
         named = (p for p in paths if is_instruction_file(p.replace("CLAUDE.local", "CLAUDE")))
         return (path for path in sorted(named) if self.tree.is_ignored(path))
 
-    def reach(self, starts: Iterable[str], *, imports: bool = True) -> list[Reached | Unfollowed]:
+    def reach(
+        self, starts: Iterable[str], *, imports: bool = True
+    ) -> list[ScopedFile | SkippedFile]:
         """These files and those that they link to or import, each once."""
-        found: list[Reached | Unfollowed] = []
+        found: list[ScopedFile | SkippedFile] = []
         seen: set[str] = set()
         for start in starts:
             folder = governed_folder(start)
-            pending = deque([Reached(start, (f"{folder}**",) if folder else ())])
+            pending = deque([ScopedFile(start, (f"{folder}**",) if folder else ())])
             while pending:
                 path, globs = pending.popleft()
                 real = self._real(path)
                 if real is None:
-                    found.append(Unfollowed(path, None, "It links out of the repository."))
+                    found.append(SkippedFile(path, None, "It links out of the repository."))
                 elif not self.tree.exists(real):
-                    found.append(Unfollowed(path, None, "It links to nothing."))
+                    found.append(SkippedFile(path, None, "It links to nothing."))
                 elif real not in seen:
                     seen.add(real)
                     own = self.document(real).globs
-                    found.append(here := Reached(real, globs if own is None else own))
+                    found.append(here := ScopedFile(real, globs if own is None else own))
                     imported = list(self._imported(here)) if imports else []
-                    pending += (each for each in imported if isinstance(each, Reached))
-                    found += (each for each in imported if isinstance(each, Unfollowed))
+                    pending += (each for each in imported if isinstance(each, ScopedFile))
+                    found += (each for each in imported if isinstance(each, SkippedFile))
         return found
 
-    def _imported(self, importer: Reached) -> Iterator[Reached | Unfollowed]:
+    def _imported(self, importer: ScopedFile) -> Iterator[ScopedFile | SkippedFile]:
         for line, written in self.document(importer.path).imports:
             if is_prose(written):
                 near = posixpath.join(posixpath.dirname(importer.path), written)
                 paths = [posixpath.normpath(each) for each in (near, written)]
                 path = next(filter(self.tree.exists, paths), paths[0])
                 if why := self._why_not(written, path):
-                    yield Unfollowed(importer.path, line, f"@{written} {why}.")
+                    yield SkippedFile(importer.path, line, f"@{written} {why}.")
                 else:
-                    yield Reached(path, importer.globs)
+                    yield ScopedFile(path, importer.globs)
 
     def _why_not(self, written: str, path: str) -> str:
         if written.startswith(("~", "/")) or self._real(path) is None:
@@ -264,7 +266,7 @@ class Shelf:
 # Where that is in doubt the file is left out: a rule told twice does less harm than one never told.
 
 
-class _Habits(NamedTuple):
+class _Loading(NamedTuple):
     # Files that it loads from the folders between the root and where it was started.
     names: tuple[str, ...]
     # Loaded only where none of those is there.
@@ -278,23 +280,23 @@ _COPILOT = (".github/copilot-instructions.md", "AGENTS.md")
 _COPILOT_SCOPED = r"\.github/instructions/.+\.instructions\.md"
 
 # By the start of the name that it gives over MCP, or goes by in a hook.
-_HABITS = {
-    "claude": _Habits(
+_LOADING = {
+    "claude": _Loading(
         ("CLAUDE.md", ".claude/CLAUDE.md"), "AGENTS.md", r".+/CLAUDE\.md|\.claude/rules/.+", True
     ),
-    "codex": _Habits(("AGENTS.md",)),
-    "copilot": _Habits((*_COPILOT, "CLAUDE.md", "GEMINI.md"), on_demand=_COPILOT_SCOPED),
-    "gemini": _Habits(("GEMINI.md",), on_demand=r".+/GEMINI\.md", follows_imports=True),
-    "cursor": _Habits(("AGENTS.md", ".cursorrules"), on_demand=r"(.+/)?\.cursor/rules/.+\.mdc"),
-    "vscode": _Habits(_COPILOT, on_demand=_COPILOT_SCOPED),
-    "visual studio code": _Habits(_COPILOT, on_demand=_COPILOT_SCOPED),
-    "opencode": _Habits(("AGENTS.md",), "CLAUDE.md"),
+    "codex": _Loading(("AGENTS.md",)),
+    "copilot": _Loading((*_COPILOT, "CLAUDE.md", "GEMINI.md"), on_demand=_COPILOT_SCOPED),
+    "gemini": _Loading(("GEMINI.md",), on_demand=r".+/GEMINI\.md", follows_imports=True),
+    "cursor": _Loading(("AGENTS.md", ".cursorrules"), on_demand=r"(.+/)?\.cursor/rules/.+\.mdc"),
+    "vscode": _Loading(_COPILOT, on_demand=_COPILOT_SCOPED),
+    "visual studio code": _Loading(_COPILOT, on_demand=_COPILOT_SCOPED),
+    "opencode": _Loading(("AGENTS.md",), "CLAUDE.md"),
 }
 
 
-def loaded_by(agent: str, shelf: Shelf, known: list[str], subfolder: str) -> list[str]:
+def loaded_by(agent: str, shelf: Documents, known: list[str], subfolder: str) -> list[str]:
     """`known` holds the files that rules were taken from."""
-    habits = next((h for name, h in _HABITS.items() if agent.lower().startswith(name)), None)
+    habits = next((h for name, h in _LOADING.items() if agent.lower().startswith(name)), None)
     if habits is None:
         return []
     parts = subfolder.split("/") if subfolder else []
@@ -304,8 +306,8 @@ def loaded_by(agent: str, shelf: Shelf, known: list[str], subfolder: str) -> lis
     beside = _there(shelf, sorted(set(map(governed_folder, known))), habits.names)
     starts += [p for p in (*known, *beside) if re.fullmatch(habits.on_demand, p)]
     reached = shelf.reach(starts, imports=habits.follows_imports)
-    return [each.path for each in reached if isinstance(each, Reached)]
+    return [each.path for each in reached if isinstance(each, ScopedFile)]
 
 
-def _there(shelf: Shelf, folders: list[str], names: tuple[str, ...]) -> list[str]:
+def _there(shelf: Documents, folders: list[str], names: tuple[str, ...]) -> list[str]:
     return [f + name for f in folders for name in names if shelf.tree.exists(f + name)]

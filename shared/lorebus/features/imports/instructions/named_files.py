@@ -72,7 +72,7 @@ _FILE_IN_FOLDER = re.compile(r"/[^/]+\.[a-z][a-z0-9]{0,5}$")
 # The words of a rule that may be names of files.
 
 
-class Name(NamedTuple):
+class FileName(NamedTuple):
     path: str
     start: int | None
     end: int | None
@@ -86,7 +86,7 @@ class Name(NamedTuple):
         return [Place(path, self.start, self.end) for path in inside]
 
 
-def names_in(text: str) -> list[Name]:
+def names_in(text: str) -> list[FileName]:
     """No URL, glob, placeholder, option or path outside the repository has this shape."""
     names = []
     for piece in _PIECE.findall(text):
@@ -96,7 +96,7 @@ def names_in(text: str) -> list[Name]:
             if match and _HAS_SHAPE.search(match["path"]) and "..." not in word:
                 start, end = (int(n) if n else None for n in match.group("start", "end"))
                 is_in_code = piece.startswith("`") and len(words) > 1
-                names.append(Name(match["path"], start, end or start, is_in_code))
+                names.append(FileName(match["path"], start, end or start, is_in_code))
     return list(dict.fromkeys(names))
 
 
@@ -115,7 +115,7 @@ def says_absent(text: str, path: str) -> bool:
     return bool(_BEFORE.search(text) or _AFTER.search(text))
 
 
-class Gone:
+class MissingFiles:
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
 
@@ -131,7 +131,7 @@ class Gone:
         gone = (n.path for s in expected for n in names_in(s) if self._is_gone(n, s, folder))
         return [path for path in gone if not says_absent(fact, path)]
 
-    def _is_gone(self, name: Name, sentence: str, folder: str) -> bool:
+    def _is_gone(self, name: FileName, sentence: str, folder: str) -> bool:
         paths = [place.path for place in name.places(folder)]
         if not paths or any(map(self._tree.exists, paths)) or f"/{paths[-1]}/" in self._present:
             return False
@@ -142,14 +142,14 @@ class Gone:
     def _was_there(self, path: str) -> bool:
         return f"\n{path}/" in self._deleted
 
-    def _is_an_example(self, name: Name, sentence: str) -> bool:
+    def _is_an_example(self, name: FileName, sentence: str) -> bool:
         """As a placeholder is, or one of a list of lock files, some of which were never here."""
         if _PLAIN_PLACEHOLDER.search(name.path):
             return True
         others = (n.path for n in names_in(sentence) if "/" not in n.path + name.path)
         return any(not self._was_there(p) and f"/{p}/" not in self._present for p in others)
 
-    def _points_in(self, name: Name, sentence: str, paths: list[str]) -> bool:
+    def _points_in(self, name: FileName, sentence: str, paths: list[str]) -> bool:
         is_made_up = _LIKELY_PLACEHOLDER.search(name.path) or _PLAIN_PLACEHOLDER.search(name.path)
         if name.is_in_code or is_made_up:
             return False

@@ -11,9 +11,9 @@ from lorebus.domain.citation import Place
 from lorebus.domain.ids import text_key
 from lorebus.domain.state import MemoryState, Revision
 from lorebus.features.imports.instructions.documents import (
-    Reached,
+    Documents,
     Rule,
-    Shelf,
+    ScopedFile,
     is_instruction,
     is_prose,
 )
@@ -57,7 +57,7 @@ def _words(line: Line) -> set[str]:
     return set(re.findall(r"\w+", line.fact.lower()))
 
 
-class Written(msgspec.Struct, frozen=True):
+class PlacedRule(msgspec.Struct, frozen=True):
     """A rule where it stands."""
 
     path: str
@@ -73,12 +73,12 @@ class Written(msgspec.Struct, frozen=True):
         return Place(self.path, self.rule.start, self.rule.end)
 
 
-class Fate(NamedTuple):
+class RuleStatus(NamedTuple):
     what: Literal["kept", "moved", "edited", "deleted"]
     memory: MemoryState
     revision: Revision
     # Each place that gives it now.
-    written: Sequence[Written] = ()
+    written: Sequence[PlacedRule] = ()
 
 
 def follows_a_file(memory: MemoryState) -> bool:
@@ -92,13 +92,13 @@ def sources_of(memory: MemoryState) -> list[str]:
     return list(dict.fromkeys(path for path in paths if is_prose(path)))
 
 
-def standing(shelf: Shelf, memory: MemoryState) -> Fate | None:
+def kept_status(shelf: Documents, memory: MemoryState) -> RuleStatus | None:
     """The newest revision that one of its files gives."""
     documents = [(path, shelf.document(path)) for path in sources_of(memory)]
     for revision in reversed(memory.revisions):
         rules = ((path, document.saying(revision)) for path, document in documents)
-        if written := [Written(path, rule, revision.paths) for path, rule in rules if rule]:
-            return Fate("kept", memory, _in_force(memory, revision), written)
+        if written := [PlacedRule(path, rule, revision.paths) for path, rule in rules if rule]:
+            return RuleStatus("kept", memory, _in_force(memory, revision), written)
     return None
 
 
@@ -108,17 +108,17 @@ def _in_force(memory: MemoryState, revision: Revision) -> Revision:
     return next((each for each in onwards if not each.retired), revision)
 
 
-def rules_of(shelf: Shelf, files: Iterable[Reached]) -> Iterator[Written]:
+def rules_of(shelf: Documents, files: Iterable[ScopedFile]) -> Iterator[PlacedRule]:
     for path, globs in files:
-        yield from (Written(path, rule, globs) for rule in shelf.document(path).rules)
+        yield from (PlacedRule(path, rule, globs) for rule in shelf.document(path).rules)
 
 
-def fates_of_lost(
-    shelf: Shelf,
+def statuses_of_lost(
+    shelf: Documents,
     lost: Sequence[MemoryState],
     others: Sequence[MemoryState],
     was_here: Callable[[MemoryState], Revision | None],
-) -> list[Fate]:
+) -> list[RuleStatus]:
     """For rules that their files no longer give. One that was never here has no fate."""
     present = _present(shelf, lost)
     by_key = defaultdict(list)
@@ -127,23 +127,25 @@ def fates_of_lost(
     fates, gone = [], []
     for memory in lost:
         if said := next((r for r in reversed(memory.revisions) if r.text_key in by_key), None):
-            fates.append(Fate("moved", memory, _in_force(memory, said), by_key[said.text_key]))
+            fates.append(
+                RuleStatus("moved", memory, _in_force(memory, said), by_key[said.text_key])
+            )
         elif _is_in_sight(shelf, memory) and (revision := was_here(memory)):
-            gone.append(Fate("deleted", memory, revision))
+            gone.append(RuleStatus("deleted", memory, revision))
     edits = _edits(gone, present, [*others, *(each.memory for each in fates)])
     return fates + [edits.get(each.memory.id, each) for each in gone]
 
 
-def _present(shelf: Shelf, lost: Sequence[MemoryState]) -> list[Written]:
-    files = {each.path: each for each in shelf.reach(shelf.found()) if isinstance(each, Reached)}
+def _present(shelf: Documents, lost: Sequence[MemoryState]) -> list[PlacedRule]:
+    files = {each.path: each for each in shelf.reach(shelf.found()) if isinstance(each, ScopedFile)}
     for memory in lost:
         for path in sources_of(memory):
             globs = shelf.document(path).globs_for(memory.revisions[-1])
-            files.setdefault(path, Reached(path, globs))
+            files.setdefault(path, ScopedFile(path, globs))
     return list(rules_of(shelf, files.values()))
 
 
-def _is_in_sight(shelf: Shelf, memory: MemoryState) -> bool:
+def _is_in_sight(shelf: Documents, memory: MemoryState) -> bool:
     return not any(
         shelf.document(path).is_unreadable
         or (not shelf.tree.exists(path) and shelf.tree.out_of_sight(path))
@@ -151,14 +153,16 @@ def _is_in_sight(shelf: Shelf, memory: MemoryState) -> bool:
     )
 
 
-def _edits(gone: list[Fate], present: list[Written], others: list[MemoryState]) -> dict[str, Fate]:
+def _edits(
+    gone: list[RuleStatus], present: list[PlacedRule], others: list[MemoryState]
+) -> dict[str, RuleStatus]:
     """A line that another memory has, even a forgotten one, is no edit of this one."""
     owners = {r.text_key: memory for memory in others for r in memory.revisions}
     by_file = defaultdict(list)
     for fate in gone:
         for path in sources_of(fate.memory):
             by_file[path].append(fate)
-    edits: dict[str, Fate] = {}
+    edits: dict[str, RuleStatus] = {}
     for path, fates in by_file.items():
         waiting = [each for each in fates if each.memory.id not in edits]
         for fate, written in _paired(path, waiting, [w for w in present if w.path == path], owners):
@@ -170,8 +174,8 @@ def _edits(gone: list[Fate], present: list[Written], others: list[MemoryState]) 
 
 
 def _paired(
-    path: str, gone: list[Fate], present: list[Written], owners: dict[str, MemoryState]
-) -> list[tuple[Fate, Written]]:
+    path: str, gone: list[RuleStatus], present: list[PlacedRule], owners: dict[str, MemoryState]
+) -> list[tuple[RuleStatus, PlacedRule]]:
     fresh, new, stayed = [], [], []
     for written in present:
         if owner := owners.get(written.key):

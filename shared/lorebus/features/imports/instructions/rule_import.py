@@ -22,16 +22,16 @@ from lorebus.domain.expiry import live_revisions
 from lorebus.domain.ids import derived_id
 from lorebus.domain.state import MemoryState, RevisionRef
 from lorebus.errors import Refused, Unavailable
-from lorebus.features.imports.instructions.documents import Reached, Unfollowed
+from lorebus.features.imports.instructions.documents import ScopedFile, SkippedFile
 from lorebus.features.imports.instructions.rule_diff import (
-    Fate,
-    Written,
+    PlacedRule,
+    RuleStatus,
     follows_a_file,
     rules_of,
     sources_of,
 )
-from lorebus.features.imports.instructions.sync import RETIRED, Survey
-from lorebus.features.imports.results import Imported, Outcome
+from lorebus.features.imports.instructions.sync import RETIRED, RuleDiff
+from lorebus.features.imports.items import Imported, Outcome
 from lorebus.log.codec import Outgoing, encode
 from lorebus.memory import status
 from lorebus.memory.compare import compare
@@ -46,7 +46,7 @@ _TURNED_DOWN = "It was forgotten, or lost a conflict. Reword the line to bring i
 class RuleImport:
     def __init__(self, workspace: Workspace, here: Inspection, known: KnownMemories) -> None:
         self._workspace, self._here, self._known = workspace, here, known
-        self._survey = Survey(workspace, here)
+        self._survey = RuleDiff(workspace, here)
         self._events: list[Outgoing] = []
         self._new: list[MemoryState] = []
         self._live = {m.id: m for m in known.memories if live_revisions(m, workspace.now())}
@@ -59,7 +59,7 @@ class RuleImport:
         reached = await asyncio.to_thread(self._survey.shelf.reach, files)
         if self._workspace.is_shared:
             reached = await asyncio.to_thread(lambda: list(map(self._if_tracked, reached)))
-        read = [each for each in reached if isinstance(each, Reached)]
+        read = [each for each in reached if isinstance(each, ScopedFile)]
         written = list(rules_of(self._survey.shelf, read))
         if dedupe:
             await self._find_turned_down({each.key for each in written})
@@ -77,16 +77,16 @@ class RuleImport:
         results += self._left_out(reached)
         return sorted(results, key=lambda r: (order.get(r.path, len(order)), r.line or 0))
 
-    def _if_tracked(self, file: Reached | Unfollowed) -> Reached | Unfollowed:
+    def _if_tracked(self, file: ScopedFile | SkippedFile) -> ScopedFile | SkippedFile:
         """A rule is the very line of its file, so a team gets it only once that is committed."""
         history = self._here.history
-        if isinstance(file, Unfollowed) or was_tracked(history, history.head, file.path):
+        if isinstance(file, SkippedFile) or was_tracked(history, history.head, file.path):
             return file
-        return Unfollowed(file.path, None, "git does not track it. Commit it, and import again.")
+        return SkippedFile(file.path, None, "git does not track it. Commit it, and import again.")
 
-    def _left_out(self, reached: list[Reached | Unfollowed]) -> Iterator[Imported]:
+    def _left_out(self, reached: list[ScopedFile | SkippedFile]) -> Iterator[Imported]:
         for each in reached:
-            if isinstance(each, Unfollowed):
+            if isinstance(each, SkippedFile):
                 yield Imported(each.path, each.line, "skipped", None, each.why)
             else:
                 faults = self._survey.shelf.document(each.path).faults
@@ -106,7 +106,7 @@ class RuleImport:
         forgettings = (each for each in events if isinstance(each, MemoryForgotten))
         return next((each for each in forgettings if each.reason == RETIRED), None)
 
-    def _take_in(self, written: list[Written], paths: set[str] | None) -> Iterator[Imported]:
+    def _take_in(self, written: list[PlacedRule], paths: set[str] | None) -> Iterator[Imported]:
         by_key = defaultdict(list)
         for each in written:
             by_key[each.key].append(each)
@@ -125,7 +125,7 @@ class RuleImport:
                 yield (first := self._store(places, key))
                 yield from _again(first, places[1:])
 
-    def _follow(self, fate: Fate, places: list[Written]) -> Iterator[Imported]:
+    def _follow(self, fate: RuleStatus, places: list[PlacedRule]) -> Iterator[Imported]:
         survey, memory = self._survey, fate.memory
         is_told = survey.is_news(fate) and survey.speaks_for_default(fate)
         if fate.what == "deleted":
@@ -136,14 +136,14 @@ class RuleImport:
             events = survey.events(fate) if is_told or fate.what == "edited" else []
             memory = _evolved(memory, events)
             revision = memory.revisions[-1] if fate.what == "edited" else fate.revision
-            self._add([*events, *survey.restatements(Fate("kept", memory, revision, places))])
+            self._add([*events, *survey.restatements(RuleStatus("kept", memory, revision, places))])
             first = _result(places[0], "corrected" if fate.what == "edited" else "reinforced")
         except Refused as refusal:
             first = replace(_result(places[0], "refused"), error=str(refusal))
         yield (first := replace(first, id=memory.id))
         yield from _again(first, places[1:])
 
-    def _retire(self, fate: Fate, may_tell: bool) -> Imported:
+    def _retire(self, fate: RuleStatus, may_tell: bool) -> Imported:
         path, memory_id = sources_of(fate.memory)[0], fate.memory.id
         if may_tell:
             self._add(self._survey.events(fate))
@@ -151,7 +151,7 @@ class RuleImport:
         why = "A rule was deleted here. It is retired once the default branch has lost it too."
         return Imported(path, None, "skipped", memory_id, why, fact=fate.revision.fact)
 
-    def _store(self, places: list[Written], key: str | None = None) -> Imported:
+    def _store(self, places: list[PlacedRule], key: str | None = None) -> Imported:
         """With a key, two people who import at once arrive at one memory."""
         stamp = self._workspace.stamp(self._here.history)
         ids = (derived_id("rule", key, str(n)) for n in count()) if key else iter([stamp.id])
@@ -165,7 +165,7 @@ class RuleImport:
             )
             creation = created(remember, stamp)
             memory = begin(creation, Receipt("", stamp.at), 0)
-            fate = Fate("kept", memory, memory.revisions[0], places)
+            fate = RuleStatus("kept", memory, memory.revisions[0], places)
             self._add([creation, *self._survey.restatements(fate)])
         except Refused as refusal:
             return replace(_result(places[0], "refused"), error=str(refusal))
@@ -201,12 +201,12 @@ def _evolved(memory: MemoryState, events: Sequence[Event]) -> MemoryState:
     return memory
 
 
-def _result(written: Written, outcome: Outcome, memory_id: str | None = None) -> Imported:
+def _result(written: PlacedRule, outcome: Outcome, memory_id: str | None = None) -> Imported:
     rule = written.rule
     return Imported(written.path, rule.start, outcome, memory_id, None, fact=rule.fact)
 
 
-def _again(first: Imported, places: list[Written]) -> Iterator[Imported]:
+def _again(first: Imported, places: list[PlacedRule]) -> Iterator[Imported]:
     """The same rule in other places."""
     outcome: Outcome = "refused" if first.error else "reinforced"
     return (replace(_result(each, outcome, first.id), error=first.error) for each in places)

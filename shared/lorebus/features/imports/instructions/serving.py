@@ -17,9 +17,9 @@ from lorebus.domain.citation import Citation
 from lorebus.domain.expiry import live_revisions
 from lorebus.domain.state import EvidenceSet, MemoryState, Revision
 from lorebus.features.imports.instructions.documents import governed_folder, loaded_by
-from lorebus.features.imports.instructions.named_files import Gone
-from lorebus.features.imports.instructions.rule_diff import Fate, Written, follows_a_file
-from lorebus.features.imports.instructions.sync import MAX_TOLD_IN_PASSING, Following
+from lorebus.features.imports.instructions.named_files import MissingFiles
+from lorebus.features.imports.instructions.rule_diff import PlacedRule, RuleStatus, follows_a_file
+from lorebus.features.imports.instructions.sync import MAX_EVENTS_PER_RECALL, RuleSync
 from lorebus.language.globs import covers
 from lorebus.language.words import index_terms, query_words
 from lorebus.memory.workspace import Inspection, Workspace
@@ -44,8 +44,8 @@ _FOUND_HERE = Explanation(
 class Instructions:
     def __init__(self, workspace: Workspace, here: Inspection) -> None:
         self._workspace, self._here = workspace, here
-        self._gone, self._is_thorough = Gone(here.tree), False
-        self._following = Following(workspace, here)
+        self._gone, self._is_thorough = MissingFiles(here.tree), False
+        self._following = RuleSync(workspace, here)
 
     async def look_closely(self) -> None:
         self._is_thorough = True
@@ -56,7 +56,7 @@ class Instructions:
         await self._following.catch_up()
         found = await self._ask(search)
         if not self._following.knows(_rules_among(found.matches)):
-            await self._following.look(MAX_TOLD_IN_PASSING)
+            await self._following.look(MAX_EVENTS_PER_RECALL)
             found = await self._ask(search)
         if not self._following.seen.known:
             return found
@@ -128,7 +128,7 @@ class Instructions:
             return _ruling(revision, "suspect", cited, why)
         return _ruling(revision, "valid", cited)
 
-    def _named(self, fate: Fate, revision: Revision) -> Iterator[tuple[Citation, Located]]:
+    def _named(self, fate: RuleStatus, revision: Revision) -> Iterator[tuple[Citation, Located]]:
         tree = self._here.tree
         for citation in (c for each in fate.revision.current_evidence for c in each.citations[1:]):
             if citation.path.rpartition("/")[2] in revision.fact:
@@ -137,7 +137,7 @@ class Instructions:
                     located = replace(located, status="changed", holds=True)
                 yield citation, located
 
-    def _gone_from(self, fate: Fate, revision: Revision, cited: list[str]) -> list[str]:
+    def _gone_from(self, fate: RuleStatus, revision: Revision, cited: list[str]) -> list[str]:
         gone = self._gone.among(list(dict.fromkeys(cited)), revision.fact)
         if gone or not self._is_thorough or revision.confirmed:
             return gone
@@ -160,21 +160,21 @@ def _in_turn(matches: list[Match]) -> list[Match]:
     return [each for pair in zip_longest(learnt, rules) for each in pair if each]
 
 
-def _bears_on(written: Written, search: Search) -> bool:
+def _bears_on(written: PlacedRule, search: Search) -> bool:
     if any(covers(glob, path) for glob in written.globs for path in search.paths):
         return True
     terms, words = set(index_terms(written.rule.fact)), query_words(search.query)
     return bool(words) and sum(w.whole in terms for w in words) >= EDIT_SHARE_OF_WORDS * len(words)
 
 
-def _as_written(fate: Fate) -> Revision:
+def _as_written(fate: RuleStatus) -> Revision:
     if fate.what != "edited":
         return fate.revision
     rule, globs = fate.written[0].rule, fate.written[0].globs
     return replace(fate.revision, fact=rule.fact, subject=rule.subject, paths=globs, kind=rule.kind)
 
 
-def _own_lines(fate: Fate, written: Written) -> tuple[Citation, Located]:
+def _own_lines(fate: RuleStatus, written: PlacedRule) -> tuple[Citation, Located]:
     located = Located(place=written.place, status="intact", holds=True)
     if fate.what == "edited" or written.place not in fate.revision.places:
         located = replace(located, status="changed" if fate.what == "edited" else "moved")

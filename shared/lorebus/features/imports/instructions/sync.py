@@ -25,15 +25,15 @@ from lorebus.domain.ids import derived_id
 from lorebus.domain.state import INSTRUCTION, MemoryState, Revision, Selection
 from lorebus.draft import Draft, statement_of
 from lorebus.errors import LorebusError, Refused
-from lorebus.features.imports.instructions.documents import Shelf, governed_folder
+from lorebus.features.imports.instructions.documents import Documents, governed_folder
 from lorebus.features.imports.instructions.named_files import names_in
 from lorebus.features.imports.instructions.rule_diff import (
-    Fate,
-    Written,
-    fates_of_lost,
+    PlacedRule,
+    RuleStatus,
     follows_a_file,
+    kept_status,
     sources_of,
-    standing,
+    statuses_of_lost,
 )
 from lorebus.log.codec import Outgoing, encode
 from lorebus.memory.verify import rules_mark
@@ -45,7 +45,7 @@ RETIRED = "Its line was deleted from the instructions."
 
 MAX_RULES = 50_000
 # A recall publishes this many changes at most, and leaves the rest to the next.
-MAX_TOLD_IN_PASSING = 25
+MAX_EVENTS_PER_RECALL = 25
 PUBLISH_SECONDS = 2.0
 # Publishing is given that time again for each so many.
 EVENTS_PER_WAIT = 100
@@ -57,29 +57,31 @@ _LIKELY_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".github/copilot-instruc
 # Compare the stored rules with this checkout's files, and make the events that follow.
 
 
-class Survey:
+class RuleDiff:
     """Blocking."""
 
     def __init__(self, workspace: Workspace, here: Inspection) -> None:
         self.cache = workspace.home.cache / "instructions" / workspace.checkout.id
         self.mark = rules_mark(workspace)
-        self.shelf = Shelf(here.tree, self.cache)
+        self.shelf = Documents(here.tree, self.cache)
         self._workspace, self._here, self._history = workspace, here, here.history
 
-    def fates(self, rules: Sequence[MemoryState], others: Sequence[MemoryState]) -> list[Fate]:
+    def fates(
+        self, rules: Sequence[MemoryState], others: Sequence[MemoryState]
+    ) -> list[RuleStatus]:
         """`others` are the memories that follow no file, or no longer."""
-        kept = {each.id: fate for each in rules if (fate := standing(self.shelf, each))}
+        kept = {each.id: fate for each in rules if (fate := kept_status(self.shelf, each))}
         lost = [each for each in rules if each.id not in kept]
         stayed = [*others, *(each.memory for each in kept.values())]
-        found = fates_of_lost(self.shelf, lost, stayed, self._was_here) if lost else []
+        found = statuses_of_lost(self.shelf, lost, stayed, self._was_here) if lost else []
         return [*kept.values(), *found]
 
-    def is_news(self, fate: Fate) -> bool:
+    def is_news(self, fate: RuleStatus) -> bool:
         """Whether the default branch would have something to tell, if this were it."""
         is_recorded = fate.memory.default_revision == fate.revision.id and not fate.revision.stale
         return fate.what != "kept" or not is_recorded
 
-    def speaks_for_default(self, fate: Fate) -> bool:
+    def speaks_for_default(self, fate: RuleStatus) -> bool:
         history = self._history
         paths = (*sources_of(fate.memory), *(each.path for each in fate.written))
         return (
@@ -94,7 +96,7 @@ class Survey:
         sets = (each for revision in memory.revisions for each in revision.evidence)
         return not memory.default_commit and all((e.checkout, e.branch) == here for e in sets)
 
-    def events(self, fate: Fate) -> list[Event]:
+    def events(self, fate: RuleStatus) -> list[Event]:
         """An edit may be told from anywhere. The rest is for the default branch to tell."""
         stamp = self._workspace.stamp(self._history)
         if fate.what == "edited":
@@ -111,7 +113,7 @@ class Survey:
         )
         return decide(check, fate.memory, stamp)
 
-    def restatements(self, fate: Fate) -> Iterator[Event]:
+    def restatements(self, fate: RuleStatus) -> Iterator[Event]:
         """For each file that gives the rule at lines that are not recorded."""
         for written in {each.path: each for each in reversed(fate.written)}.values():
             if written.place not in fate.revision.places:
@@ -124,18 +126,18 @@ class Survey:
                 )
                 yield from decide(restate, fate.memory, self._workspace.stamp(self._history))
 
-    def statement(self, written: Written, tags: Sequence[str] = ()) -> Statement:
+    def statement(self, written: PlacedRule, tags: Sequence[str] = ()) -> Statement:
         rule, tags = written.rule, (INSTRUCTION, *tags)
         draft = Draft(rule.fact, rule.subject, paths=written.globs, tags=tags, kind=rule.kind)
         return statement_of(replace(draft, origin=INSTRUCTION), self._workspace.now())
 
-    def captured(self, written: Written) -> Captured:
+    def captured(self, written: PlacedRule) -> Captured:
         """Its own lines, and then the files that it names."""
         own = self._here.collector.collect(Parsed((written.place,), ()), sync=False)
         named = list(dict.fromkeys(self._named(written)))[:MAX_NAMED_FILES]
         return replace(own, citations=(*own.citations, *(c for p in named for c in self._cite(p))))
 
-    def _named(self, written: Written) -> Iterator[Place]:
+    def _named(self, written: PlacedRule) -> Iterator[Place]:
         tree = self._here.tree
         for name in names_in(written.rule.fact):
             places = name.places(governed_folder(written.path))
@@ -149,7 +151,7 @@ class Survey:
                 return capture(self._here.tree, [each])
         return ()
 
-    def _correction(self, fate: Fate, stamp: Stamp) -> list[Event]:
+    def _correction(self, fate: RuleStatus, stamp: Stamp) -> list[Event]:
         """It follows the newest revision, so that the edits of two branches are no conflict."""
         written, newest = fate.written[0], fate.memory.revisions[-1]
         seen_at = self._history.head if self.speaks_for_default(fate) else None
@@ -176,30 +178,30 @@ class Survey:
         return None
 
 
-class _Seen(msgspec.Struct, frozen=True, kw_only=True):
+class _LastSync(msgspec.Struct, frozen=True, kw_only=True):
     stamp: str = ""
     files: list[str] = []
     # The newest revision of each rule.
     known: frozenset[str] = frozenset()
     # By memory, the rules that were edited or moved here: which revision, and to what.
-    changed: dict[str, tuple[str, list[Written]]] = {}
+    changed: dict[str, tuple[str, list[PlacedRule]]] = {}
     # Whether a commit or a push may give something to publish.
     is_waiting: bool = False
 
 
-class Following:
+class RuleSync:
     def __init__(self, workspace: Workspace, here: Inspection) -> None:
         self._workspace, self._here = workspace, here
-        self.survey = Survey(workspace, here)
+        self.survey = RuleDiff(workspace, here)
         self._file = self.survey.cache / derived_id("seen", workspace.repo)
 
     @cached_property
-    def seen(self) -> _Seen:
-        return kept(self._file, _Seen) or _Seen()
+    def seen(self) -> _LastSync:
+        return kept(self._file, _LastSync) or _LastSync()
 
-    def fate(self, memory: MemoryState) -> Fate | None:
+    def fate(self, memory: MemoryState) -> RuleStatus | None:
         """Blocking. None if this checkout does not give the rule."""
-        if found := standing(self.survey.shelf, memory):
+        if found := kept_status(self.survey.shelf, memory):
             return found
         revision_id, written = self.seen.changed.get(memory.id, ("", []))
         written = [w for w in written if w.rule in self.survey.shelf.document(w.path).rules]
@@ -207,7 +209,7 @@ class Following:
         if not (written and revision):
             return None
         is_moved = any(each.text_key == written[0].key for each in memory.revisions)
-        return Fate("moved" if is_moved else "edited", memory, revision, written)
+        return RuleStatus("moved" if is_moved else "edited", memory, revision, written)
 
     def knows(self, memories: Iterable[MemoryState]) -> bool:
         return all(each.revisions[-1].id in self.seen.known for each in memories)
@@ -216,7 +218,7 @@ class Following:
         """Where no rule was ever met, this costs one look for a file."""
         seen = self.seen
         if self.survey.mark.exists() and seen.stamp != await asyncio.to_thread(self._stamp, seen):
-            await self.look(MAX_TOLD_IN_PASSING)
+            await self.look(MAX_EVENTS_PER_RECALL)
 
     async def rules(self) -> list[Match]:
         """In the order in which they were taken in."""
@@ -240,7 +242,7 @@ class Following:
         events, has_more = await asyncio.to_thread(self._events, news, most_told)
         is_told = bool(events) and await self._publish(events)
         changed = [each for each in fates if each.what in ("moved", "edited")]
-        self.seen = _Seen(
+        self.seen = _LastSync(
             files=list(dict.fromkeys([*files, *(w.path for f in changed for w in f.written)])),
             known=frozenset(each.revisions[-1].id for each in rules),
             changed={each.memory.id: (each.revision.id, list(each.written)) for each in changed},
@@ -251,7 +253,7 @@ class Following:
             self.seen = msgspec.structs.replace(self.seen, stamp=stamp)
         keep(self._file, self.seen)
 
-    async def _fates(self, rules: Sequence[MemoryState]) -> list[Fate]:
+    async def _fates(self, rules: Sequence[MemoryState]) -> list[RuleStatus]:
         """Only an edit needs the forgotten memories, which the search does not find."""
         fates = await asyncio.to_thread(self.survey.fates, rules, ())
         if all(each.what != "edited" for each in fates):
@@ -261,7 +263,7 @@ class Following:
         others = [e.memory for e in entries if e.memory.id not in ids and follows_a_file(e.memory)]
         return await asyncio.to_thread(self.survey.fates, rules, others)
 
-    def _events(self, news: list[Fate], most: int) -> tuple[list[Outgoing], bool]:
+    def _events(self, news: list[RuleStatus], most: int) -> tuple[list[Outgoing], bool]:
         events: list[Outgoing] = []
         for fate in filter(self.survey.speaks_for_default, news):
             if len(events) >= most:
@@ -278,7 +280,7 @@ class Following:
             return True
         return False
 
-    def _stamp(self, seen: _Seen) -> str:
+    def _stamp(self, seen: _LastSync) -> str:
         history = self._here.history
         tips = (history.head, history.default_tip) if seen.is_waiting else ()
         return derived_id(self._versions(seen.files), *map(str, tips))

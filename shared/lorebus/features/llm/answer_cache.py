@@ -26,7 +26,7 @@ def digest(*parts: object) -> str:
     return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:32]
 
 
-class Journal:
+class AnswerCache:
     def __init__(self, home: Home, repo: str, model: str) -> None:
         folder = home.llm_cache / repo_key(repo) / digest(model)
         self._finished, self._answers = folder / "finished", folder / "answers"

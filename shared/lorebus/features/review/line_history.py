@@ -8,18 +8,25 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lorebus.checkout.anchors import Tree
-from lorebus.checkout.anchors.values import NUMBERS
+from lorebus.checkout.anchors.syntax import syntax_of
+from lorebus.checkout.anchors.values import MONTH, NUMBERS
 from lorebus.checkout.git import run_git
 from lorebus.errors import Unavailable
 from lorebus.features.review.change import lines_of
-from lorebus.features.review.learning.swaps import (
-    Swap,
-    frame_of,
-    holds,
-    paired,
-    renamed_in,
-    swaps_in,
-)
+
+MAX_VALUE_CHARS = 100
+
+_MASKED = re.compile(rf"(?:\bv(?=\d))?{NUMBERS.pattern}|{MONTH}(?= \d)")
+_LAYOUT = str.maketrans("", "", " \t\r\"'`,;")
+_DIGIT = re.compile(r"\d")
+_VERSION = re.compile(r"v\d|\d+\.\d+\.\d|[0-9a-f]{40}$")
+_QUOTE = re.compile("[\"'`]")
+_WORD = re.compile(r"\w+")
+_LITERAL = re.compile(r"(?<![\w\]])([\"'`])([^\"'`]*+)\1")
+_SETTING = re.compile(r"[-\s]*+(?:export |ARG |ENV )?[\w.-]++\s*+[:?]?[:=]\s*+(\w[\w+/@:.-]*+)")
+_SWITCHES = ("true", "false", "yes", "no", "on", "off", "null")
+_IMPORT = re.compile(r"(?:import|from|use|#include|require)\b|.*(?:\bfrom [\"']|\brequire\()")
+
 
 HEADER_LINES = 8
 MAX_HEADER_LINE_CHARS = 300
@@ -63,6 +70,109 @@ _RENAME = re.compile(r"\nrename from (.*)\nrename to (.*)")
 _ESCAPE = re.compile(rb'\\(?:[0-3][0-7]{2}|[abfnrtv"\\])')
 _TARGET = re.compile(r"\n\+\+\+ (.*)")
 _HUNK = re.compile(r"\n@@ -\d+(?:,[1-9]\d*)? \+(\d{1,10})(?:,[1-9]\d*)? @@.*((?:\n[-+\\].*)++)")
+
+
+# What an edit to one line put in the place of what. Only values count, never names.
+
+
+class Swap(NamedTuple):
+    old: str
+    new: str
+
+
+def template_of(line: str) -> str:
+    """What stays of a line from one bump to the next, whatever a formatter does."""
+    return _MASKED.sub("\0", line).translate(_LAYOUT)
+
+
+def paired(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[int, int]]:
+    """Which new line took the place of which old one. An entry that is only added has none."""
+    if len(old) == len(new) == 1:
+        yield 0, 0
+        return
+    waiting: dict[str, list[int]] = {}
+    for at, line in enumerate(old):
+        if _DIGIT.search(line) and line not in new:
+            waiting.setdefault(template_of(line), []).append(at)
+    found = {}
+    for at, line in enumerate(new if waiting else ()):
+        if _DIGIT.search(line) and line not in old and (alike := waiting.get(template_of(line))):
+            found[at] = alike.pop(0)
+    if len(old) == len(new):
+        found |= {at: at for at in range(len(new)) if at not in found and at not in found.values()}
+    yield from ((before, after) for after, before in found.items())
+
+
+def swaps_in(path: str, old: str, new: str) -> frozenset[Swap]:
+    if _DIGIT.search(old) and (swaps := _numbers(old, new)):
+        return swaps
+    swap = _literal(old, new) or _setting(path, old, new)
+    return frozenset([swap] if swap and not _IMPORT.match(new) else [])
+
+
+def renamed_in(old: str, new: str) -> set[str]:
+    """The names that an edit brought into the code itself, as against into its strings."""
+    before, after = (set(_WORD.findall(_LITERAL.sub("", line))) for line in (old, new))
+    return after - before
+
+
+def is_version(value: str) -> bool:
+    """Not `1.5`, which is as often a quantity."""
+    return bool(_VERSION.match(value))
+
+
+def holds(line: str, value: str) -> bool:
+    return value in NUMBERS.findall(line) if NUMBERS.fullmatch(value) else value in line
+
+
+def _numbers(old: str, new: str) -> frozenset[Swap]:
+    before, after = NUMBERS.findall(old), NUMBERS.findall(new)
+    if before == after or not before or not after:
+        return frozenset()
+    if _words(old) != _words(new):
+        return frozenset()
+    if len(before) == len(after):
+        return frozenset(
+            Swap(*pair) for pair in zip(before, after, strict=True) if pair[0] != pair[1]
+        )
+    # A list, such as of supported versions, grew or shrank.
+    gone, come = [n for n in before if n not in after], [n for n in after if n not in before]
+    return frozenset([Swap(" ".join(gone), (come or after)[0])] if gone or come else [])
+
+
+def _words(line: str) -> set[str]:
+    return set(_WORD.findall(_MASKED.sub(" ", line)))
+
+
+def _literal(old: str, new: str) -> Swap | None:
+    if not _QUOTE.search(new):
+        return None
+    at = next((at for at, pair in enumerate(zip(old, new, strict=False)) if pair[0] != pair[1]), 0)
+    around = (found for found in _LITERAL.finditer(new) if found.start() < at < found.end())
+    if (found := next(around, None)) is None:
+        return None
+    rest = new[found.end(2) :]
+    is_key = rest[1:].lstrip().startswith(":")
+    return None if is_key else _between(old, found[2], found.start(2), rest)
+
+
+def _setting(path: str, old: str, new: str) -> Swap | None:
+    """Outside code, a value needs no quotes."""
+    found = _SETTING.fullmatch(new)
+    if found is None or not old.startswith(new[: found.start(1)]):
+        return None
+    syntax = syntax_of(path)
+    if (syntax.sort == "code" and syntax.family != "other") or found[1].lower() in _SWITCHES:
+        return None
+    return _between(old, found[1], found.start(1), "")
+
+
+def _between(old: str, value: str, start: int, rest: str) -> Swap | None:
+    """A phrase that was reworded is no value, and nor is a line that changed elsewhere too."""
+    was = old[start : len(old) - len(rest)]
+    is_value = all(_WORD.search(v) and " " not in v for v in (was, value))
+    fits = old.endswith(rest) and was != value and len(value) <= MAX_VALUE_CHARS
+    return Swap(was, value) if is_value and fits else None
 
 
 # Files that a tool writes. Nobody keeps those in step by hand, so no rule should cite them.
@@ -166,7 +276,7 @@ def _unescaped(escape: re.Match[bytes]) -> bytes:
     return escape[0].decode("unicode_escape").encode("latin-1")
 
 
-class Trail:
+class LineHistory:
     """One present line, and the values that it was given. Commits count back from 0."""
 
     def __init__(self, path: str, line: int, text: str) -> None:
@@ -181,7 +291,9 @@ class Trail:
         return standing or sorted(set(NUMBERS.findall(self.text)))
 
 
-def trails_of(root: Path, tree: Tree, commits: Sequence[list[Edit]], *, least: int) -> list[Trail]:
+def line_histories(
+    root: Path, tree: Tree, commits: Sequence[list[Edit]], *, least: int
+) -> list[LineHistory]:
     """Only in files that shared a swap in `least` commits, or once with a file that did."""
     shared = [_sharing(edits) for edits in commits]
     counts = Counter(path for sets in shared for path in set().union(*sets))
@@ -209,7 +321,7 @@ class _File:
     """A file that is taken back in time. Its text tells a line from others of the same frame."""
 
     def __init__(self, path: str, lines: list[str]) -> None:
-        self.trails: dict[int, Trail] = {}
+        self.trails: dict[int, LineHistory] = {}
         self._path, self._texts = path, [line.strip() for line in lines]
         self._earlier = dict(enumerate(self._texts))
         self._undone_in: dict[int, int] = {}
@@ -226,7 +338,7 @@ class _File:
         self._by_text[edit.old].append(row)
         self._earlier[row], self._undone_in[row] = edit.old, commit
         if edit.swaps:
-            trail = self.trails.setdefault(row, Trail(self._path, row + 1, self._texts[row]))
+            trail = self.trails.setdefault(row, LineHistory(self._path, row + 1, self._texts[row]))
             trail.swaps[commit] = edit.swaps
 
     def _candidates(self, edit: Edit) -> Iterator[int]:
@@ -234,7 +346,7 @@ class _File:
         if same := self._by_text.get(edit.new):
             yield from same
         elif edit.swaps:
-            alike = self._by_frame.get(frame_of(edit.new), [])
+            alike = self._by_frame.get(template_of(edit.new), [])
             yield from alike if len({self._texts[row] for row in alike}) == 1 else ()
 
     @cached_property
@@ -242,5 +354,5 @@ class _File:
         rows = defaultdict(list)
         for row, text in enumerate(self._texts):
             if len(text) <= MAX_LINE_CHARS and any(map(str.isdigit, text)):
-                rows[frame_of(text)].append(row)
+                rows[template_of(text)].append(row)
         return rows

@@ -4,6 +4,7 @@ Rules are told apart by their lines, never by their words, which change with the
 """
 
 import re
+from collections import defaultdict
 from collections.abc import Callable, Container, Iterator, Sequence
 from datetime import datetime
 from functools import cached_property
@@ -16,12 +17,18 @@ from lorebus.domain.expiry import live_revisions
 from lorebus.domain.state import Entry, MemoryState
 from lorebus.draft import Draft
 from lorebus.features.review.change import lines_of
-from lorebus.features.review.learning.groups import Group
-from lorebus.features.review.learning.swaps import frame_of, is_version
-from lorebus.features.review.learning.trails import Trail
+from lorebus.features.review.line_history import LineHistory, is_version, template_of
 from lorebus.language.secrets import find_secret
 from lorebus.language.support import CitedCode, doubt
 from lorebus.limits import MAX_CITATIONS
+
+MIN_COMMITS = 2
+# Short of this, the lines must never have changed apart, and their value must be a version.
+TELLING_COMMITS = 3
+# Habits change, so only the latest commits that touched either of two lines speak against them.
+RECENT_COMMITS = 10
+MIN_SHARE_TOGETHER = 0.6
+MAX_LEADERS_A_VALUE = 100
 
 MAX_NAMED_FILES = 4
 MAX_NAME_CHARS = 50
@@ -35,6 +42,95 @@ _FILLER = frozenset(("rev", "tag", "ref", "value", "default", "is", "to", "of", 
 
 TAG = "learnt"
 AGENT = "review"
+
+
+# Gather the lines that hold one value now, and that were given their values together.
+
+
+class Group(NamedTuple):
+    """The first line has changed most often."""
+
+    value: str
+    trails: list[LineHistory]
+
+    @property
+    def tally(self) -> tuple[int, int]:
+        """In how many commits all that had a history changed alike, and in how many any changed."""
+        leader, *others = self.trails
+        start = max(commit for other in others for commit in _together(leader, other))
+        touched = {commit for each in self.trails for commit in each.swaps if commit <= start}
+        return sum(map(self._is_unanimous, touched)), len(touched)
+
+    def _is_unanimous(self, commit: int) -> bool:
+        leader, *others = self.trails
+        joined = [each for each in others if commit <= max(_together(leader, each))]
+        made = leader.swaps.get(commit, frozenset())
+        return all(made & each.swaps.get(commit, frozenset()) for each in joined)
+
+
+def groups_of(trails: Sequence[LineHistory], *, least: int) -> list[Group]:
+    """No line is in two groups. Two of a group's files changed alike at least `least` times."""
+    by_value = defaultdict(list)
+    for trail in sorted(trails, key=lambda each: (-len(each.swaps), each.path, each.line)):
+        for value in trail.values:
+            by_value[value].append(trail)
+    groups: list[Group] = []
+    taken: set[LineHistory] = set()
+    for value in sorted(by_value, key=lambda v: (-len(by_value[v]), -len(v), v)):
+        free = [each for each in by_value[value] if each not in taken]
+        for members in _clusters(free, value, least):
+            groups.append(Group(value, _citable(members)))
+            taken.update(members)
+    return groups
+
+
+def _clusters(trails: list[LineHistory], value: str, least: int) -> Iterator[list[LineHistory]]:
+    left = dict.fromkeys(trails)
+    for leader in trails[:MAX_LEADERS_A_VALUE]:
+        if leader not in left or len(leader.swaps) < least:
+            continue
+        # A newcomer needs no long record of its own to join a group that has one.
+        members = [each for each in left if each is not leader and _keep_step(leader, each)]
+        if any(_found_a_rule(leader, each, value, least) for each in members):
+            yield [leader, *members]
+            left = {each: None for each in left if each is not leader and each not in members}
+
+
+def _found_a_rule(one: LineHistory, other: LineHistory, value: str, least: int) -> bool:
+    times = len(_together(one, other))
+    if one.path == other.path or times < least:
+        return False
+    is_spotless = times == min(len(one.swaps), len(other.swaps)) and is_version(value)
+    return least == 1 or times >= TELLING_COMMITS or is_spotless
+
+
+def _together(one: LineHistory, other: LineHistory) -> list[int]:
+    return [commit for commit, made in one.swaps.items() if made & other.swaps.get(commit, set())]
+
+
+def _keep_step(one: LineHistory, other: LineHistory) -> bool:
+    together = _together(one, other)
+    return bool(together) and (_mostly(one, other, together) or _lately(one, other, together))
+
+
+def _lately(one: LineHistory, other: LineHistory, together: list[int]) -> bool:
+    """Two copies of one line, whose last changes were the same whatever came before."""
+    latest = sorted({*one.swaps, *other.swaps})[:MIN_COMMITS]
+    return set(latest) <= set(together) and template_of(one.text) == template_of(other.text)
+
+
+def _mostly(one: LineHistory, other: LineHistory, together: list[int]) -> bool:
+    # Before its first change, the younger line may not have existed.
+    start = min(max(one.swaps), max(other.swaps))
+    recent = sorted(commit for commit in {*one.swaps, *other.swaps} if commit <= start)
+    recent = recent[:RECENT_COMMITS]
+    return len(set(together).intersection(recent)) >= MIN_SHARE_TOGETHER * len(recent)
+
+
+def _citable(members: list[LineHistory]) -> list[LineHistory]:
+    """Of too many, one line of each file comes first."""
+    firsts = {each.path: each for each in reversed(members)}
+    return sorted(members, key=lambda each: firsts[each.path] is not each)[:MAX_CITATIONS]
 
 
 # Say a rule in words that outlast its value, and that its own lines bear out.
@@ -92,24 +188,24 @@ def _names_before(line: str, value: str) -> list[str]:
     return [name for name in ends if len(name) <= MAX_NAME_CHARS and name.lower() not in _FILLER]
 
 
-class Lesson(NamedTuple):
+class LearntRule(NamedTuple):
     draft: Draft
     places: list[Place]
     # The learnt memory that this brings up to date.
     corrects: str | None
 
 
-def lessons(
+def learnt_rules(
     tree: Tree,
     groups: Sequence[Group],
     known: Sequence[Entry],
     reason_for: Callable[[Group], str],
     now: datetime | None = None,
-) -> list[Lesson]:
+) -> list[LearntRule]:
     """With `now`, a learnt rule that has expired is brought back."""
-    rules = [_Rule(tree, e.memory) for e in known if _is_sync_rule(e.memory)] if groups else []
+    rules = [_KnownRule(tree, e.memory) for e in known if _is_sync_rule(e.memory)] if groups else []
     facts = {each.memory.revisions[-1].fact: each.memory.id for each in known}
-    found: list[Lesson] = []
+    found: list[LearntRule] = []
     for group in groups:
         overlapping = [rule for rule in rules if rule.count(group)]
         if any(rule.settles(group) for rule in overlapping):
@@ -124,7 +220,7 @@ def lessons(
         if _share_a_value(tree, places) and (words := worded(tree, places, group.value, taken)):
             cited = [str(place) for place in places]
             draft = Draft(words[1], words[0], cited, reason_for(group), sync=True, tags=(TAG,))
-            found.append(Lesson(draft, places, corrects))
+            found.append(LearntRule(draft, places, corrects))
             facts[draft.fact] = ""
             rules = [each for each in rules if each is not rule]
     return found
@@ -135,7 +231,7 @@ def _is_sync_rule(memory: MemoryState) -> bool:
     return is_sync and not memory.merged_into and bool(memory.revisions[-1].current_evidence)
 
 
-def _places(group: Group, rule: "_Rule | None") -> list[Place]:
+def _places(group: Group, rule: "_KnownRule | None") -> list[Place]:
     """A place of the old rule stays while it agrees, even if it has no history to show."""
     kept = [each.place for each in rule.located if each.value == group.value] if rule else []
     own = [Place(trail.path, trail.line, trail.line) for trail in group.trails]
@@ -149,7 +245,7 @@ def _share_a_value(tree: Tree, places: Sequence[Place]) -> bool:
     return len(cited) == len(places) and shared_values(cited) is not None
 
 
-class _Rule:
+class _KnownRule:
     def __init__(self, tree: Tree, memory: MemoryState) -> None:
         self.memory, self._tree = memory, tree
         first, last = memory.revisions[0], memory.revisions[-1]
@@ -190,10 +286,12 @@ class _Rule:
         return is_live and is_whole and is_full
 
 
-def _cites(citation: Citation, located: Located, trail: Trail) -> bool:
+def _cites(citation: Citation, located: Located, trail: LineHistory) -> bool:
     place = located.place
     if place.path != trail.path:
         return False
     if located.status == "missing":
-        return bool(citation.anchor and frame_of(citation.anchor.text) == frame_of(trail.text))
+        return bool(
+            citation.anchor and template_of(citation.anchor.text) == template_of(trail.text)
+        )
     return place.start is None or place.start <= trail.line <= (place.end or place.start)

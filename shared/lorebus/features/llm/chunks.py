@@ -10,9 +10,8 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from lorebus.errors import Refused
-from lorebus.features.llm.journal import digest
-from lorebus.features.llm.transcripts.clients import Conversation, Role, Turn
-from lorebus.features.llm.transcripts.rows import GAP, Rows
+from lorebus.features.llm.answer_cache import digest
+from lorebus.features.llm.transcript import GAP, Conversation, Role, Transcript, Turn
 from lorebus.language.secrets import mask_secrets
 
 MAX_CHARS: dict[Role, int] = {"user": 24_000, "agent": 6_000, "tool call": 300, "tool output": 500}
@@ -101,7 +100,7 @@ class Chunk(NamedTuple):
     is_finished: bool = False
 
 
-def chunks_of(rows: Rows, is_finished: Callable[[str], bool]) -> Iterator[Chunk]:
+def chunks_of(rows: Transcript, is_finished: Callable[[str], bool]) -> Iterator[Chunk]:
     turns: list[Turn] = []
     key, size = "", 0
     for turn in (piece for whole in turns_of(rows) for piece in _pieces(whole)):
@@ -118,11 +117,11 @@ def chunks_of(rows: Rows, is_finished: Callable[[str], bool]) -> Iterator[Chunk]
         yield Chunk(key, turns)
 
 
-def turns_of(rows: Rows) -> Iterator[Turn]:
+def turns_of(rows: Transcript) -> Iterator[Turn]:
     return cleaned(_said_in(rows))
 
 
-def _said_in(rows: Rows) -> Iterator[Turn]:
+def _said_in(rows: Transcript) -> Iterator[Turn]:
     conversation = Conversation()
     for number, row in enumerate(rows):
         yield from conversation.turns(row)

@@ -1,1 +1,0 @@
-"""Read coding agents' transcripts, in memory that grows with neither the file nor its lines."""

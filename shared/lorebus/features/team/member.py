@@ -1,0 +1,262 @@
+"""Point a repository at a team's bus. Its local log stays as it is meanwhile."""
+
+import asyncio
+import tempfile
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from lorebus.base.files import write_private
+from lorebus.checkout.history import History
+from lorebus.checkout.repository import note_name
+from lorebus.checkout.withheld import was_tracked
+from lorebus.domain.events import (
+    MemoryCorrected,
+    MemoryCreated,
+    Stating,
+    memory_id_of,
+    memory_ids_of,
+)
+from lorebus.domain.ledger import Ledger
+from lorebus.domain.state import INSTRUCTION
+from lorebus.errors import Refused
+from lorebus.features.team.invitation import Login, read_access
+from lorebus.log.codec import Message, Outgoing, Unknown, read_event
+from lorebus.log.login_check import probe
+from lorebus.log.membership import MemberFolder, Membership
+from lorebus.log.outbox import Queued
+from lorebus.log.publisher import DELIVERY_WAIT_SECONDS
+from lorebus.log.rights import write_refused
+from lorebus.memory.raw_log import (
+    EVENTS,
+    Lacking,
+    Original,
+    originals_of,
+    pages,
+    read_all,
+    settle_uses,
+    write_all,
+    write_backup,
+)
+from lorebus.memory.status import loss_notice
+from lorebus.memory.workspace import Workspace
+from lorebus.node_api.questions import GetViewStatus, ListMemories, Lookup, ReadHistory, SendOutbox
+from lorebus.results import Joined, Left, OutboxStatus, OutboxWrite
+
+POLL_SECONDS = 0.1
+
+
+class NotAMember(Refused):
+    def __init__(self, repo: str) -> None:
+        super().__init__(f"{repo} is on no team's bus.\nJoin one with `lorebus team join`.")
+
+
+def membership_of(workspace: Workspace) -> Membership:
+    if membership := workspace.member_folder.membership():
+        return membership
+    raise NotAMember(workspace.repo)
+
+
+async def join(workspace: Workspace, given: str, login: Login, *, share: bool) -> Joined:
+    """Nothing is kept until the bus has let us in, so a bad invitation spoils no good one."""
+    if workspace.repository.is_personal:
+        raise Refused("User memories stay on this machine.\nJoin in a repository.")
+    seat, target = workspace.member_folder, read_access(given, login, workspace.repo)
+    _require_empty_handed(seat, target.urls)
+    workspace.home.prepare()
+    if seat.membership() is None:
+        await _require_whole(workspace)
+    with tempfile.TemporaryDirectory(dir=workspace.home.run) as trial:
+        for name, data in target.files(Path(trial)).items():
+            write_private(Path(trial, name), data)
+        admission = await probe(target.address(workspace.repo, Path(trial)))
+    found, address = admission.address, target.address(workspace.repo, seat.folder)
+    membership = Membership(
+        repo=workspace.repo,
+        address=replace(address, peers=found.peers, inbox=found.inbox),
+        joined_at=workspace.now(),
+        server_version=admission.server_version,
+    )
+    await settle_uses(workspace, workspace.repo)
+    seat.take(membership, target.files(seat.folder), may_write=admission.may_write)
+    if workspace.repository.given_name is None:
+        note_name(workspace.checkout, workspace.repo)
+    return await share_local(workspace, share=share and admission.may_write)
+
+
+async def _require_whole(workspace: Workspace) -> None:
+    """What is shared with a team is read from the local log, and not from its view."""
+    if lost := (
+        await workspace.view.ask(GetViewStatus(workspace.repo, workspace.now()))
+    ).lost_events:
+        raise Refused(f"{loss_notice(lost)}\nRun `lorebus restore` first, then join.")
+
+
+def _require_empty_handed(seat: MemberFolder, urls: Sequence[str]) -> None:
+    """What was written for one team must not go to another unasked."""
+    old = seat.membership() if seat.outbox.undelivered() else None
+    if old and set(urls).isdisjoint(old.address.urls):
+        raise Refused(
+            f"Writes for {old.address.url} have not reached it: see `lorebus team outbox`.\n"
+            "Run `lorebus team leave` first, which keeps them in the local log."
+        )
+
+
+async def share_local(workspace: Workspace, *, share: bool) -> Joined:
+    """Count the local memories that the team lacks, and publish them if that is wanted."""
+    membership = membership_of(workspace)
+    local = await read_all(workspace.publisher.bus(None), workspace.repo, workspace.caller.progress)
+    everything = ListMemories(workspace.repo, workspace.now(), live_only=False)
+    theirs = {each.memory.id for each in await workspace.view.ask(everything)} if local else set()
+    offered = _for_the_team(local, theirs, workspace.repository.history())
+    events = await Lacking(workspace).of([each.copy() for each in offered])
+    memories = sum(each.type == MemoryCreated.__struct_config__.tag for each in events)
+    if share and events:
+        if not workspace.member_folder.may_write:
+            raise write_refused(membership.address)
+        events = await asyncio.to_thread(workspace.for_the_team, events)
+        await write_all(workspace, workspace.bus, events)
+    return Joined(
+        repo=workspace.repo,
+        url=membership.address.url,
+        principal=membership.address.principal,
+        may_write=workspace.member_folder.may_write,
+        shared=memories if share else 0,
+        unshared=0 if share else memories,
+    )
+
+
+def _for_the_team(
+    originals: Sequence[Original], theirs: set[str], history: History | None
+) -> list[Original]:
+    """Leave out what its owner has forgotten, and the rules of untracked instruction files."""
+    known = [(each, each.event) for each in originals if not isinstance(each.event, Unknown)]
+    ledger = Ledger.of([(event, each.message.receipt) for each, event in known])
+
+    def is_kept(memory_id: str) -> bool:
+        memory = ledger.survivor(memory_id)
+        if memory_id in theirs or memory is None or memory.forgotten:
+            return memory_id in theirs
+        rules = (each for each in memory.revisions if each.origin == INSTRUCTION)
+        files = {evidence.paths[0] for each in rules for evidence in each.current_evidence}
+        return history is None or all(was_tracked(history, history.head, each) for each in files)
+
+    return [each for each, event in known if all(map(is_kept, memory_ids_of(event)))]
+
+
+# Go back from a team's bus to the local log. Writes that never reached the team come along.
+
+
+async def leave(workspace: Workspace, *, keep: bool) -> Left:
+    membership, seat, local = (
+        membership_of(workspace),
+        workspace.member_folder,
+        workspace.publisher.bus(None),
+    )
+    await workspace.view.ask(SendOutbox(workspace.repo, DELIVERY_WAIT_SECONDS))
+    view = await workspace.view.ask(GetViewStatus(workspace.repo, workspace.now()))
+    team, unheard = view.team, [each.words for each in seat.outbox.refused() if each.words]
+    writes, saved = seat.outbox.undelivered(), None
+    theirs = await _whole_log(workspace) if keep else []
+    if team and team.may_read and not keep:
+        theirs = await _memories_behind(workspace, writes)
+        saved = None if team.online and not view.lost_events else await _save_last_copy(workspace)
+    ours = [each.outgoing for each in writes]
+    events = [each.copy(with_author=True) for each in theirs] + ours
+    await write_all(workspace, local, events)
+    late = _not_among(events, seat.give_up())
+    await write_all(workspace, local, late)
+    await workspace.view.ask(
+        GetViewStatus(workspace.repo, workspace.now())
+    )  # It drops the team's view.
+    return Left(
+        repo=workspace.repo,
+        url=membership.address.url,
+        events=len(events) + len(late),
+        backup=saved,
+        stranded=tuple(dict.fromkeys([*unheard, *await _stranded(workspace, ours + late)])),
+    )
+
+
+async def _whole_log(workspace: Workspace) -> list[Original]:
+    messages = [row.message async for rows in pages(workspace, EVENTS) for row in rows]
+    return originals_of(messages, workspace.repo)
+
+
+async def _memories_behind(workspace: Workspace, writes: Sequence[Queued]) -> list[Original]:
+    """The team's events of the memories that these writes change.
+
+    An event that comes before its memory has no effect, and a later copy of it is a repeat. For the
+    same reason, a conflict with a memory that stays behind is left out.
+    """
+    changed = {memory_id for each in writes for memory_id in each.memory_ids}
+    changed -= {each.id for each in writes}  # A new memory has the id of its event.
+    messages: set[Message] = set()
+    for memory_id in changed:
+        messages.update(await workspace.view.ask(ReadHistory(workspace.repo, memory_id)))
+    originals = originals_of(sorted(messages, key=lambda each: each.order_ns or 0), workspace.repo)
+    known = [(each, each.event) for each in originals if not isinstance(each.event, Unknown)]
+    brought = {memory_id_of(event) for _, event in known if isinstance(event, MemoryCreated)}
+    return [each for each, event in known if brought.issuperset(memory_ids_of(event))]
+
+
+async def _stranded(workspace: Workspace, writes: Sequence[Outgoing]) -> tuple[str, ...]:
+    events = (read_event(each.data) for each in writes)
+    corrections = [each for each in events if isinstance(each, MemoryCorrected)]
+    ids = tuple(each.memory_id for each in corrections)
+    found = await workspace.view.ask(Lookup(workspace.repo, workspace.now(), ids))
+    return tuple(each.fact for each, here in zip(corrections, found, strict=True) if not here)
+
+
+async def _save_last_copy(workspace: Workspace) -> str:
+    """With the bus away or damaged, the view may be all that is left of the team's log."""
+    name = f"left-{workspace.member_folder.folder.name}-{workspace.now():%Y%m%dT%H%M%S}.jsonl"
+    await write_backup(workspace, workspace.home.root / name)
+    return str(workspace.home.root / name)
+
+
+def _not_among(events: Sequence[Outgoing], writes: Sequence[Queued]) -> list[Outgoing]:
+    """Another process may have queued a write meanwhile."""
+    known = {each.id for each in events}
+    return [
+        each.outgoing
+        for each in writes
+        if not (each.incidental or each.is_erased or each.id in known)
+    ]
+
+
+# Show and tend the writes that have not reached a team's bus.
+
+
+async def outbox(
+    workspace: Workspace, *, retry: bool, discard: bool, wait_seconds: float
+) -> OutboxStatus:
+    membership_of(workspace)
+    box, deadline = workspace.member_folder.outbox, time.monotonic() + wait_seconds
+    if retry and discard:
+        raise Refused("Refused writes are either sent again or discarded.\nChoose one.")
+    if retry or discard:
+        await asyncio.to_thread(box.retry_refused if retry else box.discard_refused)
+    while not box.is_empty:
+        await workspace.view.ask(SendOutbox(workspace.repo, DELIVERY_WAIT_SECONDS))
+        if time.monotonic() >= deadline:
+            break
+        await asyncio.sleep(POLL_SECONDS)
+    refused = await asyncio.to_thread(box.show_refused)
+    return OutboxStatus(list(map(_shown, box.asked_for())), list(map(_shown, refused)))
+
+
+def _shown(row: Queued) -> OutboxWrite:
+    event = row.decoded
+    return OutboxWrite(
+        id=row.id,
+        type=row.type,
+        memory_id=memory_id_of(event) if event else next(iter(row.memory_ids), None),
+        fact=event.fact
+        if isinstance(event, Stating)
+        else row.words or getattr(event, "wording", None),
+        queued_at=row.queued_at,
+        refusal=row.refusal,
+    )
