@@ -15,7 +15,7 @@ from functools import partial
 
 from benchmarks.scratch import LOREBUS, interleaved, judge, make_repo, scratch_home, settings
 from lorebus import BlockingLore, Draft
-from lorebus.checkout.enabling import enable
+from lorebus.checkout.git_dir import enable
 
 MEMORIES = 1_000
 MEMORIES_PER_FILE = 5

@@ -14,7 +14,7 @@ from benchmarks.peers.memories import Memory
 from benchmarks.peers.processes import family_of
 from lorebus.base.home import Home
 from lorebus.base.version import VERSION
-from lorebus.checkout.enabling import enable
+from lorebus.checkout.git_dir import enable
 from lorebus.node_api.launch import node_of, server_of, stop_node, wait_until
 
 SETTLE_SECONDS = 600

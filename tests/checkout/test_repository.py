@@ -5,7 +5,7 @@ import pytest
 
 from lorebus import Refused, Unavailable
 from lorebus.base.home import Home
-from lorebus.checkout.enabling import KEPT_NAME
+from lorebus.checkout.git_dir import KEPT_NAME
 from lorebus.checkout.repository import identify
 from lorebus.checkout.worktrees import Checkout
 from lorebus.log.address import BusAddress

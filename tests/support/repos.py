@@ -10,7 +10,7 @@ from functools import cached_property
 from pathlib import Path
 
 from lorebus import BlockingLore
-from lorebus.checkout.enabling import enable
+from lorebus.checkout.git_dir import enable
 
 LOREBUS = str(Path(sys.executable).with_name("lorebus"))
 WAIT_SECONDS = 60

@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from lorebus.base.home import Home
-from lorebus.checkout.enabling import enabled_root, naming_version
+from lorebus.checkout.git_dir import enabled_root, naming_version
 from lorebus.log.publisher import Publisher
 from lorebus.lore import Lore
 from lorebus.node_api.questions import View

@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 from lorebus.base.lru import Lru
-from lorebus.checkout.enabling import root_around
+from lorebus.checkout.git_dir import root_around
 from lorebus.errors import Unavailable
 
 GIT_TIMEOUT_SECONDS = 60.0

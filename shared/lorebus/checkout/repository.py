@@ -13,8 +13,8 @@ from lorebus.base.files import write_private
 from lorebus.base.home import Home
 from lorebus.base.text import pattern
 from lorebus.checkout.collector import refuse_secret
-from lorebus.checkout.enabling import KEPT_NAME
 from lorebus.checkout.git import ask_git
+from lorebus.checkout.git_dir import KEPT_NAME
 from lorebus.checkout.history import History
 from lorebus.checkout.remotes import normalise_remote
 from lorebus.checkout.worktrees import Checkout, NotARepository

@@ -13,9 +13,8 @@ from msgspec.structs import replace
 from lorebus.checkout.anchors import Located, Tree
 from lorebus.checkout.citations import Parsed
 from lorebus.checkout.collector import Collector
-from lorebus.checkout.examination import Examination, examine, was_true_here
+from lorebus.checkout.examination import Examination, Held, Support, examine, was_true_here
 from lorebus.checkout.history import History
-from lorebus.checkout.support import Held, Support
 from lorebus.checkout.withheld import WithheldLines
 from lorebus.domain.citation import Place
 from lorebus.domain.commands import Captured, ShareAnchor, ShareCheck

@@ -10,8 +10,8 @@ import msgspec
 from msgspec.structs import replace
 
 from lorebus.checkout.citations import Parsed
-from lorebus.checkout.enabling import common_dir_of, root_around
 from lorebus.checkout.git import run_git
+from lorebus.checkout.git_dir import common_dir_of, root_around
 from lorebus.domain.ids import derived_id
 from lorebus.errors import Refused, Unavailable
 

@@ -7,9 +7,8 @@ from datetime import datetime
 from msgspec.structs import replace
 
 from lorebus.checkout.anchors import cited_text
-from lorebus.checkout.examination import breaking_commit
+from lorebus.checkout.examination import MAX_EXCERPTS, Support, breaking_commit
 from lorebus.checkout.history import History
-from lorebus.checkout.support import MAX_EXCERPTS, Support
 from lorebus.checkout.verifier import Ruling
 from lorebus.domain.expiry import expires_at, shown_revision, status
 from lorebus.domain.state import INSTRUCTION, Entry, Revision

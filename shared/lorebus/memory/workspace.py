@@ -16,9 +16,9 @@ import msgspec
 from lorebus.base.home import Home
 from lorebus.checkout.anchors import Tree, WorkTree
 from lorebus.checkout.collector import Collector, NoteCollector
+from lorebus.checkout.examination import Support
 from lorebus.checkout.history import History
 from lorebus.checkout.repository import Repository
-from lorebus.checkout.support import Support
 from lorebus.checkout.verifier import Ruling, Verifier
 from lorebus.checkout.withheld import without_untracked
 from lorebus.checkout.worktrees import Checkout

@@ -7,8 +7,8 @@ import subprocess
 
 import pytest
 
-from lorebus.checkout.enabling import enabled_root
 from lorebus.checkout.git import ask_git
+from lorebus.checkout.git_dir import enabled_root
 from lorebus.checkout.worktrees import Checkout, NotARepository
 from lorebus_services.agents.setup.clients import CLIENTS
 from lorebus_services.agents.setup.launcher import LAUNCHER, SERVER_SCRIPT, hook_command

@@ -9,7 +9,7 @@ import sys
 import pytest
 
 from lorebus.base.settings import read_settings
-from lorebus.checkout.enabling import enabled_root
+from lorebus.checkout.git_dir import enabled_root
 from lorebus_services.agents.setup.clients import CLIENTS
 from tests.support.repos import LOREBUS
 

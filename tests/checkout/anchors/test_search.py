@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from lorebus.base.lru import Lru
-from lorebus.checkout.anchors import Located, WorkTree, intact, lines, locate, memo, worktree
+from lorebus.checkout.anchors import Located, WorkTree, lines, locate, locator, memo, working_tree
 from lorebus.domain.citation import Citation
 from tests.checkout.anchors.sandbox import BILLING, Sandbox, told
 
@@ -14,7 +14,7 @@ AMPLE_SECONDS = 60.0
 
 @pytest.fixture
 def large(box: Sandbox, monkeypatch: pytest.MonkeyPatch) -> Sandbox:
-    monkeypatch.setattr(worktree, "LARGE_TREE_FILES", 1)
+    monkeypatch.setattr(working_tree, "LARGE_TREE_FILES", 1)
     box.write("far/away/notes.py", "pass\n")
     box.commit()
     return box
@@ -142,7 +142,7 @@ def test_a_file_that_was_found_intact_is_not_examined_by_the_next_process(
 ):
     def locate_anew():
         monkeypatch.setattr(lines, "_outcomes", Lru(2**20))
-        monkeypatch.setattr(intact, "_known", Lru(2**20))
+        monkeypatch.setattr(locator, "_known", Lru(2**20))
         tree = WorkTree(box.root, memo=tmp_path / "memo")
         return locate(tree, citation).holds, bool(tree._sources)
 

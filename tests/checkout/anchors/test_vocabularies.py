@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lorebus.checkout.anchors import disk, vocabularies
-from lorebus.checkout.anchors.hashing import only_word_bytes, short_hash, words_of
+from lorebus.checkout.anchors.tokens import only_word_bytes, short_hash, words_of
 from lorebus.checkout.anchors.vocabularies import Vocabularies, Vocabulary, vocabularies_of
 from tests.checkout.anchors.sandbox import BILLING
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lorebus.base.home import Home
 from lorebus.base.settings import read_settings
-from lorebus.checkout.enabling import enabled_root
+from lorebus.checkout.git_dir import enabled_root
 from lorebus.errors import Unavailable
 from lorebus.lore import Lore
 from lorebus.working.storage import end_session

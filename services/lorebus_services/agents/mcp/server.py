@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from lorebus.base.version import VERSION
-from lorebus.checkout.enabling import enabled_root
+from lorebus.checkout.git_dir import enabled_root
 from lorebus.errors import LorebusError, Refused
 from lorebus.language.secrets import mask_secrets
 from lorebus.limits import MAX_LABEL_CHARS

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from lorebus.base.home import Home
-from lorebus.checkout.enabling import enabled_root
+from lorebus.checkout.git_dir import enabled_root
 from lorebus_services.agents.relay.moments import (
     event_of,
     fields_in,

@@ -14,7 +14,7 @@ from typing import IO, Any
 
 from lorebus.base.home import Home
 from lorebus.base.version import VERSION
-from lorebus.checkout.enabling import enabled_root
+from lorebus.checkout.git_dir import enabled_root
 from lorebus.checkout.worktrees import Checkout
 from lorebus.errors import Unavailable
 from lorebus_services.agents.setup.clients import HOOK_TIMEOUT_SECONDS, Client

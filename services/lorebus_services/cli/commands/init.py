@@ -11,7 +11,7 @@ import msgspec
 
 from lorebus.base.home import Home
 from lorebus.base.text import count
-from lorebus.checkout.enabling import disable, enable, enabled_root
+from lorebus.checkout.git_dir import disable, enable, enabled_root
 from lorebus.checkout.worktrees import Checkout
 from lorebus.errors import LorebusError, Refused
 from lorebus.features.imports.items import Imported

@@ -9,7 +9,7 @@ from click.shell_completion import get_completion_class
 
 from lorebus.base.home import Home
 from lorebus.base.text import count
-from lorebus.checkout.enabling import enabled_root
+from lorebus.checkout.git_dir import enabled_root
 from lorebus.lore import Lore
 from lorebus.memory.status import loss_notice
 from lorebus.node_api.launch import stop_node

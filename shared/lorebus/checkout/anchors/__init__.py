@@ -9,16 +9,16 @@ Promises:
 * In doubt a citation does not hold, and the result says that it is not sure.
 """
 
-from lorebus.checkout.anchors.capturing import capture
-from lorebus.checkout.anchors.committree import CommitTree
+from lorebus.checkout.anchors.builder import capture
+from lorebus.checkout.anchors.commit_tree import CommitTree
 from lorebus.checkout.anchors.disk import is_plain_path
-from lorebus.checkout.anchors.display import cited_text, shown
 from lorebus.checkout.anchors.located import COMMENT_EDITED, Located
-from lorebus.checkout.anchors.locating import is_same_file, locate, locate_all
+from lorebus.checkout.anchors.locator import is_same_file, locate, locate_all
+from lorebus.checkout.anchors.privacy import cited_text, shown
 from lorebus.checkout.anchors.source import Span
 from lorebus.checkout.anchors.tree import File, Tree
 from lorebus.checkout.anchors.values import shared_value
-from lorebus.checkout.anchors.worktree import WorkTree
+from lorebus.checkout.anchors.working_tree import WorkTree
 
 __all__ = [
     "COMMENT_EDITED",

@@ -27,7 +27,7 @@ _FORBIDDEN_PART = pattern(r"/(?:\.\.?|(?i:\.git[. ]*|git~1)|)/")
 _FORBIDDEN_CHAR = pattern(r"[\0\\:]" if os.name == "nt" else r"\0")
 
 
-class Gap(Enum):
+class NoData(Enum):
     """Why a path gave no bytes."""
 
     ABSENT = "file is gone"
@@ -48,15 +48,15 @@ class Disk:
         self._root = root
         self._plain_folders = {"": True}
 
-    def read(self, path: str, max_bytes: int = MAX_FILE_BYTES) -> bytes | Gap:
+    def read(self, path: str, max_bytes: int = MAX_FILE_BYTES) -> bytes | NoData:
         if not is_plain_path(path):
-            return Gap.FORBIDDEN
+            return NoData.FORBIDDEN
         if _NO_FOLLOW and self._has_no_link(path.rpartition("/")[0]):
             found = _read(f"{self._root}/{path}", max_bytes)
-            if found is not Gap.FORBIDDEN:
+            if found is not NoData.FORBIDDEN:
                 return found
         real = self.real_path(path)
-        return Gap.FORBIDDEN if real is None else _read(f"{self._root}/{real}", max_bytes)
+        return NoData.FORBIDDEN if real is None else _read(f"{self._root}/{real}", max_bytes)
 
     def version(self, path: str) -> Version | None:
         """What any later edit of a file will change; None if that cannot be promised."""
@@ -124,36 +124,36 @@ def _version(status: os.stat_result) -> Version:
     return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def _read(full_path: str, max_bytes: int) -> bytes | Gap:
+def _read(full_path: str, max_bytes: int) -> bytes | NoData:
     try:
         descriptor = os.open(full_path, _FLAGS)
     except OSError as error:
         return _gap(error, full_path)
     except ValueError:
-        return Gap.ABSENT
+        return NoData.ABSENT
     try:
         return _read_open(descriptor, max_bytes)
     except OSError:
-        return Gap.UNREADABLE
+        return NoData.UNREADABLE
     finally:
         os.close(descriptor)
 
 
-def _read_open(descriptor: int, max_bytes: int) -> bytes | Gap:
+def _read_open(descriptor: int, max_bytes: int) -> bytes | NoData:
     status = os.fstat(descriptor)
     if not stat.S_ISREG(status.st_mode):
-        return Gap.FOLDER if stat.S_ISDIR(status.st_mode) else Gap.SPECIAL
+        return NoData.FOLDER if stat.S_ISDIR(status.st_mode) else NoData.SPECIAL
     if status.st_size > max_bytes:
-        return Gap.TOO_LARGE
+        return NoData.TOO_LARGE
     data = os.read(descriptor, status.st_size)
     while len(data) < status.st_size and (more := os.read(descriptor, status.st_size - len(data))):
         data += more
     return data
 
 
-def _gap(error: OSError, full_path: str) -> Gap:
+def _gap(error: OSError, full_path: str) -> NoData:
     if error.errno in (errno.ELOOP, errno.EMLINK):
-        return Gap.FORBIDDEN
+        return NoData.FORBIDDEN
     if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG):
-        return Gap.ABSENT
-    return Gap.FOLDER if os.path.isdir(full_path) else Gap.UNREADABLE
+        return NoData.ABSENT
+    return NoData.FOLDER if os.path.isdir(full_path) else NoData.UNREADABLE

@@ -6,13 +6,13 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from lorebus.checkout.anchors.files import RENAMED_SHARE, share_left, sketch_of
-from lorebus.checkout.anchors.hashing import short_hash
+from lorebus.checkout.anchors.copies import MAX_TWIN_FILES
 from lorebus.checkout.anchors.located import Located, changed, held, missing, out_of_sight
-from lorebus.checkout.anchors.search import Extent, Quest, search
+from lorebus.checkout.anchors.search import Extent, SearchPlan, search
 from lorebus.checkout.anchors.syntax import stem_of
+from lorebus.checkout.anchors.tokens import short_hash
 from lorebus.checkout.anchors.tree import Tree
-from lorebus.checkout.anchors.twins import MAX_TWIN_FILES
+from lorebus.checkout.anchors.whole_files import RENAMED_SHARE, share_left, sketch_of
 from lorebus.domain.anchor import ANCHOR_VERSION, Anchor, Twins
 from lorebus.domain.citation import Citation, Place
 
@@ -56,7 +56,7 @@ def locate_folder(tree: Tree, citation: Citation, anchor: Anchor, *, may_search:
     def judge(folders: Iterable[str], extent: Extent) -> Located | None:
         return _renamed(tree, old, anchor, folders)
 
-    return search(tree, Quest(citation, sift, judge), verdict)
+    return search(tree, SearchPlan(citation, sift, judge), verdict)
 
 
 def _name_hashes(names: Iterable[str]) -> set[int]:

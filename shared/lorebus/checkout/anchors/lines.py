@@ -1,35 +1,63 @@
 """Find cited lines again: in their own file, else as an edit of it, else in another file."""
 
+from bisect import bisect_left
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from hashlib import sha256
+from itertools import pairwise
+from typing import NamedTuple
 
 import msgspec
 from msgspec.structs import replace
 
 from lorebus.base.lru import Lru
-from lorebus.checkout.anchors import hazards, homes, twins
+from lorebus.base.text import pattern
+from lorebus.checkout.anchors import context, hazards
 from lorebus.checkout.anchors.context import (
     BOTH_SIDES,
     LINE_AFTER,
     LINE_BEFORE,
     OUTERMOST_SCOPE,
     SCOPE,
+    Reading,
     has_support,
+    masked,
+    reading_of,
     weight,
 )
-from lorebus.checkout.anchors.copies import Copies, Copy, copies_in
-from lorebus.checkout.anchors.edits import Edit, find_commented_out, find_edit
-from lorebus.checkout.anchors.files import renamed_to
-from lorebus.checkout.anchors.hashing import short_hash
+from lorebus.checkout.anchors.copies import (
+    DISTINCTIVE_WORDS,
+    Copies,
+    Copy,
+    best_of,
+    choose_here,
+    copies_at,
+    copies_in,
+    is_distinctive,
+    may_have_moved_to,
+)
+from lorebus.checkout.anchors.hazards import DEFINITION
 from lorebus.checkout.anchors.located import COMMENT_EDITED, EDITED, Located, changed, held, missing
-from lorebus.checkout.anchors.reading import masked
-from lorebus.checkout.anchors.search import Extent, Quest, by_words, search
-from lorebus.checkout.anchors.source import Source, Span
+from lorebus.checkout.anchors.search import Extent, SearchPlan, by_words, search
+from lorebus.checkout.anchors.shapes import layer_of
+from lorebus.checkout.anchors.source import Layer, Source, Span, is_telling
 from lorebus.checkout.anchors.syntax import stem_of
+from lorebus.checkout.anchors.tokens import hash_words, short_hash, words_of
 from lorebus.checkout.anchors.tree import File, Tree
 from lorebus.checkout.anchors.values import value_now, view_of
+from lorebus.checkout.anchors.whole_files import renamed_to
 from lorebus.domain.anchor import Anchor, Shape
 from lorebus.domain.citation import Citation, Place
+
+# What occurs more often than this says little about where the lines went.
+MAX_OCCURRENCES = 20
+MAX_REGIONS = 12
+MIN_SIMILARITY = 0.34
+CLOSE_SIMILARITY = 0.5
+# A region may begin below the name of a definition that has grown.
+NAME_SLACK_ROWS = 10
+
+_ASSIGNED_FUNCTION = pattern(r"[^=(]*+=\s*+(?:async\s*+)?(?:function\b|(?:\(.*\)|\w++)[^=]*+=>)")
 
 AMBIGUOUS = "cannot be told from an identical copy"
 MAX_KEPT_BYTES = 4 * 2**20
@@ -38,7 +66,139 @@ MAX_KEPT_BYTES = 4 * 2**20
 _outcomes = Lru[tuple[Located, bool, int]](MAX_KEPT_BYTES)
 
 
-class Pursuit:
+# Find what an edit left of cited lines, by letting their words and their neighbours vote.
+
+
+class Edit(NamedTuple):
+    span: Span
+    # The share of the cited words that it has.
+    similarity: float
+    likeness: int
+
+    @property
+    def is_in_place(self) -> bool:
+        """Whether it is surely the cited code, so that a copy elsewhere cannot be."""
+        signs = (context.LINE_BEFORE, context.LINE_AFTER, context.SCOPE)
+        return self.similarity >= CLOSE_SIMILARITY and all(self.likeness & s for s in signs)
+
+
+def find_edit(source: Source, anchor: Anchor, shape: Shape, taken: list[Span]) -> Edit | None:
+    """The likeliest region outside the `taken` ones, which hold unedited copies."""
+    layer, words = layer_of(source, shape), set(anchor.words.split())
+    reading = reading_of(source, anchor)
+    spans = [_region(reading, layer, at, anchor, shape) for at in _starts(reading, anchor, shape)]
+    edits = [
+        Edit(span, _similarity(layer, span, words), context.likeness(reading, span, anchor.context))
+        for span in spans
+        if span and span not in taken
+    ]
+    name = _defined(anchor, source)
+    likely = [e for e in edits if _is_likely(e, anchor) and not _is_other(e, reading, anchor, name)]
+    return max(likely, key=lambda e: 20 * e.similarity + context.weight(e.likeness), default=None)
+
+
+def find_commented_out(source: Source, anchor: Anchor, shape: Shape) -> Span | None:
+    """Where a cited line of code now stands in a comment, and nowhere else near."""
+    if shape.of_comments or not source.comment_at:
+        return None
+    cited = set(anchor.line_hashes)
+    lost = [h for h in anchor.line_hashes if h not in source.code.rows_by_hash] or cited
+    shown = {hash_words(words_of(line)) for line in anchor.text.split("\n")}
+    rows = [
+        row
+        for wanted in {*lost, *(shown - cited if not anchor.remarks.each else ())}
+        for row in source.comments.rows_by_hash.get(wanted, ())
+        if source.comments.line_words[row] and not source.code.lines[row].strip()
+        if shape.rows == 1 or is_telling(source.comments.line_words[row])
+    ]
+    if not rows:
+        return None
+    near = [row for row in rows if row < min(rows) + len(anchor.text.split("\n"))]
+    return Span(min(near), max(near))
+
+
+def _starts(reading: Reading, anchor: Anchor, shape: Shape) -> list[int]:
+    """Indexes into the layer's filled rows at which the cited lines may now begin."""
+    layer, votes = layer_of(reading.source, shape), Counter[int]()
+
+    def vote(rows: list[int], offset: int, worth: int) -> None:
+        for row in rows if len(rows) <= MAX_OCCURRENCES else ():
+            votes[max(0, bisect_left(layer.filled, row) - offset)] += worth * 20 // len(rows)
+
+    for offset, kept in enumerate(anchor.line_hashes):
+        vote(layer.rows_by_hash.get(kept, []), offset, 4)
+    for word in anchor.words.split():
+        positions = layer.positions.get(word, [])[: MAX_OCCURRENCES + 1]
+        vote([layer.row_of(position) for position in positions], 0, 1)
+    for kept in anchor.context.before[:1]:
+        vote([row + 1 for row in reading.rows_by_hash.get(kept, [])], 0, 4)
+    for kept in anchor.context.after[:1]:
+        vote(reading.rows_by_hash.get(kept, []), shape.rows, 4)
+    return [start for start, _ in votes.most_common(MAX_REGIONS)]
+
+
+def _region(
+    reading: Reading, layer: Layer, start: int, anchor: Anchor, shape: Shape
+) -> Span | None:
+    """As many rows as were cited, less the old neighbours, which are no edit of those."""
+    neighbours = {*anchor.context.before, *anchor.context.after} - set(anchor.line_hashes)
+    rows = layer.filled[start : start + shape.rows]
+    if rows and anchor.is_masked:
+        # Lines that differ only in their values have one hash, so their place has to decide.
+        bits = context.likeness(reading, Span(rows[0], rows[-1]), anchor.context)
+        neighbours = set() if context.has_every_neighbour(bits, anchor.context) else neighbours
+    rows = [row for row in rows if reading.line_hash(row) not in neighbours]
+    return Span(rows[0], rows[-1]) if rows else None
+
+
+def _similarity(layer: Layer, span: Span, words: set[str]) -> float:
+    return len(words.intersection(layer.words_in(span))) / len(words) if words else 0.0
+
+
+def _is_likely(edit: Edit, anchor: Anchor) -> bool:
+    if edit.likeness & context.BOTH_SIDES == context.BOTH_SIDES:
+        return True
+    supported = context.has_support(edit.likeness, anchor.context)
+    return edit.similarity >= (MIN_SIMILARITY if supported else CLOSE_SIMILARITY)
+
+
+def _defined(anchor: Anchor, source: Source) -> str:
+    """The name of the function or class with which the cited lines began, if they did."""
+    cited = Source(source.path, anchor.text, source.syntax)
+    if source.syntax.sort != "code" or not cited.code.filled:
+        return ""
+    row = cited.outline.decorated(cited.code.filled[0])
+    line = cited.code.lines[row]
+    return (
+        cited.outline.name(row) if DEFINITION.match(line) or _ASSIGNED_FUNCTION.match(line) else ""
+    )
+
+
+def _is_other(edit: Edit, reading: Reading, anchor: Anchor, name: str) -> bool:
+    """Whether the cited lines were deleted, and these only stand near them or look alike."""
+    source, bits = reading.source, edit.likeness
+    if name:
+        near = source.clamp(edit.span.first - NAME_SLACK_ROWS, edit.span.last)
+        if any(source.outline.name(row) == name for row in near.rows):
+            return not bits & context.SCOPE and _has_closed_up(reading, anchor)
+        # Under another name, it must be much the same and stand where it stood.
+        if edit.similarity < CLOSE_SIMILARITY or not bits & context.BOTH_SIDES:
+            return True
+    if bits & context.BOTH_SIDES == context.BOTH_SIDES:
+        # A bracket that was left between the old neighbours is no edit.
+        has_words = any(words_of(source.lines[row]) for row in edit.span.rows)
+        return bool(anchor.words) and not has_words
+    return _has_closed_up(reading, anchor)
+
+
+def _has_closed_up(reading: Reading, anchor: Anchor) -> bool:
+    """Whether the old neighbours now follow each other. The file's ends count as neighbours."""
+    before, after = anchor.context.before[:1], anchor.context.after[:1]
+    lines = [(), *((reading.line_hash(row),) for row in reading.telling), ()]
+    return bool(before or after) and (before, after) in pairwise(lines)
+
+
+class LineLocator:
     """One citation's way through a tree. It keeps clear of the places that are `taken`."""
 
     def __init__(
@@ -55,7 +215,7 @@ class Pursuit:
         if is_final or not may_search:
             return verdict
         sift = by_words(self.tree, self.old.path, self.anchor.words.split())
-        found = search(self.tree, Quest(self.citation, sift, self._in_other_files), verdict)
+        found = search(self.tree, SearchPlan(self.citation, sift, self._in_other_files), verdict)
         is_gone = found.status == "missing" and found.sure
         return (self._edit_in_renamed_file() if is_gone else None) or found
 
@@ -92,7 +252,7 @@ class Pursuit:
         self._copies_left = len(copies.found)
         if unmoved := self._free(self._unmoved(source, copies)):
             return self._verdict(unmoved[0]), True
-        chosen = self._free(twins.choose_here(copies, self.anchor))
+        chosen = self._free(choose_here(copies, self.anchor))
         if len(chosen) == 1 and self._is_settled(chosen[0]):
             return self._verdict(chosen[0]), True
         view = view_of(source, self.anchor)
@@ -121,14 +281,14 @@ class Pursuit:
 
     def _is_outdone(self, copy: Copy, edit: Edit | None) -> bool:
         """Whether the copy is a newcomer, and the cited lines were edited or deleted."""
-        is_long = self.shape.word_count >= twins.DISTINCTIVE_WORDS
+        is_long = self.shape.word_count >= DISTINCTIVE_WORDS
         if is_long and copy.likeness & SCOPE and copy.likeness & (LINE_BEFORE | LINE_AFTER):
             return False
         if copy.exact and all(copy.likeness & sign for sign in (LINE_BEFORE, LINE_AFTER, SCOPE)):
             return False  # It stands among its old neighbours, whatever was put in beside it.
         if edit and edit.is_in_place and not edit.span.overlaps(copy.code):
             return weight(edit.likeness) > copy.score
-        return not self._belongs(copy) and not twins.is_distinctive(copy, self.shape)
+        return not self._belongs(copy) and not is_distinctive(copy, self.shape)
 
     def _belongs(self, copy: Copy) -> bool:
         context = self.anchor.context
@@ -158,7 +318,7 @@ class Pursuit:
 
     def _in_other_files(self, paths: Iterable[str], extent: Extent) -> Located | None:
         anchor, line = self.anchor, self.old.start or 1
-        found = {path: twins.copies_at(self.tree, path, anchor, self.shape, line) for path in paths}
+        found = {path: copies_at(self.tree, path, anchor, self.shape, line) for path in paths}
         holders = {short_hash(path) for path, copies in found.items() if copies}
         stayed = extent == "hint" or (extent == "all" and holders.issuperset(anchor.twins.files))
         fitting = [
@@ -166,7 +326,7 @@ class Pursuit:
             for path, copies in found.items()
             for copy in self._of_one_file(copies, twins_stayed=stayed or self._is_renamed(path))
         ]
-        best = twins.best_of(self._free(fitting))
+        best = best_of(self._free(fitting))
         namesakes = [c for c in best if stem_of(c.source.path) == stem_of(self.old.path)]
         return self._among(namesakes or best) if best else None
 
@@ -178,11 +338,11 @@ class Pursuit:
     def _of_one_file(self, copies: list[Copy], *, twins_stayed: bool) -> list[Copy]:
         if self._copies_left < self.anchor.twins.here:
             # The twins from the cited file may have come along, so choose as if it were that file.
-            copies = twins.choose_here(Copies(copies, crowded=False), self.anchor)
+            copies = choose_here(Copies(copies, crowded=False), self.anchor)
         return [
             copy
             for copy in copies
-            if twins.may_have_moved_to(copy, self.anchor, self.shape, twins_stayed=twins_stayed)
+            if may_have_moved_to(copy, self.anchor, self.shape, twins_stayed=twins_stayed)
         ]
 
     def _free(self, copies: list[Copy]) -> list[Copy]:
@@ -221,7 +381,7 @@ class Pursuit:
     def _objection(self, copy: Copy, value: str | None) -> str:
         if why := hazards.hazard(copy.source, copy.code, self.anchor):
             return why
-        if homes.has_left(self.anchor, self.tree.source(self.old), copy, self.shape):
+        if hazards.has_left_scope(self.anchor, self.tree.source(self.old), copy, self.shape):
             return "moved to another scope"
         is_news = copy.exact and not self.anchor.continued
         if is_news and hazards.is_continued(copy.source, copy.code):

@@ -4,7 +4,7 @@ from typing import Literal
 
 import msgspec
 
-from lorebus.checkout.anchors.display import shown
+from lorebus.checkout.anchors.privacy import shown
 from lorebus.checkout.anchors.tree import Tree
 from lorebus.domain.citation import Place
 

@@ -5,12 +5,11 @@ from typing import Literal, NamedTuple
 
 import msgspec
 
-from lorebus.checkout.anchors.budget import OutOfTime
-from lorebus.checkout.anchors.hashing import digest
 from lorebus.checkout.anchors.located import Located, missing
 from lorebus.checkout.anchors.memo import Note
 from lorebus.checkout.anchors.syntax import stem_of, syntax_of
-from lorebus.checkout.anchors.tree import Tree
+from lorebus.checkout.anchors.tokens import digest
+from lorebus.checkout.anchors.tree import OutOfTime, Tree
 from lorebus.domain.citation import Citation, Place
 
 MAX_BATCH_FILES = 1_000
@@ -20,7 +19,7 @@ OUT_OF_TIME = "search ran out of time"
 Extent = Literal["some", "all", "hint"]
 
 
-class Quest(NamedTuple):
+class SearchPlan(NamedTuple):
     citation: Citation
     # The paths worth a look among these; given None, among all.
     sift: Callable[[list[str] | None], Iterable[str]]
@@ -43,7 +42,7 @@ def by_words(
     return sift
 
 
-def search(tree: Tree, quest: Quest, otherwise: Located) -> Located:
+def search(tree: Tree, quest: SearchPlan, otherwise: Located) -> Located:
     """`otherwise` is the verdict if the code is nowhere else."""
     key = "search-" + digest([msgspec.json.encode(quest.citation).decode()])
     if tree.budget.seconds is not None:
@@ -60,7 +59,7 @@ def search(tree: Tree, quest: Quest, otherwise: Located) -> Located:
     return found if found.why != OUT_OF_TIME else _doubted(otherwise, OUT_OF_TIME)
 
 
-def _remembered(tree: Tree, quest: Quest, note: Note, otherwise: Located) -> Located | None:
+def _remembered(tree: Tree, quest: SearchPlan, note: Note, otherwise: Located) -> Located | None:
     if note.found_at:
         found = quest.judge([note.found_at], "hint")
         return found if found and not tree.is_ignored(note.found_at) else None
@@ -69,7 +68,7 @@ def _remembered(tree: Tree, quest: Quest, note: Note, otherwise: Located) -> Loc
     return None
 
 
-def _search(tree: Tree, quest: Quest) -> Located | None:
+def _search(tree: Tree, quest: SearchPlan) -> Located | None:
     try:
         with tree.budget.spending():
             return _in_likely_homes(tree, quest) or quest.judge(quest.sift(None), "all")
@@ -77,7 +76,7 @@ def _search(tree: Tree, quest: Quest) -> Located | None:
         return missing(Place(quest.citation.path), OUT_OF_TIME, sure=False)
 
 
-def _in_likely_homes(tree: Tree, quest: Quest) -> Located | None:
+def _in_likely_homes(tree: Tree, quest: SearchPlan) -> Located | None:
     if tree.budget.seconds is None or not tree.is_large():
         return None
     stem = stem_of(quest.citation.path)

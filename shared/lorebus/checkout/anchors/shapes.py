@@ -5,21 +5,33 @@ the same tokens: exactly, or but for layout.
 """
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable
-from itertools import takewhile
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from lorebus.base.text import pattern
-from lorebus.checkout.anchors.hashing import digest, hash_words, short_hash, words_of
-from lorebus.checkout.anchors.joining import (
-    NEIGHBOUR_TOKENS,
-    masked_neighbours,
-    masks_agree,
-    masks_may_agree,
-)
+from lorebus.checkout.anchors.context import masked
+from lorebus.checkout.anchors.privacy import is_program
 from lorebus.checkout.anchors.source import Layer, Source, Span
-from lorebus.checkout.anchors.tokens import Token, line_tokens, loose_tokens
+from lorebus.checkout.anchors.tokens import (
+    QUOTED,
+    Token,
+    digest,
+    hash_words,
+    line_tokens,
+    loose_tokens,
+    short_hash,
+    words_of,
+)
 from lorebus.domain.anchor import Anchor, Shape
+
+NEIGHBOUR_TOKENS = 4
+# A mask of free text has two bits, so it takes several to be sure of it.
+NEIGHBOUR_MASKS = 8
+
+_BRACKETS = frozenset("{}[],")
+
+Side = tuple[int, ...]
 
 MAX_CANDIDATES = 100
 MAX_HASHED_WORDS = 5_000_000
@@ -31,6 +43,102 @@ MAX_LOOSE_CHARS = 200_000
 MAX_LOOSE_LINE_CHARS = 2_000
 
 _MAKES_TUPLE = pattern(r"\s*+(?:return |[\w.]++ = )")
+
+
+# Tell lines that a formatter joined to the cited ones from an edit that added to them.
+#
+# What now runs on from a match must be what followed it, or `x = a` would be found in `x = a + b`.
+# A side is recorded as a hash of its nearest masks, and in a program also token by token.
+
+
+def masked_neighbours(
+    source: Source, layer: Layer, words: range, tokens: list[Token], first: int, end: int
+) -> tuple[Side, Side]:
+    """The left and the right of `tokens[first:end]`, which has the `words`."""
+    before, after = masked(source).beside(layer, words)
+    left, right = _hash_of_run(before), _hash_of_run(after)
+    if not is_program(layer.syntax):
+        return (left,), (right,)
+    return (
+        (left, *_hashes(source, layer, tokens[:first][::-1], words.start - 1, -1)),
+        (right, *_hashes(source, layer, tokens[end:], words.stop, 1)),
+    )
+
+
+def masks_may_agree(
+    source: Source, layer: Layer, words: range, shape: Shape, *, left: bool, right: bool
+) -> bool:
+    """A quick way to turn down the many candidates that are only part of a longer line."""
+    reading = masked(source)
+
+    def fits(run: Iterator[str], position: int, kept: Side) -> bool:
+        mask = reading.mask_at(layer, position)
+        is_next = is_program(layer.syntax) and (not mask or _hash(mask) in kept[1:])
+        return is_next or (_hash_of_run(run),) == kept[:1]
+
+    before, after = reading.beside(layer, words)
+    left_fits = not left or fits(before, words.start - 1, shape.left)
+    return left_fits and (not right or fits(after, words.stop, shape.right))
+
+
+def masks_agree(
+    source: Source,
+    layer: Layer,
+    words: range,
+    shape: Shape,
+    tokens: list[Token],
+    first: int,
+    end: int,
+) -> bool:
+    before = [tokens[at - 1] for at in takewhile(lambda at: tokens[at].joined, range(first, 0, -1))]
+    after = list(takewhile(lambda token: token.joined, tokens[end:]))
+    reading = masked(source)
+    runs = reading.beside(layer, words)
+
+    def agrees(joined: list[Token], edge: Token, position: int, step: int, kept: Side) -> bool:
+        if not joined:
+            return True
+        is_in_string = edge.text.startswith(QUOTED) and joined[0].text.startswith(QUOTED)
+        if is_program(layer.syntax) and not is_in_string:
+            now = _hashes(source, layer, joined, position, step)
+            return kept[1 : len(now) + 1] == now
+        count = sum(bool(words_of(token.text)) for token in joined)
+        if not count:
+            return layer.syntax.sort == "data" and _BRACKETS.issuperset(t.text for t in joined)
+        # A word without a mask could be anything. To the left, a chunk ends with such words.
+        masks = [reading.mask_at(layer, position + step * at) for at in range(count)]
+        is_known = masks[0] if step > 0 else any(masks)
+        return bool(is_known) and (_hash_of_run(runs[step > 0]),) == kept[:1]
+
+    return agrees(before, tokens[first], words.start - 1, -1, shape.left) and agrees(
+        after, tokens[end - 1], words.stop, 1, shape.right
+    )
+
+
+def _hash_of_run(masks: Iterator[str]) -> int:
+    return hash_words(islice(masks, NEIGHBOUR_MASKS))
+
+
+def _hashes(
+    source: Source, layer: Layer, tokens: Sequence[Token], position: int, step: int
+) -> Side:
+    """Punctuation as it is, a word by its mask, and a string as one token whatever it holds."""
+    texts: list[str] = []
+    for token in tokens:
+        text = token.text
+        if words_of(text):
+            text, position = masked(source).mask_at(layer, position), position + step
+        if not token.text.startswith(QUOTED):
+            texts.append(text)
+        elif texts[-1:] != [QUOTED]:
+            texts.append(QUOTED)
+        if len(texts) == NEIGHBOUR_TOKENS:
+            break
+    return tuple(map(_hash, texts))
+
+
+def _hash(text: str) -> int:
+    return short_hash(text) & 0xFFF
 
 
 class Match(NamedTuple):
@@ -174,16 +282,12 @@ def _may_be_neighbours(layer: Layer, shape: Shape, span: Span, skipped: int, spa
 def _neighbours_agree(tokens: list[Token], first: int, end: int, shape: Shape) -> bool:
     """In version 1. What now runs on from the match must be what followed it."""
     before = takewhile(lambda at: tokens[at].joined, range(first, 0, -1))
-    left = _hashes(tokens[at - 1] for at in before)
-    right = _hashes(takewhile(lambda token: token.joined, tokens[end:]))
+    left = _token_hashes(tokens[at - 1] for at in before)
+    right = _token_hashes(takewhile(lambda token: token.joined, tokens[end:]))
     return shape.left[: len(left)] == left and shape.right[: len(right)] == right
 
 
-def _hash(text: str) -> int:
-    return short_hash(text) & 0xFFF
-
-
-def _hashes(tokens: Iterable[Token]) -> tuple[int, ...]:
+def _token_hashes(tokens: Iterable[Token]) -> tuple[int, ...]:
     return tuple(
         _hash(token.text) for token, _ in zip(tokens, range(NEIGHBOUR_TOKENS), strict=False)
     )

@@ -1,12 +1,20 @@
-"""Turn lines of code into tokens, exactly or without all that a formatter may add or drop."""
+"""The hashes that anchors keep. They are stored, so none may change within an anchor version."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from hashlib import blake2b
+from itertools import pairwise
 from typing import NamedTuple
+from zlib import crc32
 
 from lorebus.base.text import pattern
-from lorebus.checkout.anchors.lexing import CLOSE, OPEN, OPEN_PROSE
-from lorebus.checkout.anchors.syntax import Syntax
+from lorebus.checkout.anchors.syntax import CLOSE, OPEN, OPEN_PROSE, Syntax
+
+_WORD_BYTES = b"abcdefghijklmnopqrstuvwxyz0123456789_\n" + bytes(range(128, 256))
+_SHORT_BITS = 0xFFFFFF
+# Digits sort before all other bytes of a word.
+_LAST_DIGIT = ord("9")
+_ONLY_WORDS = bytes(b if b in _WORD_BYTES else 32 for b in bytes(range(256)).lower())
 
 # Leads each token that lies in a string, so that it is never taken for a bracket or a keyword.
 QUOTED = OPEN
@@ -43,6 +51,49 @@ _LOOSEST_FIRST = (
 _BINDING = {token: rank for rank, level in enumerate(_LOOSEST_FIRST) for token in level.split()}
 _FIRST_OPERATOR = _BINDING["||"]
 _CONTINUES = frozenset(t for t, rank in _BINDING.items() if rank and not t.isalpha()) - {",", ":"}
+
+
+def only_word_bytes(data: bytes) -> bytes:
+    """Fold ASCII case and turn punctuation into spaces; lines stay as they are."""
+    return data.translate(_ONLY_WORDS)
+
+
+def only_words(text: str) -> str:
+    return only_word_bytes(text.encode(errors="replace")).decode()
+
+
+def words_of(text: str) -> list[str]:
+    return only_words(text).split()
+
+
+def short_hash(text: str) -> int:
+    """For evidence that is weighed, where a rare collision costs little."""
+    return crc32(text.encode(errors="replace")) & _SHORT_BITS
+
+
+def short_hashes(words: Iterable[bytes]) -> set[int]:
+    return {code & _SHORT_BITS for code in map(crc32, words)}
+
+
+def hash_words(words: Iterable[str]) -> int:
+    return short_hash(" ".join(words))
+
+
+def hash_pairs(text: str) -> list[int]:
+    """`hash_words` of each two words in a row, without the numbers. A file has thousands."""
+    if text.isascii():
+        words = [word for word in only_word_bytes(text.encode()).split() if word[0] > _LAST_DIGIT]
+    else:
+        words = [word.encode() for word in words_of(text) if not word[0].isdigit()]
+    return [pair & _SHORT_BITS for pair in map(crc32, map(b" ".join, pairwise(words)))]
+
+
+def digest(tokens: Iterable[str]) -> str:
+    """For evidence that decides."""
+    return blake2b("\n".join(tokens).encode(errors="replace"), digest_size=6).hexdigest()
+
+
+# Turn lines of code into tokens, exactly or without all that a formatter may add or drop.
 
 
 class Token(NamedTuple):

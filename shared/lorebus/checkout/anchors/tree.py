@@ -1,19 +1,21 @@
 """Read access to one state of a repository, and the lookups that capture and search share."""
 
+import time
 from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property, lru_cache
 from pathlib import Path
 from zlib import crc32
 
-from lorebus.checkout.anchors.budget import Budget
-from lorebus.checkout.anchors.disk import MAX_FILE_BYTES, Gap
-from lorebus.checkout.anchors.hashing import only_word_bytes, short_hashes
+from lorebus.checkout.anchors.disk import MAX_FILE_BYTES, NoData
 from lorebus.checkout.anchors.memo import Memo
 from lorebus.checkout.anchors.source import Source, decode
 from lorebus.checkout.anchors.syntax import stem_of, syntax_of
+from lorebus.checkout.anchors.tokens import only_word_bytes, short_hashes
+from lorebus.checkout.git import GIT_TIMEOUT_SECONDS, GitTimedOut, run_git
 from lorebus.domain.anchor import Origin
 from lorebus.domain.citation import Place
 from lorebus.limits import MAX_CITED_LINES
@@ -29,6 +31,65 @@ MAX_NAMESAKES = 12
 # Below this a full search is cheap enough to do every time.
 LARGE_TREE_FILES = 2_000
 MAX_KEPT_GROUPINGS = 6
+
+
+# The time that one operation may spend on searching the whole tree.
+
+
+class OutOfTime(Exception):
+    """The budget is spent. It never leaves this package."""
+
+
+class Budget:
+    """The clock runs only inside `spending`, so that capture and plain reads are never cut."""
+
+    def __init__(self, seconds: float | None) -> None:
+        self.seconds = self.seconds_left = seconds
+        self._deadline: float | None = None
+
+    @contextmanager
+    def spending(self) -> Iterator[None]:
+        if self.seconds_left is not None:
+            self._deadline = time.monotonic() + self.seconds_left
+        try:
+            yield
+        finally:
+            if self._deadline is not None:
+                self.seconds_left = max(0.0, self._deadline - time.monotonic())
+            self._deadline = None
+
+    @property
+    def is_running(self) -> bool:
+        return self._deadline is not None
+
+    def check(self) -> None:
+        if self._deadline is not None and time.monotonic() >= self._deadline:
+            raise OutOfTime
+
+    def checking(self, paths: Iterable[str]) -> Iterator[str]:
+        for path in paths:
+            self.check()
+            yield path
+
+    def git(self, folder: Path, *args: str) -> bytes | None:
+        """Git's output, or None if it failed."""
+        self.check()
+        seconds = GIT_TIMEOUT_SECONDS
+        if self._deadline is not None:
+            seconds = min(seconds, self._deadline - time.monotonic())
+        try:
+            done = run_git(folder, *args, timeout_seconds=seconds)
+        except GitTimedOut:
+            if self._deadline is None:
+                raise
+            raise OutOfTime from None
+        return done.stdout if done.returncode == 0 else None
+
+
+def paths_in(output: bytes | None) -> list[str]:
+    """The paths of a NUL-separated list. An event could not hold one that is not UTF-8."""
+    paths = (output or b"").decode(errors="replace").split("\0")
+    return [path for path in paths if path and "\ufffd" not in path]
 
 
 class File:
@@ -49,7 +110,7 @@ class Tree(ABC):
         self.folders_by_name: dict[int, set[str]] = {}
         # Then a search that found nothing has shown nothing.
         self.listing_failed = False
-        self._files: dict[str, File | Gap] = {}
+        self._files: dict[str, File | NoData] = {}
         self._sources: dict[str, Source | None] = {}
         self._searchable: dict[str, bytes] = {}
         self._indexes: dict[str, dict[bytes, list[str]]] = {}
@@ -61,7 +122,7 @@ class Tree(ABC):
         """Whether there is such a file or folder."""
 
     @abstractmethod
-    def read(self, path: str, max_bytes: int) -> bytes | Gap: ...
+    def read(self, path: str, max_bytes: int) -> bytes | NoData: ...
 
     @abstractmethod
     def entries(self, folder: str) -> list[str] | None:
@@ -115,12 +176,12 @@ class Tree(ABC):
             yield self.paths[at]
             at += 1
 
-    def file(self, path: str) -> File | Gap:
+    def file(self, path: str) -> File | NoData:
         found = self._files.get(path)
         if found is None:
             data = self.read(path, MAX_FILE_BYTES)
-            found = self._files[path] = data if isinstance(data, Gap) else File(data)
-            self._count_cached(0 if isinstance(data, Gap) else len(data), keeping=path)
+            found = self._files[path] = data if isinstance(data, NoData) else File(data)
+            self._count_cached(0 if isinstance(data, NoData) else len(data), keeping=path)
         return found
 
     def source(self, place: Place) -> Source | None:
@@ -180,11 +241,11 @@ class Tree(ABC):
     def read_words(self, path: str) -> bytes:
         """Every word of a file at least once, in any order, with spaces between."""
         data = self.read(path, MAX_ANALYSED_BYTES)
-        return b"" if isinstance(data, Gap) else only_word_bytes(_as_utf_8(data))
+        return b"" if isinstance(data, NoData) else only_word_bytes(_as_utf_8(data))
 
     def _read_source(self, place: Place) -> Source | None:
         file = self.file(place.path)
-        if isinstance(file, Gap) or (text := decode(file.data)) is None:
+        if isinstance(file, NoData) or (text := decode(file.data)) is None:
             return None
         if len(text) > MAX_ANALYSED_BYTES:
             return _excerpt(text, place)

@@ -9,10 +9,9 @@ from collections.abc import Iterator, Sequence
 from functools import lru_cache
 
 from lorebus.base.text import pattern
-from lorebus.checkout.anchors.concealing import concealed, has_short_secret
-from lorebus.checkout.anchors.display import open_lines
-from lorebus.checkout.anchors.hashing import short_hash, words_of
+from lorebus.checkout.anchors.privacy import concealed, has_short_secret, open_lines
 from lorebus.checkout.anchors.source import Source, Span
+from lorebus.checkout.anchors.tokens import short_hash, words_of
 from lorebus.domain.anchor import Anchor, Value
 from lorebus.domain.citation import Citation
 from lorebus.language.secrets import mask_secrets

@@ -5,6 +5,6 @@ which are notes, and `paths` places them in the checkout. Nothing here touches t
 """
 
 from lorebus.checkout.citations.parse import Parsed, parse_citations
-from lorebus.checkout.citations.paths import Files
+from lorebus.checkout.citations.resolver import Files
 
 __all__ = ["Files", "Parsed", "parse_citations"]

@@ -1,14 +1,90 @@
 """Turn the citations of one memory into places and notes."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from lorebus.checkout.citations.lists import unwrap
-from lorebus.checkout.citations.paths import Files, Resolver
-from lorebus.checkout.citations.reader import Reader
+import msgspec
+
+from lorebus.base.text import pattern
+from lorebus.checkout.citations.reader import CitationReader
+from lorebus.checkout.citations.resolver import Files, Resolver
 from lorebus.domain.citation import Place
 from lorebus.errors import Refused
 from lorebus.limits import MAX_CITATION_TEXT_CHARS
+
+_MAX_DEPTH = 8
+_STRING = r"""(?:"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')"""
+_MEMBER = pattern(_STRING)
+_ESCAPE = pattern(r"\\(.)")
+_LIST = pattern(rf"[\[(]\s*+{_STRING}(?:\s*+,\s*+{_STRING})*+\s*+,?\s*+[\])]", re.IGNORECASE)
+_ESCAPED = pattern(r"""(?:[^\\]|\\[\\'"n]|\\r\\n)*+""", re.IGNORECASE)
+_NOTHING = pattern(
+    r"[<(\[]?(?:none|null|nil|undefined|n/a|empty|no (?:citations?|sources?|evidence))[>)\]]?\.?",
+    re.IGNORECASE,
+)
+_PATH_KEYS = ("path", "file", "file_path", "filePath", "filename", "url")
+_START_KEYS = ("start", "start_line", "startLine", "line", "lines")
+_END_KEYS = ("end", "end_line", "endLine")
+
+
+# Unwrap a list that a client sent as one string, in JSON or as Python prints it.
+
+
+def unwrap(item: str, depth: int = 0) -> Iterator[str]:
+    """Yield the texts in `item`: itself, unless it is a list or says that there is nothing."""
+    item = item.strip().removeprefix("\ufeff")
+    inner = _members(item) if item.startswith(("[", "(", "{")) and depth < _MAX_DEPTH else None
+    if inner is not None:
+        for member in inner:
+            yield from unwrap(member, depth + 1)
+    elif item and not _NOTHING.fullmatch(item):
+        yield item
+
+
+def _members(text: str) -> list[str] | None:
+    try:
+        return _texts(msgspec.json.decode(text))
+    except (msgspec.DecodeError, RecursionError, UnicodeError):
+        if not _LIST.fullmatch(text):
+            return None
+    return [_unescape(quoted[1:-1]) for quoted in _MEMBER.findall(text)]
+
+
+def _texts(value: object) -> list[str] | None:
+    match value:
+        case None:
+            return []
+        case str():
+            return [value]
+        case dict():
+            return _object(value)
+        case list():
+            members = [_texts(member) for member in value]
+            return None if None in members else [text for m in members for text in m or ()]
+        case _:
+            return None
+
+
+def _object(fields: dict[str, object]) -> list[str] | None:
+    """Agents echo citations back as lorebus prints them: `{"path", "start", "end"}`."""
+    path, start, end = (
+        next((fields[key] for key in keys if fields.get(key) is not None), None)
+        for keys in (_PATH_KEYS, _START_KEYS, _END_KEYS)
+    )
+    if not isinstance(path, str):
+        return None
+    if isinstance(start, list):  # Two are a range, as in an editor's `view_range`.
+        start = ("-" if len(start) == 2 else ",").join(map(str, start)) or None
+    lines = "" if start is None else f":{start}" if end is None else f":{start}-{end}"
+    return [f"`{path}{lines}`"]
+
+
+def _unescape(body: str) -> str:
+    # Any other backslash was never escaped by its writer: it separates Windows folders.
+    if not _ESCAPED.fullmatch(body):
+        return body
+    return _ESCAPE.sub(lambda m: {"n": "\n", "r": "\r"}.get(m[1], m[1]), body)
 
 
 class Parsed(NamedTuple):
@@ -40,7 +116,7 @@ def parse_citations(
     places: list[Place] = []
     notes: list[str] = []
     for text in dict.fromkeys(text for item in items for text in unwrap(item)):
-        reader = Reader(text, resolver, repo)
+        reader = CitationReader(text, resolver, repo)
         reader.read()
         places += reader.places()
         notes += reader.notes

@@ -8,18 +8,16 @@ references. Any other clause is a note.
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from lorebus.checkout.citations.lines import read_ranges
-from lorebus.checkout.citations.links import read_link
-from lorebus.checkout.citations.paths import Resolver
-from lorebus.checkout.citations.shapes import (
-    Shape,
+from lorebus.checkout.citations.resolver import Resolver, read_link
+from lorebus.checkout.citations.scanner import Kind, Token, as_one_path, join_spaced_paths, tokenise
+from lorebus.checkout.citations.spelling import (
+    Spelling,
     has_slash,
     is_bare_file_name,
     may_have_lines,
-    shape_of,
+    read_ranges,
+    spelling_of,
 )
-from lorebus.checkout.citations.spaces import as_one_path, join_spaced_paths
-from lorebus.checkout.citations.tokens import Kind, Token, tokenise
 from lorebus.domain.citation import Place
 
 _JOINERS = frozenset({"and", "&", "+", "plus", "or"})
@@ -47,7 +45,7 @@ class _Clause:
         return any(_is_prose(token) for token in self.tokens)
 
 
-class Reader:
+class CitationReader:
     """Reads one text, once."""
 
     def __init__(self, text: str, resolver: Resolver, repo: str) -> None:
@@ -181,7 +179,9 @@ class Reader:
         if self._stands_alone(index):
             return self._is_path_alone(word)
         if self._in_remark:
-            return has_slash(word) and shape_of(word) is Shape.PATH and not self._after_aside()
+            return (
+                has_slash(word) and spelling_of(word) is Spelling.PATH and not self._after_aside()
+            )
         return self._is_path_in_prose(word)
 
     def _lines_follow(self, index: int) -> bool:
@@ -196,19 +196,19 @@ class Reader:
         return not token.lines.isdigit() or self._resolver.exists(token.text)
 
     def _is_path_alone(self, word: str) -> bool:
-        shape = shape_of(word)
-        if shape is Shape.PATH or (shape is Shape.DOUBTFUL and not self._in_remark):
+        shape = spelling_of(word)
+        if shape is Spelling.PATH or (shape is Spelling.DOUBTFUL and not self._in_remark):
             return True
-        if shape is Shape.WORD and (self._in_remark or self._note or word.lower() in _LEAD_INS):
+        if shape is Spelling.WORD and (self._in_remark or self._note or word.lower() in _LEAD_INS):
             return False
         if word == "..":
             return word == self._text
         return self._resolver.exists(word) or ("." in word and bool(self._resolver.matches(word)))
 
     def _is_path_in_prose(self, word: str) -> bool:
-        shape = shape_of(word)
-        if shape is not Shape.DOUBTFUL:
-            return shape is Shape.PATH or (has_slash(word) and self._resolver.exists(word))
+        shape = spelling_of(word)
+        if shape is not Spelling.DOUBTFUL:
+            return shape is Spelling.PATH or (has_slash(word) and self._resolver.exists(word))
         if word.istitle() and word.isalpha() and not word.endswith("file"):
             return False  # A sentence may begin with "License".
         # A path under a folder that exists is a typo, not a turn of phrase.
@@ -223,13 +223,13 @@ class Reader:
         if not opens or (self._in_remark and self._after_aside() and self._clause.tokens):
             return False
         after = self._tokens[index + 1] if index + 1 < len(self._tokens) else None
-        if shape_of(self._tokens[index].text) is Shape.WORD:
+        if spelling_of(self._tokens[index].text) is Spelling.WORD:
             # `tests: all green` and `tests and linters pass` do not cite the folder `tests`.
             ends = after is None or after.kind in _SEPARATORS
             return ends and not self._clause.tokens
         if after is None or after.kind is not Kind.WORD:
             return True
-        return after.text.lower() in _JOINERS or shape_of(after.text) is Shape.PATH
+        return after.text.lower() in _JOINERS or spelling_of(after.text) is Spelling.PATH
 
     def _after_aside(self) -> bool:
         """After `path:12:` comes the line's own code, whose paths cite nothing."""

@@ -8,7 +8,7 @@ import asyncio
 
 from lorebus import limits
 from lorebus.checkout.citations import Parsed
-from lorebus.checkout.support import Support
+from lorebus.checkout.examination import Support
 from lorebus.checkout.verifier import Verifier
 from lorebus.domain.state import Entry
 from lorebus.draft import Draft, checked_text, statement_of

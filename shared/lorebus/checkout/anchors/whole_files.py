@@ -1,24 +1,45 @@
 """Citations of a whole file, which outlast edits and renames but not a rewrite."""
 
+from array import array
+from bisect import bisect_left
 from collections.abc import Iterable, Sequence
+from hashlib import sha256
 from itertools import islice
 
 from msgspec.structs import asdict, replace
 
-from lorebus.checkout.anchors.disk import Gap
-from lorebus.checkout.anchors.hashing import hash_words, short_hash
-from lorebus.checkout.anchors.located import Located, changed, held, missing
-from lorebus.checkout.anchors.masking import is_name
-from lorebus.checkout.anchors.pairs import count_among, pairs_of
-from lorebus.checkout.anchors.reading import masked
-from lorebus.checkout.anchors.search import Extent, Quest, by_words, search
-from lorebus.checkout.anchors.source import Source
+from lorebus.base.lru import Lru
+from lorebus.checkout.anchors import hazards
+from lorebus.checkout.anchors.context import masked
+from lorebus.checkout.anchors.copies import MAX_TWIN_FILES
+from lorebus.checkout.anchors.disk import NoData
+from lorebus.checkout.anchors.located import EDITED, Located, changed, held, missing
+from lorebus.checkout.anchors.privacy import has_short_secret, is_name, is_program, shown
+from lorebus.checkout.anchors.search import Extent, SearchPlan, by_words, search
+from lorebus.checkout.anchors.source import Layer, Source, Span
 from lorebus.checkout.anchors.syntax import stem_of
-from lorebus.checkout.anchors.tiny import has_same_lines, locate_tiny, tiny_lines, with_lines
+from lorebus.checkout.anchors.tokens import (
+    hash_pairs,
+    hash_words,
+    line_tokens,
+    loose_tokens,
+    short_hash,
+)
 from lorebus.checkout.anchors.tree import File, Tree
-from lorebus.checkout.anchors.twins import MAX_TWIN_FILES
+from lorebus.checkout.anchors.values import Cited, value_now, view_of
 from lorebus.domain.anchor import ANCHOR_VERSION, NO_CHECKSUM, Anchor, Origin, Twins, Value
 from lorebus.domain.citation import Citation, Place
+
+# Comments aside. The limit on the whole text only spares larger files the lexer.
+MAX_TINY_LINES = 3
+MAX_TINY_WORDS = 16
+MAX_TINY_CHARS = 2_000
+
+MAX_KEPT_BYTES = 4 * 2**20
+# A run is two names, or else so many masks.
+RUN_MASKS = 4
+
+_by_content = Lru[Sequence[int]](MAX_KEPT_BYTES)
 
 SKETCH_SIZE = 48
 ORIGIN_SKETCH_SIZE = 16
@@ -33,6 +54,112 @@ SURVIVING_SHARE = 0.2
 RENAMED_SHARE = 0.6
 
 
+# Files so short that their content is the value, such as `.nvmrc`. Each of their lines counts.
+
+
+def tiny_lines(source: Source | None) -> Cited | None:
+    """The lines that are a file's value; None for an ordinary file."""
+    if source is None or len(source.text) > MAX_TINY_CHARS:
+        return None
+    rows = source.code.filled
+    is_short = len(rows) <= MAX_TINY_LINES and 0 < len(source.code.words) <= MAX_TINY_WORDS
+    if is_short and all(_states_a_value(source, row) for row in rows):
+        return source, Span(rows[0], rows[-1])
+    return None
+
+
+def with_lines(anchor: Anchor, source: Source, span: Span, value: Value | None) -> Anchor:
+    anchor = replace(anchor, value=value, conceals=has_short_secret(source, span))
+    code = view_of(source, anchor).code
+    return replace(
+        anchor,
+        text=shown(source, span),
+        line_hashes=tuple(_line_hash(code, row) for row in code.filled),
+        token_hash=_token_hash(code),
+    )
+
+
+def locate_tiny(tree: Tree, old: Place, now: Place, anchor: Anchor) -> Located:
+    source = tree.source(now)
+    span = _lines_left(view_of(source, anchor), anchor) if source else None
+    if source is None or span is None:
+        return changed(tree, now, EDITED)
+    if why := hazards.hazard(source, span, anchor):
+        return changed(tree, now, why)
+    if anchor.value is None:
+        return held(tree, old, now)
+    value = value_now(source, span, anchor)
+    if value is None or (value != anchor.value.text and tree.is_ignored(now.path)):
+        return changed(tree, now, EDITED)
+    return held(tree, old, now, value)
+
+
+def has_same_lines(source: Source, anchor: Anchor) -> bool:
+    """Whether it is a tiny file with the cited lines and no others."""
+    return (
+        bool(tiny_lines(source)) and _token_hash(view_of(source, anchor).code) == anchor.token_hash
+    )
+
+
+def _states_a_value(source: Source, row: int) -> bool:
+    """A short program, or a short note, is an ordinary file that has yet to grow."""
+    if source.syntax.sort == "prose":
+        words = source.code.line_words[row]
+        return not source.lines[row].startswith("#") and (
+            len(words) == 1 or any(char.isdigit() for word in words for char in word)
+        )
+    return source.syntax.family in ("data", "other") or bool(source.outline.assigned(row))
+
+
+def _lines_left(source: Source, anchor: Anchor) -> Span | None:
+    """Lines may be added anywhere, or the whole be laid out anew."""
+    code = source.code
+    rows = {_line_hash(code, row): row for row in reversed(code.filled)}
+    if all(kept in rows for kept in anchor.line_hashes):
+        found = [rows[kept] for kept in anchor.line_hashes]
+        return Span(min(found), max(found))
+    if code.filled and len(source.text) <= MAX_TINY_CHARS:
+        is_same = _token_hash(code) == anchor.token_hash
+        return Span(code.filled[0], code.filled[-1]) if is_same else None
+    return None
+
+
+def _line_hash(code: Layer, row: int) -> int:
+    return hash_words(line_tokens(code.lines[row].rstrip().rstrip(",;"), code.syntax))
+
+
+def _token_hash(code: Layer) -> int:
+    return hash_words(token.text for token in loose_tokens(code.lines, code.filled, code.syntax))
+
+
+# The hashes of the short runs of words in a file, from which its sketch is taken.
+
+
+def pairs_of(source: Source, *, is_masked: bool) -> Sequence[int]:
+    """In order, each once. Numbers are left out: a table of them is not rewritten by a bump."""
+    key = sha256(source.text.encode(errors="replace")).digest(), is_masked and source.syntax
+    pairs = _by_content.get(key)
+    if pairs is None:
+        hashes = _masked_runs(source) if is_masked else hash_pairs(source.text)
+        pairs = array("I", sorted(set(hashes)))
+        _by_content.keep(key, pairs)
+    return pairs
+
+
+def count_among(pairs: Sequence[int], sketch: tuple[int, ...]) -> int:
+    places = ((bisect_left(pairs, pair), pair) for pair in set(sketch))
+    return sum(at < len(pairs) and pairs[at] == pair for at, pair in places)
+
+
+def _masked_runs(source: Source) -> Iterable[int]:
+    masks = masked(source).sequence
+    named = [is_program(source.syntax) or is_name(mask) for mask in masks]
+    for at in range(len(masks) - 1):
+        size = 2 if named[at] and named[at + 1] else RUN_MASKS
+        if at + size <= len(masks):
+            yield hash_words(masks[at : at + size])
+
+
 def file_anchor(tree: Tree, path: str, value: Value | None) -> Anchor:
     anchor, names = _fingerprint(tree, path, SKETCH_SIZE)
     if lines := tiny_lines(tree.source(Place(path))):
@@ -42,7 +169,7 @@ def file_anchor(tree: Tree, path: str, value: Value | None) -> Anchor:
 
 def locate_file(tree: Tree, citation: Citation, anchor: Anchor, *, may_search: bool) -> Located:
     old, file = Place(citation.path), tree.file(citation.path)
-    if isinstance(file, File) or file is Gap.TOO_LARGE:
+    if isinstance(file, File) or file is NoData.TOO_LARGE:
         verdict = _in_place(tree, old, old, anchor)
     else:
         verdict = missing(old, file.value)
@@ -58,7 +185,7 @@ def locate_file(tree: Tree, citation: Citation, anchor: Anchor, *, may_search: b
     def sift_by_hashes(paths: list[str] | None) -> Iterable[str]:
         return (path for path in sift(paths) if tree.has_half_of(path, anchor.word_hashes))
 
-    return search(tree, Quest(citation, sift_by_hashes, judge), verdict)
+    return search(tree, SearchPlan(citation, sift_by_hashes, judge), verdict)
 
 
 def origin_of(tree: Tree, path: str) -> Origin:
@@ -77,7 +204,7 @@ def origin_of(tree: Tree, path: str) -> Origin:
 def renamed_to(tree: Tree, path: str, lines: Anchor) -> str | None:
     """The new path of the file that had these lines, if it is gone and that is plain to see."""
     origin = lines.origin
-    if not origin.sketch or tree.file(path) is not Gap.ABSENT:
+    if not origin.sketch or tree.file(path) is not NoData.ABSENT:
         return None
     whole = Anchor(version=lines.version, **asdict(origin))
     found = locate_file(tree, Citation(path, anchor=whole), whole, may_search=True)
@@ -106,7 +233,7 @@ def _fingerprint(tree: Tree, path: str, sketch_size: int) -> tuple[Anchor, list[
     """Also the names whose hashes it has."""
     anchor = Anchor(version=ANCHOR_VERSION, checksum=NO_CHECKSUM)
     file, source = tree.file(path), tree.source(Place(path))
-    if isinstance(file, Gap):
+    if isinstance(file, NoData):
         return anchor, []  # Too large to read: it holds while it exists.
     if source is None:
         return replace(anchor, size=len(file.data), checksum=file.checksum), []
@@ -158,7 +285,7 @@ def _percent(share: float) -> int:
 def _resemblance(tree: Tree, path: str, cited: str, anchor: Anchor) -> float:
     """From 0 to 1, and 2 if nothing tells it from the cited file."""
     file = tree.file(path)
-    if isinstance(file, Gap) or not file.data:
+    if isinstance(file, NoData) or not file.data:
         return 0.0
     if (len(file.data), file.checksum) == (anchor.size, anchor.checksum):
         return 2.0
@@ -189,7 +316,7 @@ def _in_place(tree: Tree, old: Place, now: Place, anchor: Anchor) -> Located:
         return locate_tiny(tree, old, now, anchor)
     had_text = bool(anchor.words) if anchor.version == 1 else anchor.trimmed or anchor.size > 0
     was_emptied = bool(source and had_text and not source.text.strip())
-    can_compare = bool(anchor.sketch) and tree.file(now.path) is not Gap.TOO_LARGE
+    can_compare = bool(anchor.sketch) and tree.file(now.path) is not NoData.TOO_LARGE
     if was_emptied or (can_compare and share_left(tree, now.path, anchor) < SURVIVING_SHARE):
         return changed(tree, now, "file was rewritten")
     return held(tree, old, now)

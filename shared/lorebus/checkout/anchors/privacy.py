@@ -1,18 +1,30 @@
-"""Reduce lines that nobody cited to what an anchor may hash: their names, and little else.
-
-Each word of a line gets a mask. A name is its own mask, and a value has none. Free text has no
-names, so there each run of characters between spaces counts for two bits. Every hash of uncited
-lines is made from these masks, so that no number of anchors tells more than the masks do.
-
-Anchors are stored, so no mask may change within an anchor version.
-"""
+"""Lines as people may see them: nothing of a line that holds a secret, and never too much."""
 
 from zlib import crc32
 
 from lorebus.base.text import pattern
-from lorebus.checkout.anchors.hashing import words_of
-from lorebus.checkout.anchors.lexing import CLOSE, OPEN, OPEN_PROSE
-from lorebus.checkout.anchors.syntax import Syntax
+from lorebus.checkout.anchors.source import Source, Span
+from lorebus.checkout.anchors.syntax import CLOSE, OPEN, OPEN_PROSE, Syntax
+from lorebus.checkout.anchors.tokens import short_hash, words_of
+from lorebus.domain.anchor import HIDDEN
+from lorebus.domain.citation import Citation
+from lorebus.language.secrets import MASK, mask_secrets
+
+MAX_SHOWN_LINES = 40
+MAX_SHOWN_LINE_CHARS = 200
+MAX_SHOWN_BYTES = 2_400
+# A secret may begin in the part of a line that is shown, and be recognised only further on.
+SCANNED_LINE_CHARS = 4_000
+MAX_KEY_LINES = 120
+
+_CONTROLS = dict.fromkeys(set(range(32)) - {9} | {127}, " ")
+
+# From this length on, a secret is hashed with its line: nobody can try all the values.
+LONG_SECRET_CHARS = 20
+# A shorter one becomes one of these, so one guess in sixteen fits.
+_STAND_INS = tuple(f"secret{letter}" for letter in "abcdefghijklmnop")
+# A value may follow its name on the next line.
+_MARGIN_ROWS = 2
 
 # Words such as "the", "und" and "for" tell texts apart, and are too short for a secret.
 MAX_PLAIN_LETTERS = 3
@@ -42,6 +54,92 @@ _SECTION = pattern(r"\[\[?[A-Za-z][\w.: -]*+\]\]?\s*$")
 _CHUNK = pattern(r"[^\s\u3001\u3002\uff0c\uff1a\uff1b]++")
 _MARKUP_PART = pattern(r"</?(?P<tag>[A-Za-z][\w:.-]*+)|[^\s<>]++")
 _DIGITS = dict.fromkeys(map(ord, "0123456789"))
+
+
+def cited_text(citation: Citation) -> str:
+    """The lines as they were captured."""
+    if citation.anchor is None:
+        return ""
+    # Another program may have written the anchor.
+    lines = mask_secrets(citation.anchor.text).split("\n")
+    return "\n".join(line.translate(_CONTROLS) for line in lines)
+
+
+def open_lines(source: Source, span: Span) -> dict[int, str]:
+    """The first lines of a span by row, cut to size, without those that hold a secret."""
+    span = Span(span.first, min(span.last, span.first + MAX_SHOWN_LINES - 1))
+    window = [source.lines[row][:SCANNED_LINE_CHARS] for row in _scanned(source, span).rows]
+    untouched = set(mask_secrets("\n".join(window)).split("\n"))
+    return {
+        row: source.lines[row][:MAX_SHOWN_LINE_CHARS]
+        for row in span.rows
+        if source.lines[row][:SCANNED_LINE_CHARS] in untouched
+    }
+
+
+def shown(source: Source, span: Span, lines: dict[int, str] | None = None) -> str:
+    lines = open_lines(source, span) if lines is None else lines
+    kept: list[str] = []
+    size = 0
+    for row in span.rows[:MAX_SHOWN_LINES]:
+        line = lines.get(row, HIDDEN).translate(_CONTROLS)
+        is_cut = row in lines and len(source.lines[row]) > MAX_SHOWN_LINE_CHARS
+        size += len(line.encode())
+        if size > MAX_SHOWN_BYTES:
+            break
+        kept.append(line + "…" * is_cut)
+    left_out = len(span.rows) - len(kept)
+    return "\n".join([*kept, f"… and {left_out} more"] if left_out else kept)
+
+
+def _scanned(source: Source, span: Span) -> Span:
+    """A value may follow its name on the next line, and a private key runs for many lines."""
+    first, last = span.first - 2, span.last + 2
+    for row in range(span.last, max(-1, span.first - MAX_KEY_LINES), -1):
+        if "PRIVATE KEY" in source.lines[row][:SCANNED_LINE_CHARS]:
+            first, last = min(first, row), span.last + MAX_KEY_LINES
+    return source.clamp(first, last)
+
+
+# Take a short secret out of a cited line before the line is hashed, or it could be guessed.
+
+
+def has_short_secret(source: Source, span: Span) -> bool:
+    wide = source.clamp(span.first - _MARGIN_ROWS, span.last + _MARGIN_ROWS)
+    lines = _without_secrets(source.lines[wide.first : wide.last + 1])
+    return any(lines[row - wide.first] != source.lines[row] for row in span.rows)
+
+
+def concealed(source: Source) -> Source:
+    if concealed not in source.variants:
+        text = "\n".join(_without_secrets(source.lines)) + "\n"
+        source.variants[concealed] = source.with_text(text)
+    return source.variants[concealed]
+
+
+def _without_secrets(lines: list[str]) -> list[str]:
+    masked = mask_secrets("\n".join(lines)).split("\n")
+    return [
+        line if line == safe else _with_stand_in(line, safe)
+        for line, safe in zip(lines, masked, strict=True)
+    ]
+
+
+def _with_stand_in(line: str, masked: str) -> str:
+    parts = masked.split(MASK)
+    secret = line[len(parts[0]) : len(line) - len(parts[-1])]
+    if len(parts) == 2 and len(secret) >= LONG_SECRET_CHARS:
+        return line
+    return _STAND_INS[short_hash(secret) % len(_STAND_INS)].join(parts)
+
+
+# Reduce lines that nobody cited to what an anchor may hash: their names, and little else.
+#
+# Each word of a line gets a mask. A name is its own mask, and a value has none. Free text has no
+# names, so there each run of characters between spaces counts for two bits. Every hash of uncited
+# lines is made from these masks, so that no number of anchors tells more than the masks do.
+#
+# Anchors are stored, so no mask may change within an anchor version.
 
 
 def is_program(syntax: Syntax) -> bool:

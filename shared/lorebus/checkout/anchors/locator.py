@@ -1,16 +1,55 @@
 """Say what became of citations. An anchor may come from anyone, and is trusted with nothing."""
 
 from collections.abc import Sequence
+from hashlib import sha256
 
-from lorebus.checkout.anchors.disk import Gap
-from lorebus.checkout.anchors.files import locate_file
+import msgspec
+
+from lorebus.base.lru import Lru
+from lorebus.checkout.anchors.disk import NoData
 from lorebus.checkout.anchors.folders import locate_folder
-from lorebus.checkout.anchors.intact import note_intact, was_intact
-from lorebus.checkout.anchors.lines import Pursuit
+from lorebus.checkout.anchors.lines import LineLocator
 from lorebus.checkout.anchors.located import Located, missing, out_of_sight
+from lorebus.checkout.anchors.memo import Memo, Note
 from lorebus.checkout.anchors.tree import File, Tree
+from lorebus.checkout.anchors.whole_files import locate_file
 from lorebus.domain.anchor import ANCHOR_VERSION, Anchor
 from lorebus.domain.citation import Citation, Place
+
+MAX_KEPT_BYTES = 8 * 2**20
+
+_known = Lru[bool](MAX_KEPT_BYTES)
+
+
+# Remember that a citation was intact in a file, so that the same bytes are examined only once.
+#
+# The checksum of a file would give away its short secrets, so it stays on this machine.
+
+
+def was_intact(memo: Memo, citation: Citation, file: File) -> bool:
+    key = _key(citation, file)
+    if _known.get(key):
+        return True
+    if is_noted := memo.recall(_name(citation)).stamp == _stamp(file):
+        _known.keep(key, True)
+    return is_noted
+
+
+def note_intact(memo: Memo, citation: Citation, file: File) -> None:
+    _known.keep(_key(citation, file), True)
+    memo.keep(_name(citation), Note(stamp=_stamp(file)))
+
+
+def _key(citation: Citation, file: File) -> tuple[int, int, int]:
+    return hash(msgspec.msgpack.encode(citation)), file.checksum, len(file.data)
+
+
+def _name(citation: Citation) -> str:
+    return f"intact-{sha256(msgspec.msgpack.encode(citation)).hexdigest()[:32]}"
+
+
+def _stamp(file: File) -> str:
+    return f"{file.checksum}:{len(file.data)}"
 
 
 def locate(tree: Tree, citation: Citation, *, search: bool = True) -> Located:
@@ -69,24 +108,24 @@ def _examine(
     old, file = Place(citation.path, citation.start, citation.end), tree.file(citation.path)
     if doubt := _doubt(old, anchor, file):
         return missing(old, doubt, sure=False)
-    if file is Gap.ABSENT and (why := tree.out_of_sight(old.path)):
+    if file is NoData.ABSENT and (why := tree.out_of_sight(old.path)):
         return out_of_sight(old, why)
-    if file is Gap.FORBIDDEN:
+    if file is NoData.FORBIDDEN:
         return missing(old, file.value)
     if old.start is None:
         return locate_file(tree, citation, anchor, may_search=search)
     if anchor.shape is None:
         return missing(old, "its anchor describes no lines", sure=False)
-    gone = file.value if isinstance(file, Gap) else "is a binary file now"
-    return Pursuit(tree, citation, anchor, anchor.shape, taken).run(gone, may_search=search)
+    gone = file.value if isinstance(file, NoData) else "is a binary file now"
+    return LineLocator(tree, citation, anchor, anchor.shape, taken).run(gone, may_search=search)
 
 
-def _doubt(old: Place, anchor: Anchor, file: File | Gap) -> str:
+def _doubt(old: Place, anchor: Anchor, file: File | NoData) -> str:
     """Why this checkout cannot judge the citation; empty if it can."""
     if not 1 <= anchor.version <= ANCHOR_VERSION:
         return "anchored by a newer lorebus"
     if anchor.trimmed and anchor.conceals:
         return "its hashes were left out, since a cited line holds a secret"
-    if file is Gap.UNREADABLE or (file is Gap.TOO_LARGE and old.start is not None):
+    if file is NoData.UNREADABLE or (file is NoData.TOO_LARGE and old.start is not None):
         return f"file {file.value}"
     return ""

@@ -5,23 +5,18 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from lorebus.checkout.anchors import hazards
-from lorebus.checkout.anchors.concealing import has_short_secret
-from lorebus.checkout.anchors.context import context_of
-from lorebus.checkout.anchors.disk import Gap
-from lorebus.checkout.anchors.display import open_lines, shown
-from lorebus.checkout.anchors.files import MAX_WORD_CHARS, file_anchor, origin_of
+from lorebus.checkout.anchors.context import context_of, masked
+from lorebus.checkout.anchors.copies import remarks_of, twins_of, with_remarks
+from lorebus.checkout.anchors.disk import NoData
 from lorebus.checkout.anchors.folders import folder_anchor
-from lorebus.checkout.anchors.hashing import words_of
-from lorebus.checkout.anchors.homes import home_of
-from lorebus.checkout.anchors.masking import is_name
-from lorebus.checkout.anchors.reading import masked
-from lorebus.checkout.anchors.remarks import remarks_of, with_remarks
+from lorebus.checkout.anchors.hazards import home_of
+from lorebus.checkout.anchors.privacy import has_short_secret, is_name, open_lines, shown
 from lorebus.checkout.anchors.shapes import shape_of
 from lorebus.checkout.anchors.source import Layer, Source, Span
-from lorebus.checkout.anchors.tiny import tiny_lines
+from lorebus.checkout.anchors.tokens import words_of
 from lorebus.checkout.anchors.tree import Tree
-from lorebus.checkout.anchors.twins import twins_of
 from lorebus.checkout.anchors.values import Cited, shared_values, view_of
+from lorebus.checkout.anchors.whole_files import MAX_WORD_CHARS, file_anchor, origin_of, tiny_lines
 from lorebus.domain.anchor import ANCHOR_VERSION, NO_CHECKSUM, Anchor, Home, Origin, Remarks, Value
 from lorebus.domain.citation import Citation, Place
 from lorebus.errors import Refused
@@ -35,10 +30,10 @@ MAX_LINE_HASHES = 32
 
 _CITE_A_FILE = "Cite a file of this repository, by its path from the root."
 _REFUSALS = {
-    Gap.ABSENT: ("does not exist", _CITE_A_FILE),
-    Gap.FORBIDDEN: ("leads outside the repository, or into .git", _CITE_A_FILE),
-    Gap.SPECIAL: ("is not a regular file", _CITE_A_FILE),
-    Gap.UNREADABLE: ("cannot be read", "Check its permissions, then try again."),
+    NoData.ABSENT: ("does not exist", _CITE_A_FILE),
+    NoData.FORBIDDEN: ("leads outside the repository, or into .git", _CITE_A_FILE),
+    NoData.SPECIAL: ("is not a regular file", _CITE_A_FILE),
+    NoData.UNREADABLE: ("cannot be read", "Check its permissions, then try again."),
 }
 
 
@@ -64,10 +59,10 @@ def _refusal(place: Place, cause: str, next_step: str) -> Refused:
 
 def _cited(tree: Tree, place: Place) -> Cited | None:
     """The cited lines; None for a whole file or folder."""
-    file = Gap.FOLDER if place.path == "." else tree.file(place.path)
-    if file is Gap.ABSENT and (why := tree.out_of_sight(place.path)):
+    file = NoData.FOLDER if place.path == "." else tree.file(place.path)
+    if file is NoData.ABSENT and (why := tree.out_of_sight(place.path)):
         raise _refusal(place, f"is not here: {why}", "Check it out, or cite another file.")
-    if isinstance(file, Gap) and file in _REFUSALS:
+    if isinstance(file, NoData) and file in _REFUSALS:
         raise _refusal(place, *_REFUSALS[file])
     if tree.is_ignored(place.path):
         raise _refusal(place, "is ignored by git", "Cite a file that the whole team has.")
@@ -75,7 +70,7 @@ def _cited(tree: Tree, place: Place) -> Cited | None:
         return None
     source = tree.source(place)
     if source is None:
-        what = "a folder" if file is Gap.FOLDER else "a binary or huge file"
+        what = "a folder" if file is NoData.FOLDER else "a binary or huge file"
         raise _refusal(place, f"gives lines of {what}", "Cite it without line numbers.")
     return source, _span(source, place, place.start, place.end or place.start)
 
@@ -105,7 +100,7 @@ def _tiny(tree: Tree, place: Place) -> Cited | None:
 
 
 def _whole(tree: Tree, path: str, value: Value | None) -> Citation:
-    if path == "." or tree.file(path) is Gap.FOLDER:
+    if path == "." or tree.file(path) is NoData.FOLDER:
         return Citation(path, anchor=folder_anchor(tree, path))
     return Citation(path, anchor=file_anchor(tree, path, value))
 

@@ -1,13 +1,45 @@
 """Judge by its spelling alone how surely a word names a file or a folder."""
 
 import re
+from collections.abc import Iterator
 from enum import IntEnum
 from functools import cache
 
 from lorebus.base.text import pattern
+from lorebus.errors import Refused
+
+MAX_LINE_NUMBER = 10_000_000
+_MAX_DIGITS = 20
+
+_COLUMN = r"(?:[:C][0-9]++)?"
+_DASH = r"(?:[-–—−‑~]|\.\.\.?| ?[-–—] ?(?=L?[0-9]++(?! ?+\w))| (?:to|through|thru) )"
+_RANGE = rf"L?([0-9]++){_COLUMN}(?:{_DASH}L?([0-9]++){_COLUMN})?"
+_FIRST_AND_LAST = pattern(_RANGE, re.IGNORECASE)
+RANGE = _RANGE.replace("([0-9]", "(?:[0-9]")
+
+# In `a.py:1, 404.html` and `a.py:1, 3 tests fail`, the number after the comma is no line.
+ENDS_HERE = (
+    r"(?=\.?[ \t]*+(?:$|[\r\n,;，、；。()\[\]`\"'”’*】|])|\. |:\s| [-–—] | (?:and|&|of|in|from) )"
+)
+RANGES = rf"{RANGE}(?:(?:,? and | & |[,，、] ?+)[:#]?{RANGE}{ENDS_HERE})*+"
+WORDED = (
+    rf"(?:(?:lines?|ln\.?|ll?\.)[ \t]*+[:#=]?[ \t]*+|(?=(?-i:L)[0-9]++(?:-L?[0-9]|{ENDS_HERE})))"
+)
+
+# What may touch the end of a path. Compilers write `(line,column)`.
+SUFFIX = pattern(
+    r"[`\"'”’*]{0,3}(?:"
+    rf"(?:[:：](?:lines? ?)?|[:：] (?={RANGE}{ENDS_HERE})"
+    rf"|(?:#(?:lines?-?)?|[†@](?=L))(?={RANGE}(?![\w-])))"
+    rf"(?P<plain>-?{RANGES})(?!\w*+[/\\])"
+    r"|\((?P<compiler>[0-9]++)(?:, ?[0-9]++){0,3}\)"
+    rf"| ?[(\[](?P<bracketed>(?=[0-9]++[-–—]){RANGES})[)\]]"
+    r")",
+    re.IGNORECASE,
+)
 
 
-class Shape(IntEnum):
+class Spelling(IntEnum):
     WORD = 0  # `tests`, `db.example.com`, `CI/CD`: a path only if the checkout holds it.
     DOUBTFUL = 1  # `src/billing`, `console.log`, `Makefile`: a path where it stands alone.
     PATH = 2  # `src/tax.py`, `tax.py`, `src/billing/`: a path in a sentence too.
@@ -46,19 +78,19 @@ _PAIR = pattern(
 )
 
 
-def shape_of(word: str) -> Shape:
+def spelling_of(word: str) -> Spelling:
     word = word.replace("\\", "/")
     if "/" not in word:
-        return _shape_of_name(word)
+        return _spelling_of_name(word)
     if word.startswith(("./", "../")):
-        return Shape.PATH
+        return Spelling.PATH
     if _is_host(word.partition("/")[0]) or _PAIR.fullmatch(word) or _is_product(word):
-        return Shape.WORD
+        return Spelling.WORD
     if not word.strip("/") or all(map(_is_product, word.split("/"))):
-        return Shape.WORD
+        return Spelling.WORD
     if word.startswith("/"):  # In a sentence, `/api/users/` is a route.
-        return Shape.PATH if _extension(word) in _words(_EXTENSIONS) else Shape.DOUBTFUL
-    return Shape.PATH if word.endswith("/") or has_extension(word) else Shape.DOUBTFUL
+        return Spelling.PATH if _extension(word) in _words(_EXTENSIONS) else Spelling.DOUBTFUL
+    return Spelling.PATH if word.endswith("/") or has_extension(word) else Spelling.DOUBTFUL
 
 
 def has_extension(word: str) -> bool:
@@ -76,25 +108,25 @@ def is_bare_file_name(word: str) -> bool:
 
 def may_have_lines(word: str) -> bool:
     """Whether `word:12` cites a line, and is no host with a port or image with a tag."""
-    if shape_of(word) > Shape.WORD:
+    if spelling_of(word) > Spelling.WORD:
         return True
     return _extension(word) in _words(_EXTENSIONS) and not has_slash(word)
 
 
-def _shape_of_name(name: str) -> Shape:
+def _spelling_of_name(name: str) -> Spelling:
     extension = _extension(name)
     if is_bare_file_name(name) or _is_mistyped_bare_name(name):
-        return Shape.DOUBTFUL
+        return Spelling.DOUBTFUL
     if _DOTFILE.fullmatch(name) and name != ".NET":
-        return Shape.WORD if name[1:] in _words(_EXTENSIONS) else Shape.DOUBTFUL
+        return Spelling.WORD if name[1:] in _words(_EXTENSIONS) else Spelling.DOUBTFUL
     if not extension or _is_host(name) or name.startswith("-"):
-        return Shape.WORD
+        return Spelling.WORD
     if extension in _words(_EXTENSIONS):
         if _is_product(name):
-            return Shape.WORD
-        return Shape.DOUBTFUL if _MEMBER.fullmatch(name) else Shape.PATH
+            return Spelling.WORD
+        return Spelling.DOUBTFUL if _MEMBER.fullmatch(name) else Spelling.PATH
     is_member = len(extension) > 1 and not name.rpartition(".")[2].islower()
-    return Shape.WORD if is_member or name.lower() in ("e.g", "i.e") else Shape.DOUBTFUL
+    return Spelling.WORD if is_member or name.lower() in ("e.g", "i.e") else Spelling.DOUBTFUL
 
 
 def _extension(word: str) -> str:
@@ -130,3 +162,30 @@ def _with_one_letter_less(name: str) -> set[str]:
 @cache
 def _words(text: str) -> frozenset[str]:
     return frozenset(text.split())
+
+
+# The spellings of line numbers, and the ranges that they stand for.
+
+
+def read_ranges(text: str, path: str) -> Iterator[tuple[int, int]]:
+    """Yield first and last line of each range in `text`. Columns are ignored."""
+    if text.startswith("-"):
+        raise _no_such_line(text, path)
+    for first, last in _FIRST_AND_LAST.findall(text):
+        start, end = _line(first, path), _line(last or first, path)
+        yield min(start, end), max(start, end)
+
+
+def _line(digits: str, path: str) -> int:
+    # The length comes first because Python refuses to convert thousands of digits.
+    if len(digits) > _MAX_DIGITS or not 1 <= int(digits) <= MAX_LINE_NUMBER:
+        raise _no_such_line(digits, path)
+    return int(digits)
+
+
+def _no_such_line(text: str, path: str) -> Refused:
+    shown = text if len(text) <= _MAX_DIGITS else f"{text[:_MAX_DIGITS]}…"
+    return Refused(
+        f"{path} has no line {shown}: lines count from 1, up to {MAX_LINE_NUMBER:,}.\n"
+        "Give the lines that show the fact, or none to cite the whole file."
+    )

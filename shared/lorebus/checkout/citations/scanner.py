@@ -6,15 +6,31 @@ rest, so their number is limited.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from typing import NamedTuple
 
 from lorebus.base.text import pattern
-from lorebus.checkout.citations.lines import ENDS_HERE, RANGE, RANGES, SUFFIX, WORDED
-from lorebus.checkout.citations.shapes import Shape, has_extension, may_have_lines, shape_of
+from lorebus.checkout.citations.resolver import Resolver
+from lorebus.checkout.citations.spelling import (
+    ENDS_HERE,
+    RANGE,
+    RANGES,
+    SUFFIX,
+    WORDED,
+    Spelling,
+    has_extension,
+    has_slash,
+    may_have_lines,
+    spelling_of,
+)
 from lorebus.errors import Refused
-from lorebus.limits import MAX_NOTES
+from lorebus.limits import MAX_NOTES, MAX_PATH_CHARS
+
+_MAX_TOKENS_IN_A_PATH = 8
+_OPENING_QUOTES = "`\"'“‘"
+_PLAIN = pattern(r"[\w./\\:-]*+")
+_NEVER_IN_A_PATH = pattern(r"[:`\"“”\n]")
 
 
 class Kind(Enum):
@@ -207,7 +223,11 @@ def _with_suffix(word: Token, text: str) -> Token:
     end = word.end
     symbol = _SYMBOL.match(text, end)
     lines = SUFFIX.match(text, end)
-    if symbol and not lines and (has_extension(word.text) or shape_of(word.text) > Shape.WORD):
+    if (
+        symbol
+        and not lines
+        and (has_extension(word.text) or spelling_of(word.text) > Spelling.WORD)
+    ):
         end = symbol.end()
         lines = SUFFIX.match(text, end)
     if lines and (lines["plain"] or may_have_lines(word.text)):
@@ -248,3 +268,63 @@ def _end_of_quote(text: str, closer: str, start: int, limit: int) -> int | None:
             return found.end()
         first, start = first or found.end(), found.start()
     return first
+
+
+# Join the words of a path that holds spaces, such as `docs/Release Notes.md`.
+
+_BOUNDARIES = (Kind.STOP, Kind.BULLET, Kind.COMMA, Kind.LINK, Kind.SAID, Kind.PATH)
+
+
+def as_one_path(text: str, resolver: Resolver) -> Token | None:
+    """A file's name may hold any punctuation, so a text that names one exactly is not cut up."""
+    text = text.strip("`")
+    if len(text) > MAX_PATH_CHARS or _PLAIN.fullmatch(text):
+        return None
+    path, colon, _ = text.partition(":")
+    lines = SUFFIX.fullmatch(text, len(path))
+    if (colon and not lines) or not (has_slash(path) or has_extension(path)):
+        return None
+    numbers = (lines["plain"] or "") if lines else ""
+    return Token(Kind.PATH, 0, len(text), path, numbers) if resolver.exists(path) else None
+
+
+def join_spaced_paths(tokens: Sequence[Token], text: str, resolver: Resolver) -> Iterator[Token]:
+    index = 0
+    while index < len(tokens):
+        first = tokens[index]
+        last_index = _end_of_path(tokens, index) if _may_begin_a_path(first) else index
+        last = tokens[last_index]
+        path = text[first.start : last.start] + last.text
+        if last_index > index and _is_one_path(first, last, path, text, resolver):
+            yield Token(Kind.PATH, first.start, last.end, path, last.lines)
+            index = last_index + 1
+        else:
+            yield first
+            index += 1
+
+
+def _may_begin_a_path(token: Token) -> bool:
+    return token.kind is Kind.WORD and not token.lines and not has_extension(token.text)
+
+
+def _end_of_path(tokens: Sequence[Token], first: int) -> int:
+    for index in range(first + 1, min(first + _MAX_TOKENS_IN_A_PATH, len(tokens))):
+        token = tokens[index]
+        if token.kind in _BOUNDARIES:
+            break
+        if token.kind is Kind.WORD and spelling_of(token.text) is Spelling.PATH:
+            return index
+    return first
+
+
+def _is_one_path(first: Token, last: Token, path: str, text: str, resolver: Resolver) -> bool:
+    if _NEVER_IN_A_PATH.search(path, 2):
+        return False
+    is_quoted = first.start > 0 and text[first.start - 1] in _OPENING_QUOTES
+    if not is_quoted and not has_slash(first.text) and resolver.exists(last.text):
+        return False
+    if resolver.exists(path) or (is_quoted and resolver.matches(path)):
+        return True
+    # Quotes hold commands as well: `scripts/lint src/tax.py`.
+    is_cut_short = has_slash(first.text) and not first.text.endswith("/") and " -" not in path
+    return is_quoted and is_cut_short and not resolver.exists(first.text)

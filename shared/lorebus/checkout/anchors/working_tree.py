@@ -9,10 +9,9 @@ from functools import cached_property
 from pathlib import Path
 
 from lorebus.base.text import pattern
-from lorebus.checkout.anchors.budget import Budget, paths_in
-from lorebus.checkout.anchors.disk import Disk, Gap, is_plain_path
+from lorebus.checkout.anchors.disk import Disk, NoData, is_plain_path
 from lorebus.checkout.anchors.memo import Memo
-from lorebus.checkout.anchors.tree import LARGE_TREE_FILES, Tree
+from lorebus.checkout.anchors.tree import LARGE_TREE_FILES, Budget, Tree, paths_in
 from lorebus.checkout.anchors.vocabularies import Vocabularies, Vocabulary, vocabularies_of
 
 IGNORE_CHECKS_BEFORE_LISTING = 8
@@ -46,7 +45,7 @@ class WorkTree(Tree):
     def is_named(self, path: str) -> bool:
         return self.exists(path) or self._disk.is_linked(path)
 
-    def read(self, path: str, max_bytes: int) -> bytes | Gap:
+    def read(self, path: str, max_bytes: int) -> bytes | NoData:
         return self._disk.read(path, max_bytes)
 
     def has_words(self, path: str, words: list[bytes], spare: int = 0) -> bool:
@@ -162,7 +161,7 @@ class WorkTree(Tree):
 
     def _declared_in(self, prefix: str) -> list[str]:
         data = self.read(f"{prefix}.gitmodules", 2**20)
-        text = "" if isinstance(data, Gap) else data.decode(errors="replace")
+        text = "" if isinstance(data, NoData) else data.decode(errors="replace")
         return [path for path in _SUBMODULE_PATH.findall(text) if is_plain_path(path)]
 
     @cached_property

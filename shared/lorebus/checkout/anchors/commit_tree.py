@@ -6,11 +6,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from lorebus.checkout.anchors.budget import Budget, paths_in
-from lorebus.checkout.anchors.disk import Gap, is_plain_path
+from lorebus.checkout.anchors.disk import NoData, is_plain_path
 from lorebus.checkout.anchors.memo import Memo
 from lorebus.checkout.anchors.syntax import stem_of, syntax_of
-from lorebus.checkout.anchors.tree import Tree
+from lorebus.checkout.anchors.tree import Budget, Tree, paths_in
 from lorebus.checkout.git import OFFLINE, run_git
 
 MAX_LINK_HOPS = 8
@@ -38,16 +37,16 @@ class CommitTree(Tree):
     def exists(self, path: str) -> bool:
         return self._entry(path) is not None
 
-    def read(self, path: str, max_bytes: int) -> bytes | Gap:
+    def read(self, path: str, max_bytes: int) -> bytes | NoData:
         for _ in range(MAX_LINK_HOPS):
             data = self._read_entry(path)
-            if isinstance(data, Gap):
+            if isinstance(data, NoData):
                 return data
             if (entry := self._entry(path)) and entry.mode != _LINK:
-                return Gap.TOO_LARGE if len(data) > max_bytes else data
+                return NoData.TOO_LARGE if len(data) > max_bytes else data
             target = posixpath.join(posixpath.dirname(path), data.decode(errors="replace"))
             path = posixpath.normpath(target)
-        return Gap.FORBIDDEN
+        return NoData.FORBIDDEN
 
     def entries(self, folder: str) -> list[str] | None:
         skipped = 0 if folder == "." else len(folder) + 1
@@ -79,15 +78,15 @@ class CommitTree(Tree):
         for first in range(0, len(blobs), BLOBS_A_BATCH):
             self._load(blobs[first : first + BLOBS_A_BATCH])
 
-    def _read_entry(self, path: str) -> bytes | Gap:
+    def _read_entry(self, path: str) -> bytes | NoData:
         if not is_plain_path(path):
-            return Gap.FORBIDDEN
+            return NoData.FORBIDDEN
         entry = self._entry(path)
         if entry is None or entry.mode in (_FOLDER, _SUBMODULE):
-            return Gap.FOLDER if entry and entry.mode == _FOLDER else Gap.ABSENT
+            return NoData.FOLDER if entry and entry.mode == _FOLDER else NoData.ABSENT
         if entry.blob not in self._blobs:
             self._load([entry.blob])
-        return self._blobs.get(entry.blob, Gap.UNREADABLE)
+        return self._blobs.get(entry.blob, NoData.UNREADABLE)
 
     def _load(self, blobs: list[str]) -> None:
         wanted = "".join(f"{blob}\n" for blob in blobs).encode()
