@@ -12,16 +12,16 @@ from lorebus.base.times import read_time
 from lorebus.errors import Refused
 from lorebus.features.llm.chunks import cleaned
 from lorebus.features.llm.transcript import Conversation, Transcript
-from lorebus_services.agents.hooks.payloads import context_for, read_signal, reminder_for
+from lorebus_services.agents.dialects import fields_in
+from lorebus_services.agents.hooks.payloads import context_for, read_hook_call, reminder_for
 from lorebus_services.agents.mcp.tools import TOOLS, read_arguments
-from lorebus_services.agents.relay.moments import fields_in
 
 _SAID = 'A "fact",\non two lines.'
 
 
 def hooks(text: str) -> None:
     for client, event in (("claude", ""), ("copilot", "postToolUse"), ("opencode", "")):
-        if (signal := read_signal(client, event, as_bytes(text), "/nowhere")) is None:
+        if (signal := read_hook_call(client, event, as_bytes(text), "/nowhere")) is None:
             continue
         for path in (signal.folder, signal.transcript, *signal.touches.paths):
             assert b"\0" not in os.fsencode(path), "no file can have this path"

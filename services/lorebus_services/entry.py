@@ -20,6 +20,6 @@ def main() -> None:
         relay_mcp()
     else:
         gc.set_threshold(*COLLECTION_THRESHOLDS)
-        from lorebus_services.cli.main import main as run_command
+        from lorebus_services.cli.app import main as run_command
 
         run_command()

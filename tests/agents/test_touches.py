@@ -1,6 +1,6 @@
 import pytest
 
-from lorebus_services.agents.hooks.payloads import touches_of
+from lorebus_services.agents.hooks.payloads import touched_files
 
 
 @pytest.mark.parametrize(
@@ -29,7 +29,7 @@ def test_the_files_of_a_tool_call_are_found(tmp_path, tool, arguments, paths, ar
     for name in ("a.py", "b c.py"):
         (tmp_path / name).touch()
     expected = tuple(tmp_path / each for each in paths)
-    assert touches_of(tool, arguments, tmp_path)[:2] == (expected, are_edits)
+    assert touched_files(tool, arguments, tmp_path)[:2] == (expected, are_edits)
 
 
 @pytest.mark.parametrize(
@@ -44,6 +44,6 @@ def test_the_files_of_a_tool_call_are_found(tmp_path, tool, arguments, paths, ar
 def test_a_command_is_followed_into_its_folder(tmp_path, arguments, paths):
     (tmp_path / "sub").mkdir()
     (tmp_path / "a.py").touch(), (tmp_path / "sub/a.py").touch()
-    touches = touches_of("bash", arguments, tmp_path)
+    touches = touched_files("bash", arguments, tmp_path)
     assert touches.paths == tuple(tmp_path / each for each in paths)
     assert tmp_path / "sub" in touches.folders

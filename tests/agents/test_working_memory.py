@@ -13,7 +13,7 @@ from lorebus.working import Context
 from lorebus_services.agents import framing, working_context
 from lorebus_services.agents.hooks.injection import Injection
 from lorebus_services.agents.mcp.calls import call
-from lorebus_services.agents.session_matching import Connection, Pairing
+from lorebus_services.agents.session_matching import McpConnection, SessionMatcher
 from lorebus_services.agents.sessions import Session
 from tests.agents.payloads import Agent
 from tests.agents.test_mcp import wire
@@ -86,18 +86,18 @@ def _note():
 
 
 def test_one_connection_serves_the_session_that_is_at_work_and_no_other_process(tmp_path):
-    pairing = Pairing(tmp_path)
-    connection = Connection(id="c", process=7, named={"claude": "inherited"})
+    matcher = SessionMatcher(tmp_path)
+    connection = McpConnection(id="c", process=7, named={"claude": "inherited"})
     for session, process in (("a", 7), ("b", 7), ("elsewhere", 8)):
-        pairing.note_hook("shop", session, "opencode", process, "prompt")
-    assert pairing.session_of("shop", "opencode", connection) == "b"
-    pairing.note_hook("shop", "a", "opencode", 7, "after tool")
-    assert pairing.session_of("shop", "opencode", connection) == "a"
-    assert pairing.session_of("blog", "opencode", connection) == "c"
+        matcher.note_hook("shop", session, "opencode", process, "prompt")
+    assert matcher.session_of("shop", "opencode", connection) == "b"
+    matcher.note_hook("shop", "a", "opencode", 7, "after tool")
+    assert matcher.session_of("shop", "opencode", connection) == "a"
+    assert matcher.session_of("blog", "opencode", connection) == "c"
 
-    pairing.note_call("shop", "opencode", connection, "a", ["receipt"])
-    pairing.note_receipts("shop", "b", ["receipt"])
-    assert Pairing(tmp_path).session_of("shop", "opencode", connection) == "b"
+    matcher.note_call("shop", "opencode", connection, "a", ["receipt"])
+    matcher.note_receipts("shop", "b", ["receipt"])
+    assert SessionMatcher(tmp_path).session_of("shop", "opencode", connection) == "b"
 
 
 def test_an_end_and_a_transcript_that_the_node_missed_are_made_good(lone_repo, tmp_path):

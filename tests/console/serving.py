@@ -43,10 +43,10 @@ def request(url, path, form=None, **headers):
 class Served:
     def __init__(self, repo, *, folder=None, name=None, read_only=False, other_names=()):
         self.keys = Keys()
-        desks = OpenRepositories(
+        repositories = OpenRepositories(
             folder or repo.root, repo.home, repo=name, read_only=read_only, notify=print
         )
-        self._server = Console(desks, self.keys, port=0, other_names=other_names)
+        self._server = Console(repositories, self.keys, port=0, other_names=other_names)
         self.url, ready = self._server.url.rstrip("/"), threading.Event()
 
         def on_ready():

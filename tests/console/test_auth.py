@@ -15,7 +15,7 @@ from lorebus_services.console.server import token_in
 from tests.console.serving import request
 from tests.support.repos import CITE, FACT, LOREBUS, WAIT_SECONDS
 
-PAGES = ("/", "/review", "/review/count", "/feed", "/feed/bell", "/charts", "/sql?q=select+1")
+PAGES = ("/", "/review", "/review/count", "/feed", "/feed/updates", "/charts", "/sql?q=select+1")
 
 
 def test_nothing_is_shown_or_changed_without_the_token(repo, console):
@@ -100,8 +100,8 @@ def test_the_command_says_where_it_is_and_stops_with_a_feed_open(repo, number, t
             parts = urlsplit(url)
             assert (parts.hostname, bool(parts.query)) == ("127.0.0.1", not token)
             cookie = request(url, f"/?{parts.query or 'token=' + token}").headers["set-cookie"]
-            bell = Request(f"http://{parts.netloc}/feed/bell", headers={"Cookie": cookie})
-            with build_opener(ProxyHandler({})).open(bell, timeout=WAIT_SECONDS) as feed:
+            updates = Request(f"http://{parts.netloc}/feed/updates", headers={"Cookie": cookie})
+            with build_opener(ProxyHandler({})).open(updates, timeout=WAIT_SECONDS) as feed:
                 assert feed.readline() == b"data: news\n"
                 process.send_signal(number)
                 assert process.communicate(timeout=WAIT_SECONDS) == ("", "")

@@ -95,7 +95,7 @@ def test_the_inbox_is_worked_off_by_keyboard(repo, page):
         repo.edit("src/cart.py", old, new)
     page.goto("/review")
     expect(page.locator("#review-count")).to_have_text("3")
-    expect(page.locator(".case").nth(1).locator(".diff mark")).to_have_text(["50", "80"])
+    expect(page.locator(".inbox-item").nth(1).locator(".diff mark")).to_have_text(["50", "80"])
 
     page.keyboard.type("jc")
     expect(page.locator("#toast")).to_have_text("Confirmed.")
@@ -122,7 +122,7 @@ def test_conflicts_are_resolved_side_by_side(repo, page):
     one, other = (page.locator(".sides section").filter(has_text=each) for each in (FACT, RIVAL))
     assert one.bounding_box()["y"] == other.bounding_box()["y"]
     other.get_by_role("button", name="Keep this one").click()
-    expect(page.locator(".case")).to_have_count(1)
+    expect(page.locator(".inbox-item")).to_have_count(1)
     page.get_by_role("button", name="Replace both").click()
     page.get_by_role("textbox", name="Fact").fill("Shipping is never free.")
     page.keyboard.press("Control+Enter")

@@ -14,7 +14,7 @@ from lorebus.features.imports.source_text import split_frontmatter, text_of
 from lorebus.features.imports.sources import Source, items_in
 from lorebus.features.review.line_history import edits_in
 from lorebus.limits import MAX_FACT_CHARS
-from lorebus_services.agents.hooks.payloads import context_for, read_signal
+from lorebus_services.agents.hooks.payloads import context_for, read_hook_call
 from lorebus_services.agents.mcp.tools import TOOLS, read_arguments
 from tests.checkout.test_citations import parse
 
@@ -24,7 +24,7 @@ def imported(name, text):
 
 
 def signal_of(client="claude", event="PostToolUse", **fields):
-    return read_signal(client, event, json.dumps(fields).encode(), "/shop")
+    return read_hook_call(client, event, json.dumps(fields).encode(), "/shop")
 
 
 @pytest.mark.parametrize("speech", ['user: "a" and ', "user: a\r", "user: “a\n- "])

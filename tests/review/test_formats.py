@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from lorebus.draft import Draft
 from lorebus.results import Finding, Reviewed
-from lorebus_services.cli.commands.review import _for_people
+from lorebus_services.cli.commands.changes import _for_people
 from lorebus_services.review.formats import as_annotations, as_markdown, as_sarif
 
 ERROR = Finding(

@@ -15,8 +15,8 @@ from lorebus.log.link import patiently
 from lorebus.log.streams import stream_state
 from lorebus.log.subjects import stream_name
 from lorebus_services.team_admin import processes
-from lorebus_services.team_admin.apply import Access
-from lorebus_services.team_admin.creation import found
+from lorebus_services.team_admin.apply import OperatorLogin
+from lorebus_services.team_admin.creation import create_team
 from lorebus_services.team_admin.folder import TeamFolder
 from lorebus_services.team_admin.layout import lay_out
 from lorebus_services.team_admin.operator import Operator
@@ -75,7 +75,7 @@ class OperatedBus:
         self.program, self.folder, self.invitations = program, TeamFolder(root), {}
         first = free_ports(2 * nodes)
         layout = lay_out(["127.0.0.1"], nodes, first, first + nodes)
-        self.team = found(self.folder, layout)
+        self.team = create_team(self.folder, layout)
         self.operator, self.urls = Operator(self.folder), layout.urls
         self.servers = [OperatedServer(self, each) for each in layout.servers]
 
@@ -143,7 +143,7 @@ class OperatedBus:
             return info.get("cluster", {}).get("leader")
 
         async def ask():
-            async with Access(self.folder, self.team).bus(
+            async with OperatorLogin(self.folder, self.team).bus(
                 login_of("operator", repo), self.urls
             ) as bus:
                 return await patiently(bus, leader_of, WAIT_SECONDS)

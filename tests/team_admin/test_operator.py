@@ -19,15 +19,15 @@ from lorebus.log.login_check import probe
 from lorebus.log.membership import MemberFolder
 from lorebus.log.rights import MayNotRead
 from lorebus_services.cli.app import app
-from lorebus_services.cli.commands.team.group import team
+from lorebus_services.cli.commands.team import team
 from lorebus_services.cli.output import Output
 from lorebus_services.team_admin import certificates
 from lorebus_services.team_admin.collaborators import read_collaborators
-from lorebus_services.team_admin.creation import OwnCertificate, found
+from lorebus_services.team_admin.creation import OwnCertificate, create_team
 from lorebus_services.team_admin.folder import TeamFolder
 from lorebus_services.team_admin.layout import lay_out
 from lorebus_services.team_admin.operator import Operator
-from lorebus_services.team_admin.projector import read_seats, take_seats
+from lorebus_services.team_admin.projector import join_as_operator, read_projector_config
 from lorebus_services.team_admin.roster import Roster, repo_name
 from tests.support.operated import OperatedBus, free_ports
 from tests.support.paths import ROOT
@@ -97,7 +97,7 @@ def test_a_servers_folder_holds_no_password_and_no_authoritys_key(bus):
     config = list((bus.servers[0].folder / "config").iterdir())
     for secret in (bus.team.password.encode(), bus.folder.authority_key.read_bytes()):
         assert not any(secret in each.read_bytes() for each in config)
-    for each in (bus.folder.root, bus.folder.record, bus.folder.seats, *config):
+    for each in (bus.folder.root, bus.folder.record, bus.folder.projector_config, *config):
         assert each.stat().st_mode & 0o077 == 0
     with pytest.raises(Refused, match="not empty"):
         ask(bus.folder.root, "init")
@@ -282,8 +282,8 @@ def test_an_own_certificate_must_be_one_that_members_will_trust(tmp_path):
         ("bus.example.com", OwnCertificate(cert, wrong, ca), "not the certificate's"),
     ]:
         with pytest.raises(Refused, match=why):
-            found(folder, lay_out([host], 3, 4222, 6222), own)
-    made = found(folder, lay_out([host], 3, 4222, 6222), OwnCertificate(cert, key, ca))
+            create_team(folder, lay_out([host], 3, 4222, 6222), own)
+    made = create_team(folder, lay_out([host], 3, 4222, 6222), OwnCertificate(cert, key, ca))
     config = folder.config_of(made.layout.servers[2])
     assert made.ca == authority.certificate.decode()
     assert (config / "server.pem").read_bytes() == issued.certificate
@@ -298,11 +298,11 @@ def test_hosts_that_cannot_be_reached_or_make_no_cluster_are_refused(hosts):
 
 def test_the_operators_seat_replaces_no_members(bus, members):
     member = members.add("one")
-    take_seats(member.home, bus.team.operator, [NAME])
+    join_as_operator(member.home, bus.team.operator, [NAME])
     seat = MemberFolder(member.home, NAME)
     seat.take(replace(seat.membership(), administers=False), {}, may_write=True)
     with pytest.raises(Refused, match="LOREBUS_HOME"):
-        take_seats(member.home, bus.team.operator, [NAME])
+        join_as_operator(member.home, bus.team.operator, [NAME])
 
 
 def test_each_container_can_read_what_it_mounts_and_mounts_no_authoritys_key(tmp_path):
@@ -317,11 +317,11 @@ def test_each_container_can_read_what_it_mounts_and_mounts_no_authoritys_key(tmp
         for file in folder.iterdir():
             assert file.stat().st_mode & stat.S_IROTH and key not in file.read_bytes()
     assert len(mounts) >= 4 and stat.S_IMODE(root.stat().st_mode) == 0o700
-    reached = {urlsplit(url).hostname for url in read_seats(TeamFolder(root)).login.urls}
+    reached = {urlsplit(url).hostname for url in read_projector_config(TeamFolder(root)).login.urls}
     assert reached == {name for name in services if name.startswith("nats")}
 
 
-@pytest.mark.parametrize("command", team.commands)
+@pytest.mark.parametrize("command", team.list_commands(None))
 def test_every_team_command_has_an_example(command):
     text = CliRunner().invoke(app, ["team", command, "--help"]).output
     assert f"lorebus team {command}" in text.partition("Example:")[2]

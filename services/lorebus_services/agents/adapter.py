@@ -14,12 +14,12 @@ from lorebus.log.publisher import Publisher
 from lorebus.node_api.questions import View, WarmUp
 from lorebus.working.storage import sweep
 from lorebus_services.agents.hooks.handler import Hooks
-from lorebus_services.agents.hooks.payloads import read_signal
-from lorebus_services.agents.mcp.protocol import Session
-from lorebus_services.agents.mcp.server import offer_for
-from lorebus_services.agents.open_checkouts import Lores
+from lorebus_services.agents.hooks.payloads import read_hook_call
+from lorebus_services.agents.mcp.protocol import RpcSession
+from lorebus_services.agents.mcp.server import tool_server
+from lorebus_services.agents.open_checkouts import OpenCheckouts
 from lorebus_services.agents.relay import wire
-from lorebus_services.agents.session_matching import Connection, Pairing, client_process
+from lorebus_services.agents.session_matching import McpConnection, SessionMatcher, client_process
 
 DELIVERY_SECONDS = 1.0
 # What is ready this long before the relay gives up is sent without the rest.
@@ -31,10 +31,10 @@ log = logging.getLogger(__name__)
 
 class CodingAdapter:
     def __init__(self, home: Home, view: View, publisher: Publisher) -> None:
-        self._lores, self._view = Lores(home, view, publisher), view
+        self._checkouts, self._view = OpenCheckouts(home, view, publisher), view
         self._preparations: set[asyncio.Task[None]] = set()
-        self._pairing = Pairing(home.sessions)
-        self._hooks = Hooks(home, self._lores, self._pairing)
+        self._matcher = SessionMatcher(home.sessions)
+        self._hooks = Hooks(home, self._checkouts, self._matcher)
         self._sweeping = asyncio.create_task(_keep_sweeping(home))
 
     async def converse(
@@ -58,12 +58,12 @@ class CodingAdapter:
     async def close(self) -> None:
         for task in (self._sweeping, *self._preparations):
             task.cancel()
-        await self._lores.close()
+        await self._checkouts.close()
 
     async def _mcp(
         self,
         folder: Path,
-        connection: Connection,
+        connection: McpConnection,
         reader: asyncio.StreamReader,
         writer: asyncio.StreamWriter,
     ) -> None:
@@ -71,13 +71,13 @@ class CodingAdapter:
         self._preparations.add(preparing)
         preparing.add_done_callback(self._preparations.discard)
         sessions = self._hooks.sessions
-        offer = offer_for(self._lores, self._pairing, sessions, folder, connection)
-        await Session(offer, writer).serve(reader)
+        server = tool_server(self._checkouts, self._matcher, sessions, folder, connection)
+        await RpcSession(server, writer).serve(reader)
 
     async def _prepare(self, folder: Path) -> None:
         """Open the view and load the model while the client says hello."""
         with suppress(LorebusError):  # The first call meets the same, and tells the agent.
-            lore = await self._lores.of(folder, agent="node", session=None)
+            lore = await self._checkouts.of(folder, agent="node", session=None)
             if lore:
                 await self._view.ask(WarmUp(lore.repo))
 
@@ -97,12 +97,12 @@ class CodingAdapter:
 
         try:
             payload = await reader.readexactly(int(fields["size"]))
-            if signal := read_signal(fields["client"], fields["event"], payload, fields["cwd"]):
+            if hook := read_hook_call(fields["client"], fields["event"], payload, fields["cwd"]):
                 may_remind = fields["remind"].lower() not in ("0", "false", "no", "off")
                 seconds = float(fields["seconds"]) - DELIVERY_MARGIN_SECONDS
-                seconds += wire.START_EXTRA_SECONDS if signal.moment == "start" else 0
+                seconds += wire.START_EXTRA_SECONDS if hook.moment == "start" else 0
                 await self._hooks.answer(
-                    signal, deliver, process=process, seconds=seconds, may_remind=may_remind
+                    hook, deliver, process=process, seconds=seconds, may_remind=may_remind
                 )
         except (LorebusError, asyncio.IncompleteReadError, ConnectionError) as error:
             log.warning("A hook got no answer: %s", str(error).partition("\n")[0])
@@ -110,13 +110,15 @@ class CodingAdapter:
             log.exception("A hook failed")
 
 
-def _connection(fields: dict[str, str], process: int | None) -> Connection:
+def _connection(fields: dict[str, str], process: int | None) -> McpConnection:
     named = {
         name.removeprefix(wire.NAMED_SESSION): session
         for name, session in fields.items()
         if name.startswith(wire.NAMED_SESSION)
     }
-    return Connection(id=fields.get("connection", fields["session"]), process=process, named=named)
+    return McpConnection(
+        id=fields.get("connection", fields["session"]), process=process, named=named
+    )
 
 
 async def _keep_sweeping(home: Home) -> None:

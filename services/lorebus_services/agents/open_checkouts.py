@@ -18,7 +18,7 @@ from lorebus.node_api.questions import View
 IDLE_SECONDS = 1_800.0
 
 
-class Lores:
+class OpenCheckouts:
     def __init__(self, home: Home, view: View, publisher: Publisher) -> None:
         self._home, self._view, self._publisher = home, view, publisher
         self._open: dict[object, tuple[Lore, float]] = {}

@@ -23,8 +23,8 @@ from pathlib import Path
 from typing import Any
 
 from lorebus.domain.ids import derived_id
-from lorebus_services.agents.names import agent_of, client_of
-from lorebus_services.agents.recent import keep
+from lorebus_services.agents.dialects import agent_of, client_of
+from lorebus_services.agents.sessions import keep_recent
 
 MAX_REMEMBERED = 1_024
 
@@ -42,7 +42,7 @@ _RECEIPT = re.compile(
 
 
 @dataclass(frozen=True, kw_only=True)
-class Connection:
+class McpConnection:
     id: str
     process: int | None
     # The session that the environment names, for each client and under "" for any.
@@ -56,7 +56,7 @@ class Connection:
 
 
 @dataclass
-class _Hooked:
+class _HookedSession:
     agent: str
     process: int | None
     connection: str | None = None
@@ -65,11 +65,11 @@ class _Hooked:
 
 
 @dataclass(frozen=True)
-class _Issued:
+class _Receipt:
     repo: str
     agent: str
-    connection: Connection
-    is_stray: bool
+    connection: McpConnection
+    is_unclaimed: bool
 
 
 @dataclass
@@ -78,14 +78,14 @@ class PendingRead:
     session: str | None = None
 
 
-class Pairing:
+class SessionMatcher:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._hooked: OrderedDict[tuple[str, str], _Hooked] = OrderedDict()
-        self._issued: OrderedDict[str, _Issued] = OrderedDict()
+        self._hooked: OrderedDict[tuple[str, str], _HookedSession] = OrderedDict()
+        self._issued: OrderedDict[str, _Receipt] = OrderedDict()
         self._reads: OrderedDict[str, PendingRead] = OrderedDict()
 
-    def session_of(self, repo: str, agent: str, connection: Connection) -> str:
+    def session_of(self, repo: str, agent: str, connection: McpConnection) -> str:
         named, proven = connection.session_named_for(agent), self._proven(connection.id)
         if named and proven in ("", named) and self._is_live(repo, named):
             return named
@@ -93,7 +93,7 @@ class Pairing:
             return max(fitting, key=lambda each: (fitting[each].worked_at, each == proven))
         return next((s for s in (proven, named) if s and self._is_live(repo, s)), connection.id)
 
-    def is_in_doubt(self, repo: str, agent: str, connection: Connection) -> bool:
+    def is_in_doubt(self, repo: str, agent: str, connection: McpConnection) -> bool:
         """Whether more than one session may be calling."""
         if connection.named.get(""):
             return False
@@ -101,21 +101,26 @@ class Pairing:
         live = {each for each in known if each and self._is_live(repo, each)}
         return len(live.union(self._fitting(repo, agent, connection))) > 1
 
-    def put_off(self, arguments: dict[str, Any]) -> str:
+    def defer_read(self, arguments: dict[str, Any]) -> str:
         """Return a pointer to the read, which is also its receipt."""
         pointer = f"own-{secrets.token_hex(6)}"
-        keep(self._reads, pointer, PendingRead(arguments), most=MAX_REMEMBERED)
+        keep_recent(self._reads, pointer, PendingRead(arguments), most=MAX_REMEMBERED)
         return pointer
 
     def pending_read(self, pointer: str) -> PendingRead | None:
         return self._reads.get(pointer.strip().lower())
 
     def note_call(
-        self, repo: str, agent: str, connection: Connection, session: str, receipts: Sequence[str]
+        self,
+        repo: str,
+        agent: str,
+        connection: McpConnection,
+        session: str,
+        receipts: Sequence[str],
     ) -> None:
-        issued = _Issued(repo, agent, connection, is_stray=session == connection.id)
+        issued = _Receipt(repo, agent, connection, is_unclaimed=session == connection.id)
         for receipt in receipts:
-            keep(self._issued, receipt, issued, most=MAX_REMEMBERED)
+            keep_recent(self._issued, receipt, issued, most=MAX_REMEMBERED)
         if receipts and (hooked := self._hooked.get((repo, session))):
             hooked.connection = connection.id
 
@@ -124,11 +129,11 @@ class Pairing:
     ) -> None:
         hooked = self._hooked.get((repo, session))
         if hooked is None or hooked.has_ended or hooked.process != process:
-            hooked = _Hooked(agent_of(client), process)
+            hooked = _HookedSession(agent_of(client), process)
         hooked.has_ended = moment == "end"
         if moment in ("prompt", "before tool", "after tool"):
             hooked.worked_at = time.monotonic()
-        keep(self._hooked, (repo, session), hooked, most=MAX_REMEMBERED)
+        keep_recent(self._hooked, (repo, session), hooked, most=MAX_REMEMBERED)
 
     def note_receipts(self, repo: str, session: str, receipts: Sequence[str]) -> None:
         for read in filter(None, map(self._reads.get, receipts)):
@@ -138,17 +143,19 @@ class Pairing:
             with suppress(OSError):
                 self._proof(issued.connection.id).write_bytes(session.encode())
 
-    def strays_of(self, repo: str, session: str) -> list[str]:
+    def unclaimed_receipts(self, repo: str, session: str) -> list[str]:
         """The receipts that no hook has seen, and that can only be this session's."""
         return [
             receipt
             for receipt, each in self._issued.items()
-            if each.is_stray
+            if each.is_unclaimed
             and each.repo == repo
             and list(self._fitting(repo, each.agent, each.connection)) == [session]
         ]
 
-    def _fitting(self, repo: str, agent: str, connection: Connection) -> dict[str, _Hooked]:
+    def _fitting(
+        self, repo: str, agent: str, connection: McpConnection
+    ) -> dict[str, _HookedSession]:
         return {
             session: hooked
             for (its_repo, session), hooked in self._hooked.items()

@@ -6,31 +6,46 @@ from collections import OrderedDict
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
 from lorebus.domain.ids import derived_id
-from lorebus_services.agents.recent import keep
+
+K = TypeVar("K")
+V = TypeVar("V")
+
 
 MAX_OPEN_SESSIONS = 256
 MAX_PATHS = 50
 KEEP_SECONDS = 14 * 86_400
 
 
-class Look(msgspec.Struct, frozen=True):
+# Keep only what was used last, so that a node that runs for months stays small.
+
+
+def keep_recent(recent: OrderedDict[K, V], key: K, value: V, *, most: int) -> V:
+    recent[key] = value
+    recent.move_to_end(key)
+    if len(recent) > most:
+        recent.popitem(last=False)
+    return value
+
+
+class EditScan(msgspec.Struct, frozen=True):
     """A worktree's edits were looked at until then, and these cited files were found gone."""
 
     at_ns: int
     gone: set[str]
 
 
-class Record(msgspec.Struct):
+class SessionRecord(msgspec.Struct):
     began: datetime
     # Where the client started its MCP server, and where the session is now. The tools follow it.
     first_root: str = ""
     last_root: str = ""
     # The last look at each worktree, by its root.
-    looks: dict[str, Look] = {}
+    looks: dict[str, EditScan] = {}
     is_briefed: bool = False
     is_restored: bool = False
     # Memory ids with their revisions, and a key for each warning.
@@ -49,15 +64,15 @@ class Record(msgspec.Struct):
 
 class Session:
     def __init__(self, path: Path) -> None:
-        self.turn = asyncio.Lock()
+        self.lock = asyncio.Lock()
         # What people ask is never written down.
         self.prompt = ""
         self.is_prompt_answered = True
         self._path, self._saved = path, b""
-        self.record = Record(datetime.now(UTC))
+        self.record = SessionRecord(datetime.now(UTC))
         with suppress(OSError, msgspec.DecodeError):
             self._saved = path.read_bytes()
-            self.record = msgspec.json.decode(self._saved, type=Record)
+            self.record = msgspec.json.decode(self._saved, type=SessionRecord)
 
     def touch(self, paths: list[str]) -> None:
         earlier = (each for each in self.record.paths if each not in paths)
@@ -84,7 +99,7 @@ class Sessions:
     def get(self, *identity: str) -> Session:
         key = derived_id(*identity)
         session = self._open.get(key) or Session(self._folder / f"{key}.json")
-        return keep(self._open, key, session, most=MAX_OPEN_SESSIONS)
+        return keep_recent(self._open, key, session, most=MAX_OPEN_SESSIONS)
 
     def sweep(self) -> None:
         with suppress(OSError):

@@ -1,39 +1,49 @@
 """The group of commands. Each is imported only when it is run."""
 
-from collections.abc import Iterable, Mapping
+import errno
+import gc
+import os
+import re
+import sys
+from collections.abc import Mapping
 from importlib import import_module
-from typing import Any
+from itertools import pairwise, takewhile
+from typing import Any, NoReturn
 
 import click
 
 from lorebus.base.version import VERSION
-from lorebus_services.cli.output import Output
+from lorebus.errors import LorebusError, Refused
+from lorebus_services.cli.output import EXIT_COULD_NOT_RUN, EXIT_REFUSED, Output
 
 MAX_SUMMARY_CHARS = 100
 
 
-_SECTIONS = {
+# For each heading of the help: its commands, each with its module in `cli.commands`.
+Sections = Mapping[str, Mapping[str, str]]
+
+_SECTIONS: Sections = {
     "Memories": {
         "remember": "write",
         "recall": "read",
         "show": "read",
-        "check": "check",
+        "check": "upkeep",
         "confirm": "write",
         "correct": "write",
         "pin": "write",
-        "renew": "check",
+        "renew": "upkeep",
         "forget": "write",
         "promote": "write",
         "list": "read",
-        "conflicts": "conflicts",
-        "resolve": "conflicts",
+        "conflicts": "upkeep",
+        "resolve": "upkeep",
         "import": "imports",
         "export": "imports",
     },
     "The task at hand": {"task": "working", "offload": "working"},
-    "Changes": {"review": "review", "learn": "learn"},
-    "Agents": {"init": "init", "hook": "agents", "mcp": "agents"},
-    "Teams": {"team": "team.group"},
+    "Changes": {"review": "changes", "learn": "changes"},
+    "Agents": {"init": "agents", "hook": "agents", "mcp": "agents"},
+    "Teams": {"team": "team"},
     "The log": {
         "history": "log",
         "log": "log",
@@ -45,9 +55,9 @@ _SECTIONS = {
         "move": "repair",
         "scrub": "repair",
     },
-    "Analysis": {"sql": "sql", "stats": "analysis", "snapshot": "analysis"},
+    "Analysis": {"sql": "analysis", "stats": "analysis", "snapshot": "analysis"},
     "This machine": {
-        "console": "console",
+        "console": "machine",
         "status": "machine",
         "doctor": "machine",
         "serve": "machine",
@@ -56,52 +66,71 @@ _SECTIONS = {
         "completion": "machine",
     },
 }
-_MODULES = {name: module for section in _SECTIONS.values() for name, module in section.items()}
-
-
-# What other tools call these. They are only suggested.
-_SYNONYMS = {
-    synonym: name
-    for name, synonyms in {
-        "remember": "add store save",
-        "recall": "search find query ask",
-        "show": "get view",
-        "check": "verify",
-        "correct": "edit update",
-        "forget": "delete remove rm",
-        "list": "ls",
-        "init": "install setup",
-        "down": "stop",
-    }.items()
-    for synonym in synonyms.split()
-}
 
 
 # A group of commands that lists them under headings, and helps with a name that it lacks.
 
 
-class SectionedGroup(click.Group):
+# What other tools call these. They are only suggested.
+_SYNONYMS = {
+    "remember": "add store save",
+    "recall": "search find query ask",
+    "show": "get view",
+    "check": "verify",
+    "correct": "edit update",
+    "forget": "delete remove rm",
+    "list": "ls",
+    "init": "install setup",
+    "down": "stop",
+}
+
+EXIT_INTERRUPTED = 130
+EXIT_PIPE_CLOSED = 141
+
+# No option has a space in its name, so "--force is ignored" is a fact or a query.
+_DASHED_SENTENCE = re.compile(r"-[^=\s]*\s")
+_QUOTING = "Put a text with spaces in quotes, and repeat an option for each value. "
+
+
+class LazyGroup(click.Group):
+    """Lists commands under headings, imports each on demand, and suggests one for a wrong name."""
+
     def __init__(
-        self,
-        *,
-        sections: Mapping[str, Iterable[str]],
-        synonyms: Mapping[str, str] | None = None,
-        **settings: Any,
+        self, *, sections: Sections, synonyms: Mapping[str, str] = {}, **settings: Any
     ) -> None:
         super().__init__(**settings)
-        self._sections, self._synonyms = sections, synonyms or {}
+        self._sections = sections
+        self._modules = {
+            name: module for part in sections.values() for name, module in part.items()
+        }
+        self._synonyms = {word: name for name, words in synonyms.items() for word in words.split()}
 
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return [name for names in self._sections.values() for name in names]
+        return list(self._modules)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in self._modules:
+            return None
+        module = import_module(f"lorebus_services.cli.commands.{self._modules[cmd_name]}")
+        commands = (each for each in vars(module).values() if isinstance(each, click.Command))
+        return next(each for each in commands if each.name == cmd_name)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         name, names = args[0], self.list_commands(ctx)
+        if name in _SECTIONS["Analysis"] and not (ctx.parent or ctx.resilient_parsing):
+            from lorebus.features.sql.process import start_ahead
+
+            start_ahead()  # DuckDB loads there while the command loads here.
         if name in names or name.startswith("-") or ctx.resilient_parsing:
             return super().resolve_command(ctx, args)
         if name != "help":
-            ctx.fail(f"No such command {name!r}.{self._guess(name, names)}")
+            from difflib import get_close_matches
+
+            near = get_close_matches(name.lower(), [*names, *self._synonyms], n=1)
+            guess = f" Did you mean '{self._synonyms.get(near[0], near[0])}'?" if near else ""
+            ctx.fail(f"No such command {name!r}.{guess}")
         if not (topic := [each for each in args[1:] if not each.startswith("-")]):
             click.echo(ctx.get_help())
             ctx.exit()
@@ -114,30 +143,6 @@ class SectionedGroup(click.Group):
                 rows = [(str(c.name), c.get_short_help_str(MAX_SUMMARY_CHARS)) for c in commands]
                 formatter.write_dl(rows)
 
-    def _guess(self, given: str, names: list[str]) -> str:
-        from difflib import get_close_matches
-
-        near = get_close_matches(given.lower(), [*names, *self._synonyms], n=1)
-        return f" Did you mean '{self._synonyms.get(near[0], near[0])}'?" if near else ""
-
-
-class _Commands(SectionedGroup):
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in _MODULES:
-            return None
-        module = import_module(f"lorebus_services.cli.commands.{_MODULES[cmd_name]}")
-        commands = (each for each in vars(module).values() if isinstance(each, click.Command))
-        return next(each for each in commands if each.name == cmd_name)
-
-    def resolve_command(
-        self, ctx: click.Context, args: list[str]
-    ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] in _SECTIONS["Analysis"] and not ctx.resilient_parsing:
-            from lorebus.features.sql.process import start_ahead
-
-            start_ahead()  # DuckDB loads there while the command loads here.
-        return super().resolve_command(ctx, args)
-
 
 def _show_version(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
     if wanted and not ctx.resilient_parsing:
@@ -146,7 +151,7 @@ def _show_version(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
 
 
 @click.group(
-    cls=_Commands,
+    cls=LazyGroup,
     sections=_SECTIONS,
     synonyms=_SYNONYMS,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -168,3 +173,50 @@ def app() -> None:
         lorebus remember "Prices are integer cents." --cite src/cart.py:12
         lorebus recall prices
     """
+
+
+# The `lorebus` command. This is the one place that turns a failure into a message and a status.
+
+
+def main() -> NoReturn:
+    if sys.getfilesystemencoding() == "ascii":  # No accented path or word could be read.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    options = list(takewhile(lambda arg: arg != "--", sys.argv[1:]))
+    asks_for_json = {"--json", "--format=json"} & {*options, *map("=".join, pairwise(options))}
+    output = Output(as_json=bool(asks_for_json))
+    try:
+        status = _run(output)
+        sys.stdout.flush()
+    except OSError as error:
+        if error.errno not in (errno.EPIPE, errno.ENOSPC):
+            raise
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if error.errno == errno.ENOSPC:
+            output.note("Error: The disk is full. Free some space, then try again.")
+        status = EXIT_PIPE_CLOSED if error.errno == errno.EPIPE else EXIT_COULD_NOT_RUN
+    gc.freeze()  # Or Python spends some 15 ms on its way out, looking for garbage.
+    sys.exit(status)
+
+
+def _run(output: Output) -> int:
+    try:
+        args = [f" {arg}" if _DASHED_SENTENCE.match(arg) else arg for arg in sys.argv[1:]]
+        return int(app.main(args, prog_name="lorebus", standalone_mode=False, obj=output) or 0)
+    except LorebusError as error:
+        output.fail(str(error), refused=isinstance(error, Refused))
+        return EXIT_REFUSED if isinstance(error, Refused) else EXIT_COULD_NOT_RUN
+    except click.exceptions.NoArgsIsHelpError as error:
+        error.show()
+        return error.exit_code
+    except click.UsageError as error:
+        output.fail(_explained(error), refused=True)
+        return error.exit_code
+    except click.Abort:
+        output.fail("Interrupted. What was acknowledged before is stored.", refused=False)
+        return EXIT_INTERRUPTED
+
+
+def _explained(error: click.UsageError) -> str:
+    cause, command = error.format_message(), error.ctx.command_path if error.ctx else "lorebus"
+    advice = _QUOTING if cause.startswith("Got unexpected extra argument") else ""
+    return f"{cause}\n{advice}See `{command} --help`."

@@ -39,70 +39,70 @@ _LOREBUS = (sys.executable, "-P", "-m", "lorebus_services")
 
 
 def run_demo(output: Output) -> list[str]:
-    with _stage(output) as stage:
-        memory_id = _learn(stage)
-        stage.step("A coding agent, in another process, recalls it. Each line is checked first.")
-        stage.expect_recall(RULE.format(OLD))
-        _change_and_correct(stage, memory_id)
-        _learn_and_review(stage)
-        stage.step("An operator rebuilds the view from the log alone.")
-        before = stage.ask("list", "--all")
-        stage.show("replay")
-        stage.require(stage.ask("list", "--all") == before, "the replay gave another view")
-        stage.show("history", memory_id)
-        stage.say(click.style("\nThe view is the same as before the replay.", fg="green"))
-        return stage.steps
+    with _scratch_demo(output) as demo:
+        memory_id = _learn(demo)
+        demo.step("A coding agent, in another process, recalls it. Each line is checked first.")
+        demo.expect_recall(RULE.format(OLD))
+        _change_and_correct(demo, memory_id)
+        _learn_and_review(demo)
+        demo.step("An operator rebuilds the view from the log alone.")
+        before = demo.ask("list", "--all")
+        demo.show("replay")
+        demo.require(demo.ask("list", "--all") == before, "the replay gave another view")
+        demo.show("history", memory_id)
+        demo.say(click.style("\nThe view is the same as before the replay.", fg="green"))
+        return demo.steps
 
 
-def _learn(stage: "_Stage") -> str:
-    stage.step("A reviewer stores a rule, with the three lines that show it.")
-    with stage.subscriber() as subscriber:
+def _learn(demo: "_Demo") -> str:
+    demo.step("A reviewer stores a rule, with the three lines that show it.")
+    with demo.subscriber() as subscriber:
         details = ("--subject", "API version", "--cite", PLACES, "--reason", REASON, "--sync")
-        stage.show("remember", RULE.format(OLD), *details, "--agent", "review")
+        demo.show("remember", RULE.format(OLD), *details, "--agent", "review")
         heard = subscriber.communicate(timeout=START_SECONDS)[0]
-    stage.require(bool(heard), "the subscriber heard nothing")
+    demo.require(bool(heard), "the subscriber heard nothing")
     event = msgspec.json.decode(heard)
-    stage.step("A subscriber, running `lorebus watch`, sees the event on NATS.")
+    demo.step("A subscriber, running `lorebus watch`, sees the event on NATS.")
     shown = {key: event[key] for key in ("type", "agent", "repo", "branch", "position", "fact")}
-    stage.say(msgspec.json.format(msgspec.json.encode(shown).decode()))
+    demo.say(msgspec.json.format(msgspec.json.encode(shown).decode()))
     return str(event["memory_id"])[:8]
 
 
-def _change_and_correct(stage: "_Stage", memory_id: str) -> None:
-    stage.step(f"The code changes: a commit moves to {NEW}. The memory is withheld.")
-    stage.write(FILES, NEW)
-    stage.commit("Move to the next API version")
-    stage.expect_recall()
-    stage.step("The agent corrects it, and every agent gets the new fact.")
-    stage.show("correct", memory_id, RULE.format(NEW), "--agent", "coder")
-    stage.expect_recall(RULE.format(NEW))
+def _change_and_correct(demo: "_Demo", memory_id: str) -> None:
+    demo.step(f"The code changes: a commit moves to {NEW}. The memory is withheld.")
+    demo.write(FILES, NEW)
+    demo.commit("Move to the next API version")
+    demo.expect_recall()
+    demo.step("The agent corrects it, and every agent gets the new fact.")
+    demo.show("correct", memory_id, RULE.format(NEW), "--agent", "coder")
+    demo.expect_recall(RULE.format(NEW))
 
 
-def _learn_and_review(stage: "_Stage") -> None:
-    stage.step("A change moves to Node 22 in three files. The review learns that as a rule.")
-    stage.write(RUNTIME, "22.12")
-    stage.show("learn", "--diff")
-    stage.commit("Move to Node 22")
-    stage.step("The next change forgets one of them, and the review catches it.")
-    stage.write({path: text for path, text in RUNTIME.items() if path != FORGOTTEN}, "24.1")
-    stage.show("review", status=1)
-    findings = stage.ask("review", status=1)["findings"]
+def _learn_and_review(demo: "_Demo") -> None:
+    demo.step("A change moves to Node 22 in three files. The review learns that as a rule.")
+    demo.write(RUNTIME, "22.12")
+    demo.show("learn", "--diff")
+    demo.commit("Move to Node 22")
+    demo.step("The next change forgets one of them, and the review catches it.")
+    demo.write({path: text for path, text in RUNTIME.items() if path != FORGOTTEN}, "24.1")
+    demo.show("review", status=1)
+    findings = demo.ask("review", status=1)["findings"]
     left = [each["path"] for each in findings if each["level"] == "error"]
-    stage.require(left == [FORGOTTEN], f"the review pointed at {left}")
+    demo.require(left == [FORGOTTEN], f"the review pointed at {left}")
 
 
 @contextmanager
-def _stage(output: Output) -> Iterator["_Stage"]:
+def _scratch_demo(output: Output) -> Iterator["_Demo"]:
     with tempfile.TemporaryDirectory(prefix="lorebus-demo-") as scratch:
         home = Home(Path(scratch, "home"))
         try:
             start_node(home, output.note)
-            yield _Stage(Path(scratch, "shop"), home, output)
+            yield _Demo(Path(scratch, "shop"), home, output)
         finally:
             stop_node(home)
 
 
-class _Stage:
+class _Demo:
     def __init__(self, repo: Path, home: Home, output: Output) -> None:
         self.steps: list[str] = []
         self._repo, self._output = repo, output

@@ -19,7 +19,7 @@ from lorebus.domain.ids import Scope
 from lorebus.errors import LorebusError, Refused
 from lorebus.lore import Lore
 from lorebus.node_api.launch import node_of
-from lorebus_services.agents.names import agent_of
+from lorebus_services.agents.dialects import agent_of
 from lorebus_services.cli.output import Output, plain
 from lorebus_services.cli.render import expired_notice
 
@@ -92,7 +92,7 @@ def as_reviewer(lore: Lore) -> Lore:
     return lore.acting_as(REVIEWER, session=ctx.params["session"])
 
 
-async def note_standing(lore: Lore, output: Output) -> None:
+async def note_sync_status(lore: Lore, output: Output) -> None:
     """Say so if an answer from the view may be behind the team's, or less than whole."""
     with suppress(LorebusError):
         if notice := await lore.notice():

@@ -83,10 +83,10 @@ class AuthMiddleware:
             await send(message)
 
         request = Request(scope)
-        answer = self._to_a_stranger(request) or self._to_a_guest(request) or self._app
+        answer = self._refuse_foreign(request) or self._require_login(request) or self._app
         await answer(scope, receive, send_guarded)
 
-    def _to_a_stranger(self, request: Request) -> Response | None:
+    def _refuse_foreign(self, request: Request) -> Response | None:
         if name_in(request.headers.get("host", "")) not in self._hosts:
             why = "The console does not go by this name.\nStart it with --allow-host NAME.\n"
             return PlainTextResponse(why, 421)
@@ -94,7 +94,7 @@ class AuthMiddleware:
             return PlainTextResponse("This request came from another site.\n", 403)
         return None
 
-    def _to_a_guest(self, request: Request) -> Response | None:
+    def _require_login(self, request: Request) -> Response | None:
         path, token = request.scope["path"], request.query_params.get("token")
         if path.startswith("/static/") or path in ("/healthz", "/login"):
             return None

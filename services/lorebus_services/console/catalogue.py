@@ -29,7 +29,7 @@ MAX_FACET_VALUES = 100
 STATUSES = ("live", "active", "stale", "expired", "superseded", "forgotten", "all")
 
 
-class Row:
+class MemoryRow:
     """A memory as it stands at one moment, with no checkout asked."""
 
     def __init__(self, entry: Entry, now: datetime) -> None:
@@ -54,15 +54,17 @@ class Row:
 
 class Catalogue:
     def __init__(self, workspace: Workspace) -> None:
-        self._workspace, self._turn = workspace, asyncio.Lock()
-        self._rows: dict[str, Row] = {}
+        self._workspace, self._lock = workspace, asyncio.Lock()
+        self._rows: dict[str, MemoryRow] = {}
         self._position, self._good_until = 0, 0.0
         self._beside_the_log: object = None
-        self._earlier: tuple[tuple[datetime, int], dict[str, Row]] | None = None
+        self._earlier: tuple[tuple[datetime, int], dict[str, MemoryRow]] | None = None
 
-    async def rows(self, standing: ViewStatus, at: datetime | None = None) -> dict[str, Row]:
+    async def rows(
+        self, view_status: ViewStatus, at: datetime | None = None
+    ) -> dict[str, MemoryRow]:
         """By id, oldest first."""
-        position, team = standing.position, standing.team
+        position, team = view_status.position, view_status.team
         # A queued write, or a right that was taken away, changes the answer and not the log.
         if self._beside_the_log != (beside := team and (team.queued, team.refused, team.may_read)):
             self._beside_the_log, self._good_until, self._earlier = beside, 0.0, None
@@ -70,17 +72,17 @@ class Catalogue:
             if self._earlier is None or self._earlier[0] != (at, position):
                 self._earlier = (at, position), await self._load(at)
             return self._earlier[1]
-        async with self._turn:
+        async with self._lock:
             if time.monotonic() > self._good_until or not await self._patch(position):
                 self._rows, self._earlier = await self._load(None), None
                 self._good_until = time.monotonic() + KEEP_SECONDS
             self._position = position
             return self._rows
 
-    async def _load(self, at: datetime | None) -> dict[str, Row]:
+    async def _load(self, at: datetime | None) -> dict[str, MemoryRow]:
         now = at or self._workspace.now()
         question = ListMemories(self._workspace.repo, now, live_only=False, recorded_by=at)
-        return {e.memory.id: Row(e, now) for e in await self._workspace.view.ask(question)}
+        return {e.memory.id: MemoryRow(e, now) for e in await self._workspace.view.ask(question)}
 
     async def _patch(self, position: int) -> bool:
         """Most events are uses, which touch one memory each. Return whether that was enough."""
@@ -95,7 +97,7 @@ class Catalogue:
             return False
         ids = {each.memory_id for each in news if isinstance(each, events.MemoryVerified)}
         found = await view.ask(Lookup(repo, now, tuple(ids & self._rows.keys())))
-        self._rows = self._rows | {e.memory.id: Row(e, now) for some in found for e in some}
+        self._rows = self._rows | {e.memory.id: MemoryRow(e, now) for some in found for e in some}
         return True
 
 
@@ -106,14 +108,14 @@ def _touches_one_memory(event: object) -> bool:
 # Search and filter the catalogue. Nothing here counts as a use.
 
 
-FACETS: dict[str, Callable[[Row], Iterable[str]]] = {
+FACETS: dict[str, Callable[[MemoryRow], Iterable[str]]] = {
     "author": lambda row: (row.revision.author,),
     "agent": lambda row: (row.revision.agent,),
     "kind": lambda row: (row.revision.kind,),
     "tag": lambda row: row.revision.tags,
     "mark": lambda row: _marks(row),
 }
-ORDERS: dict[str, Callable[[Row], Any]] = {
+ORDERS: dict[str, Callable[[MemoryRow], Any]] = {
     "newest": lambda row: -row.revision.created_at.timestamp(),
     "oldest": lambda row: row.revision.created_at,
     "most used": lambda row: -row.uses,
@@ -121,7 +123,7 @@ ORDERS: dict[str, Callable[[Row], Any]] = {
 }
 
 
-def _marks(row: Row) -> list[str]:
+def _marks(row: MemoryRow) -> list[str]:
     marks = {
         "pinned": row.entry.memory.pinned,
         "sync": row.revision.sync,
@@ -131,7 +133,7 @@ def _marks(row: Row) -> list[str]:
     return [mark for mark, has_it in marks.items() if has_it]
 
 
-def facets(rows: Iterable[Row], chosen: Mapping[str, str]) -> dict[str, list[str]]:
+def facets(rows: Iterable[MemoryRow], chosen: Mapping[str, str]) -> dict[str, list[str]]:
     """The commonest values of each, and whichever is chosen."""
     found = {}
     for name, values_of in FACETS.items():
@@ -141,13 +143,13 @@ def facets(rows: Iterable[Row], chosen: Mapping[str, str]) -> dict[str, list[str
     return found
 
 
-def filtered(rows: Iterable[Row], chosen: Mapping[str, str]) -> list[Row]:
+def filtered(rows: Iterable[MemoryRow], chosen: Mapping[str, str]) -> list[MemoryRow]:
     wanted = [(values_of, chosen[name]) for name, values_of in FACETS.items() if chosen.get(name)]
     return [row for row in rows if all(value in values_of(row) for values_of, value in wanted)]
 
 
-def by_status(rows: list[Row]) -> dict[str, list[Row]]:
-    groups: dict[str, list[Row]] = {name: [] for name in STATUSES}
+def by_status(rows: list[MemoryRow]) -> dict[str, list[MemoryRow]]:
+    groups: dict[str, list[MemoryRow]] = {name: [] for name in STATUSES}
     for row in rows:
         groups[row.status].append(row)
     return groups | {"live": [row for row in rows if row.is_live], "all": rows}
@@ -167,7 +169,7 @@ def checked_query(query: str) -> str:
     return query.strip()
 
 
-def matching(rows: list[Row], query: str, best_first: list[str]) -> list[Row]:
+def matching(rows: list[MemoryRow], query: str, best_first: list[str]) -> list[MemoryRow]:
     """Those with the very words lead, and then come those that are only near in meaning."""
     words, rank = query.casefold().split(), {each: n for n, each in enumerate(best_first)}
     may_be_id = len(query) >= MIN_ID_CHARS

@@ -43,7 +43,7 @@ class Piece(msgspec.Struct, frozen=True):
     differs: bool = False
 
 
-class Line(msgspec.Struct, frozen=True):
+class CodeLine(msgspec.Struct, frozen=True):
     number: int | None
     pieces: list[Piece]
     # cited, removed or added; empty for a line around those.
@@ -54,7 +54,7 @@ class Line(msgspec.Struct, frozen=True):
         return "".join(each.text for each in self.pieces)
 
 
-def highlighted(path: str, start: int, runs: Sequence[tuple[str, str]]) -> list[Line]:
+def highlighted(path: str, start: int, runs: Sequence[tuple[str, str]]) -> list[CodeLine]:
     """Each run of (text, role) is lexed alone, so that one cut inside a string spoils no other."""
     runs = [(text.expandtabs(TAB_CHARS), role) for text, role in runs if text]
     rows = [row for text, _ in runs for row in text.split("\n")]
@@ -62,14 +62,14 @@ def highlighted(path: str, start: int, runs: Sequence[tuple[str, str]]) -> list[
     margin = min((len(row) - len(row.lstrip(" ")) for row in code), default=0)
     styled = ((pieces, role) for text, role in runs for pieces in _styled(path, text, margin))
     return [
-        Line(None, [Piece(row, "comment")]) if _CUT.fullmatch(row) else Line(number, *each)
+        CodeLine(None, [Piece(row, "comment")]) if _CUT.fullmatch(row) else CodeLine(number, *each)
         for number, (row, each) in enumerate(zip(rows, styled, strict=True), start)
     ]
 
 
 def compared(
     old_place: Place, old_text: str, new_place: Place, new_text: str
-) -> tuple[list[Line], list[Line]]:
+) -> tuple[list[CodeLine], list[CodeLine]]:
     """Both sides, with the lines and the words that differ marked."""
     old = highlighted(old_place.path, old_place.start or 1, [(old_text, "")])
     new = highlighted(new_place.path, new_place.start or 1, [(new_text, "")])
@@ -83,7 +83,7 @@ def compared(
     return old, new
 
 
-def _marked(line: Line, other: Line) -> Line:
+def _marked(line: CodeLine, other: CodeLine) -> CodeLine:
     words = _WORD.findall(line.text)
     starts, differs = [0, *accumulate(map(len, words))], [True] * len(line.text)
     for same in SequenceMatcher(None, words, _WORD.findall(other.text)).get_matching_blocks():

@@ -16,7 +16,7 @@ from lorebus.memory.recall import SEARCH_SECONDS
 from lorebus.memory.verify import Verification
 from lorebus.memory.workspace import Inspection, Workspace
 from lorebus.results import Memory
-from lorebus_services.console.highlighting import Line, compared, highlighted
+from lorebus_services.console.highlighting import CodeLine, compared, highlighted
 
 CONTEXT_LINES = 2
 
@@ -33,27 +33,27 @@ class CitationView(msgspec.Struct, frozen=True):
 
     place: Place
     status: str | None
-    lines: Sequence[Line]
-    old: Sequence[Line] = ()
+    lines: Sequence[CodeLine]
+    old: Sequence[CodeLine] = ()
     old_place: Place | None = None
     why: str = ""
 
 
-def ruled_exhibits(ruling: Ruling, tree: Tree) -> list[CitationView]:
+def _checked_citations(ruling: Ruling, tree: Tree) -> list[CitationView]:
     """The ruling on an imported rule names its lines, and does not say in which tree."""
     is_broken = ruling.decisive is not None and not ruling.decisive.finding.holds
     return [
-        _exhibit(citation, replace(located, tree=tree), is_broken=is_broken)
+        _citation_view(citation, replace(located, tree=tree), is_broken=is_broken)
         for citation, located in ruling.cited
     ]
 
 
-def captured_exhibits(revision: Revision) -> list[CitationView]:
+def _captured_citations(revision: Revision) -> list[CitationView]:
     cited = {str(c): c for each in revision.current_evidence for c in each.citations}
     return [CitationView(each, None, _captured_lines(each)) for each in cited.values()]
 
 
-def _exhibit(citation: Citation, located: Located, *, is_broken: bool) -> CitationView:
+def _citation_view(citation: Citation, located: Located, *, is_broken: bool) -> CitationView:
     place, old, new = located.place, cited_text(citation), located.text
     has_another_value = is_broken and located.value is not None and old != new
     if located.holds and not has_another_value:
@@ -63,11 +63,11 @@ def _exhibit(citation: Citation, located: Located, *, is_broken: bool) -> Citati
     return CitationView(place, located.status, lines, old_lines, citation, located.why)
 
 
-def _captured_lines(citation: Citation) -> list[Line]:
+def _captured_lines(citation: Citation) -> list[CodeLine]:
     return highlighted(citation.path, citation.start or 1, [(cited_text(citation), "cited")])
 
 
-def _in_context(located: Located, text: str) -> list[Line]:
+def _in_context(located: Located, text: str) -> list[CodeLine]:
     place = located.place
     source = located.tree.source(place) if located.tree and text else None
     if source is None or place.start is None:
@@ -91,24 +91,24 @@ def _in_context(located: Located, text: str) -> list[Line]:
 class MemoryDetail(msgspec.Struct, frozen=True):
     entry: Entry
     memory: Memory
-    exhibits: list[CitationView]
+    citations: list[CitationView]
 
 
 def as_captured(entry: Entry, revision: Revision, now: datetime) -> MemoryDetail:
-    return MemoryDetail(entry, unchecked(entry, now, revision), captured_exhibits(revision))
+    return MemoryDetail(entry, unchecked(entry, now, revision), _captured_citations(revision))
 
 
 async def checked(workspace: Workspace, wanted: Sequence[Wanted]) -> list[MemoryDetail]:
     verification = Verification(workspace, here := Inspection(workspace))
     await verification.look_closely([entry for entry, _ in wanted])
 
-    def case(entry: Entry, revision: Revision | None) -> MemoryDetail:
+    def detail(entry: Entry, revision: Revision | None) -> MemoryDetail:
         ruling = verification.rule_on(revision) if revision else verification.verify(entry)
         return MemoryDetail(
-            entry, verification.present(entry, ruling), ruled_exhibits(ruling, here.tree)
+            entry, verification.present(entry, ruling), _checked_citations(ruling, here.tree)
         )
 
-    return await asyncio.to_thread(lambda: [case(*each) for each in wanted])
+    return await asyncio.to_thread(lambda: [detail(*each) for each in wanted])
 
 
 async def rulings(workspace: Workspace, entries: list[Entry]) -> dict[str, Ruling]:

@@ -16,7 +16,7 @@ from lorebus.memory.workspace import Inspection, Workspace
 from lorebus.node_api.client import NodeClient
 from lorebus.node_api.launch import Notify
 from lorebus.node_api.questions import GetNodeInfo, GetViewStatus, View, ViewStatus
-from lorebus_services.console.catalogue import Catalogue, Row
+from lorebus_services.console.catalogue import Catalogue, MemoryRow
 
 # A check that nobody asked for waits this many times as long as the last one took.
 REST_FACTOR = 20
@@ -45,7 +45,7 @@ class Inbox:
     def is_checking(self) -> bool:
         return self._checking is not None and not self._checking.done()
 
-    async def check(self, rows: dict[str, Row], *, afresh: bool) -> None:
+    async def check(self, rows: dict[str, MemoryRow], *, afresh: bool) -> None:
         """Start one if it is due, and give it a moment to end."""
         is_due = afresh or time.monotonic() >= self._rests_until
         if self._has_checkout and is_due and not self.is_checking:
@@ -54,7 +54,7 @@ class Inbox:
             )
             await asyncio.wait([self._checking], timeout=CHECK_WAIT_SECONDS)
 
-    def waiting(self, rows: dict[str, Row]) -> list[Row] | None:
+    def waiting(self, rows: dict[str, MemoryRow]) -> list[MemoryRow] | None:
         """As the newest whole check found them. None until the first has ended."""
         if not self._has_checkout:
             return [row for row in rows.values() if row.status == "stale"]
@@ -75,12 +75,12 @@ class Inbox:
             with suppress(LorebusError):
                 await self._checking
 
-    async def _check(self, rows: list[Row]) -> None:
+    async def _check(self, rows: list[MemoryRow]) -> None:
         began, self.done, self.total = time.monotonic(), 0, len(rows)
         verification = Verification(self._workspace, Inspection(self._workspace))
         await verification.look_closely([row.entry for row in rows])
 
-        def is_withheld(row: Row) -> bool:
+        def is_withheld(row: MemoryRow) -> bool:
             self.done += 1
             return verification.verify(row.entry).verdict in ("stale", "suspect")
 
@@ -90,18 +90,18 @@ class Inbox:
 
 
 class OpenRepository:
-    """Pages read through `onlooker`. Only what a person asks for is written."""
+    """Pages read through `reader`. Only what a person asks for is written."""
 
     def __init__(self, folder: Path | None, repo: str, home: Home, view: View) -> None:
-        self.repo, self.has_checkout = repo, folder is not None
+        self.name, self.has_checkout = repo, folder is not None
         folder = folder or _NO_CHECKOUT
         self.lore = Lore(folder, repo=repo, agent=AGENT, home=home.root, view=view)
-        self.onlooker = read_only_workspace(self.lore)
-        self.catalogue, self.rewinding = Catalogue(self.onlooker), asyncio.Lock()
-        self.inbox = Inbox(self.onlooker, has_checkout=self.has_checkout)
+        self.reader = read_only_workspace(self.lore)
+        self.catalogue, self.replay_lock = Catalogue(self.reader), asyncio.Lock()
+        self.inbox = Inbox(self.reader, has_checkout=self.has_checkout)
 
-    async def standing(self) -> ViewStatus:
-        return await self.onlooker.view.ask(GetViewStatus(self.repo, self.onlooker.now()))
+    async def view_status(self) -> ViewStatus:
+        return await self.reader.view.ask(GetViewStatus(self.name, self.reader.now()))
 
     async def close(self) -> None:
         await self.inbox.close()
@@ -144,7 +144,7 @@ class OpenRepositories:
 
     def names(self) -> list[str]:
         """The first is shown unless the address names another."""
-        joined = sorted(seat.repo for seat in MemberFolder.all_in(self._home))
+        joined = sorted(each.repo for each in MemberFolder.all_in(self._home))
         personal = [USER_LOG] if self._home.personal_mark.exists() else []
         return list(dict.fromkeys(filter(None, (self._own, *joined, *personal))))
 
@@ -160,6 +160,6 @@ class OpenRepositories:
         await self._view.ask(GetNodeInfo())
 
     async def aclose(self) -> None:
-        for desk in self._open.values():
-            await desk.close()
+        for each in self._open.values():
+            await each.close()
         self._view.close()

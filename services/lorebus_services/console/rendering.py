@@ -27,7 +27,7 @@ def render(template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
     return HTMLResponse(_templates.get_template(template).render(values), status)
 
 
-def said(text: object) -> str:
+def sanitized(text: object) -> str:
     """For words that came from the log, to which any program can publish."""
     return _visible(mask_secrets(str(text)))
 
@@ -63,7 +63,7 @@ _templates = Environment(
     finalize=lambda value: _visible(value) if type(value) is str else value,
 )
 _templates.filters.update(
-    said=said,
+    sanitized=sanitized,
     short=_short,
     stamp=_stamp,
     distance=_distance,

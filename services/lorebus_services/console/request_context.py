@@ -13,7 +13,7 @@ from starlette.responses import Response
 from lorebus.base.times import read_time
 from lorebus.memory.status import offline_notice
 from lorebus.node_api.questions import ViewStatus
-from lorebus_services.console.catalogue import Row
+from lorebus_services.console.catalogue import MemoryRow
 from lorebus_services.console.open_repositories import OpenRepositories
 from lorebus_services.console.rendering import render
 
@@ -25,15 +25,15 @@ T = TypeVar("T")
 
 
 class RequestContext:
-    standing: ViewStatus
+    view_status: ViewStatus
 
-    def __init__(self, request: Request, desks: OpenRepositories, repos: list[str]) -> None:
+    def __init__(self, request: Request, repositories: OpenRepositories, repos: list[str]) -> None:
         self.request, self.asked, self.repos = request, request.query_params, repos
         repo = self.asked.get("repo") or repos[0]
         if repo not in repos:
             raise HTTPException(404, "This console does not have that repository.")
-        self.desk, self._is_read_only = desks.of(repo), desks.read_only
-        self.now = self.desk.onlooker.now()
+        self.repo, self._is_read_only = repositories.of(repo), repositories.read_only
+        self.now = self.repo.reader.now()
         at = self.asked.get("at", "").strip()
         self.at = read_time(at, self.now, as_end=True) if at else None
         self.moment = self.at or self.now
@@ -41,13 +41,13 @@ class RequestContext:
     @property
     def is_checked(self) -> bool:
         """A checkout can speak only of the present."""
-        return self.desk.has_checkout and self.at is None
+        return self.repo.has_checkout and self.at is None
 
     @property
     def why_read_only(self) -> str | None:
         if self._is_read_only:
             return "This console was started with --read-only."
-        if self.standing.team and not self.standing.team.may_write:
+        if self.view_status.team and not self.view_status.team.may_write:
             return "Your login to the team's bus may read, and not write."
         return None
 
@@ -57,22 +57,22 @@ class RequestContext:
 
     @property
     def notices(self) -> list[str]:
-        team = self.standing.team
+        team = self.view_status.team
         queued = team and team.queued and f"Writes that wait for the bus: {team.queued:,}."
         refused = team and team.refused and "The bus refused some: see `lorebus team outbox`."
         return [each for each in (offline_notice(team, self.now), queued, refused) if each]
 
-    async def rows(self) -> dict[str, Row]:
+    async def rows(self) -> dict[str, MemoryRow]:
         if self.at is None:
             return await self.present_rows()
         # Each moment takes a replay, and a slider passes many that nobody then waits for.
-        async with self.desk.rewinding:
+        async with self.repo.replay_lock:
             if await self.request.is_disconnected():
                 raise HTTPException(408)
-            return await self.desk.catalogue.rows(self.standing, self.at)
+            return await self.repo.catalogue.rows(self.view_status, self.at)
 
-    async def present_rows(self) -> dict[str, Row]:
-        return await self.desk.catalogue.rows(self.standing)
+    async def present_rows(self) -> dict[str, MemoryRow]:
+        return await self.repo.catalogue.rows(self.view_status)
 
     def number(self, name: str, default: int) -> int:
         text = self.asked.get(name, "")
@@ -85,40 +85,40 @@ class RequestContext:
         query = urlencode({name: value for name, value in kept.items() if value}, safe=":/")
         return quote(path) + (f"?{query}" if query else "")
 
-    def again(self, **asked: object) -> str:
+    def link_here(self, **asked: object) -> str:
         """To the first page of this one, with something changed."""
         return self.link(self.request.scope["path"], **{**self.asked, "page": None, **asked})
 
     async def page(self, template: str, **values: Any) -> Response:
         first = next(iter((await self.present_rows()).values()), None)
         began: datetime | None = first.created_at if first else None
-        return render(template, visit=self, began=began, **values)
+        return render(template, context=self, began=began, **values)
 
 
 class Page(Generic[T]):
     """A number past the end gives the last page, as a list may shrink under its reader."""
 
-    def __init__(self, everything: Sequence[T], visit: RequestContext, size: int) -> None:
+    def __init__(self, everything: Sequence[T], context: RequestContext, size: int) -> None:
         self.total, self.last = len(everything), max(math.ceil(len(everything) / size), 1)
-        self.number = min(max(visit.number("page", 1), 1), self.last)
+        self.number = min(max(context.number("page", 1), 1), self.last)
         self.skipped = (self.number - 1) * size
         self.items = everything[self.skipped : self.skipped + size]
 
 
-def visited(
+def with_context(
     answer: Callable[[RequestContext], Awaitable[Response]],
 ) -> Callable[[Request], Awaitable[Response]]:
     async def endpoint(request: Request) -> Response:
-        desks: OpenRepositories = request.app.state.desks
-        if not (repos := desks.names()):
+        repositories: OpenRepositories = request.app.state.repositories
+        if not (repos := repositories.names()):
             raise HTTPException(
                 404,
                 "This home follows no repository yet.\nOne appears when it joins a team's bus.",
             )
-        visit = RequestContext(request, desks, repos)
-        visit.standing = await visit.desk.standing()
-        request.state.visit = visit
-        return await answer(visit)
+        context = RequestContext(request, repositories, repos)
+        context.view_status = await context.repo.view_status()
+        request.state.context = context
+        return await answer(context)
 
     return endpoint
 

@@ -25,8 +25,8 @@ from lorebus.memory.workspace import UnknownMemory
 from lorebus_services.console.auth import TOKEN_BYTES, AuthMiddleware, Keys, login_page
 from lorebus_services.console.open_repositories import OpenRepositories
 from lorebus_services.console.pages import actions, charts, feed, inbox, memories, sql
-from lorebus_services.console.rendering import render, said
-from lorebus_services.console.request_context import form_of, visited
+from lorebus_services.console.rendering import render, sanitized
+from lorebus_services.console.request_context import form_of, with_context
 
 DEFAULT_PORT = 7411
 STOP_SECONDS = 3
@@ -39,7 +39,7 @@ MAX_TOKEN_FILE_BYTES = 4_096
 # The site's routes, and what a failure looks like.
 
 
-def site(desks: OpenRepositories, keys: Keys, stopping: asyncio.Event) -> Starlette:
+def site(repositories: OpenRepositories, keys: Keys, stopping: asyncio.Event) -> Starlette:
     async def log_in(request: Request) -> Response:
         form = await form_of(request)
         target = form.get("target", "/")
@@ -48,16 +48,16 @@ def site(desks: OpenRepositories, keys: Keys, stopping: asyncio.Event) -> Starle
         return login_page(target, was_wrong=True)
 
     routes = [
-        Route("/", visited(memories.listing)),
-        Route("/memories/{id}", visited(memories.one)),
-        Route("/memories/{id}/{verb}", visited(actions.revise), methods=["POST"]),
-        Route("/conflicts/{id}/resolve", visited(actions.resolve), methods=["POST"]),
-        Route("/review", visited(inbox.page)),
-        Route("/review/count", visited(inbox.count)),
-        Route("/feed", visited(feed.page)),
-        Route("/feed/bell", visited(feed.bell)),
-        Route("/charts", visited(charts.page)),
-        Route("/sql", visited(sql.page)),
+        Route("/", with_context(memories.listing)),
+        Route("/memories/{id}", with_context(memories.one)),
+        Route("/memories/{id}/{verb}", with_context(actions.revise), methods=["POST"]),
+        Route("/conflicts/{id}/resolve", with_context(actions.resolve), methods=["POST"]),
+        Route("/review", with_context(inbox.page)),
+        Route("/review/count", with_context(inbox.count)),
+        Route("/feed", with_context(feed.page)),
+        Route("/feed/updates", with_context(feed.updates)),
+        Route("/charts", with_context(charts.page)),
+        Route("/sql", with_context(sql.page)),
         Route("/login", log_in, methods=["POST"]),
         Route("/login", lambda _: login_page("/", was_wrong=False)),
         Route("/healthz", lambda _: JSONResponse({"ok": True})),
@@ -65,16 +65,18 @@ def site(desks: OpenRepositories, keys: Keys, stopping: asyncio.Event) -> Starle
     ]
     expected = dict.fromkeys((LorebusError, HTTPException, Exception), _failure)
     app = Starlette(routes=routes, exception_handlers=expected)
-    app.state.desks, app.state.stopping = desks, stopping
+    app.state.repositories, app.state.stopping = repositories, stopping
     return app
 
 
 def _failure(request: Request, error: Exception) -> Response:
     status, message = _explained(error)
     if request.method == "POST":
-        return JSONResponse({"error": said(message)}, status)
-    visit = getattr(request.state, "visit", None)
-    return render("error.html", status, visit=visit, title=HTTPStatus(status).phrase, text=message)
+        return JSONResponse({"error": sanitized(message)}, status)
+    context = getattr(request.state, "context", None)
+    return render(
+        "error.html", status, context=context, title=HTTPStatus(status).phrase, text=message
+    )
 
 
 def _explained(error: Exception) -> tuple[int, str]:
@@ -91,21 +93,21 @@ def _explained(error: Exception) -> tuple[int, str]:
 class Console(uvicorn.Server):
     def __init__(
         self,
-        desks: OpenRepositories,
+        repositories: OpenRepositories,
         keys: Keys,
         *,
         host: str = "127.0.0.1",
         port: int | None = None,
         other_names: Sequence[str] = (),
     ) -> None:
-        self._desks, self._stopping = desks, asyncio.Event()
+        self._desks, self._stopping = repositories, asyncio.Event()
         self._listener = _listening(host, port)
         name = _EVERYWHERE.get(host, host)
         self.url = (
             f"http://{f'[{name}]' if ':' in name else name}:{self._listener.getsockname()[1]}/"
         )
         config = uvicorn.Config(
-            AuthMiddleware(site(desks, keys, self._stopping), keys, [name, *other_names]),
+            AuthMiddleware(site(repositories, keys, self._stopping), keys, [name, *other_names]),
             log_config=None,
             log_level="error",
             access_log=False,  # An address may hold the token, or a search.

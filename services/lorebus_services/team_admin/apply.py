@@ -5,8 +5,10 @@ an absent server left undone.
 """
 
 import asyncio
+import os
 import re
 import shlex
+import signal
 import tempfile
 import time
 from collections.abc import AsyncIterator, Collection, Iterator, Sequence
@@ -28,10 +30,9 @@ from lorebus.log.streams import stream_state
 from lorebus.log.subjects import stream_name
 from lorebus_services.node.nats_program import find_nats_server
 from lorebus_services.node.nats_program.program import StepFailed, output_of
-from lorebus_services.team_admin.folder import Team, TeamFolder, hand_over
+from lorebus_services.team_admin.folder import Team, TeamFolder, write_config
 from lorebus_services.team_admin.layout import Server
-from lorebus_services.team_admin.processes import signal_reload
-from lorebus_services.team_admin.projector import write_seats
+from lorebus_services.team_admin.projector import write_projector_config
 from lorebus_services.team_admin.roster import OPERATOR
 from lorebus_services.team_admin.server_config import (
     ACCOUNTS_CONF,
@@ -60,7 +61,7 @@ SHORT_PATIENCE_SECONDS = 2.0
 # The operator's own connections to the servers.
 
 
-class Access:
+class OperatorLogin:
     def __init__(self, folder: TeamFolder, team: Team) -> None:
         self.folder, self.team = folder, team
 
@@ -97,7 +98,9 @@ class Access:
 # What the operator does inside a repository's account: make its stream, and clear consumers.
 
 
-async def keep_up(access: Access, repo: str, patience_seconds: float, *, sweep: bool) -> None:
+async def _maintain_stream(
+    access: OperatorLogin, repo: str, patience_seconds: float, *, sweep: bool
+) -> None:
     async def attempt(link: Link) -> None:
         await stream_state(link, repo)
         if sweep:
@@ -148,9 +151,9 @@ class ReloadState(msgspec.Struct, frozen=True):
     version: Version | None = None
 
 
-async def standing_of(access: Access, server: Server, witness: str) -> ReloadState:
+async def reload_state(access: OperatorLogin, server: Server, version_login: str) -> ReloadState:
     try:
-        async with access.bus(witness, [server.url]) as bus:
+        async with access.bus(version_login, [server.url]) as bus:
             version = server_version(await bus.link())
     except Forbidden:
         return ReloadState(server.name, server.url, "behind")
@@ -159,27 +162,38 @@ async def standing_of(access: Access, server: Server, witness: str) -> ReloadSta
     return ReloadState(server.name, server.url, "current", version=version)
 
 
-async def reload(access: Access, server: Server, witness: str, *, always: bool) -> ReloadState:
+async def reload(
+    access: OperatorLogin, server: Server, version_login: str, *, always: bool
+) -> ReloadState:
     """A reload checks every connection again, so one that changes nothing is spared."""
-    before = await standing_of(access, server, witness)
+    before = await reload_state(access, server, version_login)
     if before.state == "current" and not always:
         return before
-    is_here = signal_reload(access.folder, server)
+    is_here = _signal_reload(access.folder, server)
     if before.state == "unreachable":
-        return await standing_of(access, server, witness) if is_here else before
+        return await reload_state(access, server, version_login) if is_here else before
     shares_files = is_here or access.team.layout.in_containers
     deadline = time.monotonic() + (RELOAD_SECONDS if shares_files else ASK_AGAIN_SECONDS)
     while True:
         if not is_here:
             await _ask_to_reload(access, server)
         # A reload also ends the connections that are just being made.
-        standing = await standing_of(access, server, witness)
-        if standing.state == "current" or time.monotonic() > deadline:
-            return standing
+        state = await reload_state(access, server, version_login)
+        if state.state == "current" or time.monotonic() > deadline:
+            return state
         await asyncio.sleep(POLL_SECONDS if is_here else ASK_AGAIN_SECONDS)
 
 
-async def _ask_to_reload(access: Access, server: Server) -> None:
+def _signal_reload(folder: TeamFolder, server: Server) -> bool:
+    """Send the server SIGHUP, and return whether it runs on this machine."""
+    if pid := folder.pid_of(server):
+        with suppress(OSError):
+            os.kill(pid, signal.SIGHUP)
+            return True
+    return False
+
+
+async def _ask_to_reload(access: OperatorLogin, server: Server) -> None:
     """The login that follows tells whether it worked."""
     with suppress(Interrupted, Forbidden):
         async with access.bus(RELOADER, [server.url]) as bus:
@@ -192,13 +206,13 @@ async def _ask_to_reload(access: Access, server: Server) -> None:
 
 
 def durability_faults(
-    folder: TeamFolder, team: Team, standings: Sequence[ReloadState]
+    folder: TeamFolder, team: Team, reloads: Sequence[ReloadState]
 ) -> Iterator[str]:
     """Only a start mends these. A server whose `sync.conf` changes under it refuses every reload,
     and so every revocation."""
-    for server, standing in zip(team.layout.servers, standings, strict=True):
+    for server, state in zip(team.layout.servers, reloads, strict=True):
         sync = folder.config_of(server) / SYNC_CONF
-        version, in_cluster = standing.version, team.layout.is_cluster
+        version, in_cluster = state.version, team.layout.is_cluster
         why = version and unsafe_because(version, in_cluster=in_cluster)
         if why or not _syncs(sync):
             yield (
@@ -232,23 +246,27 @@ async def apply(
     always_reload: bool = False,
 ) -> Applied:
     """Call it in a turn. `repos` are those whose streams are seen to."""
-    accounts, access = team.accounts, Access(folder, team)
+    accounts, access = team.accounts, OperatorLogin(folder, team)
     _check(folder, accounts.text)
     folder.save(team)
     servers = team.layout.servers
     for server in servers:
-        hand_over(team.layout, folder.config_of(server) / ACCOUNTS_CONF, accounts.text.encode())
-    reloads = (reload(access, each, accounts.witness, always=always_reload) for each in servers)
-    standings = await asyncio.gather(*reloads)
-    unkept = await _keep_up(access, standings, repos, sweep)
-    if all(each.state != "behind" for each in standings):
-        write_seats(folder, team)  # Or the projector would make a stream before its account.
-    late = [pair for pair in zip(servers, standings, strict=True) if pair[1].state != "current"]
-    faults = durability_faults(folder, team, standings)
+        write_config(team.layout, folder.config_of(server) / ACCOUNTS_CONF, accounts.text.encode())
+    reloading = (
+        reload(access, each, accounts.version_login, always=always_reload) for each in servers
+    )
+    reloads = await asyncio.gather(*reloading)
+    failures = await _maintain_streams(access, reloads, repos, sweep)
+    if all(each.state != "behind" for each in reloads):
+        write_projector_config(
+            folder, team
+        )  # Or the projector would make a stream before its account.
+    late = [pair for pair in zip(servers, reloads, strict=True) if pair[1].state != "current"]
+    faults = durability_faults(folder, team, reloads)
     return Applied(
-        in_effect=not (late or unkept),
-        servers=standings,
-        remains=[*(_remedy(folder, team, *each) for each in late), *unkept, *faults],
+        in_effect=not (late or failures),
+        servers=reloads,
+        remains=[*(_remedy(folder, team, *each) for each in late), *failures, *faults],
         is_at_risk=any(_may_be_serving(*each) for each in late),
     )
 
@@ -273,38 +291,38 @@ def _check(folder: TeamFolder, text: str) -> None:
         raise DiskTrouble(folder.operator, error) from error
 
 
-async def _keep_up(
-    access: Access, standings: list[ReloadState], repos: Collection[str], sweep: bool
+async def _maintain_streams(
+    access: OperatorLogin, reloads: list[ReloadState], repos: Collection[str], sweep: bool
 ) -> list[str]:
-    states = [each.state for each in standings]
+    states = [each.state for each in reloads]
     if "behind" in states or 2 * states.count("current") < len(states):
         return []
     patience = SHORT_PATIENCE_SECONDS if "unreachable" in states else PATIENCE_SECONDS
-    unkept: list[str] = []
+    failures: list[str] = []
     for repo in repos:
         try:
-            await keep_up(access, repo, 0 if unkept else patience, sweep=sweep)
+            await _maintain_stream(access, repo, 0 if failures else patience, sweep=sweep)
         except LorebusError as error:
             why = str(error).partition("\n")[0].rstrip(".")
-            unkept.append(f"The stream of {repo} is not ready: {why}. Run `lorebus team apply`.")
-    return unkept
+            failures.append(f"The stream of {repo} is not ready: {why}. Run `lorebus team apply`.")
+    return failures
 
 
-def _may_be_serving(server: Server, standing: ReloadState) -> bool:
-    return standing.state == "behind" or not server.is_loopback
+def _may_be_serving(server: Server, state: ReloadState) -> bool:
+    return state.state == "behind" or not server.is_loopback
 
 
-def _remedy(folder: TeamFolder, team: Team, server: Server, standing: ReloadState) -> str:
-    return " ".join(_steps(folder, team, server, standing))
+def _remedy(folder: TeamFolder, team: Team, server: Server, state: ReloadState) -> str:
+    return " ".join(_steps(folder, team, server, state))
 
 
-def _steps(folder: TeamFolder, team: Team, server: Server, standing: ReloadState) -> Iterator[str]:
+def _steps(folder: TeamFolder, team: Team, server: Server, state: ReloadState) -> Iterator[str]:
     config = folder.config_of(server)
-    if standing.state == "behind":
+    if state.state == "behind":
         yield f"{server.name} still serves by the old rights."
         yield f"If it runs elsewhere, copy {config} there. Then run `lorebus team apply`."
         return
-    yield f"{server.name} does not have this yet: {standing.trouble}."
+    yield f"{server.name} does not have this yet: {state.trouble}."
     yield f"It reads it when it starts: {how_to_start(folder, team)}"
     if not (server.is_loopback or team.layout.in_containers):
         yield f"(if it runs elsewhere, copy {config} there, then run `lorebus team apply`)"

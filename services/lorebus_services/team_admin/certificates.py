@@ -16,7 +16,7 @@ from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from lorebus.errors import Refused
-from lorebus_services.team_admin.reading import read_text
+from lorebus_services.team_admin.folder import read_text
 
 AUTHORITY_DAYS = 20 * 365
 # The longest that Apple's systems accept.

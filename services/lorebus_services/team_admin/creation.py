@@ -11,9 +11,9 @@ from lorebus.base.files import write_private
 from lorebus.errors import DiskTrouble, Refused, Unavailable
 from lorebus_services.team_admin import certificates, server_config
 from lorebus_services.team_admin.certificates import KeyPair
-from lorebus_services.team_admin.folder import Team, TeamFolder, hand_over
+from lorebus_services.team_admin.folder import Team, TeamFolder, write_config
 from lorebus_services.team_admin.layout import LOOPBACK, Layout
-from lorebus_services.team_admin.projector import write_seats
+from lorebus_services.team_admin.projector import write_projector_config
 from lorebus_services.team_admin.roster import Roster, new_password
 
 # Give each server its certificates: those that the team issues, or the operator's own.
@@ -45,7 +45,7 @@ def certify(folder: TeamFolder, team: Team, own: OwnCertificate | None) -> None:
                 server_config.ROUTE_AUTHORITY: authority.certificate,
             }
         for name, data in files.items():
-            hand_over(layout, folder.config_of(server) / name, data)
+            write_config(layout, folder.config_of(server) / name, data)
 
 
 def first_expiry(folder: TeamFolder, team: Team) -> datetime | None:
@@ -72,7 +72,7 @@ def _checked(folder: TeamFolder, team: Team, own: OwnCertificate) -> KeyPair:
     return pair
 
 
-def found(folder: TeamFolder, layout: Layout, own: OwnCertificate | None = None) -> Team:
+def create_team(folder: TeamFolder, layout: Layout, own: OwnCertificate | None = None) -> Team:
     """A failure leaves nothing behind."""
     _claim(folder.root)
     try:
@@ -116,7 +116,7 @@ def _fill(folder: TeamFolder, layout: Layout, own: OwnCertificate | None) -> Tea
     write_private(folder.authority_key, authority.key)
     certify(folder, team, own)
     _configure(folder, team)
-    write_seats(folder, team)
+    write_projector_config(folder, team)
     if layout.in_containers:
         write_private(folder.compose_env, os.fsencode(_compose_env(folder, layout)))
     folder.save(team)
@@ -131,7 +131,7 @@ def _configure(folder: TeamFolder, team: Team) -> None:
             server_config.ACCOUNTS_CONF: team.accounts.text,
         }
         for name, text in texts.items():
-            hand_over(team.layout, folder.config_of(server) / name, text.encode())
+            write_config(team.layout, folder.config_of(server) / name, text.encode())
 
 
 def _compose_env(folder: TeamFolder, layout: Layout) -> str:

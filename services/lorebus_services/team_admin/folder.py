@@ -6,24 +6,34 @@
 """
 
 import os
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import TypeVar
 
 import msgspec
 
 from lorebus.base.files import replacing, write_private
-from lorebus.errors import DiskTrouble, Unavailable
+from lorebus.base.text import as_text
+from lorebus.errors import DiskTrouble, Refused, Unavailable
 from lorebus.features.team.invitation import Invitation
 from lorebus.node_api.launch import take_lock
 from lorebus_services.team_admin.layout import Layout, Server
 from lorebus_services.team_admin.roster import OPERATOR, Roster
-from lorebus_services.team_admin.server_config import CONFIG, Accounts, accounts_of
+from lorebus_services.team_admin.server_config import (
+    CONFIG,
+    NATS_CONF,
+    PID_FILE,
+    Accounts,
+    accounts_of,
+)
 
-TURN_SECONDS = 120.0
+LOCK_SECONDS = 120.0
 
 T = TypeVar("T")
+
+MAX_FILE_BYTES = 32 * 2**20
 
 
 class Team(msgspec.Struct, kw_only=True):
@@ -65,7 +75,7 @@ class TeamFolder:
         self.operator = self.root / "operator"
         self.record = self.operator / "team.json"
         self.authority, self.authority_key = self.operator / "ca.pem", self.operator / "ca.key"
-        self.seats = self.root / "projector" / "seats.json"
+        self.projector_config = self.root / "projector" / "seats.json"
         self.projector_home = self.root / "projector-home"
         self.invitations = self.root / "invitations"
         self.compose_env = self.root / "compose.env"
@@ -75,6 +85,16 @@ class TeamFolder:
 
     def config_of(self, server: Server) -> Path:
         return self.of(server) / CONFIG
+
+    def pid_of(self, server: Server) -> int | None:
+        """Return the server's process id, if it runs on this machine."""
+        with suppress(OSError, ValueError):
+            pid = int((self.of(server) / PID_FILE).read_bytes())
+            # An id outlives its process, so it counts only if that still runs this configuration.
+            process = Path("/proc", str(pid))
+            is_server = NATS_CONF.encode() in (process / "cmdline").read_bytes()
+            return pid if is_server and (process / "cwd").samefile(self.of(server)) else None
+        return None
 
     def read(self) -> Team:
         remedy = "Run this as the folder's owner, or put back a copy of that file."
@@ -93,10 +113,10 @@ class TeamFolder:
         write_private(self.record, msgspec.json.format(msgspec.json.encode(team)) + b"\n")
 
     @contextmanager
-    def turn(self) -> Iterator[Team]:
+    def locked(self) -> Iterator[Team]:
         """One command at a time changes the team."""
         self.read()
-        lock = take_lock(self.operator / "lock", TURN_SECONDS)
+        lock = take_lock(self.operator / "lock", LOCK_SECONDS)
         if lock is None:
             raise Unavailable(f"Another command is changing {self.root}.\nTry again after it.")
         try:
@@ -105,7 +125,7 @@ class TeamFolder:
             os.close(lock)
 
 
-def hand_over(layout: Layout, path: Path, data: bytes) -> None:
+def write_config(layout: Layout, path: Path, data: bytes) -> None:
     """Write a file for a server or the projector.
 
     A container's user is not the operator, so what it mounts is readable by all. On the host, the
@@ -123,3 +143,18 @@ def hand_over(layout: Layout, path: Path, data: bytes) -> None:
                 os.fchmod(file.fileno(), 0o644)
     except OSError as error:
         raise DiskTrouble(path.parent, error) from error
+
+
+# Read a file that the operator names, however it was saved.
+
+
+def read_text(path: Path) -> str:
+    """A dash stands for standard input."""
+    try:
+        with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise Refused(f"Cannot read {path}: {error.strerror}.\nCheck its path.") from error
+    if len(data) > MAX_FILE_BYTES:
+        raise Refused(f"{path} is larger than {MAX_FILE_BYTES // 2**20} MB.\nCheck its path.")
+    return "\n".join(as_text(data).splitlines())

@@ -12,16 +12,16 @@ from lorebus.base.files import write_private
 from lorebus.errors import DiskTrouble, Refused
 from lorebus.features.team.invitation import PREFIX
 from lorebus_services.team_admin.apply import (
-    Access,
     Applied,
+    OperatorLogin,
     ReloadState,
     apply,
     durability_faults,
-    standing_of,
+    reload_state,
 )
 from lorebus_services.team_admin.creation import OwnCertificate, certify, first_expiry
 from lorebus_services.team_admin.folder import Team, TeamFolder
-from lorebus_services.team_admin.roster import Change, Right, Roster
+from lorebus_services.team_admin.roster import GrantChange, Right, Roster
 
 # Issue a member's invitation, to be printed or written to a file.
 
@@ -70,7 +70,7 @@ def _require_no_other_file(out: Path) -> None:
 
 class Outcome(msgspec.Struct, frozen=True, kw_only=True):
     added: list[str] = []
-    changes: list[Change] = []
+    changes: list[GrantChange] = []
     invited: list[Invited] = []
     # None for a dry run.
     applied: Applied | None = None
@@ -81,13 +81,13 @@ class Operator:
         self.folder = folder
 
     async def add(self, *given: str) -> Outcome:
-        with self.folder.turn() as team:
+        with self.folder.locked() as team:
             repos = [team.roster.add(each) for each in given]
             applied = await apply(self.folder, team, dict(repos))
         return Outcome(added=[repo for repo, is_new in repos if is_new], applied=applied)
 
     async def grant(self, user: str, repo: str, right: Right, out: Path | None = None) -> Outcome:
-        with self.folder.turn() as team:
+        with self.folder.locked() as team:
             repo, principal = team.roster.repo(repo), team.roster.enrol(user)
             changes = team.roster.set_right(principal, repo, right)
             is_new = team.roster.members[principal].password_hash is None
@@ -97,7 +97,7 @@ class Operator:
 
     async def invite(self, user: str, out: Path | None = None) -> Outcome:
         """The old invitation stops working, also on connections that are open."""
-        with self.folder.turn() as team:
+        with self.folder.locked() as team:
             principal = team.roster.member(user)
             if not (repos := team.roster.rights_of(principal)):
                 raise Refused(f"{user} has no rights.\n`lorebus team grant` also invites them.")
@@ -106,7 +106,7 @@ class Operator:
         return Outcome(invited=[invited], applied=applied)
 
     async def revoke(self, user: str, repo: str | None = None) -> Outcome:
-        with self.folder.turn() as team:
+        with self.folder.locked() as team:
             roster, principal = team.roster, team.roster.member(user)
             repos = list(roster.rights_of(principal)) if repo is None else [roster.repo(repo)]
             changes = [c for each in repos for c in roster.set_right(principal, each, None)]
@@ -119,7 +119,7 @@ class Operator:
         wanted: Mapping[str, Right],
         keep: Collection[str] = (),
         *,
-        agreed: Collection[Change] = (),
+        agreed: Collection[GrantChange] = (),
         dry_run: bool = False,
     ) -> Outcome:
         """Those in `keep` stay as they are. Everyone else gets exactly what is wanted.
@@ -127,7 +127,7 @@ class Operator:
         A list that was cut off looks like a smaller team, so a right is taken away only if that
         change is among those `agreed` to, from a dry run.
         """
-        with self.folder.turn() as team:
+        with self.folder.locked() as team:
             roster, repo = team.roster, team.roster.repo(repo)
             rights: dict[str, Right | None] = dict.fromkeys(roster.repos[repo])
             rights |= {roster.enrol(name): right for name, right in wanted.items()}
@@ -147,13 +147,13 @@ class Operator:
         return Outcome(changes=changes, invited=invited, applied=applied)
 
     async def apply(self, *, sweep: bool = True) -> Outcome:
-        with self.folder.turn() as team:
+        with self.folder.locked() as team:
             repos = team.roster.repos
             applied = await apply(self.folder, team, repos, sweep=sweep, always_reload=sweep)
         return Outcome(applied=applied)
 
     async def renew(self, own: OwnCertificate | None = None) -> Outcome:
-        with self.folder.turn() as team:
+        with self.folder.locked() as team:
             if team.has_own_certificate and not own:
                 raise Refused("The servers show your own certificate.\nGive --cert and --key.")
             certify(self.folder, team, own)
@@ -185,8 +185,10 @@ class Listing(msgspec.Struct, frozen=True):
 
 async def list_team(folder: TeamFolder) -> Listing:
     team = folder.read()
-    access, witness = Access(folder, team), team.accounts.witness
-    servers = await asyncio.gather(*(standing_of(access, s, witness) for s in team.layout.servers))
+    access, version_login = OperatorLogin(folder, team), team.accounts.version_login
+    servers = await asyncio.gather(
+        *(reload_state(access, s, version_login) for s in team.layout.servers)
+    )
     repos = [_repository(team.roster, name) for name in sorted(team.roster.repos)]
     faults = list(durability_faults(folder, team, servers))
     return Listing(repos, servers, first_expiry(folder, team), faults)

@@ -1,4 +1,4 @@
-"""Run the operator's node, and seat it in each repository that the team gains."""
+"""Run the operator's node, and member it in each repository that the team gains."""
 
 import logging
 import threading
@@ -14,70 +14,70 @@ from lorebus.features.team.invitation import DEFAULT_PORT, Invitation, invited
 from lorebus.log.membership import MemberFolder, Membership
 from lorebus.node_api.launch import Notify
 from lorebus_services.node.serve import serve
-from lorebus_services.team_admin.folder import Team, TeamFolder, hand_over
+from lorebus_services.team_admin.folder import Team, TeamFolder, write_config
 
 LOOK_SECONDS = 1.0
 
 log = logging.getLogger(__name__)
 
 
-# Give a home the operator's seat in each repository. Its node then follows them all.
+# Give a home the operator's member in each repository. Its node then follows them all.
 
 
-class Seats(msgspec.Struct, frozen=True):
+class ProjectorConfig(msgspec.Struct, frozen=True):
     """All that the projector is told."""
 
     login: Invitation
     repos: tuple[str, ...]
 
 
-def write_seats(folder: TeamFolder, team: Team) -> None:
+def write_projector_config(folder: TeamFolder, team: Team) -> None:
     login = team.operator
     if team.layout.in_containers and not team.has_own_certificate:
         inside = (f"tls://{each.name}:{DEFAULT_PORT}" for each in team.layout.servers)
         login = replace(login, urls=tuple(inside))
-    seats = Seats(login, tuple(sorted(team.roster.repos)))
-    hand_over(team.layout, folder.seats, msgspec.json.encode(seats))
+    config = ProjectorConfig(login, tuple(sorted(team.roster.repos)))
+    write_config(team.layout, folder.projector_config, msgspec.json.encode(config))
 
 
-def read_seats(folder: TeamFolder) -> Seats:
+def read_projector_config(folder: TeamFolder) -> ProjectorConfig:
     remedy = (
         "`lorebus team apply` writes it again. "
         "A container can read it only after `lorebus team init --compose`."
     )
-    return folder.load(folder.seats, Seats, remedy)
+    return folder.load(folder.projector_config, ProjectorConfig, remedy)
 
 
-def take_seats(home: Home, login: Invitation, repos: Iterable[str]) -> None:
-    seats = [MemberFolder(home, repo) for repo in repos]
-    for seat in seats:
-        if (held := seat.membership()) and not held.administers:
+def join_as_operator(home: Home, login: Invitation, repos: Iterable[str]) -> None:
+    members = [MemberFolder(home, repo) for repo in repos]
+    for member in members:
+        if (held := member.membership()) and not held.administers:
             raise Refused(
-                f"{home.root} has joined {seat.repo} as {held.address.principal}.\n"
+                f"{home.root} has joined {member.repo} as {held.address.principal}.\n"
                 "Set LOREBUS_HOME to another folder for the operator's work."
             )
-    for seat in seats:
-        _take(seat, login)
+    for member in members:
+        _join(member, login)
 
 
-def _take(seat: MemberFolder, login: Invitation) -> None:
-    target = invited(login, seat.repo)
-    address, files = target.address(seat.repo, seat.folder), target.files(seat.folder)
+def _join(member: MemberFolder, login: Invitation) -> None:
+    target = invited(login, member.repo)
+    address, files = target.address(member.repo, member.folder), target.files(member.folder)
     membership = Membership(
-        repo=seat.repo, address=address, joined_at=datetime.now(UTC), administers=True
+        repo=member.repo, address=address, joined_at=datetime.now(UTC), administers=True
     )
-    seat.take(membership, files, may_write=True)
+    member.take(membership, files, may_write=True)
 
 
 def run_projector(
-    folder: TeamFolder, home: Home, *, notify: Notify, on_ready: Callable[[Seats], None]
+    folder: TeamFolder, home: Home, *, notify: Notify, on_ready: Callable[[ProjectorConfig], None]
 ) -> None:
-    seats, stopped = read_seats(folder), threading.Event()
-    take_seats(home, seats.login, seats.repos)
+    config, stopped = read_projector_config(folder), threading.Event()
+    join_as_operator(home, config.login, config.repos)
 
     def begin() -> None:
-        threading.Thread(target=_keep_seated, args=(folder, home, seats, stopped)).start()
-        on_ready(seats)
+        threading.Thread(target=_join_new_repos, args=(folder, home, config, stopped)).start()
+        on_ready(config)
 
     try:
         serve(home, notify=notify, on_ready=begin)
@@ -85,14 +85,16 @@ def run_projector(
         stopped.set()
 
 
-def _keep_seated(folder: TeamFolder, home: Home, taken: Seats, stopped: threading.Event) -> None:
+def _join_new_repos(
+    folder: TeamFolder, home: Home, joined: ProjectorConfig, stopped: threading.Event
+) -> None:
     trouble = ""
     while not stopped.wait(LOOK_SECONDS):
         try:
-            seats = read_seats(folder)
-            kept = taken.repos if seats.login == taken.login else ()
-            take_seats(home, seats.login, set(seats.repos).difference(kept))
-            taken, trouble = seats, ""
+            config = read_projector_config(folder)
+            kept = joined.repos if config.login == joined.login else ()
+            join_as_operator(home, config.login, set(config.repos).difference(kept))
+            joined, trouble = config, ""
         except LorebusError as error:
             if trouble != str(error):
                 log.warning("%s", error)

@@ -29,7 +29,7 @@ class Member(msgspec.Struct, kw_only=True):
     password_hash: str | None = None
 
 
-class Change(msgspec.Struct, frozen=True):
+class GrantChange(msgspec.Struct, frozen=True):
     user: str
     repo: str
     before: Right | None
@@ -79,7 +79,7 @@ class Roster(msgspec.Struct, kw_only=True):
             )
         return principal
 
-    def set_right(self, principal: str, repo: str, right: Right | None) -> list[Change]:
+    def set_right(self, principal: str, repo: str, right: Right | None) -> list[GrantChange]:
         """Losing the last right voids the invitation."""
         grants, member = self.repos[repo], self.members[principal]
         before = grants.pop(principal, None)
@@ -87,7 +87,7 @@ class Roster(msgspec.Struct, kw_only=True):
             grants[principal] = right
         elif not self.rights_of(principal):
             member.password_hash = None
-        return [Change(member.name, repo, before, right)] if before != right else []
+        return [GrantChange(member.name, repo, before, right)] if before != right else []
 
     def rights_of(self, principal: str) -> dict[str, Right]:
         return {repo: each[principal] for repo, each in self.repos.items() if principal in each}

@@ -41,13 +41,13 @@ MAX_PULL_MESSAGES = 10_000
 class Accounts(NamedTuple):
     text: str
     # A login that only this text has. Whichever server admits it has loaded all the rest.
-    witness: str
+    version_login: str
 
 
 def accounts_of(roster: Roster, operator_hash: str, renewals: int) -> Accounts:
     repos = "".join(_account(roster, repo, operator_hash) for repo in sorted(roster.repos))
     digest = hashlib.sha256(f"{renewals}{repos}".encode()).hexdigest()
-    witness = f"{OPERATOR}@version-{digest[:16]}"
+    version_login = f"{OPERATOR}@version-{digest[:16]}"
     reloader = _user(RELOADER, operator_hash, OPERATOR, ["$SYS.REQ.SERVER.*.RELOAD"])
     switched_off = "\n      ".join(f'"$JS.API.{each}.>": "off.>"' for each in SWITCHED_OFF)
     text = f"""\
@@ -64,12 +64,12 @@ accounts {{
   }}
   WITNESS {{
     users: [
-      {_user(witness, operator_hash, OPERATOR, ["nowhere"])}
+      {_user(version_login, operator_hash, OPERATOR, ["nowhere"])}
     ]
   }}
 {repos}}}
 """
-    return Accounts(text, witness)
+    return Accounts(text, version_login)
 
 
 def _account(roster: Roster, repo: str, operator_hash: str) -> str:

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lorebus_services.agents.setup.clients import CLIENTS
-from lorebus_services.agents.setup.files import LeftAlone
 from lorebus_services.agents.setup.json_document import parse
+from lorebus_services.agents.setup.settings_files import LeftAlone
 
 GEMINI, CODEX = CLIENTS["gemini"], CLIENTS["codex"].server
 THEIRS = '{"matcher": "x", "hooks": [{"type": "command", "command": "lint // all"}]}'

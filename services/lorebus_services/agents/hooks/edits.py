@@ -14,7 +14,7 @@ from lorebus.checkout.anchors import is_plain_path
 from lorebus.domain.ids import derived_id
 from lorebus.results import Cited, Memory
 from lorebus_services.agents import framing
-from lorebus_services.agents.sessions import Look, Record
+from lorebus_services.agents.sessions import EditScan, SessionRecord
 
 # Past this, only the edits that a tool call names are seen.
 MAX_WATCHED_FILES = 5_000
@@ -32,19 +32,19 @@ _AWAY = ". Give that folder as their `worktree`"
 
 class Edits(NamedTuple):
     paths: list[str]
-    look: Look
+    scan: EditScan
 
 
-def edits_since(looks: Mapping[str, Look], root: Path, cited: Sequence[str]) -> Edits:
+def edits_since(looks: Mapping[str, EditScan], root: Path, cited: Sequence[str]) -> Edits:
     """A worktree that is new to the session counts from its last look at any other."""
     at_ns = time.time_ns() - CLOCK_TICK_NS
     times = {path: modified_ns(root, path) for path in cited[:MAX_WATCHED_FILES]}
-    look = Look(at_ns, gone={path for path, modified in times.items() if modified is None})
+    scan = EditScan(at_ns, gone={path for path, modified in times.items() if modified is None})
     if not looks:
-        return Edits([], look)
-    last = looks.get(str(root)) or Look(max(each.at_ns for each in looks.values()), look.gone)
+        return Edits([], scan)
+    last = looks.get(str(root)) or EditScan(max(each.at_ns for each in looks.values()), scan.gone)
     changed = [path for path, modified in times.items() if (modified or 0) > last.at_ns]
-    return Edits(changed + sorted(look.gone - last.gone), look)
+    return Edits(changed + sorted(scan.gone - last.gone), scan)
 
 
 def modified_ns(root: Path, path: str) -> int | None:
@@ -64,10 +64,10 @@ class Alert(NamedTuple):
     text: str
 
 
-class Breakage:
+class StaleAlerts:
     """Tells what a session broke in one worktree from what was broken already."""
 
-    def __init__(self, record: Record, root: Path) -> None:
+    def __init__(self, record: SessionRecord, root: Path) -> None:
         self._record, self._root = record, root
         self._where = f" in {framing.inert(str(root))}" if record.is_away(root) else ""
 

@@ -12,14 +12,13 @@ from lorebus.checkout.git_dir import enabled_root
 from lorebus.errors import Unavailable
 from lorebus.lore import Lore
 from lorebus.working.storage import end_session
+from lorebus_services.agents.dialects import agent_of, compaction_marker
 from lorebus_services.agents.hooks.edits import modified_ns
 from lorebus_services.agents.hooks.injection import Injection
-from lorebus_services.agents.hooks.payloads import Signal, context_for, reminder_for
-from lorebus_services.agents.names import agent_of
-from lorebus_services.agents.open_checkouts import Lores
-from lorebus_services.agents.relay.moments import forgotten_mark
-from lorebus_services.agents.session_matching import Pairing
-from lorebus_services.agents.sessions import Record, Session, Sessions
+from lorebus_services.agents.hooks.payloads import HookCall, context_for, reminder_for
+from lorebus_services.agents.open_checkouts import OpenCheckouts
+from lorebus_services.agents.session_matching import SessionMatcher
+from lorebus_services.agents.sessions import Session, SessionRecord, Sessions
 
 # Reading so many files is real work, as any edit is.
 FILES_READ_FOR_WORK = 5
@@ -39,15 +38,15 @@ Deliver = Callable[[bytes], Awaitable[bool]]
 # Whether to ask an agent, as its turn ends, to store what it has learnt.
 
 
-async def is_reminder_due(home: Home, lore: Lore, record: Record, signal: Signal) -> bool:
+async def _is_reminder_due(home: Home, lore: Lore, record: SessionRecord, hook: HookCall) -> bool:
     did_work = record.has_edited or len(record.paths) >= FILES_READ_FOR_WORK
-    if not did_work or record.has_stored or record.was_reminded or signal.is_prolonged:
+    if not did_work or record.has_stored or record.was_reminded or hook.is_prolonged:
         return False
     with suppress(Unavailable):
         if not (await asyncio.to_thread(read_settings, home)).remind:
             return False
     recent = await lore.recall(limit=RECENT_MEMORIES, since=record.began, scope="repo")
-    own = (agent_of(signal.client), "cli")
+    own = (agent_of(hook.client), "cli")
     return not any(memory.agent in own for memory in recent.memories + recent.needs_review)
 
 
@@ -58,41 +57,43 @@ class Worktree(NamedTuple):
     root: Path
     lore: Lore
 
-    def paths_of(self, signal: Signal) -> list[str]:
+    def paths_of(self, hook: HookCall) -> list[str]:
         """The touched files that lie in it, from its root."""
         inside = []
-        for path in signal.touches.paths:
+        for path in hook.touched.paths:
             with suppress(OSError, ValueError, RuntimeError):
                 if (real := path.resolve()) != self.root:
                     inside.append(real.relative_to(self.root).as_posix())
         return inside
 
 
-async def worktree_at(lores: Lores, signal: Signal, root: Path | None) -> Worktree | None:
+async def _worktree_at(
+    checkouts: OpenCheckouts, hook: HookCall, root: Path | None
+) -> Worktree | None:
     """None where memory is not enabled."""
-    agent = agent_of(signal.client)
-    lore = await lores.of(root, agent=agent, session=signal.session) if root else None
+    agent = agent_of(hook.client)
+    lore = await checkouts.of(root, agent=agent, session=hook.session) if root else None
     return Worktree(root, lore) if root and lore else None
 
 
-async def worktree_in_hand(lores: Lores, signal: Signal, own: Worktree) -> Worktree:
+async def _worktree_of_call(checkouts: OpenCheckouts, hook: HookCall, own: Worktree) -> Worktree:
     """Another is looked at only when a tool call names it: other agents may be at work there."""
-    folders = dict.fromkeys([*(p.parent for p in signal.touches.paths), *signal.touches.folders])
+    folders = dict.fromkeys([*(p.parent for p in hook.touched.paths), *hook.touched.folders])
     for root in dict.fromkeys(map(enabled_root, folders)):
-        other = await worktree_at(lores, signal, root) if root != own.root else None
+        other = await _worktree_at(checkouts, hook, root) if root != own.root else None
         if other and other.lore.repo == own.lore.repo:
             return other
     return own
 
 
 class Hooks:
-    def __init__(self, home: Home, lores: Lores, pairing: Pairing) -> None:
-        self._home, self._lores, self._pairing = home, lores, pairing
+    def __init__(self, home: Home, checkouts: OpenCheckouts, matcher: SessionMatcher) -> None:
+        self._home, self._checkouts, self._matcher = home, checkouts, matcher
         self.sessions = Sessions(home.sessions)
 
     async def answer(
         self,
-        signal: Signal,
+        hook: HookCall,
         deliver: Deliver,
         *,
         process: int | None,
@@ -100,90 +101,92 @@ class Hooks:
         may_remind: bool,
     ) -> None:
         deadline = asyncio.get_running_loop().time() + seconds
-        if not (own := await worktree_at(self._lores, signal, enabled_root(signal.folder))):
+        if not (own := await _worktree_at(self._checkouts, hook, enabled_root(hook.folder))):
             return
-        in_hand = await worktree_in_hand(self._lores, signal, own)
-        root, lore = in_hand
-        parent = self.sessions.get(lore.repo, signal.session, "")
-        session = self.sessions.get(lore.repo, signal.session, signal.subagent)
-        async with session.turn:
-            paths = in_hand.paths_of(signal)
-            _note(session, signal, paths, root)
-            session.record.first_root = _first_root(parent.record, signal, own.root)
-            session.record.last_root = parent.record.last_root if signal.subagent else str(own.root)
-            missed = self._missed_compaction(session, signal)
-            if signal.session:
-                await self._tend_working_memory(lore, signal, process, missed)
+        worktree = await _worktree_of_call(self._checkouts, hook, own)
+        root, lore = worktree
+        parent = self.sessions.get(lore.repo, hook.session, "")
+        session = self.sessions.get(lore.repo, hook.session, hook.subagent)
+        async with session.lock:
+            paths = worktree.paths_of(hook)
+            _note(session, hook, paths, root)
+            session.record.first_root = _first_root(parent.record, hook, own.root)
+            session.record.last_root = parent.record.last_root if hook.subagent else str(own.root)
+            missed = self._missed_compaction(session, hook)
+            if hook.session:
+                await self._update_working_memory(lore, hook, process, missed)
             try:
-                if signal.moment == "stop" and may_remind:
-                    await self._remind(lore, session.record, signal, deliver)
-                elif signal.can_inject:
-                    await _inject(Injection(lore, session, root, deadline), signal, paths, deliver)
+                if hook.moment == "stop" and may_remind:
+                    await self._remind(lore, session.record, hook, deliver)
+                elif hook.can_inject:
+                    await _inject(Injection(lore, session, root, deadline), hook, paths, deliver)
             finally:
                 session.save()
         parent.record.has_edited |= session.record.has_edited
         parent.record.has_stored |= session.record.has_stored
 
-    def _missed_compaction(self, session: Session, signal: Signal) -> str:
+    def _missed_compaction(self, session: Session, hook: HookCall) -> str:
         """Return the path of its transcript, if the client named one."""
-        if not signal.subagent:
+        if not hook.subagent:
             with suppress(OSError):
-                mark = Path(forgotten_mark(self._home.sessions, signal.session))
+                mark = Path(compaction_marker(self._home.sessions, hook.session))
                 transcript = mark.read_text(encoding="utf-8", errors="replace")
                 mark.unlink()
                 session.forget()
                 return transcript
         return ""
 
-    async def _tend_working_memory(
-        self, lore: Lore, signal: Signal, process: int | None, missed: str
+    async def _update_working_memory(
+        self, lore: Lore, hook: HookCall, process: int | None, missed: str
     ) -> None:
         """A full disk must not cost the agent its briefing."""
-        self._pairing.note_hook(lore.repo, signal.session, signal.client, process, signal.moment)
-        receipts = list(signal.receipts)
-        self._pairing.note_receipts(lore.repo, signal.session, receipts)
-        if signal.compacts or signal.moment == "end":
-            receipts += self._pairing.strays_of(lore.repo, signal.session)
-            self._pairing.note_receipts(lore.repo, signal.session, receipts)
-        transcript = (signal.compacts and not signal.subagent and signal.transcript) or missed
+        self._matcher.note_hook(lore.repo, hook.session, hook.client, process, hook.moment)
+        receipts = list(hook.receipts)
+        self._matcher.note_receipts(lore.repo, hook.session, receipts)
+        if hook.compacts or hook.moment == "end":
+            receipts += self._matcher.unclaimed_receipts(lore.repo, hook.session)
+            self._matcher.note_receipts(lore.repo, hook.session, receipts)
+        transcript = (hook.compacts and not hook.subagent and hook.transcript) or missed
         with suppress(Unavailable):
             if receipts:
                 await asyncio.to_thread(lore.working.claim, receipts)
             if transcript:
-                await asyncio.to_thread(lore.working.keep_transcript, signal.folder / transcript)
-            if signal.moment == "end" and not signal.subagent:
-                await asyncio.to_thread(end_session, self._home, signal.session)
+                await asyncio.to_thread(lore.working.keep_transcript, hook.folder / transcript)
+            if hook.moment == "end" and not hook.subagent:
+                await asyncio.to_thread(end_session, self._home, hook.session)
 
-    async def _remind(self, lore: Lore, record: Record, signal: Signal, deliver: Deliver) -> None:
-        if await is_reminder_due(self._home, lore, record, signal):
+    async def _remind(
+        self, lore: Lore, record: SessionRecord, hook: HookCall, deliver: Deliver
+    ) -> None:
+        if await _is_reminder_due(self._home, lore, record, hook):
             # Before it is delivered: one reminder too few is better than one too many.
             record.was_reminded = True
-            await deliver(reminder_for(signal, REMINDER))
+            await deliver(reminder_for(hook, REMINDER))
 
 
-async def _inject(injection: Injection, signal: Signal, paths: list[str], deliver: Deliver) -> None:
-    restores = bool(signal.session) and not signal.subagent
-    text = await injection.compose(paths, are_edits=signal.touches.are_edits, restores=restores)
-    if not text or await deliver(context_for(signal, text)):
+async def _inject(injection: Injection, hook: HookCall, paths: list[str], deliver: Deliver) -> None:
+    restores = bool(hook.session) and not hook.subagent
+    text = await injection.compose(paths, are_edits=hook.touched.are_edits, restores=restores)
+    if not text or await deliver(context_for(hook, text)):
         await injection.commit()
 
 
-def _note(session: Session, signal: Signal, paths: list[str], root: Path) -> None:
+def _note(session: Session, hook: HookCall, paths: list[str], root: Path) -> None:
     record = session.record
-    if signal.forgets:
+    if hook.forgets:
         session.forget()
-    if signal.moment == "prompt" and signal.prompt:
-        session.prompt, session.is_prompt_answered = signal.prompt, False
+    if hook.moment == "prompt" and hook.prompt:
+        session.prompt, session.is_prompt_answered = hook.prompt, False
     session.touch(paths)
-    record.told.update(signal.shown_ids)
+    record.told.update(hook.shown_ids)
     began_ns = int(record.began.timestamp() * 10**9)
     record.has_edited |= bool(paths) and (
-        signal.touches.are_edits or any((modified_ns(root, path) or 0) > began_ns for path in paths)
+        hook.touched.are_edits or any((modified_ns(root, path) or 0) > began_ns for path in paths)
     )
-    record.has_stored |= signal.stores
+    record.has_stored |= hook.stores
 
 
-def _first_root(parent: Record, signal: Signal, root: Path) -> str:
+def _first_root(parent: SessionRecord, hook: HookCall, root: Path) -> str:
     """A client starts its server anew when it resumes, but not for a subagent or a compaction."""
-    is_new_process = signal.moment == "start" and not (signal.subagent or signal.forgets)
+    is_new_process = hook.moment == "start" and not (hook.subagent or hook.forgets)
     return str(root) if is_new_process or not parent.first_root else parent.first_root

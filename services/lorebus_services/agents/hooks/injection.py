@@ -12,8 +12,8 @@ from lorebus.domain.state import INSTRUCTION
 from lorebus.lore import Lore
 from lorebus.results import Memory, Recalled
 from lorebus_services.agents import framing, working_context
-from lorebus_services.agents.hooks.edits import Breakage, edits_since
-from lorebus_services.agents.sessions import Look, Session
+from lorebus_services.agents.hooks.edits import StaleAlerts, edits_since
+from lorebus_services.agents.sessions import EditScan, Session
 
 BRIEFING_MEMORIES = 30
 PROMPT_MEMORIES = 5
@@ -58,7 +58,7 @@ class Injection:
     def __init__(self, lore: Lore, session: Session, root: Path, deadline: float) -> None:
         self._lore, self._session, self._record = lore, session, session.record
         self._root, self._deadline = root, deadline
-        self._breakage = Breakage(session.record, root)
+        self._alerts = StaleAlerts(session.record, root)
         away = _AWAY.format(root=framing.inert(str(root))) if session.record.is_away(root) else ""
         self._introduction = INTRODUCTION + away
         outside_bytes = len(self._introduction.encode()) + NOTICE_BYTES + CLOSING_BYTES
@@ -68,7 +68,7 @@ class Injection:
         self._left_out: set[str] = set()
         self._unexamined = 0
         # What each step leaves once it has finished. One that has not is taken again next time.
-        self._look: Look | None = None
+        self._scan: EditScan | None = None
         self._briefed: list[Memory] | None = None
         self._is_prompt_answered = session.is_prompt_answered
         self._is_restored = session.record.is_restored
@@ -99,8 +99,8 @@ class Injection:
         record.told |= self._told
         record.is_restored = self._is_restored
         self._session.is_prompt_answered = self._is_prompt_answered
-        if self._look:
-            record.looks[str(self._root)] = self._look
+        if self._scan:
+            record.looks[str(self._root)] = self._scan
         record.is_briefed |= self._briefed is not None
         if self._briefed:
             await self._lore.record_briefing(self._briefed)
@@ -119,23 +119,25 @@ class Injection:
     ) -> Recalled:
         """The session's notes lead a recall. It has seen those, so they take nobody's place."""
         limit += min(len(self._lore.working.matching(query, paths)), limit)
-        found = await self._heeded(self._lore.recall(query, paths=paths, limit=limit, **bounds))
+        found = await self._noting_offline(
+            self._lore.recall(query, paths=paths, limit=limit, **bounds)
+        )
         return replace(found, memories=[m for m in found.memories if m.scope != "session"])
 
-    async def _heeded(self, asking: Awaitable[Recalled]) -> Recalled:
-        found = await _unhurried(asking)
+    async def _noting_offline(self, asking: Awaitable[Recalled]) -> Recalled:
+        found = await _shielded(asking)
         if found.notice and found.notice.startswith(_OFFLINE):
             self._offline = found.notice
         return found
 
     async def _about_edits(self, named: Sequence[str]) -> None:
-        cited = await _unhurried(self._lore.cited_paths())
+        cited = await _shielded(self._lore.cited_paths())
         edits = edits_since(self._record.looks, self._root, cited)
         if edited := [*named, *edits.paths]:
             found = await self._recall(paths=edited, limit=EDIT_MEMORIES)
             for memory in found.needs_review:
                 self._warn(memory, edited)
-        self._look = edits.look
+        self._scan = edits.scan
 
     async def _about_files(self, paths: Sequence[str]) -> None:
         if not paths:
@@ -152,7 +154,7 @@ class Injection:
         self._unexamined = found.unexamined
 
     def _warn(self, memory: Memory, edited: Sequence[str]) -> None:
-        if alert := self._breakage.alert_for(memory, edited):
+        if alert := self._alerts.alert_for(memory, edited):
             self._add(*alert)
 
     async def _about_prompt(self) -> None:
@@ -177,9 +179,9 @@ class Injection:
 
     async def _briefing(self) -> None:
         """Chosen by rank and shown by age, so that its bytes change only when its memories do."""
-        found = await self._heeded(self._lore.briefing(limit=BRIEFING_MEMORIES))
+        found = await self._noting_offline(self._lore.briefing(limit=BRIEFING_MEMORIES))
         for memory in found.needs_review:
-            self._breakage.note_found_stale(memory)
+            self._alerts.note_found_stale(memory)
         preferences = [each for each in found.memories if each.scope == "user"]
         self._brief(_PREFERENCES, preferences, PREFERENCE_BYTES)
         self._frame.lead_with(_PREFERENCES)
@@ -213,7 +215,7 @@ class Injection:
             (self._told if self._frame.add(heading, item) else self._left_out).add(key)
 
 
-def _unhurried(work: Awaitable[T]) -> Awaitable[T]:
+def _shielded(work: Awaitable[T]) -> Awaitable[T]:
     """What is late goes on, so that the next hook finds the view open and the model loaded."""
     task = asyncio.ensure_future(work)
     _running.add(task)

@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from lorebus_services.agents.names import CLIENTS
-from lorebus_services.agents.relay.moments import (
+from lorebus_services.agents.dialects import (
+    CLIENTS,
     MAX_ID_CHARS,
     event_of,
     fields_in,
@@ -54,7 +54,7 @@ _SERVED_ID = re.compile(r"(?:\[|\bid )([0-9a-f]{20})\b")
 # Which files a tool call read or changed, whatever its client calls the tool and its arguments.
 
 
-class Touches(NamedTuple):
+class TouchedFiles(NamedTuple):
     paths: tuple[Path, ...] = ()
     # A shell command may have changed them too. Only the files can tell.
     are_edits: bool = False
@@ -62,7 +62,7 @@ class Touches(NamedTuple):
     folders: tuple[Path, ...] = ()
 
 
-def touches_of(tool: str, arguments: object, folder: Path) -> Touches:
+def touched_files(tool: str, arguments: object, folder: Path) -> TouchedFiles:
     if isinstance(arguments, str):
         with suppress(ValueError, RecursionError):
             arguments = json.loads(arguments)
@@ -70,14 +70,14 @@ def touches_of(tool: str, arguments: object, folder: Path) -> Touches:
     is_shell = bool(_SHELL.search(tool))
     folder = _folder_in(arguments, folder) if is_shell else folder
     if (is_shell or "patch" in tool.lower()) and (patched := _PATCHED.findall(text)):
-        return Touches(_resolved(patched, folder), are_edits=True)
+        return TouchedFiles(_resolved(patched, folder), are_edits=True)
     if is_shell:
         return _of_command(text[:MAX_COMMAND_CHARS], folder)
     is_view = isinstance(arguments, dict) and arguments.get("command") == "view"
     if _EDIT.search(tool) or _READ.search(tool):
         is_edit = bool(_EDIT.search(tool)) and not is_view
-        return Touches(_resolved(_paths_in(arguments, depth=2), folder), is_edit)
-    return Touches()
+        return TouchedFiles(_resolved(_paths_in(arguments, depth=2), folder), is_edit)
+    return TouchedFiles()
 
 
 def _command_in(arguments: object) -> str:
@@ -102,7 +102,7 @@ def _paths_in(arguments: object, depth: int) -> Iterator[str]:
             yield from _paths_in(item, depth - 1)
 
 
-def _of_command(command: str, folder: Path) -> Touches:
+def _of_command(command: str, folder: Path) -> TouchedFiles:
     """Any word that names a file, and any folder that `cd` or git's and make's -C enters."""
     files, folders = [], [folder]
     for previous, word in pairwise(["", *_words(command)]):
@@ -111,7 +111,7 @@ def _of_command(command: str, folder: Path) -> Touches:
             folder = folder if previous == "-C" else folder / word
         elif os.path.isfile(folder / word):  # noqa: PTH113
             files.append(str(folder / word))
-    return Touches(_resolved(files, folder), folders=tuple(folders[:MAX_FILES]))
+    return TouchedFiles(_resolved(files, folder), folders=tuple(folders[:MAX_FILES]))
 
 
 def _words(command: str) -> Iterator[str]:
@@ -128,7 +128,7 @@ def _resolved(paths: Iterable[str], folder: Path) -> tuple[Path, ...]:
     )
 
 
-class Signal(msgspec.Struct, frozen=True, kw_only=True):
+class HookCall(msgspec.Struct, frozen=True, kw_only=True):
     client: str
     event: str
     moment: str
@@ -141,7 +141,7 @@ class Signal(msgspec.Struct, frozen=True, kw_only=True):
     # Its context is about to be compacted, or just was.
     compacts: bool
     prompt: str
-    touches: Touches
+    touched: TouchedFiles
     # The memories that one of our own tools has just shown the agent.
     shown_ids: tuple[str, ...]
     stores: bool
@@ -160,7 +160,7 @@ class Signal(msgspec.Struct, frozen=True, kw_only=True):
         return self.moment in ("start", "after tool")
 
 
-def read_signal(client: str, event: str, payload: bytes, cwd: str) -> Signal | None:
+def read_hook_call(client: str, event: str, payload: bytes, cwd: str) -> HookCall | None:
     fields: dict[str, Any] = fields_in(payload)
     event = event_of(event, fields)
     if not (fields and client in CLIENTS and (moment := moment_of(event))):
@@ -173,11 +173,11 @@ def read_signal(client: str, event: str, payload: bytes, cwd: str) -> Signal | N
     arguments = _first(fields, "tool_input", "toolArgs")
     is_ours = moment == "after tool" and _OUR_TOOL.search(tool)
     result = _first(fields, "tool_response", "toolResult", "tool_result", "tool_output")
-    touches = Touches() if is_ours else touches_of(tool, arguments, folder)
+    touched = TouchedFiles() if is_ours else touched_files(tool, arguments, folder)
     command = str(arguments)[:MAX_RESULT_CHARS]
     writes = is_ours or (moment == "after tool" and _OFFLOADING_COMMAND.search(command))
     receipts = receipts_in(str(result)[:MAX_RESULT_CHARS]) if writes else ()
-    return Signal(
+    return HookCall(
         client=client,
         event=event,
         moment=moment,
@@ -188,7 +188,7 @@ def read_signal(client: str, event: str, payload: bytes, cwd: str) -> Signal | N
         forgets=forgets(client, moment, fields) or (moment == "start" and not session),
         compacts=moment == "compaction" or fields.get("source") == "compact",
         prompt=_ECHOED.sub("", _text(fields, "prompt"), count=1).strip()[:MAX_PROMPT_CHARS],
-        touches=touches if moment == "after tool" else touches._replace(are_edits=False),
+        touched=touched if moment == "after tool" else touched._replace(are_edits=False),
         shown_ids=tuple(_SERVED_ID.findall(str(result)[:MAX_RESULT_CHARS])) if is_ours else (),
         stores=bool((is_ours and is_ours[1] and not receipts) or _STORING_COMMAND.search(command)),
         receipts=receipts,
@@ -233,30 +233,30 @@ def _text(fields: dict[str, Any], *keys: str) -> str:
 # The shape in which each client takes a hook's words.
 
 
-def context_for(signal: Signal, text: str) -> bytes:
+def context_for(hook: HookCall, text: str) -> bytes:
     """No one shape works everywhere: Codex drops an object that has both."""
-    if signal.client == "opencode":
+    if hook.client == "opencode":
         return text.encode()
-    if signal.client == "cursor":
+    if hook.client == "cursor":
         return _encoded({"additional_context": text})
-    nested = {"hookSpecificOutput": {"hookEventName": signal.event, "additionalContext": text}}
+    nested = {"hookSpecificOutput": {"hookEventName": hook.event, "additionalContext": text}}
     flat = {"additionalContext": text}
-    if signal.client not in ("copilot", "vscode"):
+    if hook.client not in ("copilot", "vscode"):
         return _encoded(nested)
     # Copilot's CLI and VS Code share their hook files, and read one shape each.
-    is_cli_only = signal.client == "copilot" and signal.event[:1].islower()
+    is_cli_only = hook.client == "copilot" and hook.event[:1].islower()
     return _encoded(flat if is_cli_only else nested | flat)
 
 
-def reminder_for(signal: Signal, text: str) -> bytes:
-    if signal.client == "cursor":
+def reminder_for(hook: HookCall, text: str) -> bytes:
+    if hook.client == "cursor":
         return _encoded({"followup_message": text})
-    if signal.client == "claude":
+    if hook.client == "claude":
         # It carries on for this too. A block would reach its model twice, once as an error.
-        return context_for(signal, text)
+        return context_for(hook, text)
     block = {"decision": "block", "reason": text}
-    if signal.client == "vscode":
-        return _encoded({"hookSpecificOutput": {"hookEventName": signal.event} | block} | block)
+    if hook.client == "vscode":
+        return _encoded({"hookSpecificOutput": {"hookEventName": hook.event} | block} | block)
     return _encoded(block)
 
 

@@ -38,7 +38,7 @@ class ToolCall(NamedTuple):
     meta: Json
 
 
-class Offer(NamedTuple):
+class ToolServer(NamedTuple):
     info: Json
     instructions: str | None
     tools: list[Json]
@@ -46,14 +46,14 @@ class Offer(NamedTuple):
     call: Callable[[ToolCall], Awaitable[tuple[str, bool]]]
 
 
-class _Fault(Exception):
+class _RpcError(Exception):
     def __init__(self, code: int, message: str, data: object = None) -> None:
         self.error = {"code": code, "message": message} | ({"data": data} if data else {})
 
 
-class Session:
-    def __init__(self, offer: Offer, writer: asyncio.StreamWriter) -> None:
-        self._offer, self._writer = offer, writer
+class RpcSession:
+    def __init__(self, server: ToolServer, writer: asyncio.StreamWriter) -> None:
+        self._server, self._writer = server, writer
         self._client: str | None = None
         self._underway: dict[asyncio.Task[None], object] = {}
 
@@ -71,10 +71,10 @@ class Session:
         try:
             message = json.loads(line.decode(errors="replace"))
         except (ValueError, RecursionError):
-            self._send(None, error=_Fault(PARSE_ERROR, "That is not JSON.").error)
+            self._send(None, error=_RpcError(PARSE_ERROR, "That is not JSON.").error)
             return
         if not isinstance(message, dict):
-            self._send(None, error=_Fault(INVALID_REQUEST, "Send one object a line.").error)
+            self._send(None, error=_RpcError(INVALID_REQUEST, "Send one object a line.").error)
         elif message.get("method") == "notifications/cancelled":
             self._cancel(_object(message.get("params")).get("requestId"))
         elif "method" in message and "id" in message:
@@ -91,11 +91,11 @@ class Session:
         try:
             result = await self._result(str(request["method"]), _object(request.get("params")))
             self._send(request["id"], result=result)
-        except _Fault as fault:
-            self._send(request["id"], error=fault.error)
+        except _RpcError as error:
+            self._send(request["id"], error=error.error)
         except Exception:
             log.exception("An MCP request failed")
-            bug = _Fault(INTERNAL_ERROR, "lorebus met a bug. See logs/node.log of its home.")
+            bug = _RpcError(INTERNAL_ERROR, "lorebus met a bug. See logs/node.log of its home.")
             self._send(request["id"], error=bug.error)
 
     async def _result(self, method: str, params: Json) -> Json:
@@ -104,8 +104,8 @@ class Session:
             return await self._after_handshake(method, params)
         if version not in STATELESS_VERSIONS:
             versions = {"supported": STATELESS_VERSIONS, "requested": version}
-            raise _Fault(UNSUPPORTED_VERSION, "Unsupported protocol version", versions)
-        signed = {"resultType": "complete", "_meta": {f"{_META}serverInfo": self._offer.info}}
+            raise _RpcError(UNSUPPORTED_VERSION, "Unsupported protocol version", versions)
+        signed = {"resultType": "complete", "_meta": {f"{_META}serverInfo": self._server.info}}
         return await self._stateless(method, params) | signed
 
     async def _after_handshake(self, method: str, params: Json) -> Json:
@@ -113,7 +113,7 @@ class Session:
             return {} if method == "ping" else await self._tools(method, params)
         self._client, wanted = _name_in(params.get("clientInfo")), params.get("protocolVersion")
         version = wanted if wanted in HANDSHAKE_VERSIONS else HANDSHAKE_VERSIONS[-1]
-        return self._introduction() | {"protocolVersion": version, "serverInfo": self._offer.info}
+        return self._introduction() | {"protocolVersion": version, "serverInfo": self._server.info}
 
     async def _stateless(self, method: str, params: Json) -> Json:
         if method == "server/discover":
@@ -121,20 +121,22 @@ class Session:
         return await self._tools(method, params) | (_UNCACHED if method == "tools/list" else {})
 
     def _introduction(self) -> Json:
-        said: Json = {"instructions": self._offer.instructions} if self._offer.instructions else {}
+        said: Json = (
+            {"instructions": self._server.instructions} if self._server.instructions else {}
+        )
         return said | {"capabilities": {"tools": {"listChanged": False}}}
 
     async def _tools(self, method: str, params: Json) -> Json:
         if method == "tools/list":
-            return {"tools": self._offer.tools}
+            return {"tools": self._server.tools}
         if method != "tools/call":
-            raise _Fault(METHOD_NOT_FOUND, "Method not found", method)
+            raise _RpcError(METHOD_NOT_FOUND, "Method not found", method)
         name, arguments = params.get("name"), params.get("arguments")
         if not (isinstance(name, str) and isinstance(arguments, dict | None)):
-            raise _Fault(INVALID_PARAMS, "A call needs a `name`, and `arguments` as an object.")
+            raise _RpcError(INVALID_PARAMS, "A call needs a `name`, and `arguments` as an object.")
         meta = _object(params.get("_meta"))
         client = _name_in(meta.get(f"{_META}clientInfo")) or self._client
-        text, is_error = await self._offer.call(ToolCall(name, arguments or {}, client, meta))
+        text, is_error = await self._server.call(ToolCall(name, arguments or {}, client, meta))
         return {"content": [{"type": "text", "text": text}], "isError": is_error}
 
     def _send(self, request_id: object, **outcome: Json) -> None:

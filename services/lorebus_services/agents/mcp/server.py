@@ -10,11 +10,11 @@ from lorebus.language.secrets import mask_secrets
 from lorebus.limits import MAX_LABEL_CHARS
 from lorebus.lore import Lore
 from lorebus_services.agents.mcp.calls import arguments_of, call, for_agents
-from lorebus_services.agents.mcp.protocol import Json, Offer, ToolCall
+from lorebus_services.agents.mcp.protocol import Json, ToolCall, ToolServer
 from lorebus_services.agents.mcp.tools import INSTRUCTIONS, TOOLS, Tool
-from lorebus_services.agents.open_checkouts import Lores
-from lorebus_services.agents.session_matching import Connection, Pairing, receipts_in
-from lorebus_services.agents.sessions import Record, Sessions
+from lorebus_services.agents.open_checkouts import OpenCheckouts
+from lorebus_services.agents.session_matching import McpConnection, SessionMatcher, receipts_in
+from lorebus_services.agents.sessions import SessionRecord, Sessions
 
 _PUT_OFF = (
     "Put off, with pointer {}, because several sessions share this connection. "
@@ -25,7 +25,9 @@ _PUT_OFF = (
 # Which worktree a tool call is about. A server stays where it was started; its agent may not.
 
 
-async def lore_in_hand(lores: Lores, own: Lore, folder: Path, record: Record, named: str) -> Lore:
+async def _lore_for_worktree(
+    checkouts: OpenCheckouts, own: Lore, folder: Path, record: SessionRecord, named: str
+) -> Lore:
     """The one that the call names, else the one that its session moved to, else the server's."""
     own_root = enabled_root(folder)
 
@@ -33,7 +35,7 @@ async def lore_in_hand(lores: Lores, own: Lore, folder: Path, record: Record, na
         root = enabled_root(place) if os.path.isdir(place) else None  # noqa: PTH112
         if root is None or root == own_root:
             return own if root else None
-        other = await lores.of(root, agent="mcp", session=None)
+        other = await checkouts.of(root, agent="mcp", session=None)
         return other if other and other.repo == own.repo else None
 
     # A session that began elsewhere may be another's, which was taken for this server's.
@@ -65,30 +67,32 @@ class NotEnabled(Refused):
         )
 
 
-def offer_for(
-    lores: Lores,
-    pairing: Pairing,
+def tool_server(
+    checkouts: OpenCheckouts,
+    matcher: SessionMatcher,
     sessions: Sessions,
     folder: Path,
-    connection: Connection,
-) -> Offer:
+    connection: McpConnection,
+) -> ToolServer:
     async def answer(asked: ToolCall) -> str:
         agent = (asked.client or "mcp")[:MAX_LABEL_CHARS]
-        if (lore := await lores.of(folder, agent=agent, session=None)) is None:
+        if (lore := await checkouts.of(folder, agent=agent, session=None)) is None:
             raise NotEnabled
-        session = _session(asked) or pairing.session_of(lore.repo, agent, connection)
+        session = _session(asked) or matcher.session_of(lore.repo, agent, connection)
         arguments = arguments_of(asked.name, asked.arguments)
         if asked.name == "load_task_state":
-            if read := pairing.pending_read(arguments.get("pointer", "")):
+            if read := matcher.pending_read(arguments.get("pointer", "")):
                 if read.session is None:
                     raise UnknownCaller
                 session, arguments = read.session, arguments | {"pointer": ""} | read.arguments
-            elif _is_own(asked, arguments) and pairing.is_in_doubt(lore.repo, agent, connection):
-                return _PUT_OFF.format(pairing.put_off(arguments))
+            elif _is_own(asked, arguments) and matcher.is_in_doubt(lore.repo, agent, connection):
+                return _PUT_OFF.format(matcher.defer_read(arguments))
         record = sessions.get(lore.repo, session, "").record
-        lore = await lore_in_hand(lores, lore, folder, record, arguments.pop("worktree", ""))
+        lore = await _lore_for_worktree(
+            checkouts, lore, folder, record, arguments.pop("worktree", "")
+        )
         text = await call(lore.acting_as(agent, session=session), asked.name, arguments)
-        pairing.note_call(lore.repo, agent, connection, session, receipts_in(text))
+        matcher.note_call(lore.repo, agent, connection, session, receipts_in(text))
         return text
 
     async def call_tool(asked: ToolCall) -> tuple[str, bool]:
@@ -97,7 +101,7 @@ def offer_for(
         except LorebusError as error:  # As a fault of the protocol, the agent might not see it.
             return for_agents(mask_secrets(str(error))), True
 
-    return Offer(
+    return ToolServer(
         info={"name": "lorebus", "version": VERSION},
         instructions=INSTRUCTIONS if enabled_root(folder) else None,
         tools=[_listed(*each) for each in TOOLS.items()],

@@ -45,7 +45,7 @@ class _Hook:
         try:
             self._ask()
         except OSError as error:
-            from lorebus_services.agents.relay.cold import start_for_hook
+            from lorebus_services.agents.relay.fallback import start_for_hook
 
             outdated = error.pid if isinstance(error, wire.OutdatedNode) else None
             if start_for_hook(self._client, self._event, self._payload, replacing=outdated):
@@ -85,7 +85,7 @@ class _Hook:
             if not self._is_extended:
                 self._is_extended = True
                 _signal.setitimer(_signal.ITIMER_REAL, wire.START_EXTRA_SECONDS)
-                from lorebus_services.agents.relay.moments import is_start
+                from lorebus_services.agents.dialects import is_start
 
                 if is_start(self._event, self._payload):
                     return
@@ -94,7 +94,7 @@ class _Hook:
             os._exit(0)
 
     def _give_up(self) -> None:
-        from lorebus_services.agents.relay.cold import note_missed
+        from lorebus_services.agents.relay.fallback import note_missed
 
         note_missed(self._client, self._event, self._payload)
         os._exit(0)

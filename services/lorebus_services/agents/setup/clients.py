@@ -13,7 +13,7 @@ from lorebus_services.agents.setup.parts import (
     JsonHooks,
     JsonServer,
     Part,
-    Server,
+    ServerPart,
     TomlServer,
     WholeFile,
 )
@@ -43,7 +43,7 @@ class Client:
     # In the user's home. They give away an agent that lives in an editor, and is not on PATH.
     traces: tuple[str, ...]
     hooks: Part
-    server: Server
+    server: ServerPart
     extras: tuple[Part, ...] = ()
     approvals: str
 

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
-from lorebus_services.agents.setup.files import LeftAlone, newline_of
+from lorebus_services.agents.setup.settings_files import LeftAlone, newline_of
 
 MAX_DEPTH = 100
 

@@ -11,9 +11,9 @@ from typing import Any
 import tomlkit
 from tomlkit.exceptions import TOMLKitError
 
-from lorebus_services.agents.setup.files import LeftAlone, newline_of
 from lorebus_services.agents.setup.json_document import JsonDocument, Keys
 from lorebus_services.agents.setup.launcher import LAUNCHER, SERVER_NAME, is_ours
+from lorebus_services.agents.setup.settings_files import LeftAlone, newline_of
 
 NAME_TAKEN = f'it has a server named "{SERVER_NAME}" that `lorebus init` did not write'
 
@@ -106,7 +106,7 @@ class JsonHooks(Part):
 
 
 @dataclass(frozen=True, eq=False)
-class Server(Part):
+class ServerPart(Part):
     """Keys that the user added to our entry, such as an approval, stay."""
 
     entry: Mapping[str, Any]
@@ -119,7 +119,7 @@ class Server(Part):
 
 
 @dataclass(frozen=True, eq=False)
-class JsonServer(Server):
+class JsonServer(ServerPart):
     section: str = "mcpServers"
 
     def add(self, text: str) -> str:
@@ -173,7 +173,7 @@ class Exclusion(Part):
 
 
 @dataclass(frozen=True, eq=False)
-class TomlServer(Server):
+class TomlServer(ServerPart):
     """A table of its own is added and cut as text, since tomlkit moves blank lines and drops the
     comments below a table. Any other shape goes through tomlkit."""
 

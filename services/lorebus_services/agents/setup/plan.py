@@ -11,14 +11,14 @@ import msgspec
 
 from lorebus.base.home import Home
 from lorebus.checkout.worktrees import Checkout
-from lorebus_services.agents.setup import files
+from lorebus_services.agents.setup import settings_files
 from lorebus_services.agents.setup.clients import CLIENTS, Client
-from lorebus_services.agents.setup.files import LeftAlone
 from lorebus_services.agents.setup.launcher import LAUNCHER, is_unsafe, launcher_script
 from lorebus_services.agents.setup.parts import NoReminder, Part, WholeFile
+from lorebus_services.agents.setup.settings_files import LeftAlone
 
 
-class Change(msgspec.Struct, frozen=True):
+class FileChange(msgspec.Struct, frozen=True):
     path: str
     action: Literal["create", "update", "delete"]
     what: str
@@ -45,7 +45,7 @@ class Plan:
         self._skipped: dict[str, str] = {}
 
     @property
-    def changes(self) -> list[Change]:
+    def changes(self) -> list[FileChange]:
         return [_change_of(edit) for edit in self._edits.values() if edit.after != edit.before]
 
     @property
@@ -78,7 +78,9 @@ class Plan:
     def diff(self) -> list[str]:
         lines: list[str] = []
         for edit in self._edits.values():
-            old, new = (files.decode(data).splitlines() for data in (edit.before, edit.after))
+            old, new = (
+                settings_files.decode(data).splitlines() for data in (edit.before, edit.after)
+            )
             # Without context, since the lines around ours may hold another server's token.
             lines += difflib.unified_diff(old, new, edit.path, edit.path, n=0, lineterm="")
         return lines
@@ -98,10 +100,10 @@ class Plan:
     def _edit(self, base: Path, part: Part, change: Callable[[str], str]) -> None:
         path = str(base / part.path).removeprefix(f"{self._checkout.root}/")
         try:
-            target = files.target_of(base, part.path)
-            data = files.read(target)
+            target = settings_files.target_of(base, part.path)
+            data = settings_files.read(target)
             edit = self._edits.get(target) or _Edit(path, base, data, data)
-            old = files.decode(edit.after)
+            old = settings_files.decode(edit.after)
             if (new := change(old)) == old:
                 return
             if data is not None and not os.access(target, os.W_OK):
@@ -112,7 +114,7 @@ class Plan:
         # Deleting the file behind a link would leave the link dangling.
         is_link = (base / part.path).is_symlink()
         new = new or ("{}\n" if is_link and path.endswith(".json") else "")
-        edit.after = files.encode(new, like=data) if new or is_link else None
+        edit.after = settings_files.encode(new, like=data) if new or is_link else None
         edit.what.append(part.what)
         self._edits[target] = edit
 
@@ -120,7 +122,9 @@ class Plan:
 def text_of(checkout: Checkout, part: Part) -> str:
     """Empty for a file that cannot be read."""
     try:
-        return files.decode(files.read(files.target_of(_base_of(checkout, part), part.path)))
+        return settings_files.decode(
+            settings_files.read(settings_files.target_of(_base_of(checkout, part), part.path))
+        )
     except LeftAlone:
         return ""
 
@@ -149,20 +153,20 @@ def _base_of(checkout: Checkout, part: Part) -> Path:
     return checkout.common_dir if part.in_git_dir else checkout.root
 
 
-def _change_of(edit: _Edit) -> Change:
+def _change_of(edit: _Edit) -> FileChange:
     what = " and ".join(edit.what)
     if edit.before is None:
-        return Change(edit.path, "create", what)
-    return Change(edit.path, "delete" if edit.after is None else "update", what)
+        return FileChange(edit.path, "create", what)
+    return FileChange(edit.path, "delete" if edit.after is None else "update", what)
 
 
 def _carry_out(target: Path, edit: _Edit) -> None:
-    if files.read(target) not in (edit.before, edit.after):
+    if settings_files.read(target) not in (edit.before, edit.after):
         raise LeftAlone("it changed while `lorebus init` was running")
     try:
         if edit.after is None:
-            files.delete(target, base=edit.base)
+            settings_files.delete(target, base=edit.base)
         else:
-            files.write(target, edit.after)
+            settings_files.write(target, edit.after)
     except OSError as error:
         raise LeftAlone(f"it cannot be written ({error.strerror})") from error

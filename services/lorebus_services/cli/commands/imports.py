@@ -17,7 +17,7 @@ from lorebus.features.imports.importer import NeedsConsent
 from lorebus.features.imports.items import Imported
 from lorebus.features.imports.source_text import MAX_FILE_BYTES, Piped
 from lorebus.lore import Lore
-from lorebus_services.cli.options import note_expired, note_standing, with_lore, yes_option
+from lorebus_services.cli.options import note_expired, note_sync_status, with_lore, yes_option
 from lorebus_services.cli.output import EXIT_REFUSED, Output, plain, require_consent
 from lorebus_services.cli.render import one_line
 
@@ -148,7 +148,7 @@ async def export(lore: Lore, output: Output, path: str, form: str | None, scope:
     line = plain(f"Wrote {count(written, 'memory')} to {shown}.")
     output.result({"path": shown, "memories": written}, lambda: [line])
     if scope == "repo":
-        await note_standing(lore, output)
+        await note_sync_status(lore, output)
         await note_expired(lore, output)
 
 

@@ -1,6 +1,10 @@
 """Commands about this machine's node and set-up."""
 
+import asyncio
+import os
 import shlex
+import sys
+import threading
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -15,7 +19,7 @@ from lorebus.memory.status import loss_notice
 from lorebus.node_api.launch import stop_node
 from lorebus.node_api.questions import TeamState
 from lorebus.results import Overview
-from lorebus_services.cli.options import json_option, with_lore
+from lorebus_services.cli.options import json_option, repo_option, with_lore
 from lorebus_services.cli.output import EXIT_REFUSED, Output, plain
 from lorebus_services.cli.render import expired_notice, time_text
 
@@ -47,7 +51,7 @@ def _overview(overview: Overview) -> Iterator[str]:
         "View": f"{view.path}, {count(view.lag, 'event')} behind",
         "Node": f"lorebus {overview.node.version}, process {overview.node.pid}",
         "Bus": f"{', '.join(bus.urls)}, nats-server {bus.version}, {whose}",
-        **({"Team": _standing(view.team)} if view.team else {}),
+        **({"Team": _team_status(view.team)} if view.team else {}),
         "Subject": bus.subject,
         "Credentials": bus.credentials,
     }
@@ -70,7 +74,7 @@ def _overview(overview: Overview) -> Iterator[str]:
         yield plain(f"  lorebus move {shlex.quote(old)}")
 
 
-def _standing(team: TeamState) -> str:
+def _team_status(team: TeamState) -> str:
     right = "may write" if team.may_write else "may read" if team.may_read else "has no rights"
     synced = f"last read {time_text(team.synced_at)}" if team.synced_at else "never read"
     state = "online" if team.online else f"offline ({team.trouble}), {synced}"
@@ -160,3 +164,92 @@ def completion(ctx: click.Context, shell: str) -> None:
     assert completer
     script = completer(ctx.find_root().command, {}, "lorebus", "_LOREBUS_COMPLETE").source()
     ctx.ensure_object(Output).result({"script": script}, lambda: [script])
+
+
+# The command that serves the web pages.
+
+
+@click.command()
+@repo_option
+@click.option(
+    "--host", default="127.0.0.1", metavar="ADDRESS", help="Listen here, not on loopback."
+)
+@click.option(
+    "--port",
+    type=click.IntRange(0, 65535),
+    metavar="PORT",
+    help="Listen on this port, instead of 7411 or a free one.",
+)
+@click.option(
+    "--allow-host",
+    "other_names",
+    multiple=True,
+    envvar="LOREBUS_CONSOLE_HOSTS",
+    metavar="NAME",
+    help="Another name by which browsers reach it. Repeat it for several.",
+)
+@click.option(
+    "--read-only/--writable",
+    envvar="LOREBUS_CONSOLE_READ_ONLY",
+    help="Show everything, and change nothing.",
+)
+@click.option(
+    "--token-file",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Take the token from this file, which is made if it is missing.",
+)
+@click.option("--attach", is_flag=True, help="Use the node that runs, and never start one.")
+@click.option("--no-open", is_flag=True, help="Do not open a browser.")
+@json_option
+@click.pass_obj
+def console(
+    output: Output,
+    repo: str | None,
+    host: str,
+    port: int | None,
+    other_names: tuple[str, ...],
+    read_only: bool,
+    token_file: Path | None,
+    attach: bool,
+    no_open: bool,
+) -> None:
+    """Browse, review, follow and query the memories in a browser.
+
+    The address that it prints holds a new token. One of your own, from
+    LOREBUS_CONSOLE_TOKEN or --token-file, is not printed.
+
+    \b
+    Example:
+        lorebus console
+    """
+    from lorebus_services.console.auth import Keys
+    from lorebus_services.console.open_repositories import OpenRepositories
+    from lorebus_services.console.server import Console, token_in
+
+    if not host.strip():  # To a socket that would mean every address.
+        raise click.BadParameter("it is empty.", param_hint="--host")
+    own_token = os.environ.get("LOREBUS_CONSOLE_TOKEN", "").strip() or None
+    own_token = token_in(token_file) if token_file and not own_token else own_token
+    keys = Keys(own_token)
+    repositories = OpenRepositories(
+        Path.cwd(), Home(), repo=repo, read_only=read_only, notify=output.note, attach=attach
+    )
+    server = Console(repositories, keys, host=host, port=port, other_names=other_names)
+
+    def on_ready() -> None:
+        server.stop_on_signals()
+        url = server.url if own_token else f"{server.url}?token={keys.token}"
+        output.result({"url": url}, lambda: [plain(f"The console is at {url}"), "Ctrl-C stops."])
+        if not (no_open or output.as_json) and sys.stdout.isatty():
+            _open_browser(f"{server.url}?token={keys.ticket()}")
+
+    asyncio.run(server.run_until_stopped(on_ready))
+
+
+def _open_browser(url: str) -> None:
+    """Not one that would take over the terminal, and not in the server's thread."""
+    import webbrowser
+
+    wishes = ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")
+    if sys.platform == "darwin" or any(map(os.environ.get, wishes)):
+        threading.Thread(target=webbrowser.open, args=[url], daemon=True).start()

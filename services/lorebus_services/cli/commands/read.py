@@ -14,7 +14,7 @@ from lorebus.results import Recalled
 from lorebus_services.cli.options import (
     id_argument,
     note_expired,
-    note_standing,
+    note_sync_status,
     parse_time,
     scope_option,
     with_lore,
@@ -115,6 +115,6 @@ async def list_(
     memories = await lore.list(all=every, as_of=as_of, scope=scope)
     empty = f"There are no {'' if every else 'active '}memories. {NONE_YET}"
     output.result({"memories": memories}, lambda: spaced(memories, card) if memories else [empty])
-    await note_standing(lore, output)
+    await note_sync_status(lore, output)
     if not (every or as_of):
         await note_expired(lore, output)

@@ -14,7 +14,7 @@ from lorebus.node_api.questions import LogFilter, Replayed
 from lorebus.results import Scrubbed, Undone
 from lorebus_services.cli.options import (
     by_arrival_option,
-    note_standing,
+    note_sync_status,
     parse_moment,
     parse_time,
     whose_options,
@@ -137,7 +137,7 @@ async def backup(lore: Lore, output: Output, file: Path, replaced: bool) -> None
     """
     copied = await lore.backup(file, replaced=replaced)
     output.result(copied, lambda: [plain(f"Wrote {count(copied.events, 'event')} to {file}.")])
-    await note_standing(lore, output)
+    await note_sync_status(lore, output)
 
 
 @click.command()

@@ -7,39 +7,39 @@ from lorebus.errors import Refused
 from lorebus.lore import Lore
 from lorebus.memory.workspace import look_up
 from lorebus.results import Revised
-from lorebus_services.console.rendering import said
+from lorebus_services.console.rendering import sanitized
 from lorebus_services.console.request_context import RequestContext, form_of
 
 _DONE = {"conflict": "Corrected. It now conflicts with another memory."}
 _QUEUED = "It waits for the team's bus."
 
 
-async def revise(visit: RequestContext) -> Response:
-    verb = visit.request.path_params["verb"]
-    form = await _permitted(visit)
-    memory = (await look_up(visit.desk.onlooker, visit.request.path_params["id"])).memory
+async def revise(context: RequestContext) -> Response:
+    verb = context.request.path_params["verb"]
+    form = await _permitted(context)
+    memory = (await look_up(context.repo.reader, context.request.path_params["id"])).memory
     if form.get("seen", memory.revisions[-1].id) != memory.revisions[-1].id:
         raise Refused("Someone has corrected this memory since. Nothing was changed.\nReload it.")
     if verb in ("confirm", "correct"):
-        _require_checkout(visit)
-    done = await _revised(visit.desk.lore, verb, memory.id, form)
+        _require_checkout(context)
+    done = await _revised(context.repo.lore, verb, memory.id, form)
     if verb in ("confirm", "correct") and not done.warning:
-        visit.desk.inbox.drop(memory.id)
+        context.repo.inbox.drop(memory.id)
     outcome = _DONE.get(done.outcome, f"{done.outcome.capitalize()}.")
     return _answer(outcome, done.warning, _QUEUED if done.queued else None)
 
 
-async def resolve(visit: RequestContext) -> Response:
-    form, conflict_id = await _permitted(visit), visit.request.path_params["id"]
+async def resolve(context: RequestContext) -> Response:
+    form, conflict_id = await _permitted(context), context.request.path_params["id"]
     warnings: list[str] = []
     if "fact" in form:
-        _require_checkout(visit)
-        await visit.desk.lore.resolve(
+        _require_checkout(context)
+        await context.repo.lore.resolve(
             conflict_id, replace=form["fact"], citations=_cited(form), warn=warnings.append
         )
     else:
-        await visit.desk.lore.resolve(conflict_id, keep=form.get("keep", ""))
-    team = (await visit.desk.standing()).team
+        await context.repo.lore.resolve(conflict_id, keep=form.get("keep", ""))
+    team = (await context.repo.view_status()).team
     return _answer("Resolved.", *warnings, _QUEUED if team and team.queued else None)
 
 
@@ -58,15 +58,15 @@ async def _revised(lore: Lore, verb: str, memory_id: str, form: dict[str, str]) 
     raise HTTPException(404)
 
 
-async def _permitted(visit: RequestContext) -> dict[str, str]:
-    if not visit.may_write:
-        why = visit.why_read_only or "Only the present can be changed."
+async def _permitted(context: RequestContext) -> dict[str, str]:
+    if not context.may_write:
+        why = context.why_read_only or "Only the present can be changed."
         raise HTTPException(403, f"{why}\nNothing was changed.")
-    return await form_of(visit.request)
+    return await form_of(context.request)
 
 
-def _require_checkout(visit: RequestContext) -> None:
-    if not visit.desk.has_checkout:
+def _require_checkout(context: RequestContext) -> None:
+    if not context.repo.has_checkout:
         raise Refused("That takes the code, and this console has none.\nStart one in a checkout.")
 
 
@@ -75,4 +75,4 @@ def _cited(form: dict[str, str]) -> list[str]:
 
 
 def _answer(*sentences: str | None) -> Response:
-    return JSONResponse({"message": said(" ".join(filter(None, sentences)))})
+    return JSONResponse({"message": sanitized(" ".join(filter(None, sentences)))})

@@ -12,7 +12,7 @@ from starlette.responses import Response
 
 from lorebus.domain.expiry import LIFETIME
 from lorebus.errors import Refused
-from lorebus_services.console.catalogue import Row
+from lorebus_services.console.catalogue import MemoryRow
 from lorebus_services.console.request_context import RequestContext
 
 MAX_COLUMNS = 92
@@ -93,18 +93,18 @@ def _bucketed(
     return list(accumulate(values)) if running else values
 
 
-async def page(visit: RequestContext) -> Response:
-    days = visit.number("days", DEFAULT_DAYS)
+async def page(context: RequestContext) -> Response:
+    days = context.number("days", DEFAULT_DAYS)
     days = days if days in SPANS.values() else DEFAULT_DAYS
     try:
-        today = visit.moment.astimezone(UTC).date()
+        today = context.moment.astimezone(UTC).date()
         first, horizon = today - timedelta(days=days - 1), today + LIFETIME
     except OverflowError:
         raise Refused("That time is off the calendar.\nChoose a nearer one.") from None
-    rows = list((await visit.rows()).values())
-    uses, upkeep = await _daily(visit, first) if rows else ({}, {})
+    rows = list((await context.rows()).values())
+    uses, upkeep = await _daily(context, first) if rows else ({}, {})
     live = [row for row in rows if row.is_live]
-    return await visit.page(
+    return await context.page(
         "charts.html",
         days=days,
         spans=SPANS,
@@ -118,11 +118,11 @@ async def page(visit: RequestContext) -> Response:
     )
 
 
-async def _daily(visit: RequestContext, first: date) -> tuple[Series, Series]:
-    span = [datetime.combine(first, time(), UTC).timestamp(), visit.moment.timestamp()]
+async def _daily(context: RequestContext, first: date) -> tuple[Series, Series]:
+    span = [datetime.combine(first, time(), UTC).timestamp(), context.moment.timestamp()]
     uses: defaultdict[str, Counter[date]] = defaultdict(Counter)
     upkeep = {what: Counter[date]() for what in _UPKEEP}
-    for row in (await visit.desk.lore.sql(_DAILY, parameters=span)).rows:
+    for row in (await context.repo.lore.sql(_DAILY, parameters=span)).rows:
         if row["what"] == "used":
             uses[row["agent"] or "unknown"][row["day"]] += row["number"]
         elif row["what"] in upkeep:
@@ -130,7 +130,7 @@ async def _daily(visit: RequestContext, first: date) -> tuple[Series, Series]:
     return uses, upkeep
 
 
-def _growth(rows: Iterable[Row]) -> Series:
+def _growth(rows: Iterable[MemoryRow]) -> Series:
     names = {"active": "still active", "stale": "now stale"}
     series = {name: Counter[date]() for name in (*names.values(), "now gone")}
     for row in rows:
@@ -138,7 +138,7 @@ def _growth(rows: Iterable[Row]) -> Series:
     return series
 
 
-def _expiry(live: Iterable[Row]) -> Series:
+def _expiry(live: Iterable[MemoryRow]) -> Series:
     return {"expires": Counter(row.expires_at.date() for row in live if row.expires_at)}
 
 

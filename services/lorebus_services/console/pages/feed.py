@@ -1,6 +1,6 @@
-"""The log's newest events. A bell tells the page to fetch them again.
+"""The log's newest events. A updates tells the page to fetch them again.
 
-Events reach a page only through the view, so an erased one leaves it at the next ring.
+Events reach a page only through the view, so an erased one leaves it at the next message.
 """
 
 import asyncio
@@ -20,7 +20,7 @@ from lorebus.node_api.questions import LogFilter
 from lorebus.results import LogLine
 from lorebus_services.console.request_context import RequestContext
 
-_TOLD = {
+_VERBS = {
     "memory-created": ("Stored", "new"),
     "memory-corrected": ("Corrected", "new"),
     "memory-pinned": ("Pinned", "quiet"),
@@ -39,11 +39,11 @@ _CAUSES = {
     "checked": ("Found valid", "good"),
     "anchored": ("Anchored", "quiet"),
 }
-TYPES = ("memory-verified", *_TOLD)
-CHANGES = tuple(each for each in _TOLD if each != "briefing-given")
+TYPES = ("memory-verified", *_VERBS)
+CHANGES = tuple(each for each in _VERBS if each != "briefing-given")
 
 PAGE_EVENTS = 100
-RING_REST_SECONDS = 0.25
+NOTIFY_INTERVAL_SECONDS = 0.25
 # Proxies drop a connection that stays silent.
 KEEP_ALIVE_SECONDS = 20.0
 
@@ -69,7 +69,7 @@ class EventSummary(msgspec.Struct, kw_only=True):
     times: int = 1
 
 
-def told(line: LogLine) -> EventSummary:
+def summary_of(line: LogLine) -> EventSummary:
     """An event of a later version may hold anything, under any name."""
     event = line.event or {}
 
@@ -95,10 +95,10 @@ def told(line: LogLine) -> EventSummary:
     )
 
 
-def with_uses_folded(happenings: list[EventSummary]) -> list[EventSummary]:
+def with_uses_folded(events: list[EventSummary]) -> list[EventSummary]:
     """Newest first. A run of uses is one line, which names the latest."""
     folded: list[EventSummary] = []
-    for each in happenings:
+    for each in events:
         if folded and each.verb == folded[-1].verb == "Used":
             folded[-1].times += 1
         else:
@@ -114,7 +114,7 @@ def _verb(event: dict[str, Any]) -> tuple[str, str]:
         return _CAUSES.get(cause, (cause, "quiet")) if holds else ("Went stale", "bad")
     if kind == "memory-pinned" and event.get("pinned") is False:
         return "Unpinned", "quiet"
-    return _TOLD.get(kind, (kind, "quiet"))
+    return _VERBS.get(kind, (kind, "quiet"))
 
 
 def _counted(event: dict[str, Any]) -> str:
@@ -124,12 +124,12 @@ def _counted(event: dict[str, Any]) -> str:
     return ""
 
 
-async def page(visit: RequestContext) -> Response:
-    if visit.at:
-        return RedirectResponse(visit.again(at=None), 303)
-    chosen = {name: visit.asked.get(name, "").strip() for name in ("type", "author", "agent")}
+async def page(context: RequestContext) -> Response:
+    if context.at:
+        return RedirectResponse(context.link_here(at=None), 303)
+    chosen = {name: context.asked.get(name, "").strip() for name in ("type", "author", "agent")}
     types, authors, agents = ((each,) if each else () for each in chosen.values())
-    through = visit.number("through", 0) or None
+    through = context.number("through", 0) or None
     wanted = LogFilter(
         types=CHANGES if types == ("changes",) else types,
         authors=authors,
@@ -137,25 +137,27 @@ async def page(visit: RequestContext) -> Response:
         dispositions=("applied", "undone", "unknown"),
         through=through,
     )
-    found = (await lines(visit.desk.onlooker, wanted, PAGE_EVENTS + 1))[::-1]
-    return await visit.page(
+    found = (await lines(context.repo.reader, wanted, PAGE_EVENTS + 1))[::-1]
+    return await context.page(
         "feed.html",
-        happenings=[told(each) for each in found[:PAGE_EVENTS]],
+        events=[summary_of(each) for each in found[:PAGE_EVENTS]],
         older=found[PAGE_EVENTS].position if found[PAGE_EVENTS:] else None,
-        rows=await visit.rows(),
+        rows=await context.rows(),
         chosen=chosen,
         types=TYPES,
         is_live=through is None,
     )
 
 
-async def bell(visit: RequestContext) -> Response:
-    rings = _rings(visit.desk.lore, visit.standing.position, visit.request.app.state.stopping)
-    return StreamingResponse(rings, media_type="text/event-stream")
+async def updates(context: RequestContext) -> Response:
+    notifications = _notifications(
+        context.repo.lore, context.view_status.position, context.request.app.state.stopping
+    )
+    return StreamingResponse(notifications, media_type="text/event-stream")
 
 
-async def _rings(lore: Lore, after: int, stopping: asyncio.Event) -> AsyncGenerator[str]:
-    """The first ring covers whatever came between the page and this."""
+async def _notifications(lore: Lore, after: int, stopping: asyncio.Event) -> AsyncGenerator[str]:
+    """The first message covers whatever came between the page and this."""
     has_news = asyncio.Event()
     has_news.set()
     ends = [
@@ -166,10 +168,10 @@ async def _rings(lore: Lore, after: int, stopping: asyncio.Event) -> AsyncGenera
         each.add_done_callback(lambda _: has_news.set())
     try:
         while not any(each.done() for each in ends):
-            ring = "data: news\n\n" if has_news.is_set() else ": still here\n\n"
+            message = "data: news\n\n" if has_news.is_set() else ": still here\n\n"
             has_news.clear()
-            yield ring
-            await asyncio.sleep(RING_REST_SECONDS)
+            yield message
+            await asyncio.sleep(NOTIFY_INTERVAL_SECONDS)
             with suppress(TimeoutError):
                 await asyncio.wait_for(has_news.wait(), KEEP_ALIVE_SECONDS)
     finally:

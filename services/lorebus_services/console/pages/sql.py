@@ -9,7 +9,7 @@ from starlette.responses import Response
 from lorebus.errors import LorebusError
 from lorebus.features.sql.job import VIEWS
 from lorebus.features.sql.rows import json_value
-from lorebus_services.console.rendering import said
+from lorebus_services.console.rendering import sanitized
 from lorebus_services.console.request_context import RequestContext
 
 MAX_SHOWN_ROWS = 500
@@ -35,16 +35,16 @@ class Cell(msgspec.Struct, frozen=True):
     sort: str = "text"
 
 
-async def page(visit: RequestContext) -> Response:
-    query, began = visit.asked.get("q", "").replace("\r\n", "\n"), time.monotonic()
+async def page(context: RequestContext) -> Response:
+    query, began = context.asked.get("q", "").replace("\r\n", "\n"), time.monotonic()
     table, error = None, None
     try:
-        table = await visit.desk.lore.sql(query, as_of=visit.at) if query.strip() else None
+        table = await context.repo.lore.sql(query, as_of=context.at) if query.strip() else None
     except LorebusError as failure:
         error = str(failure)
-    seconds, memories = time.monotonic() - began, await visit.present_rows()
+    seconds, memories = time.monotonic() - began, await context.present_rows()
     rows = [row.values() for row in table.rows[:MAX_SHOWN_ROWS]] if table else []
-    response = await visit.page(
+    response = await context.page(
         "sql.html",
         query=query,
         examples=EXAMPLES,
@@ -68,5 +68,5 @@ def _cell(value: object, *, is_id: bool) -> Cell:
     value = json_value(value)
     text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
     # Twice the length is scanned, so that no secret is cut before it is recognised.
-    text = said(text[: 2 * MAX_SHOWN_CELL_CHARS])
+    text = sanitized(text[: 2 * MAX_SHOWN_CELL_CHARS])
     return Cell(text[:MAX_SHOWN_CELL_CHARS] + "…" * (len(text) > MAX_SHOWN_CELL_CHARS))

@@ -51,7 +51,7 @@ document.addEventListener("keydown", (event) => {
   const { key, target } = event;
   const hasModifier = event.ctrlKey || event.metaKey || event.altKey;
   if (key === "Enter" && hasModifier) return target.form?.requestSubmit();
-  if (key === "Enter" && target.matches(".case")) return target.querySelector("a.id").click();
+  if (key === "Enter" && target.matches(".inbox-item")) return target.querySelector("a.id").click();
   if (key === "Escape") document.querySelector(".menu")?.removeAttribute("open");
   if (key === "Escape" && target.id === "search" && target.type !== "search") target.blur();
   if (key === "ArrowDown" && target.type === "search") {

@@ -25,7 +25,7 @@ async function awaitCheck() {
 function follow(pulse, pause) {
   const newest = () => Number(document.querySelector("[data-position]")?.dataset.position ?? 0);
   const say = (state) => (pulse.textContent = pulse.dataset.state = state);
-  let [bell, isPaused, hasNews, isFetching] = [null, false, false, false];
+  let [updates, isPaused, hasNews, isFetching] = [null, false, false, false];
 
   async function catchUp() {
     hasNews = true;
@@ -44,15 +44,15 @@ function follow(pulse, pause) {
 
   // A browser allows a host only six connections, so a hidden tab gives its own back.
   function connect() {
-    bell?.close();
+    updates?.close();
     if (isPaused || document.hidden) return say("Paused");
-    const mine = (bell = new EventSource(pulse.dataset.bell));
+    const mine = (updates = new EventSource(pulse.dataset.updates));
     mine.onmessage = () => (say("Live"), catchUp());
     mine.onerror = () => {
       say("Reconnecting");
       // It tries again by itself only if the server did not answer at all.
       const hasGivenUp = mine.readyState === EventSource.CLOSED;
-      if (hasGivenUp) setTimeout(() => bell === mine && connect(), 5 * RETRY_MS);
+      if (hasGivenUp) setTimeout(() => updates === mine && connect(), 5 * RETRY_MS);
     };
   }
 

@@ -1,4 +1,4 @@
-"""What a member of a team runs."""
+"""The group of commands for a team's members and its operator."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -10,9 +10,34 @@ from lorebus.base.text import count
 from lorebus.features.team.invitation import MAX_INVITATION_BYTES, Login
 from lorebus.lore import Lore
 from lorebus.results import Joined, OutboxStatus, OutboxWrite
-from lorebus_services.cli.options import F, with_lore, yes_option
+from lorebus_services.cli.app import LazyGroup
+from lorebus_services.cli.options import F, json_option, with_lore, yes_option
 from lorebus_services.cli.output import EXIT_REFUSED, Output, agrees, can_ask, plain
 from lorebus_services.cli.render import dim, label, one_line, shown_id, time_text
+
+_SECTIONS = {
+    "For members": dict.fromkeys(("join", "share", "leave", "outbox"), "team"),
+    "For the operator: the bus": dict.fromkeys(
+        ("init", "serve", "apply", "renew", "projector", "seat"), "team_admin"
+    ),
+    "For the operator: rights": dict.fromkeys(
+        ("add", "grant", "invite", "revoke", "mirror", "list"), "team_admin"
+    ),
+}
+
+
+@click.group(cls=LazyGroup, sections=_SECTIONS)
+@json_option
+def team() -> None:
+    """Share memories with a team, through one bus.
+
+    \b
+    Example:
+        lorebus team join invitation.txt
+    """
+
+
+# What a member of a team runs.
 
 
 def _setting(name: str, says: str, **more: Any) -> Callable[[F], F]:
@@ -148,6 +173,3 @@ def _write(write: OutboxWrite) -> str:
     memory = shown_id(write.memory_id or "")
     when = dim(time_text(write.queued_at))
     return f"{state}  {when}  {write.type}  {memory}  {one_line(write.fact or '')}".rstrip()
-
-
-COMMANDS = [join, share, leave, outbox]

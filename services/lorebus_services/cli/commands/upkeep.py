@@ -8,10 +8,19 @@ import click
 from lorebus.base.text import count
 from lorebus.features.llm.reports import Judged, Judgement
 from lorebus.lore import Lore
-from lorebus.results import Memory, Renewed
-from lorebus_services.cli.options import note_expired, note_standing, with_lore
+from lorebus.results import Memory, OpenConflict, Renewed
+from lorebus_services.cli.options import cite_option, note_expired, note_sync_status, with_lore
 from lorebus_services.cli.output import EXIT_COULD_NOT_RUN, EXIT_REFUSED, Output
-from lorebus_services.cli.render import NONE_YET, card, label, shown_id, spaced, wrapped
+from lorebus_services.cli.render import (
+    NONE_YET,
+    card,
+    label,
+    one_line,
+    short,
+    shown_id,
+    spaced,
+    wrapped,
+)
 
 
 @click.command()
@@ -39,7 +48,7 @@ async def check(lore: Lore, output: Output, every: bool, judge: bool, dry_run: b
         status = await _judge(lore, output, every=every, dry_run=dry_run)
     else:
         status = await _check(lore, output, every=every)
-    await note_standing(lore, output)
+    await note_sync_status(lore, output)
     await note_expired(lore, output)
     return status
 
@@ -120,3 +129,64 @@ def _checked(memories: list[Memory], *, every: bool) -> Iterator[str]:
     yield f"Checked {count(len(memories), 'memory')}: {tally}."
     if "elsewhere" in verdicts:
         yield "Elsewhere means about code that this checkout does not have, such as another branch."
+
+
+# Commands about memories that disagree.
+
+
+@click.command()
+@with_lore()
+async def conflicts(lore: Lore, output: Output) -> None:
+    """Show the memories that disagree, side by side with their evidence.
+
+    \b
+    Example:
+        lorebus conflicts
+    """
+    found = await lore.conflicts()
+    output.result({"conflicts": found}, lambda: _conflicts(found))
+    await note_sync_status(lore, output)
+
+
+def _conflicts(found: list[OpenConflict]) -> Iterator[str]:
+    for conflict in found:
+        conflict_id = short(conflict.id)
+        yield click.style(f"Conflict {conflict_id}: {one_line(conflict.reason)}", bold=True)
+        for number, memory in enumerate(conflict.memories, 1):
+            heading, *rest = card(memory)
+            yield from (f"\n  {number}. {heading}", *(f"   {line}" for line in rest))
+        yield f"\n  Keep one or both:  lorebus resolve {conflict_id} --keep 1|2|both"
+        yield f"  Replace both:      lorebus resolve {conflict_id} --replace 'THE FACT'\n"
+    yield f"{count(len(found), 'open conflict')}."
+
+
+@click.command()
+@click.argument("conflict_id", metavar="CONFLICT")
+@click.option("--keep", metavar="1|2|both|ID", help="The side to keep. The other is retired.")
+@click.option("--replace", "fact", metavar="FACT", help="Retire both, and say this instead.")
+@cite_option
+@click.option("--reason", help="With --replace: why it matters, if that changed.")
+@with_lore()
+async def resolve(
+    lore: Lore,
+    output: Output,
+    conflict_id: str,
+    keep: str | None,
+    fact: str | None,
+    citations: tuple[str, ...],
+    reason: str | None,
+) -> None:
+    """Settle a conflict: keep one side, keep both, or replace both.
+
+    \b
+    Example:
+        lorebus resolve 9c41d07e --keep 2
+    """
+    if (keep is None) == (fact is None) or (keep and (citations or reason)):
+        raise click.UsageError("Give --keep, or else --replace with any --cite and --reason.")
+    left = await lore.resolve(
+        conflict_id, keep=keep, replace=fact, citations=citations, reason=reason, warn=output.note
+    )
+    output.result(
+        {"conflicts": left}, lambda: [f"Resolved. {count(len(left), 'open conflict')} left."]
+    )

@@ -17,6 +17,17 @@ MOMENTS = {
 }
 _MOMENT_OF = {name: moment for moment, names in MOMENTS.items() for name in names.split()}
 
+_MCP_NAMES = {
+    "claude": "claude-code",
+    "codex": "codex-mcp-client",
+    "copilot": "copilot-cli",
+    "gemini": "gemini-cli-mcp-client",
+    "cursor": "cursor-vscode",
+    "vscode": "Visual Studio Code",
+    "opencode": "opencode",
+}
+CLIENTS = tuple(_MCP_NAMES)
+
 
 def fields_in(payload: bytes) -> dict[str, object]:
     """Nothing, if it is no JSON object. Cursor on Windows starts with a byte order mark."""
@@ -78,9 +89,9 @@ def transcript_of(fields: dict[str, object]) -> str:
     return _as_path(named).encode(errors="replace").decode()
 
 
-def forgotten_mark(sessions: os.PathLike[str], session: str) -> str:
+def compaction_marker(sessions: os.PathLike[str], session: str) -> str:
     """A hook that could not tell the node of a compaction leaves the transcript's path here."""
-    return os.path.join(sessions, f"{hashlib.sha256(session.encode()).hexdigest()[:20]}.forgot")
+    return f"{os.fspath(sessions)}/{hashlib.sha256(session.encode()).hexdigest()[:20]}.forgot"
 
 
 def folder_of(fields: dict[str, object], otherwise: str) -> str:
@@ -95,3 +106,14 @@ def _as_path(named: object) -> str:
         return named if isinstance(named, str) and b"\0" not in os.fsencode(named) else ""
     except UnicodeError:
         return ""
+
+
+# A hook knows its client by a short name. The log knows it by the name that it gives over MCP.
+
+
+def agent_of(client: str) -> str:
+    return _MCP_NAMES.get(client, client)
+
+
+def client_of(agent: str) -> str | None:
+    return next((client for client, name in _MCP_NAMES.items() if name == agent), None)

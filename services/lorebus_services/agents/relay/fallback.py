@@ -5,12 +5,12 @@ from pathlib import Path
 
 from lorebus.base.home import Home
 from lorebus.checkout.git_dir import enabled_root
-from lorebus_services.agents.relay.moments import (
+from lorebus_services.agents.dialects import (
+    compaction_marker,
     event_of,
     fields_in,
     folder_of,
     forgets,
-    forgotten_mark,
     is_start,
     moment_of,
     session_of,
@@ -43,7 +43,9 @@ def note_missed(client: str, event: str, payload: bytes) -> None:
     if not enabled_root(Path(folder_of(fields, os.getcwd()))):
         return
     if forgets(client, moment, fields):
-        Path(forgotten_mark(Home().sessions, session)).write_bytes(transcript_of(fields).encode())
+        Path(compaction_marker(Home().sessions, session)).write_bytes(
+            transcript_of(fields).encode()
+        )
     elif moment == "end" and session:
         from lorebus.working.storage import end_session
 

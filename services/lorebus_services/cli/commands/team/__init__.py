@@ -1,1 +1,0 @@
-"""`lorebus team`: what members run, and what the operator does."""
