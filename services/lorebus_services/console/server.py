@@ -19,7 +19,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
 from lorebus.base.files import write_private
-from lorebus.base.text import as_text
+from lorebus.base.text import encoding_of
 from lorebus.errors import LorebusError, Refused, Unavailable
 from lorebus.memory.workspace import UnknownMemory
 from lorebus_services.console.auth import TOKEN_BYTES, AuthMiddleware, Keys, login_page
@@ -165,7 +165,7 @@ def token_in(path: Path) -> str:
             data = file.read(MAX_TOKEN_FILE_BYTES + 1)
     except OSError as error:
         raise Refused(f"Cannot read a token from {path}: {error}.\nName a text file.") from error
-    text = as_text(data).strip()
+    text = data.decode(encoding_of(data), "replace").strip()
     if (
         len(data) > MAX_TOKEN_FILE_BYTES
         or not text.isprintable()
