@@ -31,6 +31,13 @@ def pytest_xdist_auto_num_workers():
     return min(os.cpu_count() + 1, MAX_WORKERS)
 
 
+def pytest_collection_modifyitems(items):
+    """`make test-unit` leaves out whatever gets a nats-server through a fixture."""
+    for item in items:
+        if not {"nats_program", "nats_url"}.isdisjoint(item.fixturenames):
+            item.add_marker("server")
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _no_outside_settings(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:

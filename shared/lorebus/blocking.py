@@ -116,7 +116,7 @@ class BlockingLore:
         return self._iterate(self._lore.watch(after=self.position() if after is None else after))
 
     def acting_as(self, agent: str, *, session: str | None = None) -> "BlockingLore":
-        """The same memory and connections, for another agent or session."""
+        """Return the same memory and connections, for another agent or session."""
         other = copy.copy(self)
         other._lore = self._lore.acting_as(agent, session=session)
         return other
@@ -164,7 +164,7 @@ class BlockingLore:
             future.cancel()
 
     def _iterate(self, items: AsyncGenerator[T]) -> Generator[T]:
-        """One that is dropped early is closed by the loop, which finalises async generators."""
+        """Yield an async generator's items. The loop closes one that is dropped early."""
 
         async def step() -> tuple[T, ...]:
             async for item in items:

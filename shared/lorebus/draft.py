@@ -39,7 +39,7 @@ class Draft(msgspec.Struct, frozen=True):
 
 
 def one_or_several(given: Sequence[Text]) -> tuple[Text, ...]:
-    """A string stands for itself, and not for its characters."""
+    """Return the strings as a tuple. One string stands for itself, and not for its characters."""
     return (cast(Text, given),) if isinstance(given, str) else tuple(given)
 
 
@@ -67,7 +67,7 @@ def statement_of(draft: Draft, now: datetime) -> Statement:
 
 
 def notes_of(draft: Draft) -> tuple[str, ...]:
-    """Outside a repository nothing can be checked, so there a citation is kept as a note."""
+    """Return its notes. Outside a repository nothing can be checked, so citations are notes too."""
     cited = () if draft.scope == "repo" else one_or_several(draft.citations)
     notes = (*cited, *one_or_several(draft.notes))
     return _checked_list("note", notes, limits.MAX_NOTES, limits.MAX_NOTE_CHARS)

@@ -1,7 +1,7 @@
 """The Python API, on which every adapter is built.
 
-Each method only hands its arguments to a flow. A flow that a recall does not need is imported where
-it is used, so that a command starts fast.
+Each method only hands its arguments to `memory` or to a feature. A feature is imported where it is
+used, so that a command starts fast.
 """
 
 import builtins
@@ -128,7 +128,7 @@ class Lore:
         await self._own_publisher.close()
 
     def acting_as(self, agent: str, *, session: str | None = None) -> "Lore":
-        """The same memory and connections, for another agent or session."""
+        """Return the same memory and connections, for another agent or session."""
         other = copy.copy(self)
         other._workspace = self._workspace.acting_as(agent, session)
         return other
@@ -196,7 +196,7 @@ class Lore:
         tags: Sequence[str] = (),
         scope: Scope | None = None,
     ) -> Recalled:
-        """The memories that bear on a query or on files, and that hold in this checkout now.
+        """Return the memories that bear on a query or on files, and that hold in this checkout.
 
         `floor` is the least relevance that passes. `since` and `until` go by when a memory was
         written, or an episode happened. A memory must have one of `kinds`, and all of `tags`.
@@ -212,7 +212,7 @@ class Lore:
         return await scopes.recall(await self._ready(), request, scope, explain=explain)
 
     async def briefing(self, *, limit: int) -> Recalled:
-        """What to know at a start: preferences, then pinned, confirmed and new memories."""
+        """Return what to know at a start: preferences, then pinned, confirmed and new memories."""
         request = Request(limit=limit, is_briefing=True)
         return await scopes.recall(await self._ready(), request, None, explain=False)
 
@@ -222,21 +222,21 @@ class Lore:
         await recall.record_briefing(await self._ready(), of_the_repo)
 
     async def get(self, memory_id: str) -> Memory:
-        """One memory, with its verdict here, whether or not it would be served."""
+        """Return one memory, with its verdict here, whether or not it would be served."""
         return await scopes.get(await self._ready(), memory_id)
 
     async def check(self) -> builtins.list[Memory]:
-        """Every active or stale memory, with its verdict here. It renews none."""
+        """Return every active or stale memory, with its verdict here. It renews none."""
         return await scopes.check(await self._ready())
 
     async def list(
         self, *, all: bool = False, as_of: datetime | None = None, scope: Scope | None = None
     ) -> builtins.list[Memory]:
-        """The active memories, or all, as the view has them now or at any other time."""
+        """Return the active memories, or all, as the view has them now or at any other time."""
         return await scopes.memories(await self._ready(), scope, every=all, as_of=as_of)
 
     async def cited_paths(self) -> builtins.list[str]:
-        """The files and folders that memories cite, or once cited."""
+        """Return the files and folders that memories cite, or once cited."""
         return await status.cited_paths(await self._ready())
 
     # Revise
@@ -288,7 +288,7 @@ class Lore:
         return await scopes.clear(await self._ready(), scope, reason)
 
     async def conflicts(self) -> builtins.list[OpenConflict]:
-        """The open conflicts, each side with its verdict here."""
+        """Return the open conflicts, each side with its verdict here."""
         return await resolve.conflicts(await self._ready())
 
     async def resolve(
@@ -392,7 +392,7 @@ class Lore:
             yield imported
 
     async def export(self, *, scope: Scope = "repo") -> bytes:
-        """The live memories as JSON Lines, with their anchors."""
+        """Return the live memories as JSON Lines, with their anchors."""
         from lorebus.features.imports.export import export
 
         return await export(await self._ready(), scope)
@@ -408,20 +408,20 @@ class Lore:
     # The log
 
     async def history(self, memory_id: str) -> builtins.list[LogEntry]:
-        """A memory's events, oldest first."""
+        """Return a memory's events, oldest first."""
         log, memory = await self._find(memory_id)
         return await status.history(log, memory)
 
     async def log(
         self, wanted: LogFilter | None = None, *, limit: int | None = None
     ) -> builtins.list[LogLine]:
-        """The log's messages, oldest first, with those set aside. A limit keeps the newest."""
+        """Return the log's messages, oldest first, junk included. A limit keeps the newest."""
         from lorebus.memory.raw_log import lines
 
         return await lines(await self._ready(), wanted or LogFilter(), limit)
 
     async def position(self) -> int:
-        """The position of the log's newest event, for `watch` to go on from."""
+        """Return the position of the log's newest event, for `watch` to go on from."""
         return await status.position(await self._ready())
 
     async def watch(self, *, after: int | None = None) -> AsyncGenerator[LogEntry]:
@@ -509,7 +509,7 @@ class Lore:
         all_repos: bool = False,
         limits: "QueryLimits | None" = None,
     ) -> "Written":
-        """As `sql`, but the rows go to a file of Parquet."""
+        """Run a query as `sql` does, and write its rows to a file of Parquet."""
         from lorebus.features.sql.queries import QueryScope, sql_to_parquet
 
         workspace, reach = await self._ready(), QueryScope(as_of, all_repos)
@@ -537,7 +537,7 @@ class Lore:
         all_repos: bool = False,
         limits: "QueryLimits | None" = None,
     ) -> "Stats":
-        """How much is known, what is used, who learns from whom, and what goes stale."""
+        """Sum up how much is known, what is used, who learns from whom, and what goes stale."""
         from lorebus.features.sql.queries import QueryScope, stats
 
         return await stats(await self._ready(), QueryScope(as_of, all_repos), limits)
@@ -545,11 +545,11 @@ class Lore:
     # This machine and its team
 
     async def status(self) -> Overview:
-        """The repository's name, and how the node, the bus and the view stand."""
+        """Return the repository's name, and how the node, the bus and the view stand."""
         return await status.overview(await self._ready())
 
     async def notice(self) -> str | None:
-        """Why the last answer may have been less than whole: the bus is away, or lost events."""
+        """Say why the last answer may have been less than whole, such as a bus that is away."""
         return await status.notice(self._workspace)
 
     async def join_team(
@@ -579,7 +579,7 @@ class Lore:
     async def outbox(
         self, *, retry: bool = False, discard: bool = False, wait_seconds: float = 0
     ) -> OutboxStatus:
-        """The writes that wait for the team's bus, and those that it refused.
+        """Return the writes that wait for the team's bus, and those that it refused.
 
         `retry` sends the refused again, and `discard` drops them.
         """
@@ -592,7 +592,7 @@ class Lore:
         return await scopes.find(await self._ready(), memory_id)
 
     async def _ready(self) -> Workspace:
-        """Memories under a generated id follow the repository to its first remote, once."""
+        """Return the workspace. Memories under a generated id first follow it to its remote."""
         workspace = self._workspace
         try:
             outgrown = workspace.repository.identity.outgrown

@@ -23,7 +23,7 @@ def write_private(path: Path, data: bytes) -> None:
 
 
 def rewrite(path: Path, data: bytes) -> None:
-    """For a file of the user's own, which keeps its permissions."""
+    """Replace a file of the user's own, and keep its permissions."""
     with replacing(path, private=False) as file:
         with suppress(FileNotFoundError):
             os.fchmod(file.fileno(), stat.S_IMODE(path.stat().st_mode))
@@ -48,20 +48,19 @@ def replacing(path: Path, *, private: bool = True, durable: bool = True) -> Iter
 
 
 def for_owner_only(path: str, flags: int) -> int:
-    """An `opener` for `open`."""
+    """Open a file that only its owner may read. Pass it to `open` as the `opener`."""
     return os.open(path, flags, 0o600)
 
 
-# Small files in the home's cache. Losing one costs only time, so none is synced.
-
-
 def kept(path: Path, kind: type[T]) -> T | None:
+    """Read a file of the home's cache. Return None if it is missing or damaged."""
     with suppress(OSError, msgspec.DecodeError):
         return msgspec.json.decode(path.read_bytes(), type=kind)
     return None
 
 
 def keep(path: Path, value: object) -> None:
+    """Write a file of the home's cache, unsynced: losing one costs only time."""
     with suppress(OSError, UnicodeError):
         data = msgspec.json.encode(value)
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)

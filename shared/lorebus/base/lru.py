@@ -1,4 +1,4 @@
-"""Results that can never go stale, since their keys say all that they depend on."""
+"""A cache of bounded size, for results whose keys say all that they depend on."""
 
 from collections.abc import Hashable
 from sys import getsizeof
@@ -11,7 +11,7 @@ Flat = TypeVar("Flat")
 
 
 class Lru(Generic[Flat]):
-    """For values that hold next to no other objects. What was used longest ago makes room."""
+    """Drops what was used longest ago. It sizes values flatly, so they must hold few objects."""
 
     def __init__(self, max_bytes: int) -> None:
         self._values: dict[Hashable, Flat] = {}

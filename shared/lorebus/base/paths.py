@@ -26,5 +26,8 @@ def socket_path(root: str) -> str:
 
 
 def is_own(folder: str) -> bool:
-    """Anyone may make a folder in /tmp, and listen there in our node's place."""
+    """Return whether this user owns the folder.
+
+    Anyone may make a folder in /tmp, and listen there in our node's place.
+    """
     return {os.stat(folder).st_uid, os.lstat(folder).st_uid} == {os.getuid()}

@@ -73,7 +73,10 @@ def read_llm_settings(home: Home) -> LlmSettings:
 
 
 def read_node_settings(home: Home) -> NodeSettings:
-    """A broken file must not take memory away. Recall and `doctor` say what is wrong with it."""
+    """Read the node's settings, or the defaults if the file is broken.
+
+    A broken file must not take memory away. Recall and `doctor` say what is wrong with it.
+    """
     saved = NodeSettings()
     with suppress(Unavailable):
         saved = _configured(home, NodeSettings)

@@ -13,9 +13,10 @@ _REST_OF_DAY = timedelta(days=1, microseconds=-1)
 
 
 def read_time(text: str, now: datetime, *, as_end: bool = False) -> datetime:
-    """Without an offset it is in UTC, as every time that lorebus prints is.
+    """Parse a time, a day or an age.
 
-    A day stands for its first moment, or `as_end` for its last.
+    Without an offset it is in UTC, as every time that lorebus prints is. A day stands for its first
+    moment, or `as_end` for its last.
     """
     text = text.strip().lower()
     try:

@@ -169,7 +169,7 @@ class Anchor(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, gc=F
 
 
 def uncited_words(anchor: Anchor | None) -> tuple[str, ...]:
-    """The readable words that an anchor of version 1 holds from outside the lines that it shows."""
+    """Return the words that an anchor of version 1 holds from outside the lines that it shows."""
     if anchor is None:
         return ()
     kept = f"{anchor.origin.words} {'' if anchor.shape else anchor.words}".split()
@@ -178,10 +178,11 @@ def uncited_words(anchor: Anchor | None) -> tuple[str, ...]:
 
 
 def without_uncited(anchor: Anchor) -> Anchor:
-    """An anchor of version 1 without its words and hashes of other lines. It needs no checkout.
+    """Return an anchor of version 1 without its words and hashes of other lines.
 
-    What is left knows the cited lines as well as before, and their surroundings hardly at all.
-    If a cited line holds a secret, its hashes go too, and the citation must be made anew.
+    It needs no checkout. What is left knows the cited lines as well as before, and their
+    surroundings hardly at all. If a cited line holds a secret, its hashes go too, and the citation
+    must be made anew.
     """
     if anchor.version != 1:
         return anchor

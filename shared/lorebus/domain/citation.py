@@ -25,7 +25,7 @@ class Place(msgspec.Struct, frozen=True, gc=False):
         return f"{self.path}:{self.start}-{self.end}"
 
     def overlaps(self, other: "Place") -> bool:
-        """Whether they share a line. A whole file names none."""
+        """Return whether they share a line. A whole file names none."""
         if self.path != other.path or self.start is None or other.start is None:
             return False
         return self.start <= (other.end or other.start) and other.start <= (self.end or self.start)

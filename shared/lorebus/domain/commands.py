@@ -115,7 +115,10 @@ class Neighbour(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def takes_the_fact(self) -> bool:
-        """New words are dropped only for a memory that would be served in their place."""
+        """Whether the fact restates it.
+
+        New words are dropped only for a memory that would be served in their place.
+        """
         return self.relation == "identical" or (self.relation == "duplicate" and self.is_served)
 
 

@@ -151,7 +151,7 @@ class MemoryForgotten(Envelope, frozen=True, kw_only=True, tag="memory-forgotten
 
 
 class Pairing(Envelope, frozen=True, kw_only=True):
-    """A writer's judgement of two revisions. It holds the text of neither."""
+    """An event about two revisions. It holds the text of neither."""
 
     memory_id: Id
     revision_id: Id
@@ -212,7 +212,7 @@ def memory_id_of(event: Event) -> str | None:
 
 
 def memory_ids_of(event: Event) -> tuple[str, ...]:
-    """The memories whose history it is part of."""
+    """Return the memories whose history it is part of."""
     if isinstance(event, Pairing):
         return event.memory_id, event.other_memory_id
     return (memory_id,) if (memory_id := memory_id_of(event)) else ()
@@ -225,5 +225,5 @@ class Receipt(msgspec.Struct, frozen=True):
     recorded_at: datetime
 
     def time_of(self, event: Envelope) -> datetime:
-        """The earlier of the two clocks, so that a wrong one makes nothing immortal."""
+        """Return the earlier of the two clocks, so that a wrong one makes nothing immortal."""
         return min(event.at, self.recorded_at)

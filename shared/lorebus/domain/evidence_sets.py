@@ -20,7 +20,7 @@ Part = TypeVar("Part")
 
 
 def evidence_of(event: Citing) -> Sets:
-    """The set that the event brings, if it cites anything."""
+    """Return the set that the event brings, if it cites anything."""
     if not event.citations:
         return ()
     citations = tuple(_read(each) if isinstance(each, str) else each for each in event.citations)
@@ -37,7 +37,10 @@ def evidence_of(event: Citing) -> Sets:
 
 
 def _read(text: str) -> Citation:
-    """Other spellings stay whole in the path, for the checkout that anchors them to parse."""
+    """Parse `path:1-2`.
+
+    Other spellings stay whole in the path, for the checkout that anchors them to parse.
+    """
     if match := _PATH_AND_LINES.fullmatch(text):
         return Citation(match[1], int(match[2]), int(match[3] or match[2]))
     return Citation(text)
@@ -57,7 +60,7 @@ def with_evidence(sets: Sets, brought: Sets, replaces: Sequence[Replaced] = ()) 
 
 
 def _sharing(new: Part, old: Part) -> Part:
-    """Equal to `new`, and made of the parts of `old` that are the same.
+    """Return `new`, made of the parts of `old` that are the same.
 
     A citation takes 4 KB, of which little changes when its code moves.
     """
@@ -82,7 +85,10 @@ def _give_way(sets: Sets, held: dict[str, bool], successor: str) -> Sets:
 
 
 def _least_needed(sets: Sets) -> EvidenceSet:
-    """Code that only moved is still found through its successor, so such a set goes first."""
+    """Pick the set to drop.
+
+    Code that only moved is still found through its successor, so such a set goes first.
+    """
     return min(
         sets[1:-1], key=lambda s: (s.anchored, s.replaced_by is None, not s.held_when_replaced)
     )
@@ -98,7 +104,7 @@ def _without(sets: Sets, dropped: EvidenceSet) -> Sets:
 
 
 def predecessors(sets: Sets, successor: EvidenceSet) -> list[EvidenceSet]:
-    """The sets that gave way to this one, directly or in steps, newest first."""
+    """Return the sets that gave way to this one, directly or in steps, newest first."""
     line, found = {successor.id}, []
     for each in reversed(sets):
         if each.replaced_by in line:

@@ -55,7 +55,7 @@ def absorb(memory: MemoryState, revision: Revision, later: Revision) -> MemorySt
 def settle(
     memory: MemoryState, revision: Revision, event: ConflictResolved, receipt: Receipt
 ) -> MemoryState:
-    """Keeping a side vouches for it."""
+    """Apply a resolution to one side of a conflict: retire it, or vouch for it if it is kept."""
     if {revision.id, *revision.aliases}.isdisjoint(event.keep):
         return memory.with_revision(replace(revision, retired=True))
     kept = _witnessed(revision, receipt.author, event.agent, receipt.time_of(event))

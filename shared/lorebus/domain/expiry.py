@@ -43,18 +43,18 @@ class Activity:
         spans[start:end] = [(first, last)]
 
     def going_on_from(self, time: datetime) -> "Activity":
-        """As if there were no silence after this time."""
+        """Return a copy with no silence after this time."""
         return Activity([*(span for span in self.spans if span[0] < time), (time, _FOR_EVER)])
 
     def with_pauses(self, memory: MemoryState, now: datetime) -> MemoryState:
-        """The memory, with the time that the pauses up to now have added to each revision."""
+        """Return the memory, with what the pauses up to now have added to each revision."""
         if not (pauses := list(self._pauses(now))):
             return memory
         extended = (replace(r, paused=_paused(r.renewed_at, pauses)) for r in memory.revisions)
         return replace(memory, revisions=tuple(extended))
 
     def expired_if_renewed_by(self, now: datetime) -> datetime:
-        """The latest renewal that has run out by now."""
+        """Return the latest renewal that has run out by now."""
         left, time = LIFETIME, now
         for start, end in reversed(list(self._pauses(now))):
             if time - end >= left:
@@ -77,7 +77,7 @@ def _paused(renewed_at: datetime, pauses: Iterable[Span]) -> timedelta:
 
 
 def is_lasting(memory: MemoryState, revision: Revision) -> bool:
-    """Whether it never expires. A sync rule works in silence, so it lasts while it holds."""
+    """Return whether it never expires. A sync rule lasts while it holds, used or not."""
     if memory.is_lasting:
         return True
     if not revision.sync or revision.stale:
@@ -87,7 +87,7 @@ def is_lasting(memory: MemoryState, revision: Revision) -> bool:
 
 
 def expires_at(memory: MemoryState, revision: Revision) -> datetime | None:
-    """`memory` comes from `Activity.with_pauses`, as that of every `Entry` does."""
+    """Return when it expires. Give it a memory from `Activity.with_pauses`, or from an `Entry`."""
     if is_lasting(memory, revision):
         return None
     return revision.renewed_at + LIFETIME + revision.paused
@@ -101,12 +101,12 @@ def is_live(memory: MemoryState, revision: Revision, now: datetime) -> bool:
 
 
 def live_revisions(memory: MemoryState, now: datetime) -> list[Revision]:
-    """Newest first."""
+    """Return the revisions that can still be served, newest first."""
     return [each for each in reversed(memory.revisions) if is_live(memory, each, now)]
 
 
 def shown_revision(memory: MemoryState, now: datetime) -> Revision:
-    """The revision that stands for a memory where no checkout is asked."""
+    """Return the revision that stands for a memory where no checkout is asked."""
     live = live_revisions(memory, now)
     on_default = (each for each in live if each.id == memory.default_revision)
     unretired = (each for each in reversed(memory.revisions) if not each.retired)

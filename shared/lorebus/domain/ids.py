@@ -1,4 +1,4 @@
-"""Ids that derive from what they name, so that two writers arrive at the same one."""
+"""Scopes, and ids that derive from what they name, so that two writers arrive at the same one."""
 
 import hashlib
 import unicodedata
@@ -21,7 +21,7 @@ def derived_id(*parts: str) -> str:
 
 
 def copy_id(original: str) -> str:
-    """The id of an event or memory that was rewritten. The original's id is its start."""
+    """Return the id of an event or memory that was rewritten. The original's id is its start."""
     return original[: MAX_ID_CHARS - len(COPY_SUFFIX)] + COPY_SUFFIX
 
 
@@ -36,9 +36,10 @@ def conflict_id(one_revision_id: str, other_revision_id: str) -> str:
 
 
 def text_key(fact: str, paths: Iterable[str], happened_at: datetime | None = None) -> str:
-    """Equal for identical text about the same files. Case and signs count; spacing does not.
+    """Return a key that is equal for identical text about the same files.
 
-    What happened on two days is two episodes, in whatever words.
+    Case and signs count; spacing does not. What happened on two days is two episodes, in whatever
+    words.
     """
     day = [happened_at.date().isoformat()] if happened_at else []
     text = " ".join(unicodedata.normalize("NFC", fact).split())

@@ -6,7 +6,7 @@ from lorebus.domain.retractions import Retractions, fingerprint
 
 
 def has_words(event: Event) -> bool:
-    """Whether it brings its writer's own words to a memory that exists."""
+    """Return whether it brings its writer's own words to a memory that exists."""
     if isinstance(event, MemoryVerified):
         return event.cause == "restated" or (event.cause == "confirmed" and bool(event.notes))
     return isinstance(event, MemoryCorrected)
@@ -32,7 +32,7 @@ def too_late(ledger: Ledger, event: Event) -> tuple[str, str] | None:
 
 
 def words_left(retractions: Retractions, event: Event) -> str | None:
-    """What its writer may still see of a write about an erased memory: never the erased fact."""
+    """Return what its writer may see of a write about an erased memory: never the erased fact."""
     if not (has_words(event) and isinstance(event, MemoryCorrected | MemoryVerified)):
         return None
     fact = event.fact if isinstance(event, MemoryCorrected) else event.wording

@@ -56,7 +56,7 @@ class Ledger(MemoryIndex):
         now: datetime | None = None,
         active: Iterable[Span] = (),
     ) -> None:
-        """With `now`, the memories that were dead by then are packed as they come."""
+        """Start from stored state. With `now`, compress the memories that were dead by then."""
         super().__init__(memories, conflicts, strays, now, active)
         self.event_ids = EventIds(event_ids)
         self.retractions = retractions or Retractions()
@@ -96,14 +96,14 @@ class Ledger(MemoryIndex):
         return "applied"
 
     def fork(self) -> "Ledger":
-        """A copy to try events on."""
+        """Return a copy to try events on."""
         other = Ledger(retractions=self.retractions.copy())
         other.event_ids = self.event_ids.copy()
         self._copy_into(other)
         return other
 
     def with_work_from(self, time: datetime) -> "Ledger":
-        """A copy to ask about the future, in which work goes on from this time."""
+        """Return a copy to ask about the future, in which work goes on from this time."""
         other = self.fork()
         other.memories.activity, other.queued = self.activity.going_on_from(time), self.queued
         return other
@@ -120,7 +120,7 @@ class Ledger(MemoryIndex):
             retractions.is_outdated = True
 
     def _hide(self, memory_ids: Iterable[str]) -> None:
-        """Until the fold is made again without them."""
+        """Hide erased memories, until the fold is made again without them."""
         for memory_id in memory_ids:
             self.retractions.is_outdated |= memory_id in self.memories or memory_id in self._strays
             if memory := self.memories.get(memory_id):
@@ -179,7 +179,7 @@ class Ledger(MemoryIndex):
             self._raise_rivals(evolved, receipt.time_of(event))
 
     def _raise_rivals(self, memory: MemoryState, now: datetime) -> None:
-        """Two different corrections of one revision conflict; neither is lost."""
+        """Raise a conflict between two different corrections of one revision. Neither is lost."""
         *older, new = memory.revisions
         rivals: dict[str, Revision] = {}
         for each in older:
@@ -202,12 +202,12 @@ class Ledger(MemoryIndex):
 
 
 def _may_merge(later: MemoryState, earlier: MemoryState) -> bool:
-    """Once someone has corrected a memory, it says more than was compared."""
+    """Return whether it may still merge. Once corrected, it says more than was compared."""
     return later.mergeable and len(later.revisions) == 1 and earlier.ordinal < later.ordinal
 
 
 def _redirected(event: MemoryEvent, target: RevisionRef) -> MemoryEvent:
-    """A writer that had not seen the merge yet means the revision that survived it."""
+    """Point an event at the survivor of a merge that its writer had not seen yet."""
     if isinstance(event, MemoryVerified):
         return replace(event, revision_id=target.revision_id)
     if isinstance(event, MemoryCorrected):
@@ -215,10 +215,8 @@ def _redirected(event: MemoryEvent, target: RevisionRef) -> MemoryEvent:
     return event
 
 
-# A fingerprint of the surviving state: no sequence numbers, counts or caches.
-
-
 def digest(memories: Iterable[MemoryState], conflicts: Iterable[Conflict]) -> str:
+    """Hash the surviving state, without positions, counts or caches."""
     parts = [*map(_without_counts, memories), *map(_hashed, conflicts)]
     return hashlib.sha256(b"".join(sorted(parts))).hexdigest()
 

@@ -1,4 +1,8 @@
-"""One repository's memories and conflicts, and the ways to find them. `Ledger` changes them."""
+"""One repository's memories and conflicts, and the ways to find them. `Ledger` changes them.
+
+Years of history are mostly dead memories and the ids of events. As plain objects those would take
+eight times the room, so both are kept packed.
+"""
 
 import zlib
 from collections import Counter, defaultdict
@@ -20,11 +24,6 @@ ID_BUCKETS = 16_384
 _decode = msgspec.msgpack.Decoder(MemoryState).decode
 
 
-# Compact containers for what only grows: memories that are long dead, and the ids of events.
-#
-# Years of history are mostly those two. As plain objects they would take eight times the room.
-
-
 class _Packed(NamedTuple):
     status: Status
     is_rule: bool
@@ -32,7 +31,7 @@ class _Packed(NamedTuple):
 
 
 class Memories(Mapping[str, MemoryState]):
-    """By id. Packing changes nothing but the time that a look takes."""
+    """Memories by id. Packing one changes nothing but the time that a look takes."""
 
     def __init__(self, activity: Activity) -> None:
         self.activity = activity
@@ -71,7 +70,7 @@ class Memories(Mapping[str, MemoryState]):
         return [each for each in candidates if self._is_live(each, now)]
 
     def dead_rules(self, now: datetime) -> list[MemoryState]:
-        """No other memory is unpacked for this."""
+        """Return the rules that are no longer live, without unpacking any other memory."""
         packed = (self[memory_id] for memory_id, each in self._packed.items() if each.is_rule)
         rules = (*packed, *(each for each in self._open.values() if each.is_rule))
         return [each for each in rules if not self._is_live(each, now)]
@@ -92,7 +91,10 @@ class Memories(Mapping[str, MemoryState]):
                 self._dead_by = max(by, self._dead_by or by)
 
     def unpack_live(self, now: datetime) -> list[str]:
-        """After a clock was wrong. Return the ids."""
+        """Unpack the memories that are live after all, as when a clock was wrong.
+
+        Return their ids.
+        """
         if not self._may_hide_live(now):
             return []
         woken = [each for each in self.live(now) if self.is_packed(each.id)]
@@ -171,21 +173,21 @@ class MemoryIndex:
         self.take_changes()
 
     def survivor(self, memory_id: str) -> MemoryState | None:
-        """The memory with this id, or the one that it was merged into."""
+        """Return the memory with this id, or the one that it was merged into."""
         memory = self.memories.get(memory_id)
         while memory and memory.merged_into:
             memory = self.memories[memory.merged_into.memory_id]
         return memory
 
     def family(self, memory_id: str) -> list[MemoryState]:
-        """A memory and all that were merged with it, the survivor first."""
+        """Return a memory and all that were merged with it, the survivor first."""
         if (survivor := self.survivor(memory_id)) is None:
             return []
         own = (each for each in self._merged if (s := self.survivor(each)) and s.id == survivor.id)
         return [survivor, *(self.memories[each] for each in sorted(own))]
 
     def saying(self, key: str, now: datetime) -> Iterator[Side]:
-        """The live revisions with this text, in an order that a reload of the view keeps."""
+        """Return the live revisions with this text, in an order that a reload of the view keeps."""
         found = filter(None, (self.find(ref) for ref in self._by_text.get(key, ())))
         live = [side for side in found if self.is_live(*side, now)]
         return iter(sorted(live, key=lambda pair: (pair[1].stale, pair[1].created_at, pair[1].id)))
@@ -217,7 +219,7 @@ class MemoryIndex:
         return [self.entry(self.memories[each], now) for each in sorted(ids - {entry.memory.id})]
 
     def take_uncompared(self, now: datetime, most: int) -> list[Side]:
-        """Live revisions that their writer did not compare with the others, each once."""
+        """Return live revisions that their writer did not compare with the others, each once."""
         taken: list[Side] = []
         while self._uncompared and len(taken) < most:
             if (side := self.find(self._uncompared.pop())) and self.is_live(*side, now):
@@ -225,7 +227,7 @@ class MemoryIndex:
         return taken
 
     def take_changes(self) -> Changes:
-        """What changed since the last call."""
+        """Return what changed since the last call."""
         changes, self._changes = self._changes, Changes()
         return changes
 
@@ -235,7 +237,7 @@ class MemoryIndex:
                 self._strays.add(memory_id)
 
     def reached_by(self, tombstone: MemoryErased) -> set[str]:
-        """The ids that have events here which it may erase."""
+        """Return the ids of the memories whose events here a tombstone may erase."""
         said = (each for text in tombstone.fingerprints for each in self._first_said.get(text, ()))
         is_known = tombstone.memory_id in self.memories or tombstone.memory_id in self._strays
         return set(said).difference(tombstone.spared).union([tombstone.memory_id] * is_known)
@@ -270,7 +272,7 @@ class MemoryIndex:
         self.conflicts[conflict.id] = self._changes.conflicts[conflict.id] = conflict
 
     def _copy_into(self, other: "MemoryIndex") -> None:
-        """States are immutable, so only the containers are copied."""
+        """Copy the containers. The states in them are immutable, and are shared."""
         other.memories, other.conflicts = self.memories.copy(), dict(self.conflicts)
         other._merged, other._first_said = set(self._merged), dict(self._first_said)
         other._by_text.update((key, list(refs)) for key, refs in self._by_text.items())

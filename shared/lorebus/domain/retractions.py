@@ -62,7 +62,7 @@ class Retractions(msgspec.Struct, dict=True):
         return Retractions(dict(self.tombstones), dict(self.undos), set(self.erased))
 
     def as_foresight(self) -> "Retractions":
-        """What the next fold must know from its start."""
+        """Return what the next fold must know from its start."""
         named = {each.event.memory_id for each in self.tombstones.values()}
         return Retractions(dict(self.tombstones), dict(self.undos), named)
 

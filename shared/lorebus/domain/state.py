@@ -116,11 +116,11 @@ class MemoryState(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True,
 
     @property
     def is_rule(self) -> bool:
-        """A sync rule or an instruction. Once forgotten, it must not be taken in again."""
+        """Whether it is a sync rule or an instruction. Once forgotten, those must stay so."""
         return any(each.sync or each.origin == INSTRUCTION for each in self.revisions)
 
     def revision(self, revision_id: str | None) -> Revision | None:
-        """The revision with this id; with none, the newest."""
+        """Return the revision with this id; with none, the newest."""
         if revision_id is None:
             return self.revisions[-1]
         for each in self.revisions:
@@ -155,11 +155,8 @@ class Entry(msgspec.Struct, frozen=True):
     queued: bool = False
 
 
-# Which memories a reader asks for, whatever they are about.
-
-
 class Selection(msgspec.Struct, frozen=True, kw_only=True):
-    """Any of the kinds, and all of the tags. An episode is dated by when it happened."""
+    """A reader's filter: any of the kinds, and all of the tags. An episode's own date counts."""
 
     kinds: tuple[Kind, ...] = ()
     tags: tuple[str, ...] = ()

@@ -11,7 +11,7 @@ from lorebus.domain.state import MemoryState, Revision
 
 
 def confirmed(command: commands.Confirm, memory: MemoryState, stamp: Stamp) -> MemoryVerified:
-    """Someone says that the fact is true of the code as it is now."""
+    """Record that someone finds the fact true of the code as it is now."""
     return MemoryVerified(
         **stamp.fields(),
         **command.captured.fields(),
@@ -23,7 +23,7 @@ def confirmed(command: commands.Confirm, memory: MemoryState, stamp: Stamp) -> M
 
 
 def restated(command: commands.Restate, memory: MemoryState, stamp: Stamp) -> MemoryVerified:
-    """Someone has said the fact again, perhaps in other words and with other evidence."""
+    """Record that someone said the fact again, perhaps in other words and with other evidence."""
     said = command.statement
     return MemoryVerified(
         **stamp.fields(),
@@ -39,14 +39,14 @@ def restated(command: commands.Restate, memory: MemoryState, stamp: Stamp) -> Me
 
 
 def renewed(command: commands.Renew, memory: MemoryState, stamp: Stamp) -> MemoryVerified:
-    """The revision had expired, and still holds."""
+    """Record that an expired revision still holds."""
     return MemoryVerified(
         **stamp.fields(), memory_id=memory.id, revision_id=command.revision.id, cause="renewed"
     )
 
 
 def used(command: commands.Use, memory: MemoryState, stamp: Stamp) -> MemoryVerified:
-    """The revision was served for a query, a file or a change."""
+    """Record that the revision was served for a query, a file or a change."""
     return MemoryVerified(
         **stamp.fields(use_id(command.revision, stamp)),
         memory_id=memory.id,
@@ -62,7 +62,7 @@ def use_id(revision: Revision, stamp: Stamp) -> str:
 
 
 def checked(command: commands.ShareCheck, memory: MemoryState, stamp: Stamp) -> MemoryVerified:
-    """A checkout of the default branch has found that the evidence holds, moved or failed."""
+    """Record that, on the default branch, the evidence holds, has moved or has failed."""
     captured, evidence_id = command.captured, command.evidence_id
     finding = (memory.default_commit, captured.default_commit, command.holds, evidence_id)
     return MemoryVerified(
@@ -79,7 +79,7 @@ def checked(command: commands.ShareCheck, memory: MemoryState, stamp: Stamp) -> 
 
 
 def anchored(command: commands.ShareAnchor, memory: MemoryState, stamp: Stamp) -> MemoryVerified:
-    """A checkout has captured the citations that were published without anchors."""
+    """Record the anchors of citations that were published without any."""
     return MemoryVerified(
         **stamp.fields(derived_id("anchored", command.revision.id, command.evidence_id)),
         **command.captured.fields(),

@@ -58,13 +58,13 @@ class BusAddress(msgspec.Struct, frozen=True, kw_only=True):
 
     @classmethod
     def saved_in(cls, home: Home) -> "BusAddress | None":
-        """Where the home's own server listened last."""
+        """Return where the home's own server listened last."""
         with suppress(OSError, msgspec.DecodeError):
             return msgspec.json.decode(home.bus_address.read_bytes(), type=cls)
         return None
 
     def with_files_in(self, folder: Path) -> "BusAddress":
-        """A home may have been moved since this was saved."""
+        """Point its file paths into a folder, since a home may have moved after it was saved."""
         ca = self.ca and _moved(self.ca, folder)
         return replace(self, credentials=_moved(self.credentials, folder), ca=ca)
 

@@ -107,7 +107,7 @@ async def _publish_window(
 
 
 async def _all(sends: list[Coroutine[None, None, None]]) -> None:
-    """Each is seen to its end, so that a retry cannot overtake one that is still on its way."""
+    """Await every send, so that a retry cannot overtake one that is still on its way."""
     for outcome in await asyncio.gather(*sends, return_exceptions=True):
         if isinstance(outcome, BaseException):
             raise outcome

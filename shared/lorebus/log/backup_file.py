@@ -71,7 +71,10 @@ class Writer:
 
 @contextmanager
 def writing(path: Path, repo: str) -> Iterator[Writer]:
-    """An older file of that name stays until the new one is whole. `.gz` compresses."""
+    """Open a backup to write.
+
+    An older file of that name stays until the new one is whole. `.gz` compresses.
+    """
     if os.path.exists(path) and not os.path.isfile(path):  # noqa: PTH110, PTH113
         raise Refused(f"{path} is no plain file.\nName a file to write.")
     try:
@@ -104,7 +107,7 @@ def header_of(path: Path) -> Header:
 
 
 def rows_of(path: Path) -> Iterator[Row]:
-    """Whether they can be trusted is known only at the end, so read them once before any use."""
+    """Yield a backup's rows. The checksum comes last, so read them all once before any use."""
     total, count, lines = hashlib.sha256(), 0, _lines(path)
     total.update(next(lines, b"") + b"\n")
     line = next(lines, b"")
@@ -126,7 +129,7 @@ def _decoded(line: bytes, kind: type[T], otherwise: Damaged) -> T:
 
 
 def _lines(path: Path) -> Iterator[bytes]:
-    """Whatever git or an editor did to the line endings."""
+    """Yield its lines, whatever git or an editor did to their endings."""
     try:
         with path.open("rb") as raw:
             file = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw

@@ -1,4 +1,4 @@
-"""Events to bytes and back. The log is untrusted input, so each message is judged alone."""
+"""Events to bytes and back. The log is untrusted input, so each message is checked alone."""
 
 from datetime import UTC, datetime, timedelta
 from typing import Any, get_args
@@ -14,7 +14,7 @@ from lorebus.log.subjects import repo_key
 
 # On an event that is copied from another log: when that one recorded it, in nanoseconds.
 FIRST_RECORDED_HEADER = "Lorebus-Recorded"
-# On an event that is restored: where it belongs in the log's order. See `lorebus.log.codec`.
+# On an event that is restored: where it belongs in the log's order. See `Order`.
 RESTORED_HEADER = "Lorebus-Restored"
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
@@ -48,7 +48,7 @@ class Message(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def dated_ns(self) -> int:
-        """A copy keeps its first time, but can never claim a later one than the server's."""
+        """When it was first recorded. A copy can claim an earlier time, but never a later one."""
         return min(self.first_recorded_ns or self.recorded_ns, self.recorded_ns)
 
     @property
@@ -130,7 +130,7 @@ def type_name(event: Event | Unknown) -> str:
 
 
 def encode(event: Event) -> Outgoing:
-    """Constraints are checked only on decoding, and the log keeps a bad event forever."""
+    """Encode an event, and decode it again: only that checks it, and the log keeps it forever."""
     try:
         data = msgspec.json.encode(event)
         _decode_event(data)
@@ -173,7 +173,7 @@ def read_event(data: bytes) -> Event | Unknown | SetAside:
 
 
 def log_entry(message: Message, repo: str) -> LogEntry | None:
-    """None for a message that is set aside."""
+    """Decode a message with its place in the log. Return None for one that is set aside."""
     event = decode(message, repo)
     if isinstance(event, SetAside):
         return None
@@ -191,16 +191,16 @@ def log_entry(message: Message, repo: str) -> LogEntry | None:
     )
 
 
-# Take out of an event what its anchors of version 1 hold of lines that nobody cited.
-
-
 def trimmed_citation(citation: Citation) -> Citation:
     anchor = citation.anchor and without_uncited(citation.anchor)
     return msgspec.structs.replace(citation, anchor=anchor)
 
 
 def trimmed_event(data: bytes) -> bytes:
-    """The same bytes if there is nothing to take out. Unknown fields of the event are kept."""
+    """Take out of an event what its anchors of version 1 hold of lines that nobody cited.
+
+    Return the same bytes if there is nothing. Unknown fields of the event are kept.
+    """
     may_be_old = data.count(b'"anchor"') > data.count(_CURRENT_ANCHOR)
     event = read_event(data) if may_be_old else None
     if not isinstance(event, Citing):
@@ -214,14 +214,12 @@ def trimmed_event(data: bytes) -> bytes:
     return msgspec.json.encode(fields | {"citations": citations})
 
 
-# The order in which a log's events count: the stream's, with restored events back in place.
-#
-# Each message has an `order_ns`, which is about when the server got it and grows with its position.
-# A restored event lands at the stream's end, and its header gives the `order_ns` that it had.
-
-
 class Order(msgspec.Struct):
-    """Give it a stream's messages in turn."""
+    """The order in which events count: the stream's, with restored events back in place.
+
+    Give it a stream's messages in turn. Each gets an `order_ns`, which is about when the server got
+    it. A restored event lands at the stream's end, and its header gives the `order_ns` that it had.
+    """
 
     position: int = 0
     last_ns: int = 0

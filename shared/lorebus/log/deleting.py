@@ -22,7 +22,7 @@ async def delete(link: Link, repo: str, positions: Iterable[int]) -> None:
 
 
 async def still_holds(link: Link, repo: str, position: int) -> bool:
-    """For whoever may only read."""
+    """Return whether the stream still has a message. The right to read is enough for that."""
     async with aclosing(follow(link, repo, Mark(position - 1))) as batches:
         batch = await anext(batches)
     return bool(batch.messages) and batch.messages[0].position == position

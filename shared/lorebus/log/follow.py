@@ -32,29 +32,6 @@ CONSUMER_IDLE_SECONDS = 30
 _PULL_ENDED = ("Request Timeout", "Message Size Exceeds MaxBytes", "Batch Completed")
 
 
-# Notice that we read from a replica which has fallen behind. Its heartbeats do not say so.
-
-
-class StallCheck:
-    def __init__(self, link: Link, repo: str, position: int, *, is_replicated: bool) -> None:
-        self._link, self._repo, self._is_replicated = link, repo, is_replicated
-        self.reached(position)
-
-    def reached(self, position: int) -> None:
-        self._position, self._is_behind = position, False
-        self._heartbeats, self._next_check = 0, 1
-
-    async def on_heartbeat(self) -> None:
-        """Raise if the leader had more at the last heartbeat, and none of it has come since."""
-        if self._is_behind:
-            raise Interrupted("the replica that was being read has fallen behind")
-        self._heartbeats += 1
-        if self._is_replicated and self._heartbeats >= self._next_check:
-            self._next_check += min(self._heartbeats, MAX_HEARTBEATS_BETWEEN_CHECKS)
-            stream = await stream_state(self._link, self._repo)
-            self._is_behind = stream.last_position > self._position
-
-
 class LogReplaced(Exception):
     """The message that the reader saw last is no longer in the log."""
 
@@ -98,7 +75,7 @@ async def follow(link: Link, repo: str, mark: Mark) -> AsyncGenerator[Batch]:
 
 
 async def read_log(link: Link, repo: str) -> AsyncGenerator[tuple[list[Message], int]]:
-    """All that the log holds now, in batches, each with the position of the log's end."""
+    """Yield all that the log holds now, in batches, each with the position of the log's end."""
     end = (await stream_state(link, repo)).last_position
     async with aclosing(follow(link, repo, Mark())) as batches:
         async for batch in batches:
@@ -170,7 +147,7 @@ class _Consumer:
         self._wake.set()
 
     async def take(self) -> list[Message]:
-        """Empty if there is nothing to read, at the start or at a heartbeat."""
+        """Return the next messages, or none at the start and at a heartbeat."""
         if self.drained and not self._pulls:
             await self._pull()
             return []
@@ -197,7 +174,7 @@ class _Consumer:
         await self._link.guard(self._link.client.publish(subject, msgspec.json.encode(body), reply))
 
     async def _wait(self) -> None:
-        """This runs for every event, so it makes no task, as `Link.guard` would."""
+        """Wait for a message. This runs for every event, so it makes no task, as `guard` would."""
         if not (self._arrived or self._link.lost.done()):
             self._wake.clear()
             alarm = asyncio.get_running_loop().call_later(SILENCE_SECONDS, self._rouse)
@@ -242,3 +219,25 @@ class _Consumer:
 def _time_in(message: Msg, header: str) -> int | None:
     text = message.headers.get(header, "") if message.headers else ""
     return int(text) if text.isascii() and text.isdigit() and len(text) < 20 else None
+
+
+class StallCheck:
+    """Notices a replica that has fallen behind, which its heartbeats do not say."""
+
+    def __init__(self, link: Link, repo: str, position: int, *, is_replicated: bool) -> None:
+        self._link, self._repo, self._is_replicated = link, repo, is_replicated
+        self.reached(position)
+
+    def reached(self, position: int) -> None:
+        self._position, self._is_behind = position, False
+        self._heartbeats, self._next_check = 0, 1
+
+    async def on_heartbeat(self) -> None:
+        """Raise if the leader had more at the last heartbeat, and none of it has come since."""
+        if self._is_behind:
+            raise Interrupted("the replica that was being read has fallen behind")
+        self._heartbeats += 1
+        if self._is_replicated and self._heartbeats >= self._next_check:
+            self._next_check += min(self._heartbeats, MAX_HEARTBEATS_BETWEEN_CHECKS)
+            stream = await stream_state(self._link, self._repo)
+            self._is_behind = stream.last_position > self._position

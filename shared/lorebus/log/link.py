@@ -38,6 +38,9 @@ NEXT_SERVER_SECONDS = 0.3
 CLOSE_SECONDS = 0.5
 ASK_AGAIN_SECONDS = 0.4
 MAX_ASKINGS = 12
+PATIENCE_SECONDS = 15.0
+FIRST_PAUSE_SECONDS = 0.02
+LONGEST_PAUSE_SECONDS = 0.5
 
 _VIOLATION = re.compile(r'permissions violation for \w+ to "([^"]*)"', re.IGNORECASE)
 
@@ -45,41 +48,6 @@ _VIOLATION = re.compile(r'permissions violation for \w+ to "([^"]*)"', re.IGNORE
 logging.getLogger("asyncio").addFilter(
     lambda record: "eof_received() has no" not in str(record.msg)
 )
-
-
-PATIENCE_SECONDS = 15.0
-FIRST_PAUSE_SECONDS = 0.02
-LONGEST_PAUSE_SECONDS = 0.5
-
-
-# Start several attempts, one soon after another, so that one which hangs holds nothing up.
-
-
-async def race(
-    attempts: Sequence[Callable[[], Coroutine[Any, Any, T]]],
-    head_start_seconds: float,
-    *,
-    outlasts_failures: bool = False,
-    discard: Callable[[T], Awaitable[None]] | None = None,
-) -> T:
-    """The first outcome, or with `outlasts_failures` the first success, else the last error."""
-    untried, trying = list(reversed(attempts)), set[asyncio.Task[T]]()
-    try:
-        while True:
-            if untried:
-                trying.add(asyncio.create_task(untried.pop()()))
-            wait = head_start_seconds if untried else None
-            done, _ = await asyncio.wait(trying, timeout=wait, return_when="FIRST_COMPLETED")
-            for attempt in done:
-                trying.remove(attempt)
-                if not (outlasts_failures and attempt.exception() and (untried or trying)):
-                    return attempt.result()
-    finally:
-        for attempt in trying:
-            attempt.cancel()
-        for outcome in await asyncio.gather(*trying, return_exceptions=True):
-            if discard and not isinstance(outcome, BaseException):
-                await discard(outcome)
 
 
 class Interrupted(Unavailable):
@@ -111,14 +79,14 @@ class Link:
 
     @classmethod
     async def open(cls, address: BusAddress) -> "Link":
-        """To the first server that answers. One that hangs holds the next up only briefly."""
+        """Connect to the first server that answers. One that hangs holds the next up briefly."""
         urls = random.sample(address.urls, len(address.urls))
         attempts = [functools.partial(cls._to, address, url) for url in urls]
         return await race(attempts, NEXT_SERVER_SECONDS, outlasts_failures=True, discard=Link.close)
 
     @classmethod
     async def _to(cls, address: BusAddress, url: str) -> "Link":
-        """A server that reloads its settings also refuses the good logins that are under way."""
+        """Connect, trying twice: a server that reloads also refuses good logins under way."""
         with suppress(MayNotRead):
             return await cls(address, url)._connect()
         return await cls(address, url)._connect()
@@ -159,7 +127,7 @@ class Link:
         return Interrupted(f"cannot connect to {self.url}")
 
     async def _on_error(self, error: Exception) -> None:
-        """A refused request only times out, and the reason comes here. All else loses the link."""
+        """Note why a request was refused, which otherwise only times out, and end the link."""
         if violation := _VIOLATION.search(str(error)):
             self._fault = self._fault or self._refusal(violation[1])
             await self._on_closed()
@@ -186,7 +154,7 @@ class Link:
 
     @property
     def known_servers(self) -> int:
-        """Those that we were given, or else those that this one says are in its cluster."""
+        """How many servers we were given, or this one says are in its cluster."""
         return max(len(self.address.urls), len(self.client.servers))
 
     async def close(self) -> None:
@@ -234,7 +202,7 @@ class Link:
         return await self.guard(self.request(f"$JS.API.{operation}", data))
 
     async def insist(self, ask: Callable[[], Coroutine[Any, Any, T]]) -> T:
-        """A cluster never answers what it was asked while a server was down. So ask it again."""
+        """Ask until an answer comes. A cluster drops what it was asked while a server was down."""
         if self.known_servers == 1:
             return await ask()
         return await race([ask] * MAX_ASKINGS, ASK_AGAIN_SECONDS)
@@ -277,13 +245,10 @@ class Bus:
             await link.close()
 
 
-# Try again through a fault that may pass, such as a restart of the server.
-
-
 async def patiently(
     bus: Bus, attempt: Callable[[Link], Awaitable[T]], patience_seconds: float = PATIENCE_SECONDS
 ) -> T:
-    """Raise the last `Interrupted` once patience runs out."""
+    """Try again through a fault that may pass. Raise the last one once patience runs out."""
     deadline, pause = time.monotonic() + patience_seconds, FIRST_PAUSE_SECONDS
     while True:
         try:
@@ -293,3 +258,33 @@ async def patiently(
                 raise
         await asyncio.sleep(pause)
         pause = min(2 * pause, LONGEST_PAUSE_SECONDS)
+
+
+async def race(
+    attempts: Sequence[Callable[[], Coroutine[Any, Any, T]]],
+    head_start_seconds: float,
+    *,
+    outlasts_failures: bool = False,
+    discard: Callable[[T], Awaitable[None]] | None = None,
+) -> T:
+    """Start attempts one soon after another, so that one which hangs holds nothing up.
+
+    Return the first outcome, or with `outlasts_failures` the first success, else the last error.
+    """
+    untried, trying = list(reversed(attempts)), set[asyncio.Task[T]]()
+    try:
+        while True:
+            if untried:
+                trying.add(asyncio.create_task(untried.pop()()))
+            wait = head_start_seconds if untried else None
+            done, _ = await asyncio.wait(trying, timeout=wait, return_when="FIRST_COMPLETED")
+            for attempt in done:
+                trying.remove(attempt)
+                if not (outlasts_failures and attempt.exception() and (untried or trying)):
+                    return attempt.result()
+    finally:
+        for attempt in trying:
+            attempt.cancel()
+        for outcome in await asyncio.gather(*trying, return_exceptions=True):
+            if discard and not isinstance(outcome, BaseException):
+                await discard(outcome)

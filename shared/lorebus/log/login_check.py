@@ -79,7 +79,10 @@ def _require_safe(link: Link) -> None:
 
 
 def _peers(link: Link) -> tuple[str, ...]:
-    """A cluster names its servers by number, which a certificate seldom covers."""
+    """Return the cluster's other servers.
+
+    A cluster names its servers by number, which a certificate seldom covers.
+    """
     address = link.address
     if address.peers or address.needs_tls(address.url):
         return address.peers
@@ -95,7 +98,10 @@ async def _may_write(link: Link) -> bool:
 
 
 async def require_right_to_write(link: Link, author: str) -> None:
-    """NATS checks the right first. JetStream then drops a message that expects another stream."""
+    """Raise unless this login may publish, without storing anything.
+
+    NATS checks the right first. JetStream then drops a message that expects another stream.
+    """
     subject = event_subject(str(link.address.repo), author, "memory-created")
     try:
         await link.guard(link.request(subject, b"", {"Nats-Expected-Stream": "none"}))

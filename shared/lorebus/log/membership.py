@@ -1,7 +1,6 @@
-"""A repository's place on a team's bus, as files in a private folder of the home."""
+"""Which logs a repository has in this home: its place on a team's bus, and its former names."""
 
 import os
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -14,7 +13,6 @@ from msgspec.structs import replace
 
 from lorebus.base.files import write_private
 from lorebus.base.home import Home
-from lorebus.base.text import as_text, pattern
 from lorebus.domain.ids import derived_id
 from lorebus.errors import DiskTrouble, Unavailable
 from lorebus.log.address import BusAddress
@@ -22,13 +20,6 @@ from lorebus.log.outbox import Outbox, Queued
 from lorebus.log.subjects import repo_key
 
 _MEMBERSHIP = "membership.json"
-
-SUGGESTION_FILE = ".lorebus/team"
-MAX_READ_BYTES = 1_024
-
-_ADDRESS = pattern(
-    r"^\s*((?:nats|tls)://[a-z0-9][a-z0-9.-]{0,252}(?::[0-9]{1,5})?)/?\s*$", re.I | re.M
-)
 
 
 class Membership(msgspec.Struct, frozen=True, kw_only=True):
@@ -41,6 +32,8 @@ class Membership(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class MemberFolder:
+    """A repository's private folder in the home: its membership, credentials and outbox."""
+
     def __init__(self, home: Home, repo: str) -> None:
         self.repo, self._home = repo, home
 
@@ -64,7 +57,7 @@ class MemberFolder:
                     yield cls(home, membership.repo)
 
     def membership(self) -> Membership | None:
-        """Every question asks, and most homes are in no team."""
+        """Return the membership, if any. Every question asks, so having no team must be cheap."""
         return _read(self.folder / _MEMBERSHIP) if os.access(self._home.team, os.F_OK) else None
 
     def take(self, membership: Membership, files: dict[str, bytes], *, may_write: bool) -> None:
@@ -86,7 +79,7 @@ class MemberFolder:
 
     @property
     def may_write(self) -> bool:
-        """As the bus said last. It spares a reader the attempts; the bus alone decides."""
+        """Whether the bus last allowed writing. It only spares a reader the attempts."""
         return not (self.folder / "read-only").exists()
 
     def note_may_write(self, may_write: bool) -> None:
@@ -131,10 +124,8 @@ def _read(path: Path) -> Membership | None:
     return replace(saved, address=saved.address.with_files_in(path.parent))
 
 
-# The names from which a repository's memories were copied. Their logs hold them still.
-
-
 def former_names(home: Home, repo: str) -> list[str]:
+    """Return the names that a repository's memories were copied from, whose logs have them too."""
     with suppress(FileNotFoundError):
         return _path(home, repo).read_text(encoding="utf-8").split("\n")
     return []
@@ -147,16 +138,3 @@ def note_former_name(home: Home, repo: str, old_name: str) -> None:
 
 def _path(home: Home, repo: str) -> Path:
     return home.bus / f"{derived_id(repo)}.former"
-
-
-# A committed file may say where a team's bus is. It is only ever shown, and joins nothing.
-
-
-def suggested_bus(root: Path) -> str | None:
-    path = root / SUGGESTION_FILE
-    with suppress(OSError):
-        if path.is_file() and path.resolve().is_relative_to(root.resolve()):
-            with path.open("rb") as file:
-                text = as_text(file.read(MAX_READ_BYTES))
-            return found[1] if (found := _ADDRESS.search(text)) and found[1].isascii() else None
-    return None

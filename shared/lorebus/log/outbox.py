@@ -57,14 +57,14 @@ class Queued(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def memory_ids(self) -> tuple[str, ...]:
-        """Those that it is about. A tombstone needs none of them to be there."""
+        """The memories that it is about. A tombstone needs none of them to be there."""
         event = self.decoded
         if self.is_erased:
             return tuple(msgspec.json.decode(self.event, type=list[str]))
         return () if event is None or isinstance(event, MemoryErased) else memory_ids_of(event)
 
     def erased(self, words: str) -> "Queued":
-        """In place of its event it keeps the ids of its memories."""
+        """Return it with only the ids of its memories in place of its event."""
         ids = msgspec.Raw(msgspec.json.encode(self.memory_ids))
         return replace(self, refusal=ERASED, words=words, event=ids)
 
@@ -84,7 +84,7 @@ class Outbox:
         return not self._waiting.exists()
 
     def signature(self) -> tuple[int, ...]:
-        """Changes whenever the queue does."""
+        """Return a value that changes whenever the queue does."""
         with suppress(OSError):
             found = self._waiting.stat()
             return found.st_ino, found.st_size, found.st_mtime_ns
@@ -97,11 +97,11 @@ class Outbox:
         return _read(self._refused)
 
     def asked_for(self) -> list[Queued]:
-        """Those of the waiting that someone asked for."""
+        """Return the waiting writes that someone asked for, and not uses or checks."""
         return [each for each in self.waiting() if not each.incidental]
 
     def undelivered(self) -> list[Queued]:
-        """All that someone asked for, in the order of writing."""
+        """Return the refused and the waiting writes that someone asked for, oldest first."""
         return [each for each in self.refused() if not each.is_erased] + self.asked_for()
 
     def add(self, events: Sequence[Outgoing], *, incidental: bool = False) -> None:
@@ -138,7 +138,7 @@ class Outbox:
             _rewrite(self._waiting, [e for e in rows if e.id not in done and e.id not in refusals])
 
     def retry_refused(self) -> int:
-        """They were written before all that waits, so they go first."""
+        """Queue the refused writes again, ahead of those that wait. Return how many."""
         with self._locked():
             refused = self.refused()
             rows = [replace(e, refusal=None, words=None) for e in refused if not e.is_erased]
@@ -213,7 +213,10 @@ class Outbox:
 
 
 def _read(path: Path) -> list[Queued]:
-    """A line that does not decode was cut by a crash, before anyone was told that it is queued."""
+    """Read the rows of a file.
+
+    A line that does not decode was cut by a crash, before anyone was told that it is queued.
+    """
     rows: dict[str, Queued] = {}
     with suppress(FileNotFoundError), path.open("rb") as file:
         for line in file:

@@ -41,7 +41,7 @@ class Publisher:
     def __init__(
         self, home: Home, locate: Callable[[], Awaitable[BusAddress]], send_outbox: OutboxTrigger
     ) -> None:
-        """`locate` gives the address of the home's own bus."""
+        """Connect to nothing yet. `locate` gives the address of the home's own bus."""
         self._home, self.locate, self._send_outbox = home, locate, send_outbox
         self._buses: dict[Membership | None, Bus] = {}
 

@@ -15,7 +15,7 @@ def dotted(version: Version) -> str:
 
 
 def unsafe_because(version: Version, *, in_cluster: bool) -> str | None:
-    """A sentence on how this version loses acknowledged writes, if it does."""
+    """Return a sentence on how this version loses acknowledged writes, if it does."""
     if in_cluster and version < OLDEST_IN_CLUSTER:
         return (
             f"A cluster of nats-server {dotted(version)} can lose acknowledged writes when a "

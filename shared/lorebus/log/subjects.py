@@ -10,7 +10,7 @@ MAX_PRINCIPAL_CHARS = 64
 
 @functools.lru_cache(maxsize=1024)
 def repo_key(repo: str) -> str:
-    """The first 20 hex digits of the SHA-256 of the name."""
+    """Return the first 20 hex digits of the SHA-256 of the name."""
     return derived_id(repo)
 
 

@@ -22,13 +22,13 @@ from lorebus.results import Revised
 
 async def erase_from_log(workspace: Workspace, memory: MemoryState) -> Revised:
     same = await workspace.view.ask(FindErasable(workspace.repo, memory.id))
-    doomed, spared = _divided(same, memory, workspace.now())
+    to_erase, spared = _divided(same, memory, workspace.now())
     twins = [each.id for each in spared if not each.merged_into]
-    tombstones = [encode(_tombstone(workspace, each.id, memory, spared)) for each in doomed]
+    tombstones = [encode(_tombstone(workspace, each.id, memory, spared)) for each in to_erase]
     is_queued = (await workspace.publish(tombstones)).is_queued
-    await asyncio.to_thread(workspace.member_folder.outbox.erase, {each.id for each in doomed})
+    await asyncio.to_thread(workspace.member_folder.outbox.erase, {each.id for each in to_erase})
     if history := workspace.repository.history():
-        WithheldLines(history.checkout).erase({each.id for each in doomed})
+        WithheldLines(history.checkout).erase({each.id for each in to_erase})
     is_pending = True
     with suppress(Unavailable):  # The node goes on by itself.
         is_pending = (await workspace.view.ask(CompleteErasures(workspace.repo))).pending > 0
@@ -39,7 +39,7 @@ async def erase_from_log(workspace: Workspace, memory: MemoryState) -> Revised:
 
 
 async def erased_before(workspace: Workspace, given: str) -> Revised | None:
-    """Erasing again is how one sees whether it is done."""
+    """Return the state of an earlier erasure of this id. Erasing again is how one asks."""
     erasures, start = await workspace.view.ask(CompleteErasures(workspace.repo)), given.strip()
     for memory_id in erasures.memory_ids:
         if memory_id == start or (len(start) >= MIN_ID_CHARS and memory_id.startswith(start)):
@@ -50,17 +50,20 @@ async def erased_before(workspace: Workspace, given: str) -> Revised | None:
 def _divided(
     same: list[MemoryState], memory: MemoryState, now: datetime
 ) -> tuple[list[MemoryState], list[MemoryState]]:
-    """Another memory in the same words stays while it is live, with all that was merged into it."""
+    """Divide the memories into those to erase and those to spare.
+
+    Another memory in the same words stays while it is live, with all that was merged into it.
+    """
     by_id, said = {each.id: each for each in same}, _texts(memory)
 
-    def is_doomed(each: MemoryState) -> bool:
+    def must_go(each: MemoryState) -> bool:
         survivor = each
         while survivor.merged_into and survivor.merged_into.memory_id in by_id:
             survivor = by_id[survivor.merged_into.memory_id]
         is_dead_twin = not live_revisions(survivor, now) and not said.isdisjoint(_texts(each))
         return survivor.id == memory.id or is_dead_twin
 
-    return [each for each in same if is_doomed(each)], [e for e in same if not is_doomed(e)]
+    return [each for each in same if must_go(each)], [e for e in same if not must_go(e)]
 
 
 def _texts(memory: MemoryState) -> set[str]:

@@ -73,7 +73,7 @@ class Exported(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
 
     @property
     def is_edited(self) -> bool:
-        """One from before there were digests may have been."""
+        """Whether it was edited after the export. One with no digest may have been."""
         return self.digest != self._digest
 
     @property
@@ -82,10 +82,11 @@ class Exported(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True):
         return derived_id(repr((_words(self), rest)))
 
     def is_said_by(self, revision: Revision) -> bool:
-        """Restating adds tags, notes and places to a revision, so it may have more than an export.
+        """Return whether a revision says this.
 
-        An edit is said only by the revision that was exported or by a later one, since it may
-        well go back to earlier words.
+        Restating adds tags, notes and places to a revision, so it may have more than an export. An
+        edit is said only by the revision that was exported or by a later one, since it may well go
+        back to earlier words.
         """
         if _words(self) != _words(revision):
             return False
@@ -121,7 +122,7 @@ _SAME_FIELDS = {*Exported.__struct_fields__} & {*Revision.__struct_fields__} - {
 
 
 def _words(said: Exported | Revision) -> tuple[object, ...]:
-    """An editor may change line endings, and trim lines."""
+    """Return its words to compare, without the line endings and spaces that editors change."""
     texts = (said.fact, said.subject, said.reason)
     lines = [[line.rstrip() for line in text.strip().splitlines()] for text in texts]
     happened: datetime | None = said.happened_at
@@ -129,7 +130,7 @@ def _words(said: Exported | Revision) -> tuple[object, ...]:
 
 
 def is_export(fields: dict[str, Any]) -> bool:
-    """Another program's rows may have ids too."""
+    """Return whether a row is one of ours. Another program's rows may have ids too."""
     return "id" in fields and ("digest" in fields or {"author", "agent", "created_at"} <= {*fields})
 
 
@@ -148,7 +149,7 @@ def exported_from(fields: dict[str, Any]) -> Exported | str:
 
 
 def read_export(path: Path) -> list[Entry]:
-    """Whoever commits the file vouches for it, so its memories do not expire."""
+    """Read an export for a review. Its committer vouches for it, so nothing in it expires."""
     try:
         with path.open("rb") as file:
             data = file.read(MAX_EXPORT_BYTES)

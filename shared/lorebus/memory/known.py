@@ -1,4 +1,4 @@
-"""All that a log has ever held, so that an import repeats and undoes nothing."""
+"""Every memory that a log has ever held, so that an import repeats and undoes nothing."""
 
 from datetime import datetime
 from functools import cached_property
@@ -25,14 +25,14 @@ class KnownMemories:
         return self._by_id.get(memory_id)
 
     def has_id(self, given: str) -> bool:
-        """The log would drop a new memory that had the id of any of its events."""
+        """Return whether any event has this id. The log would drop a new memory that took it."""
         return given in self._ids
 
     def saying(self, key: str) -> MemoryState | None:
         return self._live.get(key)
 
     def turned_down(self, key: str) -> MemoryState | None:
-        """The memory that said this, and was forgotten or corrected."""
+        """Return the memory that said this, and was forgotten or corrected."""
         return None if key in self._live else self._dropped.get(key)
 
     @cached_property

@@ -35,7 +35,7 @@ def checked(entry: Entry, ruling: Ruling, now: datetime, here: Inspection) -> Me
 
 
 def unstored(workspace: Workspace, draft: Draft, cited: tuple[Cited, ...]) -> Memory:
-    """What a dry run shows."""
+    """Return a draft as the memory that it would become, for a dry run."""
     return Memory(
         id="",
         revision=0,
@@ -89,7 +89,7 @@ def _memory(entry: Entry, revision: Revision, now: datetime, cited: tuple[Cited,
 
 
 def _masked(memory: Memory) -> Memory:
-    """Only a memory that was served is known to hold no secret: any program can publish."""
+    """Mask secrets in its words. Any program can publish, and only served ones were checked."""
     return replace(
         memory,
         subject=mask_secrets(memory.subject),

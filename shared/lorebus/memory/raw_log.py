@@ -1,4 +1,7 @@
-"""Read the raw log through the view, which has it offline too."""
+"""Read, replay and copy a whole log. The history and team features are built on these.
+
+Reading goes through the view, which has a copy of the log offline too.
+"""
 
 import asyncio
 from collections.abc import AsyncGenerator, Sequence
@@ -47,18 +50,15 @@ from lorebus.node_api.questions import (
 from lorebus.results import LogLine
 
 MAX_POSITION = 2**63 - 1
-
 EVENTS_PER_STEP = 2_000
 # The messages that are events, once each.
 EVENTS = LogFilter(dispositions=("applied", "undone", "unknown"))
 
 
-# Rebuild the view, check it against its log, or build that of an earlier moment.
-
-
 async def replay(
     workspace: Workspace, *, verify: bool, until: datetime | int | None, drop_lost: bool
 ) -> Replayed:
+    """Rebuild the view, check it against its log, or build that of an earlier moment."""
     if drop_lost and (verify or until is not None):
         raise Refused("Only a plain replay can drop the events that were lost.\nAsk for it alone.")
     if until is None:
@@ -85,7 +85,7 @@ async def lines(workspace: Workspace, wanted: LogFilter, limit: int | None) -> l
 
 
 async def checked_filter(workspace: Workspace, wanted: LogFilter) -> LogFilter:
-    """With its ids in full, and its times in UTC."""
+    """Return the filter with its ids in full, and its times in UTC."""
     ids = [(await look_up(workspace, each)).memory.id for each in wanted.memory_ids]
     return replace(
         wanted,
@@ -96,7 +96,7 @@ async def checked_filter(workspace: Workspace, wanted: LogFilter) -> LogFilter:
 
 
 async def pages(workspace: Workspace, wanted: LogFilter) -> AsyncGenerator[list[Logged]]:
-    """In the order in which the events count, a piece at a time."""
+    """Yield the view's copy of the log a page at a time, in the order in which events count."""
     after_ns: int | None = 0
     while after_ns is not None:
         page = await workspace.view.ask(ReadLog(workspace.repo, wanted, after_ns=after_ns))
@@ -123,10 +123,9 @@ def _line(row: Logged, repo: str) -> LogLine:
     )
 
 
-# Copy events from one log to another. They keep their ids and times, so twice is as once.
-
-
 class Original(msgspec.Struct, frozen=True):
+    """An event of one log. A copy keeps its id and time, so copying twice is as copying once."""
+
     event: Event | Unknown
     message: Message
 
@@ -148,7 +147,7 @@ async def settle_uses(workspace: Workspace, repo: str) -> None:
 
 
 async def read_all(bus: Bus, repo: str, progress: Progress) -> list[Original]:
-    """In the order in which they count, without repeats and what is set aside."""
+    """Read a stream's events in the order in which they count, without repeats and junk."""
 
     async def attempt(link: Link) -> list[Original]:
         found, order = dict[str, tuple[int, Original]](), Order()
@@ -188,7 +187,7 @@ def is_erased(copy: Outgoing, retractions: Retractions) -> bool:
 
 
 async def write_all(workspace: Workspace, bus: Bus, events: Sequence[Outgoing]) -> None:
-    """Never through the outbox: a copy that was cut short is simply made again."""
+    """Publish copies, never through the outbox: a copy that was cut short is made again."""
     for start in range(0, len(events), EVENTS_PER_STEP):
         workspace.caller.progress("Publishing", start, len(events))
         await publish(bus, workspace.repo, events[start : start + EVENTS_PER_STEP])

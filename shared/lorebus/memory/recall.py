@@ -1,4 +1,4 @@
-"""The view proposes; this checkout verifies; only what holds here is served."""
+"""Recall and check memories: the view proposes, this checkout verifies, what holds is served."""
 
 import asyncio
 import math
@@ -51,12 +51,12 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
 
     @property
     def tokens(self) -> float:
-        """Whoever names a limit, and no budget, wants that many."""
+        """The budget. Whoever names a limit, and no budget, wants that many."""
         return self.budget or (math.inf if self.limit else DEFAULT_BUDGET_TOKENS)
 
 
 async def recall_from_log(workspace: Workspace, request: Request) -> Recalled:
-    """From one log. Each memory that matched comes with its explanation."""
+    """Ask the view for candidates and verify them, until enough hold or none is left."""
     verification = Verification(workspace, Inspection(workspace, SEARCH_SECONDS))
     answer = _Answer(verification, request)
     wanted = answer.limit + 2
@@ -119,7 +119,7 @@ async def check_log(workspace: Workspace) -> list[Memory]:
 
 
 def tokens_of(memory: Memory) -> int:
-    """About what it costs a reader, with its id, author and places."""
+    """Estimate what a memory costs a reader, with its id, author and places."""
     places = sum(len(each.path) + len(each.excerpt or "") + 10 for each in memory.citations)
     words = sum(map(len, (memory.subject, memory.fact, memory.reason, *memory.notes)))
     return (words + places + 40) // CHARS_PER_TOKEN
@@ -160,7 +160,7 @@ class _Answer:
             self.needs_review.append(verification.present(entry, ruling))
 
     def _serve(self, together: list[tuple[Entry, Ruling]], match: Match) -> None:
-        """The sides of a conflict go together or not at all. Only the first may pass the limit."""
+        """Serve the sides of a conflict together or not at all. The first may pass the limit."""
         self._seen.update(entry.memory.id for entry, _ in together)
         memories = [self._verification.present(*each) for each in together]
         cost = sum(map(tokens_of, memories))
@@ -175,11 +175,11 @@ class _Answer:
             self._verification.note_use(*each)
 
 
-# Make one answer of what the repository, the user and the session each had for a request.
-
-
 def blended(answers: list[Recalled], notes: list[Memory], request: Request) -> Recalled:
-    """Preferences head a briefing, beyond its limit. Elsewhere they rank like any memory."""
+    """Make one answer of what the repository, the user and the session each had.
+
+    Preferences head a briefing, beyond its limit. Elsewhere they rank like any memory.
+    """
     if len(answers) == 1 and not notes:
         return answers[0]
     groups = [group for answer in answers for group in _served_together(answer.memories)]
@@ -208,7 +208,7 @@ def blended(answers: list[Recalled], notes: list[Memory], request: Request) -> R
 
 
 def _served_together(memories: list[Memory]) -> list[list[Memory]]:
-    """One with no explanation did not match: it is the other side of a conflict."""
+    """Group each match with the other sides of its conflicts, which have no explanation."""
     groups: list[list[Memory]] = []
     for memory in memories:
         if memory.explanation or not groups:

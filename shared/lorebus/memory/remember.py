@@ -28,7 +28,8 @@ from lorebus.draft import Draft, notes_of, statement_of
 from lorebus.errors import Refused, Unavailable
 from lorebus.language.support import says_together
 from lorebus.log.codec import Outgoing, encode
-from lorebus.memory.compare import compare, for_memory, neighbour_here, outdated_sets, recompare
+from lorebus.memory.compare import compare, neighbour_here, recompare
+from lorebus.memory.evidence import for_memory, outdated_sets
 from lorebus.memory.verify import Verification
 from lorebus.memory.workspace import Inspection, Workspace
 from lorebus.node_api.questions import Probe, Related, WarmUp

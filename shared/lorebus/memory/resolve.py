@@ -28,7 +28,7 @@ async def conflicts(workspace: Workspace) -> list[OpenConflict]:
 
 
 def _presenter(workspace: Workspace) -> Presenter:
-    """Outside a checkout the sides have no verdict, but one can still be kept."""
+    """Return what shows a side. Outside a checkout it has no verdict, but can still be kept."""
     try:
         verification = Verification(workspace, Inspection(workspace))
     except NotARepository:
@@ -58,7 +58,7 @@ async def replace_both(
     citations: str | Sequence[str],
     reason: str | None,
 ) -> Revised:
-    """The new fact becomes the first side's next revision, and then both sides are retired."""
+    """Store the fact as the first side's next revision, and then retire both sides."""
     dispute = await _find(workspace, conflict_id)
     memory, revision_id = dispute.sides[0].memory, dispute.conflict.sides[0].revision_id
     ref, warnings = await revise.add_revision(

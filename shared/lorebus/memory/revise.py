@@ -1,4 +1,4 @@
-"""Confirm, correct, pin and forget a memory that exists."""
+"""Confirm, correct, pin, renew and forget memories that exist."""
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
@@ -20,7 +20,8 @@ from lorebus.errors import Refused, Unavailable
 from lorebus.language.corrections import names_what_was_dropped, reason_fits
 from lorebus.language.secrets import mask_secrets
 from lorebus.log.codec import encode
-from lorebus.memory.compare import compare, for_memory, outdated_sets, recompare, standing_places
+from lorebus.memory.compare import compare, recompare
+from lorebus.memory.evidence import for_memory, outdated_sets, places_to_cite, with_intact_places
 from lorebus.memory.verify import Verification
 from lorebus.memory.workspace import Inspection, Workspace, look_up
 from lorebus.node_api.questions import ListMemories, Probe
@@ -33,7 +34,7 @@ async def confirm(workspace: Workspace, memory: MemoryState, citations: Citation
     warnings: list[str] = []
 
     def command(here: Inspection, ruling: Ruling) -> Command:
-        parsed = _with_standing(_places(here, ruling, citations), ruling, warnings)
+        parsed = with_intact_places(places_to_cite(here, ruling, citations), ruling, warnings)
         if not citations and ruling.decisive and ruling.decisive.finding.disagrees:
             raise Refused(
                 f"This rule is being broken: {ruling.why}.\n"
@@ -59,7 +60,7 @@ def _warned(revised: Revised, warnings: Sequence[str]) -> Revised:
 
 
 def _new_doubt(here: Inspection, ruling: Ruling, captured: Captured) -> Iterator[str]:
-    """Confirming overrules a doubt, so one that its writer has not seen yet is pointed out."""
+    """Yield a warning about a doubt that confirming overrules, if its writer has not seen it."""
     if ruling.verdict != "suspect" and captured.citations:
         evidence = (EvidenceSet(id="", citations=captured.citations),)
         again = here.verifier.rule_on(replace(ruling.revision, evidence=evidence, confirmed=False))
@@ -114,7 +115,7 @@ async def add_revision(
     replacing: str | None = None,
     keeps_standing: bool = True,
 ) -> tuple[RevisionRef, list[str]]:
-    """Also return what the writer should know of the parts that were not carried over."""
+    """Publish a correction. Return it, with warnings about the parts that were not carried over."""
     warnings: list[str] = []
 
     def reworded(old: Revision) -> Draft:
@@ -132,7 +133,7 @@ async def add_revision(
         )
 
     def completed(parsed: Parsed, ruling: Ruling) -> Parsed:
-        return _with_standing(parsed, ruling, warnings) if keeps_standing else parsed
+        return with_intact_places(parsed, ruling, warnings) if keeps_standing else parsed
 
     ref = await rewrite(workspace, memory, reworded, replacing=replacing, completed=completed)
     return ref, warnings
@@ -174,7 +175,7 @@ async def rewrite(
     def command(here: Inspection, ruling: Ruling) -> Command:
         draft = draft_for(ruling.revision)
         statement = statement_of(draft, workspace.now())
-        parsed = completed(_places(here, ruling, draft.citations), ruling)
+        parsed = completed(places_to_cite(here, ruling, draft.citations), ruling)
         parsed = with_notes(parsed, notes_of(draft))
         captured = here.collector.collect(parsed, sync=draft.sync)
         return commands.Correct(
@@ -188,7 +189,10 @@ async def rewrite(
 
 
 def _still_held(ruling: Ruling) -> bool:
-    """Evidence that only a branch has cannot show a fact to be wrong for the default branch."""
+    """Return whether the old evidence held, so that the old fact was wrong.
+
+    Evidence that only a branch has cannot show a fact to be wrong for the default branch.
+    """
     if ruling.verdict in ("stale", "elsewhere"):
         return False
     holding = (each for each in (ruling.decisive, *ruling.examined) if each and each.finding.holds)
@@ -219,73 +223,8 @@ async def forget_all(workspace: Workspace, reason: str) -> list[str]:
     return [memory.id for memory in memories]
 
 
-async def _apply(workspace: Workspace, memory: MemoryState, command: Command) -> None:
-    events = decide(command, memory, workspace.stamp(workspace.repository.history()))
-    await workspace.publish([encode(event) for event in events])
-
-
-def _with_delivery(workspace: Workspace, revised: Revised) -> Revised:
-    """Nothing overtakes a queued write, so this one waits if any does."""
-    return replace(revised, queued=bool(workspace.member_folder.outbox.asked_for()))
-
-
-async def _revise(
-    workspace: Workspace,
-    memory: MemoryState,
-    command_for: Callable[[Inspection, Ruling], Command],
-    revision_id: str | None = None,
-) -> RevisionRef:
-    """Act on the named revision, else on the one that this checkout is served or is to review."""
-    here = Inspection(workspace)
-    if memory.forgotten:
-        raise MemoryIsForgotten(memory.id)
-    if not (standing := [each for each in memory.revisions if not each.retired]):
-        raise Refused(
-            f"Memory {memory.id} was retired when a conflict was resolved.\n"
-            "To bring the fact back, store it anew with `lorebus remember`."
-        )
-    # Vouching for a memory that has expired brings it back.
-    revisions = live_revisions(memory, workspace.now()) or standing[-1:]
-    revisions = [each for each in revisions if each.id == revision_id] or revisions
-    command = await asyncio.to_thread(
-        lambda: command_for(here, here.verifier.best_ruling(revisions))
-    )
-    stamp = workspace.stamp(here.history)
-    await workspace.publish([encode(event) for event in decide(command, memory, stamp)])
-    return RevisionRef(memory.id, stamp.id)
-
-
-def _places(here: Inspection, ruling: Ruling, citations: Citations) -> Parsed:
-    """The places given, or else those that the memory cites, where they are now."""
-    parsed = here.collector.parse(citations)
-    if parsed.places or not ruling.revision.evidence:
-        return parsed if citations else Parsed((), ruling.revision.notes)
-    located = ruling.decisive.finding.located if ruling.decisive else ()
-    lost = [str(each.place) for each in ruling.decisive.finding.lost] if ruling.decisive else []
-    if lost or not located or ruling.verdict == "elsewhere":
-        raise Refused(
-            f"The code that it cited is not in this checkout: {', '.join(lost) or ruling.why}.\n"
-            "Name the lines that show the fact with --cite, or `lorebus forget` it."
-        )
-    return Parsed(tuple(each.place for each in located), parsed.notes or ruling.revision.notes)
-
-
-def _with_standing(parsed: Parsed, ruling: Ruling, warnings: list[str]) -> Parsed:
-    """Add the old places that the given ones do not replace, and name any that is let go."""
-    if not parsed.places or ruling.decisive is None:
-        return parsed
-    kept, dropped = standing_places(ruling.decisive.finding, parsed.places)
-    if dropped:
-        warnings.append(f"It no longer cites {', '.join(map(str, dropped))}.")
-    joined = Parsed((*kept, *parsed.places), parsed.notes)
-    return with_notes(joined, ruling.revision.notes) if kept else parsed
-
-
-# Bring back the expired memories that still hold.
-
-
 async def renew(workspace: Workspace, *, dry_run: bool) -> Renewed:
-    """One that a live memory has since restated or contradicted stays expired."""
+    """Renew the expired memories that hold here, unless a live one restates or contradicts them."""
     here = Inspection(workspace)
     verification = Verification(workspace, here)
     now = verification.now
@@ -316,3 +255,39 @@ async def renew(workspace: Workspace, *, dry_run: bool) -> Renewed:
         dry_run=dry_run,
         queued=queued,
     )
+
+
+async def _apply(workspace: Workspace, memory: MemoryState, command: Command) -> None:
+    events = decide(command, memory, workspace.stamp(workspace.repository.history()))
+    await workspace.publish([encode(event) for event in events])
+
+
+def _with_delivery(workspace: Workspace, revised: Revised) -> Revised:
+    """Mark the outcome as queued if any write waits, since nothing overtakes a queued one."""
+    return replace(revised, queued=bool(workspace.member_folder.outbox.asked_for()))
+
+
+async def _revise(
+    workspace: Workspace,
+    memory: MemoryState,
+    command_for: Callable[[Inspection, Ruling], Command],
+    revision_id: str | None = None,
+) -> RevisionRef:
+    """Act on the named revision, else on the one that this checkout is served or is to review."""
+    here = Inspection(workspace)
+    if memory.forgotten:
+        raise MemoryIsForgotten(memory.id)
+    if not (unretired := [each for each in memory.revisions if not each.retired]):
+        raise Refused(
+            f"Memory {memory.id} was retired when a conflict was resolved.\n"
+            "To bring the fact back, store it anew with `lorebus remember`."
+        )
+    # Vouching for a memory that has expired brings it back.
+    revisions = live_revisions(memory, workspace.now()) or unretired[-1:]
+    revisions = [each for each in revisions if each.id == revision_id] or revisions
+    command = await asyncio.to_thread(
+        lambda: command_for(here, here.verifier.best_ruling(revisions))
+    )
+    stamp = workspace.stamp(here.history)
+    await workspace.publish([encode(event) for event in decide(command, memory, stamp)])
+    return RevisionRef(memory.id, stamp.id)

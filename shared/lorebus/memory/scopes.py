@@ -1,4 +1,7 @@
-"""One caller has three memories: the repository's, their own, and their session's notes."""
+"""Send each operation to its scope: the repository's log, the user's own, or the session's notes.
+
+`Lore` calls these, and they call the operation on one log.
+"""
 
 import asyncio
 from collections import Counter
@@ -20,7 +23,7 @@ from lorebus.memory import revise, status
 from lorebus.memory.erase import erase_from_log, erased_before
 from lorebus.memory.recall import Request, blended, check_log, recall_from_log, with_verdict
 from lorebus.memory.remember import store, store_each
-from lorebus.memory.verify import share_committed
+from lorebus.memory.untracked import share_committed
 from lorebus.memory.workspace import UnknownMemory, Workspace, look_up
 from lorebus.node_api.questions import Record
 from lorebus.results import Memory, Recalled, Revised, Stored
@@ -33,7 +36,7 @@ def of_scope(workspace: Workspace, scope: Scope) -> Workspace:
 
 
 async def find(workspace: Workspace, memory_id: str) -> tuple[Workspace, MemoryState]:
-    """A lasting memory, and the log that has it."""
+    """Return a lasting memory, and the log that has it."""
     log, entry = await _entry(workspace, memory_id)
     return log, entry.memory
 
@@ -59,7 +62,7 @@ async def where_cited(
     citations: revise.Citations,
     write: Callable[[Workspace, revise.Citations], Awaitable[T]],
 ) -> T:
-    """What cites another worktree is written there, with that one's lines, branch and commit."""
+    """Run a write in the worktree that it cites, with that one's lines, branch and commit."""
     try:
         return await write(workspace, citations)
     except InOtherWorktree as other:
@@ -132,7 +135,7 @@ async def clear(workspace: Workspace, scope: Scope, reason: str) -> list[str]:
 async def promote(
     workspace: Workspace, note_id: str, scope: Scope, citations: str | Sequence[str]
 ) -> Stored:
-    """What a note cited is captured only now, from the code as it is."""
+    """Store a note as a lasting memory. What it cited is captured now, from the code as it is."""
     if scope == "session":
         raise Refused("A note is in the session's scope already.\nChoose `repo` or `user`.")
     draft = workspace.working.draft_of(note_id)
@@ -212,7 +215,7 @@ def _checked(request: Request) -> Request:
 
 
 def _placed(workspace: Workspace, request: Request) -> tuple[Workspace, Request]:
-    """Paths count from their worktree's root. If all lie in another, that one is verified."""
+    """Make the paths relative to their worktree. If all lie in another, switch to that one."""
     if not request.paths:
         return workspace, request
     homes = list(map(Worktrees(workspace.checkout).home_of_given, request.paths))

@@ -1,13 +1,15 @@
-"""Read the view alone, with no checkout asked."""
+"""Read the view without a checkout: lists, a memory's history, the status and its notices."""
 
+import re
+from contextlib import suppress
 from datetime import datetime, timedelta
+from pathlib import Path
 
-from lorebus.base.text import count
+from lorebus.base.text import as_text, count, pattern
 from lorebus.checkout.repository import former_name
 from lorebus.domain.state import MemoryState
 from lorebus.draft import checked_time
 from lorebus.log.codec import LogEntry, log_entry
-from lorebus.log.membership import suggested_bus
 from lorebus.log.subjects import all_subjects, stream_name
 from lorebus.memory.present import unchecked
 from lorebus.memory.workspace import Workspace
@@ -23,54 +25,13 @@ from lorebus.node_api.questions import (
 )
 from lorebus.results import BusStatus, Memory, NodeStatus, Overview
 
+SUGGESTION_FILE = ".lorebus/team"
+MAX_READ_BYTES = 1_024
+
+_ADDRESS = pattern(
+    r"^\s*((?:nats|tls)://[a-z0-9][a-z0-9.-]{0,252}(?::[0-9]{1,5})?)/?\s*$", re.I | re.M
+)
 _UNITS = {"day": timedelta(days=1), "hour": timedelta(hours=1), "minute": timedelta(minutes=1)}
-
-
-# What an answer has to say besides its memories.
-
-
-def notice_of(standing: SyncStatus, now: datetime, *more: str | None) -> str | None:
-    parts = (offline_notice(standing.team, now), _loss(standing), _refusals(standing.team), *more)
-    return " ".join(filter(None, parts)) or None
-
-
-def _loss(standing: SyncStatus) -> str | None:
-    if not standing.lost_events:
-        return None
-    return f"{loss_notice(standing.lost_events)} `lorebus restore` puts them back."
-
-
-def loss_notice(lost_events: int) -> str:
-    return (
-        f"The log is damaged or was replaced, and lacks {lost_events:,} of its events. "
-        "This machine still holds and serves them."
-    )
-
-
-def offline_notice(team: TeamState | None, now: datetime) -> str | None:
-    if team is None or team.online:
-        return None
-    if team.synced_at is None:
-        return "Offline: the team's bus is out of reach, and has never been read from here."
-    return (
-        f"Offline: the team's bus is out of reach. This view is {_age(now - team.synced_at)} old "
-        f"({team.synced_at:%Y-%m-%dT%H:%M:%SZ})."
-    )
-
-
-def _refusals(team: TeamState | None) -> str | None:
-    if not (team and team.refused):
-        return None
-    return f"{refusal_notice(team.refused)}: see `lorebus team outbox`."
-
-
-def refusal_notice(refused: int) -> str:
-    return f"The bus refused {refused:,} of the queued writes, or got them too late"
-
-
-def _age(span: timedelta) -> str:
-    unit = next((name for name, length in _UNITS.items() if span >= length), "second")
-    return count(max(span // _UNITS.get(unit, timedelta(seconds=1)), 0), unit)
 
 
 async def memories(workspace: Workspace, *, every: bool, as_of: datetime | None) -> list[Memory]:
@@ -122,9 +83,67 @@ async def overview(workspace: Workspace) -> Overview:
         bus=bus,
         view=view,
         former_name=former_name(workspace.checkout, repo) if is_own else None,
-        suggested_bus=suggested_bus(workspace.checkout.root) if is_own and not membership else None,
+        suggested_bus=_suggested_bus(workspace.checkout.root)
+        if is_own and not membership
+        else None,
     )
 
 
 def _dotted(version: tuple[int, ...]) -> str:
     return ".".join(map(str, version))
+
+
+def _suggested_bus(root: Path) -> str | None:
+    """Return the address in a committed file. It is only ever shown, and joins nothing."""
+    path = root / SUGGESTION_FILE
+    with suppress(OSError):
+        if path.is_file() and path.resolve().is_relative_to(root.resolve()):
+            with path.open("rb") as file:
+                text = as_text(file.read(MAX_READ_BYTES))
+            return found[1] if (found := _ADDRESS.search(text)) and found[1].isascii() else None
+    return None
+
+
+def notice_of(sync: SyncStatus, now: datetime, *more: str | None) -> str | None:
+    """Return what an answer has to say besides its memories."""
+    parts = (offline_notice(sync.team, now), _loss(sync), _refusals(sync.team), *more)
+    return " ".join(filter(None, parts)) or None
+
+
+def _loss(sync: SyncStatus) -> str | None:
+    if not sync.lost_events:
+        return None
+    return f"{loss_notice(sync.lost_events)} `lorebus restore` puts them back."
+
+
+def loss_notice(lost_events: int) -> str:
+    return (
+        f"The log is damaged or was replaced, and lacks {lost_events:,} of its events. "
+        "This machine still holds and serves them."
+    )
+
+
+def offline_notice(team: TeamState | None, now: datetime) -> str | None:
+    if team is None or team.online:
+        return None
+    if team.synced_at is None:
+        return "Offline: the team's bus is out of reach, and has never been read from here."
+    return (
+        f"Offline: the team's bus is out of reach. This view is {_age(now - team.synced_at)} old "
+        f"({team.synced_at:%Y-%m-%dT%H:%M:%SZ})."
+    )
+
+
+def _refusals(team: TeamState | None) -> str | None:
+    if not (team and team.refused):
+        return None
+    return f"{refusal_notice(team.refused)}: see `lorebus team outbox`."
+
+
+def refusal_notice(refused: int) -> str:
+    return f"The bus refused {refused:,} of the queued writes, or got them too late"
+
+
+def _age(span: timedelta) -> str:
+    unit = next((name for name, length in _UNITS.items() if span >= length), "second")
+    return count(max(span // _UNITS.get(unit, timedelta(seconds=1)), 0), unit)

@@ -1,36 +1,29 @@
 """Check memories against the working tree, and gather what that gives the log to record."""
 
-import asyncio
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Sequence
 from functools import cached_property
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from lorebus.checkout.citations import Parsed
-from lorebus.checkout.examination import examine
 from lorebus.checkout.verifier import Ruling, anchors_to_share, check_to_share
-from lorebus.checkout.withheld import WithheldLines, WithheldSet
-from lorebus.domain.commands import Command, ShareAnchor, Use
+from lorebus.domain.commands import Command, Use
 from lorebus.domain.decide import decide
 from lorebus.domain.events import Event
 from lorebus.domain.expiry import live_revisions, shown_revision
 from lorebus.domain.ids import derived_id
-from lorebus.domain.state import INSTRUCTION, Conflict, Entry, MemoryState, Revision
+from lorebus.domain.state import INSTRUCTION, Conflict, Entry, Revision
 from lorebus.domain.verified import use_id
-from lorebus.errors import LorebusError, Refused
-from lorebus.log.codec import encode
 from lorebus.memory.present import checked
 from lorebus.memory.workspace import FileRules, Inspection, Workspace
-from lorebus.node_api.questions import Found, Lookup, Record, Search
+from lorebus.node_api.questions import Found, Record, Search
 from lorebus.results import Memory
 
 _UNTRACKED = "git does not track a file that it cites. Its lines reach the team once you commit it."
 
 
 def rules_mark(workspace: Workspace) -> Path:
-    """There once this machine has met the repository's rules, and written anew at each import."""
+    """Return the file that shows that this repository has imported rules. Each import writes it."""
     return workspace.home.cache / "instructions" / derived_id("rules", workspace.repo)
 
 
@@ -39,7 +32,7 @@ def _has_rules(entries: Iterable[Entry]) -> bool:
 
 
 class Verification:
-    """Blocking, but for its coroutines."""
+    """Check memories against a checkout. The plain methods read files: call them in a thread."""
 
     def __init__(self, workspace: Workspace, here: Inspection) -> None:
         self.now = workspace.now()
@@ -58,7 +51,7 @@ class Verification:
         return await self._instructions.search(search)
 
     async def look_closely(self, entries: list[Entry]) -> bool:
-        """For a check, which has no time limit. Return whether these may have changed."""
+        """Bring imported rules level with their files. Return whether these may have changed."""
         if has_rules := _has_rules(entries):
             await self._instructions.look_closely()
         return has_rules
@@ -77,7 +70,7 @@ class Verification:
     def rivals_that_hold(
         self, entry: Entry, served: Ruling, others: Sequence[Entry]
     ) -> list[tuple[Entry, Ruling]]:
-        """The other sides of the served revision's conflicts, where the code has not settled it."""
+        """Return the other sides of the served revision's conflicts that hold here too."""
         by_id, found = {each.memory.id: each for each in (entry, *others)}, []
         for conflict in entry.conflicts:
             sides = [side for side in conflict.sides if side.revision_id != served.revision.id]
@@ -91,16 +84,16 @@ class Verification:
         return checked(entry, ruling, self.now, self._here)
 
     def verdict_on(self, entry: Entry, *, also: Sequence[Conflict] = ()) -> Memory:
-        """`also` holds conflicts that were raised after the entry was read."""
+        """Verify and present a memory. `also` holds conflicts raised after it was read."""
         own = (c for c in also if any(side.memory_id == entry.memory.id for side in c.sides))
         entry = replace(entry, conflicts=tuple(dict.fromkeys((*entry.conflicts, *own))))
         return self.present(entry, self.verify(entry))
 
-    def warning_about(self, entry: Entry | None) -> str | None:
-        """For the writer of a memory that no reader here would be served."""
-        review = self.verdict_on(entry).review if entry else None
+    def warning_about(self, entry: Entry) -> str | None:
+        """Return a warning for its writer, if the memory or its cited lines are withheld."""
+        review = self.verdict_on(entry).review
         if review is None:
-            sets = entry.memory.revisions[-1].current_evidence if entry else ()
+            sets = entry.memory.revisions[-1].current_evidence
             return _UNTRACKED if any(each.is_withheld for each in sets) else None
         return (
             f"It is stored, but withheld: {review.why}.\n"
@@ -114,7 +107,7 @@ class Verification:
             self._decide(Use(revision=ruling.revision), entry)
 
     async def record(self) -> None:
-        """The node publishes these, so that the caller does not wait for the disk."""
+        """Have the node publish the uses and checks, so that the caller waits for no disk."""
         if self._events:
             await self._workspace.view.ask(Record(self._workspace.repo, tuple(self._events)))
 
@@ -135,51 +128,3 @@ class Verification:
 
     def _decide(self, command: Command, entry: Entry) -> None:
         self._events += decide(command, entry.memory, self._workspace.stamp(self._here.history))
-
-
-# Give a team the cited lines of an untracked file once they are committed, and not before.
-
-
-async def share_committed(workspace: Workspace) -> None:
-    """Publish the anchors whose lines HEAD now has. What fails is tried again at the next call."""
-    history = workspace.repository.history()
-    if history is None or not (lines := WithheldLines(history.checkout)).is_due(history):
-        return
-    here, waiting = Inspection(workspace), list(lines)
-    with suppress(LorebusError):
-        ids = tuple(each.memory_id for each in waiting)
-        found = await workspace.view.ask(Lookup(workspace.repo, workspace.now(), ids))
-        for withheld, entries in zip(waiting, found, strict=True):
-            if not entries:  # Its event may still be on its way.
-                continue
-            memory = entries[0].memory
-            events = await asyncio.to_thread(list, _anchoring(workspace, here, memory, withheld))
-            await workspace.publish([encode(each) for each in events])
-            if events or not _is_awaited(memory, withheld):
-                lines.remove(withheld)
-        lines.note_tried(history)
-
-
-def _is_awaited(memory: MemoryState, withheld: WithheldSet) -> bool:
-    sets = (evidence for revision in memory.revisions for evidence in revision.evidence)
-    return not memory.forgotten and any(e.id == withheld.evidence_id for e in sets)
-
-
-def _anchoring(
-    workspace: Workspace, here: Inspection, memory: MemoryState, withheld: WithheldSet
-) -> Iterator[Event]:
-    """Captured anew from the commit, so that nothing that was edited away before it is sent."""
-    if here.history.head is None or memory.forgotten:
-        return
-    tree = here.history.tree(here.history.head)
-    for revision in memory.revisions:
-        if any(each.id == withheld.evidence_id for each in revision.evidence):
-            finding = examine(tree, withheld.citations, revision.fact)
-            places = Parsed(tuple(each.place for each in finding.located), ())
-            with suppress(Refused):
-                if finding.holds:
-                    captured = here.collector.collect(places, sync=revision.sync, tree=tree)
-                    share = ShareAnchor(
-                        revision=revision, evidence_id=withheld.evidence_id, captured=captured
-                    )
-                    yield from decide(share, memory, workspace.stamp(here.history))

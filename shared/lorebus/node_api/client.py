@@ -107,7 +107,7 @@ class NodeClient:
             raise ConnectionResetError
 
     async def _start(self, *, replacing: int | None = None) -> None:
-        """In a thread of its own: the loop's usual ones may all be waiting for this answer."""
+        """Start the node in a new thread: the loop's own may all be waiting for this answer."""
         thread = ThreadPoolExecutor(1)
         started = thread.submit(start_node, self._home, self._notify, replacing=replacing)
         thread.shutdown(wait=False)

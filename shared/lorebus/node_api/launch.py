@@ -1,4 +1,8 @@
-"""Start and stop a home's node. A lock makes many callers at once start one between them."""
+"""Start and stop a home's node. A lock makes many callers at once start one between them.
+
+Each of a home's processes holds a lock on a file for as long as it lives. The kernel releases it
+however the process ends, so a process id is believed, and signalled, only while that lock is held.
+"""
 
 import fcntl
 import os
@@ -20,8 +24,6 @@ POLL_SECONDS = 0.01
 STOP_SECONDS = 10.0
 PID_SECONDS = 5.0
 CLAIM_SECONDS = 0.2
-
-
 # The first start may have to download nats-server.
 START_SECONDS = 600.0
 # How long a node that runs, but does not listen, gets to finish starting or stopping.
@@ -35,39 +37,39 @@ NO_FETCH = "--no-fetch"
 Notify = Callable[[str], None]
 
 
-# Know which of a home's processes run, without trusting a process id.
-#
-# Each holds a lock on a file for as long as it lives. The kernel releases it however the process
-# ends, so an id is believed, and signalled, only while that lock is held.
+class NodeUnreachable(Unavailable):
+    def __init__(self, home: Home, what: str) -> None:
+        super().__init__(
+            f"The lorebus node {what}.\n"
+            f"Run `lorebus down`, then try again. Its log is {home.node_log}."
+        )
 
 
-def wait_until(condition: Callable[[], object], seconds: float) -> bool:
-    deadline = time.monotonic() + seconds
-    while not condition():
-        if time.monotonic() > deadline:
-            return False
-        time.sleep(POLL_SECONDS)
-    return True
+def start_node(
+    home: Home, notify: Notify, *, replacing: int | None = None, may_fetch: bool = True
+) -> None:
+    """Return once a node listens. If the one with the id `replacing` still runs, it gives way."""
+    home.prepare()
+    node = node_of(home)
+    with _one_at_a_time(home):
+        if replacing is not None and node.pid() == replacing:
+            node.stop()
+        if not wait_until(lambda: not node.is_running() or _listens(home), SETTLE_SECONDS):
+            raise NodeUnreachable(home, "runs, but does not listen")
+        if not node.is_running():
+            _spawn(home, notify, may_fetch=may_fetch)
 
 
-def take_lock(path: Path, seconds: float) -> int | None:
-    """Return a descriptor that holds the lock until it is closed, or None if time ran out."""
-    try:
-        descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
-    except OSError as error:
-        raise DiskTrouble(path.parent, error) from error
-    if wait_until(lambda: _try_lock(descriptor, fcntl.LOCK_EX), seconds):
-        return descriptor
-    os.close(descriptor)
-    return None
-
-
-def _try_lock(descriptor: int, mode: int) -> bool:
-    try:
-        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
-    except BlockingIOError:
+def stop_node(home: Home) -> bool:
+    """Stop the node and its nats-server. Return whether either ran."""
+    node, server = node_of(home), server_of(home)
+    if not (os.access(home.run, os.W_OK) or node.is_running() or server.is_running()):
         return False
-    return True
+    with _one_at_a_time(home):
+        ran = [node.stop(), server.stop()]
+        for leftover in (home.socket, node.pid_path, server.pid_path):
+            leftover.unlink(missing_ok=True)
+    return any(ran)
 
 
 class LockedProcess:
@@ -125,39 +127,33 @@ def server_of(home: Home) -> LockedProcess:
     return LockedProcess(home, "nats-server")
 
 
-class NodeUnreachable(Unavailable):
-    def __init__(self, home: Home, what: str) -> None:
-        super().__init__(
-            f"The lorebus node {what}.\n"
-            f"Run `lorebus down`, then try again. Its log is {home.node_log}."
-        )
+def wait_until(condition: Callable[[], object], seconds: float) -> bool:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(POLL_SECONDS)
+    return True
 
 
-def start_node(
-    home: Home, notify: Notify, *, replacing: int | None = None, may_fetch: bool = True
-) -> None:
-    """Return once a node listens. If the one with the id `replacing` still runs, it gives way."""
-    home.prepare()
-    node = node_of(home)
-    with _one_at_a_time(home):
-        if replacing is not None and node.pid() == replacing:
-            node.stop()
-        if not wait_until(lambda: not node.is_running() or _listens(home), SETTLE_SECONDS):
-            raise NodeUnreachable(home, "runs, but does not listen")
-        if not node.is_running():
-            _spawn(home, notify, may_fetch=may_fetch)
+def take_lock(path: Path, seconds: float) -> int | None:
+    """Return a descriptor that holds the lock until it is closed, or None if time ran out."""
+    try:
+        descriptor = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+    except OSError as error:
+        raise DiskTrouble(path.parent, error) from error
+    if wait_until(lambda: _try_lock(descriptor, fcntl.LOCK_EX), seconds):
+        return descriptor
+    os.close(descriptor)
+    return None
 
 
-def stop_node(home: Home) -> bool:
-    """Stop the node and its nats-server. Return whether either ran."""
-    node, server = node_of(home), server_of(home)
-    if not (os.access(home.run, os.W_OK) or node.is_running() or server.is_running()):
+def _try_lock(descriptor: int, mode: int) -> bool:
+    try:
+        fcntl.flock(descriptor, mode | fcntl.LOCK_NB)
+    except BlockingIOError:
         return False
-    with _one_at_a_time(home):
-        ran = [node.stop(), server.stop()]
-        for leftover in (home.socket, node.pid_path, server.pid_path):
-            leftover.unlink(missing_ok=True)
-    return any(ran)
+    return True
 
 
 @contextmanager

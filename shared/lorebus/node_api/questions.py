@@ -1,7 +1,8 @@
-"""The node's private API. It only grows: a node answers every older client.
+"""The questions that a process can ask the node, each with the type of its answer.
 
-A request is one line of JSON. The node replies with any number of progress lines, which show that
-it is alive, and then one line with the answer or an error.
+A request is one line of JSON, which its tag names. The node replies with any number of progress
+lines, which show that it is alive, and then one line with the answer or an error. The API is
+private, but `GetNodeInfo` must work between any two versions: newer code replaces a node by it.
 """
 
 from collections.abc import Callable
@@ -25,14 +26,8 @@ T = TypeVar("T")
 Progress = Callable[[str, int, int], None]
 
 
-API_VERSION = 1
-
-
 # The problem of a message that is set aside because the view holds its event in other words.
 ALTERED = "it differs from the event with its id that this view holds"
-
-
-# What a question is, who answers one, and the lines of a reply.
 
 
 class Question(msgspec.Struct, Generic[T], frozen=True, tag_field="op"):
@@ -44,7 +39,10 @@ class Question(msgspec.Struct, Generic[T], frozen=True, tag_field="op"):
 
 
 class View(Protocol):
-    """An answer reflects all that the stream had acknowledged, unless a team's bus is away."""
+    """Whoever answers questions: the node, or a client of it.
+
+    An answer reflects all that the stream had acknowledged, unless a team's bus is away.
+    """
 
     async def ask(self, question: Question[T]) -> T: ...
 
@@ -60,7 +58,6 @@ class Reply(msgspec.Struct, omit_defaults=True):
 
 
 class NodeInfo(msgspec.Struct, frozen=True, kw_only=True):
-    api: int = API_VERSION
     pid: int
     build: Build
     bus: BusAddress
@@ -69,7 +66,7 @@ class NodeInfo(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class GetNodeInfo(Question[NodeInfo], frozen=True, tag="hello"):
-    pass
+    """Which code the node runs, and where its bus is."""
 
 
 class LoadModels(Question[str], frozen=True, tag="model-trouble"):
@@ -99,7 +96,7 @@ class SyncStatus(msgspec.Struct, frozen=True):
 
 
 class GetSyncStatus(Question[SyncStatus], frozen=True, tag="how-it-stands"):
-    """As of the last answer. It does not ask the bus."""
+    """How the view stood at the last answer. The bus is not asked."""
 
     repo: str
 
@@ -170,7 +167,7 @@ class ListConflicts(Question[list[ConflictSides]], frozen=True, tag="disputes"):
 
 
 class Explanation(msgspec.Struct, frozen=True):
-    """The score is the sum of the next four, times one plus the sum of the last four."""
+    """A score's parts: the sum of the next four, times one plus the sum of the last four."""
 
     score: float
     meaning: float
@@ -325,7 +322,7 @@ class ReadHistory(Question[list[Message]], frozen=True, tag="history"):
 
 
 class LogFilter(msgspec.Struct, frozen=True, kw_only=True):
-    """An empty field admits all. Of a field's values, any one will do."""
+    """Which messages of a log are wanted. An empty field admits all, and any value will do."""
 
     types: tuple[str, ...] = ()
     authors: tuple[str, ...] = ()
