@@ -19,7 +19,7 @@ _PLAIN_NAME = re.compile(r"[\w-]+(\.[\w-]+)+(/(?!v3/|scm/|defaultcollection)[\w-
 
 
 class _Checkout:
-    def exists(self, path: str) -> bool:
+    def has_entry(self, path: str) -> bool:
         _assert_inside(path)
         return any(f"{known}/".startswith(f"{path}/") for known in _PATHS)
 

@@ -29,7 +29,7 @@ class Checkout:
         self.paths = paths
         self.asked = []
 
-    def exists(self, path):
+    def has_entry(self, path):
         self.asked.append(path)
         return any(known == path or known.startswith(f"{path}/") for known in self.paths)
 

@@ -14,39 +14,6 @@ from lorebus.errors import Refused
 from lorebus.language.secrets import find_secret, mask_secrets
 
 
-class SecretRefused(Refused):
-    def __init__(self, where: str, kind: str) -> None:
-        super().__init__(
-            f"The {where} holds what looks like {kind}. Nothing was stored.\n"
-            "Say where the secret is kept instead. If it is real and was shared, rotate it."
-        )
-
-
-def refuse_secret(where: str, text: str) -> None:
-    if kind := find_secret(text):
-        raise SecretRefused(where, kind)
-
-
-def refuse_broken_text(where: str, text: str) -> None:
-    try:
-        text.encode()
-    except UnicodeEncodeError as error:
-        raise Refused(f"The {where} is not valid Unicode.\nSend it as UTF-8.") from error
-
-
-class _Named:
-    """A link that leads out must be read as a path, to be refused, and never as a note."""
-
-    def __init__(self, tree: Tree) -> None:
-        self._tree = tree
-
-    def exists(self, path: str) -> bool:
-        return self._tree.is_named(path)
-
-    def ending_with(self, suffix: str) -> Sequence[str]:
-        return self._tree.ending_with(suffix)
-
-
 class Collector:
     def __init__(self, repo: str, tree: WorkTree, history: History) -> None:
         self._repo, self._tree, self._history = repo, tree, history
@@ -60,7 +27,7 @@ class Collector:
                 given,
                 root=str(checkout.root),
                 repo=self._repo,
-                files=_Named(self._tree),
+                files=self._tree,
                 subfolder=checkout.subfolder if subfolder is None else subfolder,
                 is_beside=worktrees.has,
             )
@@ -86,7 +53,7 @@ class Collector:
         )
 
     def _default_commit(self, citations: tuple[Citation, ...], *, is_here: bool) -> str | None:
-        """Most of what is learnt on a branch is about code that the default branch has too."""
+        """Return the default branch's commit if the lines hold there too, as most do."""
         base = self._history.default_base
         if base is None or (is_here and self._history.is_as_in(base, _paths(citations))):
             return base
@@ -96,7 +63,7 @@ class Collector:
 
 
 class NoteCollector(Collector):
-    """For memories that follow their owner, and so have no code to be checked against."""
+    """Takes every citation for a note: personal memories have no code to be checked against."""
 
     def parse(self, given: str | Sequence[str], *, subfolder: str | None = None) -> Parsed:
         texts = [given] if isinstance(given, str) else given
@@ -112,6 +79,26 @@ def with_notes(parsed: Parsed, notes: Sequence[str]) -> Parsed:
     joined = Parsed(parsed.places, tuple(dict.fromkeys((*parsed.notes, *notes))))
     _refuse_excess(joined)
     return joined
+
+
+class SecretRefused(Refused):
+    def __init__(self, where: str, kind: str) -> None:
+        super().__init__(
+            f"The {where} holds what looks like {kind}. Nothing was stored.\n"
+            "Say where the secret is kept instead. If it is real and was shared, rotate it."
+        )
+
+
+def refuse_secret(where: str, text: str) -> None:
+    if kind := find_secret(text):
+        raise SecretRefused(where, kind)
+
+
+def refuse_broken_text(where: str, text: str) -> None:
+    try:
+        text.encode()
+    except UnicodeEncodeError as error:
+        raise Refused(f"The {where} is not valid Unicode.\nSend it as UTF-8.") from error
 
 
 def _paths(places: Sequence[Place]) -> tuple[str, ...]:

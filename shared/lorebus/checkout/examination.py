@@ -1,4 +1,11 @@
-"""What one state of the repository shows of one set of citations."""
+"""Three questions about one set of citations, which the verifier joins into a verdict.
+
+* `examine`: do the cited lines still stand in this state of the repository?
+* `was_true_here`: if not, did they ever? Only then is a memory stale. Otherwise they belong to an
+  unmerged branch, a newer commit or someone's uncommitted work, which says nothing against it.
+* `Support`: if they stand, do they show the fact? The reader decides that from its own working
+  tree, so nothing that a writer claims can get past it.
+"""
 
 import re
 import textwrap
@@ -27,8 +34,8 @@ MAX_EXCERPT_LINES = 3
 MAX_EXCERPT_CHARS = 240
 MAX_KEPT_BYTES = 8 * 2**20
 
-# Judgements outlast one operation. Each key names all that its answer depends on.
-_judged = Lru[str](MAX_KEPT_BYTES)
+# Doubts and excerpts outlast one operation. Each key names all that its answer depends on.
+_answers = Lru[str](MAX_KEPT_BYTES)
 
 Held = tuple[Citation, Located]
 
@@ -45,19 +52,17 @@ class Examination(msgspec.Struct, frozen=True):
     @property
     def sure(self) -> bool:
         """Whether this can be told to others: it holds, or something is certainly wrong."""
-        failing = [each for each in self.located if not each.holds]
-        return not failing or any(each.sure for each in failing)
+        return not self._failing or any(each.sure for each in self._failing)
 
     @property
     def out_of_sight(self) -> bool:
         """Whether all that fails is only left out of this checkout."""
-        failing = [each for each in self.located if not each.holds]
-        return bool(failing) and all(each.out_of_sight for each in failing)
+        return bool(self._failing) and all(each.out_of_sight for each in self._failing)
 
     @property
     def changed(self) -> bool:
         """Whether the code now says something else, as against having gone."""
-        failing = [each for each in self.located if not each.holds]
+        failing = self._failing
         return not self.holds and (not failing or any(f.status == "changed" for f in failing))
 
     @property
@@ -74,37 +79,43 @@ class Examination(msgspec.Struct, frozen=True):
     def paths(self) -> tuple[str, ...]:
         return tuple(dict.fromkeys(each.place.path for each in self.located))
 
+    @property
+    def _failing(self) -> list[Located]:
+        return [each for each in self.located if not each.holds]
+
 
 def examine(
     tree: Tree, citations: Sequence[Citation], fact: str, *, search: bool = True
 ) -> Examination:
-    finding = Examination(locate_all(tree, citations, search=search))
-    for each in finding.located:
+    examination = Examination(locate_all(tree, citations, search=search))
+    for each in examination.located:
         if not each.holds:
-            return Examination(finding.located, f"{each.place}: {each.why or each.status}")
-    if finding.located[0].value is None:
-        return finding
-    return Examination(finding.located, _broken_sync(finding, shared_value(citations), fact))
+            return Examination(examination.located, f"{each.place}: {each.why or each.status}")
+    if examination.located[0].value is None:
+        return examination
+    return Examination(
+        examination.located, _broken_sync(examination, shared_value(citations), fact)
+    )
 
 
-def _broken_sync(finding: Examination, captured: str | None, fact: str) -> str:
-    """A rule is kept while its places agree, unless the fact names the value that they had."""
-    if finding.disagrees:
-        values = (f"{each.value} in {each.place}" for each in finding.located)
+def _broken_sync(examination: Examination, captured: str | None, fact: str) -> str:
+    """Say why a sync rule is broken: its places disagree, or the fact names their old value."""
+    if examination.disagrees:
+        values = (f"{each.value} in {each.place}" for each in examination.located)
         return f"its places disagree: {', '.join(values)}"
-    now = finding.located[0].value
+    now = examination.located[0].value
     if captured and captured != now and names_value(fact, captured):
         return f"the fact names {captured}, and its places now say {now}"
     return ""
 
 
 def value_pattern(value: str) -> re.Pattern[str]:
-    """The value alone, or after a `v`, and not as part of a longer one."""
+    """Match the value alone, or after a `v`, and not as part of a longer one."""
     return re.compile(rf"(?:(?<![\w.])|(?<=\b[vV])){re.escape(value)}(?!\w|\.\d)")
 
 
 def names_value(fact: str, value: str) -> bool:
-    """In any spelling: "version 2" of `v2`, "10MB" of `10`, "v1" of an address that has it."""
+    """Whether a fact names a value in any spelling: "version 2" of `v2`, "10MB" of `10`."""
     parts = re.findall(r"(?<=/)v\d[\w.]*|(?<=//)[^/:]+|(?<=:)\d+", value) if "://" in value else []
     for part in (value, *parts):
         bare = re.escape(re.sub(r"^[vV](?=\d)", "", part))
@@ -112,12 +123,6 @@ def names_value(fact: str, value: str) -> bool:
         if re.search(rf"(?:(?<![\w.])|(?<=\bv)){bare}{unit}(?!\w|\.\d)", fact, re.IGNORECASE):
             return True
     return False
-
-
-# Evidence fails here. Was it ever true here, or does it belong to code that is elsewhere?
-#
-# Only the first makes a memory stale. The second is an unmerged branch, a checkout that is behind,
-# or someone else's uncommitted work, and says nothing against the fact.
 
 
 def was_true_here(history: History, evidence: EvidenceSet, fact: str) -> bool:
@@ -133,7 +138,7 @@ def was_true_here(history: History, evidence: EvidenceSet, fact: str) -> bool:
 
 
 def breaking_commit(history: History, evidence: EvidenceSet, fact: str) -> str | None:
-    """The commit since which the evidence has failed, if the history shows it."""
+    """Return the commit since which the evidence has failed, if the history shows it."""
     versions = _versions(history, evidence)
     for newer, older in zip([None, *versions], versions, strict=False):
         if _holds_at(history, older, evidence, fact):
@@ -142,14 +147,14 @@ def breaking_commit(history: History, evidence: EvidenceSet, fact: str) -> str |
 
 
 def _is_out_of_sight(history: History, default_commit: str | None) -> bool:
-    """It held on the default branch, and this clone lacks the history to say where that was."""
+    """Whether it held on the default branch, and this clone lacks the history to say where."""
     if default_commit is None or history.is_behind(default_commit):
         return False
     return history.is_shallow or not (history.has_remote_refs or history.knows(default_commit))
 
 
 def _was_reworked_here(history: History, evidence: EvidenceSet) -> bool:
-    """It was captured in this very working tree, in a state that no commit of HEAD's keeps."""
+    """Whether it was captured in this working tree, in a state that HEAD does not contain."""
     if evidence.checkout != history.checkout.id or history.is_behind(evidence.commit):
         return False
     if evidence.branch == history.branch:
@@ -161,7 +166,7 @@ def _was_reworked_here(history: History, evidence: EvidenceSet) -> bool:
 
 
 def _versions(history: History, evidence: EvidenceSet) -> list[str]:
-    """The states that the cited files had here since the capture, newest first."""
+    """Return the commits with each state of the cited files since the capture, newest first."""
     fork = history.fork_point(evidence.commit)
     return [*history.edits(evidence.paths, since=fork), *([fork] if fork else [])]
 
@@ -170,40 +175,35 @@ def _holds_at(history: History, commit: str, evidence: EvidenceSet, fact: str) -
     return examine(history.tree(commit), evidence.citations, fact, search=False).holds
 
 
-# The cited lines still stand. Do they show the fact, and which of them show it best?
-#
-# Judged by the reader from its own working tree, so nothing that a writer claims can get past it.
-
-
 class Support:
     def __init__(self, tree: Tree, cosines: CosineScorer) -> None:
         self._tree, self._cosines = tree, cosines
 
     def doubt(self, revision: Revision, held: Sequence[Held]) -> str:
-        """Why the lines do not support the fact; empty if they may."""
+        """Say why the lines do not support the fact; empty if they may."""
         versions = (self._version(each.place) for _, each in held)
         key = (self._tree.root, revision.id, revision.fact, revision.confirmed, *versions)
-        if (why := _judged.get(key)) is None:
-            why, is_final = self._judge(revision, held)
+        if (why := _answers.get(key)) is None:
+            why, is_final = self._doubt(revision, held)
             if is_final:
-                _judged.keep(key, why)
+                _answers.keep(key, why)
         return why
 
     def excerpt(self, revision: Revision, place: Place) -> str:
         if revision.origin == INSTRUCTION:  # It would only say the fact again.
             return ""
         key = (revision.fact, self._version(place))
-        if (text := _judged.get(key)) is None:
+        if (text := _answers.get(key)) is None:
             text = self._excerpt(revision.fact, place)
-            _judged.keep(key, text)
+            _answers.keep(key, text)
         return text
 
     def _version(self, place: Place) -> Hashable:
         file = self._tree.file(place.path)
         return place, file.checksum if type(file) is File else None
 
-    def _judge(self, revision: Revision, held: Sequence[Held]) -> tuple[str, bool]:
-        """Also whether the model, if it was needed, was there to ask."""
+    def _doubt(self, revision: Revision, held: Sequence[Held]) -> tuple[str, bool]:
+        """Return the doubt, and whether it is final: the model, if needed, was there to ask."""
         for citation, located in held:
             if self._is_private(citation, located.place):
                 return f"git ignores {located.place.path}", True
@@ -217,16 +217,19 @@ class Support:
             answers.append(self._cosines(text, others))
             return answers[-1]
 
-        exhibits = [self._exhibit(located.place) for _, located in held]
-        return doubt(revision.subject, revision.fact, exhibits, cosines) or "", None not in answers
+        cited = [self._cited_code(located.place) for _, located in held]
+        return doubt(revision.subject, revision.fact, cited, cosines) or "", None not in answers
 
     def _is_private(self, citation: Citation, place: Place) -> bool:
-        """Asking git takes milliseconds. Whoever knew a file's checksum has seen the file."""
+        """Whether git ignores the file.
+
+        Whoever knew its checksum has seen it, so needs no check.
+        """
         file, anchor = self._tree.file(place.path), citation.anchor
         is_known = type(file) is File and anchor and is_same_file(file, anchor)
         return type(file) is File and not is_known and self._tree.is_ignored(place.path)
 
-    def _exhibit(self, place: Place) -> CitedCode:
+    def _cited_code(self, place: Place) -> CitedCode:
         source = self._tree.source(place)
         if source is None or place.start is None:
             return CitedCode(place.path, source.lines if source else (), None, None)
@@ -234,7 +237,7 @@ class Support:
         return CitedCode(place.path, source.lines, span.first + 1, span.last + 1)
 
     def _excerpt(self, fact: str, place: Place) -> str:
-        lines = excerpt_lines(fact, self._exhibit(place), MAX_EXCERPT_LINES)
+        lines = excerpt_lines(fact, self._cited_code(place), MAX_EXCERPT_LINES)
         source = self._tree.source(place)
         if lines is None or source is None:
             return ""

@@ -62,7 +62,10 @@ def run_git(
 
 
 def _repository_of(folder: Path) -> dict[str, str]:
-    """At a root git finds the `.git` itself, and so checks who owns it."""
+    """Return the variables that name the repository.
+
+    At a root there are none: git finds the `.git` itself, and so checks who owns it.
+    """
     if (root := root_around(folder)) is None:
         return {"GIT_DIR": os.devnull}
     return {} if root == folder else {"GIT_DIR": f"{root}/.git", "GIT_WORK_TREE": str(root)}
@@ -75,7 +78,7 @@ def ask_git(folder: Path, *args: str) -> str | None:
 
 
 def ask_git_once(folder: Path, *args: str) -> str | None:
-    """For a question whose answer never changes. A failure is not kept: a fetch may mend it."""
+    """Ask git something whose answer never changes. A failure is not kept: a fetch may mend it."""
     answer = _answers.get((folder, *args))
     if answer is None and (answer := ask_git(folder, *args)) is not None:
         _answers.keep((folder, *args), answer)

@@ -1,7 +1,6 @@
-"""Whether a repository's user has let agents capture and receive memory there.
+"""Find a checkout's git directory, and the mark in it that enables memory for agents.
 
-The mark lives in the git directory, so all worktrees share it and no commit can set it. It is found
-without running git, because every hook asks.
+All worktrees share the mark, and no commit can set it. Nothing here runs git: every hook asks.
 """
 
 import os
@@ -32,7 +31,7 @@ def disable(common_dir: Path) -> None:
 
 
 def enabled_root(folder: Path) -> Path | None:
-    """The root of the checkout around a folder, if memory is enabled there."""
+    """Return the root of the checkout around a folder, if memory is enabled there."""
     with suppress(OSError, ValueError):
         if (root := root_around(folder)) and (common_dir_of(root / ".git") / _MARK).is_file():
             return root
@@ -40,7 +39,7 @@ def enabled_root(folder: Path) -> Path | None:
 
 
 def root_around(folder: Path) -> Path | None:
-    """The nearest folder that has a `.git`, which is a name that no commit can hold.
+    """Return the nearest folder that has a `.git`, which is a name that no commit can hold.
 
     Git's own search also stops at a folder with `HEAD`, `objects` and `refs`. Those can be
     committed, with a `config` that names programs to run.
@@ -55,7 +54,7 @@ def root_around(folder: Path) -> Path | None:
 
 
 def naming_version(root: Path) -> tuple[object, ...]:
-    """Changes when a file does that names the repository at this root."""
+    """Return a value that changes whenever the repository's name may have."""
     return _version(root, "config"), _version(root, KEPT_NAME)
 
 
@@ -66,11 +65,16 @@ def _version(root: Path, name: str) -> tuple[int, int]:
     return 0, 0
 
 
-def common_dir_of(entry: Path) -> Path:
-    """A linked worktree or a submodule has a file that names its git directory."""
+def git_dir_of(entry: Path) -> Path:
+    """Return the git directory of a `.git`, which in a linked worktree or a submodule is a file."""
     if entry.is_dir():
         return entry
-    git_dir = entry.parent / os.fsdecode(entry.read_bytes()).removeprefix("gitdir:").strip()
-    with suppress(FileNotFoundError):
-        return git_dir / os.fsdecode((git_dir / "commondir").read_bytes()).strip()
+    return entry.parent / os.fsdecode(entry.read_bytes()).removeprefix("gitdir:").strip()
+
+
+def common_dir_of(entry: Path) -> Path:
+    git_dir = git_dir_of(entry)
+    if git_dir != entry:
+        with suppress(FileNotFoundError):
+            return git_dir / os.fsdecode((git_dir / "commondir").read_bytes()).strip()
     return git_dir

@@ -1,6 +1,4 @@
-"""Where a checkout stands in git's history. One instance serves one operation, and asks git only
-what that needs, each thing once.
-"""
+"""Where a checkout stands in git's history."""
 
 import hashlib
 import os
@@ -39,139 +37,9 @@ _DEFAULT_NAMES = ("main", "master")
 _REMOTE_NAMES = ("HEAD", *_DEFAULT_NAMES)
 
 
-# Read refs from git's files, which is a hundred times quicker than asking git.
-#
-# Nothing outlives an operation. Whatever is not plain raises `AskGit`.
-
-
-class AskGit(Exception):
-    """The files do not say it plainly."""
-
-
-class Refs:
-    def __init__(self, common_dir: Path) -> None:
-        self._folder = common_dir
-
-    def commit_of(self, branch: str) -> str | None:
-        """Where a local or remote branch stands, given its full name; None if there is none."""
-        for _ in range(MAX_SYMBOLIC_HOPS):
-            if not _BRANCH.fullmatch(branch) or self._is_reftable:
-                break
-            loose = self._read(branch)
-            said = self._packed(branch) if loose is None else os.fsdecode(loose).strip()
-            if said is None or COMMIT.fullmatch(said):
-                return said
-            branch = said.removeprefix("ref: ")
-        raise AskGit
-
-    def may_have(self, kind: str) -> bool:
-        """False only if there is surely no ref under `refs/remotes`, or the like."""
-        try:
-            if self._is_reftable or (self._folder / kind).exists():
-                return True
-            return f" {kind}/".encode() in (self._read("packed-refs") or b"")
-        except AskGit:
-            return True
-
-    @cached_property
-    def _is_reftable(self) -> bool:
-        return (self._folder / "reftable").exists()
-
-    def _packed(self, branch: str) -> str | None:
-        """Read anew after each loose file, since git may be moving that ref in here."""
-        packed = self._read("packed-refs") or b""
-        end = packed.find(os.fsencode(f" {branch}\n"))
-        return None if end < 0 else os.fsdecode(packed[packed.rfind(b"\n", 0, end) + 1 : end])
-
-    def _read(self, name: str) -> bytes | None:
-        file = self._folder / name
-        try:
-            if file.lstat().st_size > MAX_FILE_BYTES or file.is_symlink():
-                raise AskGit
-            return file.read_bytes()
-        except (FileNotFoundError, NotADirectoryError):
-            return None
-        except OSError as error:
-            raise AskGit from error
-
-
-# Compare working files with a commit's, without reading git's index, which grows with the tree.
-
-
-class Blobs:
-    def __init__(self, checkout: Checkout, *, may_keep: bool) -> None:
-        self._root = checkout.root
-        self._keeps_listings = may_keep and _is_small(checkout)
-        self._questions: Counter[str] = Counter()
-        self._listings: dict[str, dict[str, str]] = {}
-        self._matches: dict[tuple[str, str], bool] = {}
-
-    def match(self, commit: str, paths: tuple[str, ...]) -> bool:
-        if not all(map(is_plain_path, paths)):
-            return False
-        if new := [path for path in paths if (commit, path) not in self._matches]:
-            committed = self._committed(commit, new)
-            for path in new:
-                self._matches[commit, path] = self._is_same(path, committed.get(path))
-        return all(self._matches[commit, path] for path in paths)
-
-    def _committed(self, commit: str, paths: list[str]) -> dict[str, str]:
-        self._questions[commit] += 1
-        if self._questions[commit] <= QUESTIONS_BEFORE_LISTING:
-            if self._keeps_listings and (listing := self._kept_listing(commit)):
-                return _parsed(_rows_of(paths, listing))
-            return _parsed(ask_git(self._root, *_LIST, commit, "--", *paths))
-        if commit not in self._listings:
-            self._listings[commit] = _parsed(ask_git(self._root, *_LIST, "-r", commit))
-        return self._listings[commit]
-
-    def _kept_listing(self, commit: str) -> str | None:
-        is_id = COMMIT.fullmatch(commit)
-        return ask_git_once(self._root, *OFFLINE, *_LIST, "-r", commit) if is_id else None
-
-    def _is_same(self, path: str, blob: str | None) -> bool:
-        file = self._root / path
-        try:
-            if blob is None:
-                return not os.path.lexists(file)
-            if blob == _FOLDER or not file.is_file():
-                return blob == _FOLDER and file.is_dir()
-            if file.stat().st_size <= MAX_HASHED_BYTES and _blob_id(file, len(blob)) == blob:
-                return True
-        except OSError:
-            return False
-        # Line endings and filters make a clean file differ from its blob. Git knows how.
-        return ask_git(self._root, "hash-object", "--", path) == blob
-
-
-def _is_small(checkout: Checkout) -> bool:
-    """The index of a sparse checkout may be small however many files a commit has."""
-    try:
-        is_sparse = (checkout.git_dir / "info" / "sparse-checkout").exists()
-        return not is_sparse and (checkout.git_dir / "index").stat().st_size <= SMALL_INDEX_BYTES
-    except OSError:
-        return False
-
-
-def _rows_of(paths: list[str], listing: str) -> str:
-    endings = tuple(f"\t{path}" for path in paths)
-    return "\0".join([row for row in listing.split("\0") if row.endswith(endings)])
-
-
-def _parsed(listing: str | None) -> dict[str, str]:
-    entries = (entry.partition("\t") for entry in (listing or "").split("\0") if entry)
-    return {path: info.split()[2] if " blob " in info else _FOLDER for info, _, path in entries}
-
-
-def _blob_id(file: Path, digits: int) -> str:
-    data = file.read_bytes()
-    algorithm = "sha1" if digits == 40 else "sha256"
-    return hashlib.new(
-        algorithm, b"blob %d\0%b" % (len(data), data), usedforsecurity=False
-    ).hexdigest()
-
-
 class History:
+    """Answers questions about commits. It serves one operation, and asks git each thing once."""
+
     def __init__(self, checkout: Checkout, remote: str | None) -> None:
         self.checkout, self._root = checkout, checkout.root
         self._tip_names = (
@@ -197,7 +65,7 @@ class History:
 
     @cached_property
     def head(self) -> str | None:
-        """Every recall records this, so git is spared where a file says it plainly."""
+        """The commit that is checked out."""
         named = self._head_file
         if COMMIT.fullmatch(named):
             return named
@@ -212,7 +80,7 @@ class History:
         return not (self.is_shallow or has_grafts or self._refs.may_have("refs/replace"))
 
     @cached_property
-    def _blobs(self) -> Blobs:
+    def _blobs(self) -> "Blobs":
         return Blobs(self.checkout, may_keep=self._is_fixed)
 
     @cached_property
@@ -263,7 +131,7 @@ class History:
         return self._known[commit]
 
     def fork_point(self, commit: str | None) -> str | None:
-        """The newest commit that both this one and HEAD contain."""
+        """Return the newest commit that both this one and HEAD contain."""
         if commit is None or self.head in (None, commit):
             return commit and self.head
         if commit not in self._forks:
@@ -293,7 +161,7 @@ class History:
         return self.is_as_in(self.head, paths)
 
     def edits(self, paths: tuple[str, ...], *, since: str | None) -> list[str]:
-        """The commits after `since` that changed these files, newest first."""
+        """Return the commits after `since` that changed these files, newest first."""
         if self.head in (None, since):
             return []
         if (since, paths) not in self._logs:
@@ -326,3 +194,131 @@ class History:
         answers = os.fsdecode(done.stdout).splitlines()
         found = [None if " " in answer else answer for answer in answers]
         return found + [None] * (len(names) - len(found))
+
+
+class AskGit(Exception):
+    """The files do not say it plainly."""
+
+
+class Refs:
+    """Reads refs from git's files, and raises `AskGit` where those do not say it plainly."""
+
+    def __init__(self, common_dir: Path) -> None:
+        self._folder = common_dir
+
+    def commit_of(self, branch: str) -> str | None:
+        """Return where a branch stands, given its full name; None if there is none."""
+        for _ in range(MAX_SYMBOLIC_HOPS):
+            if not _BRANCH.fullmatch(branch) or self._is_reftable:
+                break
+            loose = self._read(branch)
+            said = self._packed(branch) if loose is None else os.fsdecode(loose).strip()
+            if said is None or COMMIT.fullmatch(said):
+                return said
+            branch = said.removeprefix("ref: ")
+        raise AskGit
+
+    def may_have(self, kind: str) -> bool:
+        """False only if there is surely no ref under `refs/remotes`, or the like."""
+        try:
+            if self._is_reftable or (self._folder / kind).exists():
+                return True
+            return f" {kind}/".encode() in (self._read("packed-refs") or b"")
+        except AskGit:
+            return True
+
+    @cached_property
+    def _is_reftable(self) -> bool:
+        return (self._folder / "reftable").exists()
+
+    def _packed(self, branch: str) -> str | None:
+        """Read a packed ref anew each time, since git may be moving a loose one in here."""
+        packed = self._read("packed-refs") or b""
+        end = packed.find(os.fsencode(f" {branch}\n"))
+        return None if end < 0 else os.fsdecode(packed[packed.rfind(b"\n", 0, end) + 1 : end])
+
+    def _read(self, name: str) -> bytes | None:
+        file = self._folder / name
+        try:
+            if file.lstat().st_size > MAX_FILE_BYTES or file.is_symlink():
+                raise AskGit
+            return file.read_bytes()
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except OSError as error:
+            raise AskGit from error
+
+
+class Blobs:
+    """Compares working files with a commit's, without reading git's index, which may be large."""
+
+    def __init__(self, checkout: Checkout, *, may_keep: bool) -> None:
+        self._root = checkout.root
+        self._keeps_listings = may_keep and _is_small(checkout)
+        self._questions: Counter[str] = Counter()
+        self._listings: dict[str, dict[str, str]] = {}
+        self._matches: dict[tuple[str, str], bool] = {}
+
+    def match(self, commit: str, paths: tuple[str, ...]) -> bool:
+        if not all(map(is_plain_path, paths)):
+            return False
+        if new := [path for path in paths if (commit, path) not in self._matches]:
+            committed = self._committed(commit, new)
+            for path in new:
+                self._matches[commit, path] = self._is_same(path, committed.get(path))
+        return all(self._matches[commit, path] for path in paths)
+
+    def _committed(self, commit: str, paths: list[str]) -> dict[str, str]:
+        self._questions[commit] += 1
+        if self._questions[commit] <= QUESTIONS_BEFORE_LISTING:
+            if self._keeps_listings and (listing := self._kept_listing(commit)):
+                return _parsed(_rows_of(paths, listing))
+            return _parsed(ask_git(self._root, *_LIST, commit, "--", *paths))
+        if commit not in self._listings:
+            self._listings[commit] = _parsed(ask_git(self._root, *_LIST, "-r", commit))
+        return self._listings[commit]
+
+    def _kept_listing(self, commit: str) -> str | None:
+        is_id = COMMIT.fullmatch(commit)
+        return ask_git_once(self._root, *OFFLINE, *_LIST, "-r", commit) if is_id else None
+
+    def _is_same(self, path: str, blob: str | None) -> bool:
+        file = self._root / path
+        try:
+            if blob is None:
+                return not os.path.lexists(file)
+            if blob == _FOLDER or not file.is_file():
+                return blob == _FOLDER and file.is_dir()
+            if file.stat().st_size <= MAX_HASHED_BYTES and _blob_id(file, len(blob)) == blob:
+                return True
+        except OSError:
+            return False
+        # Line endings and filters make a clean file differ from its blob. Git knows how.
+        return ask_git(self._root, "hash-object", "--", path) == blob
+
+
+def _is_small(checkout: Checkout) -> bool:
+    """Whether commits have few files. A sparse checkout's index says nothing of that."""
+    try:
+        is_sparse = (checkout.git_dir / "info" / "sparse-checkout").exists()
+        return not is_sparse and (checkout.git_dir / "index").stat().st_size <= SMALL_INDEX_BYTES
+    except OSError:
+        return False
+
+
+def _rows_of(paths: list[str], listing: str) -> str:
+    endings = tuple(f"\t{path}" for path in paths)
+    return "\0".join([row for row in listing.split("\0") if row.endswith(endings)])
+
+
+def _parsed(listing: str | None) -> dict[str, str]:
+    entries = (entry.partition("\t") for entry in (listing or "").split("\0") if entry)
+    return {path: info.split()[2] if " blob " in info else _FOLDER for info, _, path in entries}
+
+
+def _blob_id(file: Path, digits: int) -> str:
+    data = file.read_bytes()
+    algorithm = "sha1" if digits == 40 else "sha256"
+    return hashlib.new(
+        algorithm, b"blob %d\0%b" % (len(data), data), usedforsecurity=False
+    ).hexdigest()

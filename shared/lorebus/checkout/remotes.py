@@ -89,7 +89,7 @@ def _split_user(rest: str) -> tuple[str, str]:
 
 
 def _ends_in_password(authority: str, rest: str) -> bool:
-    """`pat:12/ab@git.example.com/app` begins as a host with a port does."""
+    """Whether what looks like a host and port is a login, as in `pat:12/ab@example.com/app`."""
     host, colon, port = authority.partition(":")
     if not colon or host.startswith("["):
         return False
@@ -119,7 +119,7 @@ def _hosted(host: str, path: str, user: str) -> str:
 
 
 def _azure(parts: list[str]) -> list[str]:
-    """Organisation, project and repository, from any of the forms that Azure DevOps takes."""
+    """Return organisation, project and repository, from any form that Azure DevOps takes."""
     if len(parts) == 4 and parts[0] == "v3" and "_git" not in parts:
         return parts[1:]
     if len(parts) > 1 and parts[1].lower() == "defaultcollection":
@@ -147,7 +147,7 @@ def _file_url(rest: str) -> str:
 
 
 def _local(path: str) -> str:
-    """`shop` and `shop.git` may be two folders here, so only a work tree's `.git` is dropped."""
+    """Normalise a path. `shop` and `shop.git` may differ, so only a last `/.git` is dropped."""
     prefix = "/" if path.startswith("/") else ""
     if drive := _DRIVE.match(path):
         prefix, path = f"{drive[1].upper()}:/", path[drive.end() :].replace("\\", "/")

@@ -1,4 +1,9 @@
-"""The repository that a caller works in: its checkout, and the name of its log."""
+"""The repository that a caller works in: its checkout, and the name of its log.
+
+The name is `git config lorebus.repo`, else that of its remote, else an id of its own. Once it has
+memories under a remote's name it keeps that name, whatever becomes of its remotes. Nothing that is
+committed has a say, so a hostile repository cannot take another's name.
+"""
 
 import fcntl
 import os
@@ -28,12 +33,6 @@ _ADDRESS = pattern(r"://|^[^/\s]+@[^/\s]+:")
 _HAS_HOST = pattern(r"://|^[^/]*\.[^/]*:|^/")
 
 
-# A repository's name: `git config lorebus.repo`, else its remote, else an id of its own.
-#
-# Once it has memories under a remote's name it keeps that name, whatever becomes of its remotes.
-# Nothing that is committed has a say, so a hostile repository cannot take another's name.
-
-
 class Identity(msgspec.Struct, frozen=True):
     name: str
     remote: str | None
@@ -43,133 +42,11 @@ class Identity(msgspec.Struct, frozen=True):
     offered: str | None = None
 
 
-def identify(checkout: Checkout, given: str | None = None, home: Home | None = None) -> Identity:
-    configured, urls = _read_config(checkout)
-    remote = next((each for each in ("origin", "upstream", *urls) if each in urls), None)
-    if configured == USER_LOG and not given:
-        raise Refused(f"{USER_LOG} names your own memories.\nSet `lorebus.repo` to another name.")
-    if name := given or configured:
-        return Identity(checked_name(name), remote)
-    names = {each: _remote_name(checkout, each, url) for each, url in urls.items()}
-    offered = checked_name(names[remote]) if remote else None
-    own_id = _read(_note(checkout, "id"))
-    kept = _read(checkout.common_dir / KEPT_NAME)
-    if name := kept or _first_in_use(checkout, home or Home(), offered, names) or offered:
-        # Its default branch is that of the remote which it is named after, and not a fork's.
-        remote = next((each for each in (remote, *names) if names.get(each or "") == name), remote)
-        return Identity(name, remote, own_id, offered if offered != name else None)
-    return Identity(_own_note(checkout, "id", f"local/{secrets.token_hex(8)}"), None)
-
-
-def keep_name(checkout: Checkout, name: str) -> None:
-    """With an empty name it keeps none yet, and not the one that it last wrote under either."""
-    with suppress(OSError, DiskTrouble):  # A checkout may be read-only.
-        (checkout.common_dir / KEPT_NAME).parent.mkdir(exist_ok=True)
-        write_private(checkout.common_dir / KEPT_NAME, name.encode())
-
-
-def _first_in_use(
-    checkout: Checkout, home: Home, offered: str | None, names: dict[str, str]
-) -> str | None:
-    """Keep the first name with memories or a team here: its remote's, its last, its upstream's."""
-    last = None if (checkout.common_dir / KEPT_NAME).exists() else _read(_note(checkout, "name"))
-    for name in filter(None, (offered, last, names.get("upstream"))):
-        if name != _read(_note(checkout, "id")) and _is_in_use(home, name):
-            keep_name(checkout, name)
-            return name
-    return None
-
-
-def _is_in_use(home: Home, name: str) -> bool:
-    """It asks no node. A mere read makes a stream too, so that must hold something."""
-    with suppress(OSError):
-        blocks = home.store.glob(f"*/streams/{stream_name(name)}/msgs/*.blk")
-        if any(each.stat().st_size for each in blocks):
-            return True
-    return any(seat.repo == name for seat in MemberFolder.all_in(home))
-
-
-def checked_name(name: str) -> str:
-    """An address is taken for the name that it stands for, which also drops any password in it."""
-    name = name.strip()
-    if not name or len(name) > MAX_PATH_CHARS or not name.isprintable():
-        raise Refused(
-            f"A repository's name is 1 to {MAX_PATH_CHARS:,} printable characters.\n"
-            "Give one such as github.com/acme/shop, with --repo or `git config lorebus.repo`."
-        )
-    name = normalise_remote(name) if _ADDRESS.search(name) else name
-    refuse_secret("repository's name", name)
-    return name
-
-
-def former_name(checkout: Checkout, name: str) -> str | None:
-    """The name under which this repository stored memories, if it has since been renamed."""
-    noted = _read(_note(checkout, "name"))
-    return noted if noted != name else None
-
-
-def note_name(checkout: Checkout, name: str, *, replacing: str | None = None) -> None:
-    """Note that memories were stored under it. A git folder that cannot be written is no fault."""
-    with suppress(OSError, DiskTrouble):
-        if not _read(_note(checkout, "name")) and not _read(checkout.common_dir / KEPT_NAME):
-            configured, urls = _read_config(checkout)
-            keep_name(checkout, name if urls and not configured else "")
-        if replacing and _read(_note(checkout, "name")) == replacing:
-            _note(checkout, "name").unlink()
-        _own_note(checkout, "name", name)
-
-
-def _read_config(checkout: Checkout) -> tuple[str | None, dict[str, str]]:
-    keys = r"^(lorebus\.repo|remote\..*\.url)$"
-    listed = ask_git(checkout.root, "config", "--null", "--get-regexp", keys) or ""
-    configured, urls = None, dict[str, str]()
-    for key, _, value in (entry.partition("\n") for entry in listed.split("\0")):
-        if key == "lorebus.repo":
-            configured = value
-        elif value.strip():
-            urls.setdefault(key.removeprefix("remote.").removesuffix(".url"), value.strip())
-    return configured, urls
-
-
-def _remote_name(checkout: Checkout, remote: str, url: str) -> str:
-    """`insteadOf` counts for a shorthand, but a mirror that one person uses renames nothing."""
-    if not _HAS_HOST.search(url):
-        url = ask_git(checkout.root, "remote", "get-url", "--", remote) or url
-    if ":" not in url.partition("/")[0]:
-        url = os.path.normpath(checkout.common_dir.parent / url)
-    return normalise_remote(url).lstrip("@")
-
-
-def _note(checkout: Checkout, name: str) -> Path:
-    return checkout.common_dir / "lorebus" / name
-
-
-def _read(path: Path) -> str | None:
-    with suppress(OSError, UnicodeDecodeError):
-        return path.read_text(encoding="utf-8").strip() or None
-    return None
-
-
-def _own_note(checkout: Checkout, name: str, proposal: str) -> str:
-    """Of several processes that propose at once, the first wins and all agree."""
-    path = _note(checkout, name)
-    if noted := _read(path):
-        return noted
-    try:
-        path.parent.mkdir(exist_ok=True)
-        with path.open("a+", encoding="utf-8") as file:
-            fcntl.flock(file, fcntl.LOCK_EX)
-            if not _read(path):
-                file.write(f"{proposal}\n")
-                file.flush()
-                os.fsync(file.fileno())
-    except OSError as error:
-        raise DiskTrouble(path.parent, error) from error
-    return _read(path) or proposal
-
-
 class Repository:
-    """Git is asked on first use. With a name given, what needs only the log needs no checkout."""
+    """A caller's repository.
+
+    Git is asked on first use, and with a name given, what needs only the log needs no checkout.
+    """
 
     def __init__(
         self, home: Home, folder: Path, given_name: str | None, identity: Identity | None = None
@@ -224,3 +101,131 @@ class Repository:
             if self.given_name is None:
                 raise
             return Identity(self.given_name, None)
+
+
+def identify(checkout: Checkout, given: str | None = None, home: Home | None = None) -> Identity:
+    configured, urls = _read_config(checkout)
+    remote = next((each for each in ("origin", "upstream", *urls) if each in urls), None)
+    if configured == USER_LOG and not given:
+        raise Refused(f"{USER_LOG} names your own memories.\nSet `lorebus.repo` to another name.")
+    if name := given or configured:
+        return Identity(checked_name(name), remote)
+    names = {each: _remote_name(checkout, each, url) for each, url in urls.items()}
+    offered = checked_name(names[remote]) if remote else None
+    own_id = _read(_note(checkout, "id"))
+    kept = _read(checkout.common_dir / KEPT_NAME)
+    if name := kept or _first_in_use(checkout, home or Home(), offered, names) or offered:
+        # Its default branch is that of the remote which it is named after, and not a fork's.
+        remote = next((each for each in (remote, *names) if names.get(each or "") == name), remote)
+        return Identity(name, remote, own_id, offered if offered != name else None)
+    return Identity(_own_note(checkout, "id", f"local/{secrets.token_hex(8)}"), None)
+
+
+def keep_name(checkout: Checkout, name: str) -> None:
+    """Fix the repository's name. An empty one fixes none, not even the last that was used."""
+    with suppress(OSError, DiskTrouble):  # A checkout may be read-only.
+        (checkout.common_dir / KEPT_NAME).parent.mkdir(exist_ok=True)
+        write_private(checkout.common_dir / KEPT_NAME, name.encode())
+
+
+def _first_in_use(
+    checkout: Checkout, home: Home, offered: str | None, names: dict[str, str]
+) -> str | None:
+    """Keep the first name with memories or a team here: its remote's, its last, its upstream's."""
+    last = None if (checkout.common_dir / KEPT_NAME).exists() else _read(_note(checkout, "name"))
+    for name in filter(None, (offered, last, names.get("upstream"))):
+        if name != _read(_note(checkout, "id")) and _is_in_use(home, name):
+            keep_name(checkout, name)
+            return name
+    return None
+
+
+def _is_in_use(home: Home, name: str) -> bool:
+    """Whether a name has events or a team here, without asking a node.
+
+    A mere read makes a stream too, so that must hold something.
+    """
+    with suppress(OSError):
+        blocks = home.store.glob(f"*/streams/{stream_name(name)}/msgs/*.blk")
+        if any(each.stat().st_size for each in blocks):
+            return True
+    return any(folder.repo == name for folder in MemberFolder.all_in(home))
+
+
+def checked_name(name: str) -> str:
+    """Return a valid name or refuse. An address becomes its name, without any password."""
+    name = name.strip()
+    if not name or len(name) > MAX_PATH_CHARS or not name.isprintable():
+        raise Refused(
+            f"A repository's name is 1 to {MAX_PATH_CHARS:,} printable characters.\n"
+            "Give one such as github.com/acme/shop, with --repo or `git config lorebus.repo`."
+        )
+    name = normalise_remote(name) if _ADDRESS.search(name) else name
+    refuse_secret("repository's name", name)
+    return name
+
+
+def former_name(checkout: Checkout, name: str) -> str | None:
+    """Return the name under which this repository stored memories, if it has another now."""
+    noted = _read(_note(checkout, "name"))
+    return noted if noted != name else None
+
+
+def note_name(checkout: Checkout, name: str, *, replacing: str | None = None) -> None:
+    """Note that memories were stored under it. A git folder that cannot be written is no fault."""
+    with suppress(OSError, DiskTrouble):
+        if not _read(_note(checkout, "name")) and not _read(checkout.common_dir / KEPT_NAME):
+            configured, urls = _read_config(checkout)
+            keep_name(checkout, name if urls and not configured else "")
+        if replacing and _read(_note(checkout, "name")) == replacing:
+            _note(checkout, "name").unlink()
+        _own_note(checkout, "name", name)
+
+
+def _read_config(checkout: Checkout) -> tuple[str | None, dict[str, str]]:
+    keys = r"^(lorebus\.repo|remote\..*\.url)$"
+    listed = ask_git(checkout.root, "config", "--null", "--get-regexp", keys) or ""
+    configured, urls = None, dict[str, str]()
+    for key, _, value in (entry.partition("\n") for entry in listed.split("\0")):
+        if key == "lorebus.repo":
+            configured = value
+        elif value.strip():
+            urls.setdefault(key.removeprefix("remote.").removesuffix(".url"), value.strip())
+    return configured, urls
+
+
+def _remote_name(checkout: Checkout, remote: str, url: str) -> str:
+    """Name a remote. `insteadOf` counts for a shorthand, but a personal mirror does not."""
+    if not _HAS_HOST.search(url):
+        url = ask_git(checkout.root, "remote", "get-url", "--", remote) or url
+    if ":" not in url.partition("/")[0]:
+        url = os.path.normpath(checkout.common_dir.parent / url)
+    return normalise_remote(url).lstrip("@")
+
+
+def _note(checkout: Checkout, name: str) -> Path:
+    return checkout.common_dir / "lorebus" / name
+
+
+def _read(path: Path) -> str | None:
+    with suppress(OSError, UnicodeDecodeError):
+        return path.read_text(encoding="utf-8").strip() or None
+    return None
+
+
+def _own_note(checkout: Checkout, name: str, proposal: str) -> str:
+    """Write a note unless there is one, and return it. Of several writers, the first wins."""
+    path = _note(checkout, name)
+    if noted := _read(path):
+        return noted
+    try:
+        path.parent.mkdir(exist_ok=True)
+        with path.open("a+", encoding="utf-8") as file:
+            fcntl.flock(file, fcntl.LOCK_EX)
+            if not _read(path):
+                file.write(f"{proposal}\n")
+                file.flush()
+                os.fsync(file.fileno())
+    except OSError as error:
+        raise DiskTrouble(path.parent, error) from error
+    return _read(path) or proposal

@@ -1,7 +1,10 @@
-"""Decide which revision of a memory, if any, holds in this checkout.
+"""Decide which revision of a memory, if any, holds in this checkout, and what of that to share.
 
-A revision holds where one of its sets of evidence holds whole, and no set that is current and was
-true here has since changed. A checkout is served the newest revision that holds in it.
+A revision has sets of evidence. It is valid if one set is intact here, and no current set that was
+once true here has been edited since. A checkout is served the newest revision that is valid in it.
+
+A failed check belongs to the checkout that ran it. It is shared only if the files are committed,
+HEAD is on the default branch, and HEAD descends from the last check that was recorded there.
 """
 
 from collections.abc import Sequence
@@ -28,6 +31,8 @@ Verdict = Literal["valid", "stale", "elsewhere", "suspect", "uncited"]
 
 
 class Examined(msgspec.Struct, frozen=True):
+    """A set of evidence, with what this checkout shows of it."""
+
     evidence: EvidenceSet
     finding: Examination
     # The anchors that this checkout gave to a set that came without any.
@@ -35,6 +40,8 @@ class Examined(msgspec.Struct, frozen=True):
 
 
 class Ruling(msgspec.Struct, frozen=True):
+    """The verdict on one revision in this checkout, with its grounds."""
+
     revision: Revision
     verdict: Verdict
     # The set that decided it.
@@ -48,7 +55,7 @@ class Ruling(msgspec.Struct, frozen=True):
 
     @property
     def cited(self) -> list[Held]:
-        """The set that decided, and if that holds, the other sets that do."""
+        """The citations of the set that decided, and if that holds, of the others that do."""
         if self.decisive is None:
             return []
         holding = (each for each in self.examined if each.finding.holds)
@@ -67,7 +74,7 @@ class Verifier:
         self._collector, self._support = collector, support
 
     def best_ruling(self, newest_first: Sequence[Revision]) -> Ruling:
-        """The revision to serve; failing that, the one to put up for review."""
+        """Rule on the revision to serve; failing that, on the one to list as needing review."""
         rulings = []
         for revision in newest_first:
             rulings.append(self.rule_on(revision))
@@ -150,7 +157,7 @@ class Verifier:
         return Examined(evidence, examine(self._tree, evidence.citations, revision.fact), captured)
 
     def _anchor(self, evidence: EvidenceSet, revision: Revision) -> Captured:
-        """At its commit if this clone has that, and else in the working tree."""
+        """Capture a set that has no anchors: at its commit if that is here, else on disk."""
         parsed = self._collector.parse([str(each) for each in evidence.citations], subfolder="")
         if not parsed.places:
             raise Refused("Its citations name no file.")
@@ -162,7 +169,7 @@ class Verifier:
 
 
 def secret_in(revision: Revision) -> str | None:
-    """Another program may have published it, past the check that every writer here makes."""
+    """Name the kind of secret in a revision, which another program may have published."""
     words = (revision.subject, revision.fact, revision.reason, *revision.notes, *revision.tags)
     return find_secret("\n".join(words))
 
@@ -172,14 +179,8 @@ def _nowhere(evidence: EvidenceSet, why: str) -> Examination:
     return Examination([Located(place=p, status="missing", holds=False) for p in places], why)
 
 
-# What a checkout may tell everyone about a memory that it has checked.
-#
-# A failed check belongs to the checkout that ran it. It is shared only if the files are committed,
-# HEAD is on the default branch, and HEAD descends from the last check that was recorded there.
-
-
 def anchors_to_share(ruling: Ruling) -> list[tuple[ShareAnchor, str | None]]:
-    """Each with the commit at which it was captured."""
+    """Return the anchors that this check captured, each with the commit that it used."""
     return [
         (
             ShareAnchor(revision=ruling.revision, evidence_id=e.evidence.id, captured=e.anchored),
@@ -201,8 +202,9 @@ def check_to_share(
     captured = Captured(default_commit=history.head)
     if ruling.verdict == "valid" and _has_moved(decisive):
         places = tuple(each.place for each in decisive.finding.located)
+        sync = decisive.finding.located[0].value is not None
         try:
-            captured = collector.collect(Parsed(places, ()), sync=_keeps_value(decisive))
+            captured = collector.collect(Parsed(places, ()), sync=sync)
         except Refused:
             # It moved to where it cannot be cited. It is still found from its old place.
             return None
@@ -225,13 +227,9 @@ def _is_news(memory: MemoryState, ruling: Ruling, decisive: Examined) -> bool:
 
 
 def _has_moved(decisive: Examined) -> bool:
-    """A line that gained a comment is left alone, so that the comment stays free to change."""
+    """Whether to capture anew. Lines that gained a comment are not, so that it may change."""
     statuses = {each.status for each in decisive.finding.located}
     return "moved" in statuses and "changed" not in statuses and not decisive.evidence.replaced_by
-
-
-def _keeps_value(decisive: Examined) -> bool:
-    return decisive.finding.located[0].value is not None
 
 
 def speaks_for_default(

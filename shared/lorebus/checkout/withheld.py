@@ -77,7 +77,7 @@ def _read(path: Path) -> WithheldSet | None:
 
 
 def without_untracked(event: Event, history: History) -> Event:
-    """The event as a team may have it. The anchors that it loses wait in the checkout."""
+    """Return the event as a team may have it. The anchors that it loses wait in the checkout."""
     if not (isinstance(event, Citing) and event.uncommitted):
         return event
     citations = tuple(each for each in event.citations if isinstance(each, Citation))

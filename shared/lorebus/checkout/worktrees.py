@@ -1,4 +1,8 @@
-"""A working tree, found from any folder in it."""
+"""A working tree, found from any folder in it, and which worktree a path leads into.
+
+One worktree may lie beside another, or within it. A submodule has a git directory of its own, so it
+stays a folder of the worktree around it.
+"""
 
 import os
 from collections.abc import Sequence
@@ -60,7 +64,7 @@ class Checkout(msgspec.Struct, frozen=True, kw_only=True):
         return derived_id(os.uname().nodename, str(self.root))
 
     def relative(self, path: str) -> str:
-        """A path that a caller gave, from the root. The file need not exist."""
+        """Return a path that a caller gave, from the root. The file need not exist."""
         path = path.replace("\\", "/").replace("\0", "").encode(errors="replace").decode()
         here = self.root / self.subfolder / path
         full = self.root / path if not here.exists() and (self.root / path).exists() else here
@@ -70,13 +74,8 @@ class Checkout(msgspec.Struct, frozen=True, kw_only=True):
         return path
 
 
-# Which worktree of the repository a path leads into. One may lie beside another, or within it.
-#
-# A submodule has a git directory of its own, so it stays a folder of the worktree around it.
-
-
 class InOtherWorktree(Refused):
-    """`citations` says the same as was given, from that worktree's `root`."""
+    """The cited files are in the worktree at `root`, where `citations` names them."""
 
     def __init__(self, root: Path, citations: Sequence[str]) -> None:
         super().__init__(
@@ -92,14 +91,14 @@ class WorktreePath(NamedTuple):
 
 
 class Worktrees:
-    """It caches, so it serves one operation. It runs no git."""
+    """Finds the worktree of a path without running git. It caches, so it serves one operation."""
 
     def __init__(self, checkout: Checkout) -> None:
         self._checkout, self._own = checkout, checkout.root
         self._roots: dict[Path, Path | None] = {self._own: self._own}
 
     def home_of(self, path: str) -> WorktreePath:
-        """Of a path that is absolute or from our root. What is in no worktree stays as it is."""
+        """Place a path that is absolute or from our root. One in no worktree stays as it is."""
         full = Path(os.path.normpath(self._own / path))
         if not full.is_relative_to(self._own):
             full = Path(os.path.realpath(full.parent), full.name)
@@ -111,7 +110,7 @@ class Worktrees:
         )
 
     def home_of_given(self, given: str) -> WorktreePath:
-        """Of a path as a caller writes it. The file need not exist."""
+        """Place a path as a caller writes it. The file need not exist."""
         path = self._checkout.relative(given)
         leads_out = path.startswith("../")
         return self.home_of(f"./{self._checkout.subfolder}/{path}" if leads_out else path)
@@ -121,7 +120,7 @@ class Worktrees:
         return self.home_of(absolute).path != absolute and os.path.lexists(absolute)
 
     def kept_here(self, parsed: Parsed) -> Parsed:
-        """Another worktree's folder must not enter a citation: nobody else has it."""
+        """Refuse places in other worktrees, whose folders nobody else has."""
         homes = [self.home_of(place.path) for place in parsed.places]
         roots = list(dict.fromkeys(each.root for each in homes))
         if len(roots) > 1:

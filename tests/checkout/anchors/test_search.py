@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from lorebus.base.lru import Lru
-from lorebus.checkout.anchors import Located, WorkTree, lines, locate, locator, memo, working_tree
+from lorebus.checkout.anchors import Located, WorkTree, lines, locate, locator, search, working_tree
 from lorebus.domain.citation import Citation
 from tests.checkout.anchors.sandbox import BILLING, Sandbox, told
 
@@ -110,7 +110,7 @@ def test_a_miss_lapses_when_the_index_changes(large: Sandbox) -> None:
 
 def test_a_miss_lapses_with_time(large: Sandbox, monkeypatch: pytest.MonkeyPatch) -> None:
     citation = missed(large)
-    monkeypatch.setattr(memo, "MISS_LAPSES_SECONDS", 0)
+    monkeypatch.setattr(search, "MISS_LAPSES_SECONDS", 0)
     assert recall(large, citation).status == "moved"
 
 

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lorebus.checkout.anchors import disk, vocabularies
+from lorebus.checkout.anchors import disk, working_tree
 from lorebus.checkout.anchors.tokens import only_word_bytes, short_hash, words_of
-from lorebus.checkout.anchors.vocabularies import Vocabularies, Vocabulary, vocabularies_of
+from lorebus.checkout.anchors.working_tree import Vocabularies, Vocabulary, vocabularies_of
 from tests.checkout.anchors.sandbox import BILLING
 
 UNRELATED = "x".ljust(len(BILLING))
@@ -20,7 +20,7 @@ def twin_files(box):
 
 
 def warm(box):
-    for _ in range(vocabularies.OPERATIONS_BEFORE_KEEPING + 1):
+    for _ in range(working_tree.OPERATIONS_BEFORE_KEEPING + 1):
         twin_files(box)
 
 
@@ -70,7 +70,7 @@ def test_a_link_has_no_version_since_its_target_may_change(warmed):
 
 
 def test_when_full_only_files_that_are_gone_make_room(monkeypatch):
-    monkeypatch.setattr(vocabularies, "MAX_BYTES_A_CHECKOUT", vocabularies.ENTRY_OVERHEAD_BYTES + 9)
+    monkeypatch.setattr(working_tree, "MAX_BYTES_A_CHECKOUT", working_tree.ENTRY_OVERHEAD_BYTES + 9)
     kept = Vocabularies()
     first, second = Vocabulary((1,), b"first first"), Vocabulary((1,), b"second")
     kept.keep("a.py", first)

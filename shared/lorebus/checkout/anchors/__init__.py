@@ -4,7 +4,7 @@ Promises:
 
 * No git history is needed, and no parser: comments, strings and indentation are all it knows.
 * A file that this checkout has examined costs one read. Only code that is gone is searched for.
-* Of lines that were not cited, only masks are hashed: see `masking`.
+* Of lines that were not cited, only masks are hashed: see `privacy`.
 * Nothing is read outside the root or in `.git`, and no secret is kept or shown.
 * In doubt a citation does not hold, and the result says that it is not sure.
 """

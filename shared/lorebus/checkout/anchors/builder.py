@@ -38,13 +38,13 @@ _REFUSALS = {
 
 
 def capture(tree: Tree, places: Sequence[Place], *, sync: bool = False) -> tuple[Citation, ...]:
-    """With `sync`, a value that all the places share is masked, so that it may be bumped."""
+    """Give each place its anchor. With `sync`, a value that they all share may be bumped."""
     if places:
         # Twins need the list of files anyway, and with it no file needs a check of its own.
-        tree.load_paths()
+        _ = tree.paths
     cited = [_cited(tree, place) for place in places]
-    judged = [lines or _tiny(tree, place) for place, lines in zip(places, cited, strict=True)]
-    known = [lines for lines in judged if lines]
+    with_tiny = [lines or _tiny(tree, place) for place, lines in zip(places, cited, strict=True)]
+    known = [lines for lines in with_tiny if lines]
     shared = shared_values(known) if sync and len(known) == len(places) > 1 else None
     values: Sequence[Value | None] = shared or [None] * len(places)
     return tuple(
@@ -58,7 +58,7 @@ def _refusal(place: Place, cause: str, next_step: str) -> Refused:
 
 
 def _cited(tree: Tree, place: Place) -> Cited | None:
-    """The cited lines; None for a whole file or folder."""
+    """Check a place, and return its lines; None for a whole file or folder."""
     file = NoData.FOLDER if place.path == "." else tree.file(place.path)
     if file is NoData.ABSENT and (why := tree.out_of_sight(place.path)):
         raise _refusal(place, f"is not here: {why}", "Check it out, or cite another file.")
@@ -120,7 +120,7 @@ def _lines(tree: Tree, source: Source, span: Span, value: Value | None) -> Citat
     anchor = replace(
         anchor,
         checksum=NO_CHECKSUM,
-        text=shown(source, span, readable),
+        text=shown(source, span),
         words=" ".join(words),
         shape=shape,
         remarks=remarks,
@@ -145,7 +145,7 @@ def _lines(tree: Tree, source: Source, span: Span, value: Value | None) -> Citat
 def _search_words(
     source: Source, layer: Layer, span: Span, readable: dict[int, str], value: Value | None
 ) -> list[str]:
-    """The words that are rarest among the file's names, from lines that may be shown."""
+    """Pick the words that are rarest among the file's names, from lines that may be shown."""
     allowed = set(words_of("\n".join(readable.values()))) - set(
         words_of(value.text if value else "")
     )

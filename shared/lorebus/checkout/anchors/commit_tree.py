@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from lorebus.checkout.anchors.disk import NoData, is_plain_path
-from lorebus.checkout.anchors.memo import Memo
 from lorebus.checkout.anchors.syntax import stem_of, syntax_of
 from lorebus.checkout.anchors.tree import Budget, Tree, paths_in
 from lorebus.checkout.git import OFFLINE, run_git
@@ -27,7 +26,7 @@ class _Entry(NamedTuple):
 
 class CommitTree(Tree):
     def __init__(self, root: Path, commit: str) -> None:
-        super().__init__(root, Budget(None), Memo(None))
+        super().__init__(root, Budget(None), None)
         self.commit = commit
         self._blobs: dict[str, bytes] = {}
         self._loaded: set[str] = set()
@@ -49,8 +48,7 @@ class CommitTree(Tree):
         return NoData.FORBIDDEN
 
     def entries(self, folder: str) -> list[str] | None:
-        skipped = 0 if folder == "." else len(folder) + 1
-        return list({path[skipped:].partition("/")[0] for path in self.under(folder)}) or None
+        return list(self.names_under(folder)) or None
 
     def list_paths(self) -> list[str]:
         return sorted(self._entries)
@@ -65,16 +63,16 @@ class CommitTree(Tree):
         return "in a submodule" if any(f"{path}/".startswith(f"{s}/") for s in inner) else ""
 
     def mentioning(self, words: list[str], like: str, *, spare: int = 0) -> Iterator[str]:
-        self._load_kin(syntax_of(like).family, stem_of(like))
+        self._load_related(syntax_of(like).family, stem_of(like))
         return super().mentioning(words, like, spare=spare)
 
-    def _load_kin(self, family: str, stem: str) -> None:
-        """One process for many files, rather than one each."""
+    def _load_related(self, family: str, stem: str) -> None:
+        """Read the files of a language or a name with one process for many, not one each."""
         if family in self._loaded:
             return
         self._loaded.add(family)
-        kin = (p for p in self.paths if syntax_of(p).family == family or stem_of(p) == stem)
-        blobs = [self._entries[p].blob for p in kin if self._entries[p].mode != _SUBMODULE]
+        related = (p for p in self.paths if syntax_of(p).family == family or stem_of(p) == stem)
+        blobs = [self._entries[p].blob for p in related if self._entries[p].mode != _SUBMODULE]
         for first in range(0, len(blobs), BLOBS_A_BATCH):
             self._load(blobs[first : first + BLOBS_A_BATCH])
 

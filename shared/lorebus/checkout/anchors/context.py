@@ -1,12 +1,13 @@
 """What surrounds cited code, and how much of that a candidate shares.
 
-A likeness is a set of bits: eight for each side, then three for the enclosing definitions.
-Lines outlast an insertion nearby, and runs of words outlast a formatter.
+A `Reading` gives the surrounding lines as an anchor's version hashes them. A likeness is a set of
+bits: eight for each side, then three for the enclosing definitions. Lines outlast an insertion
+nearby, and runs of words outlast a formatter.
 """
 
 import weakref
 from bisect import bisect_left, bisect_right
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cached_property, lru_cache
 from itertools import islice
@@ -14,7 +15,7 @@ from itertools import islice
 from msgspec.structs import replace
 
 from lorebus.checkout.anchors.privacy import CODES, is_name, is_program, masks_of, names_in
-from lorebus.checkout.anchors.source import MODIFIERS, Layer, Source, Span, is_telling
+from lorebus.checkout.anchors.source import MODIFIERS, Layer, Source, Span, grouped, is_informative
 from lorebus.checkout.anchors.syntax import PLAIN
 from lorebus.checkout.anchors.tokens import hash_words, short_hash, words_of
 from lorebus.domain.anchor import TRIMMED_NAME_BITS, Anchor, Context
@@ -22,7 +23,7 @@ from lorebus.domain.anchor import TRIMMED_NAME_BITS, Anchor, Context
 # Of a longer line, which is generated, only the start is masked.
 MAX_MASKED_CHARS = 100_000
 # Without a name, it takes so many masks to tell a line from others.
-TELLING_MASKS = 3
+INFORMATIVE_MASKS = 3
 
 LINES_A_SIDE = 3
 # A neighbour still counts for something after this many lines were put in between.
@@ -43,11 +44,8 @@ LONG_RUNS = 0b1000_0000 * BOTH_SIDES
 SCOPE, OUTERMOST_SCOPE, OUTER_SCOPES = (bit << _SCOPE_SHIFT for bit in (1, 2, 4))
 
 
-# How an anchor reads the lines around its citation: through masks, or in version 1 verbatim.
-
-
 class Reading:
-    """Every word as it stands."""
+    """Reads the lines of a file word for word, as anchors of version 1 do."""
 
     def __init__(self, source: Source) -> None:
         # The source keeps its readings, and must be freed as soon as a search has left it.
@@ -57,11 +55,11 @@ class Reading:
     def line_hash(self, row: int) -> int:
         return self.source.whole.hash_of(row)
 
-    def is_telling(self, row: int) -> bool:
-        return is_telling(words_of(self.source.lines[row]))
+    def is_informative(self, row: int) -> bool:
+        return is_informative(words_of(self.source.lines[row]))
 
     def words_around(self, at: range, count: int) -> tuple[list[str], list[str]]:
-        """So many words of code before these positions, and after them."""
+        """Return so many words of code before these positions, and after them."""
         words = self.source.code.words
         return words[max(0, at.start - count) : at.start], words[at.stop : at.stop + count]
 
@@ -75,34 +73,27 @@ class Reading:
         return self._rows_by_name.get(name_hash, [])
 
     @cached_property
-    def telling(self) -> list[int]:
-        return [row for row in self.source.whole.filled if self.is_telling(row)]
+    def informative_rows(self) -> list[int]:
+        return [row for row in self.source.whole.filled if self.is_informative(row)]
 
     @cached_property
     def rows_by_hash(self) -> dict[int, list[int]]:
-        rows = defaultdict(list)
-        for row in self.telling:
-            rows[self.line_hash(row)].append(row)
-        return dict(rows)
+        return grouped(self.informative_rows, self.line_hash)
 
     @cached_property
     def _rows_by_name(self) -> dict[int, list[int]]:
-        rows = defaultdict(list)
-        for row in self.source.code.filled:
-            if self.name(row):
-                rows[self.name_hash(row)].append(row)
-        return dict(rows)
+        return grouped(filter(self.name, self.source.code.filled), self.name_hash)
 
 
 class TrimmedReading(Reading):
-    """For an anchor of version 1 that has kept only a few bits of the names of its scopes."""
+    """Reads for an anchor of version 1 that has kept only a few bits of its scopes' names."""
 
     def name_hash(self, row: int) -> int:
         return super().name_hash(row) & TRIMMED_NAME_BITS
 
 
 class MaskedReading(Reading):
-    """Only the masks of words. Comments are read only around a citation of comments."""
+    """Reads only the masks of words, and comments only around a citation of comments."""
 
     def __init__(self, source: Source, *, with_comments: bool) -> None:
         super().__init__(source)
@@ -123,12 +114,12 @@ class MaskedReading(Reading):
     def line_hash(self, row: int) -> int:
         return hash_words(self.line(row))
 
-    def is_telling(self, row: int) -> bool:
+    def is_informative(self, row: int) -> bool:
         masks = self.line(row)
-        if len(masks) >= TELLING_MASKS or any(map(is_name, masks)):
+        if len(masks) >= INFORMATIVE_MASKS or any(map(is_name, masks)):
             return True
         if is_program(self.source.syntax):
-            return is_telling(masks)
+            return is_informative(masks)
         return self.source.syntax.sort != "prose" and any(mask not in CODES for mask in masks)
 
     def words_around(self, at: range, count: int) -> tuple[list[str], list[str]]:
@@ -136,7 +127,7 @@ class MaskedReading(Reading):
         return list(islice(before, count))[::-1], list(islice(after, count))
 
     def beside(self, layer: Layer, at: range) -> tuple[Iterator[str], Iterator[str]]:
-        """The masks on each side of these positions, nearest first."""
+        """Return the masks on each side of these positions, nearest first."""
 
         def masks(positions: Iterable[int]) -> Iterator[str]:
             return filter(None, (self.mask_at(layer, position) for position in positions))
@@ -169,7 +160,7 @@ class MaskedReading(Reading):
 
     @cached_property
     def checksum(self) -> int:
-        """Of the masks of the whole file, line for line."""
+        """A hash of the masks of the whole file, line for line."""
         return short_hash("\n".join(" ".join(self.line(row)) for row in self.source.code.filled))
 
 
@@ -198,7 +189,7 @@ def context_of(reading: Reading, span: Span) -> Context:
 
 
 def likeness(reading: Reading, span: Span, context: Context, words: range | None = None) -> int:
-    """`words` are the positions of the candidate's words, if it fills only part of its lines."""
+    """Compare a candidate's context. `words` are its positions, if it fills part of a line."""
     now = _surroundings(reading, span, words)
     before = _lines(now.before, context.before)
     before |= _same(now.words_before, context.words_before) << _RUN_SHIFT
@@ -227,11 +218,11 @@ def has_every_neighbour(bits: int, context: Context) -> bool:
 
 
 def may_be_adjacent_twin(bits: int, twin: int, *, is_masked: bool = False) -> bool:
-    """Deleting the cited code hands its neighbours on one side to the twin that stood next to it.
+    """Whether a copy may be a twin that gained neighbours when the cited code was deleted.
 
-    So a copy may be that twin if it has gained on one side alone, and where the twin differed
-    from the cited code, on the other side or in its scope, it differs just as much. Through
-    masks it need not have differed at all: records that share their keys look the same.
+    That is so if it has gained on one side alone, and where the twin differed from the cited code,
+    on the other side or in its scope, it differs just as much. Through masks it need not have
+    differed at all: records that share their keys look the same.
     """
     if bits >> _SCOPE_SHIFT != twin >> _SCOPE_SHIFT:
         return False
@@ -245,8 +236,8 @@ def may_be_adjacent_twin(bits: int, twin: int, *, is_masked: bool = False) -> bo
 def _surroundings(reading: Reading, span: Span, words: range | None) -> Context:
     if (span, words) not in reading.surroundings:
         count, end = LINES_A_SIDE + SLACK_LINES, len(reading.source.lines)
-        above = first_telling(reading, range(span.first - 1, -1, -1), count)
-        below = first_telling(reading, range(span.last + 1, end), count)
+        above = _first_informative(reading, range(span.first - 1, -1, -1), count)
+        below = _first_informative(reading, range(span.last + 1, end), count)
         at = words or reading.source.code.word_range(span)
         before, after = reading.words_around(at, max(RUN_WORDS))
         reading.surroundings[span, words] = Context(
@@ -259,16 +250,16 @@ def _surroundings(reading: Reading, span: Span, words: range | None) -> Context:
     return reading.surroundings[span, words]
 
 
-def first_telling(reading: Reading, rows: range, count: int) -> list[int]:
-    """They are nearly always close by, which spares splitting the whole file into words."""
-    found = list(islice(filter(reading.is_telling, rows[:NEAR_ROWS]), count))
+def _first_informative(reading: Reading, rows: range, count: int) -> list[int]:
+    """Return the first informative rows. Trying near ones first spares reading all."""
+    found = list(islice(filter(reading.is_informative, rows[:NEAR_ROWS]), count))
     if len(found) == count or len(rows) <= NEAR_ROWS:
         return found
     if rows.step > 0:
-        first = bisect_left(reading.telling, rows.start)
-        return reading.telling[first : first + count]
-    end = bisect_right(reading.telling, rows.start)
-    return reading.telling[max(0, end - count) : end][::-1]
+        first = bisect_left(reading.informative_rows, rows.start)
+        return reading.informative_rows[first : first + count]
+    end = bisect_right(reading.informative_rows, rows.start)
+    return reading.informative_rows[max(0, end - count) : end][::-1]
 
 
 def _lines(now: tuple[int, ...], kept: tuple[int, ...]) -> int:

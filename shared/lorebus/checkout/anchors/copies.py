@@ -1,4 +1,9 @@
-"""The copies of cited code in a file, each with how much of the context it shares."""
+"""Find the copies of cited code in a file, and tell the cited one from its twins.
+
+At capture, each other copy is recorded as a twin, with the parts of the context that it shared.
+Later, a copy is taken for the cited one only if no twin could account for it. A copy's comments are
+compared too: one that was added is harmless, and one that was edited is not.
+"""
 
 import re
 from collections.abc import Iterable
@@ -34,7 +39,140 @@ MAX_LIKENESSES = 16
 DISTINCTIVE_WORDS = 8
 
 
-# The comments among cited code: one that was added is harmless, one that was edited is not.
+class Copy(NamedTuple):
+    source: Source
+    code: Span
+    # The code with the comments that were cited along with it.
+    span: Span
+    exact: bool
+    comments: CommentChange
+    likeness: int
+
+    @property
+    def score(self) -> int:
+        return weight(self.likeness)
+
+
+class Copies(NamedTuple):
+    found: list[Copy]
+    crowded: bool
+
+
+def copies_in(source: Source, anchor: Anchor, shape: Shape, near_line: int) -> Copies:
+    view = view_of(source, anchor)
+
+    def copy(match: Match) -> Copy:
+        span, change = match.span, _SAME
+        if not shape.of_comments:
+            span, change = with_remarks(view, match.span, anchor.remarks)
+        words = range(match.first_word, match.first_word + shape.word_count)
+        is_loose_code = not match.exact and not shape.of_comments
+        bits = likeness(
+            reading_of(view, anchor), span, anchor.context, words if is_loose_code else None
+        )
+        return Copy(source, match.span, span, match.exact, change, bits)
+
+    matches = find_matches(view, anchor, shape, view.row(near_line))
+    return Copies([copy(match) for match in matches.found], matches.crowded)
+
+
+def twins_of(tree: Tree, source: Source, span: Span, anchor: Anchor, shape: Shape) -> Twins:
+    own = copies_in(source, anchor, shape, source.place(span).start or 1)
+    here = [copy for copy in own.found if not _is_within(copy.code, span)]
+    elsewhere, crowded = _twins_elsewhere(tree, source.path, anchor, shape)
+    return Twins(
+        here=len(here),
+        earlier=sum(copy.code.first < span.first for copy in here),
+        likeness_here=_strongest(copy.likeness for copy in here),
+        crowded_here=own.crowded,
+        files=tuple(map(short_hash, elsewhere)),
+        likeness_elsewhere=_strongest(chain.from_iterable(elsewhere.values())),
+        crowded_elsewhere=crowded,
+        has_namesake=any(stem_of(path) == stem_of(source.path) for path in elsewhere),
+    )
+
+
+def copies_at(tree: Tree, path: str, anchor: Anchor, shape: Shape, line: int = 1) -> list[Copy]:
+    source = tree.candidate(path)
+    return copies_in(source, anchor, shape, line).found if source else []
+
+
+def choose_here(copies: Copies, anchor: Anchor) -> list[Copy]:
+    """Pick the cited copy in its own file; several if they cannot be told apart."""
+    twins, found = anchor.twins, copies.found
+    is_masked = anchor.is_masked and len(found) <= twins.here
+    best = best_of([c for c in found if _beats(c, twins.likeness_here, is_masked=is_masked)])
+    if len(best) == 1 or twins.crowded_here or copies.crowded or len(found) <= twins.here:
+        return best
+    # No copy was lost, so the cited one is there even if its surroundings have changed.
+    if len(found) == twins.here + 1 and twins.earlier < len(found):
+        in_order = found[twins.earlier]
+        if in_order in best or (not best and in_order in best_of(found)):
+            return [in_order]
+    return best
+
+
+def may_have_moved_to(copy: Copy, anchor: Anchor, shape: Shape, *, twins_stayed: bool) -> bool:
+    """Whether a copy in another file may be the cited code.
+
+    `twins_stayed` says that each old twin is still in its file, so this is none of them.
+    """
+    twins = anchor.twins
+    others = (*twins.likeness_here, *twins.likeness_elsewhere)
+    if short_hash(copy.source.path) in twins.files:
+        return False
+    if not others and not twins.crowded_elsewhere:
+        return has_support(copy.likeness, anchor.context) or is_distinctive(copy, shape)
+    if not has_support(copy.likeness, anchor.context):
+        return False
+    if twins.crowded_elsewhere:
+        return _beats(copy, others) and copy.likeness & BOTH_SIDES == BOTH_SIDES
+    return twins_stayed or _beats(copy, others)
+
+
+def is_distinctive(copy: Copy, shape: Shape) -> bool:
+    """Whether the text alone identifies it: it is long, or it defines a name for the whole file."""
+    is_top_level = not copy.source.lines[copy.code.first][:1].isspace()
+    return shape.word_count >= DISTINCTIVE_WORDS or (is_top_level and shape.word_count > 1)
+
+
+def _beats(copy: Copy, others: tuple[int, ...], *, is_masked: bool = False) -> bool:
+    return all(
+        copy.score > weight(r) and not may_be_adjacent_twin(copy.likeness, r, is_masked=is_masked)
+        for r in others
+    )
+
+
+def best_of(copies: list[Copy]) -> list[Copy]:
+    def rank(copy: Copy) -> tuple[int, bool, bool]:
+        return copy.score, copy.comments == "same", copy.exact
+
+    top = max(map(rank, copies), default=None)
+    return [copy for copy in copies if rank(copy) == top]
+
+
+def _twins_elsewhere(
+    tree: Tree, path: str, anchor: Anchor, shape: Shape
+) -> tuple[dict[str, set[int]], bool]:
+    """Return the likenesses of the copies in each other file, and whether there may be more."""
+    found: dict[str, set[int]] = {}
+    if not anchor.words:
+        return found, True  # With nothing to search for, any file may have a copy.
+    candidates = tree.mentioning(anchor.words.split(), path)
+    for other in islice(candidates, MAX_FILES_TRIED):
+        if likenesses := {copy.likeness for copy in copies_at(tree, other, anchor, shape)}:
+            found[other] = likenesses
+        if len(found) == MAX_TWIN_FILES:
+            break
+    return found, next(candidates, None) is not None
+
+
+def _is_within(inner: Span, outer: Span) -> bool:
+    return outer.first <= inner.first and inner.last <= outer.last
+
+
+def _strongest(likenesses: Iterable[int]) -> tuple[int, ...]:
+    return tuple(sorted(set(likenesses), key=weight)[-MAX_LIKENESSES:])
 
 
 def remarks_of(source: Source, span: Span, code: Span) -> Remarks:
@@ -77,7 +215,7 @@ def _comments(source: Source, rows: range) -> list[str]:
 
 
 def _reach(source: Source, row: int, step: int, chars: int) -> int:
-    """The row at which so many characters of comment have gone by, short of any code."""
+    """Return the row at which so many characters of comment have gone by, short of any code."""
     reached = row
     while chars > 0 and 0 <= (row := row + step) < len(source.lines):
         if source.code.lines[row].strip():
@@ -100,144 +238,5 @@ def _all_survive(remarks: Remarks, comments: list[str], syntax: Syntax) -> bool:
 
 
 def _is_own_comment(added: str, syntax: Syntax) -> bool:
-    """Without the language's own marker it goes on with the old words: `3` has become `3-10`."""
+    """Whether added text is a comment of its own, and does not turn `3` into `3-10`."""
     return not added or any(re.match(each, added) for each in syntax.comments)
-
-
-class Copy(NamedTuple):
-    source: Source
-    code: Span
-    # The code with the comments that were cited along with it.
-    span: Span
-    exact: bool
-    comments: CommentChange
-    likeness: int
-
-    @property
-    def score(self) -> int:
-        return weight(self.likeness)
-
-
-class Copies(NamedTuple):
-    found: list[Copy]
-    crowded: bool
-
-
-def copies_in(source: Source, anchor: Anchor, shape: Shape, near_line: int) -> Copies:
-    view = view_of(source, anchor)
-
-    def copy(match: Match) -> Copy:
-        span, fate = match.span, _SAME
-        if not shape.of_comments:
-            span, fate = with_remarks(view, match.span, anchor.remarks)
-        words = range(match.first_word, match.first_word + shape.word_count)
-        is_loose_code = not match.exact and not shape.of_comments
-        bits = likeness(
-            reading_of(view, anchor), span, anchor.context, words if is_loose_code else None
-        )
-        return Copy(source, match.span, span, match.exact, fate, bits)
-
-    matches = find_matches(view, anchor, shape, view.row(near_line))
-    return Copies([copy(match) for match in matches.found], matches.crowded)
-
-
-# Tell the cited code from its copies.
-#
-# At capture, each other copy is recorded with the parts of the context that it shared. Later, a
-# copy is taken for the cited one only if none of those twins could account for it.
-
-
-def twins_of(tree: Tree, source: Source, span: Span, anchor: Anchor, shape: Shape) -> Twins:
-    own = copies_in(source, anchor, shape, source.place(span).start or 1)
-    here = [copy for copy in own.found if not _is_within(copy.code, span)]
-    elsewhere, crowded = _twins_elsewhere(tree, source.path, anchor, shape)
-    return Twins(
-        here=len(here),
-        earlier=sum(copy.code.first < span.first for copy in here),
-        likeness_here=_strongest(copy.likeness for copy in here),
-        crowded_here=own.crowded,
-        files=tuple(map(short_hash, elsewhere)),
-        likeness_elsewhere=_strongest(chain.from_iterable(elsewhere.values())),
-        crowded_elsewhere=crowded,
-        has_namesake=any(stem_of(path) == stem_of(source.path) for path in elsewhere),
-    )
-
-
-def copies_at(tree: Tree, path: str, anchor: Anchor, shape: Shape, line: int = 1) -> list[Copy]:
-    source = tree.candidate(path)
-    return copies_in(source, anchor, shape, line).found if source else []
-
-
-def choose_here(copies: Copies, anchor: Anchor) -> list[Copy]:
-    """The cited copy among those in its own file; several if they cannot be told apart."""
-    twins, found = anchor.twins, copies.found
-    is_masked = anchor.is_masked and len(found) <= twins.here
-    best = best_of([c for c in found if beats(c, twins.likeness_here, is_masked=is_masked)])
-    if len(best) == 1 or twins.crowded_here or copies.crowded or len(found) <= twins.here:
-        return best
-    # No copy was lost, so the cited one is there even if its surroundings have changed.
-    if len(found) == twins.here + 1 and twins.earlier < len(found):
-        in_order = found[twins.earlier]
-        if in_order in best or (not best and in_order in best_of(found)):
-            return [in_order]
-    return best
-
-
-def may_have_moved_to(copy: Copy, anchor: Anchor, shape: Shape, *, twins_stayed: bool) -> bool:
-    """`twins_stayed` says that each old twin is still in its file, so this is none of them."""
-    twins = anchor.twins
-    rivals = (*twins.likeness_here, *twins.likeness_elsewhere)
-    if short_hash(copy.source.path) in twins.files:
-        return False
-    if not rivals and not twins.crowded_elsewhere:
-        return has_support(copy.likeness, anchor.context) or is_distinctive(copy, shape)
-    if not has_support(copy.likeness, anchor.context):
-        return False
-    if twins.crowded_elsewhere:
-        return beats(copy, rivals) and copy.likeness & BOTH_SIDES == BOTH_SIDES
-    return twins_stayed or beats(copy, rivals)
-
-
-def is_distinctive(copy: Copy, shape: Shape) -> bool:
-    """Whether the text alone identifies it: it is long, or it defines a name for the whole file."""
-    is_top_level = not copy.source.lines[copy.code.first][:1].isspace()
-    return shape.word_count >= DISTINCTIVE_WORDS or (is_top_level and shape.word_count > 1)
-
-
-def beats(copy: Copy, rivals: tuple[int, ...], *, is_masked: bool = False) -> bool:
-    return all(
-        copy.score > weight(r) and not may_be_adjacent_twin(copy.likeness, r, is_masked=is_masked)
-        for r in rivals
-    )
-
-
-def best_of(copies: list[Copy]) -> list[Copy]:
-    def rank(copy: Copy) -> tuple[int, bool, bool]:
-        return copy.score, copy.comments == "same", copy.exact
-
-    top = max(map(rank, copies), default=None)
-    return [copy for copy in copies if rank(copy) == top]
-
-
-def _twins_elsewhere(
-    tree: Tree, path: str, anchor: Anchor, shape: Shape
-) -> tuple[dict[str, set[int]], bool]:
-    """The likenesses of the copies in each other file, and whether there may be more files."""
-    found: dict[str, set[int]] = {}
-    if not anchor.words:
-        return found, True  # With nothing to search for, any file may have a copy.
-    candidates = tree.mentioning(anchor.words.split(), path)
-    for other in islice(candidates, MAX_FILES_TRIED):
-        if likenesses := {copy.likeness for copy in copies_at(tree, other, anchor, shape)}:
-            found[other] = likenesses
-        if len(found) == MAX_TWIN_FILES:
-            break
-    return found, next(candidates, None) is not None
-
-
-def _is_within(inner: Span, outer: Span) -> bool:
-    return outer.first <= inner.first and inner.last <= outer.last
-
-
-def _strongest(likenesses: Iterable[int]) -> tuple[int, ...]:
-    return tuple(sorted(set(likenesses), key=weight)[-MAX_LIKENESSES:])

@@ -11,6 +11,7 @@ import os
 import stat
 import time
 from enum import Enum
+from itertools import accumulate
 
 from lorebus.base.text import pattern
 
@@ -21,10 +22,8 @@ SETTLED_AFTER_NS = 3 * 10**9
 Version = tuple[int, ...]
 
 # Without O_NONBLOCK, opening a FIFO would wait for a writer.
-_NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
-_FLAGS = os.O_RDONLY | _NO_FOLLOW | getattr(os, "O_NONBLOCK", 0) | getattr(os, "O_BINARY", 0)
+_FLAGS = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
 _FORBIDDEN_PART = pattern(r"/(?:\.\.?|(?i:\.git[. ]*|git~1)|)/")
-_FORBIDDEN_CHAR = pattern(r"[\0\\:]" if os.name == "nt" else r"\0")
 
 
 class NoData(Enum):
@@ -39,8 +38,8 @@ class NoData(Enum):
 
 
 def is_plain_path(path: str) -> bool:
-    """Whether it is relative, normalised and clear of `.git`."""
-    return not (_FORBIDDEN_PART.search(f"/{path}/") or _FORBIDDEN_CHAR.search(path))
+    """Whether a path is relative, normalised and clear of `.git`."""
+    return not (_FORBIDDEN_PART.search(f"/{path}/") or "\0" in path)
 
 
 class Disk:
@@ -51,7 +50,7 @@ class Disk:
     def read(self, path: str, max_bytes: int = MAX_FILE_BYTES) -> bytes | NoData:
         if not is_plain_path(path):
             return NoData.FORBIDDEN
-        if _NO_FOLLOW and self._has_no_link(path.rpartition("/")[0]):
+        if self._has_no_link(path.rpartition("/")[0]):
             found = _read(f"{self._root}/{path}", max_bytes)
             if found is not NoData.FORBIDDEN:
                 return found
@@ -59,7 +58,7 @@ class Disk:
         return NoData.FORBIDDEN if real is None else _read(f"{self._root}/{real}", max_bytes)
 
     def version(self, path: str) -> Version | None:
-        """What any later edit of a file will change; None if that cannot be promised."""
+        """Return what any later edit of a file will change; None if that is not sure."""
         if not is_plain_path(path) or not self._has_no_link(path.rpartition("/")[0]):
             return None
         settled = time.time_ns() - SETTLED_AFTER_NS
@@ -70,15 +69,8 @@ class Disk:
         is_settled = max(status.st_mtime_ns, status.st_ctime_ns) <= settled
         return _version(status) if is_settled and stat.S_ISREG(status.st_mode) else None
 
-    def is_still(self, path: str, version: Version) -> bool:
-        """For a path that `version` answered for. A capture asks this of every file."""
-        try:
-            return _version(os.lstat(f"{self._root}/{path}")) == version
-        except OSError:
-            return False
-
     def real_path(self, path: str) -> str | None:
-        """Where symbolic links lead, from the root; None if that is outside it or in `.git`."""
+        """Resolve symbolic links; None if they lead out of the root or into `.git`."""
         if path != "." and not is_plain_path(path):
             return None
         try:
@@ -96,7 +88,7 @@ class Disk:
         return is_plain_path(path) and not self._has_no_link(path)
 
     def entries(self, folder: str) -> list[str] | None:
-        """The names in a folder, ignored ones too; None if it is no folder of the repository."""
+        """List a folder, with ignored names; None if it is no folder of the repository."""
         is_plain = is_plain_path(folder) and self._has_no_link(folder)
         if not is_plain and self.real_path(folder) is None:
             return None
@@ -106,18 +98,22 @@ class Disk:
             return None
 
     def _has_no_link(self, folder: str) -> bool:
-        known = self._plain_folders.get(folder)
-        if known is None:
-            parts = folder.split("/")
-            known = True
-            for depth in range(1, len(parts) + 1):
-                above = "/".join(parts[:depth])
+        if folder not in self._plain_folders:
+            is_plain = True
+            for above in accumulate(folder.split("/"), "{}/{}".format):
                 if above not in self._plain_folders:
-                    self._plain_folders[above] = known and not os.path.islink(
-                        f"{self._root}/{above}"
-                    )
-                known = self._plain_folders[above]
-        return known
+                    is_plain = is_plain and not os.path.islink(f"{self._root}/{above}")
+                    self._plain_folders[above] = is_plain
+                is_plain = self._plain_folders[above]
+        return self._plain_folders[folder]
+
+
+def version_of(full_path: str | os.PathLike[str]) -> Version | None:
+    """Return the inode, size and times of a file; None if there is no such file."""
+    try:
+        return _version(os.lstat(full_path))
+    except (OSError, ValueError):
+        return None
 
 
 def _version(status: os.stat_result) -> Version:
@@ -128,7 +124,7 @@ def _read(full_path: str, max_bytes: int) -> bytes | NoData:
     try:
         descriptor = os.open(full_path, _FLAGS)
     except OSError as error:
-        return _gap(error, full_path)
+        return _why_not_opened(error, full_path)
     except ValueError:
         return NoData.ABSENT
     try:
@@ -151,7 +147,7 @@ def _read_open(descriptor: int, max_bytes: int) -> bytes | NoData:
     return data
 
 
-def _gap(error: OSError, full_path: str) -> NoData:
+def _why_not_opened(error: OSError, full_path: str) -> NoData:
     if error.errno in (errno.ELOOP, errno.EMLINK):
         return NoData.FORBIDDEN
     if error.errno in (errno.ENOENT, errno.ENOTDIR, errno.ENAMETOOLONG):

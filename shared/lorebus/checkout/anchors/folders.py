@@ -23,9 +23,7 @@ MAX_WALKED_ENTRIES = 100
 
 
 def folder_anchor(tree: Tree, folder: str) -> Anchor:
-    skipped = 0 if folder == "." else len(folder) + 1
-    listed = {path[skipped:].partition("/")[0] for path in tree.under(folder)}
-    names = _name_hashes(listed & set(tree.entries(folder) or ()))
+    names = _name_hashes(tree.names_under(folder) & set(tree.entries(folder) or ()))
     samples = [path for path in _samples(tree, folder) if not tree.is_ignored(path)]
     sketch = [h for path in samples for h in sketch_of(tree, path)[:HASHES_A_SAMPLE]]
     # An empty name marks a folder in which git sees no file, such as an absent submodule.
@@ -46,21 +44,21 @@ def locate_folder(tree: Tree, citation: Citation, anchor: Anchor, *, may_search:
     # Build output often keeps a deleted folder on the disk.
     if entries and any(tree.exists(path) for path in tree.under(old.path)):
         return changed(tree, old, "none of its files is left")
-    verdict = missing(old, "folder is gone")
+    result = missing(old, "folder is gone")
     if not may_search:
-        return verdict
+        return result
 
-    def sift(paths: list[str] | None) -> Iterable[str]:
+    def shortlist(paths: list[str] | None) -> Iterable[str]:
         return _with_names(tree, anchor) if paths is None else _folders_of(paths)
 
-    def judge(folders: Iterable[str], extent: Extent) -> Located | None:
+    def choose(folders: Iterable[str], extent: Extent) -> Located | None:
         return _renamed(tree, old, anchor, folders)
 
-    return search(tree, SearchPlan(citation, sift, judge), verdict)
+    return search(tree, SearchPlan(citation, shortlist, choose), result)
 
 
 def _name_hashes(names: Iterable[str]) -> set[int]:
-    """Without endings, so that a move from JavaScript to TypeScript keeps them."""
+    """Hash names without their endings, which a move to TypeScript would change."""
     return {short_hash(stem_of(name)) for name in names}
 
 
@@ -88,7 +86,7 @@ def _index_folders(tree: Tree) -> dict[int, set[str]]:
 
 
 def _samples(tree: Tree, folder: str) -> list[str]:
-    """The first files in a folder. It is walked, since listing a large tree takes too long."""
+    """Return the first files in a folder, by a walk: listing a large tree takes too long."""
     found: list[str] = []
     pending = [folder]
     for _ in range(MAX_WALKED_ENTRIES):

@@ -1,11 +1,15 @@
-"""What can make cited lines untrue although they stand there unchanged."""
+"""What can make cited lines untrue although their text is unchanged.
+
+That is a merge conflict, a dead branch, a later assignment, a continued expression, other nesting,
+or another named scope than the one that the anchor records as its `home`.
+"""
 
 from bisect import bisect_right
 
 from lorebus.base.text import pattern
 from lorebus.checkout.anchors.context import LONG_RUNS, Reading, reading_of
 from lorebus.checkout.anchors.copies import DISTINCTIVE_WORDS, Copy
-from lorebus.checkout.anchors.source import TOP, Source, Span
+from lorebus.checkout.anchors.source import TOP, Source, Span, indent_of
 from lorebus.checkout.anchors.syntax import CLOSE, OPEN
 from lorebus.checkout.anchors.tokens import short_hash, words_of
 from lorebus.domain.anchor import Anchor, Home, Shape
@@ -35,7 +39,7 @@ DEFINITION = pattern(
 
 
 def hazard(source: Source, code: Span, anchor: Anchor) -> str:
-    """Why matched code no longer shows what it did; empty if it still does."""
+    """Say why matched code no longer shows what it did; empty if it still does."""
     if in_conflict(source, code) and not anchor.in_conflict:
         return "merge conflict"
     if is_disabled(source, code) and not anchor.disabled:
@@ -67,7 +71,7 @@ def is_continued(source: Source, code: Span) -> bool:
 
 
 def later_assignments(source: Source, code: Span) -> list[int]:
-    """The rows below the citation that give one of its constants another value."""
+    """Return the rows below the citation that give one of its constants another value."""
     outline, found = source.outline, set[int]()
     for row in source.code.filled_in(code):
         name = outline.assigned(row)
@@ -108,14 +112,14 @@ def _overrides(source: Source, row: int, later: int) -> bool:
 
 
 def nesting(source: Source, code: Span) -> int:
-    """A hash of which statement stands deeper than which, where that changes the meaning."""
+    """Hash which statement stands deeper than which, where that changes the meaning."""
     if not source.syntax.indentation_matters:
         return 0
     indents, depth, continued = [], 0, False
     for row in source.code.filled_in(code):
         line = source.code.lines[row]
         if not (depth or continued or line.lstrip().startswith((OPEN, "- "))):
-            indents.append(len(line) - len(line.lstrip()))
+            indents.append(indent_of(line))
         bare = _STRING.sub("", line)
         depth += sum(map(bare.count, "([{")) - sum(map(bare.count, ")]}"))
         if depth < 0:  # The citation began inside brackets, where indentation is only layout.
@@ -123,9 +127,6 @@ def nesting(source: Source, code: Span) -> int:
         continued = line.rstrip().endswith(("\\", ",", CLOSE)) and source.syntax.sort == "code"
     levels = sorted(set(indents))
     return short_hash(str([levels.index(indent) for indent in indents])) if len(levels) > 1 else 0
-
-
-# The named scope that cited code lives in. The same line says something else in another one.
 
 
 def home_of(reading: Reading, code: Span) -> Home:
@@ -148,14 +149,17 @@ def has_left_scope(anchor: Anchor, old_file: Source | None, copy: Copy, shape: S
 
 
 def _is_same_place(old: tuple[int, ...], now: tuple[int, ...], copy: Copy) -> bool:
-    """Wrapping and joining code add and drop inner scopes; the path of a key is its meaning."""
+    """Whether two paths of scopes agree.
+
+    Wrapping and joining code add and drop inner scopes, but the whole path of a key is its meaning.
+    """
     if copy.source.syntax.sort == "data" and copy.exact:
         return old == now
     return old[: len(now)] == now[: len(old)]
 
 
 def _means_the_same_anywhere(copy: Copy, shape: Shape, old_file: Source, scopes: list[int]) -> bool:
-    """Whether it means the same anywhere: a definition, or what was extracted into a helper."""
+    """Whether the copy is a definition, or was extracted into a helper."""
     source, outline = copy.source, copy.source.outline
     first = outline.decorated(copy.code.first)
     if source.syntax.sort != "code" or first > copy.code.last:
@@ -176,7 +180,10 @@ def _is_called(copy: Copy, old_file: Source, scopes: list[int]) -> bool:
 
 
 def _names_around(reading: Reading, code: Span) -> tuple[int, ...]:
-    """A decorator belongs to what it decorates. Prose means the same under another heading."""
+    """Hash the scopes around code.
+
+    A decorator belongs to what it decorates, and prose means the same under any heading.
+    """
     source = reading.source
     if source.syntax.sort == "prose":
         return ()
@@ -185,7 +192,7 @@ def _names_around(reading: Reading, code: Span) -> tuple[int, ...]:
 
 
 def _above(reading: Reading, row: int) -> tuple[int, ...]:
-    """The outline hangs a closer or a lone string on the line before it, which is no scope."""
+    """Hash a row's scopes, less the line on which the outline hangs a closer or a string."""
     source = reading.source
     rows = list(source.outline.scopes(row))
     if source.syntax.sort == "code":
@@ -196,11 +203,7 @@ def _above(reading: Reading, row: int) -> tuple[int, ...]:
 def _may_enclose(source: Source, above: int, row: int) -> bool:
     line = source.code.lines[above].rstrip()
     is_item = line.endswith((",", ";")) and line.count("(") <= line.count(")")
-    return not is_item and _indent(source, above) < _indent(source, row)
-
-
-def _indent(source: Source, row: int) -> int:
-    return len(source.lines[row]) - len(source.lines[row].lstrip())
+    return not is_item and indent_of(source.lines[above]) < indent_of(source.lines[row])
 
 
 def _path(reading: Reading, row: int) -> tuple[int, ...]:

@@ -1,4 +1,8 @@
-"""Say what became of citations. An anchor may come from anyone, and is trusted with nothing."""
+"""Say what became of citations. An anchor may come from anyone, and is trusted with nothing.
+
+That a citation is intact is remembered by its file's checksum, so the same bytes are examined once.
+A checksum would give away short secrets, so it stays on this machine.
+"""
 
 from collections.abc import Sequence
 from hashlib import sha256
@@ -10,7 +14,7 @@ from lorebus.checkout.anchors.disk import NoData
 from lorebus.checkout.anchors.folders import locate_folder
 from lorebus.checkout.anchors.lines import LineLocator
 from lorebus.checkout.anchors.located import Located, missing, out_of_sight
-from lorebus.checkout.anchors.memo import Memo, Note
+from lorebus.checkout.anchors.search import Note, read_note, write_note
 from lorebus.checkout.anchors.tree import File, Tree
 from lorebus.checkout.anchors.whole_files import locate_file
 from lorebus.domain.anchor import ANCHOR_VERSION, Anchor
@@ -21,39 +25,8 @@ MAX_KEPT_BYTES = 8 * 2**20
 _known = Lru[bool](MAX_KEPT_BYTES)
 
 
-# Remember that a citation was intact in a file, so that the same bytes are examined only once.
-#
-# The checksum of a file would give away its short secrets, so it stays on this machine.
-
-
-def was_intact(memo: Memo, citation: Citation, file: File) -> bool:
-    key = _key(citation, file)
-    if _known.get(key):
-        return True
-    if is_noted := memo.recall(_name(citation)).stamp == _stamp(file):
-        _known.keep(key, True)
-    return is_noted
-
-
-def note_intact(memo: Memo, citation: Citation, file: File) -> None:
-    _known.keep(_key(citation, file), True)
-    memo.keep(_name(citation), Note(stamp=_stamp(file)))
-
-
-def _key(citation: Citation, file: File) -> tuple[int, int, int]:
-    return hash(msgspec.msgpack.encode(citation)), file.checksum, len(file.data)
-
-
-def _name(citation: Citation) -> str:
-    return f"intact-{sha256(msgspec.msgpack.encode(citation)).hexdigest()[:32]}"
-
-
-def _stamp(file: File) -> str:
-    return f"{file.checksum}:{len(file.data)}"
-
-
 def locate(tree: Tree, citation: Citation, *, search: bool = True) -> Located:
-    """Without `search`, only the cited file is read."""
+    """Locate one citation. Without `search`, only the cited file is read."""
     return _locate(tree, citation, search, ())
 
 
@@ -72,12 +45,12 @@ def locate_all(tree: Tree, citations: Sequence[Citation], *, search: bool = True
 
 
 def is_same_file(file: File, anchor: Anchor) -> bool:
-    """Only version 1 knows the bytes of a text file."""
+    """Whether the file has the bytes that it had at capture, which only version 1 knows."""
     return anchor.version == 1 and (file.checksum, len(file.data)) == (anchor.checksum, anchor.size)
 
 
 def _compete(one: Citation, other: Citation) -> bool:
-    """A formatter may join different lines into one, but one line cannot be two twins."""
+    """Whether two citations are twins, which cannot share a line as joined lines can."""
     first, second = (c.anchor.shape if c.anchor else None for c in (one, other))
     if first is None or second is None or one.overlaps(other):
         return False
@@ -93,12 +66,12 @@ def _locate(tree: Tree, citation: Citation, search: bool, taken: Sequence[Place]
     file = tree.file(old.path)
     value = anchor.value.text if anchor.value else None
     if type(file) is File and (
-        is_same_file(file, anchor) or (not taken and was_intact(tree.memo, citation, file))
+        is_same_file(file, anchor) or (not taken and _was_intact(tree, citation, file))
     ):
         return Located(place=old, status="intact", holds=True, value=value, tree=tree)
     found = _examine(tree, citation, anchor, search, taken)
     if type(file) is File and not taken and (found.status, found.value) == ("intact", value):
-        note_intact(tree.memo, citation, file)
+        _note_intact(tree, citation, file)
     return found
 
 
@@ -121,7 +94,7 @@ def _examine(
 
 
 def _doubt(old: Place, anchor: Anchor, file: File | NoData) -> str:
-    """Why this checkout cannot judge the citation; empty if it can."""
+    """Say why this checkout cannot check the citation; empty if it can."""
     if not 1 <= anchor.version <= ANCHOR_VERSION:
         return "anchored by a newer lorebus"
     if anchor.trimmed and anchor.conceals:
@@ -129,3 +102,29 @@ def _doubt(old: Place, anchor: Anchor, file: File | NoData) -> str:
     if file is NoData.UNREADABLE or (file is NoData.TOO_LARGE and old.start is not None):
         return f"file {file.value}"
     return ""
+
+
+def _was_intact(tree: Tree, citation: Citation, file: File) -> bool:
+    key = _key(citation, file)
+    if _known.get(key):
+        return True
+    if is_noted := read_note(tree, _note_name(citation)).stamp == _stamp(file):
+        _known.keep(key, True)
+    return is_noted
+
+
+def _note_intact(tree: Tree, citation: Citation, file: File) -> None:
+    _known.keep(_key(citation, file), True)
+    write_note(tree, _note_name(citation), Note(stamp=_stamp(file)))
+
+
+def _key(citation: Citation, file: File) -> tuple[int, int, int]:
+    return hash(msgspec.msgpack.encode(citation)), file.checksum, len(file.data)
+
+
+def _note_name(citation: Citation) -> str:
+    return f"intact-{sha256(msgspec.msgpack.encode(citation)).hexdigest()[:32]}"
+
+
+def _stamp(file: File) -> str:
+    return f"{file.checksum}:{len(file.data)}"

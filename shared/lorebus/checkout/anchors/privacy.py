@@ -1,4 +1,13 @@
-"""Lines as people may see them: nothing of a line that holds a secret, and never too much."""
+"""What an anchor may show or hash of a file, so that it gives no secret away.
+
+* A line that holds a secret is never shown, and neither is too much text.
+* A short secret on a cited line is replaced before the line is hashed, or it could be guessed.
+* Lines that nobody cited are hashed only by their masks, so that no number of anchors tells more
+  than those. Each word has a mask: a name is its own, and a value has none. Free text has no names,
+  so there each run of characters between spaces counts for two bits.
+
+Anchors are stored, so no mask may change within an anchor version.
+"""
 
 from zlib import crc32
 
@@ -57,7 +66,7 @@ _DIGITS = dict.fromkeys(map(ord, "0123456789"))
 
 
 def cited_text(citation: Citation) -> str:
-    """The lines as they were captured."""
+    """Return the cited lines as they were captured, safe to print."""
     if citation.anchor is None:
         return ""
     # Another program may have written the anchor.
@@ -66,7 +75,7 @@ def cited_text(citation: Citation) -> str:
 
 
 def open_lines(source: Source, span: Span) -> dict[int, str]:
-    """The first lines of a span by row, cut to size, without those that hold a secret."""
+    """Return the first lines of a span by row, cut to size, less those that hold a secret."""
     span = Span(span.first, min(span.last, span.first + MAX_SHOWN_LINES - 1))
     window = [source.lines[row][:SCANNED_LINE_CHARS] for row in _scanned(source, span).rows]
     untouched = set(mask_secrets("\n".join(window)).split("\n"))
@@ -77,8 +86,8 @@ def open_lines(source: Source, span: Span) -> dict[int, str]:
     }
 
 
-def shown(source: Source, span: Span, lines: dict[int, str] | None = None) -> str:
-    lines = open_lines(source, span) if lines is None else lines
+def shown(source: Source, span: Span) -> str:
+    lines = open_lines(source, span)
     kept: list[str] = []
     size = 0
     for row in span.rows[:MAX_SHOWN_LINES]:
@@ -93,15 +102,12 @@ def shown(source: Source, span: Span, lines: dict[int, str] | None = None) -> st
 
 
 def _scanned(source: Source, span: Span) -> Span:
-    """A value may follow its name on the next line, and a private key runs for many lines."""
+    """Widen a span to where its secrets may be named: the next line, or a key's header."""
     first, last = span.first - 2, span.last + 2
     for row in range(span.last, max(-1, span.first - MAX_KEY_LINES), -1):
         if "PRIVATE KEY" in source.lines[row][:SCANNED_LINE_CHARS]:
             first, last = min(first, row), span.last + MAX_KEY_LINES
     return source.clamp(first, last)
-
-
-# Take a short secret out of a cited line before the line is hashed, or it could be guessed.
 
 
 def has_short_secret(source: Source, span: Span) -> bool:
@@ -133,22 +139,13 @@ def _with_stand_in(line: str, masked: str) -> str:
     return _STAND_INS[short_hash(secret) % len(_STAND_INS)].join(parts)
 
 
-# Reduce lines that nobody cited to what an anchor may hash: their names, and little else.
-#
-# Each word of a line gets a mask. A name is its own mask, and a value has none. Free text has no
-# names, so there each run of characters between spaces counts for two bits. Every hash of uncited
-# lines is made from these masks, so that no number of anchors tells more than the masks do.
-#
-# Anchors are stored, so no mask may change within an anchor version.
-
-
 def is_program(syntax: Syntax) -> bool:
     """Whether its values are quoted. In a shell script or an unknown file any word may be one."""
     return syntax.sort == "code" and syntax.family != "other"
 
 
 def masks_of(line: str, syntax: Syntax) -> list[str]:
-    """One for each word of a line of code, in order. That of a value is empty."""
+    """Return a mask for each word of a line, in order. That of a value is empty."""
     if is_program(syntax):
         return _program(line)
     if syntax.family == "markup":
@@ -158,7 +155,7 @@ def masks_of(line: str, syntax: Syntax) -> list[str]:
 
 
 def names_in(program: str) -> list[str]:
-    """The names of a whole program, which is quicker than its masks."""
+    """Return the names of a whole program, which is quicker than its masks."""
     names = (named or used for _, _, named, used in _CODE_PART.findall(program))
     return words_of(" ".join(names))
 
@@ -199,7 +196,7 @@ def _setting(line: str) -> list[str]:
 
 
 def _value(key: str, text: str) -> list[str]:
-    """The items of a list all have the same keys, and are known by their `name`."""
+    """Mask the value of a key. A `name` is kept: only that tells the items of a list apart."""
     if key != "name":
         return [""] * len(words_of(text))
     text = text.strip(f" :,{OPEN}{CLOSE}")
@@ -207,7 +204,7 @@ def _value(key: str, text: str) -> list[str]:
 
 
 def _text(text: str) -> list[str]:
-    """The first word of a chunk stands for it. Digits, and what follows `=`, are left out."""
+    """Mask free text, each chunk at its first word. Digits and what follows `=` are left out."""
     masks: list[str] = []
     for chunk in _CHUNK.findall(text):
         bare = chunk.rstrip(".,")

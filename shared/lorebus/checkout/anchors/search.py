@@ -1,30 +1,71 @@
-"""Search the whole tree: likeliest files first, within the budget, and remember the result."""
+"""Search the whole tree: likeliest files first, within the budget, and remember the result.
 
+Results outlast the process as notes in the tree's `memo` folder, one small file for each citation.
+They are only ever a shortcut: what cannot be read or written counts as not remembered.
+"""
+
+import time
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
 from typing import Literal, NamedTuple
 
 import msgspec
 
+from lorebus.base.files import replacing
 from lorebus.checkout.anchors.located import Located, missing
-from lorebus.checkout.anchors.memo import Note
 from lorebus.checkout.anchors.syntax import stem_of, syntax_of
 from lorebus.checkout.anchors.tokens import digest
 from lorebus.checkout.anchors.tree import OutOfTime, Tree
 from lorebus.domain.citation import Citation, Place
 
 MAX_BATCH_FILES = 1_000
+MISS_LAPSES_SECONDS = 30.0
+MAX_NOTES = 2_000
+MAX_INTACT_NOTES = 10_000
+MAX_NOTE_BYTES = 8_000
 OUT_OF_TIME = "search ran out of time"
 
-# What a judge is shown: some paths, all that have the words, or the one that it chose before.
+# What `choose` is given: some paths, all that have the words, or the one that it chose before.
 Extent = Literal["some", "all", "hint"]
 
 
 class SearchPlan(NamedTuple):
     citation: Citation
     # The paths worth a look among these; given None, among all.
-    sift: Callable[[list[str] | None], Iterable[str]]
-    # The verdict if it is at one of these paths.
-    judge: Callable[[Iterable[str], Extent], Located | None]
+    shortlist: Callable[[list[str] | None], Iterable[str]]
+    # The result if it is at one of these paths.
+    choose: Callable[[Iterable[str], Extent], Located | None]
+
+
+class Note(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Where the code was found, or why it was not, or the stamp of a file that has it intact."""
+
+    found_at: str = ""
+    why: str = ""
+    sure: bool = True
+    stamp: str = ""
+    at: float = 0.0
+
+    def is_fresh(self, stamp: str) -> bool:
+        return self.stamp == stamp and 0 <= time.time() - self.at < MISS_LAPSES_SECONDS
+
+
+def search(tree: Tree, plan: SearchPlan, otherwise: Located) -> Located:
+    """Find the cited code in another file, or return `otherwise` if it is nowhere."""
+    key = "search-" + digest([msgspec.json.encode(plan.citation).decode()])
+    if tree.budget.seconds is not None:
+        remembered = _remembered(tree, plan, read_note(tree, key), otherwise)
+        if remembered:
+            return remembered
+    stamp = tree.stamp(plan.citation.path)
+    had_enough_time = 2 * (tree.budget.seconds_left or 0) >= (tree.budget.seconds or 0)
+    found = _search(tree, plan) or _nowhere(tree, otherwise)
+    if found.sure and found.place.path != plan.citation.path:
+        write_note(tree, key, Note(found_at=found.place.path))
+    elif tree.budget.seconds and tree.is_large() and (had_enough_time or found.why != OUT_OF_TIME):
+        write_note(tree, key, Note(why=found.why, sure=found.sure, stamp=stamp))
+    return found if found.why != OUT_OF_TIME else _unsure(otherwise, OUT_OF_TIME)
 
 
 def by_words(
@@ -33,57 +74,40 @@ def by_words(
     family, stem = syntax_of(like).family, stem_of(like)
     wanted = [word.encode() for word in words]
 
-    def sift(paths: list[str] | None) -> Iterator[str]:
+    def shortlist(paths: list[str] | None) -> Iterator[str]:
         if paths is None:
             return tree.mentioning(words, like, spare=spare)
         akin = (p for p in paths if syntax_of(p).family == family or stem_of(p) == stem)
         return (path for path in akin if path != like and tree.has_words(path, wanted, spare))
 
-    return sift
+    return shortlist
 
 
-def search(tree: Tree, quest: SearchPlan, otherwise: Located) -> Located:
-    """`otherwise` is the verdict if the code is nowhere else."""
-    key = "search-" + digest([msgspec.json.encode(quest.citation).decode()])
-    if tree.budget.seconds is not None:
-        remembered = _remembered(tree, quest, tree.memo.recall(key), otherwise)
-        if remembered:
-            return remembered
-    stamp = tree.stamp(quest.citation.path)
-    had_its_turn = 2 * (tree.budget.seconds_left or 0) >= (tree.budget.seconds or 0)
-    found = _search(tree, quest) or _nowhere(tree, otherwise)
-    if found.sure and found.place.path != quest.citation.path:
-        tree.memo.keep(key, Note(found_at=found.place.path))
-    elif tree.budget.seconds and tree.is_large() and (had_its_turn or found.why != OUT_OF_TIME):
-        tree.memo.keep(key, Note(why=found.why, sure=found.sure, stamp=stamp))
-    return found if found.why != OUT_OF_TIME else _doubted(otherwise, OUT_OF_TIME)
-
-
-def _remembered(tree: Tree, quest: SearchPlan, note: Note, otherwise: Located) -> Located | None:
+def _remembered(tree: Tree, plan: SearchPlan, note: Note, otherwise: Located) -> Located | None:
     if note.found_at:
-        found = quest.judge([note.found_at], "hint")
+        found = plan.choose([note.found_at], "hint")
         return found if found and not tree.is_ignored(note.found_at) else None
-    if note.stamp and note.is_fresh(tree.stamp(quest.citation.path)):
-        return otherwise if note.sure else _doubted(otherwise, note.why)
+    if note.stamp and note.is_fresh(tree.stamp(plan.citation.path)):
+        return otherwise if note.sure else _unsure(otherwise, note.why)
     return None
 
 
-def _search(tree: Tree, quest: SearchPlan) -> Located | None:
+def _search(tree: Tree, plan: SearchPlan) -> Located | None:
     try:
         with tree.budget.spending():
-            return _in_likely_homes(tree, quest) or quest.judge(quest.sift(None), "all")
+            return _in_likely_destinations(tree, plan) or plan.choose(plan.shortlist(None), "all")
     except OutOfTime:
-        return missing(Place(quest.citation.path), OUT_OF_TIME, sure=False)
+        return missing(Place(plan.citation.path), OUT_OF_TIME, sure=False)
 
 
-def _in_likely_homes(tree: Tree, quest: SearchPlan) -> Located | None:
+def _in_likely_destinations(tree: Tree, plan: SearchPlan) -> Located | None:
     if tree.budget.seconds is None or not tree.is_large():
         return None
-    stem = stem_of(quest.citation.path)
-    for paths in tree.likely_homes(quest.citation.path):
+    stem = stem_of(plan.citation.path)
+    for paths in tree.likely_destinations(plan.citation.path):
         # One sweeping commit must not use up the time that later batches need.
         likeliest = sorted(paths, key=lambda path: stem_of(path) != stem)[:MAX_BATCH_FILES]
-        found = quest.judge(quest.sift(likeliest), "some")
+        found = plan.choose(plan.shortlist(likeliest), "some")
         if found and found.sure and not tree.is_ignored(found.place.path):
             return found
     return None
@@ -91,11 +115,41 @@ def _in_likely_homes(tree: Tree, quest: SearchPlan) -> Located | None:
 
 def _nowhere(tree: Tree, otherwise: Located) -> Located:
     if otherwise.status == "missing" and tree.listing_failed:
-        return _doubted(otherwise, "git could not list the files")
+        return _unsure(otherwise, "git could not list the files")
     if otherwise.status == "missing" and tree.is_partial():
-        return _doubted(otherwise, "not in this sparse checkout")
+        return _unsure(otherwise, "not in this sparse checkout")
     return otherwise
 
 
-def _doubted(located: Located, why: str) -> Located:
+def _unsure(located: Located, why: str) -> Located:
     return msgspec.structs.replace(located, sure=False, why=why)
+
+
+def read_note(tree: Tree, key: str) -> Note:
+    if tree.memo is not None:
+        with (
+            suppress(OSError, ValueError, msgspec.DecodeError),
+            (tree.memo / key).open("rb") as file,
+        ):
+            return msgspec.json.decode(file.read(MAX_NOTE_BYTES), type=Note)
+    return Note()
+
+
+def write_note(tree: Tree, key: str, note: Note) -> None:
+    if tree.memo is None:
+        return
+    with suppress(OSError):
+        if not tree.memo_is_pruned:
+            tree.memo.mkdir(mode=0o700, parents=True, exist_ok=True)
+            tree.memo_is_pruned = True
+            _prune(tree.memo)
+        with replacing(tree.memo / key, durable=False) as file:
+            file.write(msgspec.json.encode(msgspec.structs.replace(note, at=time.time())))
+
+
+def _prune(folder: Path) -> None:
+    for kind, most in (("search-*", MAX_NOTES), ("intact-*", MAX_INTACT_NOTES)):
+        notes = list(folder.glob(kind))
+        if len(notes) > most:
+            for note in sorted(notes, key=lambda note: note.stat().st_mtime)[: -most // 2]:
+                note.unlink(missing_ok=True)

@@ -1,7 +1,9 @@
 """Record the shape of cited code, and find the spans of a file that have that shape.
 
-Words in order give the candidates, since no formatter changes them. A candidate must then have
-the same tokens: exactly, or but for layout.
+Words in order give the candidates, since no formatter changes them. A candidate must then have the
+same tokens: exactly, or but for layout. What now runs on from it must be what followed it, or `x =
+a` would be found in `x = a + b`. So each side is recorded too: as a hash of its nearest masks, and
+in a program also token by token.
 """
 
 from bisect import bisect_left, bisect_right
@@ -45,102 +47,6 @@ MAX_LOOSE_LINE_CHARS = 2_000
 _MAKES_TUPLE = pattern(r"\s*+(?:return |[\w.]++ = )")
 
 
-# Tell lines that a formatter joined to the cited ones from an edit that added to them.
-#
-# What now runs on from a match must be what followed it, or `x = a` would be found in `x = a + b`.
-# A side is recorded as a hash of its nearest masks, and in a program also token by token.
-
-
-def masked_neighbours(
-    source: Source, layer: Layer, words: range, tokens: list[Token], first: int, end: int
-) -> tuple[Side, Side]:
-    """The left and the right of `tokens[first:end]`, which has the `words`."""
-    before, after = masked(source).beside(layer, words)
-    left, right = _hash_of_run(before), _hash_of_run(after)
-    if not is_program(layer.syntax):
-        return (left,), (right,)
-    return (
-        (left, *_hashes(source, layer, tokens[:first][::-1], words.start - 1, -1)),
-        (right, *_hashes(source, layer, tokens[end:], words.stop, 1)),
-    )
-
-
-def masks_may_agree(
-    source: Source, layer: Layer, words: range, shape: Shape, *, left: bool, right: bool
-) -> bool:
-    """A quick way to turn down the many candidates that are only part of a longer line."""
-    reading = masked(source)
-
-    def fits(run: Iterator[str], position: int, kept: Side) -> bool:
-        mask = reading.mask_at(layer, position)
-        is_next = is_program(layer.syntax) and (not mask or _hash(mask) in kept[1:])
-        return is_next or (_hash_of_run(run),) == kept[:1]
-
-    before, after = reading.beside(layer, words)
-    left_fits = not left or fits(before, words.start - 1, shape.left)
-    return left_fits and (not right or fits(after, words.stop, shape.right))
-
-
-def masks_agree(
-    source: Source,
-    layer: Layer,
-    words: range,
-    shape: Shape,
-    tokens: list[Token],
-    first: int,
-    end: int,
-) -> bool:
-    before = [tokens[at - 1] for at in takewhile(lambda at: tokens[at].joined, range(first, 0, -1))]
-    after = list(takewhile(lambda token: token.joined, tokens[end:]))
-    reading = masked(source)
-    runs = reading.beside(layer, words)
-
-    def agrees(joined: list[Token], edge: Token, position: int, step: int, kept: Side) -> bool:
-        if not joined:
-            return True
-        is_in_string = edge.text.startswith(QUOTED) and joined[0].text.startswith(QUOTED)
-        if is_program(layer.syntax) and not is_in_string:
-            now = _hashes(source, layer, joined, position, step)
-            return kept[1 : len(now) + 1] == now
-        count = sum(bool(words_of(token.text)) for token in joined)
-        if not count:
-            return layer.syntax.sort == "data" and _BRACKETS.issuperset(t.text for t in joined)
-        # A word without a mask could be anything. To the left, a chunk ends with such words.
-        masks = [reading.mask_at(layer, position + step * at) for at in range(count)]
-        is_known = masks[0] if step > 0 else any(masks)
-        return bool(is_known) and (_hash_of_run(runs[step > 0]),) == kept[:1]
-
-    return agrees(before, tokens[first], words.start - 1, -1, shape.left) and agrees(
-        after, tokens[end - 1], words.stop, 1, shape.right
-    )
-
-
-def _hash_of_run(masks: Iterator[str]) -> int:
-    return hash_words(islice(masks, NEIGHBOUR_MASKS))
-
-
-def _hashes(
-    source: Source, layer: Layer, tokens: Sequence[Token], position: int, step: int
-) -> Side:
-    """Punctuation as it is, a word by its mask, and a string as one token whatever it holds."""
-    texts: list[str] = []
-    for token in tokens:
-        text = token.text
-        if words_of(text):
-            text, position = masked(source).mask_at(layer, position), position + step
-        if not token.text.startswith(QUOTED):
-            texts.append(text)
-        elif texts[-1:] != [QUOTED]:
-            texts.append(QUOTED)
-        if len(texts) == NEIGHBOUR_TOKENS:
-            break
-    return tuple(map(_hash, texts))
-
-
-def _hash(text: str) -> int:
-    return short_hash(text) & 0xFFF
-
-
 class Match(NamedTuple):
     span: Span
     exact: bool
@@ -165,7 +71,7 @@ def shape_of(source: Source, span: Span, pivot: str | None, *, of_comments: bool
     tokens = _tokens_around(layer, span)
     start, end = _bounds(tokens, span)
     worded = [at for at in range(start, end) if words_of(tokens[at].text)]
-    left, right = masked_neighbours(source, layer, layer.word_range(span), tokens, start, end)
+    left, right = _masked_neighbours(source, layer, layer.word_range(span), tokens, start, end)
     return Shape(
         of_comments=of_comments,
         word_count=len(words),
@@ -207,11 +113,11 @@ def _nearest(ordered: list[int], target: int) -> list[int]:
 
 
 def _runs(layer: Layer, shape: Shape, pivot: str) -> list[int]:
-    """Where the cited words stand in order. Thousands of citations may ask the same."""
+    """Find where the cited words stand in order. It caches: thousands of citations may ask."""
     key = (pivot, shape.pivot, shape.word_count, shape.word_hash)
     if key not in layer.runs:
         count, words = shape.word_count, layer.words
-        starts = [at - shape.pivot for at in layer.positions_of(pivot)]
+        starts = [at - shape.pivot for at in layer.positions.get(pivot, ())]
         # Long and repetitive text would otherwise cost the square of its length.
         most = max(MAX_CANDIDATES, MAX_HASHED_WORDS // max(count, 1))
         layer.runs[key] = [
@@ -246,7 +152,7 @@ def _match_loosely(source: Source, anchor: Anchor, shape: Shape, start: int) -> 
     spare = layer.words_before[span.last + 1] - start - shape.word_count
     words = range(start, start + shape.word_count)
     if anchor.is_masked:
-        may_fit = masks_may_agree(source, layer, words, shape, left=skipped > 0, right=spare > 0)
+        may_fit = _masks_may_agree(source, layer, words, shape, left=skipped > 0, right=spare > 0)
     else:
         may_fit = _may_be_neighbours(layer, shape, span, skipped, spare)
     if not shape.loose or not may_fit:
@@ -260,7 +166,7 @@ def _match_loosely(source: Source, anchor: Anchor, shape: Shape, start: int) -> 
     if first < 0 or end > len(tokens) or digest(t.text for t in tokens[first:end]) != shape.loose:
         return None
     if anchor.is_masked:
-        agree = masks_agree(source, layer, words, shape, tokens, first, end)
+        agree = _masks_agree(source, layer, words, shape, tokens, first, end)
     else:
         agree = _neighbours_agree(tokens, first, end, shape)
     if not agree:
@@ -269,7 +175,7 @@ def _match_loosely(source: Source, anchor: Anchor, shape: Shape, start: int) -> 
 
 
 def _may_be_neighbours(layer: Layer, shape: Shape, span: Span, skipped: int, spare: int) -> bool:
-    """A quick way to turn down the many candidates that are only part of a longer line."""
+    """Quickly turn down, for version 1, candidates that are only part of a longer line."""
 
     def has_any(row: int, hashes: tuple[int, ...]) -> bool:
         line = layer.lines[row][:MAX_LOOSE_LINE_CHARS]
@@ -280,7 +186,7 @@ def _may_be_neighbours(layer: Layer, shape: Shape, span: Span, skipped: int, spa
 
 
 def _neighbours_agree(tokens: list[Token], first: int, end: int, shape: Shape) -> bool:
-    """In version 1. What now runs on from the match must be what followed it."""
+    """Whether, for version 1, what runs on from the match is what was recorded beside it."""
     before = takewhile(lambda at: tokens[at].joined, range(first, 0, -1))
     left = _token_hashes(tokens[at - 1] for at in before)
     right = _token_hashes(takewhile(lambda token: token.joined, tokens[end:]))
@@ -288,9 +194,7 @@ def _neighbours_agree(tokens: list[Token], first: int, end: int, shape: Shape) -
 
 
 def _token_hashes(tokens: Iterable[Token]) -> tuple[int, ...]:
-    return tuple(
-        _hash(token.text) for token, _ in zip(tokens, range(NEIGHBOUR_TOKENS), strict=False)
-    )
+    return tuple(_hash(token.text) for token in islice(tokens, NEIGHBOUR_TOKENS))
 
 
 def _exact_digest(layer: Layer, span: Span) -> str:
@@ -325,7 +229,7 @@ def _tokens_around(layer: Layer, span: Span, extra_rows: int = 0) -> list[Token]
 
 
 def _rows_to_balance(layer: Layer, rows: list[int], given: int, pair: str) -> int:
-    """How many rows beyond the given ones it takes to close the parentheses opened in those."""
+    """Count the rows beyond the given ones that close the parentheses opened in those."""
     depth = 0
     for count, row in enumerate(rows, 1):
         line = layer.lines[row][:MAX_LOOSE_LINE_CHARS]
@@ -333,3 +237,93 @@ def _rows_to_balance(layer: Layer, rows: list[int], given: int, pair: str) -> in
         if count >= given and not depth:
             return count - given
     return 0
+
+
+def _masked_neighbours(
+    source: Source, layer: Layer, words: range, tokens: list[Token], first: int, end: int
+) -> tuple[Side, Side]:
+    """Hash what is left and right of `tokens[first:end]`, which has the `words`."""
+    before, after = masked(source).beside(layer, words)
+    left, right = _hash_of_run(before), _hash_of_run(after)
+    if not is_program(layer.syntax):
+        return (left,), (right,)
+    return (
+        (left, *_mask_hashes(source, layer, tokens[:first][::-1], words.start - 1, -1)),
+        (right, *_mask_hashes(source, layer, tokens[end:], words.stop, 1)),
+    )
+
+
+def _masks_may_agree(
+    source: Source, layer: Layer, words: range, shape: Shape, *, left: bool, right: bool
+) -> bool:
+    """Quickly turn down the many candidates that are only part of a longer line."""
+    reading = masked(source)
+
+    def fits(run: Iterator[str], position: int, kept: Side) -> bool:
+        mask = reading.mask_at(layer, position)
+        is_next = is_program(layer.syntax) and (not mask or _hash(mask) in kept[1:])
+        return is_next or (_hash_of_run(run),) == kept[:1]
+
+    before, after = reading.beside(layer, words)
+    left_fits = not left or fits(before, words.start - 1, shape.left)
+    return left_fits and (not right or fits(after, words.stop, shape.right))
+
+
+def _masks_agree(
+    source: Source,
+    layer: Layer,
+    words: range,
+    shape: Shape,
+    tokens: list[Token],
+    first: int,
+    end: int,
+) -> bool:
+    before = [tokens[at - 1] for at in takewhile(lambda at: tokens[at].joined, range(first, 0, -1))]
+    after = list(takewhile(lambda token: token.joined, tokens[end:]))
+    reading = masked(source)
+    runs = reading.beside(layer, words)
+
+    def agrees(joined: list[Token], edge: Token, position: int, step: int, kept: Side) -> bool:
+        if not joined:
+            return True
+        is_in_string = edge.text.startswith(QUOTED) and joined[0].text.startswith(QUOTED)
+        if is_program(layer.syntax) and not is_in_string:
+            now = _mask_hashes(source, layer, joined, position, step)
+            return kept[1 : len(now) + 1] == now
+        count = sum(bool(words_of(token.text)) for token in joined)
+        if not count:
+            return layer.syntax.sort == "data" and _BRACKETS.issuperset(t.text for t in joined)
+        # A word without a mask could be anything. To the left, a chunk ends with such words.
+        masks = [reading.mask_at(layer, position + step * at) for at in range(count)]
+        is_known = masks[0] if step > 0 else any(masks)
+        return bool(is_known) and (_hash_of_run(runs[step > 0]),) == kept[:1]
+
+    return agrees(before, tokens[first], words.start - 1, -1, shape.left) and agrees(
+        after, tokens[end - 1], words.stop, 1, shape.right
+    )
+
+
+def _hash_of_run(masks: Iterator[str]) -> int:
+    return hash_words(islice(masks, NEIGHBOUR_MASKS))
+
+
+def _mask_hashes(
+    source: Source, layer: Layer, tokens: Sequence[Token], position: int, step: int
+) -> Side:
+    """Hash punctuation as it is, a word by its mask, and any string as one token."""
+    texts: list[str] = []
+    for token in tokens:
+        text = token.text
+        if words_of(text):
+            text, position = masked(source).mask_at(layer, position), position + step
+        if not token.text.startswith(QUOTED):
+            texts.append(text)
+        elif texts[-1:] != [QUOTED]:
+            texts.append(QUOTED)
+        if len(texts) == NEIGHBOUR_TOKENS:
+            break
+    return tuple(map(_hash, texts))
+
+
+def _hash(text: str) -> int:
+    return short_hash(text) & 0xFFF

@@ -1,4 +1,8 @@
-"""The little that the verifier knows about each family of languages: comments and strings."""
+"""The comments and strings of each family of languages, and a lexer that knows only those.
+
+The lexer splits a file into code and comments, line for line. In the code, each line's piece of a
+string stands between OPEN and CLOSE, whichever quotes it had, so that any line can be read alone.
+"""
 
 import re
 from functools import cache
@@ -49,7 +53,7 @@ _CONDITIONAL = pattern(r"\s*+#\s*+(if|else|elif|endif)(\s++(?:0|false)\s*$)?")
 
 
 class Syntax(NamedTuple):
-    """Code may move between the files of one family, and is not looked for in any other."""
+    """How a language is lexed. Moved code is looked for only in files of the same `family`."""
 
     family: str
     comments: tuple[str, ...] = ()
@@ -129,16 +133,10 @@ def stem_of(path: str) -> str:
     return name.rpartition(".")[0] or name
 
 
-# Split a file into its code and its comments, line for line.
-#
-# In the code, each line's piece of a string stands between OPEN and CLOSE, whichever quotes it
-# had. Later steps can then read any line alone, without knowing what came before it.
-
-
 def split_comments(text: str, syntax: Syntax) -> tuple[list[str], dict[int, str]]:
     """Return the lines without comments, and the comments without markers, by line."""
     lexer = _Lexer(text.replace(OPEN, " ").replace(CLOSE, " "), syntax)
-    code = lexer.run()
+    code = _pattern(syntax).sub(lexer.replace, lexer.text)
     if syntax.family == "python" and (f"u{OPEN}" in code or f"U{OPEN}" in code):
         code = _UNICODE_PREFIX.sub("", code)
     lines = code.split("\n")
@@ -159,10 +157,7 @@ class _Lexer:
         self.comments: dict[int, str] = {}
         self._line = self._counted_to = 0
 
-    def run(self) -> str:
-        return _pattern(self.syntax).sub(self._replace, self.text)
-
-    def _replace(self, match: re.Match[str]) -> str:
+    def replace(self, match: re.Match[str]) -> str:
         found = match[0]
         if found[0] in "\"'`" or (self.syntax.family == "rust" and found[0] == "#"):
             return self._string(found, match.start())
@@ -205,7 +200,7 @@ class _Lexer:
 
 
 def _pieces(body: str, opening: str) -> str:
-    """Re-indenting a block re-indents the long strings in it, so their margins do not count."""
+    """Mark each line of a string, without its margins: re-indenting a block changes those."""
     lines = [line.strip() for line in body.split("\n")]
     return "\n".join(f"{opening}{line}{CLOSE}" if line else "" for line in lines)
 

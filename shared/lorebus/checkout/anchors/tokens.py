@@ -1,4 +1,8 @@
-"""The hashes that anchors keep. They are stored, so none may change within an anchor version."""
+"""Cut code into words and tokens, and hash them.
+
+Tokens come exact, or loose: without all that a formatter may add or drop. Anchors store the hashes,
+so none of this may change within an anchor version.
+"""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -12,8 +16,6 @@ from lorebus.checkout.anchors.syntax import CLOSE, OPEN, OPEN_PROSE, Syntax
 
 _WORD_BYTES = b"abcdefghijklmnopqrstuvwxyz0123456789_\n" + bytes(range(128, 256))
 _SHORT_BITS = 0xFFFFFF
-# Digits sort before all other bytes of a word.
-_LAST_DIGIT = ord("9")
 _ONLY_WORDS = bytes(b if b in _WORD_BYTES else 32 for b in bytes(range(256)).lower())
 
 # Leads each token that lies in a string, so that it is never taken for a bracket or a keyword.
@@ -53,49 +55,6 @@ _FIRST_OPERATOR = _BINDING["||"]
 _CONTINUES = frozenset(t for t, rank in _BINDING.items() if rank and not t.isalpha()) - {",", ":"}
 
 
-def only_word_bytes(data: bytes) -> bytes:
-    """Fold ASCII case and turn punctuation into spaces; lines stay as they are."""
-    return data.translate(_ONLY_WORDS)
-
-
-def only_words(text: str) -> str:
-    return only_word_bytes(text.encode(errors="replace")).decode()
-
-
-def words_of(text: str) -> list[str]:
-    return only_words(text).split()
-
-
-def short_hash(text: str) -> int:
-    """For evidence that is weighed, where a rare collision costs little."""
-    return crc32(text.encode(errors="replace")) & _SHORT_BITS
-
-
-def short_hashes(words: Iterable[bytes]) -> set[int]:
-    return {code & _SHORT_BITS for code in map(crc32, words)}
-
-
-def hash_words(words: Iterable[str]) -> int:
-    return short_hash(" ".join(words))
-
-
-def hash_pairs(text: str) -> list[int]:
-    """`hash_words` of each two words in a row, without the numbers. A file has thousands."""
-    if text.isascii():
-        words = [word for word in only_word_bytes(text.encode()).split() if word[0] > _LAST_DIGIT]
-    else:
-        words = [word.encode() for word in words_of(text) if not word[0].isdigit()]
-    return [pair & _SHORT_BITS for pair in map(crc32, map(b" ".join, pairwise(words)))]
-
-
-def digest(tokens: Iterable[str]) -> str:
-    """For evidence that decides."""
-    return blake2b("\n".join(tokens).encode(errors="replace"), digest_size=6).hexdigest()
-
-
-# Turn lines of code into tokens, exactly or without all that a formatter may add or drop.
-
-
 class Token(NamedTuple):
     text: str
     row: int
@@ -118,14 +77,6 @@ def line_tokens(line: str, syntax: Syntax) -> list[str]:
     return tokens
 
 
-def _string_tokens(piece: str) -> list[str]:
-    """Its quotes leave no token, so adjacent literals read as the one that they make."""
-    parts = _PIECE_TOKEN.findall(piece.strip(OPEN + CLOSE))
-    if piece.startswith(OPEN_PROSE):
-        parts = [part for part in parts if not part.isspace()]
-    return [QUOTED + part for part in parts] or [QUOTED]
-
-
 def loose_tokens(lines: list[str], rows: list[int], syntax: Syntax) -> list[Token]:
     found = [(text, row) for row in rows for text in _without_line_ending(lines[row], syntax)]
     texts, token_rows = [text for text, _ in found], [row for _, row in found]
@@ -140,13 +91,58 @@ def loose_tokens(lines: list[str], rows: list[int], syntax: Syntax) -> list[Toke
     return tokens
 
 
+def only_word_bytes(data: bytes) -> bytes:
+    """Fold ASCII case and turn punctuation into spaces; lines stay as they are."""
+    return data.translate(_ONLY_WORDS)
+
+
+def only_words(text: str) -> str:
+    return only_word_bytes(text.encode(errors="replace")).decode()
+
+
+def words_of(text: str) -> list[str]:
+    return only_words(text).split()
+
+
+def short_hash(text: str) -> int:
+    """Hash evidence that is only weighed, where a rare collision costs little."""
+    return crc32(text.encode(errors="replace")) & _SHORT_BITS
+
+
+def short_hashes(words: Iterable[bytes]) -> set[int]:
+    return {code & _SHORT_BITS for code in map(crc32, words)}
+
+
+def hash_words(words: Iterable[str]) -> int:
+    return short_hash(" ".join(words))
+
+
+def hash_pairs(text: str) -> list[int]:
+    """Hash each two words in a row, leaving out numbers."""
+    words = [word for word in words_of(text) if not word[0].isdigit()]
+    return list(map(hash_words, pairwise(words)))
+
+
+def digest(tokens: Iterable[str]) -> str:
+    """Hash evidence that decides a match."""
+    return blake2b("\n".join(tokens).encode(errors="replace"), digest_size=6).hexdigest()
+
+
+def _string_tokens(piece: str) -> list[str]:
+    """Tokenise a string without its quotes, so that adjacent literals read as one."""
+    parts = _PIECE_TOKEN.findall(piece.strip(OPEN + CLOSE))
+    if piece.startswith(OPEN_PROSE):
+        parts = [part for part in parts if not part.isspace()]
+    return [QUOTED + part for part in parts] or [QUOTED]
+
+
 def _without_line_ending(line: str, syntax: Syntax) -> list[str]:
     tokens = line_tokens(line, syntax)
     return tokens[:-1] if tokens[-1:] == ["\\"] else tokens
 
 
 def _optional(texts: list[str], rows: list[int], syntax: Syntax) -> tuple[set[int], set[int]]:
-    """The tokens that change nothing, and those that stood in parentheses which change nothing."""
+    """Find the tokens that change nothing, and those inside redundant parentheses."""
     dropped = {at for at in range(len(texts)) if _is_filler(texts, rows, at, syntax)}
     if syntax.family == "rust":
         dropped |= _arm_commas(texts, rows)
@@ -179,14 +175,14 @@ def _is_filler(texts: list[str], rows: list[int], at: int, syntax: Syntax) -> bo
 
 
 def _arm_commas(texts: list[str], rows: list[int]) -> set[int]:
-    """An arm of a match needs no comma after a block, and rustfmt adds and drops blocks."""
+    """Find the commas between Rust's match arms, which rustfmt adds and drops with blocks."""
     arms = {row for text, row in zip(texts, rows, strict=True) if text == "=>"}
     line_ends = (at for at in range(len(texts) - 1) if rows[at] != rows[at + 1])
     return {at for at in line_ends if texts[at] == "," and rows[at + 1] in arms}
 
 
 def _brackets(texts: list[str]) -> Iterator[tuple[int, int, list[int]]]:
-    """Each pair, inner ones first, with the tokens that lie directly in it."""
+    """Yield each pair of brackets, inner ones first, with the tokens directly in it."""
     stack: list[tuple[int, list[int]]] = [(-1, [])]
     for at, text in enumerate(texts):
         if text in CLOSERS and len(stack) > 1:
@@ -235,6 +231,6 @@ def _is_redundant(
 
 
 def _is_bare_block(texts: list[str], start: int, end: int, inside: list[int]) -> bool:
-    """The braces around the single expression of a closure or a match arm."""
+    """Whether these braces hold the single expression of a closure or a match arm."""
     opens_body = texts[start] == "{" and start > 0 and texts[start - 1] in ("=>", "|", "||")
     return opens_body and all(texts[at] != ";" or at == end - 1 for at in inside)

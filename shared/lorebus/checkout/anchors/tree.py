@@ -1,4 +1,4 @@
-"""Read access to one state of a repository, and the lookups that capture and search share."""
+"""Read access to one state of a repository, its lookups, and the time that searches may take."""
 
 import time
 from abc import ABC, abstractmethod
@@ -6,13 +6,12 @@ from bisect import bisect_left
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from zlib import crc32
 
 from lorebus.checkout.anchors.disk import MAX_FILE_BYTES, NoData
-from lorebus.checkout.anchors.memo import Memo
-from lorebus.checkout.anchors.source import Source, decode
+from lorebus.checkout.anchors.source import Source, decode, grouped
 from lorebus.checkout.anchors.syntax import stem_of, syntax_of
 from lorebus.checkout.anchors.tokens import only_word_bytes, short_hashes
 from lorebus.checkout.git import GIT_TIMEOUT_SECONDS, GitTimedOut, run_git
@@ -28,68 +27,6 @@ MAX_CACHED_SOURCE_CHARS = 8 * 2**20
 # An index costs about as much as so many scans, and far more memory.
 SCANS_BEFORE_INDEX = 60
 MAX_NAMESAKES = 12
-# Below this a full search is cheap enough to do every time.
-LARGE_TREE_FILES = 2_000
-MAX_KEPT_GROUPINGS = 6
-
-
-# The time that one operation may spend on searching the whole tree.
-
-
-class OutOfTime(Exception):
-    """The budget is spent. It never leaves this package."""
-
-
-class Budget:
-    """The clock runs only inside `spending`, so that capture and plain reads are never cut."""
-
-    def __init__(self, seconds: float | None) -> None:
-        self.seconds = self.seconds_left = seconds
-        self._deadline: float | None = None
-
-    @contextmanager
-    def spending(self) -> Iterator[None]:
-        if self.seconds_left is not None:
-            self._deadline = time.monotonic() + self.seconds_left
-        try:
-            yield
-        finally:
-            if self._deadline is not None:
-                self.seconds_left = max(0.0, self._deadline - time.monotonic())
-            self._deadline = None
-
-    @property
-    def is_running(self) -> bool:
-        return self._deadline is not None
-
-    def check(self) -> None:
-        if self._deadline is not None and time.monotonic() >= self._deadline:
-            raise OutOfTime
-
-    def checking(self, paths: Iterable[str]) -> Iterator[str]:
-        for path in paths:
-            self.check()
-            yield path
-
-    def git(self, folder: Path, *args: str) -> bytes | None:
-        """Git's output, or None if it failed."""
-        self.check()
-        seconds = GIT_TIMEOUT_SECONDS
-        if self._deadline is not None:
-            seconds = min(seconds, self._deadline - time.monotonic())
-        try:
-            done = run_git(folder, *args, timeout_seconds=seconds)
-        except GitTimedOut:
-            if self._deadline is None:
-                raise
-            raise OutOfTime from None
-        return done.stdout if done.returncode == 0 else None
-
-
-def paths_in(output: bytes | None) -> list[str]:
-    """The paths of a NUL-separated list. An event could not hold one that is not UTF-8."""
-    paths = (output or b"").decode(errors="replace").split("\0")
-    return [path for path in paths if path and "\ufffd" not in path]
 
 
 class File:
@@ -100,10 +37,14 @@ class File:
 
 
 class Tree(ABC):
-    """An instance serves one operation: it caches what it reads, and never looks again."""
+    """The files of a working tree or of a commit.
 
-    def __init__(self, root: Path, budget: Budget, memo: Memo) -> None:
+    An instance serves one operation: it caches what it reads, and never looks again.
+    """
+
+    def __init__(self, root: Path, budget: "Budget", memo: Path | None) -> None:
         self.root, self.budget, self.memo = root, budget, memo
+        self.memo_is_pruned = False
         # What the modules for whole files and folders have worked out so far.
         self.sketches: dict[tuple[str, bool], Sequence[int]] = {}
         self.origins: dict[str, Origin] = {}
@@ -126,13 +67,13 @@ class Tree(ABC):
 
     @abstractmethod
     def entries(self, folder: str) -> list[str] | None:
-        """The names in a folder, perhaps with ignored ones; None if it is no folder."""
+        """List a folder, perhaps with ignored names; None if it is no folder."""
 
     @abstractmethod
     def list_paths(self) -> list[str]:
-        """Every file, in order."""
+        """List every file, in order."""
 
-    def is_named(self, path: str) -> bool:
+    def has_entry(self, path: str) -> bool:
         """Whether it exists, or is behind a link that leads nowhere or out of the repository."""
         return self.exists(path)
 
@@ -140,7 +81,7 @@ class Tree(ABC):
         return False
 
     def out_of_sight(self, path: str) -> str:
-        """Why an absent path may be in the repository after all; empty if it cannot."""
+        """Say why an absent path may be in the repository after all; empty if it cannot."""
         return ""
 
     def is_partial(self) -> bool:
@@ -151,23 +92,20 @@ class Tree(ABC):
         return False
 
     def stamp(self, path: str) -> str:
-        """Changes when a remembered miss for this file should lapse."""
+        """Return a text that changes when a remembered miss for this file should lapse."""
         return ""
 
-    def likely_homes(self, path: str) -> Iterator[list[str]]:
-        """Batches of files to which code from this one may have gone, cheapest first."""
+    def likely_destinations(self, path: str) -> Iterator[list[str]]:
+        """Yield batches of files to which code from this one may have gone, cheapest first."""
         return iter(())
 
     @cached_property
     def paths(self) -> list[str]:
         return self.list_paths()
 
-    def load_paths(self) -> None:
-        _ = self.paths
-
     def ending_with(self, suffix: str) -> Sequence[str]:
         named = self._by_name.get(suffix.rpartition("/")[2], ())
-        return [path for path in named if path.endswith("/" + suffix) and self.is_named(path)]
+        return [path for path in named if path.endswith("/" + suffix) and self.has_entry(path)]
 
     def under(self, folder: str) -> Iterator[str]:
         prefix = "" if folder == "." else folder + "/"
@@ -175,6 +113,11 @@ class Tree(ABC):
         while at < len(self.paths) and self.paths[at].startswith(prefix):
             yield self.paths[at]
             at += 1
+
+    def names_under(self, folder: str) -> set[str]:
+        """Return the names in a folder that are, or lead to, listed files."""
+        skipped = 0 if folder == "." else len(folder) + 1
+        return {path[skipped:].partition("/")[0] for path in self.under(folder)}
 
     def file(self, path: str) -> File | NoData:
         found = self._files.get(path)
@@ -185,7 +128,7 @@ class Tree(ABC):
         return found
 
     def source(self, place: Place) -> Source | None:
-        """The text of a file, or of a huge one the part around the place; None if it has none."""
+        """Return a file's text, or of a huge one the part around the place; None if binary."""
         path = place.path
         if path in self._sources:
             return self._sources[path]
@@ -199,14 +142,17 @@ class Tree(ABC):
         return source
 
     def candidate(self, path: str) -> Source | None:
-        """A file that a search tries. Analysed, it takes dozens of times its size, so it is kept
-        only once there are many searches, as in an import."""
+        """Return the text of a file that a search tries.
+
+        Analysed, it takes dozens of times its size, so it is kept only once there are many
+        searches, as in an import.
+        """
         if path in self._sources or self._scans.total() > SCANS_BEFORE_INDEX:
             return self.source(Place(path))
         return self._read_source(Place(path))
 
     def mentioning(self, words: list[str], like: str, *, spare: int = 0) -> Iterator[str]:
-        """The other files akin to `like` that have these words, but for at most `spare`."""
+        """Yield the files of `like`'s language or name that lack at most `spare` of the words."""
         family = syntax_of(like).family
         self._scans[family] += 1
         akin: Iterable[str] = self._by_family.get(family, [])
@@ -239,7 +185,7 @@ class Tree(ABC):
         return 2 * len(found) >= len(set(word_hashes))
 
     def read_words(self, path: str) -> bytes:
-        """Every word of a file at least once, in any order, with spaces between."""
+        """Return every word of a file at least once, in any order, with spaces between."""
         data = self.read(path, MAX_ANALYSED_BYTES)
         return b"" if isinstance(data, NoData) else only_word_bytes(_as_utf_8(data))
 
@@ -278,7 +224,7 @@ class Tree(ABC):
 
     @cached_property
     def _by_family(self) -> dict[str, list[str]]:
-        return self._grouped(_family_of)
+        return self._grouped(lambda path: syntax_of(path).family)
 
     @cached_property
     def _by_stem(self) -> dict[str, list[str]]:
@@ -286,31 +232,68 @@ class Tree(ABC):
 
     @cached_property
     def _by_name(self) -> dict[str, list[str]]:
-        return self._grouped(_name_of)
+        return self._grouped(lambda path: path.rpartition("/")[2])
 
     def _grouped(self, key: Callable[[str], str]) -> dict[str, list[str]]:
-        if len(self.paths) < LARGE_TREE_FILES:
-            return _group_once(tuple(self.paths), key)
-        return _group(self.budget.checking(self.paths), key)
+        def checked_key(path: str) -> str:
+            self.budget.check()
+            return key(path)
+
+        return grouped(self.paths, checked_key)
 
 
-def _group(paths: Iterable[str], key: Callable[[str], str]) -> dict[str, list[str]]:
-    groups = defaultdict(list)
-    for path in paths:
-        groups[key(path)].append(path)
-    return dict(groups)
+class OutOfTime(Exception):
+    """The budget is spent. It never leaves this package."""
 
 
-# From one operation to the next, the list of files is mostly the same.
-_group_once = lru_cache(MAX_KEPT_GROUPINGS)(_group)
+class Budget:
+    """The time that one operation may spend on searching the whole tree.
+
+    The clock runs only inside `spending`, so that capture and plain reads are never cut.
+    """
+
+    def __init__(self, seconds: float | None) -> None:
+        self.seconds = self.seconds_left = seconds
+        self._deadline: float | None = None
+
+    @contextmanager
+    def spending(self) -> Iterator[None]:
+        if self.seconds_left is not None:
+            self._deadline = time.monotonic() + self.seconds_left
+        try:
+            yield
+        finally:
+            if self._deadline is not None:
+                self.seconds_left = max(0.0, self._deadline - time.monotonic())
+            self._deadline = None
+
+    @property
+    def is_running(self) -> bool:
+        return self._deadline is not None
+
+    def check(self) -> None:
+        if self._deadline is not None and time.monotonic() >= self._deadline:
+            raise OutOfTime
+
+    def git(self, folder: Path, *args: str) -> bytes | None:
+        """Run git within the time left. Return its output, or None if it failed."""
+        self.check()
+        seconds = GIT_TIMEOUT_SECONDS
+        if self._deadline is not None:
+            seconds = min(seconds, self._deadline - time.monotonic())
+        try:
+            done = run_git(folder, *args, timeout_seconds=seconds)
+        except GitTimedOut:
+            if self._deadline is None:
+                raise
+            raise OutOfTime from None
+        return done.stdout if done.returncode == 0 else None
 
 
-def _family_of(path: str) -> str:
-    return syntax_of(path).family
-
-
-def _name_of(path: str) -> str:
-    return path.rpartition("/")[2]
+def paths_in(output: bytes | None) -> list[str]:
+    """Split a NUL-separated list, less paths that are not UTF-8, which no event could hold."""
+    paths = (output or b"").decode(errors="replace").split("\0")
+    return [path for path in paths if path and "\ufffd" not in path]
 
 
 def _as_utf_8(data: bytes) -> bytes:

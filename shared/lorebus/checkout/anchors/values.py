@@ -63,14 +63,14 @@ Cited = tuple[Source, Span]
 
 
 def shared_value(citations: Sequence[Citation]) -> str | None:
-    """The value that a sync memory's places shared at capture."""
+    """Return the value that a sync memory's places shared at capture."""
     texts = {c.anchor.value.text if c.anchor and c.anchor.value else None for c in citations}
     text = texts.pop() if len(texts) == 1 else None
     return mask_secrets(text) if text else None
 
 
 def shared_values(places: Sequence[Cited]) -> list[Value] | None:
-    """For each place, how to mask the most value-like token that they all have."""
+    """Find the most value-like token that all places have, and how to mask it in each."""
     lines = [_readable(source, span) for source, span in places]
     found = [dict.fromkeys(value for line in own for value in _values_in(line)) for own in lines]
     candidates = {value: None for own in found for value in own}
@@ -84,12 +84,12 @@ def shared_values(places: Sequence[Cited]) -> list[Value] | None:
 
 
 def view_of(source: Source, anchor: Anchor) -> Source:
-    """The file as an anchor hashed it: without short secrets, and with the old shared value."""
-    return restored(concealed(source) if anchor.conceals else source, anchor.value)
+    """Return the file as an anchor hashed it: without short secrets, and with the old value."""
+    return _restored(concealed(source) if anchor.conceals else source, anchor.value)
 
 
-def restored(source: Source, value: Value | None) -> Source:
-    """The file with the old value wherever a template fits, and without its companions there."""
+def _restored(source: Source, value: Value | None) -> Source:
+    """Put the old value back wherever a template fits, and blank what changes along with it."""
     if value is None or "\n" in value.text:
         return source
     key = (value.text, value.templates)
@@ -104,7 +104,7 @@ def restored(source: Source, value: Value | None) -> Source:
 
 
 def value_now(source: Source, span: Span, anchor: Anchor) -> str | None:
-    """What stands in the value's place; None if its copies differ or anything else changed."""
+    """Return what stands in the value's place; None if its copies differ or more changed."""
     if (value := anchor.value) is None:
         return None
     found = _picked(concealed(source) if anchor.conceals else source, span, value.templates)
@@ -120,14 +120,14 @@ def _masks(places: Sequence[Cited], lines: list[list[str]], text: str) -> list[V
 
 
 def _is_only_part(text: str, wholes: list[str], lines: list[list[str]]) -> bool:
-    """Places that share a whole URL share the `v1` in it too, but the URL is what they mean."""
+    """Whether the text is only part of a shared URL or colour, as `v1` may be."""
     holders = [whole for whole in wholes if text in whole and text != whole]
     joined = "\n".join(line for own in lines for line in own)
     return any(text not in joined.replace(whole, "") for whole in holders)
 
 
 def _folded(text: str) -> str:
-    """Python's `True` is YAML's `true`."""
+    """Fold the case of colours and booleans: Python's `True` is YAML's `true`."""
     return text.lower() if _CASELESS.fullmatch(text) else text
 
 
@@ -143,7 +143,7 @@ def _without_companions(text: str, value: str, places: re.Pattern[str]) -> str:
 
 
 def _readable(source: Source, span: Span) -> list[str]:
-    """The cited lines without secrets, and without trailing comments where they have code."""
+    """Return the cited lines without secrets, and without comments that trail code."""
     has_code = bool(source.code.filled_in(span))
     lines = []
     for row, line in open_lines(source, span).items():
@@ -228,7 +228,7 @@ def _pattern(templates: tuple[tuple[str, str], ...]) -> re.Pattern[str]:
 
 
 def _lead(lead: str, sort: str) -> str:
-    """A pattern for these tokens, whatever the spacing and the quotes."""
+    """Return a pattern for these tokens, whatever the spacing and the quotes."""
     tokens = ["[\"'`]" if token in "\"'`" else re.escape(token) for token in lead.split()]
     if not tokens:
         return r"(?<![\w.])" if sort == "number" or sort in _FORMS else r"^[^\S\n]*+"

@@ -1,4 +1,8 @@
-"""Citations of a whole file, which outlast edits and renames but not a rewrite."""
+"""Citations of a whole file, which outlast edits and renames but not a rewrite.
+
+A file is known by its sketch: a sample of the hashes of its short runs of words. A tiny file, such
+as `.nvmrc`, is so short that its content is the value, so there each line counts.
+"""
 
 from array import array
 from bisect import bisect_left
@@ -54,138 +58,32 @@ SURVIVING_SHARE = 0.2
 RENAMED_SHARE = 0.6
 
 
-# Files so short that their content is the value, such as `.nvmrc`. Each of their lines counts.
-
-
-def tiny_lines(source: Source | None) -> Cited | None:
-    """The lines that are a file's value; None for an ordinary file."""
-    if source is None or len(source.text) > MAX_TINY_CHARS:
-        return None
-    rows = source.code.filled
-    is_short = len(rows) <= MAX_TINY_LINES and 0 < len(source.code.words) <= MAX_TINY_WORDS
-    if is_short and all(_states_a_value(source, row) for row in rows):
-        return source, Span(rows[0], rows[-1])
-    return None
-
-
-def with_lines(anchor: Anchor, source: Source, span: Span, value: Value | None) -> Anchor:
-    anchor = replace(anchor, value=value, conceals=has_short_secret(source, span))
-    code = view_of(source, anchor).code
-    return replace(
-        anchor,
-        text=shown(source, span),
-        line_hashes=tuple(_line_hash(code, row) for row in code.filled),
-        token_hash=_token_hash(code),
-    )
-
-
-def locate_tiny(tree: Tree, old: Place, now: Place, anchor: Anchor) -> Located:
-    source = tree.source(now)
-    span = _lines_left(view_of(source, anchor), anchor) if source else None
-    if source is None or span is None:
-        return changed(tree, now, EDITED)
-    if why := hazards.hazard(source, span, anchor):
-        return changed(tree, now, why)
-    if anchor.value is None:
-        return held(tree, old, now)
-    value = value_now(source, span, anchor)
-    if value is None or (value != anchor.value.text and tree.is_ignored(now.path)):
-        return changed(tree, now, EDITED)
-    return held(tree, old, now, value)
-
-
-def has_same_lines(source: Source, anchor: Anchor) -> bool:
-    """Whether it is a tiny file with the cited lines and no others."""
-    return (
-        bool(tiny_lines(source)) and _token_hash(view_of(source, anchor).code) == anchor.token_hash
-    )
-
-
-def _states_a_value(source: Source, row: int) -> bool:
-    """A short program, or a short note, is an ordinary file that has yet to grow."""
-    if source.syntax.sort == "prose":
-        words = source.code.line_words[row]
-        return not source.lines[row].startswith("#") and (
-            len(words) == 1 or any(char.isdigit() for word in words for char in word)
-        )
-    return source.syntax.family in ("data", "other") or bool(source.outline.assigned(row))
-
-
-def _lines_left(source: Source, anchor: Anchor) -> Span | None:
-    """Lines may be added anywhere, or the whole be laid out anew."""
-    code = source.code
-    rows = {_line_hash(code, row): row for row in reversed(code.filled)}
-    if all(kept in rows for kept in anchor.line_hashes):
-        found = [rows[kept] for kept in anchor.line_hashes]
-        return Span(min(found), max(found))
-    if code.filled and len(source.text) <= MAX_TINY_CHARS:
-        is_same = _token_hash(code) == anchor.token_hash
-        return Span(code.filled[0], code.filled[-1]) if is_same else None
-    return None
-
-
-def _line_hash(code: Layer, row: int) -> int:
-    return hash_words(line_tokens(code.lines[row].rstrip().rstrip(",;"), code.syntax))
-
-
-def _token_hash(code: Layer) -> int:
-    return hash_words(token.text for token in loose_tokens(code.lines, code.filled, code.syntax))
-
-
-# The hashes of the short runs of words in a file, from which its sketch is taken.
-
-
-def pairs_of(source: Source, *, is_masked: bool) -> Sequence[int]:
-    """In order, each once. Numbers are left out: a table of them is not rewritten by a bump."""
-    key = sha256(source.text.encode(errors="replace")).digest(), is_masked and source.syntax
-    pairs = _by_content.get(key)
-    if pairs is None:
-        hashes = _masked_runs(source) if is_masked else hash_pairs(source.text)
-        pairs = array("I", sorted(set(hashes)))
-        _by_content.keep(key, pairs)
-    return pairs
-
-
-def count_among(pairs: Sequence[int], sketch: tuple[int, ...]) -> int:
-    places = ((bisect_left(pairs, pair), pair) for pair in set(sketch))
-    return sum(at < len(pairs) and pairs[at] == pair for at, pair in places)
-
-
-def _masked_runs(source: Source) -> Iterable[int]:
-    masks = masked(source).sequence
-    named = [is_program(source.syntax) or is_name(mask) for mask in masks]
-    for at in range(len(masks) - 1):
-        size = 2 if named[at] and named[at + 1] else RUN_MASKS
-        if at + size <= len(masks):
-            yield hash_words(masks[at : at + size])
-
-
 def file_anchor(tree: Tree, path: str, value: Value | None) -> Anchor:
     anchor, names = _fingerprint(tree, path, SKETCH_SIZE)
     if lines := tiny_lines(tree.source(Place(path))):
-        anchor = with_lines(anchor, *lines, value)
+        anchor = _with_tiny_lines(anchor, *lines, value)
     return replace(anchor, twins=_twins(tree, path, anchor, names))
 
 
 def locate_file(tree: Tree, citation: Citation, anchor: Anchor, *, may_search: bool) -> Located:
     old, file = Place(citation.path), tree.file(citation.path)
     if isinstance(file, File) or file is NoData.TOO_LARGE:
-        verdict = _in_place(tree, old, old, anchor)
+        result = _in_place(tree, old, old, anchor)
     else:
-        verdict = missing(old, file.value)
-    if verdict.status != "missing" or not may_search:
-        return verdict
+        result = missing(old, file.value)
+    if result.status != "missing" or not may_search:
+        return result
 
-    def judge(paths: Iterable[str], extent: Extent) -> Located | None:
+    def choose(paths: Iterable[str], extent: Extent) -> Located | None:
         return _renamed(tree, old, anchor, paths, extent)
 
     words = anchor.words.split()
-    sift = by_words(tree, old.path, words, spare=len(words) // 2)
+    by_text = by_words(tree, old.path, words, spare=len(words) // 2)
 
-    def sift_by_hashes(paths: list[str] | None) -> Iterable[str]:
-        return (path for path in sift(paths) if tree.has_half_of(path, anchor.word_hashes))
+    def shortlist(paths: list[str] | None) -> Iterable[str]:
+        return (path for path in by_text(paths) if tree.has_half_of(path, anchor.word_hashes))
 
-    return search(tree, SearchPlan(citation, sift_by_hashes, judge), verdict)
+    return search(tree, SearchPlan(citation, shortlist, choose), result)
 
 
 def origin_of(tree: Tree, path: str) -> Origin:
@@ -202,7 +100,7 @@ def origin_of(tree: Tree, path: str) -> Origin:
 
 
 def renamed_to(tree: Tree, path: str, lines: Anchor) -> str | None:
-    """The new path of the file that had these lines, if it is gone and that is plain to see."""
+    """Return the new path of the file that had these lines, if it was plainly renamed."""
     origin = lines.origin
     if not origin.sketch or tree.file(path) is not NoData.ABSENT:
         return None
@@ -219,18 +117,34 @@ def share_left(tree: Tree, path: str, anchor: Anchor) -> float:
     if not anchor.sketch:
         return 0.0
     runs = _runs(tree, path, is_masked=anchor.is_masked)
-    return count_among(runs, anchor.sketch) / len(anchor.sketch)
+    places = ((bisect_left(runs, run), run) for run in set(anchor.sketch))
+    return sum(at < len(runs) and runs[at] == run for at, run in places) / len(anchor.sketch)
 
 
 def _runs(tree: Tree, path: str, *, is_masked: bool) -> Sequence[int]:
+    """Return the sorted hashes of a file's runs of words, but not numbers: a bump is no rewrite."""
     if (path, is_masked) not in tree.sketches:
-        source = tree.candidate(path)
-        tree.sketches[path, is_masked] = pairs_of(source, is_masked=is_masked) if source else ()
+        runs: Sequence[int] | None = None
+        if source := tree.candidate(path):
+            key = sha256(source.text.encode(errors="replace")).digest(), is_masked and source.syntax
+            if (runs := _by_content.get(key)) is None:
+                hashes = _masked_runs(source) if is_masked else hash_pairs(source.text)
+                _by_content.keep(key, runs := array("I", sorted(set(hashes))))
+        tree.sketches[path, is_masked] = runs or ()
     return tree.sketches[path, is_masked]
 
 
+def _masked_runs(source: Source) -> Iterable[int]:
+    masks = masked(source).sequence
+    named = [is_program(source.syntax) or is_name(mask) for mask in masks]
+    for at in range(len(masks) - 1):
+        size = 2 if named[at] and named[at + 1] else RUN_MASKS
+        if at + size <= len(masks):
+            yield hash_words(masks[at : at + size])
+
+
 def _fingerprint(tree: Tree, path: str, sketch_size: int) -> tuple[Anchor, list[str]]:
-    """Also the names whose hashes it has."""
+    """Return the anchor of a whole file without its twins, and the names that it hashes."""
     anchor = Anchor(version=ANCHOR_VERSION, checksum=NO_CHECKSUM)
     file, source = tree.file(path), tree.source(Place(path))
     if isinstance(file, NoData):
@@ -253,7 +167,7 @@ def _fingerprint(tree: Tree, path: str, sketch_size: int) -> tuple[Anchor, list[
 
 
 def _measures(source: Source) -> tuple[int, int]:
-    """The size and the checksum of a text that is not blank. Only a blank one has a size of 0."""
+    """Return the size and checksum of a text that is not blank. Size 0 means a blank one."""
     masks = masked(source).sequence
     return len(masks) + 1, hash_words(masks)
 
@@ -283,7 +197,7 @@ def _percent(share: float) -> int:
 
 
 def _resemblance(tree: Tree, path: str, cited: str, anchor: Anchor) -> float:
-    """From 0 to 1, and 2 if nothing tells it from the cited file."""
+    """Rate a file's likeness to the cited one from 0 to 1, or 2 if nothing tells them apart."""
     file = tree.file(path)
     if isinstance(file, NoData) or not file.data:
         return 0.0
@@ -293,7 +207,7 @@ def _resemblance(tree: Tree, path: str, cited: str, anchor: Anchor) -> float:
         return share_left(tree, path, anchor)
     if anchor.line_hashes:
         source = tree.candidate(path) if len(file.data) <= MAX_TINY_BYTES else None
-        if source and has_same_lines(source, anchor):
+        if source and _has_same_lines(source, anchor):
             return 2.0
     share = share_left(tree, path, anchor)
     # A file with too few names for a sketch has only its own name to be known by.
@@ -313,7 +227,7 @@ def _in_place(tree: Tree, old: Place, now: Place, anchor: Anchor) -> Located:
     if source and source.conflicts and not anchor.in_conflict:
         return changed(tree, now, "merge conflict")
     if anchor.line_hashes:
-        return locate_tiny(tree, old, now, anchor)
+        return _locate_tiny(tree, old, now, anchor)
     had_text = bool(anchor.words) if anchor.version == 1 else anchor.trimmed or anchor.size > 0
     was_emptied = bool(source and had_text and not source.text.strip())
     can_compare = bool(anchor.sketch) and tree.file(now.path) is not NoData.TOO_LARGE
@@ -342,3 +256,78 @@ def _renamed(
     if len(best) > 1:
         return missing(old, "file is gone, and several look like it", sure=False)
     return _in_place(tree, old, Place(best[0]), anchor) if best else None
+
+
+def tiny_lines(source: Source | None) -> Cited | None:
+    """Return the lines that are a tiny file's value; None for an ordinary file."""
+    if source is None or len(source.text) > MAX_TINY_CHARS:
+        return None
+    rows = source.code.filled
+    is_short = len(rows) <= MAX_TINY_LINES and 0 < len(source.code.words) <= MAX_TINY_WORDS
+    if is_short and all(_states_a_value(source, row) for row in rows):
+        return source, Span(rows[0], rows[-1])
+    return None
+
+
+def _with_tiny_lines(anchor: Anchor, source: Source, span: Span, value: Value | None) -> Anchor:
+    anchor = replace(anchor, value=value, conceals=has_short_secret(source, span))
+    code = view_of(source, anchor).code
+    return replace(
+        anchor,
+        text=shown(source, span),
+        line_hashes=tuple(_line_hash(code, row) for row in code.filled),
+        token_hash=_token_hash(code),
+    )
+
+
+def _locate_tiny(tree: Tree, old: Place, now: Place, anchor: Anchor) -> Located:
+    source = tree.source(now)
+    span = _lines_left(view_of(source, anchor), anchor) if source else None
+    if source is None or span is None:
+        return changed(tree, now, EDITED)
+    if why := hazards.hazard(source, span, anchor):
+        return changed(tree, now, why)
+    if anchor.value is None:
+        return held(tree, old, now)
+    value = value_now(source, span, anchor)
+    if value is None or (value != anchor.value.text and tree.is_ignored(now.path)):
+        return changed(tree, now, EDITED)
+    return held(tree, old, now, value)
+
+
+def _has_same_lines(source: Source, anchor: Anchor) -> bool:
+    """Whether it is a tiny file with the cited lines and no others."""
+    return (
+        bool(tiny_lines(source)) and _token_hash(view_of(source, anchor).code) == anchor.token_hash
+    )
+
+
+def _states_a_value(source: Source, row: int) -> bool:
+    """Whether a line is a setting. A short program or note is a file that has yet to grow."""
+    if source.syntax.sort == "prose":
+        words = source.code.line_words[row]
+        return not source.lines[row].startswith("#") and (
+            len(words) == 1 or any(char.isdigit() for word in words for char in word)
+        )
+    return source.syntax.family in ("data", "other") or bool(source.outline.assigned(row))
+
+
+def _lines_left(source: Source, anchor: Anchor) -> Span | None:
+    """Find a tiny file's cited lines, among added ones or laid out anew."""
+    code = source.code
+    rows = {_line_hash(code, row): row for row in reversed(code.filled)}
+    if all(kept in rows for kept in anchor.line_hashes):
+        found = [rows[kept] for kept in anchor.line_hashes]
+        return Span(min(found), max(found))
+    if code.filled and len(source.text) <= MAX_TINY_CHARS:
+        is_same = _token_hash(code) == anchor.token_hash
+        return Span(code.filled[0], code.filled[-1]) if is_same else None
+    return None
+
+
+def _line_hash(code: Layer, row: int) -> int:
+    return hash_words(line_tokens(code.lines[row].rstrip().rstrip(",;"), code.syntax))
+
+
+def _token_hash(code: Layer) -> int:
+    return hash_words(token.text for token in loose_tokens(code.lines, code.filled, code.syntax))

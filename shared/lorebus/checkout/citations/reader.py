@@ -81,7 +81,7 @@ class CitationReader:
         if token.kind in _SEPARATORS:
             self._separate(token)
         elif token.kind is Kind.SAID:
-            self._keep_speech(token)
+            self._keep_quotation(token)
         elif token.kind in (Kind.OPEN, Kind.CLOSE):
             self._bracket(token)
         elif self._cite(index, token):
@@ -110,7 +110,7 @@ class CitationReader:
         elif self._clause.cites or self._in_remark:
             self._open_brackets += 1
 
-    def _keep_speech(self, token: Token) -> None:
+    def _keep_quotation(self, token: Token) -> None:
         self._end_clause(token.start, token.end)
         self._end_note()
         self.notes.append(self._text[token.start : token.end].strip())
@@ -190,25 +190,30 @@ class CitationReader:
         return self._kind_at(index + 1) is Kind.LINES
 
     def _is_unusual_file(self, token: Token) -> bool:
-        """`configure:12` has the shape of `localhost:80`, but no port is a range or has an L."""
+        """Whether `configure:12` is a file and no `localhost:80`.
+
+        No port is a range or has an L.
+        """
         if not any(map(str.isalpha, token.text)) or self._in_remark or self._open_brackets:
             return False
         return not token.lines.isdigit() or self._resolver.exists(token.text)
 
     def _is_path_alone(self, word: str) -> bool:
-        shape = spelling_of(word)
-        if shape is Spelling.PATH or (shape is Spelling.DOUBTFUL and not self._in_remark):
+        spelling = spelling_of(word)
+        if spelling is Spelling.PATH or (spelling is Spelling.DOUBTFUL and not self._in_remark):
             return True
-        if shape is Spelling.WORD and (self._in_remark or self._note or word.lower() in _LEAD_INS):
+        if spelling is Spelling.WORD and (
+            self._in_remark or self._note or word.lower() in _LEAD_INS
+        ):
             return False
         if word == "..":
             return word == self._text
         return self._resolver.exists(word) or ("." in word and bool(self._resolver.matches(word)))
 
     def _is_path_in_prose(self, word: str) -> bool:
-        shape = spelling_of(word)
-        if shape is not Spelling.DOUBTFUL:
-            return shape is Spelling.PATH or (has_slash(word) and self._resolver.exists(word))
+        spelling = spelling_of(word)
+        if spelling is not Spelling.DOUBTFUL:
+            return spelling is Spelling.PATH or (has_slash(word) and self._resolver.exists(word))
         if word.istitle() and word.isalpha() and not word.endswith("file"):
             return False  # A sentence may begin with "License".
         # A path under a folder that exists is a typo, not a turn of phrase.
@@ -232,7 +237,7 @@ class CitationReader:
         return after.text.lower() in _JOINERS or spelling_of(after.text) is Spelling.PATH
 
     def _after_aside(self) -> bool:
-        """After `path:12:` comes the line's own code, whose paths cite nothing."""
+        """Whether this follows `path:12:`, and so is the line's own code, which cites nothing."""
         return self._kind_at(self._cited_at + 1) is Kind.ASIDE
 
     def _kind_at(self, index: int) -> Kind | None:

@@ -1,4 +1,4 @@
-"""Find the file that a written path means, as a path from the repository's root."""
+"""Find the file that a written path or a link means, as a path from the repository's root."""
 
 import posixpath
 import re
@@ -40,15 +40,15 @@ _REF_WITHOUT_SLASH = pattern(r"[0-9a-f]{7,64}|main|master|HEAD", re.IGNORECASE)
 class Files(Protocol):
     """What the checkout holds. A call may be costly, so each question is asked once at most."""
 
-    def exists(self, path: str) -> bool:
-        """Whether a file or a folder has this path from the root."""
+    def has_entry(self, path: str) -> bool:
+        """Whether a file, a folder or a link has this path: a link that leads out is no note."""
 
     def ending_with(self, suffix: str) -> Sequence[str]:
-        """The files whose path ends with a slash and then `suffix`."""
+        """Return the files whose path ends with a slash and then `suffix`."""
 
 
 class Resolver:
-    """Never asks `files` about a path that leaves the root."""
+    """Resolves written paths. It never asks `files` about one that leaves the root."""
 
     def __init__(
         self,
@@ -66,28 +66,28 @@ class Resolver:
         self._ending_with: dict[str, Sequence[str]] = {}
 
     def resolve(self, written: str, *, from_root: bool = False) -> str:
-        """The path that `written` means, or the likeliest one if there is no such file."""
+        """Return the path that `written` means, or the likeliest if there is no such file."""
         _refuse_if_malformed(written)
-        readings = self._readings(written, from_root=from_root)
-        if not readings:
+        meanings = self._meanings(written, from_root=from_root)
+        if not meanings:
             raise Refused(
                 f"{written} lies outside the repository at {self.root or '/'}.\n"
                 "Cite a file inside it, by its path from there."
             )
-        if readings[0] == ".":
+        if meanings[0] == ".":
             raise Refused(f"{written} is the whole repository.\nCite a file or a folder in it.")
         if from_root or _is_absolute(_with_slashes(written)):
-            return readings[0]
-        found = next(filter(self._holds, readings), None) or self._only_match(written)
+            return meanings[0]
+        found = next(filter(self._is_there, meanings), None) or self._only_match(written)
         return found or self._as_missing(written)
 
     def exists(self, written: str, *, from_root: bool = False) -> bool:
         if len(written) > MAX_PATH_CHARS or _UNPRINTABLE.search(written):
             return False
-        return any(map(self._holds, self._readings(written, from_root=from_root)))
+        return any(map(self._is_there, self._meanings(written, from_root=from_root)))
 
     def matches(self, written: str) -> Sequence[str]:
-        """The files in any folder whose path ends as `written` does."""
+        """Return the files in any folder whose path ends as `written` does."""
         if not _may_be_a_tail(written) or _UNPRINTABLE.search(written):
             return ()
         suffix = posixpath.normpath(_with_slashes(written))
@@ -96,8 +96,8 @@ class Resolver:
             self._ending_with[suffix] = self._files.ending_with(suffix)
         return self._ending_with[suffix]
 
-    def _readings(self, written: str, *, from_root: bool) -> list[str]:
-        """What `written` may mean inside the root, likeliest first."""
+    def _meanings(self, written: str, *, from_root: bool) -> list[str]:
+        """Return what `written` may mean inside the root, likeliest first."""
         path = _with_slashes(written)
         if _is_absolute(path):
             spellings = [path]
@@ -119,9 +119,9 @@ class Resolver:
         return self._exists[absolute]
 
     def _as_missing(self, written: str) -> str:
-        """A missing path is reported as it was written, so that its writer knows it again."""
-        bare = self._readings(written.removeprefix("@"), from_root=True)
-        return bare[0] if bare and bare[0] != "." else self._readings(written, from_root=True)[0]
+        """Return a missing path as it was written, so that its writer knows it again."""
+        bare = self._meanings(written.removeprefix("@"), from_root=True)
+        return bare[0] if bare and bare[0] != "." else self._meanings(written, from_root=True)[0]
 
     def _inside(self, absolute: str) -> str | None:
         if self._on_windows and (mounted := _MOUNTED_DRIVE.match(absolute)):
@@ -131,10 +131,10 @@ class Resolver:
         same = head.lower() == self.root.lower() if self._on_windows else head == self.root
         return (tail[1:] or ".") if same and tail[:1] in ("", "/") else None
 
-    def _holds(self, path: str) -> bool:
+    def _is_there(self, path: str) -> bool:
         if path not in self._exists:
             self._count_lookup()
-            self._exists[path] = path != "." and self._files.exists(path)
+            self._exists[path] = path != "." and self._files.has_entry(path)
         return self._exists[path]
 
     def _only_match(self, written: str) -> str | None:
@@ -182,9 +182,6 @@ def _refuse_if_malformed(written: str) -> None:
         raise Refused(f"The path {written!r} holds a control character.\nWrite it without.")
 
 
-# Read the file and the lines out of an address that points into this repository.
-
-
 class Link(NamedTuple):
     path: str
     lines: str
@@ -192,7 +189,7 @@ class Link(NamedTuple):
 
 
 def read_link(address: str, repo: str, resolver: Resolver) -> Link | None:
-    """`address` is a URL or the target of a Markdown link. None means that it leads elsewhere."""
+    """Read the file and lines of a URL or a Markdown target; None if it leads elsewhere."""
     address, _, fragment = address.partition("#")
     address, _, query = address.partition("?")
     lines = _fragment_lines(fragment)
@@ -233,7 +230,7 @@ def _hosted(address: str, lines: str, repo: str, resolver: Resolver) -> Link | N
 
 
 def _after_ref(rest: str, resolver: Resolver) -> str:
-    """A branch's name may hold slashes, so only the checkout knows where the path begins."""
+    """Return the path after a ref. Branch names may hold slashes, so the checkout decides."""
     parts = rest.split("/", _MAX_REF_SEGMENTS)
     paths = ["/".join(parts[cut:]) for cut in range(1, len(parts))]
     if len(paths) < 2 or _REF_WITHOUT_SLASH.fullmatch(parts[0]):

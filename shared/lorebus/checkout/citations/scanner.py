@@ -1,4 +1,4 @@
-"""Cut citation text into tokens, without knowing what the checkout holds.
+"""Cut citation text into tokens, and join those of a path such as `docs/Release Notes.md`.
 
 Every pattern either consumes what it scanned or gives up within a bounded distance, so the
 time grows in line with the text. Only the end of a user's words may be looked for in all the
@@ -132,17 +132,17 @@ _BRACKETS = {"(": Kind.OPEN, "（": Kind.OPEN, ")": Kind.CLOSE, "）": Kind.CLOS
 
 
 def tokenise(text: str, root: str) -> Iterator[Token]:
-    """`root` is read as part of one word, whatever spaces and brackets it holds."""
+    """Yield the tokens. `root` is part of one word, whatever spaces and brackets it holds."""
     if plain := _PATH_AND_LINES.fullmatch(text):
         yield Token(Kind.WORD, 0, len(text), plain[1], plain[2])
         return
-    position, has_cited, speeches = 0, False, 0
+    position, has_cited, quotations = 0, False, 0
     while position < len(text):
         token, position = _next(text, position, root, has_cited)
         if token is not None:
             has_cited = has_cited or bool(token.lines and token.text) or token.kind is Kind.PATH
-            speeches += token.kind is Kind.SAID
-            if speeches > MAX_NOTES:
+            quotations += token.kind is Kind.SAID
+            if quotations > MAX_NOTES:
                 raise Refused(
                     f"The citations quote the user over {MAX_NOTES} times.\n"
                     "Keep the words that show the fact."
@@ -168,7 +168,7 @@ def _next(text: str, start: int, root: str, has_cited: bool) -> tuple[Token | No
 def _marked_up(found: re.Match[str], root: str) -> Token | None:
     text, (start, end) = found.string, found.span()
     if found["speaker"]:
-        return Token(Kind.SAID, start, _end_of_speech(text, end))
+        return Token(Kind.SAID, start, _end_of_quotation(text, end))
     if found["tagged"]:
         return Token(Kind.PATH, start, end, found["tagged"], found["tagged_lines"] or "")
     if found["first"]:
@@ -184,7 +184,7 @@ def _marked_up(found: re.Match[str], root: str) -> Token | None:
 
 
 def _lines_first(found: re.Match[str], root: str) -> Token | None:
-    """Cursor writes `12:15:src/cart.ts`."""
+    """Read `12:15:src/cart.ts`, as Cursor writes it."""
     word = _word(found.string, found.end(), root)
     if word is None:
         return Token(Kind.WORD, *found.span(), found[0])
@@ -209,7 +209,7 @@ def _word(text: str, start: int, root: str) -> Token | None:
 
 
 def _without_closing_marks(word: str) -> str:
-    """A full stop or the stars of bold text, but not those of `..` or `src/*`."""
+    """Strip a full stop or the stars of bold text, but not those of `..` or `src/*`."""
     bare = word.rstrip(".*")
     return word if bare.endswith(("/", "\\")) and word[len(bare) :] != "." else bare
 
@@ -236,7 +236,7 @@ def _with_suffix(word: Token, text: str) -> Token:
 
 
 def _fence(text: str, start: int, has_cited: bool) -> tuple[Token | None, int]:
-    """A code block quotes the citation in or before its first line; alone, it lists citations."""
+    """Read a code fence. It quotes the citation in or before it; alone, it lists citations."""
     header = _CITING_FENCE.match(text, start)
     opening = header or _FENCE.match(text, start)
     body = opening.end() if opening else start + 3
@@ -248,8 +248,8 @@ def _fence(text: str, start: int, has_cited: bool) -> tuple[Token | None, int]:
     return Token(Kind.PATH, start, end, header[3].strip(), f"{header[1]}-{header[2]}"), end
 
 
-def _end_of_speech(text: str, start: int) -> int:
-    """Quoted words end at the quote that ends the item, since they may hold quotes themselves."""
+def _end_of_quotation(text: str, start: int) -> int:
+    """Find where a user's words end: at the quote that ends the item, not an inner one."""
     following = _NEXT_SPEAKER.search(text, start)
     limit = following.start() if following else len(text)
     closer = _QUOTES.get(text[start : start + 1])
@@ -270,13 +270,11 @@ def _end_of_quote(text: str, closer: str, start: int, limit: int) -> int | None:
     return first
 
 
-# Join the words of a path that holds spaces, such as `docs/Release Notes.md`.
-
 _BOUNDARIES = (Kind.STOP, Kind.BULLET, Kind.COMMA, Kind.LINK, Kind.SAID, Kind.PATH)
 
 
 def as_one_path(text: str, resolver: Resolver) -> Token | None:
-    """A file's name may hold any punctuation, so a text that names one exactly is not cut up."""
+    """Return the text as one token if it names a file, whose name may hold any punctuation."""
     text = text.strip("`")
     if len(text) > MAX_PATH_CHARS or _PLAIN.fullmatch(text):
         return None

@@ -1,4 +1,4 @@
-"""Judge by its spelling alone how surely a word names a file or a folder."""
+"""How paths and line numbers are spelt: how surely a word names a file, and which lines follow."""
 
 import re
 from collections.abc import Iterator
@@ -45,23 +45,27 @@ class Spelling(IntEnum):
     PATH = 2  # `src/tax.py`, `tax.py`, `src/billing/`: a path in a sentence too.
 
 
+def _words(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
 # Extensions that seldom end anything but a file's name; `log`, `env` and `c` end code as well.
-_EXTENSIONS = """
+_EXTENSIONS = _words("""
     adoc astro bash bat bazel bzl cfg cjs clj cljs cmake cpp cs csproj css csv cts cxx dart ejs
     elm erb erl ex exs fs gemspec go gql gradle graphql groovy hbs hcl hpp hs htm html ini ipynb
     java jinja jl js json jsonc jsonl jsx kt kts lua md mdc mdx mjs mk mts nim nix php plist
     prisma proto ps1 py pyi pyx rb rs rst sass scala scss sh sln sol sql svelte svg swift tf
     tfvars toml ts tsv tsx txt vue xml yaml yml zig zsh
-"""
-_DOMAINS = """
+""")
+_DOMAINS = _words("""
     ai app au biz br ca cloud cn co com corp de dev edu eu example fr gov info internal invalid
     io jp lan local localhost me net nl org ru svc tech test tv uk us xyz
-"""
-_BARE_NAMES = """
+""")
+_BARE_NAMES = _words("""
     brewfile caddyfile changelog codeowners containerfile contributing dockerfile gemfile
     gnumakefile jenkinsfile justfile license makefile pipfile podfile procfile rakefile readme
     tiltfile vagrantfile
-"""
+""")
 _PRODUCT = pattern(
     r"(?:node|next|nuxt|vue|react|angular|express|nest|three|d3|chart|ember|backbone|alpine|solid"
     r"|moment|day|p5|pdf)\.js|docs\.rs(?:/.*+)?",
@@ -89,7 +93,7 @@ def spelling_of(word: str) -> Spelling:
     if not word.strip("/") or all(map(_is_product, word.split("/"))):
         return Spelling.WORD
     if word.startswith("/"):  # In a sentence, `/api/users/` is a route.
-        return Spelling.PATH if _extension(word) in _words(_EXTENSIONS) else Spelling.DOUBTFUL
+        return Spelling.PATH if _extension(word) in _EXTENSIONS else Spelling.DOUBTFUL
     return Spelling.PATH if word.endswith("/") or has_extension(word) else Spelling.DOUBTFUL
 
 
@@ -103,14 +107,14 @@ def has_slash(word: str) -> bool:
 
 def is_bare_file_name(word: str) -> bool:
     """Whether this is a name such as `Makefile`, spelt as such files are."""
-    return word[:1].isupper() and word.lower().partition(".")[0] in _words(_BARE_NAMES)
+    return word[:1].isupper() and word.lower().partition(".")[0] in _BARE_NAMES
 
 
 def may_have_lines(word: str) -> bool:
     """Whether `word:12` cites a line, and is no host with a port or image with a tag."""
     if spelling_of(word) > Spelling.WORD:
         return True
-    return _extension(word) in _words(_EXTENSIONS) and not has_slash(word)
+    return _extension(word) in _EXTENSIONS and not has_slash(word)
 
 
 def _spelling_of_name(name: str) -> Spelling:
@@ -118,10 +122,10 @@ def _spelling_of_name(name: str) -> Spelling:
     if is_bare_file_name(name) or _is_mistyped_bare_name(name):
         return Spelling.DOUBTFUL
     if _DOTFILE.fullmatch(name) and name != ".NET":
-        return Spelling.WORD if name[1:] in _words(_EXTENSIONS) else Spelling.DOUBTFUL
+        return Spelling.WORD if name[1:] in _EXTENSIONS else Spelling.DOUBTFUL
     if not extension or _is_host(name) or name.startswith("-"):
         return Spelling.WORD
-    if extension in _words(_EXTENSIONS):
+    if extension in _EXTENSIONS:
         if _is_product(name):
             return Spelling.WORD
         return Spelling.DOUBTFUL if _MEMBER.fullmatch(name) else Spelling.PATH
@@ -136,7 +140,7 @@ def _extension(word: str) -> str:
 
 
 def _is_host(name: str) -> bool:
-    return _extension(name) in _words(_DOMAINS) and not name.startswith(".")
+    return _extension(name) in _DOMAINS and not name.startswith(".")
 
 
 def _is_product(name: str) -> bool:
@@ -151,20 +155,12 @@ def _is_mistyped_bare_name(name: str) -> bool:
 
 @cache
 def _near_bare_names() -> frozenset[str]:
-    names = [name for name in _words(_BARE_NAMES) if name.endswith("file") and len(name) > 7]
+    names = [name for name in _BARE_NAMES if name.endswith("file") and len(name) > 7]
     return frozenset(near for name in names for near in _with_one_letter_less(name))
 
 
 def _with_one_letter_less(name: str) -> set[str]:
     return {name[:cut] + name[cut + 1 :] for cut in range(len(name) + 1)}
-
-
-@cache
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-# The spellings of line numbers, and the ranges that they stand for.
 
 
 def read_ranges(text: str, path: str) -> Iterator[tuple[int, int]]:
