@@ -125,7 +125,7 @@ def state(fold):
 
 def reloaded(file):
     file.close()
-    return Fold(events.REPO, *file.load())
+    return file.load()
 
 
 @settings(max_examples=15)
@@ -165,7 +165,7 @@ def test_a_fold_that_is_remade_along_the_way_ends_like_one_replay(both, step):
 @given(logs())
 def test_deleting_the_messages_of_erased_memories_changes_no_digest(both):
     fold = settled(replayed(both[1]), both[1])
-    left = [each for each in both[1] if each.position not in fold.doomed]
+    left = [each for each in both[1] if each.position not in fold.to_delete]
     assert state(settled(replayed(left), left))[-1] == state(fold)[-1]
     assert fold.logged.retractions.erased.isdisjoint(fold.logged.memories)
 

@@ -15,18 +15,18 @@ MAX_LOG_BYTES = 2 * 2**20
 KEPT_LOGS = 3
 
 
-class Discreet(logging.Formatter):
+class _MaskingFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         return mask_secrets(super().format(record))
 
     def formatException(self, ei: Any) -> str:  # noqa: N802
-        """Where and what kind, but not its message, which may quote a prompt."""
+        """Give the place and the kind, but not the message, which may quote a prompt."""
         return "".join(traceback.format_tb(ei[2])) + getattr(ei[0], "__qualname__", "")
 
 
 def start_logging() -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(Discreet("%(asctime)s %(levelname)s %(message)s"))
+    handler.setFormatter(_MaskingFormatter("%(asctime)s %(levelname)s %(message)s"))
     # Libraries quote what they were given, as asyncio does in a task's `repr`.
     handler.addFilter(_without_quotations)
     logging.basicConfig(level=logging.INFO, handlers=[handler])
@@ -48,7 +48,7 @@ def rotate_logs(home: Home) -> None:
 
 
 def _rotate(path: Path) -> None:
-    """Copied and then emptied, because its writer keeps it open."""
+    """Copy the log and then empty it, because its writer keeps it open."""
     for number in range(KEPT_LOGS - 1, 0, -1):
         with suppress(FileNotFoundError):
             Path(f"{path}.{number}").replace(f"{path}.{number + 1}")

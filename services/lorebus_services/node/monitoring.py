@@ -2,7 +2,7 @@
 
 import asyncio
 import socket
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from itertools import accumulate
 from urllib.parse import urlsplit
@@ -23,8 +23,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
 from lorebus.errors import Unavailable
-from lorebus_services.node.counters import LATENCY_BOUNDS_SECONDS, Counters
-from lorebus_services.node.node import Node
+from lorebus_services.node.node import LATENCY_BOUNDS_SECONDS, Node
 from lorebus_services.projector.projection import Projection
 
 _GAUGES = {
@@ -38,87 +37,6 @@ _GAUGES = {
 }
 
 STOP_SECONDS = 1
-
-
-# The node's state as Prometheus metrics. No label holds a memory's text or a prompt.
-
-
-def exposition(projections: Mapping[str, Projection], tally: Counters) -> bytes:
-    registry = CollectorRegistry()
-    registry.register(_NodeCollector(projections, tally))
-    ProcessCollector(registry=registry)
-    return generate_latest(registry)
-
-
-class _NodeCollector(Collector):
-    def __init__(self, projections: Mapping[str, Projection], tally: Counters) -> None:
-        self._projections, self._tally = projections, tally
-
-    def collect(self) -> Iterator[Metric]:
-        yield from self._gauges()
-        yield from self._events()
-        verdicts = CounterMetricFamily("lorebus_verdicts", "Verdicts given.", labels=["verdict"])
-        for verdict, number in self._tally.verdicts.items():
-            verdicts.add_metric([verdict], number)
-        yield from (verdicts, self._latency())
-
-    def _gauges(self) -> Iterator[Metric]:
-        values = {repo: _values(each) for repo, each in self._projections.items()}
-        for name, says in _GAUGES.items():
-            gauge = GaugeMetricFamily(f"lorebus_{name}", says, labels=["repo"])
-            for repo, each in values.items():
-                gauge.add_metric([repo], each[name])
-            yield gauge
-
-    def _events(self) -> Iterator[Metric]:
-        events = CounterMetricFamily(
-            "lorebus_events", "Events in the log.", labels=["repo", "type"]
-        )
-        aside = CounterMetricFamily("lorebus_set_aside", "Messages set aside.", labels=["repo"])
-        for repo, projection in self._projections.items():
-            fold = projection.stored.fold
-            aside.add_metric([repo], fold.counts["set-aside"])
-            for kind, number in fold.types.items():
-                events.add_metric([repo, kind], number)
-        yield from (events, aside)
-
-    def _latency(self) -> Metric:
-        says = "How long the node took to answer."
-        latency = HistogramMetricFamily("lorebus_answer_seconds", says, labels=["question"])
-        bounds = [*map(str, map(float, LATENCY_BOUNDS_SECONDS)), "+Inf"]
-        for question, buckets in self._tally.buckets.items():
-            totals = accumulate(float(buckets[at]) for at in range(len(bounds)))
-            pairs = list(zip(bounds, totals, strict=True))
-            latency.add_metric([question], pairs, self._tally.seconds[question])
-        return latency
-
-
-def _values(projection: Projection) -> dict[str, float]:
-    fold, team = projection.stored.fold, projection.team_state()
-    return {
-        "position": fold.mark.position,
-        "lag_events": projection.unread + len(fold.unsaved.log),
-        "memories": len(fold.logged.memories),
-        "erasure_pending_events": len(fold.doomed),
-        "bus_online": team.online if team else 1,
-        "outbox_queued": team.queued if team else 0,
-        "outbox_refused": team.refused if team else 0,
-    }
-
-
-class _Server(uvicorn.Server):
-    def __init__(self, config: uvicorn.Config) -> None:
-        super().__init__(config)
-        self.stopping = asyncio.Event()
-
-    async def main_loop(self) -> None:
-        """Uvicorn's own wakes ten times a second, which is more than an idle node does in all."""
-        await self.stopping.wait()
-
-    @contextmanager
-    def capture_signals(self) -> Iterator[None]:
-        """They are the node's."""
-        yield
 
 
 @asynccontextmanager
@@ -158,6 +76,10 @@ def _listening(address: str) -> socket.socket:
 
 
 def _app(node: Node) -> Starlette:
+    registry = CollectorRegistry()
+    registry.register(_NodeCollector(node))
+    ProcessCollector(registry=registry)
+
     async def health(_: Request) -> Response:
         return JSONResponse({"ok": True})
 
@@ -166,7 +88,80 @@ def _app(node: Node) -> Starlette:
         return JSONResponse({"ok": not waiting, "waiting_for": waiting}, 503 if waiting else 200)
 
     async def metrics(_: Request) -> Response:
-        return Response(exposition(node.projections(), node.tally), media_type=CONTENT_TYPE_LATEST)
+        return Response(generate_latest(registry), media_type=CONTENT_TYPE_LATEST)
 
     routes = {"/healthz": health, "/readyz": readiness, "/metrics": metrics}
     return Starlette(routes=[Route(path, answer) for path, answer in routes.items()])
+
+
+class _Server(uvicorn.Server):
+    def __init__(self, config: uvicorn.Config) -> None:
+        super().__init__(config)
+        self.stopping = asyncio.Event()
+
+    async def main_loop(self) -> None:
+        """Just wait. Uvicorn's own loop wakes ten times a second, more than an idle node does."""
+        await self.stopping.wait()
+
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Leave signals to the node."""
+        yield
+
+
+class _NodeCollector(Collector):
+    """Give the node's state as metrics. No label holds a memory's text or a prompt."""
+
+    def __init__(self, node: Node) -> None:
+        self._projections, self._counters = node.projections, node.counters
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self._gauges()
+        yield from self._events()
+        verdicts = CounterMetricFamily("lorebus_verdicts", "Verdicts given.", labels=["verdict"])
+        for verdict, number in self._counters.verdicts.items():
+            verdicts.add_metric([verdict], number)
+        yield from (verdicts, self._latency())
+
+    def _gauges(self) -> Iterator[Metric]:
+        values = {repo: _values(each) for repo, each in self._projections.items()}
+        for name, says in _GAUGES.items():
+            gauge = GaugeMetricFamily(f"lorebus_{name}", says, labels=["repo"])
+            for repo, each in values.items():
+                gauge.add_metric([repo], each[name])
+            yield gauge
+
+    def _events(self) -> Iterator[Metric]:
+        events = CounterMetricFamily(
+            "lorebus_events", "Events in the log.", labels=["repo", "type"]
+        )
+        aside = CounterMetricFamily("lorebus_set_aside", "Messages set aside.", labels=["repo"])
+        for repo, projection in self._projections.items():
+            fold = projection.fold
+            aside.add_metric([repo], fold.counts["set-aside"])
+            for kind, number in fold.types.items():
+                events.add_metric([repo, kind], number)
+        yield from (events, aside)
+
+    def _latency(self) -> Metric:
+        says = "How long the node took to answer."
+        latency = HistogramMetricFamily("lorebus_answer_seconds", says, labels=["question"])
+        bounds = [*map(str, map(float, LATENCY_BOUNDS_SECONDS)), "+Inf"]
+        for question, buckets in self._counters.buckets.items():
+            totals = accumulate(float(buckets[at]) for at in range(len(bounds)))
+            pairs = list(zip(bounds, totals, strict=True))
+            latency.add_metric([question], pairs, self._counters.seconds[question])
+        return latency
+
+
+def _values(projection: Projection) -> dict[str, float]:
+    fold, team = projection.fold, projection.team_state()
+    return {
+        "position": fold.mark.position,
+        "lag_events": projection.unread + len(fold.unsaved.log),
+        "memories": len(fold.logged.memories),
+        "erasure_pending_events": len(fold.to_delete),
+        "bus_online": team.online if team else 1,
+        "outbox_queued": team.queued if team else 0,
+        "outbox_refused": team.refused if team else 0,
+    }

@@ -4,8 +4,11 @@ import asyncio
 import logging
 import os
 import time
+from bisect import bisect_left
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from datetime import datetime
+from functools import partial
 from typing import TypeVar, cast
 
 from lorebus.base.home import Home
@@ -40,68 +43,44 @@ from lorebus.node_api.questions import (
     TakeSnapshots,
     WarmUp,
 )
-from lorebus_services.node.counters import Counters
+from lorebus_services.node.answers import answer_about
 from lorebus_services.node.local_server import LocalServer
 from lorebus_services.node.outbox_sender import OutboxSender
-from lorebus_services.node.purge import Eraser
+from lorebus_services.node.purge import Eraser, remove_vectors
 from lorebus_services.node.recorder import Recorder
 from lorebus_services.node.snapshot_sources import SnapshotSources
-from lorebus_services.projector.projection import Projection
 from lorebus_services.projector.projector import Projector
-from lorebus_services.search.heap import trim_heap
 from lorebus_services.search.models.model import Model
+from lorebus_services.search.searcher import Searcher
 
 # Before one answer. The rest wait for the next questions.
 MAX_COMPARED = 32
 
 PRUNE_SECONDS = 60.0
-# What a question leaves to do, such as saving the view, is done by then.
-TRIM_FOR_SECONDS = 10.0
+LATENCY_BOUNDS_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
 
 T = TypeVar("T")
 
 log = logging.getLogger(__name__)
 
 
-# Compare the memories that their writers could not: over plain NATS, or with the view away.
-#
-# There is no checkout here to show that a merge is safe, so this only raises conflicts. Nothing
-# records that it was done. A later node does it again, and finds the same conflict ids.
-
-
-async def overdue_conflicts(
-    projector: Projector, repo: str, now: datetime, progress: Progress
-) -> list[Event]:
-    sides = projector.take_uncompared(repo, now, MAX_COMPARED)
-    if not sides:
-        return []
-    probes = tuple(Probe.of_stored(memory.id, revision) for memory, revision in sides)
-    comparison = cast(Comparison, await projector.answer(Compare(repo, now, probes), progress))
-    stamp = Stamp(id="", at=now, repo=repo, agent="node")
-    decisions = (
-        decide_fact(
-            Recompare(RevisionRef(memory.id, revision.id)), [e.neighbour for e in near], stamp
-        )
-        for (memory, revision), near in zip(sides, comparison.related, strict=True)
-    )
-    return [event for each in decisions for event in each.events]
-
-
 class Node:
     def __init__(self, home: Home, server: LocalServer, bus: Bus, model: Model) -> None:
         self._home, self._server, self._model = home, server, model
-        self._projector = Projector(home, bus, model)
+        self._projector = Projector(home, bus, partial(remove_vectors, home), self._drop_searcher)
+        self.projections = self._projector.projections
+        self._searchers: defaultdict[str, Searcher] = defaultdict(lambda: Searcher(model))
         self.publisher = Publisher(home, server.address, self._send_outbox)
-        self._courier = OutboxSender(home, self._projector, self.publisher)
+        self._outbox_sender = OutboxSender(home, self._projector, self.publisher)
         self._eraser = Eraser(home, self._projector, bus)
-        self._relays = Recorder(self._publish)
-        self._surveyor = SnapshotSources(home, self._projector, bus, self._relays.settle)
-        self._pruned_at = self._trimmed_at = 0.0
-        self.tally = Counters()
-        self._asked_at, self._answering = time.monotonic(), 0
+        self._recorder = Recorder(self._publish)
+        self._snapshot_sources = SnapshotSources(home, self._projector, bus, self._recorder.settle)
+        self._pruned_at = 0.0
+        self.counters = Counters()
+        self.asked_at, self._answering = time.monotonic(), 0
 
     async def ask(self, question: Question[T]) -> T:
-        """The view, for the adapter that lives in this process."""
+        """Answer the agents' adapter, which lives in this process."""
         return cast(T, await self.answer(cast(AnyQuestion, question), lambda *_: None))
 
     async def answer(self, question: AnyQuestion, progress: Progress) -> object:
@@ -110,23 +89,20 @@ class Node:
         try:
             return await self._route(question, progress)
         finally:
-            self._asked_at, self._answering = time.monotonic(), self._answering - 1
-            self.tally.note_latency(str(question.__struct_config__.tag), self._asked_at - began)
+            self.asked_at, self._answering = time.monotonic(), self._answering - 1
+            self.counters.note_latency(str(question.__struct_config__.tag), self.asked_at - began)
 
     @property
     def idle_seconds(self) -> float:
-        """A node with writes to deliver is never idle."""
-        is_busy = self._answering or self._courier.is_busy
-        return 0 if is_busy else time.monotonic() - self._asked_at
-
-    def projections(self) -> dict[str, Projection]:
-        return self._projector.projections()
+        """How long nobody has asked. A node with writes to deliver is never idle."""
+        is_busy = self._answering or self._outbox_sender.is_busy
+        return 0 if is_busy else time.monotonic() - self.asked_at
 
     def waiting_for(self) -> list[str]:
-        """What keeps it from being ready: its own server, or a team's log that it is behind."""
-        views = self._projector.projections()
-        joined = (seat.repo for seat in MemberFolder.all_in(self._home))
-        behind = [repo for repo in joined if not (repo in views and views[repo].is_level)]
+        """List what keeps it from being ready: its server, or a team's log that it is behind."""
+        views = self.projections
+        joined = (folder.repo for folder in MemberFolder.all_in(self._home))
+        behind = [repo for repo in joined if not (repo in views and views[repo].is_caught_up)]
         return ([] if self._server.is_up else ["nats-server"]) + behind
 
     async def _route(self, question: AnyQuestion, progress: Progress) -> object:
@@ -134,15 +110,15 @@ class Node:
             case CompleteErasures(repo=repo):
                 return await self._eraser.sweep(repo, progress)
             case TakeSnapshots():
-                return await self._surveyor.snapshots(question, progress)
+                return await self._snapshot_sources.snapshots(question, progress)
             case GetNodeInfo():
-                return await self._hello()
+                return await self._info()
             case Record(repo=repo, events=events, verdicts=verdicts):
-                self.tally.verdicts.update(verdicts)
-                self._relays.add(repo, events)
+                self.counters.verdicts.update(verdicts)
+                self._recorder.add(repo, events)
                 return None
             case SendOutbox(repo=repo, wait_seconds=wait_seconds):
-                await self._courier.deliver(repo, wait_seconds)
+                await self._outbox_sender.deliver(repo, wait_seconds)
                 return None
             case Cosines(text=text, others=others):
                 model = await self._model.get(progress)
@@ -150,46 +126,68 @@ class Node:
             case LoadModels():
                 return await self._model.trouble(progress)
             case _:
-                return await self._ask_projector(question, progress)
+                return await self._answer_about_repo(question, progress)
 
-    async def _ask_projector(self, question: RepoQuestion, progress: Progress) -> object:
+    async def _answer_about_repo(self, question: RepoQuestion, progress: Progress) -> object:
         if isinstance(question, WarmUp | Compare) or (
             isinstance(question, Search) and question.query
         ):
             self._model.begin()  # While the view opens.
-        await self._relays.settle(question.repo, uses_too=not _is_blind_to_use(question))
-        answer = await self._projector.answer(question, progress)
+        await self._recorder.settle(question.repo, uses_too=not _ignores_use(question))
+        answer = await self._from_view(question, progress)
         if isinstance(question, Search | ListConflicts):
-            repo = question.repo
-            overdue = await overdue_conflicts(self._projector, repo, question.now, progress)
-            if await self._publish(repo, overdue):
-                return await self._projector.answer(question, progress)
+            overdue = await self._overdue_conflicts(question.repo, question.now, progress)
+            if await self._publish(question.repo, overdue):
+                return await self._from_view(question, progress)
         return answer
 
-    async def keep_house(self) -> None:
-        self._courier.look_around()
+    async def _from_view(self, question: RepoQuestion, progress: Progress) -> object:
+        async with self._projector.using(question.repo) as projection:
+            searcher = self._searchers[question.repo]
+            return await answer_about(projection, searcher, question, progress)
+
+    async def _overdue_conflicts(self, repo: str, now: datetime, progress: Progress) -> list[Event]:
+        """Compare the memories that their writers could not: over plain NATS, or with no view.
+
+        There is no checkout here to show that a merge is safe, so this only raises conflicts.
+        Nothing records that it was done. A later node does it again, and finds the same ids.
+        """
+        projection = self.projections.get(repo)
+        if not (sides := projection and projection.fold.logged.take_uncompared(now, MAX_COMPARED)):
+            return []
+        probes = tuple(Probe.of_stored(memory.id, revision) for memory, revision in sides)
+        comparison = cast(Comparison, await self._from_view(Compare(repo, now, probes), progress))
+        stamp, events = Stamp(id="", at=now, repo=repo, agent="node"), list[Event]()
+        for (memory, revision), near in zip(sides, comparison.related, strict=True):
+            command = Recompare(RevisionRef(memory.id, revision.id))
+            events += decide_fact(command, [each.neighbour for each in near], stamp).events
+        return events
+
+    async def maintain(self) -> None:
+        self._outbox_sender.resume()
         await self.publisher.close_left_teams()
         await self._projector.follow_teams()
         await self._projector.close_idle()
-        self._eraser.look_around()
-        if self._trimmed_at < self._asked_at + TRIM_FOR_SECONDS:
-            self._trimmed_at = time.monotonic()
-            await asyncio.to_thread(trim_heap)
+        self._eraser.resume()
         if time.monotonic() - self._pruned_at > PRUNE_SECONDS:
             self._pruned_at = time.monotonic()
             await asyncio.to_thread(self._projector.snapshots.prune)
 
     async def close(self) -> None:
-        await self._relays.close()
+        await self._recorder.close()
         await self._eraser.close()
-        await self._courier.close()
+        await self._outbox_sender.close()
         await self.publisher.close()
         await self._projector.close()
 
     async def _send_outbox(self, repo: str, wait_seconds: float) -> None:
-        await self._courier.deliver(repo, wait_seconds)
+        await self._outbox_sender.deliver(repo, wait_seconds)
 
-    async def _hello(self) -> NodeInfo:
+    def _drop_searcher(self, repo: str) -> None:
+        if searcher := self._searchers.pop(repo, None):
+            searcher.close()
+
+    async def _info(self) -> NodeInfo:
         return NodeInfo(
             pid=os.getpid(),
             build=build(),
@@ -200,7 +198,8 @@ class Node:
 
     async def _publish(self, repo: str, events: Sequence[Event]) -> int:
         """Return how many were new. If this fails, a check is made again later; a use is lost."""
-        new = [each for each in events if not self._projector.has_applied(repo, each.id)]
+        applied = self.projections[repo].fold.ledger.event_ids if repo in self.projections else ()
+        new = [each for each in events if each.id not in applied]
         try:
             is_offline = self._projector.is_offline(repo)
             await self.publisher.record(repo, list(map(encode, new)), is_offline=is_offline)
@@ -209,7 +208,21 @@ class Node:
         return len(new)
 
 
-def _is_blind_to_use(question: RepoQuestion) -> bool:
+def _ignores_use(question: RepoQuestion) -> bool:
     if isinstance(question, Search):
         return bool(question.query or question.paths or question.steady)
     return isinstance(question, ListCitedPaths | Compare)
+
+
+class Counters:
+    """Count what the node has done since it started. Only a scrape loads Prometheus."""
+
+    def __init__(self) -> None:
+        self.verdicts: Counter[str] = Counter()
+        # For each kind of question, how many fell into each bucket, and their time in all.
+        self.buckets: defaultdict[str, Counter[int]] = defaultdict(Counter)
+        self.seconds: defaultdict[str, float] = defaultdict(float)
+
+    def note_latency(self, question: str, seconds: float) -> None:
+        self.buckets[question][bisect_left(LATENCY_BOUNDS_SECONDS, seconds)] += 1
+        self.seconds[question] += seconds

@@ -23,7 +23,7 @@ EVENTS_PER_STEP = 500
 OFFLINE_WAIT_SECONDS = 0.1
 
 _TOO_LATE = (
-    "The memory {fate} before this write arrived, so the write changed nothing.\n"
+    "The memory {outcome} before this write arrived, so the write changed nothing.\n"
     "If your words still hold, store them with `lorebus remember`."
 )
 # After one of these, a writer does not expect their own earlier restatement to count.
@@ -36,85 +36,88 @@ class OutboxSender:
     def __init__(self, home: Home, projector: Projector, publisher: Publisher) -> None:
         # Not the projector's links: a refused publish ends the one that it was made on.
         self._home, self._projector, self._publisher = home, projector, publisher
-        self._rounds: dict[str, asyncio.Task[None]] = {}
+        self._senders: dict[str, asyncio.Task[None]] = {}
         self._outages: defaultdict[str, Outage] = defaultdict(Outage)
 
     @property
     def is_busy(self) -> bool:
-        return not all(each.done() for each in self._rounds.values())
+        return not all(each.done() for each in self._senders.values())
 
     async def deliver(self, repo: str, wait_seconds: float) -> None:
         if wait_seconds:  # A writer waits, so the bus is tried at once.
             self._outages[repo].reset()
-        if underway := self._set_out(MemberFolder(self._home, repo)):
+        if sender := self._start_sending(MemberFolder(self._home, repo)):
             is_offline = self._projector.is_offline(repo)
             timeout = min(wait_seconds, OFFLINE_WAIT_SECONDS) if is_offline else wait_seconds
-            await asyncio.wait([underway], timeout=timeout)
+            await asyncio.wait([sender], timeout=timeout)
 
-    def look_around(self) -> None:
-        """For what was queued while no node ran, or by a writer that could not reach it."""
+    def resume(self) -> None:
+        """Send what was queued while no node ran, or by a writer that could not reach it."""
         if any(self._home.team.glob("*/outbox.jsonl")):
-            for seat in MemberFolder.all_in(self._home):
-                if not self._projector.is_offline(seat.repo):
-                    self._outages[seat.repo].reset()
-                self._set_out(seat)
+            for folder in MemberFolder.all_in(self._home):
+                if not self._projector.is_offline(folder.repo):
+                    self._outages[folder.repo].reset()
+                self._start_sending(folder)
 
     async def close(self) -> None:
-        for underway in self._rounds.values():
-            underway.cancel()
-        await asyncio.gather(*self._rounds.values(), return_exceptions=True)
+        for sender in self._senders.values():
+            sender.cancel()
+        await asyncio.gather(*self._senders.values(), return_exceptions=True)
 
-    def _set_out(self, seat: MemberFolder) -> asyncio.Task[None] | None:
-        if seat.outbox.is_empty:
+    def _start_sending(self, folder: MemberFolder) -> asyncio.Task[None] | None:
+        if folder.outbox.is_empty:
             return None
-        if seat.repo not in self._rounds or self._rounds[seat.repo].done():
-            self._rounds[seat.repo] = asyncio.create_task(self._empty(seat))
-        return self._rounds[seat.repo]
+        if folder.repo not in self._senders or self._senders[folder.repo].done():
+            self._senders[folder.repo] = asyncio.create_task(self._empty(folder))
+        return self._senders[folder.repo]
 
-    async def _empty(self, seat: MemberFolder) -> None:
-        outage = self._outages[seat.repo]
-        while not seat.outbox.is_empty:
+    async def _empty(self, folder: MemberFolder) -> None:
+        outage = self._outages[folder.repo]
+        while not folder.outbox.is_empty:
             try:
-                if (membership := seat.membership()) is None:
+                if (membership := folder.membership()) is None:
                     return
-                await self._step(seat, self._publisher.bus(membership))
+                await self._step(folder, self._publisher.bus(membership))
                 outage.reset()
             except LorebusError:
                 await outage.pause()
 
-    async def _step(self, seat: MemberFolder, bus: Bus) -> None:
+    async def _step(self, folder: MemberFolder, bus: Bus) -> None:
         with suppress(Forbidden):  # Each write meets that below.
             await bus.link()
-        rows = (await asyncio.to_thread(seat.outbox.waiting))[:EVENTS_PER_STEP]
+        rows = (await asyncio.to_thread(folder.outbox.waiting))[:EVENTS_PER_STEP]
         sent, refusals = set[str](), dict[str, str]()
         try:
-            await _send_each(seat, bus, rows, sent, refusals)
+            await _send_each(folder, bus, rows, sent, refusals)
         finally:
             if sent:  # First into the view, so that their writer never finds them missing.
-                unseen = await self._settle_sent(seat, [e for e in rows if e.id in sent])
+                unseen = await self._settle_sent(folder, [e for e in rows if e.id in sent])
             if refusals or not rows:
-                await asyncio.to_thread(seat.outbox.settle, (), refusals)
+                await asyncio.to_thread(folder.outbox.settle, (), refusals)
         if refusals:
-            log.warning("The bus refused %d queued events of %s", len(refusals), seat.folder.name)
+            log.warning("The bus refused %d queued events of %s", len(refusals), folder.folder.name)
         if sent and unseen:
             raise Unavailable("The view does not show yet what became of the writes.")
 
-    async def _settle_sent(self, seat: MemberFolder, rows: list[Queued]) -> bool:
-        """A write with its writer's words stays until the view has it. Return whether any does."""
-        async with self._projector.using(seat.repo) as answers:
-            ledger = (await answers.projection.current(lambda *_: None)).logged
-        done, refusals, words = _outcomes(ledger, rows, may_read=not seat.denial)
+    async def _settle_sent(self, folder: MemberFolder, rows: list[Queued]) -> bool:
+        """Take sent writes out of the outbox, and return whether any stays.
+
+        A write with its writer's words stays until the view has it.
+        """
+        async with self._projector.using(folder.repo) as projection:
+            ledger = (await projection.current(lambda *_: None)).logged
+        done, refusals, words = _outcomes(ledger, rows, may_read=not folder.denial)
         erased, words_of = set(ledger.retractions.erased), partial(words_left, ledger.retractions)
         if any(not erased.isdisjoint(each.memory_ids) for each in rows):
-            await asyncio.to_thread(seat.outbox.erase, erased, words_of)
-        await asyncio.to_thread(seat.outbox.settle, done, refusals, words)
+            await asyncio.to_thread(folder.outbox.erase, erased, words_of)
+        await asyncio.to_thread(folder.outbox.settle, done, refusals, words)
         return len(done) < len(rows)
 
 
 def _outcomes(
     ledger: Ledger, rows: list[Queued], *, may_read: bool
 ) -> tuple[set[str], dict[str, str], dict[str, str]]:
-    """The writes whose outcome is known; and by id, why some came too late, and their words."""
+    """Return the writes whose outcome is known; why some came too late; and their words."""
     done, refusals, words, overruled = set[str](), dict[str, str](), dict[str, str](), set[str]()
     for row in reversed(rows):
         event = row.decoded
@@ -124,28 +127,28 @@ def _outcomes(
                 continue
             is_wanted = row.type == "memory-corrected" or overruled.isdisjoint(row.memory_ids)
             if is_wanted and (late := too_late(ledger, event)):
-                refusals[row.id], words[row.id] = _TOO_LATE.format(fate=late[0]), late[1]
+                refusals[row.id], words[row.id] = _TOO_LATE.format(outcome=late[0]), late[1]
         done.add(row.id)
         overruled.update(row.memory_ids if row.type in _OVERRULING else ())
     return done, refusals, words
 
 
 async def _send_each(
-    seat: MemberFolder, bus: Bus, rows: list[Queued], sent: set[str], refusals: dict[str, str]
+    folder: MemberFolder, bus: Bus, rows: list[Queued], sent: set[str], refusals: dict[str, str]
 ) -> None:
-    """One at a time: of several in flight, a later one could land while an earlier is lost."""
+    """Send one at a time: of several in flight, a later could land while an earlier is lost."""
     refused_types: dict[str, str] = {}
     for row in rows:
         try:
             if row.type in refused_types:
                 raise Forbidden(refused_types[row.type])
-            await publish(bus, seat.repo, [row.outgoing], patience_seconds=0)
+            await publish(bus, folder.repo, [row.outgoing], patience_seconds=0)
             sent.add(row.id)
         except Forbidden as refusal:
             refusals[row.id] = str(refusal)
             if isinstance(refusal, MayNotRead | MayNotWrite):
                 refused_types[row.type] = str(refusal)
             if isinstance(refusal, MayNotWrite):
-                seat.note_may_write(False)
+                folder.note_may_write(False)
     if sent:
-        seat.note_may_write(True)
+        folder.note_may_write(True)

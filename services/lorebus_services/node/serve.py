@@ -1,11 +1,13 @@
 """Wire the node together, and run it until it is told to stop."""
 
 import asyncio
+import ctypes
 import gc
 import logging
 import os
 import signal
 import sys
+import time
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 
@@ -23,10 +25,10 @@ from lorebus_services.node.local_server import LocalServer
 from lorebus_services.node.logs import rotate_logs, start_logging
 from lorebus_services.node.nats_program import fetch_nats_server, find_nats_server
 from lorebus_services.node.node import Node
-from lorebus_services.search.heap import share_one_heap
+from lorebus_services.search.heap import share_one_heap, trim_heap
 from lorebus_services.search.models.model import Model
 
-HOUSEKEEPING_SECONDS = 2.0
+MAINTENANCE_SECONDS = 2.0
 # A fold makes many objects and no cycles. Python's 700 would spend a third of a replay looking.
 # Full collections come sooner than by default, so that cycles do not pile up between them.
 COLLECTION_THRESHOLDS = (10_000, 4, 4)
@@ -34,6 +36,8 @@ COLLECTION_THRESHOLDS = (10_000, 4, 4)
 THREAD_TURN_SECONDS = 0.0005
 # The briefing that a node was started for is answered first.
 WARM_UP_DELAY_SECONDS = 1.0
+# What a question leaves to do, such as saving the view, is done by then.
+TRIM_FOR_SECONDS = 10.0
 
 log = logging.getLogger(__name__)
 
@@ -55,33 +59,17 @@ def serve(
     sys.setswitchinterval(THREAD_TURN_SECONDS)
     start_logging()
     home.prepare()
-    resident = node_of(home)
-    lock = resident.claim()
+    process = node_of(home)
+    lock = process.claim()
     if lock is None:
         raise AlreadyRunning(home)
     # The lock is never closed: `down` takes its release to mean that this process is gone.
-    write_private(resident.pid_path, str(os.getpid()).encode())
+    write_private(process.pid_path, str(os.getpid()).encode())
     program = fetch_nats_server(notify) if may_fetch else find_nats_server()
     if program is None:
         raise Unavailable("There is no nats-server yet.\nRun `lorebus doctor`, which fetches one.")
     server = LocalServer(home, program)
     asyncio.run(_run(home, server, lock, on_ready))
-
-
-async def _warm_up(home: Home, coding: CodingAdapter, model: Model) -> None:
-    """Only a home that agents use pays for having their parts loaded."""
-    await asyncio.sleep(WARM_UP_DELAY_SECONDS)
-    while not home.sessions.exists():
-        await asyncio.sleep(WARM_UP_DELAY_SECONDS)
-    await model.get(lambda *_: None)
-    await coding.sweep_sessions()
-
-
-def _is_at_home(home: Home, lock: int) -> bool:
-    """Once its home is moved or deleted, none of this node's paths leads to its files."""
-    with suppress(OSError):
-        return os.path.samestat(os.fstat(lock), node_of(home).lock_path.stat())
-    return False
 
 
 async def _run(home: Home, server: LocalServer, lock: int, on_ready: Callable[[], None]) -> None:
@@ -116,12 +104,32 @@ async def _run(home: Home, server: LocalServer, lock: int, on_ready: Callable[[]
             await stack.enter_async_context(serving_health(str(settings.http), node))
         log.info("Node %d is ready", os.getpid())
         on_ready()
+        trimmed_at = 0.0
         while True:
             with suppress(TimeoutError):
-                await asyncio.wait_for(stopping.wait(), HOUSEKEEPING_SECONDS)
+                await asyncio.wait_for(stopping.wait(), MAINTENANCE_SECONDS)
             is_idle = 0 < settings.idle_seconds < node.idle_seconds
             if stopping.is_set() or is_idle or not _is_at_home(home, lock):
                 break
-            await node.keep_house()
+            await node.maintain()
             rotate_logs(home)
+            if trimmed_at < node.asked_at + TRIM_FOR_SECONDS:
+                trimmed_at = time.monotonic()
+                await asyncio.to_thread(trim_heap)
     log.info("Node %d has stopped", os.getpid())
+
+
+async def _warm_up(home: Home, coding: CodingAdapter, model: Model) -> None:
+    """Load the model and sweep the sessions, but only in a home that agents use."""
+    await asyncio.sleep(WARM_UP_DELAY_SECONDS)
+    while not home.sessions.exists():
+        await asyncio.sleep(WARM_UP_DELAY_SECONDS)
+    await model.get(lambda *_: None)
+    await coding.sweep_sessions()
+
+
+def _is_at_home(home: Home, lock: int) -> bool:
+    """Whether the home is still in its place. Else none of our paths leads to its files."""
+    with suppress(OSError):
+        return os.path.samestat(os.fstat(lock), node_of(home).lock_path.stat())
+    return False

@@ -42,13 +42,13 @@ class SnapshotSources:
         self, repo: str, cut: Cut | None, progress: Progress
     ) -> tuple[Snapshot, TeamState | None]:
         await self._settle(repo)
-        async with self._projector.using(repo) as answers:
-            snapshot = await self._projector.snapshots.take(answers.projection, cut, progress)
-            return snapshot, answers.projection.team_state()
+        async with self._projector.using(repo) as projection:
+            snapshot = await self._projector.snapshots.take(projection, cut, progress)
+            return snapshot, projection.team_state()
 
     async def _repositories(self) -> list[str]:
-        """Without the names that memories were moved from, as those would count twice."""
-        joined = {seat.repo for seat in MemberFolder.all_in(self._home)}
+        """List all, but for the names that memories were moved from, which would count twice."""
+        joined = {folder.repo for folder in MemberFolder.all_in(self._home)}
         names = joined | await patiently(self._bus, _local_logs)
         former = {name: former_names(self._home, name) for name in names}
         moved = {old for new in names for old in former[new] if new not in former.get(old, ())}

@@ -1,9 +1,10 @@
-"""A repository's state in memory, and what of it is not in its file yet.
+"""A repository's ledger at a position of its log, and what of that is not in its file yet.
 
 Reads are served from here at once; the file follows in batches. A crash loses only what the log
 gives again, because the file's position never runs ahead of its rows.
 
 Events that the stream has lost count as before. They are folded in their place, and noted as lost.
+Nothing here does I/O.
 """
 
 from collections import Counter, OrderedDict, deque
@@ -13,57 +14,50 @@ from datetime import UTC, datetime
 import msgspec
 from msgspec.structs import replace
 
-from lorebus.domain.events import Event, MemoryCreated
+from lorebus.domain.events import Event, MemoryCreated, Receipt
 from lorebus.domain.ledger import Ledger
 from lorebus.domain.retractions import Retractions
-from lorebus.log.codec import Mark, Message, Order, SetAside, Unknown, decode
-from lorebus_services.projector.overlay import Pending, laid_over
-from lorebus_services.projector.rows import KEPT, Commit, Disposition, Held, LogRow, log_row
+from lorebus.log.codec import Mark, Message, Order, SetAside, Unknown, decode, read_event
+from lorebus.log.outbox import Queued
+from lorebus_services.projector.rows import KEPT, Commit, Disposition, HeldEvent, LogRow, log_row
 
 EVENTS_BETWEEN_PACKINGS = 10_000
 
 
 class Fold:
     def __init__(
-        self,
-        repo: str,
-        mark: Mark,
-        ledger: Ledger,
-        counts: Counter[str],
-        doomed: list[int],
-        types: Counter[str],
-        lost: Iterable[str] = (),
-        restored: int = 0,
-        stream_ns: int = 0,
-        last_ns: int = 0,
+        self, repo: str, ledger: Ledger, mark: Mark, stream_ns: int = 0, last_ns: int = 0
     ) -> None:
+        self.repo, self.mark, self.unsaved = repo, mark, Commit(mark)
+        # What the log adds up to, and the same with this machine's queued writes laid over it.
+        self.logged = self.ledger = ledger
+        self._queued: Sequence[tuple[Event, Receipt, bool]] = ()
+        self._overlaid: set[str] = set()
+        # All messages by disposition, and the applied events by type.
+        self.counts, self.types = Counter[str](), Counter[str]()
+        # The positions of erased memories' messages, until they are known to be deleted.
+        self.to_delete: list[int] = []
         # The ids of the events that the stream has lost, and how many it was given back.
-        self.lost, self.restored = set(lost), restored
+        self.lost, self.restored = set[str](), 0
         # How far the order has come: in the stream, and with the lost events.
         self._order, self._last_ns = Order(mark.position, stream_ns), last_ns
         # Only during a replay: the restored events that came after their place had been passed.
-        self.late: list[Held] | None = None
-        self._due: deque[Held] = deque()
+        self.late: list[HeldEvent] | None = None
+        self._due: deque[HeldEvent] = deque()
         self._brought_forward: set[int] = set()
-        # The applied events, by type.
-        self.types = types
-        self.repo, self.mark, self.counts = repo, mark, counts
-        # The positions of erased memories' messages, until they are known to be deleted.
-        self.doomed = doomed
-        # What the log adds up to, and the same with this machine's queued writes laid over it.
-        self.logged = self.ledger = ledger
-        self._pending: Sequence[Pending] = ()
-        self._overlaid: set[str] = set()
-        # A search index only grows. This goes up when revisions have gone, so it must be made anew.
-        self.generation = 0
         self._packed_at = mark.position
-        self.unsaved = Commit(mark)
         # The memories that the search index has not seen in their present state.
         self.unindexed = OrderedDict.fromkeys(ledger.memories)
+        # A search index only grows. This goes up when revisions have gone, so it must be made anew.
+        self.generation = 0
 
     @classmethod
-    def empty(cls, repo: str, foresight: Retractions | None = None) -> "Fold":
-        return cls(repo, Mark(), Ledger(retractions=foresight), Counter(), [], Counter())
+    def empty(cls, repo: str, known: Retractions | None = None) -> "Fold":
+        return cls(repo, Ledger(retractions=known), Mark())
+
+    @property
+    def erasures(self) -> int:
+        return len(self.logged.retractions.tombstones)
 
     @property
     def is_outdated(self) -> bool:
@@ -78,8 +72,8 @@ class Fold:
         """How many of its messages the stream must have. Those of erased memories may be gone."""
         return self.counts.total() - self.counts["erased"] - len(self.lost)
 
-    def expect(self, events: Iterable[Held]) -> None:
-        """Lost and late events, each to be folded when the stream reaches its place."""
+    def expect(self, events: Iterable[HeldEvent]) -> None:
+        """Take lost and late events, each to be folded when the stream reaches its place."""
         self._due = deque(sorted(events, key=lambda each: each.message.order_ns or 0))
         self._brought_forward = {each.message.position for each in self._due if not each.lost}
 
@@ -100,17 +94,17 @@ class Fold:
         due = [self._due.popleft() for _ in range(min(most, len(self._due)))]
         return self.apply_held(due) if due else None
 
-    def apply_held(self, events: Iterable[Held]) -> list[LogRow]:
+    def apply_held(self, events: Iterable[HeldEvent]) -> list[LogRow]:
         """Fold events from a view's file, in the order given. The mark stays."""
         return self._note([self._apply_held(each) for each in events])
 
-    def apply_logged(self, messages: Iterable[Message]) -> None:
+    def apply_logged(self, messages: Iterable[Message]) -> list[LogRow]:
         """Fold part of a view's log, in the order given, for the view of an earlier moment."""
         rows: list[LogRow | None] = []
         for message in messages:
             self.mark = max(self.mark, message.mark, key=lambda each: each.position)
             rows.append(self._apply(message, decode(message, self.repo), message.order_ns or 0))
-        self._note(rows)
+        return self._note(rows)
 
     def _note(self, made: list[LogRow | None]) -> list[LogRow]:
         rows = [each for each in made if each is not None]
@@ -123,25 +117,37 @@ class Fold:
             self._packed_at, last = self.mark.position, rows[-1]
             seconds = (last.first_recorded_ns or last.recorded_ns) / 10**9
             self.logged.memories.pack_dead(datetime.fromtimestamp(seconds, UTC))
-        if rows and self._pending:
-            self.lay(self._pending)
+        if rows and self._queued:
+            self._lay_queued()
         return rows
 
-    def lay(self, pending: Sequence[Pending]) -> None:
-        before, were_overlaid = self.ledger, self._overlaid
-        self._pending = pending
-        self.ledger, self._overlaid = laid_over(self.logged, pending)
-        self.unindexed.update(dict.fromkeys(were_overlaid | self._overlaid))
-        if any(_revisions(before, each) - _revisions(self.ledger, each) for each in were_overlaid):
-            self._index_anew()
+    def overlay(self, rows: Sequence[Queued], author: str) -> None:
+        """Show an outbox's writes in `ledger`. They enter the view itself only through the log."""
+        self._queued = [
+            (event, Receipt(author, row.queued_at), row.incidental)
+            for row in rows
+            if not isinstance(event := read_event(bytes(row.event)), Unknown | SetAside)
+        ]
+        self._lay_queued()
 
-    def wake(self, now: datetime) -> None:
+    def _lay_queued(self) -> None:
+        before, were_overlaid = self.ledger, self._overlaid
+        waiting = [each for each in self._queued if each[0].id not in self.logged.event_ids]
+        ledger, overlaid = self.logged.fork() if waiting else self.logged, set[str]()
+        for event, receipt, is_incidental in waiting:
+            ledger.apply(event, receipt)
+            touched = ledger.take_changes().memories
+            overlaid.update(touched)
+            ledger.queued.update(() if is_incidental else touched)
+        self.ledger, self._overlaid = ledger, overlaid
+        self.unindexed.update(dict.fromkeys(were_overlaid | overlaid))
+        if any(_revisions(before, each) - _revisions(ledger, each) for each in were_overlaid):
+            self.generation += 1
+            self.unindexed = OrderedDict.fromkeys(ledger.memories)
+
+    def unpack_live(self, now: datetime) -> None:
         """Have all that is live at this time indexed, even if the log's clock was ahead."""
         self.unindexed.update(dict.fromkeys(self.ledger.memories.unpack_live(now)))
-
-    def _index_anew(self) -> None:
-        self.generation += 1
-        self.unindexed = OrderedDict.fromkeys(self.ledger.memories)
 
     def take_unsaved(self) -> Commit:
         unsaved, self.unsaved = self.unsaved, Commit(self.mark)
@@ -159,13 +165,13 @@ class Fold:
         self.restored += row.restored
         if is_late and row.id and self.late is not None:
             row.order_ns = order_ns
-            self.late.append(Held(row.id, (), False, replace(message, order_ns=order_ns)))
+            self.late.append(HeldEvent(row.id, (), False, replace(message, order_ns=order_ns)))
         elif self.late is None and ((is_late and row.id) or row.id in self.lost):
             self.logged.retractions.is_outdated = True
         return row
 
     def _is_new(self, event: Event | Unknown | SetAside) -> bool:
-        """Nobody can take over another's event or memory by claiming an earlier place for it."""
+        """Whether its ids are free. Claiming an earlier place takes over no event or memory."""
         if (
             isinstance(event, MemoryCreated)
             and (event.memory_id or event.id) in self.logged.memories
@@ -173,16 +179,14 @@ class Fold:
             return False
         return not isinstance(event, SetAside) and event.id not in self.logged.event_ids
 
-    def _apply_held(self, held: Held) -> LogRow | None:
+    def _apply_held(self, held: HeldEvent) -> LogRow | None:
         message = held.message
         row = self._apply(message, decode(message, self.repo), message.order_ns or 0, held.lost)
         if held.lost and row.disposition not in KEPT:
             self.counts[row.disposition] -= 1
             return None
-        row.lost, row.restored = (
-            held.lost,
-            message.position in self._brought_forward and not held.lost,
-        )
+        row.lost = held.lost
+        row.restored = message.position in self._brought_forward and not held.lost
         self.restored += row.restored
         if held.lost:
             self.lost.add(held.id)
@@ -201,7 +205,7 @@ class Fold:
         else:
             disposition = self.logged.apply(event, receipt)
         if disposition == "erased" and not lost:
-            self.doomed.append(message.position)
+            self.to_delete.append(message.position)
         self.counts[disposition] += 1
         row = log_row(message, receipt.author, event, disposition)
         row.order_ns = self._last_ns = max(order_ns, self._last_ns + 1)

@@ -32,6 +32,6 @@ class Outage:
                 await self._was_reset.wait()
 
     def reset(self) -> None:
-        """The bus has answered, or someone is waiting for it. This cuts a long pause short."""
+        """Cut a long pause short: the bus has answered, or someone is waiting for it."""
         self._began = None
         self._was_reset.set()

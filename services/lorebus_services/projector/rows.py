@@ -1,4 +1,4 @@
-"""What one commit writes to a view's file."""
+"""The rows of a view's file, and what one commit writes to it."""
 
 from datetime import datetime
 from typing import Literal
@@ -22,8 +22,11 @@ from lorebus.log.codec import Mark, Message, SetAside, Unknown
 MAX_SET_ASIDE_BYTES = 2_048
 
 Disposition = Outcome | Literal["unknown", "set-aside"]
-# The events that are part of the history.
-KEPT = ("applied", "undone", "unknown")
+# The events that a memory's history shows; those that a view must never lose; and those that
+# the fold of a part of the log may come to count.
+IN_HISTORY = ("applied", "undone")
+KEPT = (*IN_HISTORY, "unknown")
+FOLDABLE = (*KEPT, "repeat")
 
 
 class LogRow(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
@@ -56,7 +59,7 @@ class LogRow(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     lost: bool = False
 
 
-class Held(msgspec.Struct, frozen=True, gc=False):
+class HeldEvent(msgspec.Struct, frozen=True, gc=False):
     """An event as a view's file holds it."""
 
     id: str
@@ -103,11 +106,11 @@ def log_row(
         row.id, row.type, row.at = event.id, type_of(event), event.at
         row.agent, row.session, row.memory_id = event.agent, event.session, memory_id_of(event)
         row.branch, row.commit = event.branch, event.commit
-        _add_particulars(row, event)
+        _add_details(row, event)
     return row
 
 
-def _add_particulars(row: LogRow, event: Event) -> None:
+def _add_details(row: LogRow, event: Event) -> None:
     if isinstance(event, MemoryVerified):
         row.revision_id, row.cause, row.holds = event.revision_id, event.cause, event.holds
         row.fact = event.wording

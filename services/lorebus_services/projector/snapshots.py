@@ -26,9 +26,9 @@ from lorebus.base.home import Home
 from lorebus.domain.ids import derived_id
 from lorebus.errors import DiskTrouble, Unavailable
 from lorebus.node_api.questions import Cut, Progress
-from lorebus_services.projector import log_reading
+from lorebus_services.projector import log_copy
+from lorebus_services.projector.log_copy import Extent, extent_of
 from lorebus_services.projector.projection import Projection
-from lorebus_services.projector.rewinding import Extent, extent_of, write_earlier
 from lorebus_services.projector.view_file import Damaged, ViewFile
 
 ATTEMPTS = 5
@@ -43,7 +43,7 @@ class Snapshot(NamedTuple):
     ends_at: datetime | None
 
 
-class _Overtaken(Exception):
+class _Outdated(Exception):
     """An erasure came between, or an event that changes what the cut keeps."""
 
 
@@ -54,7 +54,7 @@ class SnapshotStore:
 
     async def take(self, projection: Projection, cut: Cut | None, progress: Progress) -> Snapshot:
         for _ in range(ATTEMPTS):
-            with suppress(_Overtaken):
+            with suppress(_Outdated):
                 return await self._take(projection, cut, progress)
         raise Unavailable("An erasure or an undo is under way.\nTry again once it is through.")
 
@@ -62,48 +62,48 @@ class SnapshotStore:
         shutil.rmtree(self._root / view.stem, ignore_errors=True)
 
     def prune(self) -> None:
-        """Blocking. A query that has a snapshot open goes on reading it."""
+        """Delete old snapshots, blocking. A query that has one open goes on reading it."""
         for folder in self._root.glob("*"):
             with suppress(OSError):
                 _prune(folder)
 
     async def _take(self, projection: Projection, cut: Cut | None, progress: Progress) -> Snapshot:
         if (await projection.current(progress)).is_outdated:
-            raise _Overtaken
+            raise _Outdated
         projection.require_read_right()
-        making = _Making(projection, self._root / projection.stored.file.path.stem, progress)
+        writer = _SnapshotWriter(projection, self._root / projection.file.path.stem, progress)
         extent = await projection.read_file(partial(extent_of, cut=cut), progress)
-        async with self._turns[making.folder, extent.is_whole]:
-            making.require_no_erasure()
-            if not _touched(path := making.path_of(extent)):
-                path = await making.make(extent, cut)
+        async with self._turns[writer.folder, extent.is_whole]:
+            writer.require_no_erasure()
+            if not _touched(path := writer.path_of(extent)):
+                path = await writer.make(extent, cut)
                 await asyncio.to_thread(self.prune)
         if cut is None or cut.position is None:
             return Snapshot(path, None)
-        ends_at = partial(log_reading.time_at, position=cut.position)
-        return Snapshot(path, await projection.stored.use(ends_at))
+        ends_at = partial(log_copy.time_at, position=cut.position)
+        return Snapshot(path, await projection.file.use(ends_at))
 
 
-class _Making:
+class _SnapshotWriter:
     def __init__(self, projection: Projection, folder: Path, progress: Progress) -> None:
         self.folder, self._projection, self._progress = folder, projection, progress
-        self._tombstones = len(projection.stored.fold.logged.retractions.tombstones)
+        self._erasures = projection.fold.erasures
 
     def require_no_erasure(self) -> None:
-        if len(self._projection.stored.fold.logged.retractions.tombstones) != self._tombstones:
-            raise _Overtaken
+        if self._projection.fold.erasures != self._erasures:
+            raise _Outdated
 
     def path_of(self, extent: Extent) -> Path:
         kind = "present" if extent.is_whole else "past"
-        return self.folder / f"{kind}-{derived_id(extent.key, str(self._tombstones))}.duckdb"
+        return self.folder / f"{kind}-{derived_id(extent.key, str(self._erasures))}.duckdb"
 
     async def make(self, extent: Extent, cut: Cut | None) -> Path:
-        with self._workshop() as workshop:
-            new, use = workshop / "new.duckdb", self._projection.stored.use
+        with self._scratch_folder() as scratch:
+            new, use = scratch / "new.duckdb", self._projection.file.use
             if cut and not extent.is_whole:
-                await write_earlier(self._projection, cut, new, self._note_progress)
+                await self._projection.rewind(cut, self._note_progress, new)
                 if await use(partial(extent_of, cut=cut)) != extent:
-                    raise _Overtaken
+                    raise _Outdated
             else:
                 self._progress("Making a snapshot", 0, 0)
                 extent = await use(partial(_copy, cut=cut, target=new))
@@ -115,8 +115,8 @@ class _Making:
         self._progress(what, done, total)
 
     @contextmanager
-    def _workshop(self) -> Iterator[Path]:
-        """An erasure in any repository may remove it while we work."""
+    def _scratch_folder(self) -> Iterator[Path]:
+        """Give a folder to write in. An erasure in any repository may remove it meanwhile."""
         try:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(
@@ -124,15 +124,15 @@ class _Making:
             ) as folder:
                 yield Path(folder)
         except (Damaged, FileNotFoundError) as error:
-            raise _Overtaken from error
+            raise _Outdated from error
         except OSError as error:
             raise DiskTrouble(self.folder, error) from error
 
 
 def _copy(file: ViewFile, cut: Cut | None, target: Path) -> Extent:
-    """In another process: if this one opened the file and closed it, DuckDB's lock would go."""
+    """Copy the file with `cp`: if this process opened and closed it, DuckDB's lock would go."""
     if not (extent := extent_of(file, cut)).is_whole:
-        raise _Overtaken
+        raise _Outdated
     file.run("CHECKPOINT")
     command = [shutil.which("cp") or "/bin/cp", str(file.path), str(target)]
     done = subprocess.run(command, capture_output=True, env={"LC_ALL": "C"}, check=False)
@@ -151,9 +151,9 @@ def _touched(path: Path) -> bool:
 
 
 def _prune(folder: Path) -> None:
-    for workshop in folder.glob("making-*"):
-        if not workshop.name.startswith(f"making-{os.getpid()}-"):
-            shutil.rmtree(workshop, ignore_errors=True)
+    for scratch in folder.glob("making-*"):
+        if not scratch.name.startswith(f"making-{os.getpid()}-"):
+            shutil.rmtree(scratch, ignore_errors=True)
     for kind, most in MAX_KEPT.items():
         used = sorted(((p.stat().st_mtime, p) for p in folder.glob(f"{kind}-*")), reverse=True)
         for rank, (used_at, path) in enumerate(used):

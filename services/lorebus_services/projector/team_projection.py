@@ -1,4 +1,4 @@
-"""Keep a view level with a team's bus, which may be slow, away, or no longer ours to read.
+"""Keep a view up to date with a team's bus, which may be slow, away, or no longer ours to read.
 
 A question waits briefly for the bus, and for as long as events keep coming. Then it is answered
 from the view as it is, with this machine's queued writes laid over it.
@@ -14,9 +14,7 @@ from lorebus.log.rights import Forbidden
 from lorebus.node_api.questions import Progress, TeamState
 from lorebus_services.projector.fold import Fold
 from lorebus_services.projector.outage import Outage
-from lorebus_services.projector.overlay import pending_of
-from lorebus_services.projector.projection import Projection
-from lorebus_services.projector.stored_fold import StoredFold
+from lorebus_services.projector.projection import BeforeRebuild, Projection
 
 WAIT_SECONDS = 2.5
 # For a bus that was away a moment ago, and for a briefing.
@@ -29,22 +27,28 @@ SYNC_NOTE_SECONDS = 1.0
 
 
 class TeamProjection(Projection):
-    def __init__(self, stored: StoredFold, seat: MemberFolder, membership: Membership) -> None:
-        super().__init__(stored, Bus.at(membership.address))
-        self._seat, self._author = seat, membership.address.principal
+    def __init__(
+        self, folder: MemberFolder, membership: Membership, before_rebuild: BeforeRebuild
+    ) -> None:
+        super().__init__(folder.view, folder.repo, Bus.at(membership.address), before_rebuild)
+        self.membership = membership
+        self._folder, self._author = folder, membership.address.principal
         self._trouble: str | None = None
-        self._denial = seat.denial
+        self._denial = folder.denial
         self._outage, self._noted_at = Outage(), 0.0
-        self._laid: tuple[Fold, tuple[int, ...]] | None = None
+        self._overlaid: tuple[Fold, tuple[int, ...]] | None = None
         self._attempts: set[asyncio.Task[None]] = set()
-        self._keeper = asyncio.create_task(self._keep_up())
+
+    async def open(self) -> None:
+        await super().open()
+        self._watcher = asyncio.create_task(self._keep_up())
 
     async def current(self, progress: Progress, *, in_a_hurry: bool = False) -> Fold:
-        await self._wait_for_bus(progress, in_a_hurry and self._seat.synced_at is not None)
-        fold, signature = self.stored.fold, self._seat.outbox.signature()
-        if self._laid != (fold, signature):
-            self._laid = fold, signature
-            fold.lay(pending_of(self._seat.outbox.waiting(), self._author))
+        await self._wait_for_bus(progress, in_a_hurry and self._folder.synced_at is not None)
+        fold, signature = self.fold, self._folder.outbox.signature()
+        if self._overlaid != (fold, signature):
+            self._overlaid = fold, signature
+            fold.overlay(self._folder.outbox.waiting(), self._author)
         return fold
 
     def require_read_right(self) -> None:
@@ -52,13 +56,13 @@ class TeamProjection(Projection):
             raise Forbidden(self._denial)
 
     def team_state(self) -> TeamState:
-        outbox = self._seat.outbox
+        outbox = self._folder.outbox
         return TeamState(
             online=self._trouble is None,
             trouble=self._trouble,
-            synced_at=self._seat.synced_at,
+            synced_at=self._folder.synced_at,
             may_read=self._denial is None,
-            may_write=self._denial is None and self._seat.may_write,
+            may_write=self._denial is None and self._folder.may_write,
             queued=sum(not each.incidental for each in outbox.waiting()),
             refused=len(outbox.refused()),
         )
@@ -68,7 +72,7 @@ class TeamProjection(Projection):
         return self._trouble is None
 
     async def close(self) -> None:
-        tasks = [self._keeper, *self._attempts]
+        tasks = [self._watcher, *self._attempts]
         for task in tasks:
             task.cancel()
         await asyncio.wait(tasks)
@@ -79,18 +83,18 @@ class TeamProjection(Projection):
         is_away = not (self.is_online or self._denial)
         attempt = next(iter(self._attempts)) if is_away and self._attempts else self._try(progress)
         while not attempt.done():
-            before, is_brief = self.stored.fold.mark, in_a_hurry or is_away
+            before, is_brief = self.fold.mark, in_a_hurry or is_away
             await asyncio.wait([attempt], timeout=BRIEF_WAIT_SECONDS if is_brief else WAIT_SECONDS)
             if attempt.done() or in_a_hurry:
                 break
-            if self.stored.fold.mark == before and not self.stored.is_busy:
+            if self.fold.mark == before and not self._is_busy:
                 self._trouble = self._trouble or "it does not answer"
                 break
         if attempt.done() and not attempt.cancelled():
             attempt.result()
 
     def _try(self, progress: Progress) -> asyncio.Task[None]:
-        """It outlasts a question that stops waiting for it."""
+        """Start an attempt to catch up, which outlasts a question that stops waiting for it."""
         attempt = asyncio.create_task(self._sync(progress))
         self._attempts.add(attempt)
         attempt.add_done_callback(self._attempts.discard)
@@ -112,15 +116,15 @@ class TeamProjection(Projection):
             self._note_denial(None)
             if time.monotonic() - self._noted_at > SYNC_NOTE_SECONDS:
                 self._noted_at = time.monotonic()
-                self._seat.note_synced()
+                self._folder.note_synced()
 
     def _note_denial(self, denial: str | None) -> None:
         if denial != self._denial:
             self._denial = denial
-            self._seat.note_denial(denial)
+            self._folder.note_denial(denial)
 
     async def _keep_up(self) -> None:
-        """So that the view is fresh when the bus goes, and an erasure arrives unasked."""
+        """Follow unasked, so that the view is fresh when the bus goes, and erasures arrive."""
         while True:
             await asyncio.wait([self._try(lambda *_: None)])
             if self.is_online and self._follower:

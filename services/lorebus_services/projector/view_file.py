@@ -9,14 +9,16 @@ Invariants:
 * Only rows that we encoded reach SQL, as one bound parameter. Payloads travel as text.
 """
 
+import asyncio
 import errno
 import functools
 import hashlib
+import logging
 import os
 import shutil
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Iterator
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from datetime import UTC, datetime
 from importlib.resources import files
 from pathlib import Path
@@ -31,7 +33,8 @@ from lorebus.domain.retractions import Retractions
 from lorebus.domain.state import Conflict, MemoryState
 from lorebus.errors import DiskTrouble, Unavailable
 from lorebus.log.codec import Mark, Message, Order
-from lorebus_services.projector.rows import KEPT, Commit, Held
+from lorebus_services.projector.fold import Fold
+from lorebus_services.projector.rows import KEPT, Commit, HeldEvent
 
 FETCH_ROWS = 2_000
 MIN_POSITION_TO_PACK = 10_000
@@ -64,9 +67,9 @@ _HELD = f"""
     FROM log WHERE disposition IN {KEPT}
 """
 
-Loaded = tuple[Mark, Ledger, Counter[str], list[int], Counter[str], list[str], int, int, int]
-
 T = TypeVar("T")
+
+log = logging.getLogger(__name__)
 
 
 class Damaged(Exception):
@@ -74,21 +77,44 @@ class Damaged(Exception):
 
 
 class ViewFile:
-    """Blocking, and for one thread at a time."""
+    """The plain methods block, and are for one thread at a time. Call them through `use`."""
 
     def __init__(self, path: Path, repo: str) -> None:
-        self.path, self._repo = path, repo
+        self.path, self.repo = path, repo
         self._connection: duckdb.DuckDBPyConnection | None = None
         self._shapes: dict[str, str] = {}
-        self._as_we_left_it: tuple[int, ...] | None = None
+        self._last_signature: tuple[int, ...] | None = None
+        self.turn = asyncio.Lock()
 
-    def load(self) -> Loaded:
+    async def use(self, work: Callable[["ViewFile"], T]) -> T:
+        """Work on the file in a thread."""
+        return await self.in_turn(lambda: asyncio.to_thread(work, self))
+
+    async def in_turn(self, work: Callable[[], Awaitable[T]]) -> T:
+        """Work on the file alone. A thread cannot be interrupted, so this outlasts its caller."""
+
+        async def locked() -> T:
+            async with self.turn:
+                return await work()
+
+        return await asyncio.shield(locked())
+
+    @asynccontextmanager
+    async def draft(self, suffix: str) -> AsyncIterator["ViewFile"]:
+        """Give a file beside this one, which is deleted unless `take_over` has moved it."""
+        draft = ViewFile(self.path.with_suffix(suffix), self.repo)
+        try:
+            yield draft
+        finally:
+            await draft.use(ViewFile.discard)
+
+    def load(self) -> Fold:
         if not self._signature():
             self.discard()
-            return Mark(), Ledger(), Counter(), [], Counter(), [], 0, 0, 0
+            return Fold.empty(self.repo)
         with self._open() as db:
             marks = db.execute("SELECT * FROM mark").fetchall()
-            if [mark[:2] for mark in marks] != [(_format(), self._repo)]:
+            if [mark[:2] for mark in marks] != [(_format(), self.repo)]:
                 raise Damaged("another version wrote it")
             active = db.execute("SELECT first, last FROM active_spans ORDER BY first").fetchall()
             ledger = Ledger(
@@ -100,27 +126,25 @@ class ViewFile:
                 datetime.now(UTC) if marks[0][2] >= MIN_POSITION_TO_PACK else None,
                 active,
             )
-            counts = _counted(db, "SELECT disposition FROM log")
-            types = _counted(db, "SELECT type FROM log WHERE disposition = 'applied'")
-            erased = "SELECT position FROM log WHERE disposition = 'erased' ORDER BY 1"
-            doomed, lost = (
-                list(_column(db, erased)),
-                list(_column(db, "SELECT id FROM log WHERE lost")),
-            )
             restored, stream_ns, last_ns = db.execute(_ORDER).fetchall()[0]
+            fold = Fold(self.repo, ledger, Mark(*marks[0][2:4]), stream_ns, last_ns)
+            fold.counts = _counted(db, "SELECT disposition FROM log")
+            fold.types = _counted(db, "SELECT type FROM log WHERE disposition = 'applied'")
+            erased = "SELECT position FROM log WHERE disposition = 'erased' ORDER BY 1"
+            fold.to_delete = list(_column(db, erased))
+            fold.lost, fold.restored = set(_column(db, "SELECT id FROM log WHERE lost")), restored
         self.drop_cache()
-        mark = Mark(*marks[0][2:4])
-        return mark, ledger, counts, doomed, types, lost, restored, stream_ns, last_ns
+        return fold
 
     def mark(self) -> Mark:
-        """Whichever version wrote it."""
-        found = self.run("SELECT position, recorded_ns FROM mark WHERE repo = ?", [self._repo])
+        """Read its position, whichever version wrote it."""
+        found = self.run("SELECT position, recorded_ns FROM mark WHERE repo = ?", [self.repo])
         if not found:
             raise Damaged("it is of another repository")
         return Mark(*found[0])
 
-    def held(self) -> Iterator[Held]:
-        """Its events in the order in which they were folded, whichever version wrote it."""
+    def held(self) -> Iterator[HeldEvent]:
+        """Yield its events in the order in which they were folded, whichever version wrote it."""
         with self._open() as db:
             has_order, order = "order_ns" in self._shapes["log"], Order()
             db.execute(_HELD.format(later="order_ns, lost" if has_order else "NULL, NULL"))
@@ -128,10 +152,23 @@ class ViewFile:
                 for event_id, one, other, order_ns, lost, *fields in rows:
                     message = Message(*fields)
                     message = replace(message, order_ns=order_ns or order.of(message))
-                    yield Held(event_id, tuple(filter(None, (one, other))), bool(lost), message)
+                    yield HeldEvent(
+                        event_id, tuple(filter(None, (one, other))), bool(lost), message
+                    )
+
+    def held_with_replaced(self) -> Iterator[HeldEvent]:
+        """Yield all events that this machine holds of the log."""
+        yield from self.held()
+        for path in replaced_views(self.path):
+            with closing(ViewFile(path, self.repo)) as replaced:
+                try:
+                    yield from replaced.held()
+                except Damaged as damage:
+                    log.warning("Cannot take in %s: %s", path.name, damage)
+                    replaced.discard(keep_as=".damaged")
 
     def drop_cache(self) -> None:
-        """DuckDB keeps all that it has read or written, but answers come from the fold."""
+        """Free what DuckDB has read or written. Answers come from the fold."""
         with self._open() as db:
             with suppress(duckdb.OutOfMemoryException):  # It frees what it can, then fails.
                 db.execute("SET memory_limit = '1MB'")
@@ -148,10 +185,17 @@ class ViewFile:
             )
 
     def add_states(self, ledger: Ledger) -> None:
-        """To a file that has none. In one transaction, DuckDB writes them only once."""
+        """Write all states to a file that has none. In one transaction, DuckDB does so once."""
         with self._open() as db, _transaction(db):
             self._insert(db, "memory_states", ledger.memories.values(), also=", line")
             self._insert(db, "conflict_states", ledger.conflicts.values(), also=", line")
+
+    def drop_erased(self, positions: list[int]) -> None:
+        statement = "DELETE FROM log WHERE disposition = 'erased' AND list_contains(?, position)"
+        self.run(statement, [positions])
+
+    def set_as_of(self, time: datetime | None) -> None:
+        self.run("UPDATE mark SET as_of = ?", [time])
 
     def run(self, statement: str, parameters: object = None) -> list[tuple[Any, ...]]:
         with self._open() as db:
@@ -159,13 +203,13 @@ class ViewFile:
 
     def was_tampered_with(self) -> bool:
         """Whether the file was removed, replaced or written to since we last used it."""
-        return self._as_we_left_it is not None and self._as_we_left_it != self._signature()
+        return self._last_signature is not None and self._last_signature != self._signature()
 
     def close(self, *, checkpoint: bool = True) -> None:
         if self._connection and not checkpoint:
             with suppress(duckdb.Error):
                 self._connection.execute("PRAGMA disable_checkpoint_on_shutdown")
-        connection, self._connection, self._as_we_left_it = self._connection, None, None
+        connection, self._connection, self._last_signature = self._connection, None, None
         if connection:
             with suppress(duckdb.Error):
                 connection.close()
@@ -186,7 +230,7 @@ class ViewFile:
         self.close(checkpoint=False)
         Path(f"{self.path}.wal").unlink(missing_ok=True)
         other.path.replace(self.path)
-        self._as_we_left_it = self._signature()
+        self._last_signature = self._signature()
 
     def _signature(self) -> tuple[int, ...]:
         try:
@@ -206,7 +250,7 @@ class ViewFile:
         except (duckdb.Error, msgspec.DecodeError) as error:
             self.close()
             raise _explained(self.path, error) from error
-        self._as_we_left_it = self._signature()
+        self._last_signature = self._signature()
 
     def _connect(self) -> duckdb.DuckDBPyConnection:
         is_new = not self._signature()
@@ -221,7 +265,7 @@ class ViewFile:
         if is_new:
             with _transaction(db):
                 db.execute(_schema())
-                mark = [_format(), self._repo]
+                mark = [_format(), self.repo]
                 db.execute("INSERT INTO mark VALUES (?, ?, 0, NULL, '{}', NULL)", mark)
         self._shapes = {table: _shape(db, table) for table in _TABLES}
         return db
@@ -241,13 +285,13 @@ class ViewFile:
 
 
 def replaced_views(path: Path) -> list[Path]:
-    """Version 0.1.0 set a view aside when its log was replaced. The next replay takes it in."""
+    """List the views that 0.1.0 set aside when a log was replaced. A replay takes them in."""
     found = path.parent.glob(f"{path.stem}.replaced*")
     return sorted(each for each in found if each.suffix.startswith(".replaced"))
 
 
 def remove_views(path: Path) -> None:
-    """A view that nobody has open, with its copies. That of a lost log stays."""
+    """Delete a view that nobody has open, with its copies. That of a lost log stays."""
     for each in set(path.parent.glob(f"{path.stem}.*")).difference(replaced_views(path)):
         shutil.rmtree(each, ignore_errors=True)
         each.unlink(missing_ok=True)
@@ -264,21 +308,21 @@ def _format() -> str:
 
 
 def _shape(db: duckdb.DuckDBPyConnection, table: str) -> str:
-    """The table's columns, as `from_json` wants them."""
+    """Describe the table's columns, as `from_json` wants them."""
     columns = db.execute(f"DESCRIBE {table}").fetchall()
     return msgspec.json.encode({c[0]: c[1] for c in columns if c[0] != "state"}).decode()
 
 
 @contextmanager
 def _transaction(db: duckdb.DuckDBPyConnection) -> Iterator[None]:
-    """A failure closes the connection, which rolls back."""
+    """Commit at the end. A failure closes the connection, which rolls back."""
     db.begin()
     yield
     db.commit()
 
 
 def _pieces(rows: Iterable[object]) -> Iterator[str]:
-    """JSON Lines, a few megabytes at a time: DuckDB needs many times that to read them."""
+    """Encode JSON Lines, a few megabytes at a time: DuckDB needs many times that to read them."""
     encoder, piece = msgspec.json.Encoder(), bytearray()
     for row in rows:
         encoder.encode_into(row, piece, -1)

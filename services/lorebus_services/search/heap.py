@@ -6,7 +6,7 @@ _M_ARENA_MAX = -8
 
 
 def share_one_heap() -> None:
-    """Before threads start. Each would otherwise keep free memory of its own."""
+    """Keep threads from each holding free memory of its own. Call it before they start."""
     library = ctypes.CDLL(None)
     if hasattr(library, "malloc_trim"):
         library.mallopt(_M_ARENA_MAX, 1)

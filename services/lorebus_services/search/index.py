@@ -24,10 +24,6 @@ _DEAD = -math.inf
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
-def text_of(subject: str, fact: str, reason: str, cited: Sequence[str]) -> str:
-    """What is embedded for a revision."""
-    topic = f"{subject}:" if subject else ""
-    return " ".join(filter(None, (topic, fact, reason, *cited[:MAX_EMBEDDED_PATHS])))
 
 
 class SearchIndex:
@@ -82,7 +78,7 @@ class SearchIndex:
         return (np.array(self._lives_from) > _DEAD) & ~live
 
     def shares(self, text: str, live: Mask) -> Scores:
-        """The share of the text's words that each document holds."""
+        """Return the share of the text's words that each document holds."""
         return self._keywords.match(query_words(text), live)[1]
 
     def has_any_since(self, since: datetime | None) -> bool:
@@ -91,7 +87,7 @@ class SearchIndex:
     def search(
         self, search: Search, live: Mask, cosines: Scores | None
     ) -> tuple[dict[str, Explanation], int]:
-        """The best of the live memories, and how many documents passed the floor."""
+        """Return the best of the live memories, and how many documents passed the floor."""
         bm25, share = self._keywords.match(query_words(search.query), live)
         live = live & self._selected(search.selection)
         meaning = np.zeros_like(bm25) if cosines is None else cosines
@@ -130,8 +126,11 @@ class SearchIndex:
         return found
 
     def _trust(self, documents: NDArray[np.intp], search: Search) -> ranking.Trust:
-        """Use counts only with no query, or what was served once would be served ever after.
-        Age counts from the newest, so that the order holds still while nothing happens."""
+        """Weigh the documents by age, witnesses, pins and use.
+
+        Use counts only with no query, or what was served once would be served ever after.
+        Age counts from the newest, so that the order holds still while nothing happens.
+        """
         renewed = np.array(self._dated if search.steady else self._renewed)[documents]
         counts_use = not (search.query or search.paths or search.steady)
         return ranking.trust_of(
@@ -153,13 +152,13 @@ class SearchIndex:
         return nearness
 
     def _document(self, memory: MemoryState, revision: Revision) -> int:
-        """A revision's words never change, but its files and tags do. Then it is added anew."""
+        """Return a revision's document. It is added anew when its files or tags have changed."""
         cited = tuple(dict.fromkeys(path for each in revision.evidence for path in each.paths))
         document, indexed = self._documents.get(revision.id, (0, None))
         return document if indexed == (cited, revision.tags) else self._add(memory, revision, cited)
 
     def _add(self, memory: MemoryState, revision: Revision, cited: tuple[str, ...]) -> int:
-        """The text is read first, so that a failure there leaves all columns equally long."""
+        """Add a document. Its text is read first, so a failure leaves all columns equally long."""
         words = (revision.subject, revision.fact, revision.reason)
         day = f"{revision.happened_at:%Y-%m-%d %B %A}" if revision.happened_at else ""
         terms = index_terms("\n".join((*words, *revision.tags, *cited, day)))
@@ -182,8 +181,16 @@ class SearchIndex:
         return document
 
 
+
+
+def text_of(subject: str, fact: str, reason: str, cited: Sequence[str]) -> str:
+    """Return the text that is embedded for a revision."""
+    topic = f"{subject}:" if subject else ""
+    return " ".join(filter(None, (topic, fact, reason, *cited[:MAX_EMBEDDED_PATHS])))
+
+
 def descending(scores: NDArray[np.floating], likely: int) -> Iterator[int]:
-    """Positions by score. All are sorted only if more than `likely` are taken."""
+    """Yield positions, best first. All are sorted only if more than `likely` are taken."""
     if likely < len(scores):
         is_top = scores >= np.partition(scores, -likely)[-likely]
         groups = [is_top, ~is_top]

@@ -1,4 +1,4 @@
-"""BM25 over numbered documents, which are only ever added."""
+"""Three indexes over numbered documents, which are only ever added: words, paths and vectors."""
 
 import math
 import re
@@ -25,6 +25,7 @@ GROWTH = 1.5
 
 
 class KeywordIndex:
+    """Score documents by BM25."""
     def __init__(self) -> None:
         self._documents: defaultdict[str, array[int]] = defaultdict(lambda: array("i"))
         self._counts: defaultdict[str, array[float]] = defaultdict(lambda: array("f"))
@@ -39,7 +40,7 @@ class KeywordIndex:
         self._total_length += len(terms)
 
     def match(self, words: Sequence[Word], live: Mask) -> tuple[Scores, Scores]:
-        """Each document's score, and the share of the words that it holds."""
+        """Return each document's score, and the share of the words that it holds."""
         scores, held = np.zeros(len(live), np.float32), np.zeros(len(live), np.float32)
         for term in {term for word in words for term in (word.whole, *word.parts)}:
             self._score(term, live, scores)
@@ -72,10 +73,8 @@ class KeywordIndex:
         scores[documents] += rarity * counts * (SATURATION + 1) / (counts + damping)
 
 
-# Which numbered documents cite or cover a file.
-
-
 class PlaceIndex:
+    """Find the documents that cite or cover a file."""
     def __init__(self) -> None:
         self._citing: defaultdict[str, list[int]] = defaultdict(list)
         self._below: defaultdict[str, list[int]] = defaultdict(list)
@@ -95,7 +94,7 @@ class PlaceIndex:
         return list(self._citing)
 
     def named_in(self, text: str) -> list[int]:
-        """Those that cite a file whose path ends as one in the text does, or the reverse."""
+        """Find those that cite a file whose path ends as one in the text does, or the reverse."""
         found = []
         for name in {each.rstrip(".") for each in _FILE_NAME.findall(text.replace("\\", "/"))}:
             for path in self._by_name.get(name.rpartition("/")[2], ()):
@@ -104,24 +103,42 @@ class PlaceIndex:
         return found
 
     def citing(self, path: str) -> list[int]:
-        """Those that cite the file, or something in the folder."""
+        """Find those that cite the file, or something in the folder."""
         return self._citing.get(path, []) + self._below.get(path, [])
 
     def covering(self, path: str) -> list[int]:
-        """Those that cite a folder around it, or have a glob that matches it."""
+        """Find those that cite a folder around it, or have a glob that matches it."""
         groups = [self._citing.get(folder, []) for folder in _folders(path)]
         groups += [documents for glob, documents in self._by_glob.items() if covers(glob, path)]
         return [document for group in groups for document in group]
 
 
-def _folders(path: str) -> Iterator[str]:
-    """Up to the root, which is the empty path."""
-    while path:
-        path = path.rpartition("/")[0]
-        yield path
 
 
-# Cosines between a query and numbered documents, each of which has one vector or several.
+
+
+class VectorIndex:
+    """Compute cosines between queries and documents, each with one vector or several."""
+    def __init__(self, dimensions: int) -> None:
+        # Nearly every document is one chunk, so its first is kept at its own number.
+        self._first, self._further = _Rows(dimensions), _Rows(dimensions)
+        self._owners = array("i")
+
+    def add(self, document: int, vectors: Vectors) -> None:
+        self._first.set(document, vectors[0])
+        for vector in vectors[1:]:
+            self._further.set(len(self._owners), vector)
+            self._owners.append(document)
+
+    def cosines(self, queries: Vectors, documents: int) -> Vectors:
+        """Return a row for each query, with each document's best chunk, or 0 if it has none."""
+        found = np.zeros((len(queries), documents), np.float32)
+        found[:, : self._first.used] = self._first.times(queries)
+        if self._owners:
+            owners = np.array(self._owners, np.intc)
+            for row, further in zip(found, self._further.times(queries), strict=True):
+                np.maximum.at(row, owners, further)
+        return found
 
 
 class _Rows:
@@ -140,24 +157,8 @@ class _Rows:
         return queries @ self._rows[: self.used].T
 
 
-class VectorIndex:
-    def __init__(self, dimensions: int) -> None:
-        # Nearly every document is one chunk, so its first is kept at its own number.
-        self._first, self._further = _Rows(dimensions), _Rows(dimensions)
-        self._owners = array("i")
-
-    def add(self, document: int, vectors: Vectors) -> None:
-        self._first.set(document, vectors[0])
-        for vector in vectors[1:]:
-            self._further.set(len(self._owners), vector)
-            self._owners.append(document)
-
-    def cosines(self, queries: Vectors, documents: int) -> Vectors:
-        """For each query, a row with each document's best chunk; 0 for one that has no vector."""
-        found = np.zeros((len(queries), documents), np.float32)
-        found[:, : self._first.used] = self._first.times(queries)
-        if self._owners:
-            owners = np.array(self._owners, np.intc)
-            for row, further in zip(found, self._further.times(queries), strict=True):
-                np.maximum.at(row, owners, further)
-        return found
+def _folders(path: str) -> Iterator[str]:
+    """Yield the folders around it, up to the root, which is the empty path."""
+    while path:
+        path = path.rpartition("/")[0]
+        yield path

@@ -1,4 +1,4 @@
-"""Keep a repository's index level with its fold, and search it."""
+"""Keep a repository's index up to date with its fold, and search it."""
 
 import asyncio
 from collections.abc import Awaitable, Iterable
@@ -38,7 +38,7 @@ class Searcher:
     async def search(
         self, fold: Fold, search: Search, begun: Awaitable[Vectors] | None, progress: Progress
     ) -> Found:
-        fold.wake(search.now)
+        fold.unpack_live(search.now)
         index, cosines, notice = await self.index_of(fold, progress), None, None
         if not index.has_any_since(search.selection.since):
             return Found([], None, 0)
@@ -81,11 +81,8 @@ class Searcher:
 
     async def embed(self, progress: Progress, *, wait_seconds: float | None) -> LoadedModel | None:
         """Give each document its vectors. A long backlog is waited for once, not by each caller."""
-        model, index, clock = (
-            await self.model.get(progress),
-            self._index,
-            asyncio.get_running_loop(),
-        )
+        model = await self.model.get(progress)
+        index, clock = self._index, asyncio.get_running_loop()
         if model and index.unembedded and (self._embedding is None or self._embedding.done()):
             self._embedding = asyncio.create_task(_embed_all(index, model))
             self._embedding_since = clock.time()
@@ -103,14 +100,14 @@ class Searcher:
 
 
 def _count_expired(fold: Fold, memory_ids: Iterable[str], search: Search) -> int:
-    """A memory that was corrected has an expired revision, and lives on."""
+    """Count the memories that have expired. A corrected one outlives its expired revision."""
     ledger, now = fold.ledger, search.now
     memories = filter(None, map(ledger.memories.get, memory_ids))
     return sum(status(ledger.entry(each, now).memory, now) == "expired" for each in memories)
 
 
 def _has_meaning(query: str) -> bool:
-    """To a model, one code or number is much like the next: `s4` would find `S3`."""
+    """Whether it has a word without digits. To a model, `s4` is much like `S3`."""
     return any(not any(map(str.isdigit, word.whole)) for word in query_words(query))
 
 

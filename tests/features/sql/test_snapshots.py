@@ -15,7 +15,6 @@ from lorebus.log.link import Bus
 from lorebus.node_api.questions import Cut
 from lorebus_services.projector.projection import Projection
 from lorebus_services.projector.snapshots import MAX_KEPT, SnapshotStore
-from lorebus_services.projector.stored_fold import StoredFold
 from tests.features.sql.histories import rows, sandbox, snapshots
 from tests.support.repos import CITE, FACT, eventually
 from tests.support.teams import PlainServer
@@ -62,22 +61,24 @@ def test_a_snapshot_that_an_erasure_overtakes_holds_nothing_of_it(repo, tmp_path
 
     async def take():
         bus = Bus.at(BusAddress.saved_in(repo.home))
-        stored = await StoredFold.open(home.views / "view.duckdb", repo.lore.repo)
-        projection, use = Projection(stored, bus), stored.use
+        path = home.views / "view.duckdb"
+        projection = Projection(path, repo.lore.repo, bus, lambda _: asyncio.sleep(0))
+        await projection.open()
+        use = projection.file.use
 
         async def erasing_midway(work):
             done = await use(work)
             if any(home.snapshots.glob("*/making-*")):
-                stored.use = use
+                projection.file.use = use
                 await asyncio.to_thread(repo.lore.forget, memory_id, erase=True)
                 await projection.current(print)
             return done
 
-        stored.use = erasing_midway
+        projection.file.use = erasing_midway
         await SnapshotStore(home).take(projection, cut, print)
         await projection.close()
         await bus.close()
-        return stored.fold.logged.retractions.erased
+        return projection.fold.logged.retractions.erased
 
     assert asyncio.run(take()) == {memory_id}
     left = [each.read_bytes() for each in home.snapshots.rglob("*") if each.is_file()]

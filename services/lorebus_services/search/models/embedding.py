@@ -215,21 +215,13 @@ class LoadedModel:
         if older := [text for text in dict.fromkeys(texts) if text not in self._recent]:
             saved = await run(self._quick_pool, self._cache.get, older)
         unsaved: dict[str, Vectors] = {}
-        for job in self.begin([text for text in texts if text not in saved]):
+        for job in self._jobs([text for text in texts if text not in saved]):
             unsaved |= await asyncio.shield(job)
         if kept := {text: each for text, each in unsaved.items() if text in stored}:
             await run(self._quick_pool, self._cache.put, kept)
             self._drop(kept)
         return list(map((saved | unsaved).__getitem__, texts))
 
-    def begin(self, texts: Sequence[str]) -> set[Job]:
-        """Start to embed the texts that have no job yet. Return the jobs of all the texts."""
-        new = [text for text in dict.fromkeys(texts) if text not in self._recent]
-        for start in range(0, len(new), TEXTS_PER_JOB):
-            self._start(new[start : start + TEXTS_PER_JOB])
-        jobs = {self._recent[text] for text in texts}
-        self._drop(list(islice(self._recent, max(len(self._recent) - MAX_RECENT_TEXTS, 0))))
-        return jobs
 
     async def cosines(
         self, pairs: Sequence[tuple[str, str]], *, stored: Container[str] = ()
@@ -243,6 +235,15 @@ class LoadedModel:
         for pool in (self._bulk_pool, self._quick_pool):
             pool.shutdown(cancel_futures=True)
         self._cache.close()
+
+    def _jobs(self, texts: Sequence[str]) -> set[Job]:
+        """Start to embed the texts that have no job yet. Return the jobs of all the texts."""
+        new = [text for text in dict.fromkeys(texts) if text not in self._recent]
+        for start in range(0, len(new), TEXTS_PER_JOB):
+            self._start(new[start : start + TEXTS_PER_JOB])
+        jobs = {self._recent[text] for text in texts}
+        self._drop(list(islice(self._recent, max(len(self._recent) - MAX_RECENT_TEXTS, 0))))
+        return jobs
 
     def _start(self, texts: list[str]) -> None:
         def drop_if_failed(job: Job) -> None:

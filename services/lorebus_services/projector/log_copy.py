@@ -1,22 +1,19 @@
 """Read the copy of the log that a view's file holds."""
 
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
 from lorebus.log.codec import Message
 from lorebus.node_api.questions import Cut, LogFilter, Logged, LogPage
-from lorebus_services.projector.rows import KEPT
+from lorebus_services.projector.rows import FOLDABLE, IN_HISTORY, KEPT
 from lorebus_services.projector.view_file import ViewFile
 
 ROWS_PER_PAGE = 5_000
-# Those that a fold may come to count.
-FOLDABLE = ("applied", "undone", "repeat", "unknown")
-IN_HISTORY = ("applied", "undone")
 
 # When a server first recorded it: in an earlier log, if it was copied from one.
-DATED_NS = "coalesce(first_recorded_ns, recorded_ns)"
+_DATED_NS = "coalesce(first_recorded_ns, recorded_ns)"
 _CONDITIONS = {
     "types": "list_contains($types, type)",
     "authors": "list_contains($authors, author)",
@@ -24,32 +21,51 @@ _CONDITIONS = {
     "sessions": "list_contains($sessions, session)",
     "memory_ids": "list_has_any($memory_ids, [memory_id, other_memory_id])",
     "dispositions": "list_contains($dispositions, disposition)",
-    "since": f"{DATED_NS} // 1000 >= epoch_us($since::TIMESTAMPTZ)",
-    "until": f"{DATED_NS} // 1000 <= epoch_us($until::TIMESTAMPTZ)",
+    "since": f"{_DATED_NS} // 1000 >= epoch_us($since::TIMESTAMPTZ)",
+    "until": f"{_DATED_NS} // 1000 <= epoch_us($until::TIMESTAMPTZ)",
     "after": "position > $after",
     "through": "position <= $through",
 }
+_EXTENT = f"""
+    SELECT count(*) FILTER (NOT kept), count(*) FILTER (kept), max(position) FILTER (kept),
+           max(recorded_ns) FILTER (kept)
+    FROM (
+        SELECT position, recorded_ns, coalesce(
+            position <= $position::UBIGINT,
+            {_DATED_NS} // 1000 <= epoch_us($time::TIMESTAMPTZ)
+        ) AS kept
+        FROM log WHERE disposition IN {FOLDABLE}
+    )
+"""
+_LOST = "SELECT count(*), max(order_ns) FROM log WHERE lost"
 
 
-class _Naming(msgspec.Struct):
+class Extent(NamedTuple):
+    """Which of a log's messages a cut keeps. Cuts that keep the same ones have the same key."""
+
+    key: str
+    is_whole: bool
+
+
+class _EventIds(msgspec.Struct):
     id: str
     event_ids: Any = ()
 
 
-_decode = msgspec.json.Decoder(_Naming).decode
+_decode = msgspec.json.Decoder(_EventIds).decode
 
 
 def logged(
     file: ViewFile, wanted: LogFilter, limit: int | None = None, span: tuple[int, int] | None = None
 ) -> list[Logged]:
-    """Oldest first. A limit keeps the newest."""
+    """Return the wanted rows, oldest first. A limit keeps the newest."""
     values = {name: getattr(wanted, name) for name in _CONDITIONS}
     given = {
         n: list(v) if isinstance(v, tuple) else v for n, v in values.items() if v not in ((), None)
     }
     conditions = " AND ".join(_CONDITIONS[name] for name in given)
     if wanted.by_arrival:
-        conditions = conditions.replace(DATED_NS, "recorded_ns")
+        conditions = conditions.replace(_DATED_NS, "recorded_ns")
     conditions += " AND lost" * wanted.lost
     if span:
         conditions += f" AND order_ns > {span[0]:d} AND order_ns <= {span[1]:d}"
@@ -70,6 +86,7 @@ def page(file: ViewFile, wanted: LogFilter, after_ns: int) -> LogPage:
 
 
 def orders(file: ViewFile, event_ids: tuple[str, ...]) -> dict[str, tuple[int, bool]]:
+    """Return, by event id, its place in the log's order, and whether the stream has lost it."""
     query = f"""
         SELECT id, order_ns, lost IS TRUE FROM log
         WHERE disposition IN {KEPT} AND id IN (SELECT unnest(string_split(?, chr(10))))
@@ -97,6 +114,24 @@ def within(cut: Cut) -> LogFilter:
 
 
 def time_at(file: ViewFile, position: int) -> datetime | None:
-    query = f"SELECT make_timestamptz(max({DATED_NS}) // 1000) FROM log WHERE position <= ?"
+    query = f"SELECT make_timestamptz(max({_DATED_NS}) // 1000) FROM log WHERE position <= ?"
     found: datetime | None = file.run(query, [position])[0][0]
     return found
+
+
+def extent_of(file: ViewFile, cut: Cut | None) -> Extent:
+    """Tell what a cut keeps.
+
+    Of two cuts, one keeps all that the other does, unless their last messages differ.
+    """
+    version, *end = file.run("SELECT format, position, recorded_ns FROM mark")[0]
+    version += f" {file.run(_LOST)[0]}"
+    if cut is not None:
+        left_out, *kept = file.run(_EXTENT, {"time": cut.time, "position": cut.position})[0]
+        if left_out:
+            return Extent(f"{version} {kept}", is_whole=False)
+    return Extent(f"{version} {end}", is_whole=True)
+
+
+def length(file: ViewFile) -> int:
+    return int(file.run("SELECT count(*) FROM log")[0][0])

@@ -1,0 +1,210 @@
+"""Answer the questions about one repository, from its projection and its search index."""
+
+import asyncio
+from contextlib import suppress
+from datetime import UTC, datetime
+from functools import partial
+from itertools import islice
+from typing import assert_never
+
+from msgspec.structs import replace
+
+from lorebus.domain.ledger import Ledger, digest
+from lorebus.domain.retractions import fingerprint
+from lorebus.domain.state import Entry, MemoryState
+from lorebus.errors import DiskTrouble, Unavailable
+from lorebus.log.codec import Message
+from lorebus.node_api import questions
+from lorebus.node_api.questions import (
+    ConflictSides,
+    Cut,
+    LogFilter,
+    LogPage,
+    Progress,
+    Replayed,
+    RepoQuestion,
+    SyncStatus,
+    ViewStatus,
+)
+from lorebus_services.projector import log_copy
+from lorebus_services.projector.fold import Fold
+from lorebus_services.projector.projection import Projection
+from lorebus_services.projector.rows import IN_HISTORY
+from lorebus_services.projector.view_file import ViewFile
+from lorebus_services.search.neighbours import compare
+from lorebus_services.search.searcher import Searcher
+
+MAX_ID_MATCHES = 10
+
+
+async def answer_about(  # noqa: C901
+    projection: Projection, searcher: Searcher, question: RepoQuestion, progress: Progress
+) -> object:
+    if isinstance(question, questions.Replay):
+        return await _replay(projection, question, progress)
+    if isinstance(question, questions.GetSyncStatus):
+        return _sync_status(projection)
+    begun = searcher.begin(question) if isinstance(question, questions.Search) else None
+    fold = await projection.current(progress, in_a_hurry=_is_for_a_briefing(question))
+    if isinstance(question, questions.GetViewStatus):
+        return await _view_status(projection, searcher, question.now, progress)
+    projection.require_read_right()
+    match question:
+        case questions.Search():
+            found = await searcher.search(fold, question, begun, progress)
+            return replace(found, standing=_sync_status(projection))
+        case questions.Compare():
+            return await compare(searcher, fold, question, progress)
+        case questions.ListCitedPaths():
+            return (await searcher.index_of(fold, progress)).cited_paths()
+        case questions.WarmUp():
+            await searcher.index_of(fold, progress)
+            await searcher.embed(progress, wait_seconds=0)
+            return None
+        case questions.ListMemories():
+            return await _memories(projection, question, progress)
+        case questions.ListConflicts(now=now):
+            return _conflicts(fold.ledger, now)
+        case questions.Lookup(ids=ids, now=now):
+            return [_lookup(fold.ledger, each, now) for each in ids]
+        case questions.FindErasable(memory_id=memory_id):
+            return _erasable(fold.ledger, memory_id)
+        case questions.GetRetractions():
+            return fold.logged.retractions.as_foresight()
+        case questions.Unseen(event_ids=ids):
+            return [each for each in ids if each not in fold.logged.event_ids]
+        case questions.Orders(event_ids=ids):
+            return await projection.read_file(partial(log_copy.orders, event_ids=ids), progress)
+        case questions.ReadHistory(memory_id=memory_id):
+            return await _history(projection, fold.ledger, memory_id, progress)
+        case questions.ReadLog():
+            return await projection.read_file(partial(_log_page, question), progress)
+        case questions.BuildEarlierView(cut=cut):
+            return await _earlier_view(projection, cut, progress)
+        case _:
+            assert_never(question)
+
+
+async def _memories(
+    projection: Projection, question: questions.ListMemories, progress: Progress
+) -> list[Entry]:
+    fold, now, cut = projection.fold, question.now, question.recorded_by
+    if cut is not None and cut.timestamp() <= (fold.mark.recorded_ns or 0) / 10**9:
+        fold = await projection.rewind(Cut(time=cut), progress)
+    ledger, present = fold.ledger, datetime.now(UTC)
+    ledger = ledger.with_work_from(present) if cut and cut > present else ledger
+    known = ledger.memories
+    dead_rules = known.dead_rules(now) if question.dead_rules_too else []
+    wanted = known.live(now) + dead_rules if question.live_only else known.values()
+    memories = sorted(wanted, key=lambda m: (m.revisions[0].created_at, m.id))
+    kept = (m for m in memories if m.id not in ledger.retractions.erased)
+    return [ledger.entry(memory, now) for memory in kept]
+
+
+def _sync_status(projection: Projection) -> SyncStatus:
+    return SyncStatus(projection.team_state(), len(projection.fold.lost))
+
+
+async def _view_status(
+    projection: Projection, searcher: Searcher, now: datetime, progress: Progress
+) -> ViewStatus:
+    with suppress(DiskTrouble):  # What cannot be saved shows as lag.
+        await projection.read_file(lambda _: None, progress)
+    fold, path = projection.fold, projection.file.path
+    return ViewStatus(
+        path=str(path),
+        gaps=projection.gaps,
+        erasure_pending=len(fold.to_delete),
+        replaced=str(path) if fold.lost else None,
+        lost_events=len(fold.lost),
+        lag=len(fold.unsaved.log),
+        unembedded=searcher.backlog,
+        position=fold.mark.position,
+        events=fold.events,
+        set_aside=fold.counts["set-aside"],
+        memories=dict(fold.ledger.memories.statuses(now)),
+        team=projection.team_state(),
+    )
+
+
+def _is_for_a_briefing(question: RepoQuestion) -> bool:
+    is_steady = isinstance(question, questions.Search) and question.steady
+    return is_steady or isinstance(question, questions.ListCitedPaths)
+
+
+def _erasable(ledger: Ledger, memory_id: str) -> list[MemoryState]:
+    """List the memory, those merged with it, and any other that says the same."""
+    family = {each.id: each for each in ledger.family(memory_id)}
+    said = {fingerprint(each.fact) for memory in family.values() for each in memory.revisions}
+    twins = (
+        memory
+        for memory in ledger.memories.values()
+        if any(fingerprint(each.fact) in said for each in memory.revisions)
+    )
+    return list((family | {each.id: each for each in twins}).values())
+
+
+def _lookup(ledger: Ledger, start: str, now: datetime) -> list[Entry]:
+    starting = (each for each in ledger.memories if each.startswith(start))
+    ids = [start] if start in ledger.memories else islice(starting, MAX_ID_MATCHES)
+    survivors = {memory.id: memory for each in ids if (memory := ledger.survivor(each))}
+    return [ledger.entry(memory, now) for memory in survivors.values()]
+
+
+def _conflicts(ledger: Ledger, now: datetime) -> list[ConflictSides]:
+    conflicts = sorted(ledger.conflicts.values(), key=lambda each: (each.raised_at, each.id))
+    return [
+        ConflictSides(
+            each, [ledger.entry(ledger.memories[side.memory_id], now) for side in each.sides]
+        )
+        for each in conflicts
+        if ledger.is_open(each, now)
+    ]
+
+
+async def _history(
+    projection: Projection, ledger: Ledger, memory_id: str, progress: Progress
+) -> list[Message]:
+    ids = tuple(each.id for each in ledger.family(memory_id)) or (memory_id,)
+    wanted = LogFilter(memory_ids=ids, dispositions=IN_HISTORY)
+    own = await projection.read_file(partial(log_copy.messages, wanted=wanted), progress)
+    if not ledger.retractions.undos:
+        return own
+    return await projection.file.use(partial(log_copy.with_undos, own=own))
+
+
+def _log_page(question: questions.ReadLog, file: ViewFile) -> LogPage:
+    if question.after_ns is not None:
+        return log_copy.page(file, question.wanted, question.after_ns)
+    return LogPage(log_copy.logged(file, question.wanted, question.limit), file.mark().position)
+
+
+async def _replay(
+    projection: Projection, question: questions.Replay, progress: Progress
+) -> Replayed:
+    if not question.verify:
+        return await _summary(await projection.replay(progress, drop_lost=question.drop_lost))
+    live = await projection.current(progress)
+    through = live.mark.position
+    live_digest = (await _summary(live)).digest
+    again = await _summary(await projection.refold(through, progress))
+    matches = live_digest == again.digest and not again.lost_events
+    return replace(again, live_digest=live_digest, matches=matches)
+
+
+async def _earlier_view(projection: Projection, cut: Cut, progress: Progress) -> Replayed:
+    """Write it beside the live view and under its name, where an erasure finds it."""
+    when = f"{cut.time:%Y%m%dT%H%M%S}Z" if cut.time else cut.position
+    path = projection.file.path.with_suffix(f".until-{when}.duckdb")
+    before, erasures = projection.fold, projection.fold.erasures
+    earlier = await projection.rewind(cut, progress, path)
+    if before.is_outdated or projection.fold.erasures != erasures:
+        path.unlink(missing_ok=True)
+        raise Unavailable("An erasure or an undo came between.\nTry again in a moment.")
+    return replace(await _summary(earlier), path=str(path))
+
+
+async def _summary(fold: Fold) -> Replayed:
+    events, set_aside, lost = fold.events, fold.counts["set-aside"], len(fold.lost)
+    state = fold.logged.memories.copy().values(), list(fold.logged.conflicts.values())
+    return Replayed(events, await asyncio.to_thread(digest, *state), set_aside, lost_events=lost)
