@@ -1,7 +1,6 @@
 """Wire the node together, and run it until it is told to stop."""
 
 import asyncio
-import ctypes
 import gc
 import logging
 import os

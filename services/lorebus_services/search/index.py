@@ -24,8 +24,6 @@ _DEAD = -math.inf
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 
 
-
-
 class SearchIndex:
     def __init__(self) -> None:
         self.refs: list[RevisionRef] = []
@@ -179,8 +177,6 @@ class SearchIndex:
         self.unembedded[document] = text_of(*words, cited)
         self._places.add(document, cited, revision.paths)
         return document
-
-
 
 
 def text_of(subject: str, fact: str, reason: str, cited: Sequence[str]) -> str:

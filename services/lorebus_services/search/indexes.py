@@ -26,6 +26,7 @@ GROWTH = 1.5
 
 class KeywordIndex:
     """Score documents by BM25."""
+
     def __init__(self) -> None:
         self._documents: defaultdict[str, array[int]] = defaultdict(lambda: array("i"))
         self._counts: defaultdict[str, array[float]] = defaultdict(lambda: array("f"))
@@ -75,6 +76,7 @@ class KeywordIndex:
 
 class PlaceIndex:
     """Find the documents that cite or cover a file."""
+
     def __init__(self) -> None:
         self._citing: defaultdict[str, list[int]] = defaultdict(list)
         self._below: defaultdict[str, list[int]] = defaultdict(list)
@@ -113,12 +115,9 @@ class PlaceIndex:
         return [document for group in groups for document in group]
 
 
-
-
-
-
 class VectorIndex:
     """Compute cosines between queries and documents, each with one vector or several."""
+
     def __init__(self, dimensions: int) -> None:
         # Nearly every document is one chunk, so its first is kept at its own number.
         self._first, self._further = _Rows(dimensions), _Rows(dimensions)

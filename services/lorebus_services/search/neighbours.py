@@ -1,13 +1,11 @@
 """Which live memories a fact restates, contradicts or comes near. Writers decide what follows."""
 
 import asyncio
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
-from functools import partial
 from itertools import islice
 
 import numpy as np
-from msgspec.structs import replace
 
 from lorebus.domain.ledger import Ledger
 from lorebus.domain.state import Revision, Side
@@ -28,8 +26,6 @@ MAX_OPINIONS_PER_PROBE = 3
 MAX_NEW_OPINIONS_PER_QUESTION = 32
 
 Cosines = dict[tuple[str, str], float]
-
-
 
 
 async def compare(
@@ -62,23 +58,16 @@ def _identical(ledger: Ledger, probe: Probe, now: datetime) -> list[Related] | N
     return side and [Related(ledger.entry(side[0], now), side[1].id, "identical")]
 
 
-
-
-
-
-
-
-
-
-
-
-
-
 class _NeighbourFinder:
     """Relate one question's facts to their neighbours, within one budget of new opinions."""
 
     def __init__(
-        self, index: SearchIndex, embedding: LoadedModel | None, model: Model, now: datetime, progress: Progress
+        self,
+        index: SearchIndex,
+        embedding: LoadedModel | None,
+        model: Model,
+        now: datetime,
+        progress: Progress,
     ) -> None:
         self._index, self._embedding, self._entailment = index, embedding, model.entailment
         self._now, self._progress = now, progress
@@ -122,7 +111,9 @@ class _NeighbourFinder:
                 row[waiting] = shares(probe)[waiting]
         return rows
 
-    def _neighbours(self, ledger: Ledger, probe: Probe, nearness: Scores, live: Mask) -> Iterator[Side]:
+    def _neighbours(
+        self, ledger: Ledger, probe: Probe, nearness: Scores, live: Mask
+    ) -> Iterator[Side]:
         """Yield the nearest first. Later memories are left out: their own writers compare them."""
         own = ledger.memories.get(probe.stored.memory_id) if probe.stored else None
         is_first_revision = own is not None and len(own.revisions) == 1
@@ -176,8 +167,6 @@ def _may_matter(probe: Probe, revision: Revision) -> bool:
     if probe.wants_similar or needs_entailment(_claim(revision), _claim(probe), 1.0):
         return True
     return relate(_claim(revision), _claim(probe), 1.0, None).kind in ("duplicate", "conflict")
-
-
 
 
 def _tells_of_an_episode(*sides: Probe | Revision) -> bool:

@@ -222,7 +222,6 @@ class LoadedModel:
             self._drop(kept)
         return list(map((saved | unsaved).__getitem__, texts))
 
-
     async def cosines(
         self, pairs: Sequence[tuple[str, str]], *, stored: Container[str] = ()
     ) -> list[float]:
