@@ -75,6 +75,6 @@ def test_a_logged_failure_shows_where_it_was_but_no_prompt_or_secret():
     except ValueError as error:
         failure = (type(error), error, error.__traceback__)
     record = logging.LogRecord("lorebus", logging.ERROR, "", 1, "With %s", (token,), failure)
-    written = logs.Discreet().format(record)
+    written = logs.MaskingFormatter().format(record)
     assert "ValueError" in written and "test_monitoring.py" in written
     assert prompt not in written and token not in written

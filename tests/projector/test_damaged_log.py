@@ -7,6 +7,7 @@ import pytest
 
 from lorebus import Refused
 from lorebus.log.codec import RESTORED_HEADER
+from lorebus.log.subjects import stream_name
 from lorebus.node_api.launch import stop_node
 from lorebus.node_api.questions import LogFilter
 from tests.support import damage, plain_nats
@@ -29,6 +30,11 @@ def harm(repo, how):
     how(repo.home.store)
 
 
+def stream_folder(repo):
+    (folder,) = repo.home.store.glob(f"*/streams/{stream_name(repo.lore.repo)}")
+    return folder
+
+
 def delete(repo, *positions):
     for position in positions:
         plain_nats.with_jetstream(repo, lambda js, bus, at=position: js.delete_msg(bus.stream, at))
@@ -38,14 +44,16 @@ def served(repo):
     return sorted((each.id, each.fact, each.author, each.created_at) for each in repo.lore.list())
 
 
-def assert_a_fresh_machine_agrees(repo):
-    before, digest = served(repo), repo.lore.replay().digest
-    assert (repo.lore.notice(), repo.lore.status().view.gaps) == (None, 0)
-    stop_node(repo.home)
-    shutil.rmtree(repo.home.views)
-    assert served(repo) == before
-    verified = repo.lore.replay(verify=True)
-    assert (verified.digest, verified.matches) == (digest, True)
+def assert_a_fresh_machine_agrees(*repos):
+    before = [(served(repo), repo.lore.replay().digest) for repo in repos]
+    for repo in repos:
+        assert (repo.lore.notice(), repo.lore.status().view.gaps) == (None, 0)
+    stop_node(repos[0].home)
+    shutil.rmtree(repos[0].home.views)
+    for repo, (memories, digest) in zip(repos, before, strict=True):
+        assert served(repo) == memories
+        verified = repo.lore.replay(verify=True)
+        assert (verified.digest, verified.matches) == (digest, True)
 
 
 def test_300_memories_outlast_a_zeroed_block_an_erasure_and_a_replay(lone_repo):
@@ -71,20 +79,26 @@ def test_300_memories_outlast_a_zeroed_block_an_erasure_and_a_replay(lone_repo):
     assert_a_fresh_machine_agrees(repo)
 
 
-@pytest.mark.parametrize(
-    "how",
-    [
+def test_later_writes_count_before_and_after_the_log_is_mended(repos_for, own_home, subtests):
+    repos = repos_for(
         damage.change_a_byte,
         damage.change_a_byte_of_the_last,
         damage.cut_the_tail,
         damage.delete_the_block,
         damage.delete_the_stream,
-    ],
-)
-def test_later_writes_count_before_and_after_the_log_is_mended(lone_repo, how):
-    repo, lore = lone_repo, lone_repo.lore
-    ids = fill(repo, 12)
-    harm(repo, how)
+    )
+    ids = {how: fill(repo, 12) for how, repo in repos.items()}
+    stop_node(own_home)
+    for how, repo in repos.items():
+        how(stream_folder(repo))
+    for how, repo in repos.items():
+        with subtests.test(how.__name__):
+            write_and_mend(repo, ids[how])
+    assert_a_fresh_machine_agrees(*repos.values())
+
+
+def write_and_mend(repo, ids):
+    lore = repo.lore
     assert "The log is damaged" in repo.run("replay", "--verify", status=1).stdout
     lore.correct(ids[7], "Seven is corrected."), lore.forget(ids[11]), lore.remember("New.")
     lore.replay()
@@ -96,7 +110,6 @@ def test_later_writes_count_before_and_after_the_log_is_mended(lone_repo, how):
     assert lore.restore().published > 0
     assert (served(repo), lore.replay().digest) == (before, digest)
     assert lore.replay(until=lore.position()).digest == digest
-    assert_a_fresh_machine_agrees(repo)
 
 
 def test_a_server_that_is_restored_from_an_older_copy_brings_back_nothing_erased(
@@ -133,7 +146,6 @@ def test_a_message_whose_payload_differs_is_not_served_and_is_replaced(lone_repo
     fill(repo, 2)
     originals = [each.event for each in repo.lore.log()]
     harm(repo, damage.delete_the_stream)
-    stop_node(repo.home)
     shutil.move(repo.home.views, repo.home.root / "aside")
     plain_nats.publish(repo, originals[0], originals[1] | {"fact": "Altered."})
     stop_node(repo.home)
@@ -162,19 +174,25 @@ def test_a_backup_fills_a_gap_for_a_machine_whose_view_never_had_it(lone_repo, t
     assert_a_fresh_machine_agrees(repo)
 
 
-@pytest.mark.parametrize("suffix", [".duckdb", ".replaced", ".replaced-17"])
-def test_the_view_of_an_earlier_version_gives_what_the_log_has_lost(lone_repo, suffix):
-    repo = lone_repo
-    fill(repo, 12)
-    before, path = served(repo), Path(repo.lore.status().view.path)
-    harm(repo, damage.change_a_byte)
-    with duckdb.connect(path) as db:
-        db.execute("UPDATE mark SET format = 'older'; DELETE FROM memory_states")
-        db.execute("CREATE OR REPLACE TABLE log AS SELECT * EXCLUDE (order_ns, lost) FROM log")
-    path.rename(path.with_suffix(suffix))
-    assert served(repo) == before and "lacks 1 of" in repo.lore.notice()
-    assert list(path.parent.glob("*.replaced*")) == []
-    assert repo.lore.restore().published == 1
+def test_the_view_of_an_earlier_version_gives_what_the_log_has_lost(repos_for, own_home, subtests):
+    repos, before = repos_for(".duckdb", ".replaced", ".replaced-17"), {}
+    for repo in repos.values():
+        fill(repo, 12)
+        before[repo] = served(repo), Path(repo.lore.status().view.path)
+    stop_node(own_home)
+    for suffix, repo in repos.items():
+        damage.change_a_byte(stream_folder(repo))
+        _, path = before[repo]
+        with duckdb.connect(path) as db:
+            db.execute("UPDATE mark SET format = 'older'; DELETE FROM memory_states")
+            db.execute("CREATE OR REPLACE TABLE log AS SELECT * EXCLUDE (order_ns, lost) FROM log")
+        path.rename(path.with_suffix(suffix))
+    for suffix, repo in repos.items():
+        with subtests.test(suffix):
+            memories, path = before[repo]
+            assert served(repo) == memories and "lacks 1 of" in repo.lore.notice()
+            assert list(path.parent.glob(f"{path.stem}.replaced*")) == []
+            assert repo.lore.restore().published == 1
 
 
 def test_claiming_an_earlier_place_takes_over_no_event_and_no_memory(repo):

@@ -30,16 +30,19 @@ def stored(repo):
 
 
 @pytest.mark.parametrize("while_running", [True, False])
-@pytest.mark.parametrize("damage", [truncate, empty, scramble, Path.unlink])
-def test_a_damaged_view_is_moved_aside_and_rebuilt(lone_repo, damage, while_running):
-    memory_id, path = stored(lone_repo)
+def test_a_damaged_view_is_moved_aside_and_rebuilt(repos_for, own_home, while_running, subtests):
+    repos = repos_for(truncate, empty, scramble, Path.unlink)
     if not while_running:
-        stop_node(lone_repo.home)
-    damage(path)
-    assert lone_repo.facts() == [FACT]
-    assert [entry.type for entry in lone_repo.lore.history(memory_id)] == ["memory-created"]
-    assert path.exists()
-    assert path.with_suffix(".damaged").exists() == (damage is not Path.unlink)
+        before = {damage: stored(repo) for damage, repo in repos.items()}
+        stop_node(own_home)
+    for damage, repo in repos.items():
+        with subtests.test(damage.__name__):
+            memory_id, path = stored(repo) if while_running else before[damage]
+            damage(path)
+            assert repo.facts() == [FACT]
+            assert [entry.type for entry in repo.lore.history(memory_id)] == ["memory-created"]
+            assert path.exists()
+            assert path.with_suffix(".damaged").exists() == (damage is not Path.unlink)
 
 
 def test_a_view_of_another_fold_is_rebuilt(lone_repo):

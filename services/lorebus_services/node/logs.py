@@ -15,7 +15,7 @@ MAX_LOG_BYTES = 2 * 2**20
 KEPT_LOGS = 3
 
 
-class _MaskingFormatter(logging.Formatter):
+class MaskingFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         return mask_secrets(super().format(record))
 
@@ -26,7 +26,7 @@ class _MaskingFormatter(logging.Formatter):
 
 def start_logging() -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(_MaskingFormatter("%(asctime)s %(levelname)s %(message)s"))
+    handler.setFormatter(MaskingFormatter("%(asctime)s %(levelname)s %(message)s"))
     # Libraries quote what they were given, as asyncio does in a task's `repr`.
     handler.addFilter(_without_quotations)
     logging.basicConfig(level=logging.INFO, handlers=[handler])
