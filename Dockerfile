@@ -19,6 +19,7 @@ FROM python:3.11.13-slim-bookworm AS python-base
 FROM python-base AS build
 WORKDIR /source
 COPY pyproject.toml requirements.lock README.md ./
+COPY scripts/stamp_wheel.py scripts/
 COPY shared shared
 COPY services services
 RUN python -m venv /opt/lorebus \

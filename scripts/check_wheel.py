@@ -39,7 +39,7 @@ def missing_from(wheel: Path) -> list[str]:
         if path.is_file() and "__pycache__" not in path.parts
     }
     with zipfile.ZipFile(wheel) as archive:
-        return sorted(sources - set(archive.namelist()))
+        return sorted({*sources, "lorebus/base/build.stamp"} - set(archive.namelist()))
 
 
 def install(wheel: Path, environment: Path) -> Path:

@@ -10,14 +10,23 @@ _known: list[Build] = []
 
 
 def build() -> Build:
-    """Sorts by age. The newest source file tells two copies of one release apart.
+    """Return the release and the time of this copy of it. Newer code sorts later.
 
     It is looked up once, so a process goes on reporting the code that it loaded.
     """
     if not _known:
-        folders = (__import__(name).__path__[0] for name in ("lorebus", "lorebus_services"))
-        _known.append((tuple(map(int, VERSION.split("."))), max(map(_newest_source_ns, folders))))
+        _known.append((tuple(map(int, VERSION.split("."))), _built_at_ns()))
     return _known[0]
+
+
+def _built_at_ns() -> int:
+    """Read a wheel's stamp. An editable install has none, and goes by its newest source file."""
+    try:
+        with open(__file__.rpartition("/")[0] + "/build.stamp", "rb") as stamp:  # noqa: PTH123
+            return int(stamp.read())
+    except FileNotFoundError:
+        folders = (__import__(name).__path__[0] for name in ("lorebus", "lorebus_services"))
+        return max(map(_newest_source_ns, folders))
 
 
 def _newest_source_ns(folder: str) -> int:
