@@ -116,9 +116,7 @@ def _connection(fields: dict[str, str], process: int | None) -> McpConnection:
         for name, session in fields.items()
         if name.startswith(wire.NAMED_SESSION)
     }
-    return McpConnection(
-        id=fields.get("connection", fields["session"]), process=process, named=named
-    )
+    return McpConnection(id=fields["connection"], process=process, named=named)
 
 
 async def _keep_sweeping(home: Home) -> None:

@@ -134,11 +134,11 @@ class _Relay:
 
 
 def _identity() -> dict[str, str]:
-    """`session` is what a node of an earlier version goes by."""
-    named = {client: os.environ.get(name, "") for client, name in SESSION_VARIABLES.items()}
-    connection = f"mcp-{os.urandom(8).hex()}"
-    said = {"connection": connection, "session": next(filter(None, named.values()), connection)}
-    return said | {wire.NAMED_SESSION + client: session for client, session in named.items()}
+    """Return a new connection id, and the session that the environment names for each client."""
+    named = {
+        wire.NAMED_SESSION + c: os.environ.get(name, "") for c, name in SESSION_VARIABLES.items()
+    }
+    return {"connection": f"mcp-{os.urandom(8).hex()}", **named}
 
 
 def _connect(identity: dict[str, str]) -> socket:

@@ -26,10 +26,10 @@ class OutdatedNode(ConnectionError):
 
 def connect(kind: bytes, timeout_seconds: float | None, /, **fields: str) -> _socket.socket:
     """`socket` takes longer to import than all of this takes to run."""
-    path, (version, newest_ns) = socket_path(home_root()), build()
+    path, (version, built_at_ns) = socket_path(home_root()), build()
     if not is_own(os.path.dirname(path)):
         raise PermissionError(path)
-    fields["build"] = ".".join(map(str, (*version, newest_ns)))
+    fields["build"] = ".".join(map(str, (*version, built_at_ns)))
     said = os.fsencode("\0".join(f"{name}={value}" for name, value in fields.items()))
     node = _socket.socket(_socket.AF_UNIX)
     try:
@@ -51,5 +51,5 @@ def fields_of(said: bytes) -> dict[str, str]:
 
 
 def build_of(fields: dict[str, str]) -> Build:
-    *version, newest_ns = map(int, fields["build"].split("."))
-    return tuple(version), newest_ns
+    *version, built_at_ns = map(int, fields["build"].split("."))
+    return tuple(version), built_at_ns
