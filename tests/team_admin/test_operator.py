@@ -22,13 +22,12 @@ from lorebus_services.cli.app import app
 from lorebus_services.cli.commands.team import team
 from lorebus_services.cli.output import Output
 from lorebus_services.team_admin import certificates
-from lorebus_services.team_admin.collaborators import read_collaborators
 from lorebus_services.team_admin.creation import OwnCertificate, create_team
 from lorebus_services.team_admin.folder import TeamFolder
 from lorebus_services.team_admin.layout import lay_out
 from lorebus_services.team_admin.operator import Operator
 from lorebus_services.team_admin.projector import join_as_operator, read_projector_config
-from lorebus_services.team_admin.roster import Roster, repo_name
+from lorebus_services.team_admin.roster import Roster, read_collaborators, repo_name
 from tests.support.operated import OperatedBus, free_ports
 from tests.support.paths import ROOT
 from tests.support.repos import CITE, FACT, LOREBUS, eventually

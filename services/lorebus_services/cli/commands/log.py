@@ -2,28 +2,38 @@
 
 import asyncio
 import sys
+from collections.abc import Iterator
 from contextlib import aclosing, suppress
+from datetime import datetime
+from pathlib import Path
 from typing import Any
 
 import click
 import msgspec
 
+from lorebus.base.text import count
 from lorebus.log.codec import LogEntry, SetAside, read_event
 from lorebus.lore import Lore
-from lorebus.node_api.questions import LogFilter
-from lorebus.results import LogLine
+from lorebus.memory.status import loss_notice
+from lorebus.node_api.questions import LogFilter, Replayed
+from lorebus.results import LogLine, Scrubbed, Undone
 from lorebus_services.cli.options import (
     by_arrival_option,
     id_argument,
+    note_sync_status,
+    parse_moment,
     parse_time,
     whose_options,
     with_lore,
+    yes_option,
 )
-from lorebus_services.cli.output import Output
-from lorebus_services.cli.render import dim, event_line, label, one_line, time_text
+from lorebus_services.cli.output import EXIT_REFUSED, Output, agrees, can_ask, plain
+from lorebus_services.cli.render import dim, event_line, label, one_line, shown_id, time_text
 
 DEFAULT_LINES = 200
 MAX_JUNK_CHARS = 200
+
+_FILE = click.Path(readable=False, path_type=Path)
 
 
 @click.command()
@@ -131,3 +141,186 @@ def _line(line: LogLine) -> str:
     )
     shown = event_line(entry)
     return shown if line.disposition == "applied" else f"{shown}  {label(line.disposition)}"
+
+
+# Commands that rebuild, save, refill or mend a log and its view.
+
+
+@click.command()
+@click.option("--verify", is_flag=True, help="Only compare its digest with the live view's.")
+@click.option(
+    "--until",
+    callback=parse_moment,
+    metavar="TIME|POSITION",
+    help="Build the view of that moment, in a separate file.",
+)
+@click.option("--drop-lost", is_flag=True, help="Give up the events that the log has lost.")
+@with_lore()
+async def replay(
+    lore: Lore, output: Output, verify: bool, until: datetime | int | None, drop_lost: bool
+) -> int:
+    """Rebuild the view from the log, while recall goes on. One log always gives one digest.
+
+    \b
+    Example:
+        lorebus replay
+        lorebus replay --until yesterday
+    """
+    if verify and until is not None:
+        raise click.UsageError("Give either --verify or --until.")
+    done = await lore.replay(verify=verify, until=until, drop_lost=drop_lost)
+    output.result(done, lambda: _replayed(done))
+    return EXIT_REFUSED if done.matches is False else 0
+
+
+def _replayed(done: Replayed) -> Iterator[str]:
+    aside = f", and set {done.set_aside:,} aside" if done.set_aside else ""
+    yield from (f"Replayed {count(done.events, 'event')}{aside}.", f"Digest: {done.digest}")
+    if done.path:
+        yield plain(f"That view is in {done.path}")
+    elif done.lost_events:
+        yield f"{loss_notice(done.lost_events)}\n`lorebus restore` puts them back."
+    elif done.matches:
+        yield "The live view has the same."
+    elif done.live_digest:
+        yield f"The live view has {done.live_digest}. `lorebus replay` replaces it."
+
+
+@click.command()
+@whose_options
+@click.option("--since", required=True, callback=parse_time, metavar="TIME", help="From then on.")
+@click.option("--until", callback=parse_time, metavar="TIME", help="Only until then.")
+@by_arrival_option
+@click.option("--reason", default="", help="Why, for the history.")
+@click.option("--dry-run", is_flag=True, help="Only list what would be undone, and do not ask.")
+@yes_option("Do it without asking.")
+@with_lore()
+async def undo(
+    lore: Lore,
+    output: Output,
+    agents: tuple[str, ...],
+    reason: str,
+    dry_run: bool,
+    yes: bool,
+    **whose: Any,
+) -> None:
+    """Take back what an author, agent or session wrote since a time.
+
+    It first lists what it would do. The undoing is new events, and can itself be undone.
+
+    \b
+    Example:
+        lorebus undo --agent codex --since 2h
+    """
+    wanted = LogFilter(agents=agents, **whose)
+    undone = await lore.undo(wanted, reason=reason, dry_run=dry_run or not yes)
+    output.result(undone, lambda: _undone(undone))
+    if not (undone.dry_run and undone.steps) or dry_run or output.as_json:
+        return
+    if not can_ask(output):
+        output.note("Add --yes to do it.")
+    elif agrees(output, "Do it?"):
+        output.lines(list(_undone(await lore.undo(wanted, reason=reason, dry_run=False)))[-1:])
+
+
+def _undone(undone: Undone) -> Iterator[str]:
+    if not undone.steps:
+        yield "No write matches. `lorebus log` shows who wrote what."
+    for step in undone.steps:
+        memory = shown_id(step.memory_id or "")
+        what = f"{dim(time_text(step.recorded_at))}  {step.type:<17}  {memory}"
+        yield f"{label(f'{step.action:<6}')}  {what}  {one_line(step.fact or '')}".rstrip()
+    if any(step.action == "keep" for step in undone.steps):
+        yield "A memory is kept if someone else has since corrected or restated it."
+    if undone.backdated:
+        yield f"{undone.backdated:,} more came since, but claim an earlier time: see --by-arrival."
+    if undone.unsent:
+        yield f"{undone.unsent:,} queued writes of this machine are not covered until they arrive."
+    writes = count(sum(step.action != "keep" for step in undone.steps), "write")
+    done = "Queued the undoing of" if undone.queued else "Undid"
+    yield (
+        f"This would undo {writes}. Nothing was changed." if undone.dry_run else f"{done} {writes}."
+    )
+
+
+@click.command()
+@click.argument("file", type=_FILE)
+@click.option("--replaced", is_flag=True, help="Fail unless the log has lost events.")
+@with_lore()
+async def backup(lore: Lore, output: Output, file: Path, replaced: bool) -> None:
+    """Write the repository's log to a portable file with a checksum. A name in .gz compresses it.
+
+    \b
+    Example:
+        lorebus backup shop.jsonl.gz
+    """
+    copied = await lore.backup(file, replaced=replaced)
+    output.result(copied, lambda: [plain(f"Wrote {count(copied.events, 'event')} to {file}.")])
+    await note_sync_status(lore, output)
+
+
+@click.command()
+@click.argument("file", type=_FILE, required=False)
+@with_lore()
+async def restore(lore: Lore, output: Output, file: Path | None) -> None:
+    """Publish the events that the log lacks: from a backup, or else from this machine's view.
+
+    A backup is checked as a whole first.
+
+    \b
+    Example:
+        lorebus restore
+        lorebus restore shop.jsonl.gz
+    """
+    copied, source = await lore.restore(file), "backup" if file else "view"
+    line = f"The {source} has {count(copied.events, 'event')}. The log lacked {copied.published:,}."
+    output.result(copied, lambda: [line])
+
+
+@click.command()
+@click.argument("old_name")
+@with_lore()
+async def move(lore: Lore, output: Output, old_name: str) -> None:
+    """Bring over the memories that this repository had under an old name.
+
+    They are copied, with their ids and times. Doing it twice changes nothing.
+
+    \b
+    Example:
+        lorebus move github.com/acme/old-shop
+    """
+    events = await lore.move(old_name)
+    line = f"Copied {count(events, 'event')} to {one_line(lore.repo)}."
+    output.result({"events": events}, lambda: [line])
+
+
+# The command that takes what nobody cited out of memories that version 0.1 stored.
+
+
+@click.command()
+@click.option("--dry-run", is_flag=True, help="Only list the memories, with the words they hold.")
+@with_lore()
+async def scrub(lore: Lore, output: Output, dry_run: bool) -> None:
+    """Rewrite the memories that hold words or hashes of lines which nobody cited.
+
+    Version 0.1 stored those. Each memory keeps its words, evidence, authors and history.
+
+    \b
+    Example:
+        lorebus scrub --dry-run
+    """
+    scrubbed = await lore.scrub(dry_run=dry_run)
+    output.result(scrubbed, lambda: _scrubbed(scrubbed))
+
+
+def _scrubbed(scrubbed: Scrubbed) -> Iterator[str]:
+    if not scrubbed.memories:
+        yield "No memory holds anything from outside its citation."
+        return
+    for each in scrubbed.memories:
+        yield f"{shown_id(each.id)}  {one_line(', '.join(each.paths))}"
+        yield from [f"  {one_line(' '.join(each.words))}"] if each.words else []
+    done = "Would rewrite" if scrubbed.dry_run else "Rewrote"
+    yield f"\n{done} {count(len(scrubbed.memories), 'memory')}. Change any secret in those files."
+    if scrubbed.pending:
+        yield "The old messages stay until the stream's administrator has deleted them."

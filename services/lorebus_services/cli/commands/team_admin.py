@@ -19,14 +19,13 @@ from lorebus_services.cli.options import json_option, yes_option
 from lorebus_services.cli.output import EXIT_REFUSED, Output, plain, require_consent
 from lorebus_services.node.nats_program import fetch_nats_server, find_nats_server
 from lorebus_services.team_admin.apply import how_to_start
-from lorebus_services.team_admin.collaborators import read_collaborators
 from lorebus_services.team_admin.creation import OwnCertificate, create_team
 from lorebus_services.team_admin.folder import Team, TeamFolder, read_text
 from lorebus_services.team_admin.layout import DEFAULT_ROUTE_PORT, MAX_PORT, Server, lay_out
 from lorebus_services.team_admin.operator import Listing, Operator, Outcome, list_team
 from lorebus_services.team_admin.processes import require_safe, serve_team
 from lorebus_services.team_admin.projector import ProjectorConfig, join_as_operator, run_projector
-from lorebus_services.team_admin.roster import GrantChange, Right
+from lorebus_services.team_admin.roster import GrantChange, Right, read_collaborators
 
 DEFAULT_FOLDER = "lorebus-team"
 
