@@ -1,8 +1,9 @@
-"""The node's end of the relays."""
+"""The node's end of the relays: pass each connection to the hooks or to the MCP server."""
 
 import asyncio
 import logging
 import os
+from asyncio import StreamReader, StreamWriter
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -37,9 +38,7 @@ class CodingAdapter:
         self._hooks = Hooks(home, self._checkouts, self._matcher)
         self._sweeping = asyncio.create_task(_keep_sweeping(home))
 
-    async def converse(
-        self, opening: bytes, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
-    ) -> None:
+    async def converse(self, opening: bytes, reader: StreamReader, writer: StreamWriter) -> None:
         kind, _, said = opening.strip().partition(b" ")
         fields = wire.fields_of(said)
         if wire.build_of(fields) > build():
@@ -50,7 +49,7 @@ class CodingAdapter:
         if kind == wire.HOOK:
             await self._hook(fields, process, reader, writer)
         elif kind == wire.MCP:
-            await self._mcp(Path(fields["cwd"]), _connection(fields, process), reader, writer)
+            await self._mcp(fields, process, reader, writer)
 
     async def sweep_sessions(self) -> None:
         await asyncio.to_thread(self._hooks.sessions.sweep)
@@ -62,16 +61,24 @@ class CodingAdapter:
 
     async def _mcp(
         self,
-        folder: Path,
-        connection: McpConnection,
-        reader: asyncio.StreamReader,
-        writer: asyncio.StreamWriter,
+        fields: dict[str, str],
+        process: int | None,
+        reader: StreamReader,
+        writer: StreamWriter,
     ) -> None:
+        named = {
+            name.removeprefix(wire.NAMED_SESSION): session
+            for name, session in fields.items()
+            if name.startswith(wire.NAMED_SESSION)
+        }
+        folder = Path(fields["cwd"])
+        connection = McpConnection(id=fields["connection"], process=process, named=named)
         preparing = asyncio.create_task(self._prepare(folder))
         self._preparations.add(preparing)
         preparing.add_done_callback(self._preparations.discard)
-        sessions = self._hooks.sessions
-        server = tool_server(self._checkouts, self._matcher, sessions, folder, connection)
+        server = tool_server(
+            self._checkouts, self._matcher, self._hooks.sessions, folder, connection
+        )
         await RpcSession(server, writer).serve(reader)
 
     async def _prepare(self, folder: Path) -> None:
@@ -85,8 +92,8 @@ class CodingAdapter:
         self,
         fields: dict[str, str],
         process: int | None,
-        reader: asyncio.StreamReader,
-        writer: asyncio.StreamWriter,
+        reader: StreamReader,
+        writer: StreamWriter,
     ) -> None:
         async def deliver(answer: bytes) -> bool:
             with suppress(OSError):
@@ -108,15 +115,6 @@ class CodingAdapter:
             log.warning("A hook got no answer: %s", str(error).partition("\n")[0])
         except Exception:
             log.exception("A hook failed")
-
-
-def _connection(fields: dict[str, str], process: int | None) -> McpConnection:
-    named = {
-        name.removeprefix(wire.NAMED_SESSION): session
-        for name, session in fields.items()
-        if name.startswith(wire.NAMED_SESSION)
-    }
-    return McpConnection(id=fields["connection"], process=process, named=named)
 
 
 async def _keep_sweeping(home: Home) -> None:

@@ -1,4 +1,7 @@
-"""What each client's name for an event means. The relay needs this too, when it has to wait."""
+"""What each client calls itself, its hook events and the main fields of their payloads.
+
+The relay reads these too when the node is away, so this imports only the standard library.
+"""
 
 import hashlib
 import json
@@ -6,6 +9,7 @@ import os
 
 MAX_ID_CHARS = 128
 
+# Each moment of a session, with the clients' names for its hook event, in lower case.
 MOMENTS = {
     "start": "sessionstart subagentstart systemtransform experimentalchatsystemtransform",
     "prompt": "userpromptsubmit userpromptsubmitted beforeagent beforesubmitprompt chatmessage",
@@ -17,6 +21,7 @@ MOMENTS = {
 }
 _MOMENT_OF = {name: moment for moment, names in MOMENTS.items() for name in names.split()}
 
+# A hook knows its client by the short name. The log knows it by the name that it gives over MCP.
 _MCP_NAMES = {
     "claude": "claude-code",
     "codex": "codex-mcp-client",
@@ -29,8 +34,16 @@ _MCP_NAMES = {
 CLIENTS = tuple(_MCP_NAMES)
 
 
+def agent_of(client: str) -> str:
+    return _MCP_NAMES.get(client, client)
+
+
+def client_of(agent: str) -> str | None:
+    return next((client for client, name in _MCP_NAMES.items() if name == agent), None)
+
+
 def fields_in(payload: bytes) -> dict[str, object]:
-    """Nothing, if it is no JSON object. Cursor on Windows starts with a byte order mark."""
+    """Parse a payload, or return {}. Cursor on Windows starts with a byte order mark."""
     try:
         fields = json.loads(payload.decode("utf-8-sig", errors="replace"))
     except (ValueError, RecursionError):
@@ -39,7 +52,7 @@ def fields_in(payload: bytes) -> dict[str, object]:
 
 
 def event_of(given: str, fields: dict[str, object]) -> str:
-    """Copilot's payloads do not name their event, so without EVENT their keys must tell."""
+    """Name the hook's event. Copilot's payloads do not, so without EVENT their keys tell."""
     if named := given or fields.get("hook_event_name"):
         return str(named)
     if isinstance(made := fields.get("output"), dict):  # OpenCode.
@@ -90,7 +103,7 @@ def transcript_of(fields: dict[str, object]) -> str:
 
 
 def compaction_marker(sessions: os.PathLike[str], session: str) -> str:
-    """A hook that could not tell the node of a compaction leaves the transcript's path here."""
+    """Name the file where a hook leaves the transcript's path, if the node missed a compaction."""
     return f"{os.fspath(sessions)}/{hashlib.sha256(session.encode()).hexdigest()[:20]}.forgot"
 
 
@@ -101,19 +114,8 @@ def folder_of(fields: dict[str, object], otherwise: str) -> str:
 
 
 def _as_path(named: object) -> str:
-    """Nothing, if no file could have this path."""
+    """Return the text if a file could have it as its path, and else ""."""
     try:
         return named if isinstance(named, str) and b"\0" not in os.fsencode(named) else ""
     except UnicodeError:
         return ""
-
-
-# A hook knows its client by a short name. The log knows it by the name that it gives over MCP.
-
-
-def agent_of(client: str) -> str:
-    return _MCP_NAMES.get(client, client)
-
-
-def client_of(agent: str) -> str | None:
-    return next((client for client, name in _MCP_NAMES.items() if name == agent), None)

@@ -39,8 +39,37 @@ _SCOPES = {"user": "user preference", "session": "session note"}
 _LINE_BREAK = re.compile(r"\r\n|[\r\v\f\x1c-\x1e\x85\u2028\u2029]")
 
 
+class Frame:
+    """The tagged block that an agent reads: whole items under headings, within a size."""
+
+    def __init__(self, most_bytes: int = MAX_BYTES) -> None:
+        self.room = most_bytes - len(_OPEN) - len(_CLOSE) - 1
+        self._sections: dict[str, list[str]] = {}
+
+    def add(
+        self, heading: str, item: str, *, leaving: int = 0, even_if_too_large: bool = False
+    ) -> bool:
+        """Add an item if it fits with `leaving` bytes to spare, and return whether it did."""
+        size = size_of(item) + (0 if heading in self._sections else size_of(heading) + 1)
+        if size > self.room - leaving and not even_if_too_large:
+            return False
+        self.room -= size
+        self._sections.setdefault(heading, []).append(item)
+        return True
+
+    def lead_with(self, heading: str) -> None:
+        self._sections = dict(sorted(self._sections.items(), key=lambda each: each[0] != heading))
+
+    def __bool__(self) -> bool:
+        return bool(self._sections)
+
+    def __str__(self) -> str:
+        sections = ("\n".join(["", heading, *items]) for heading, items in self._sections.items())
+        return _OPEN + "\n".join(sections) + f"\n{_CLOSE}" if self else ""
+
+
 def inert(text: str) -> str:
-    """Later lines are marked, so that none can pass for a heading or for another memory."""
+    """Neutralise users' text. Later lines are marked, so none passes for a heading or memory."""
     if not text.replace("\n", "").replace("\t", "").isprintable():
         lines = _LINE_BREAK.sub("\n", text)
         text = "".join(c for c in lines if c in "\n\t" or unicodedata.category(c)[0] != "C")
@@ -63,7 +92,7 @@ def served(memory: Memory) -> str:
 
 
 def withheld(memory: Memory, *, with_fact: bool) -> str:
-    """Without its fact, a dead memory cannot mislead an agent that was not asked to judge it."""
+    """Describe a withheld memory. Without its fact, it cannot mislead an agent in passing."""
     heading = f"- [{memory.id}] {inert(memory.subject) or 'A memory'}"
     why = f"  Withheld: {inert(memory.review.why if memory.review else 'it is about other code')}"
     why += f". {memory.review.advice}" if memory.review and memory.review.advice else ""
@@ -116,7 +145,7 @@ def _kind(memory: Memory) -> str:
 
 
 def _one_step_a_line(text: str) -> str:
-    """Steps that were numbered 1, 2, 3 within one line get a line each."""
+    """Give a line each to steps that were numbered 1, 2, 3 within one line."""
     starts: list[int] = []
     for found in _STEP_NUMBER.finditer(text):
         starts += [found.start()] if int(found[1]) == len(starts) + 1 else []
@@ -156,39 +185,15 @@ def _author(memory: Memory) -> str:
     return f"  By {inert(f'{memory.author} via {memory.agent}')}"
 
 
-class Frame:
-    """Whole items under headings, within a size."""
-
-    def __init__(self, most_bytes: int = MAX_BYTES) -> None:
-        self.room = most_bytes - len(_OPEN) - len(_CLOSE) - 1
-        self._sections: dict[str, list[str]] = {}
-
-    def add(
-        self, heading: str, item: str, *, leaving: int = 0, even_if_too_large: bool = False
-    ) -> bool:
-        """Return whether it fitted, and left so many bytes."""
-        size = size_of(item) + (0 if heading in self._sections else size_of(heading) + 1)
-        if size > self.room - leaving and not even_if_too_large:
-            return False
-        self.room -= size
-        self._sections.setdefault(heading, []).append(item)
-        return True
-
-    def lead_with(self, heading: str) -> None:
-        self._sections = dict(sorted(self._sections.items(), key=lambda each: each[0] != heading))
-
-    def __bool__(self) -> bool:
-        return bool(self._sections)
-
-    def __str__(self) -> str:
-        sections = ("\n".join(["", heading, *items]) for heading, items in self._sections.items())
-        return _OPEN + "\n".join(sections) + f"\n{_CLOSE}" if self else ""
-
-
 def size_of(text: str) -> int:
-    """With its line break, and as large as a client that escapes angle brackets will make it."""
+    """Count the bytes with a line break, as a client that escapes angle brackets sends them."""
     return len(text.encode()) + 3 * (text.count("<") + text.count(">")) + 1
 
 
 def more_note(count: int) -> str:
     return f"Not shown: {count} more." if count > 0 else ""
+
+
+def joined(*parts: object) -> str:
+    """Put each part that is not empty on a line of its own."""
+    return "\n".join(str(part) for part in parts if part)

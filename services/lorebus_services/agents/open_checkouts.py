@@ -24,7 +24,7 @@ class OpenCheckouts:
         self._open: dict[object, tuple[Lore, float]] = {}
 
     async def of(self, folder: Path, *, agent: str, session: str | None) -> Lore | None:
-        """None where memory is not enabled."""
+        """Return the folder's `Lore`, acting as that agent. None where memory is not enabled."""
         if (root := enabled_root(folder)) is None:
             return None
         await self.close(idle_seconds=IDLE_SECONDS)

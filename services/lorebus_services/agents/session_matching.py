@@ -4,6 +4,9 @@ A session that the client named is believed, until it ends or a receipt shows it
 Otherwise a call goes to the session of the same client process that was last at work. Failing
 that, it stays with its connection until a hook claims it. Only a receipt outlasts the node.
 
+A receipt is the id in the answer to a write to working memory. The session's after-tool hook sees
+that answer, and claims it.
+
 A write to the wrong session is put right by its receipt, but a read cannot be taken back. So
 where several sessions may be the caller, a read of its own state waits for a hook to claim it.
 """
@@ -49,7 +52,7 @@ class McpConnection:
     named: dict[str, str] = field(hash=False)
 
     def session_named_for(self, agent: str) -> str:
-        """A client that runs in another's shell inherits the other's variable."""
+        """Pick this client's own variable, since it may inherit another's from a shell."""
         client = client_of(agent)
         fitting = [self.named.get(client, "")] if client else self.named.values()
         return next(filter(None, (self.named.get(""), *fitting)), "")
@@ -102,7 +105,7 @@ class SessionMatcher:
         return len(live.union(self._fitting(repo, agent, connection))) > 1
 
     def defer_read(self, arguments: dict[str, Any]) -> str:
-        """Return a pointer to the read, which is also its receipt."""
+        """Hold a read until a hook claims it. Return its pointer, which is also its receipt."""
         pointer = f"own-{secrets.token_hex(6)}"
         keep_recent(self._reads, pointer, PendingRead(arguments), most=MAX_REMEMBERED)
         return pointer
@@ -179,11 +182,8 @@ class SessionMatcher:
         return self._folder / f"{derived_id(connection_id)}.paired"
 
 
-# Which client process a relay works for. A client starts its hooks and its MCP server alike.
-
-
 def client_process(connection: Any) -> int | None:
-    """The nearest ancestor of the process at the other end that is no shell."""
+    """Find the client: the relay's nearest ancestor that is no shell, for hooks and MCP alike."""
     with suppress(OSError, ValueError, struct.error, subprocess.SubprocessError):
         pid, _ = _parent_and_name(_peer(connection))
         for _ in range(MAX_WRAPPERS):
@@ -216,12 +216,7 @@ def _parent_and_name(pid: int) -> tuple[int, str]:
     return int(parent), Path(program.strip()).name.lstrip("-")
 
 
-# How a write to working memory reaches its session, when the writer did not know the session.
-#
-# The answer names what was written. The session's after-tool hook sees that answer, and claims it.
-
-
 def receipts_in(answer: str) -> tuple[str, ...]:
-    """Only our own words count, and those come before the frame."""
+    """Find the receipts in an answer. Only our own words count, which come before the frame."""
     own_words = answer.partition("lorebus-memory")[0]
     return tuple(dict.fromkeys(found[1] or found[2] for found in _RECEIPT.finditer(own_words)))

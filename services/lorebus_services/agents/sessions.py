@@ -15,25 +15,13 @@ from lorebus.domain.ids import derived_id
 K = TypeVar("K")
 V = TypeVar("V")
 
-
 MAX_OPEN_SESSIONS = 256
 MAX_PATHS = 50
 KEEP_SECONDS = 14 * 86_400
 
 
-# Keep only what was used last, so that a node that runs for months stays small.
-
-
-def keep_recent(recent: OrderedDict[K, V], key: K, value: V, *, most: int) -> V:
-    recent[key] = value
-    recent.move_to_end(key)
-    if len(recent) > most:
-        recent.popitem(last=False)
-    return value
-
-
 class EditScan(msgspec.Struct, frozen=True):
-    """A worktree's edits were looked at until then, and these cited files were found gone."""
+    """When a worktree was last scanned for edits, and which cited files were gone then."""
 
     at_ns: int
     gone: set[str]
@@ -44,7 +32,7 @@ class SessionRecord(msgspec.Struct):
     # Where the client started its MCP server, and where the session is now. The tools follow it.
     first_root: str = ""
     last_root: str = ""
-    # The last look at each worktree, by its root.
+    # The last scan of each worktree, by its root.
     looks: dict[str, EditScan] = {}
     is_briefed: bool = False
     is_restored: bool = False
@@ -83,7 +71,7 @@ class Session:
         self.record.told = set()
 
     def save(self) -> None:
-        """If this is lost, something is said twice. That is not worth waiting for the disk."""
+        """Write the record if it changed, without a sync: losing it only repeats something."""
         if (data := msgspec.json.encode(self.record)) != self._saved:
             with suppress(OSError):
                 self._path.parent.mkdir(exist_ok=True)
@@ -106,3 +94,12 @@ class Sessions:
             for path in self._folder.iterdir():
                 if time.time() - path.stat().st_mtime > KEEP_SECONDS:
                     path.unlink()
+
+
+def keep_recent(recent: OrderedDict[K, V], key: K, value: V, *, most: int) -> V:
+    """Store a value, and drop the one used longest ago, so that a long-lived node stays small."""
+    recent[key] = value
+    recent.move_to_end(key)
+    if len(recent) > most:
+        recent.popitem(last=False)
+    return value

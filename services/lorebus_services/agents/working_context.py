@@ -89,7 +89,7 @@ def _task(state: TaskState, room: int) -> str:
     room -= size_of(heading)
     plan = _part("Plan", state.plan, max(room // 2, room - size_of(inert(state.next_steps)) - 30))
     steps = _part("Next steps", state.next_steps, room - size_of(plan))
-    return "\n".join(filter(None, (heading, plan, steps)))
+    return framing.joined(heading, plan, steps)
 
 
 def _part(label: str, text: str, room: int) -> str:

@@ -1,4 +1,4 @@
-"""The main job from end to end, with real commands, in a home and a repository that then go."""
+"""`lorebus demo`: run the main job with real commands, in a throwaway home and repository."""
 
 import os
 import shlex

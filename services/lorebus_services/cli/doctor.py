@@ -107,7 +107,7 @@ def _server() -> Check:
 
 
 async def _round_trip(output: Output) -> Check:
-    """In a repository of its own, so that the user's log holds no trial."""
+    """Store and recall a fact in a scratch repository, so that the user's log holds no trial."""
     began, word = time.perf_counter(), f"trial{secrets.token_hex(4)}"
     with tempfile.TemporaryDirectory() as folder:
         ask_git(Path(folder), "init", "--quiet")

@@ -7,6 +7,7 @@ import os
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from datetime import UTC, datetime
+from pathlib import Path
 from typing import Any, TypeVar, get_args
 
 import click
@@ -29,6 +30,9 @@ REVIEWER = "review"
 
 F = TypeVar("F", bound=Callable[..., Any])
 Body = Callable[..., Coroutine[Any, Any, int | None]]
+
+# A path that the library opens itself, so that its message tells what is wrong with it.
+PATH = click.Path(readable=False, path_type=Path)
 
 _agent_option = click.option(
     "--agent",
@@ -85,7 +89,7 @@ def with_lore(**on_failure: object) -> Callable[[Body], Callable[..., int | None
 
 
 def as_reviewer(lore: Lore) -> Lore:
-    """Unless the caller named an agent."""
+    """Act as the agent `review`, unless the caller named another."""
     ctx = click.get_current_context()
     if ctx.get_parameter_source("agent") is not ParameterSource.DEFAULT:
         return lore
@@ -107,7 +111,7 @@ async def note_expired(lore: Lore, output: Output) -> None:
 
 
 def complete_id(ctx: click.Context, _: click.Parameter, start: str) -> list[CompletionItem]:
-    """Pressing Tab starts no node."""
+    """Complete a memory's id in a shell, if a node runs. Pressing Tab starts none."""
 
     async def offer() -> list[CompletionItem]:
         async with Lore(repo=ctx.params.get("repo")) as lore:
@@ -131,7 +135,7 @@ def parse_time(_: click.Context, option: click.Parameter, text: str | None) -> d
 
 
 def parse_moment(_: click.Context, __: click.Parameter, text: str | None) -> datetime | int | None:
-    """A time, or a position in the log. A day includes all of itself."""
+    """Parse a time, or a position in the log. A day includes all of itself."""
     if text is None:
         return None
     is_position = text.isascii() and text.isdigit() and len(text) <= MAX_POSITION_DIGITS
@@ -146,7 +150,7 @@ def _time(text: str, *, as_end: bool) -> datetime:
 
 
 def _with_logged_names(_: click.Context, __: object, agents: tuple[str, ...]) -> tuple[str, ...]:
-    """People say `codex`, as they do to `init`. The log says `codex-mcp-client`."""
+    """Add each agent's name in the log: people say `codex`, and it says `codex-mcp-client`."""
     return tuple(dict.fromkeys([*agents, *map(agent_of, agents)]))
 
 

@@ -1,4 +1,7 @@
-"""Where a command's words go: one JSON object or text on stdout, and all else on stderr."""
+"""A command's output and questions: one JSON object or text on stdout, and all else on stderr.
+
+Where nobody can be asked, only --yes agrees.
+"""
 
 import io
 import os
@@ -26,16 +29,6 @@ LINE_INTERVAL_SECONDS = 5.0
 
 # What a terminal would obey instead of showing, and what would reorder the text around it.
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def plain(text: str) -> str:
-    """Users' text stays text on a terminal."""
-    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
-
-
-def plain_json(data: bytes) -> bytes:
-    """The same value. JSON itself escapes only some of what a terminal obeys."""
-    return _CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", data.decode()).encode()
 
 
 class Output:
@@ -70,7 +63,7 @@ class Output:
         self.lines([plain(text)], err=True)
 
     def aside(self, text: str | None) -> None:
-        """A note for people, of what the JSON holds in a field."""
+        """Print a note for people only, since the JSON holds it in a field."""
         if text and not self.as_json:
             self.note(text)
 
@@ -113,13 +106,20 @@ class Output:
             self._bar = None
 
 
+def plain(text: str) -> str:
+    """Escape what a terminal would obey, so that users' text stays text."""
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def plain_json(data: bytes) -> bytes:
+    """Escape the rest of what a terminal would obey. The JSON's value stays the same."""
+    return _CONTROL.sub(lambda match: f"\\u{ord(match[0]):04x}", data.decode()).encode()
+
+
 def _colour_wish() -> bool | None:
     if os.environ.get("NO_COLOR"):
         return False
     return True if os.environ.get("FORCE_COLOR") else None
-
-
-# Questions to the user. Where nobody can be asked, only --yes agrees.
 
 
 def can_ask(output: Output) -> bool:
@@ -132,7 +132,7 @@ def agrees(output: Output, question: str, *, default: bool = False) -> bool:
 
 
 def accepts(output: Output, offer: str) -> bool:
-    """For what is harmless: Enter takes it, and Ctrl-C only turns it down."""
+    """Offer something harmless: Enter takes it, and Ctrl-C only turns it down."""
     try:
         return agrees(output, f"\n{offer}", default=True)
     except click.Abort:

@@ -52,7 +52,7 @@ def expired_notice(number: int) -> str:
 
 
 def short(memory_id: str) -> str:
-    """An id that another program chose may need all of its length."""
+    """Shorten one of our ids. One that another program chose may need all of its length."""
     return memory_id[:SHORT_ID_CHARS] if len(original_id(memory_id)) == ID_CHARS else memory_id
 
 

@@ -23,7 +23,7 @@ def table(
     indent: str = "",
     may_cut: bool = True,
 ) -> Iterator[str]:
-    """On a terminal the widest columns are cut to fit. Elsewhere nothing is."""
+    """Lay out rows. On a terminal the widest columns are cut to fit; elsewhere nothing is."""
     lines = [list(map(_text, columns)), *([_text(row[c]) for c in columns] for row in rows)]
     widths = [max(_width(line[n]) for line in lines) for n in range(len(columns))]
     if may_cut and sys.stdout.isatty():

@@ -50,7 +50,7 @@ class Keys:
         self._ticket: str | None = None
 
     def ticket(self) -> str:
-        """Good once. Other users of the machine can read a browser's command line."""
+        """Issue a token that is good once: other users can read a browser's command line."""
         self._ticket = secrets.token_urlsafe(TOKEN_BYTES)
         return self._ticket
 
@@ -120,7 +120,7 @@ def name_in(host: str) -> str | None:
 
 
 def _is_from_our_pages(request: Request) -> bool:
-    """Another site may link to a page, and do no more."""
+    """Whether the request may be served. Another site may link to a page, and do no more."""
     headers = request.headers
     if (origin := headers.get("origin")) is not None:
         return origin.lower() in (
@@ -131,7 +131,7 @@ def _is_from_our_pages(request: Request) -> bool:
 
 
 def _cookie_name(request: Request) -> str:
-    """So that two consoles on one host do not sign each other out."""
+    """Name the cookie by the port, so that two consoles on one host do not sign each other out."""
     return f"lorebus-{urlsplit('//' + request.headers['host']).port or 80}"
 
 

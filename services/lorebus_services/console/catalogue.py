@@ -1,4 +1,4 @@
-"""All of a repository's memories, kept between pages and brought level with the log."""
+"""A cache of all of a repository's memories, and searching it. Nothing here counts as a use."""
 
 import asyncio
 import math
@@ -20,7 +20,6 @@ from lorebus.node_api.questions import ListMemories, LogFilter, Lookup, ReadLog,
 # Time alone expires a memory.
 KEEP_SECONDS = 300.0
 MAX_PATCHED_EVENTS = 500
-
 
 MAX_QUERY_CHARS = 1_000
 MAX_RANKED_MEMORIES = 50
@@ -46,9 +45,16 @@ class MemoryRow:
 
     @cached_property
     def words(self) -> str:
-        said = self.revision
-        places = (each.path for each in said.places)
-        parts = (said.subject, said.fact, said.reason, *said.tags, *said.paths, *places)
+        revision = self.revision
+        places = (each.path for each in revision.places)
+        parts = (
+            revision.subject,
+            revision.fact,
+            revision.reason,
+            *revision.tags,
+            *revision.paths,
+            *places,
+        )
         return "\n".join(parts).casefold()
 
 
@@ -57,17 +63,17 @@ class Catalogue:
         self._workspace, self._lock = workspace, asyncio.Lock()
         self._rows: dict[str, MemoryRow] = {}
         self._position, self._good_until = 0, 0.0
-        self._beside_the_log: object = None
+        self._team_state: object = None
         self._earlier: tuple[tuple[datetime, int], dict[str, MemoryRow]] | None = None
 
     async def rows(
         self, view_status: ViewStatus, at: datetime | None = None
     ) -> dict[str, MemoryRow]:
-        """By id, oldest first."""
+        """Return the memories by id, oldest first, now or at an earlier time."""
         position, team = view_status.position, view_status.team
         # A queued write, or a right that was taken away, changes the answer and not the log.
-        if self._beside_the_log != (beside := team and (team.queued, team.refused, team.may_read)):
-            self._beside_the_log, self._good_until, self._earlier = beside, 0.0, None
+        if self._team_state != (state := team and (team.queued, team.refused, team.may_read)):
+            self._team_state, self._good_until, self._earlier = state, 0.0, None
         if at is not None:
             if self._earlier is None or self._earlier[0] != (at, position):
                 self._earlier = (at, position), await self._load(at)
@@ -85,7 +91,7 @@ class Catalogue:
         return {e.memory.id: MemoryRow(e, now) for e in await self._workspace.view.ask(question)}
 
     async def _patch(self, position: int) -> bool:
-        """Most events are uses, which touch one memory each. Return whether that was enough."""
+        """Update only the memories that were used since, and return whether that was enough."""
         if position == self._position:
             return True
         if not 0 < position - self._position <= MAX_PATCHED_EVENTS:
@@ -103,9 +109,6 @@ class Catalogue:
 
 def _touches_one_memory(event: object) -> bool:
     return isinstance(event, events.MemoryVerified | events.BriefingGiven)
-
-
-# Search and filter the catalogue. Nothing here counts as a use.
 
 
 FACETS: dict[str, Callable[[MemoryRow], Iterable[str]]] = {
@@ -134,7 +137,7 @@ def _marks(row: MemoryRow) -> list[str]:
 
 
 def facets(rows: Iterable[MemoryRow], chosen: Mapping[str, str]) -> dict[str, list[str]]:
-    """The commonest values of each, and whichever is chosen."""
+    """List the commonest values of each facet, and whichever is chosen."""
     found = {}
     for name, values_of in FACETS.items():
         counts = Counter(value for row in rows for value in values_of(row))
@@ -170,7 +173,7 @@ def checked_query(query: str) -> str:
 
 
 def matching(rows: list[MemoryRow], query: str, best_first: list[str]) -> list[MemoryRow]:
-    """Those with the very words lead, and then come those that are only near in meaning."""
+    """Find the rows that hold the query's very words, then those that are near in meaning."""
     words, rank = query.casefold().split(), {each: n for n, each in enumerate(best_first)}
     may_be_id = len(query) >= MIN_ID_CHARS
     exact = {

@@ -55,7 +55,7 @@ class CodeLine(msgspec.Struct, frozen=True):
 
 
 def highlighted(path: str, start: int, runs: Sequence[tuple[str, str]]) -> list[CodeLine]:
-    """Each run of (text, role) is lexed alone, so that one cut inside a string spoils no other."""
+    """Style runs of (text, role). Each is lexed alone, so a cut inside a string spoils no other."""
     runs = [(text.expandtabs(TAB_CHARS), role) for text, role in runs if text]
     rows = [row for text, _ in runs for row in text.split("\n")]
     code = (row for row in rows if row.strip() and not _CUT.fullmatch(row))

@@ -25,9 +25,6 @@ CONTEXT_LINES = 2
 Wanted = tuple[Entry, Revision | None]
 
 
-# The code behind each citation: in its surroundings, or old against new.
-
-
 class CitationView(msgspec.Struct, frozen=True):
     """One citation. It has `old` lines only if they no longer stand."""
 
@@ -39,8 +36,38 @@ class CitationView(msgspec.Struct, frozen=True):
     why: str = ""
 
 
+class MemoryDetail(msgspec.Struct, frozen=True):
+    entry: Entry
+    memory: Memory
+    citations: list[CitationView]
+
+
+def as_captured(entry: Entry, revision: Revision, now: datetime) -> MemoryDetail:
+    return MemoryDetail(entry, unchecked(entry, now, revision), _captured_citations(revision))
+
+
+async def checked(workspace: Workspace, wanted: Sequence[Wanted]) -> list[MemoryDetail]:
+    verification = Verification(workspace, here := Inspection(workspace))
+    await verification.look_closely([entry for entry, _ in wanted])
+
+    def detail(entry: Entry, revision: Revision | None) -> MemoryDetail:
+        ruling = verification.rule_on(revision) if revision else verification.verify(entry)
+        return MemoryDetail(
+            entry, verification.present(entry, ruling), _checked_citations(ruling, here.tree)
+        )
+
+    return await asyncio.to_thread(lambda: [detail(*each) for each in wanted])
+
+
+async def rulings(workspace: Workspace, entries: list[Entry]) -> dict[str, Ruling]:
+    """Verify the memories of a list, searching no longer than a recall does."""
+    verification = Verification(workspace, Inspection(workspace, SEARCH_SECONDS))
+    await verification.look_closely(entries)
+    return await asyncio.to_thread(lambda: {e.memory.id: verification.verify(e) for e in entries})
+
+
 def _checked_citations(ruling: Ruling, tree: Tree) -> list[CitationView]:
-    """The ruling on an imported rule names its lines, and does not say in which tree."""
+    """Show each citation as `tree` has it. The ruling on an imported rule names no tree itself."""
     is_broken = ruling.decisive is not None and not ruling.decisive.finding.holds
     return [
         _citation_view(citation, replace(located, tree=tree), is_broken=is_broken)
@@ -86,33 +113,3 @@ def _in_context(located: Located, text: str) -> list[CodeLine]:
     lines = highlighted(place.path, start, [(above, ""), (text, "cited"), (below, "")])
     telling = [number for number, line in enumerate(lines) if line.role or line.text.strip()]
     return lines[telling[0] : telling[-1] + 1]
-
-
-class MemoryDetail(msgspec.Struct, frozen=True):
-    entry: Entry
-    memory: Memory
-    citations: list[CitationView]
-
-
-def as_captured(entry: Entry, revision: Revision, now: datetime) -> MemoryDetail:
-    return MemoryDetail(entry, unchecked(entry, now, revision), _captured_citations(revision))
-
-
-async def checked(workspace: Workspace, wanted: Sequence[Wanted]) -> list[MemoryDetail]:
-    verification = Verification(workspace, here := Inspection(workspace))
-    await verification.look_closely([entry for entry, _ in wanted])
-
-    def detail(entry: Entry, revision: Revision | None) -> MemoryDetail:
-        ruling = verification.rule_on(revision) if revision else verification.verify(entry)
-        return MemoryDetail(
-            entry, verification.present(entry, ruling), _checked_citations(ruling, here.tree)
-        )
-
-    return await asyncio.to_thread(lambda: [detail(*each) for each in wanted])
-
-
-async def rulings(workspace: Workspace, entries: list[Entry]) -> dict[str, Ruling]:
-    """For a list, which searches no longer than a recall does."""
-    verification = Verification(workspace, Inspection(workspace, SEARCH_SECONDS))
-    await verification.look_closely(entries)
-    return await asyncio.to_thread(lambda: {e.memory.id: verification.verify(e) for e in entries})

@@ -23,17 +23,15 @@ REST_FACTOR = 20
 # After this a page is shown with what the last check found, and fetches itself again.
 CHECK_WAIT_SECONDS = 1.0
 
-
 AGENT = "console"
 
 # One repository's memories must never be checked against another's code.
 _NO_CHECKOUT = Path("/")
 
 
-# Find the memories that wait for a person. A whole check can be slow, so it runs aside.
-
-
 class Inbox:
+    """Finds the memories that wait for a person. A whole check can be slow, so it runs aside."""
+
     def __init__(self, workspace: Workspace, *, has_checkout: bool) -> None:
         self._workspace, self._has_checkout = workspace, has_checkout
         self._checking: asyncio.Task[None] | None = None
@@ -46,7 +44,7 @@ class Inbox:
         return self._checking is not None and not self._checking.done()
 
     async def check(self, rows: dict[str, MemoryRow], *, afresh: bool) -> None:
-        """Start one if it is due, and give it a moment to end."""
+        """Start a whole check if one is due, and give it a moment to end."""
         is_due = afresh or time.monotonic() >= self._rests_until
         if self._has_checkout and is_due and not self.is_checking:
             self._checking = asyncio.create_task(
@@ -55,7 +53,7 @@ class Inbox:
             await asyncio.wait([self._checking], timeout=CHECK_WAIT_SECONDS)
 
     def waiting(self, rows: dict[str, MemoryRow]) -> list[MemoryRow] | None:
-        """As the newest whole check found them. None until the first has ended."""
+        """List what the newest whole check withheld. None until the first has ended."""
         if not self._has_checkout:
             return [row for row in rows.values() if row.status == "stale"]
         if (ended := self._checking) and ended.done():
@@ -90,7 +88,7 @@ class Inbox:
 
 
 class OpenRepository:
-    """Pages read through `reader`. Only what a person asks for is written."""
+    """One repository. Pages use `reader`, which publishes nothing, and actions use `lore`."""
 
     def __init__(self, folder: Path | None, repo: str, home: Home, view: View) -> None:
         self.name, self.has_checkout = repo, folder is not None
@@ -109,7 +107,7 @@ class OpenRepository:
 
 
 class _Attached(NodeClient):
-    """For a node that something else keeps running. One of ours would take its place."""
+    """A client that never starts a node, which would displace the one that is kept running."""
 
     async def _start(self, *, replacing: int | None = None) -> None:
         raise Unavailable(
@@ -143,7 +141,7 @@ class OpenRepositories:
         self._own = Lore(folder, repo=repo, home=home.root).repo if repo or self._root else None
 
     def names(self) -> list[str]:
-        """The first is shown unless the address names another."""
+        """List the repositories. The first is shown unless the address names another."""
         joined = sorted(each.repo for each in MemberFolder.all_in(self._home))
         personal = [USER_LOG] if self._home.personal_mark.exists() else []
         return list(dict.fromkeys(filter(None, (self._own, *joined, *personal))))

@@ -28,7 +28,7 @@ def render(template: str, status: int = 200, /, **values: Any) -> HTMLResponse:
 
 
 def sanitized(text: object) -> str:
-    """For words that came from the log, to which any program can publish."""
+    """Mask secrets and escape hidden characters in text from the log, which anyone may write."""
     return _visible(mask_secrets(str(text)))
 
 

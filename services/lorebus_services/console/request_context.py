@@ -40,7 +40,7 @@ class RequestContext:
 
     @property
     def is_checked(self) -> bool:
-        """A checkout can speak only of the present."""
+        """Whether pages show verdicts, which need a checkout and the present."""
         return self.repo.has_checkout and self.at is None
 
     @property
@@ -80,13 +80,13 @@ class RequestContext:
         return int(text) if is_number else default
 
     def link(self, path: str, **asked: object) -> str:
-        """To another page, of the same repository and moment."""
+        """Link to another page, of the same repository and moment."""
         kept = {name: self.asked.get(name) for name in ("repo", "at")} | asked
         query = urlencode({name: value for name, value in kept.items() if value}, safe=":/")
         return quote(path) + (f"?{query}" if query else "")
 
     def link_here(self, **asked: object) -> str:
-        """To the first page of this one, with something changed."""
+        """Link to the first page of this one, with some parameters changed."""
         return self.link(self.request.scope["path"], **{**self.asked, "page": None, **asked})
 
     async def page(self, template: str, **values: Any) -> Response:
@@ -96,7 +96,7 @@ class RequestContext:
 
 
 class Page(Generic[T]):
-    """A number past the end gives the last page, as a list may shrink under its reader."""
+    """One page of a list. A number past the end gives the last, as a list may shrink meanwhile."""
 
     def __init__(self, everything: Sequence[T], context: RequestContext, size: int) -> None:
         self.total, self.last = len(everything), max(math.ceil(len(everything) / size), 1)

@@ -1,4 +1,4 @@
-"""Listen, say where, and serve until told to stop."""
+"""The console's routes, its error pages, and the server that runs until told to stop."""
 
 import asyncio
 import os
@@ -34,9 +34,6 @@ STOP_SECONDS = 3
 _EVERYWHERE = {"0.0.0.0": "127.0.0.1", "::": "::1"}
 
 MAX_TOKEN_FILE_BYTES = 4_096
-
-
-# The site's routes, and what a failure looks like.
 
 
 def site(repositories: OpenRepositories, keys: Keys, stopping: asyncio.Event) -> Starlette:
@@ -135,7 +132,7 @@ class Console(uvicorn.Server):
 
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """Uvicorn would wait for the feeds, and then die of the signal."""
+        """Leave signals alone. Uvicorn would wait for the feeds, and then die of the signal."""
         yield
 
 
@@ -153,11 +150,8 @@ def _listening(host: str, port: int | None) -> socket.socket:
         ) from error
 
 
-# A token kept in a file, for a console whose output goes to a log.
-
-
 def token_in(path: Path) -> str:
-    """The file is made if it is missing."""
+    """Read a token from a file, made if missing, for a console whose output goes to a log."""
     if not os.path.lexists(path):
         write_private(path, f"{secrets.token_urlsafe(TOKEN_BYTES)}\n".encode())
     try:

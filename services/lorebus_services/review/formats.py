@@ -1,8 +1,8 @@
-"""A review as a pull-request comment.
+"""A review as a pull-request comment, a SARIF log or GitHub annotations, and their shared wording.
 
-Backslashes are not enough on GitHub, which looks for mentions, references and addresses in the
-rendered text. It leaves code alone, so any word that is more than a word goes into a code span.
-Other people's text never starts a line.
+Other people's text enters a format only through `inert`, and never starts a line. In Markdown,
+backslashes are not enough: GitHub looks for mentions, references and addresses in the rendered
+text. It leaves code alone, so any word that is more than a word goes into a code span.
 """
 
 import json
@@ -65,50 +65,6 @@ _IN_DATA = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _IN_PROPERTY = _IN_DATA | str.maketrans({":": "%3A", ",": "%2C"})
 
 
-# What every format says alike, and the form in which other people's text may enter one.
-
-
-def inert(text: str) -> str:
-    """One line of bounded length, with no secret in it and nothing for a terminal or a CI log."""
-    text = _CONTROL.sub(lambda match: ascii(match[0])[1:-1], mask_secrets(text))
-    # CI runners obey `##[command]` and `##vso[command]` anywhere in a line of output.
-    text = re.sub(r"(##(?:vso)?)\[", r"\1 [", text, flags=re.IGNORECASE)
-    return text if len(text) <= MAX_TEXT_CHARS else f"{text[: MAX_TEXT_CHARS - 1]}…"
-
-
-def sentence(text: str) -> str:
-    """Prose, in which the spacing means nothing."""
-    return inert(" ".join(text.split()))
-
-
-def place(finding: Finding) -> str:
-    return f"{inert(finding.path)}:{finding.line}"
-
-
-def unsaid_fact(finding: Finding) -> str:
-    """The memory's fact, unless the message has it already."""
-    return "" if finding.fact in finding.message else sentence(finding.fact)
-
-
-def explanation(finding: Finding) -> list[str]:
-    """The lines for a format that has one field for it all."""
-    lines = [sentence(finding.message)]
-    if finding.suggestion is not None:
-        lines.append(f"Suggested line: {inert(finding.suggestion)}")
-    fact = unsaid_fact(finding)
-    return [*lines, f"Memory {inert(finding.memory)}{': ' if fact else ''}{fact}"]
-
-
-def summary(reviewed: Reviewed) -> str:
-    if not (reviewed.files or reviewed.findings):
-        return "There are no changes to review."
-    levels = Counter(each.level for each in reviewed.findings)
-    tally = ", ".join(count(number, level) for level, number in levels.items()) or "no findings"
-    fixed = f" Fixed {count(len(reviewed.fixed), 'line')}." if reviewed.fixed else ""
-    files = count(reviewed.files, "changed file")
-    return f"Reviewed {files} against {reviewed.base[:10]}: {tally}.{fixed}"
-
-
 def as_markdown(reviewed: Reviewed) -> str:
     return "\n\n".join(_blocks(reviewed))
 
@@ -128,7 +84,7 @@ def _blocks(reviewed: Reviewed) -> Iterator[str]:
 
 
 def _sections(reviewed: Reviewed) -> Iterator[tuple[str, list[str], str]]:
-    """The most pressing first, since the last are left out when the room runs out."""
+    """List the sections, most pressing first, since the last are left out when room runs out."""
     notes = [_finding(each, "Note") for each in reviewed.findings if each.level == "note"]
     problems = [_finding(f, f.level.title()) for f in reviewed.findings if f.level != "note"]
     yield "", problems + [_finding(each, "Fixed") for each in reviewed.fixed], ""
@@ -174,14 +130,12 @@ def _code(text: str) -> str:
 
 
 def _ticks(text: str, *, at_least: int) -> str:
-    """More backticks than the text has in a row, so that it cannot end its span or its block."""
+    """Return more backticks than the text has in a row, so that it cannot end its span or block."""
     return "`" * max([at_least, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
-# A review as a SARIF 2.1.0 log, for code scanning and editors.
-
-
 def as_sarif(reviewed: Reviewed) -> str:
+    """Write a SARIF 2.1.0 log, for code scanning and editors."""
     driver = {"name": "lorebus", "version": VERSION, "rules": list(map(_rule, _RULES))}
     run = {"tool": {"driver": driver}, "results": list(map(_result, reviewed.findings))}
     text = json.dumps({"$schema": _SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2)
@@ -206,7 +160,7 @@ def _result(finding: Finding) -> dict[str, object]:
         "ruleId": finding.rule,
         "ruleIndex": list(_RULES).index(finding.rule),
         "level": finding.level,
-        "message": {"text": "\n".join(explanation(finding)).translate(_IN_MESSAGE)},
+        "message": {"text": "\n".join(_explanation(finding)).translate(_IN_MESSAGE)},
         "locations": [{"physicalLocation": location}],
         "fixes": _fixes(finding),
         "properties": {"memory": finding.memory},
@@ -214,7 +168,7 @@ def _result(finding: Finding) -> dict[str, object]:
 
 
 def _fixes(finding: Finding) -> list[dict[str, object]]:
-    """The log gets uploaded, so a line with a secret gets no fix; masked, it would be wrong."""
+    """Offer a fix, unless its line holds a secret: the log is uploaded, and a mask is no fix."""
     line = finding.suggestion
     if line is None or mask_secrets(line) != line:
         return []
@@ -228,14 +182,12 @@ def _artifact(finding: Finding) -> dict[str, str]:
 
 
 def _line(finding: Finding) -> dict[str, int]:
-    """Without columns, a region is the whole line short of its ending, so a fix keeps CRLF."""
+    """Name a whole line short of its ending, as a region without columns does. A fix keeps CRLF."""
     return {"startLine": max(finding.line, 1)}
 
 
-# A review as GitHub's workflow commands, which it shows beside the lines.
-
-
 def as_annotations(reviewed: Reviewed) -> str:
+    """Write GitHub's workflow commands, which it shows beside the lines."""
     return "\n".join(_lines(reviewed))
 
 
@@ -249,7 +201,7 @@ def _lines(reviewed: Reviewed) -> Iterator[str]:
 
 def _annotation(finding: Finding) -> str:
     # The log shows the text alone, and a forgotten file is not among those that the diff shows.
-    text = f"{place(finding)}: " + "\n".join(explanation(finding))
+    text = f"{place(finding)}: " + "\n".join(_explanation(finding))
     where = {"file": inert(finding.path), "line": str(finding.line)}
     return _command(_COMMANDS[finding.level], text, **where, title=f"lorebus {finding.rule}")
 
@@ -257,3 +209,44 @@ def _annotation(finding: Finding) -> str:
 def _command(name: str, text: str, **properties: str) -> str:
     listed = ",".join(f"{key}={value.translate(_IN_PROPERTY)}" for key, value in properties.items())
     return f"::{name} {listed}::{text.translate(_IN_DATA)}"
+
+
+def inert(text: str) -> str:
+    """Make text one bounded line, with no secret in it and nothing that a terminal or CI obeys."""
+    text = _CONTROL.sub(lambda match: ascii(match[0])[1:-1], mask_secrets(text))
+    # CI runners obey `##[command]` and `##vso[command]` anywhere in a line of output.
+    text = re.sub(r"(##(?:vso)?)\[", r"\1 [", text, flags=re.IGNORECASE)
+    return text if len(text) <= MAX_TEXT_CHARS else f"{text[: MAX_TEXT_CHARS - 1]}…"
+
+
+def sentence(text: str) -> str:
+    """Make prose inert, with its spacing collapsed."""
+    return inert(" ".join(text.split()))
+
+
+def place(finding: Finding) -> str:
+    return f"{inert(finding.path)}:{finding.line}"
+
+
+def unsaid_fact(finding: Finding) -> str:
+    """The memory's fact, unless the message has it already."""
+    return "" if finding.fact in finding.message else sentence(finding.fact)
+
+
+def _explanation(finding: Finding) -> list[str]:
+    """List a finding's lines, for a format that has one field for it all."""
+    lines = [sentence(finding.message)]
+    if finding.suggestion is not None:
+        lines.append(f"Suggested line: {inert(finding.suggestion)}")
+    fact = unsaid_fact(finding)
+    return [*lines, f"Memory {inert(finding.memory)}{': ' if fact else ''}{fact}"]
+
+
+def summary(reviewed: Reviewed) -> str:
+    if not (reviewed.files or reviewed.findings):
+        return "There are no changes to review."
+    levels = Counter(each.level for each in reviewed.findings)
+    tally = ", ".join(count(number, level) for level, number in levels.items()) or "no findings"
+    fixed = f" Fixed {count(len(reviewed.fixed), 'line')}." if reviewed.fixed else ""
+    files = count(reviewed.files, "changed file")
+    return f"Reviewed {files} against {reviewed.base[:10]}: {tally}.{fixed}"

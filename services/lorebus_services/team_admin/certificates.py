@@ -27,7 +27,7 @@ _PEM = serialization.Encoding.PEM
 
 
 class KeyPair(NamedTuple):
-    """As PEM."""
+    """A certificate and its key, as PEM."""
 
     certificate: bytes
     key: bytes
@@ -44,7 +44,7 @@ def new_authority() -> KeyPair:
 
 
 def issue(authority: KeyPair, server: str, hosts: Iterable[str]) -> KeyPair:
-    """On a route each end shows its certificate, so it serves a client too."""
+    """Issue a server's certificate. It serves a client too, since both ends of a route show one."""
     signer = serialization.load_pem_private_key(authority.key, password=None)
     assert isinstance(signer, ec.EllipticCurvePrivateKey)
     issuer = x509.load_pem_x509_certificate(authority.certificate).subject
@@ -67,7 +67,7 @@ def expiry_of(certificate: bytes) -> datetime:
 
 
 def read_certificates(path: Path) -> bytes:
-    """Only the certificates, so that a key in the same file goes no further."""
+    """Read only the certificates, so that a key in the same file goes no further."""
     try:
         found = x509.load_pem_x509_certificates(read_text(path).encode())
     except ValueError:
@@ -82,11 +82,11 @@ def read_key(path: Path) -> bytes:
         raise Refused(f"{path} holds no key.\nGive one as PEM, with no passphrase.") from None
 
 
-def require_trusted(certificate: Path, key: Path, ca: str | None, hosts: Iterable[str]) -> None:
-    """Shake hands in memory, just as a member will."""
+def require_trusted(certificate_and_key: Path, ca: str | None, hosts: Iterable[str]) -> None:
+    """Refuse a certificate that members would not trust, by shaking hands with it in memory."""
     server = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     try:
-        server.load_cert_chain(certificate, key)
+        server.load_cert_chain(certificate_and_key)
     except ssl.SSLError:
         raise Refused("That key is not the certificate's.\nCheck --cert and --key.") from None
     for host in hosts:

@@ -1,22 +1,19 @@
-"""Make a team's folder."""
+"""Make a team's folder, and give each server the team's certificates or the operator's own."""
 
 import os
 import shutil
-import tempfile
 from datetime import datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from lorebus.base.files import write_private
-from lorebus.errors import DiskTrouble, Refused, Unavailable
+from lorebus.errors import Refused, Unavailable
 from lorebus_services.team_admin import certificates, server_config
 from lorebus_services.team_admin.certificates import KeyPair
 from lorebus_services.team_admin.folder import Team, TeamFolder, write_config
 from lorebus_services.team_admin.layout import LOOPBACK, Layout
 from lorebus_services.team_admin.projector import write_projector_config
 from lorebus_services.team_admin.roster import Roster, new_password
-
-# Give each server its certificates: those that the team issues, or the operator's own.
 
 
 class OwnCertificate(NamedTuple):
@@ -25,55 +22,8 @@ class OwnCertificate(NamedTuple):
     ca: Path | None = None
 
 
-def certify(folder: TeamFolder, team: Team, own: OwnCertificate | None) -> None:
-    """Routes always rest on the private authority: a public one would admit anybody's server."""
-    if own and not team.has_own_certificate:
-        raise Refused(
-            "The invitations trust only the team's own authority.\nLeave out --cert and --key."
-        )
-    layout, authority, given = team.layout, _authority(folder), own and _checked(folder, team, own)
-    names = {name for each in layout.servers for name in (each.host, each.name)} | {LOOPBACK}
-    for server in layout.servers:
-        issued = certificates.issue(authority, server.name, sorted(names))
-        files: dict[str, bytes] = {}
-        if shown := given if team.has_own_certificate else issued:
-            files |= {server_config.CERTIFICATE: shown.certificate, server_config.KEY: shown.key}
-        if layout.is_cluster:
-            files |= {
-                server_config.ROUTE_CERTIFICATE: issued.certificate,
-                server_config.ROUTE_KEY: issued.key,
-                server_config.ROUTE_AUTHORITY: authority.certificate,
-            }
-        for name, data in files.items():
-            write_config(layout, folder.config_of(server) / name, data)
-
-
-def first_expiry(folder: TeamFolder, team: Team) -> datetime | None:
-    paths = (path for s in team.layout.servers for path in folder.config_of(s).glob("*.pem"))
-    return min(
-        (certificates.expiry_of(certificates.read_certificates(p)) for p in paths), default=None
-    )
-
-
-def _authority(folder: TeamFolder) -> KeyPair:
-    certificate = certificates.read_certificates(folder.authority)
-    return KeyPair(certificate, certificates.read_key(folder.authority_key))
-
-
-def _checked(folder: TeamFolder, team: Team, own: OwnCertificate) -> KeyPair:
-    pair = KeyPair(certificates.read_certificates(own.certificate), certificates.read_key(own.key))
-    hosts = sorted({each.host for each in team.layout.servers})
-    try:
-        with tempfile.TemporaryDirectory(dir=folder.operator) as trial:
-            write_private(both := Path(trial, "both.pem"), pair.certificate + pair.key)
-            certificates.require_trusted(both, both, team.ca, hosts)
-    except OSError as error:
-        raise DiskTrouble(folder.operator, error) from error
-    return pair
-
-
 def create_team(folder: TeamFolder, layout: Layout, own: OwnCertificate | None = None) -> Team:
-    """A failure leaves nothing behind."""
+    """Fill a new folder for a team. A failure leaves nothing behind."""
     _claim(folder.root)
     try:
         return _fill(folder, layout, own)
@@ -143,3 +93,47 @@ def _compose_env(folder: TeamFolder, layout: Layout) -> str:
         **{f"LOREBUS_PORT_{n}": each.port for n, each in enumerate(layout.servers, start=1)},
     }
     return "".join(f"{name}='{value}'\n" for name, value in settings.items())
+
+
+def certify(folder: TeamFolder, team: Team, own: OwnCertificate | None) -> None:
+    """Write the certificates. Routes use the private authority: a public one would admit anyone."""
+    if own and not team.has_own_certificate:
+        raise Refused(
+            "The invitations trust only the team's own authority.\nLeave out --cert and --key."
+        )
+    layout, authority, given = team.layout, _authority(folder), own and _checked(folder, team, own)
+    names = {name for each in layout.servers for name in (each.host, each.name)} | {LOOPBACK}
+    for server in layout.servers:
+        issued = certificates.issue(authority, server.name, sorted(names))
+        files: dict[str, bytes] = {}
+        if shown := given if team.has_own_certificate else issued:
+            files |= {server_config.CERTIFICATE: shown.certificate, server_config.KEY: shown.key}
+        if layout.is_cluster:
+            files |= {
+                server_config.ROUTE_CERTIFICATE: issued.certificate,
+                server_config.ROUTE_KEY: issued.key,
+                server_config.ROUTE_AUTHORITY: authority.certificate,
+            }
+        for name, data in files.items():
+            write_config(layout, folder.config_of(server) / name, data)
+
+
+def first_expiry(folder: TeamFolder, team: Team) -> datetime | None:
+    paths = (path for s in team.layout.servers for path in folder.config_of(s).glob("*.pem"))
+    return min(
+        (certificates.expiry_of(certificates.read_certificates(p)) for p in paths), default=None
+    )
+
+
+def _authority(folder: TeamFolder) -> KeyPair:
+    certificate = certificates.read_certificates(folder.authority)
+    return KeyPair(certificate, certificates.read_key(folder.authority_key))
+
+
+def _checked(folder: TeamFolder, team: Team, own: OwnCertificate) -> KeyPair:
+    pair = KeyPair(certificates.read_certificates(own.certificate), certificates.read_key(own.key))
+    hosts = sorted({each.host for each in team.layout.servers})
+    with folder.scratch() as trial:
+        write_private(both := Path(trial, "both.pem"), pair.certificate + pair.key)
+        certificates.require_trusted(both, team.ca, hosts)
+    return pair

@@ -7,6 +7,7 @@
 
 import os
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -61,14 +62,6 @@ class Team(msgspec.Struct, kw_only=True):
         return self.invitation(OPERATOR, self.password)
 
 
-class NoTeam(Unavailable):
-    def __init__(self, root: Path) -> None:
-        super().__init__(
-            f"There is no team in {root}.\n"
-            "Give its folder with --dir or LOREBUS_TEAM_DIR, or make one with `lorebus team init`."
-        )
-
-
 class TeamFolder:
     def __init__(self, root: str | os.PathLike[str]) -> None:
         self.root = Path(root).absolute()
@@ -101,20 +94,30 @@ class TeamFolder:
         return self.load(self.record, Team, remedy)
 
     def load(self, path: Path, kind: type[T], remedy: str) -> T:
-        """One of the folder's JSON files. `remedy` is for one that is there and cannot be read."""
+        """Read one of the folder's JSON files. `remedy` is for one that exists but is bad."""
         try:
             return msgspec.json.decode(path.read_bytes(), type=kind)
         except (FileNotFoundError, NotADirectoryError):
-            raise NoTeam(self.root) from None
+            raise Unavailable(
+                f"There is no team in {self.root}.\nGive its folder with --dir or "
+                "LOREBUS_TEAM_DIR, or make one with `lorebus team init`."
+            ) from None
         except (OSError, msgspec.DecodeError) as error:
             raise Unavailable(f"Cannot read {path}: {error}.\n{remedy}") from error
+
+    def scratch(self) -> tempfile.TemporaryDirectory[str]:
+        """Make a temporary folder for secrets, inside the operator's own."""
+        try:
+            return tempfile.TemporaryDirectory(dir=self.operator)
+        except OSError as error:
+            raise DiskTrouble(self.operator, error) from error
 
     def save(self, team: Team) -> None:
         write_private(self.record, msgspec.json.format(msgspec.json.encode(team)) + b"\n")
 
     @contextmanager
     def locked(self) -> Iterator[Team]:
-        """One command at a time changes the team."""
+        """Read the team under a lock, so that one command at a time changes it."""
         self.read()
         lock = take_lock(self.operator / "lock", LOCK_SECONDS)
         if lock is None:
@@ -145,11 +148,8 @@ def write_config(layout: Layout, path: Path, data: bytes) -> None:
         raise DiskTrouble(path.parent, error) from error
 
 
-# Read a file that the operator names, however it was saved.
-
-
 def read_text(path: Path) -> str:
-    """A dash stands for standard input."""
+    """Read a file that the operator names, however it was saved. A dash is standard input."""
     try:
         with nullcontext(sys.stdin.buffer) if str(path) == "-" else path.open("rb") as file:
             data = file.read(MAX_FILE_BYTES + 1)

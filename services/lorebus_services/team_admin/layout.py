@@ -77,7 +77,7 @@ class Layout(msgspec.Struct, frozen=True, kw_only=True):
 def lay_out(
     hosts: Sequence[str], nodes: int, port: int, route_port: int, *, in_containers: bool = False
 ) -> Layout:
-    """Servers that share a host take the ports that follow the first one's."""
+    """Place the servers. Those that share a host take the ports that follow the first one's."""
     names = [_checked_host(each) for given in hosts for each in given.split(",")] or ["localhost"]
     if len(names) not in (1, 3) or len(set(names)) != len(names):
         raise Refused("A bus is on one host, or on three.\nGive --host once, or three that differ.")

@@ -23,49 +23,13 @@ from lorebus_services.team_admin.creation import OwnCertificate, certify, first_
 from lorebus_services.team_admin.folder import Team, TeamFolder
 from lorebus_services.team_admin.roster import GrantChange, Right, Roster
 
-# Issue a member's invitation, to be printed or written to a file.
-
 
 class Invited(msgspec.Struct, frozen=True, kw_only=True):
-    """Nothing else keeps the invitation: it is either here, or in that file."""
+    """An invitation, or the file that holds it. Nothing else keeps a copy."""
 
     user: str
     invitation: str | None = None
     path: str | None = None
-
-
-def issue_invitation(team: Team, principal: str, out: Path | None) -> Invited:
-    """The file is written before the hash is saved, so that no user is left without one."""
-    text = team.invitation(principal, team.roster.new_password(principal)).as_text()
-    user = team.roster.members[principal].name
-    if out is None:
-        return Invited(user=user, invitation=text)
-    _require_no_other_file(out)
-    write_private(out, f"{text}\n".encode())
-    return Invited(user=user, path=str(out.absolute()))
-
-
-def invite_newcomers(folder: TeamFolder, team: Team, principals: Iterable[str]) -> list[Invited]:
-    try:
-        folder.invitations.mkdir(mode=0o700, exist_ok=True)
-    except OSError as error:
-        raise DiskTrouble(folder.invitations, error) from error
-    new = (each for each in principals if team.roster.members[each].password_hash is None)
-    return [issue_invitation(team, each, folder.invitations / f"{each}.txt") for each in new]
-
-
-def _require_no_other_file(out: Path) -> None:
-    with suppress(OSError):
-        if not out.exists() and out.absolute().parent.is_dir():
-            return
-        if out.is_file():
-            with out.open("rb") as file:
-                if file.read(len(PREFIX)) in (b"", PREFIX.encode()):
-                    return
-    raise Refused(
-        f"The invitation cannot go to {out}. Nothing was changed.\n"
-        "Name a new file in a folder that exists, or an old invitation."
-    )
 
 
 class Outcome(msgspec.Struct, frozen=True, kw_only=True):
@@ -74,6 +38,27 @@ class Outcome(msgspec.Struct, frozen=True, kw_only=True):
     invited: list[Invited] = []
     # None for a dry run.
     applied: Applied | None = None
+
+
+class Grant(msgspec.Struct, frozen=True):
+    user: str
+    principal: str
+    right: Right
+
+
+class RepoGrants(msgspec.Struct, frozen=True):
+    name: str
+    grants: list[Grant]
+
+
+class Listing(msgspec.Struct, frozen=True):
+    """A team's rights and servers, without any secret."""
+
+    repos: list[RepoGrants]
+    servers: list[ReloadState]
+    certificates_expire_at: datetime | None
+    # What the operator still has to do.
+    remains: list[str]
 
 
 class Operator:
@@ -91,17 +76,17 @@ class Operator:
             repo, principal = team.roster.repo(repo), team.roster.enrol(user)
             changes = team.roster.set_right(principal, repo, right)
             is_new = team.roster.members[principal].password_hash is None
-            invited = [issue_invitation(team, principal, out)] if is_new else []
+            invited = [_issue_invitation(team, principal, out)] if is_new else []
             applied = await apply(self.folder, team, [repo])
         return Outcome(changes=changes, invited=invited, applied=applied)
 
     async def invite(self, user: str, out: Path | None = None) -> Outcome:
-        """The old invitation stops working, also on connections that are open."""
+        """Replace a user's invitation. The old one stops working, also on open connections."""
         with self.folder.locked() as team:
             principal = team.roster.member(user)
             if not (repos := team.roster.rights_of(principal)):
                 raise Refused(f"{user} has no rights.\n`lorebus team grant` also invites them.")
-            invited = issue_invitation(team, principal, out)
+            invited = _issue_invitation(team, principal, out)
             applied = await apply(self.folder, team, repos, sweep=True)
         return Outcome(invited=[invited], applied=applied)
 
@@ -122,7 +107,7 @@ class Operator:
         agreed: Collection[GrantChange] = (),
         dry_run: bool = False,
     ) -> Outcome:
-        """Those in `keep` stay as they are. Everyone else gets exactly what is wanted.
+        """Give everyone but those in `keep` exactly the wanted right.
 
         A list that was cut off looks like a smaller team, so a right is taken away only if that
         change is among those `agreed` to, from a dry run.
@@ -141,7 +126,7 @@ class Operator:
                     f"Nobody agreed to take a right from {', '.join(unasked)}, so nothing was "
                     "changed.\nRun the command again, to see what it would change now."
                 )
-            invited = invite_newcomers(self.folder, team, roster.repos[repo])
+            invited = _invite_newcomers(self.folder, team, roster.repos[repo])
             sweep = any(each.right is None for each in changes)
             applied = await apply(self.folder, team, [repo], sweep=sweep)
         return Outcome(changes=changes, invited=invited, applied=applied)
@@ -161,28 +146,6 @@ class Operator:
             return Outcome(applied=await apply(self.folder, team, ()))
 
 
-# A team as it stands, without any secret.
-
-
-class Grant(msgspec.Struct, frozen=True):
-    user: str
-    principal: str
-    right: Right
-
-
-class Repository(msgspec.Struct, frozen=True):
-    name: str
-    grants: list[Grant]
-
-
-class Listing(msgspec.Struct, frozen=True):
-    repos: list[Repository]
-    servers: list[ReloadState]
-    certificates_expire_at: datetime | None
-    # What the operator still has to do.
-    remains: list[str]
-
-
 async def list_team(folder: TeamFolder) -> Listing:
     team = folder.read()
     access, version_login = OperatorLogin(folder, team), team.accounts.version_login
@@ -194,6 +157,40 @@ async def list_team(folder: TeamFolder) -> Listing:
     return Listing(repos, servers, first_expiry(folder, team), faults)
 
 
-def _repository(roster: Roster, name: str) -> Repository:
+def _repository(roster: Roster, name: str) -> RepoGrants:
     rights = sorted(roster.repos[name].items())
-    return Repository(name, [Grant(roster.members[p].name, p, right) for p, right in rights])
+    return RepoGrants(name, [Grant(roster.members[p].name, p, right) for p, right in rights])
+
+
+def _issue_invitation(team: Team, principal: str, out: Path | None) -> Invited:
+    """Issue an invitation. Its file is written before the hash is saved, so none gets lost."""
+    text = team.invitation(principal, team.roster.new_password(principal)).as_text()
+    user = team.roster.members[principal].name
+    if out is None:
+        return Invited(user=user, invitation=text)
+    _require_no_other_file(out)
+    write_private(out, f"{text}\n".encode())
+    return Invited(user=user, path=str(out.absolute()))
+
+
+def _invite_newcomers(folder: TeamFolder, team: Team, principals: Iterable[str]) -> list[Invited]:
+    try:
+        folder.invitations.mkdir(mode=0o700, exist_ok=True)
+    except OSError as error:
+        raise DiskTrouble(folder.invitations, error) from error
+    new = (each for each in principals if team.roster.members[each].password_hash is None)
+    return [_issue_invitation(team, each, folder.invitations / f"{each}.txt") for each in new]
+
+
+def _require_no_other_file(out: Path) -> None:
+    with suppress(OSError):
+        if not out.exists() and out.absolute().parent.is_dir():
+            return
+        if out.is_file():
+            with out.open("rb") as file:
+                if file.read(len(PREFIX)) in (b"", PREFIX.encode()):
+                    return
+    raise Refused(
+        f"The invitation cannot go to {out}. Nothing was changed.\n"
+        "Name a new file in a folder that exists, or an old invitation."
+    )

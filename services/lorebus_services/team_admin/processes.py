@@ -25,62 +25,6 @@ WATCH_SECONDS = 1.0
 Running = dict[Server, subprocess.Popen[bytes]]
 
 
-# The team's servers that run on this machine.
-
-
-def require_safe(program: NatsProgram, layout: Layout) -> None:
-    if why := unsafe_because(program.version, in_cluster=layout.is_cluster):
-        raise Refused(f"{why}\nPut one in place of {program.path}, or name it in {SETTING}.")
-
-
-def start(
-    folder: TeamFolder, layout: Layout, server: Server, program: NatsProgram
-) -> subprocess.Popen[bytes]:
-    """The server inherits a lock, so that no second one opens its store."""
-    require_safe(program, layout)
-    place = folder.of(server)
-    lock = None if folder.pid_of(server) else take_lock(place / "lock", 0)
-    if lock is None:
-        raise Refused(f"{server.name} runs already, in {place}.\nStop that one first.")
-    try:
-        sync = server_config.SYNC_TEXT.encode()
-        write_config(layout, folder.config_of(server) / server_config.SYNC_CONF, sync)
-        with (place / server_config.LOG_FILE).open("ab") as log:
-            return subprocess.Popen(
-                [program.path, *server_config.ARGUMENTS],
-                cwd=place,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                pass_fds=[lock],
-                start_new_session=True,
-            )
-    except OSError as error:
-        raise DiskTrouble(place, error) from error
-    finally:
-        os.close(lock)
-
-
-def is_ready(folder: TeamFolder, server: Server, process: subprocess.Popen[bytes]) -> bool:
-    """The log tells this process from another that has the port."""
-    log = tail_of(folder.of(server) / server_config.LOG_FILE)
-    return re.search(rf"(?m)^\[{process.pid}\] .*Server is ready", log) is not None
-
-
-def stop(process: subprocess.Popen[bytes]) -> None:
-    process.terminate()
-    try:
-        process.wait(STOP_SECONDS)
-    except subprocess.TimeoutExpired:
-        process.kill()
-        process.wait()
-
-
-def did_not_start(folder: TeamFolder, server: Server) -> Unavailable:
-    log = folder.of(server) / server_config.LOG_FILE
-    return Unavailable(f"{server.name} did not start: {last_words(log)}\nSee {log}.")
-
-
 async def serve_team(
     folder: TeamFolder,
     program: NatsProgram,
@@ -130,8 +74,61 @@ def _chosen(folder: TeamFolder, team: Team, numbers: Sequence[int]) -> list[Serv
 async def _await_ready(
     folder: TeamFolder, server: Server, process: subprocess.Popen[bytes]
 ) -> None:
-    """However long a large store takes to open."""
+    """Wait until the server is ready, however long a large store takes to open."""
     while not is_ready(folder, server, process):
         if process.poll() is not None:
             raise did_not_start(folder, server)
         await asyncio.sleep(POLL_SECONDS)
+
+
+def require_safe(program: NatsProgram, layout: Layout) -> None:
+    if why := unsafe_because(program.version, in_cluster=layout.is_cluster):
+        raise Refused(f"{why}\nPut one in place of {program.path}, or name it in {SETTING}.")
+
+
+def start(
+    folder: TeamFolder, layout: Layout, server: Server, program: NatsProgram
+) -> subprocess.Popen[bytes]:
+    """Start a server. It inherits a lock, so that no second one opens its store."""
+    require_safe(program, layout)
+    place = folder.of(server)
+    lock = None if folder.pid_of(server) else take_lock(place / "lock", 0)
+    if lock is None:
+        raise Refused(f"{server.name} runs already, in {place}.\nStop that one first.")
+    try:
+        sync = server_config.SYNC_TEXT.encode()
+        write_config(layout, folder.config_of(server) / server_config.SYNC_CONF, sync)
+        with (place / server_config.LOG_FILE).open("ab") as log:
+            return subprocess.Popen(
+                [program.path, *server_config.ARGUMENTS],
+                cwd=place,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                pass_fds=[lock],
+                start_new_session=True,
+            )
+    except OSError as error:
+        raise DiskTrouble(place, error) from error
+    finally:
+        os.close(lock)
+
+
+def is_ready(folder: TeamFolder, server: Server, process: subprocess.Popen[bytes]) -> bool:
+    """Whether it serves. Its log tells this process from another that has the port."""
+    log = tail_of(folder.of(server) / server_config.LOG_FILE)
+    return re.search(rf"(?m)^\[{process.pid}\] .*Server is ready", log) is not None
+
+
+def stop(process: subprocess.Popen[bytes]) -> None:
+    process.terminate()
+    try:
+        process.wait(STOP_SECONDS)
+    except subprocess.TimeoutExpired:
+        process.kill()
+        process.wait()
+
+
+def did_not_start(folder: TeamFolder, server: Server) -> Unavailable:
+    log = folder.of(server) / server_config.LOG_FILE
+    return Unavailable(f"{server.name} did not start: {last_words(log)}\nSee {log}.")

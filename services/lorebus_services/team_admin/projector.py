@@ -1,4 +1,4 @@
-"""Run the operator's node, and member it in each repository that the team gains."""
+"""Run the operator's node, joined to each repository that the team has or gains."""
 
 import logging
 import threading
@@ -19,9 +19,6 @@ from lorebus_services.team_admin.folder import Team, TeamFolder, write_config
 LOOK_SECONDS = 1.0
 
 log = logging.getLogger(__name__)
-
-
-# Give a home the operator's member in each repository. Its node then follows them all.
 
 
 class ProjectorConfig(msgspec.Struct, frozen=True):
@@ -46,27 +43,6 @@ def read_projector_config(folder: TeamFolder) -> ProjectorConfig:
         "A container can read it only after `lorebus team init --compose`."
     )
     return folder.load(folder.projector_config, ProjectorConfig, remedy)
-
-
-def join_as_operator(home: Home, login: Invitation, repos: Iterable[str]) -> None:
-    members = [MemberFolder(home, repo) for repo in repos]
-    for member in members:
-        if (held := member.membership()) and not held.administers:
-            raise Refused(
-                f"{home.root} has joined {member.repo} as {held.address.principal}.\n"
-                "Set LOREBUS_HOME to another folder for the operator's work."
-            )
-    for member in members:
-        _join(member, login)
-
-
-def _join(member: MemberFolder, login: Invitation) -> None:
-    target = invited(login, member.repo)
-    address, files = target.address(member.repo, member.folder), target.files(member.folder)
-    membership = Membership(
-        repo=member.repo, address=address, joined_at=datetime.now(UTC), administers=True
-    )
-    member.take(membership, files, may_write=True)
 
 
 def run_projector(
@@ -99,3 +75,25 @@ def _join_new_repos(
             if trouble != str(error):
                 log.warning("%s", error)
             trouble = str(error)
+
+
+def join_as_operator(home: Home, login: Invitation, repos: Iterable[str]) -> None:
+    """Join a home to repositories as the operator. Its node then follows them all."""
+    members = [MemberFolder(home, repo) for repo in repos]
+    for member in members:
+        if (held := member.membership()) and not held.administers:
+            raise Refused(
+                f"{home.root} has joined {member.repo} as {held.address.principal}.\n"
+                "Set LOREBUS_HOME to another folder for the operator's work."
+            )
+    for member in members:
+        _join(member, login)
+
+
+def _join(member: MemberFolder, login: Invitation) -> None:
+    target = invited(login, member.repo)
+    address, files = target.address(member.repo, member.folder), target.files(member.folder)
+    membership = Membership(
+        repo=member.repo, address=address, joined_at=datetime.now(UTC), administers=True
+    )
+    member.take(membership, files, may_write=True)

@@ -1,4 +1,4 @@
-"""Who may do what. Of a member's password only a hash is kept."""
+"""Who may do what, and reading a list of that. Of a member's password only a hash is kept."""
 
 import difflib
 import json
@@ -23,7 +23,6 @@ PASSWORD_BYTES = 24
 BCRYPT_COST = 4
 
 Right = Literal["read", "write"]
-
 
 MAX_QUOTED_CHARS = 80
 
@@ -59,7 +58,7 @@ class Roster(msgspec.Struct, kw_only=True):
     repos: dict[str, dict[str, Right]] = {}
 
     def add(self, given: str) -> tuple[str, bool]:
-        """Return its name, and whether it is new."""
+        """Add a repository. Return its name, and whether it is new."""
         repo = repo_name(given)
         is_new = repo not in self.repos
         self.repos.setdefault(repo, {})
@@ -82,7 +81,7 @@ class Roster(msgspec.Struct, kw_only=True):
         return principal if name == principal else self.enrol(name)
 
     def enrol(self, name: str) -> str:
-        """Names that differ only in case are one user, as they are on the forges."""
+        """Add a user, and return the principal. As on forges, a name's case does not count."""
         principal = _principal_of(name)
         known = self.members.setdefault(principal, Member(name=name)).name
         if known.lower() != name.lower():
@@ -93,7 +92,7 @@ class Roster(msgspec.Struct, kw_only=True):
         return principal
 
     def set_right(self, principal: str, repo: str, right: Right | None) -> list[GrantChange]:
-        """Losing the last right voids the invitation."""
+        """Set or take away a right. Losing the last one voids the invitation."""
         grants, member = self.repos[repo], self.members[principal]
         before = grants.pop(principal, None)
         if right:
@@ -111,14 +110,14 @@ class Roster(msgspec.Struct, kw_only=True):
 
 
 def new_password() -> tuple[str, str]:
-    """With its hash."""
+    """Return a random password and its hash."""
     password = secrets.token_hex(PASSWORD_BYTES)
     salt = bcrypt.gensalt(BCRYPT_COST, prefix=b"2a")
     return password, bcrypt.hashpw(password.encode(), salt).decode()
 
 
 def repo_name(given: str) -> str:
-    """The name that a clone of it has. One without a host is someone's choice, and is kept."""
+    """Return the name that a clone has. One without a host is someone's choice, and is kept."""
     name = checked_name(given)
     if name == USER_LOG:
         raise Refused(f"{USER_LOG} names a user's own memories.\nGive a repository's address.")
@@ -138,11 +137,11 @@ def _principal_of(name: str) -> str:
     return as_principal(name)
 
 
-# Read who should have which right: GitHub's list of collaborators, or lines of USER RIGHT.
-
-
 def read_collaborators(text: str) -> dict[str, Right]:
-    """Whoever is missing may lose their right, so anything doubtful refuses the whole list."""
+    """Read GitHub's list of collaborators, or lines of USER RIGHT.
+
+    Whoever is missing may lose their right, so anything doubtful refuses the whole list.
+    """
     is_json = text.lstrip().startswith(("[", "{"))
     rights: dict[str, Right] = {}
     for name, right in _from_json(text) if is_json else _from_lines(text):
@@ -169,7 +168,7 @@ def _from_json(text: str) -> Iterator[tuple[str, Right]]:
 
 
 def _pages(text: str) -> Iterator[Any]:
-    """`gh api --paginate` may print one array after another."""
+    """Yield each JSON value, as `gh api --paginate` may print one array after another."""
     decoder, end = json.JSONDecoder(), 0
     while (space := _SPACE.match(text, end)) and space.end() < len(text):
         page, end = decoder.raw_decode(text, space.end())
@@ -187,6 +186,6 @@ def _from_lines(text: str) -> Iterator[tuple[str, Right]]:
             yield words[0], right
         elif words and not (len(words) == 2 and words[1].lower() in _HEADINGS):
             raise Refused(
-                f"Line {number} is not a user and a right: {line[:MAX_SHOWN_CHARS]!r}\n"
+                f"Line {number} is not a user and a right: {line[:MAX_QUOTED_CHARS]!r}\n"
                 "Write it as USER read, or USER write."
             )

@@ -1,4 +1,8 @@
-"""The roster, as nats-server reads it. Only principals, keys and hashes go in: no user's text."""
+"""The files that nats-server reads: the roster as accounts, and each server's own settings.
+
+Only principals, keys and hashes go into the accounts: no user's text. Paths are relative to a
+server's folder, so that the folder can move.
+"""
 
 import hashlib
 import json
@@ -106,9 +110,6 @@ def _user(login: str, hashed: str, principal: str, publish: list[str]) -> str:
     assert publish, "nats-server takes an empty list to allow everything"
     rights = f'publish: {json.dumps(publish)}, subscribe: ["_INBOX_{principal}.>"]'
     return f'{{ user: "{login}", password: "{hashed}", permissions: {{ {rights} }} }}'
-
-
-# What one nats-server reads. Paths are relative to its folder, so that the folder can move.
 
 
 def nats_conf(layout: Layout, server: Server) -> str:

@@ -1,4 +1,4 @@
-"""Which cited files have changed since a session last looked.
+"""Find the cited files that a session has edited, and warn of the memories that this broke.
 
 The files tell, not the tool calls: a script, a glob or a formatter edits without naming them, and
 the hook of an edit may have run out of time.
@@ -36,7 +36,7 @@ class Edits(NamedTuple):
 
 
 def edits_since(looks: Mapping[str, EditScan], root: Path, cited: Sequence[str]) -> Edits:
-    """A worktree that is new to the session counts from its last look at any other."""
+    """List the cited files that changed. A new worktree counts from the last scan of any other."""
     at_ns = time.time_ns() - CLOCK_TICK_NS
     times = {path: modified_ns(root, path) for path in cited[:MAX_WATCHED_FILES]}
     scan = EditScan(at_ns, gone={path for path, modified in times.items() if modified is None})
@@ -54,9 +54,6 @@ def modified_ns(root: Path, path: str) -> int | None:
         return None
 
 
-# What to say of a stale memory: which places must follow, or that an edit has just broken it.
-
-
 class Alert(NamedTuple):
     # It is given once for each key.
     key: str
@@ -65,7 +62,7 @@ class Alert(NamedTuple):
 
 
 class StaleAlerts:
-    """Tells what a session broke in one worktree from what was broken already."""
+    """Warns of what a session broke in one worktree, and not of what was broken already."""
 
     def __init__(self, record: SessionRecord, root: Path) -> None:
         self._record, self._root = record, root
@@ -96,7 +93,7 @@ class StaleAlerts:
         return not is_older and self._keys(memory).isdisjoint(known)
 
     def _keys(self, memory: Memory) -> set[str]:
-        """By the captured lines, so that a memory that was confirmed can break anew."""
+        """Key a memory by its captured lines, so that one that was confirmed can break anew."""
         whose = (str(self._root), memory.id, str(memory.revision))
         return {derived_id(*whose, each.old or each.path) for each in _broken(memory)}
 

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
 
 from lorebus.base.home import Home
 from lorebus.base.settings import read_settings
@@ -35,57 +34,6 @@ REMINDER = (
 Deliver = Callable[[bytes], Awaitable[bool]]
 
 
-# Whether to ask an agent, as its turn ends, to store what it has learnt.
-
-
-async def _is_reminder_due(home: Home, lore: Lore, record: SessionRecord, hook: HookCall) -> bool:
-    did_work = record.has_edited or len(record.paths) >= FILES_READ_FOR_WORK
-    if not did_work or record.has_stored or record.was_reminded or hook.is_prolonged:
-        return False
-    with suppress(Unavailable):
-        if not (await asyncio.to_thread(read_settings, home)).remind:
-            return False
-    recent = await lore.recall(limit=RECENT_MEMORIES, since=record.began, scope="repo")
-    own = (agent_of(hook.client), "cli")
-    return not any(memory.agent in own for memory in recent.memories + recent.needs_review)
-
-
-# Which worktree a hook is about. An agent may work in another than the one that it runs in.
-
-
-class Worktree(NamedTuple):
-    root: Path
-    lore: Lore
-
-    def paths_of(self, hook: HookCall) -> list[str]:
-        """The touched files that lie in it, from its root."""
-        inside = []
-        for path in hook.touched.paths:
-            with suppress(OSError, ValueError, RuntimeError):
-                if (real := path.resolve()) != self.root:
-                    inside.append(real.relative_to(self.root).as_posix())
-        return inside
-
-
-async def _worktree_at(
-    checkouts: OpenCheckouts, hook: HookCall, root: Path | None
-) -> Worktree | None:
-    """None where memory is not enabled."""
-    agent = agent_of(hook.client)
-    lore = await checkouts.of(root, agent=agent, session=hook.session) if root else None
-    return Worktree(root, lore) if root and lore else None
-
-
-async def _worktree_of_call(checkouts: OpenCheckouts, hook: HookCall, own: Worktree) -> Worktree:
-    """Another is looked at only when a tool call names it: other agents may be at work there."""
-    folders = dict.fromkeys([*(p.parent for p in hook.touched.paths), *hook.touched.folders])
-    for root in dict.fromkeys(map(enabled_root, folders)):
-        other = await _worktree_at(checkouts, hook, root) if root != own.root else None
-        if other and other.lore.repo == own.lore.repo:
-            return other
-    return own
-
-
 class Hooks:
     def __init__(self, home: Home, checkouts: OpenCheckouts, matcher: SessionMatcher) -> None:
         self._home, self._checkouts, self._matcher = home, checkouts, matcher
@@ -101,23 +49,24 @@ class Hooks:
         may_remind: bool,
     ) -> None:
         deadline = asyncio.get_running_loop().time() + seconds
-        if not (own := await _worktree_at(self._checkouts, hook, enabled_root(hook.folder))):
+        if not (
+            (own_root := enabled_root(hook.folder)) and (own := await self._lore(hook, own_root))
+        ):
             return
-        worktree = await _worktree_of_call(self._checkouts, hook, own)
-        root, lore = worktree
+        root, lore = await self._other_worktree(hook, own_root, own.repo) or (own_root, own)
         parent = self.sessions.get(lore.repo, hook.session, "")
         session = self.sessions.get(lore.repo, hook.session, hook.subagent)
         async with session.lock:
-            paths = worktree.paths_of(hook)
+            paths = _paths_within(root, hook)
             _note(session, hook, paths, root)
-            session.record.first_root = _first_root(parent.record, hook, own.root)
-            session.record.last_root = parent.record.last_root if hook.subagent else str(own.root)
+            session.record.first_root = _first_root(parent.record, hook, own_root)
+            session.record.last_root = parent.record.last_root if hook.subagent else str(own_root)
             missed = self._missed_compaction(session, hook)
             if hook.session:
                 await self._update_working_memory(lore, hook, process, missed)
             try:
                 if hook.moment == "stop" and may_remind:
-                    await self._remind(lore, session.record, hook, deliver)
+                    await _remind(self._home, lore, session.record, hook, deliver)
                 elif hook.can_inject:
                     await _inject(Injection(lore, session, root, deadline), hook, paths, deliver)
             finally:
@@ -125,8 +74,26 @@ class Hooks:
         parent.record.has_edited |= session.record.has_edited
         parent.record.has_stored |= session.record.has_stored
 
+    async def _lore(self, hook: HookCall, root: Path) -> Lore | None:
+        return await self._checkouts.of(root, agent=agent_of(hook.client), session=hook.session)
+
+    async def _other_worktree(
+        self, hook: HookCall, own_root: Path, repo: str
+    ) -> tuple[Path, Lore] | None:
+        """Find another worktree only if the tool call names it: other agents may work there."""
+        folders = dict.fromkeys([*(p.parent for p in hook.touched.paths), *hook.touched.folders])
+        for root in dict.fromkeys(map(enabled_root, folders)):
+            if (
+                root
+                and root != own_root
+                and (lore := await self._lore(hook, root))
+                and lore.repo == repo
+            ):
+                return root, lore
+        return None
+
     def _missed_compaction(self, session: Session, hook: HookCall) -> str:
-        """Return the path of its transcript, if the client named one."""
+        """Catch up on a compaction that the node missed. Return its transcript's path, if any."""
         if not hook.subagent:
             with suppress(OSError):
                 mark = Path(compaction_marker(self._home.sessions, hook.session))
@@ -139,7 +106,7 @@ class Hooks:
     async def _update_working_memory(
         self, lore: Lore, hook: HookCall, process: int | None, missed: str
     ) -> None:
-        """A full disk must not cost the agent its briefing."""
+        """Claim writes, keep a transcript, end a session. A full disk must not stop a briefing."""
         self._matcher.note_hook(lore.repo, hook.session, hook.client, process, hook.moment)
         receipts = list(hook.receipts)
         self._matcher.note_receipts(lore.repo, hook.session, receipts)
@@ -154,14 +121,6 @@ class Hooks:
                 await asyncio.to_thread(lore.working.keep_transcript, hook.folder / transcript)
             if hook.moment == "end" and not hook.subagent:
                 await asyncio.to_thread(end_session, self._home, hook.session)
-
-    async def _remind(
-        self, lore: Lore, record: SessionRecord, hook: HookCall, deliver: Deliver
-    ) -> None:
-        if await _is_reminder_due(self._home, lore, record, hook):
-            # Before it is delivered: one reminder too few is better than one too many.
-            record.was_reminded = True
-            await deliver(reminder_for(hook, REMINDER))
 
 
 async def _inject(injection: Injection, hook: HookCall, paths: list[str], deliver: Deliver) -> None:
@@ -187,6 +146,34 @@ def _note(session: Session, hook: HookCall, paths: list[str], root: Path) -> Non
 
 
 def _first_root(parent: SessionRecord, hook: HookCall, root: Path) -> str:
-    """A client starts its server anew when it resumes, but not for a subagent or a compaction."""
+    """Find where the MCP server runs. A resume restarts it; a subagent or compaction does not."""
     is_new_process = hook.moment == "start" and not (hook.subagent or hook.forgets)
     return str(root) if is_new_process or not parent.first_root else parent.first_root
+
+
+async def _remind(
+    home: Home, lore: Lore, record: SessionRecord, hook: HookCall, deliver: Deliver
+) -> None:
+    """Ask an agent that has worked and stored nothing, once, to store what it has learnt."""
+    did_work = record.has_edited or len(record.paths) >= FILES_READ_FOR_WORK
+    if not did_work or record.has_stored or record.was_reminded or hook.is_prolonged:
+        return
+    with suppress(Unavailable):
+        if not (await asyncio.to_thread(read_settings, home)).remind:
+            return
+    recent = await lore.recall(limit=RECENT_MEMORIES, since=record.began, scope="repo")
+    own = (agent_of(hook.client), "cli")
+    if not any(memory.agent in own for memory in recent.memories + recent.needs_review):
+        # Before it is delivered: one reminder too few is better than one too many.
+        record.was_reminded = True
+        await deliver(reminder_for(hook, REMINDER))
+
+
+def _paths_within(root: Path, hook: HookCall) -> list[str]:
+    """List the touched files that lie in a worktree, from its root."""
+    inside = []
+    for path in hook.touched.paths:
+        with suppress(OSError, ValueError, RuntimeError):
+            if (real := path.resolve()) != root:
+                inside.append(real.relative_to(root).as_posix())
+    return inside

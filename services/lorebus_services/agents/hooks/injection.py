@@ -53,7 +53,7 @@ _running: set[asyncio.Future[Any]] = set()
 
 
 class Injection:
-    """It changes the session only in `commit`, once the agent has it."""
+    """Composes one hook's text. Only `commit` changes the session, once the agent has that."""
 
     def __init__(self, lore: Lore, session: Session, root: Path, deadline: float) -> None:
         self._lore, self._session, self._record = lore, session, session.record
@@ -84,11 +84,12 @@ class Injection:
                 await self._about_prompt()
         introduction = "" if self._briefed is None else self._introduction
         left_out = len(self._left_out - self._told) + self._unexamined if self._frame else 0
-        parts = (introduction, self._notice(), str(self._frame), framing.more_note(left_out))
-        return "\n".join(filter(None, parts))
+        return framing.joined(
+            introduction, self._notice(), self._frame, framing.more_note(left_out)
+        )
 
     def _notice(self) -> str:
-        """It goes with any memories, which may be behind the team's. Alone, it comes once."""
+        """Say that the bus is away: with any memories, which may be behind, and else once."""
         if not self._offline or (_OFFLINE in self._record.told and not self._frame):
             return ""
         self._told.add(_OFFLINE)
@@ -106,7 +107,7 @@ class Injection:
             await self._lore.record_briefing(self._briefed)
 
     async def _restore(self) -> None:
-        """It comes first, since it needs no view and nothing else could make up for it."""
+        """Add working memory. It comes first: it needs no view, and nothing can replace it."""
         working = self._lore.working
         context, names = await asyncio.to_thread(lambda: (working.context(), working.task_names()))
         working_context.restore(self._frame, context, RESTORED_BYTES)
@@ -117,7 +118,7 @@ class Injection:
     async def _recall(
         self, query: str = "", *, paths: Sequence[str] = (), limit: int, **bounds: Any
     ) -> Recalled:
-        """The session's notes lead a recall. It has seen those, so they take nobody's place."""
+        """Recall without the session's notes, which the agent has seen and which would lead."""
         limit += min(len(self._lore.working.matching(query, paths)), limit)
         found = await self._noting_offline(
             self._lore.recall(query, paths=paths, limit=limit, **bounds)
@@ -178,7 +179,7 @@ class Injection:
             self._tell(_NEWS, found.memories)
 
     async def _briefing(self) -> None:
-        """Chosen by rank and shown by age, so that its bytes change only when its memories do."""
+        """Add the briefing: chosen by rank and shown by age, so that its bytes seldom change."""
         found = await self._noting_offline(self._lore.briefing(limit=BRIEFING_MEMORIES))
         for memory in found.needs_review:
             self._alerts.note_found_stale(memory)
@@ -206,7 +207,7 @@ class Injection:
             self._add(_key(memory), heading, framing.served(memory))
 
     def _is_untold(self, memory: Memory) -> bool:
-        """A tool's result gives only the id, which then stands for the first revision."""
+        """Whether it is new to the agent. A bare id, as tools give, stands for revision 1."""
         keys = {_key(memory), memory.id if memory.revision == 1 else ""}
         return keys.isdisjoint(self._record.told) and keys.isdisjoint(self._told)
 
@@ -216,7 +217,7 @@ class Injection:
 
 
 def _shielded(work: Awaitable[T]) -> Awaitable[T]:
-    """What is late goes on, so that the next hook finds the view open and the model loaded."""
+    """Let work outlive the deadline, so the next hook finds the view open and the model loaded."""
     task = asyncio.ensure_future(work)
     _running.add(task)
     task.add_done_callback(_running.discard)

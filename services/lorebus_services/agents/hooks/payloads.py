@@ -1,4 +1,4 @@
-"""One reading of every client's hook payload."""
+"""Read any client's hook payload as one `HookCall`, and shape the answer for that client."""
 
 import json
 import os
@@ -12,17 +12,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from lorebus_services.agents.dialects import (
-    CLIENTS,
-    MAX_ID_CHARS,
-    event_of,
-    fields_in,
-    folder_of,
-    forgets,
-    moment_of,
-    session_of,
-    transcript_of,
-)
+from lorebus_services.agents import dialects
 from lorebus_services.agents.session_matching import receipts_in
 
 MAX_FILES = 50
@@ -51,9 +41,6 @@ _ECHOED = re.compile(r"\A\s*(?:<hook_context>.*?</hook_context>\s*)+", re.DOTALL
 _SERVED_ID = re.compile(r"(?:\[|\bid )([0-9a-f]{20})\b")
 
 
-# Which files a tool call read or changed, whatever its client calls the tool and its arguments.
-
-
 class TouchedFiles(NamedTuple):
     paths: tuple[Path, ...] = ()
     # A shell command may have changed them too. Only the files can tell.
@@ -62,7 +49,141 @@ class TouchedFiles(NamedTuple):
     folders: tuple[Path, ...] = ()
 
 
+class HookCall(msgspec.Struct, frozen=True, kw_only=True):
+    client: str
+    event: str
+    moment: str
+    folder: Path
+    session: str
+    # A subagent has a context of its own.
+    subagent: str
+    # The agent has lost what it was told.
+    forgets: bool
+    # Its context is about to be compacted, or just was.
+    compacts: bool
+    prompt: str
+    touched: TouchedFiles
+    # The memories that one of our own tools has just shown the agent.
+    shown_ids: tuple[str, ...]
+    stores: bool
+    # What the tool call has just written to working memory.
+    receipts: tuple[str, ...]
+    transcript: str
+    # The turn goes on because a hook has kept it from stopping, or was cut short.
+    is_prolonged: bool
+
+    @property
+    def can_inject(self) -> bool:
+        if self.moment == "before tool":
+            return self.client in ("claude", "codex", "copilot", "vscode")
+        if self.moment == "prompt":
+            return self.client != "vscode"
+        return self.moment in ("start", "after tool")
+
+
+def read_hook_call(client: str, event: str, payload: bytes, cwd: str) -> HookCall | None:
+    fields: dict[str, Any] = dialects.fields_in(payload)
+    event = dialects.event_of(event, fields)
+    if not (fields and client in dialects.CLIENTS and (moment := dialects.moment_of(event))):
+        return None
+    client, event = _true_caller(client, event, fields)
+    folder, session = Path(cwd, dialects.folder_of(fields, cwd)), dialects.session_of(fields)
+    if client == "opencode":
+        fields = _from_opencode(fields)
+    tool = _text(fields, "tool_name", "toolName")
+    arguments = _first(fields, "tool_input", "toolArgs")
+    is_ours = moment == "after tool" and _OUR_TOOL.search(tool)
+    result = _first(fields, "tool_response", "toolResult", "tool_result", "tool_output")
+    touched = TouchedFiles() if is_ours else touched_files(tool, arguments, folder)
+    command = str(arguments)[:MAX_RESULT_CHARS]
+    writes = is_ours or (moment == "after tool" and _OFFLOADING_COMMAND.search(command))
+    receipts = receipts_in(str(result)[:MAX_RESULT_CHARS]) if writes else ()
+    return HookCall(
+        client=client,
+        event=event,
+        moment=moment,
+        folder=folder,
+        session=session,
+        subagent=_text(fields, "agent_id", "agentId", "subagent_id")[: dialects.MAX_ID_CHARS],
+        # With no id to tell sessions apart, each start is a new one.
+        forgets=dialects.forgets(client, moment, fields) or (moment == "start" and not session),
+        compacts=moment == "compaction" or fields.get("source") == "compact",
+        prompt=_ECHOED.sub("", _text(fields, "prompt"), count=1).strip()[:MAX_PROMPT_CHARS],
+        touched=touched if moment == "after tool" else touched._replace(are_edits=False),
+        shown_ids=tuple(_SERVED_ID.findall(str(result)[:MAX_RESULT_CHARS])) if is_ours else (),
+        stores=bool((is_ours and is_ours[1] and not receipts) or _STORING_COMMAND.search(command)),
+        receipts=receipts,
+        transcript=dialects.transcript_of(fields),
+        is_prolonged=bool(_first(fields, "stop_hook_active", "loop_count"))
+        or fields.get("status") in ("aborted", "error"),
+    )
+
+
+def context_for(hook: HookCall, text: str) -> bytes:
+    """Encode text for the agent. No one shape works everywhere: Codex drops one that has both."""
+    if hook.client == "opencode":
+        return text.encode()
+    if hook.client == "cursor":
+        return _encoded({"additional_context": text})
+    nested = {"hookSpecificOutput": {"hookEventName": hook.event, "additionalContext": text}}
+    flat = {"additionalContext": text}
+    if hook.client not in ("copilot", "vscode"):
+        return _encoded(nested)
+    # Copilot's CLI and VS Code share their hook files, and read one shape each.
+    is_cli_only = hook.client == "copilot" and hook.event[:1].islower()
+    return _encoded(flat if is_cli_only else nested | flat)
+
+
+def reminder_for(hook: HookCall, text: str) -> bytes:
+    if hook.client == "cursor":
+        return _encoded({"followup_message": text})
+    if hook.client == "claude":
+        # It carries on for this too. A block would reach its model twice, once as an error.
+        return context_for(hook, text)
+    block = {"decision": "block", "reason": text}
+    if hook.client == "vscode":
+        return _encoded({"hookSpecificOutput": {"hookEventName": hook.event} | block} | block)
+    return _encoded(block)
+
+
+def _encoded(answer: object) -> bytes:
+    return json.dumps(answer, ensure_ascii=False).encode() + b"\n"
+
+
+def _true_caller(client: str, event: str, fields: dict[str, Any]) -> tuple[str, str]:
+    """Find the real client: Copilot and Cursor run Claude's hooks, and VS Code runs Copilot's."""
+    if "cursor_version" in fields:
+        return "cursor", event
+    client = "copilot" if client == "claude" and "timestamp" in fields else client
+    own_name = _text(fields, "hook_event_name")
+    is_vscode = client == "copilot" and event[:1].islower() and own_name[:1].isupper()
+    return ("vscode", own_name) if is_vscode else (client, event)
+
+
+def _from_opencode(fields: dict[str, Any]) -> dict[str, Any]:
+    given, made = (
+        each if isinstance(each := fields.get(key), dict) else {} for key in ("input", "output")
+    )
+    parts = made.get("parts") if isinstance(made.get("parts"), list) else []
+    return {
+        "prompt": "\n".join(_text(part, "text") for part in parts or () if isinstance(part, dict)),
+        "tool_name": given.get("tool"),
+        "tool_input": given.get("args"),
+        "tool_response": made,
+    }
+
+
+def _first(fields: dict[str, Any], *keys: str) -> object:
+    return next((fields[key] for key in keys if fields.get(key)), None)
+
+
+def _text(fields: dict[str, Any], *keys: str) -> str:
+    found = _first(fields, *keys)
+    return found.encode(errors="replace").decode() if isinstance(found, str) else ""
+
+
 def touched_files(tool: str, arguments: object, folder: Path) -> TouchedFiles:
+    """Find the files that a tool call read or changed, whatever its client calls the tool."""
     if isinstance(arguments, str):
         with suppress(ValueError, RecursionError):
             arguments = json.loads(arguments)
@@ -103,7 +224,7 @@ def _paths_in(arguments: object, depth: int) -> Iterator[str]:
 
 
 def _of_command(command: str, folder: Path) -> TouchedFiles:
-    """Any word that names a file, and any folder that `cd` or git's and make's -C enters."""
+    """Find each word that names a file, and each folder that `cd` or an option -C enters."""
     files, folders = [], [folder]
     for previous, word in pairwise(["", *_words(command)]):
         if previous in ("cd", "pushd", "-C") and os.path.isdir(folder / word):  # noqa: PTH112
@@ -126,139 +247,3 @@ def _resolved(paths: Iterable[str], folder: Path) -> tuple[Path, ...]:
     return tuple(
         dict.fromkeys(folder / each for each in named if each and not _NO_PATH.search(each))
     )
-
-
-class HookCall(msgspec.Struct, frozen=True, kw_only=True):
-    client: str
-    event: str
-    moment: str
-    folder: Path
-    session: str
-    # A subagent has a context of its own.
-    subagent: str
-    # The agent has lost what it was told.
-    forgets: bool
-    # Its context is about to be compacted, or just was.
-    compacts: bool
-    prompt: str
-    touched: TouchedFiles
-    # The memories that one of our own tools has just shown the agent.
-    shown_ids: tuple[str, ...]
-    stores: bool
-    # What the tool call has just written to working memory.
-    receipts: tuple[str, ...]
-    transcript: str
-    # The turn goes on because a hook has kept it from stopping, or was cut short.
-    is_prolonged: bool
-
-    @property
-    def can_inject(self) -> bool:
-        if self.moment == "before tool":
-            return self.client in ("claude", "codex", "copilot", "vscode")
-        if self.moment == "prompt":
-            return self.client != "vscode"
-        return self.moment in ("start", "after tool")
-
-
-def read_hook_call(client: str, event: str, payload: bytes, cwd: str) -> HookCall | None:
-    fields: dict[str, Any] = fields_in(payload)
-    event = event_of(event, fields)
-    if not (fields and client in CLIENTS and (moment := moment_of(event))):
-        return None
-    client, event = _true_caller(client, event, fields)
-    folder, session = Path(cwd, folder_of(fields, cwd)), session_of(fields)
-    if client == "opencode":
-        fields = _from_opencode(fields)
-    tool = _text(fields, "tool_name", "toolName")
-    arguments = _first(fields, "tool_input", "toolArgs")
-    is_ours = moment == "after tool" and _OUR_TOOL.search(tool)
-    result = _first(fields, "tool_response", "toolResult", "tool_result", "tool_output")
-    touched = TouchedFiles() if is_ours else touched_files(tool, arguments, folder)
-    command = str(arguments)[:MAX_RESULT_CHARS]
-    writes = is_ours or (moment == "after tool" and _OFFLOADING_COMMAND.search(command))
-    receipts = receipts_in(str(result)[:MAX_RESULT_CHARS]) if writes else ()
-    return HookCall(
-        client=client,
-        event=event,
-        moment=moment,
-        folder=folder,
-        session=session,
-        subagent=_text(fields, "agent_id", "agentId", "subagent_id")[:MAX_ID_CHARS],
-        # With no id to tell sessions apart, each start is a new one.
-        forgets=forgets(client, moment, fields) or (moment == "start" and not session),
-        compacts=moment == "compaction" or fields.get("source") == "compact",
-        prompt=_ECHOED.sub("", _text(fields, "prompt"), count=1).strip()[:MAX_PROMPT_CHARS],
-        touched=touched if moment == "after tool" else touched._replace(are_edits=False),
-        shown_ids=tuple(_SERVED_ID.findall(str(result)[:MAX_RESULT_CHARS])) if is_ours else (),
-        stores=bool((is_ours and is_ours[1] and not receipts) or _STORING_COMMAND.search(command)),
-        receipts=receipts,
-        transcript=transcript_of(fields),
-        is_prolonged=bool(_first(fields, "stop_hook_active", "loop_count"))
-        or fields.get("status") in ("aborted", "error"),
-    )
-
-
-def _true_caller(client: str, event: str, fields: dict[str, Any]) -> tuple[str, str]:
-    """Copilot and Cursor run Claude's hooks too, and VS Code runs Copilot's."""
-    if "cursor_version" in fields:
-        return "cursor", event
-    client = "copilot" if client == "claude" and "timestamp" in fields else client
-    own_name = _text(fields, "hook_event_name")
-    is_vscode = client == "copilot" and event[:1].islower() and own_name[:1].isupper()
-    return ("vscode", own_name) if is_vscode else (client, event)
-
-
-def _from_opencode(fields: dict[str, Any]) -> dict[str, Any]:
-    given, made = (
-        each if isinstance(each := fields.get(key), dict) else {} for key in ("input", "output")
-    )
-    parts = made.get("parts") if isinstance(made.get("parts"), list) else []
-    return {
-        "prompt": "\n".join(_text(part, "text") for part in parts or () if isinstance(part, dict)),
-        "tool_name": given.get("tool"),
-        "tool_input": given.get("args"),
-        "tool_response": made,
-    }
-
-
-def _first(fields: dict[str, Any], *keys: str) -> object:
-    return next((fields[key] for key in keys if fields.get(key)), None)
-
-
-def _text(fields: dict[str, Any], *keys: str) -> str:
-    found = _first(fields, *keys)
-    return found.encode(errors="replace").decode() if isinstance(found, str) else ""
-
-
-# The shape in which each client takes a hook's words.
-
-
-def context_for(hook: HookCall, text: str) -> bytes:
-    """No one shape works everywhere: Codex drops an object that has both."""
-    if hook.client == "opencode":
-        return text.encode()
-    if hook.client == "cursor":
-        return _encoded({"additional_context": text})
-    nested = {"hookSpecificOutput": {"hookEventName": hook.event, "additionalContext": text}}
-    flat = {"additionalContext": text}
-    if hook.client not in ("copilot", "vscode"):
-        return _encoded(nested)
-    # Copilot's CLI and VS Code share their hook files, and read one shape each.
-    is_cli_only = hook.client == "copilot" and hook.event[:1].islower()
-    return _encoded(flat if is_cli_only else nested | flat)
-
-
-def reminder_for(hook: HookCall, text: str) -> bytes:
-    if hook.client == "cursor":
-        return _encoded({"followup_message": text})
-    if hook.client == "claude":
-        # It carries on for this too. A block would reach its model twice, once as an error.
-        return context_for(hook, text)
-    block = {"decision": "block", "reason": text}
-    if hook.client == "vscode":
-        return _encoded({"hookSpecificOutput": {"hookEventName": hook.event} | block} | block)
-    return _encoded(block)
-
-
-def _encoded(answer: object) -> bytes:
-    return json.dumps(answer, ensure_ascii=False).encode() + b"\n"

@@ -15,12 +15,13 @@ from lorebus.lore import Lore
 from lorebus.results import Finding, Memory, Revised, Stored
 from lorebus.working import Context, Excerpt, Line, WorkingMemory
 from lorebus_services.agents import framing, working_context
-from lorebus_services.agents.mcp.tools import TOOLS, read_arguments
+from lorebus_services.agents.framing import joined
 
 CLOSING_BYTES = 500
+FRAME_BYTES = framing.MAX_BYTES - CLOSING_BYTES
 # Each line of an excerpt has its number and two marks.
 NUMBER_BYTES = 20
-EXCERPT_BYTES = framing.MAX_BYTES - 2 * CLOSING_BYTES
+EXCERPT_BYTES = FRAME_BYTES - CLOSING_BYTES
 # The list of other tasks comes after what the session has in hand.
 NAMES_BYTES = 1_000
 MAX_LISTED_TASKS = 50
@@ -37,6 +38,7 @@ _FINDINGS = {
     "note": "Memories that apply:",
 }
 _PROPOSED = "One replacement was made in several files. If that is a rule, store it with sync:"
+_WITHHELD = "Up for review. Recall one by its id to see it, then confirm, correct or forget it:"
 _PROMOTING = "confirm_memory with a `scope` makes it last."
 _QUEUED = "The bus is out of reach, so it waits on this machine until that is back."
 _MEMORY_ID = re.compile(r"[0-9a-f]{8,20}")
@@ -51,96 +53,9 @@ _FOR_AGENTS = (
 )
 
 
-# What `save_task_state` and `load_task_state` do. These block, so they run in a thread.
-
-
-def save(
-    working: WorkingMemory,
-    name: str | None = None,
-    output: str = "",
-    label: str = "",
-    done: bool = False,
-    **parts: Any,
-) -> str:
-    said = []
-    if done:
-        said.append(f"Finished, with id {working.finish_task(name)}. It will not be restored.")
-    elif any(parts.values()) or not output:
-        said.append(_saved(working, name, parts))
-    if output:
-        kept = working.offload(output, label=label)
-        said.append(
-            f"Offloaded, with pointer {kept.pointer}. load_task_state reads its {kept.lines} lines "
-            "by range or search."
-        )
-    return "\n".join(said)
-
-
-def _saved(working: WorkingMemory, name: str | None, parts: dict[str, Any]) -> str:
-    state = working.save_task(name, **parts)
-    shared = " Any agent here can pick it up by its name." if name else ""
-    return f"Saved, with id {state.id}. Findings so far: {len(state.findings)}.{shared}"
-
-
-def load(working: WorkingMemory, name: str | None = None, pointer: str = "", **window: Any) -> str:
-    window = {key: value for key, value in window.items() if value}  # Some models send all as 0.
-    if pointer or window:
-        window |= {"most_bytes": EXCERPT_BYTES, "size_of": _line_bytes}
-        read = working.read(pointer, **window) if pointer else working.read_task(name, **window)
-        return _excerpt(read)
-    frame = framing.Frame(framing.MAX_BYTES - CLOSING_BYTES)
-    if name is None:
-        return _overview(working, frame)
-    if (state := working.load_task(name)) is None:
-        _add_tasks(frame, working.task_names())
-        raise Refused(f"No task has that name.\n{frame or 'There is no named task yet.'}")
-    working_context.restore(frame, Context(tasks=[state]), frame.room)
-    return f"Picked up, with id {working.pick_up(name)}. Save under its name to go on.\n{frame}"
-
-
-def _overview(working: WorkingMemory, frame: framing.Frame) -> str:
-    context, names = working.context(), working.task_names()
-    working_context.restore(frame, context, frame.room - NAMES_BYTES * bool(names))
-    left_out = _add_tasks(frame, names)
-    for name in working.expired_task_names()[:MAX_LISTED_TASKS]:
-        frame.add(_EXPIRED, f"- {framing.inert(name)}")
-    none = "" if context.tasks else "This session has saved no task."
-    return "\n".join(filter(None, (none, str(frame), framing.more_note(left_out))))
-
-
-def _add_tasks(frame: framing.Frame, names: Sequence[str]) -> int:
-    """Return how many did not fit."""
-    return len(names) - working_context.add_names(frame, names[:MAX_LISTED_TASKS])
-
-
-def _excerpt(excerpt: Excerpt) -> str:
-    frame = framing.Frame()
-    for line in excerpt.lines:
-        frame.add("What was kept, by line:", _numbered(line), even_if_too_large=True)
-    matches = "" if excerpt.matches is None else f" Lines that match: {excerpt.matches}."
-    more = ""
-    if excerpt.next_start:
-        offset = f" and offset={excerpt.next_offset}" if excerpt.next_offset else ""
-        more = f"There is more. Go on with start={excerpt.next_start}{offset}."
-    return "\n".join(filter(None, (f"Lines: {excerpt.total_lines}.{matches}", str(frame), more)))
-
-
-def _numbered(line: Line) -> str:
-    where = f"{line.number}, offset {line.offset}" if line.offset else line.number
-    return f"  {where}: {framing.inert(line.text)}{'…' * line.is_cut}"
-
-
-def _line_bytes(text: str) -> int:
-    return max(framing.size_of(framing.inert(text)), len(text)) + NUMBER_BYTES
-
-
-def arguments_of(name: str, given: dict[str, Any]) -> dict[str, Any]:
-    if name not in TOOLS:
-        raise Refused(f"There is no such tool.\nThe tools are {', '.join(TOOLS)}.")
-    return read_arguments(TOOLS[name], given)
-
-
 async def call(lore: Lore, name: str, arguments: dict[str, Any]) -> str:
+    if name in _WORKING_CALLS:
+        return await asyncio.to_thread(_WORKING_CALLS[name], lore.working, **arguments)
     return await _CALLS[name](lore, **arguments)
 
 
@@ -160,7 +75,7 @@ async def _store(
 
 
 def _scope(given: str) -> Scope:
-    """Copilot says "repository". The library refuses what is no scope."""
+    """Normalise a scope: Copilot says "repository". The library refuses what is no scope."""
     given = given.strip().lower()
     return cast(Scope, "repo" if given == "repository" else given)
 
@@ -190,10 +105,10 @@ def _stored(stored: Stored, scope: Scope) -> str:
         "reinforced": "It is in other words. If yours mean something else, correct it:",
         "conflict": "Check the code, then call forget_memory or correct_memory on the wrong one:",
     }[stored.outcome]
-    frame = framing.Frame(framing.MAX_BYTES - CLOSING_BYTES)
+    frame = framing.Frame(FRAME_BYTES)
     for memory in stored.similar:
         frame.add(advice, _in_full(memory))
-    return _joined(_outcome(stored, scope), _warning(stored.warning), str(frame))
+    return joined(_outcome(stored, scope), _warning(stored.warning), frame)
 
 
 async def _recall(
@@ -206,7 +121,7 @@ async def _recall(
     since: str = "",
     until: str = "",
 ) -> str:
-    frame = framing.Frame(framing.MAX_BYTES - CLOSING_BYTES)
+    frame = framing.Frame(FRAME_BYTES)
     if _MEMORY_ID.fullmatch(query.strip()):
         with suppress(Refused):  # Then it was a commit, or some other hash.
             frame.add("That memory:", _in_full(await lore.get(query)), even_if_too_large=True)
@@ -225,28 +140,25 @@ async def _recall(
     if found.memories and not shown:  # Or a long procedure could never be read.
         shown = frame.add(heading, framing.served(found.memories[0]), even_if_too_large=True)
     for memory in found.needs_review[:MAX_WITHHELD]:
-        review = (
-            "Up for review. Recall one by its id to see it, then confirm, correct or forget it:"
-        )
-        frame.add(review, framing.withheld(memory, with_fact=False))
+        frame.add(_WITHHELD, framing.withheld(memory, with_fact=False))
     left_out = len(found.memories) - shown + found.left_out + found.unexamined
     none = "" if found.memories else "No valid memory matches."
-    return _joined(none, framing.inert(found.notice or ""), str(frame), framing.more_note(left_out))
+    return joined(none, framing.inert(found.notice or ""), frame, framing.more_note(left_out))
 
 
 async def _review(lore: Lore, base: str | None = None) -> str:
     reviewed = await lore.review(base=base)
-    frame = framing.Frame(framing.MAX_BYTES - CLOSING_BYTES)
+    frame = framing.Frame(FRAME_BYTES)
     shown = _add_findings(frame, reviewed.findings)
     for draft in reviewed.proposals:
         frame.add(_PROPOSED, framing.proposal(draft))
     errors = sum(each.level == "error" for each in reviewed.findings)
     summary = f"Changed files: {reviewed.files}. Errors: {errors}."
-    return _joined(summary, str(frame), framing.more_note(len(reviewed.findings) - shown))
+    return joined(summary, frame, framing.more_note(len(reviewed.findings) - shown))
 
 
 def _add_findings(frame: framing.Frame, findings: Sequence[Finding]) -> int:
-    """A memory's places stand under its fact, which is said once. Return how many fitted."""
+    """Add each memory's fact once, with its places under it. Return how many findings fitted."""
     groups: dict[tuple[str, str], list[Finding]] = {}
     for each in findings:
         groups.setdefault((_FINDINGS[each.level], each.memory), []).append(each)
@@ -272,20 +184,12 @@ async def _forget(lore: Lore, id: str, **details: Any) -> str:
     return _revised(await lore.forget(id, **details))
 
 
-async def _save_task(lore: Lore, **arguments: Any) -> str:
-    return await asyncio.to_thread(save, lore.working, **arguments)
-
-
-async def _load_task(lore: Lore, **arguments: Any) -> str:
-    return await asyncio.to_thread(load, lore.working, **arguments)
-
-
 def _revised(revised: Revised) -> str:
     said = f"The memory with id {revised.id} was {revised.outcome}."
     if revised.outcome == "conflict":
         said = f"The memory with id {revised.id} was corrected, but now conflicts with another."
     queued = f"That is queued. {_QUEUED}" if revised.queued else ""
-    return _joined(said, queued, _warning(revised.warning))
+    return joined(said, queued, _warning(revised.warning))
 
 
 def _in_full(memory: Memory) -> str:
@@ -297,8 +201,77 @@ def _warning(warning: str | None) -> str:
     return "\n".join(map(framing.inert, for_agents(warning or "").split("\n")))
 
 
-def _joined(*parts: str) -> str:
-    return "\n".join(filter(None, parts))
+def _save_task(
+    working: WorkingMemory,
+    name: str | None = None,
+    output: str = "",
+    label: str = "",
+    done: bool = False,
+    **parts: Any,
+) -> str:
+    said = []
+    if done:
+        said.append(f"Finished, with id {working.finish_task(name)}. It will not be restored.")
+    elif any(parts.values()) or not output:
+        state = working.save_task(name, **parts)
+        shared = " Any agent here can pick it up by its name." if name else ""
+        said.append(f"Saved, with id {state.id}. Findings so far: {len(state.findings)}.{shared}")
+    if output:
+        kept = working.offload(output, label=label)
+        said.append(
+            f"Offloaded, with pointer {kept.pointer}. load_task_state reads its {kept.lines} lines "
+            "by range or search."
+        )
+    return "\n".join(said)
+
+
+def _load_task(
+    working: WorkingMemory, name: str | None = None, pointer: str = "", **window: Any
+) -> str:
+    window = {key: value for key, value in window.items() if value}  # Some models send all as 0.
+    if pointer or window:
+        window |= {"most_bytes": EXCERPT_BYTES, "size_of": _line_bytes}
+        read = working.read(pointer, **window) if pointer else working.read_task(name, **window)
+        return _excerpt(read)
+    frame = framing.Frame(FRAME_BYTES)
+    if name is None:
+        return _overview(working, frame)
+    if (state := working.load_task(name)) is None:
+        working_context.add_names(frame, working.task_names()[:MAX_LISTED_TASKS])
+        raise Refused(f"No task has that name.\n{frame or 'There is no named task yet.'}")
+    working_context.restore(frame, Context(tasks=[state]), frame.room)
+    return f"Picked up, with id {working.pick_up(name)}. Save under its name to go on.\n{frame}"
+
+
+def _overview(working: WorkingMemory, frame: framing.Frame) -> str:
+    context, names = working.context(), working.task_names()
+    working_context.restore(frame, context, frame.room - NAMES_BYTES * bool(names))
+    left_out = len(names) - working_context.add_names(frame, names[:MAX_LISTED_TASKS])
+    for name in working.expired_task_names()[:MAX_LISTED_TASKS]:
+        frame.add(_EXPIRED, f"- {framing.inert(name)}")
+    none = "" if context.tasks else "This session has saved no task."
+    return joined(none, frame, framing.more_note(left_out))
+
+
+def _excerpt(excerpt: Excerpt) -> str:
+    frame = framing.Frame()
+    for line in excerpt.lines:
+        frame.add("What was kept, by line:", _numbered(line), even_if_too_large=True)
+    matches = "" if excerpt.matches is None else f" Lines that match: {excerpt.matches}."
+    more = ""
+    if excerpt.next_start:
+        offset = f" and offset={excerpt.next_offset}" if excerpt.next_offset else ""
+        more = f"There is more. Go on with start={excerpt.next_start}{offset}."
+    return joined(f"Lines: {excerpt.total_lines}.{matches}", frame, more)
+
+
+def _numbered(line: Line) -> str:
+    where = f"{line.number}, offset {line.offset}" if line.offset else line.number
+    return f"  {where}: {framing.inert(line.text)}{'…' * line.is_cut}"
+
+
+def _line_bytes(text: str) -> int:
+    return max(framing.size_of(framing.inert(text)), len(text)) + NUMBER_BYTES
 
 
 _CALLS: dict[str, Callable[..., Awaitable[str]]] = {
@@ -308,6 +281,9 @@ _CALLS: dict[str, Callable[..., Awaitable[str]]] = {
     "confirm_memory": _confirm,
     "correct_memory": _correct,
     "forget_memory": _forget,
+}
+# These block on files, so they run in a thread.
+_WORKING_CALLS: dict[str, Callable[..., str]] = {
     "save_task_state": _save_task,
     "load_task_state": _load_task,
 }

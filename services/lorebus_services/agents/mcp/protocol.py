@@ -58,7 +58,7 @@ class RpcSession:
         self._underway: dict[asyncio.Task[None], object] = {}
 
     async def serve(self, reader: asyncio.StreamReader) -> None:
-        """Requests run side by side, until they are cancelled or the client goes."""
+        """Answer requests side by side, until they are cancelled or the client goes."""
         try:
             while line := await reader.readline():
                 self._receive(line)

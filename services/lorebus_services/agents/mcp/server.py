@@ -1,4 +1,7 @@
-"""What one agent's MCP session is offered."""
+"""Route one agent's tool calls to their session and worktree.
+
+A server stays in the folder where it was started, and its agent may move to another worktree.
+"""
 
 import os
 from pathlib import Path
@@ -9,62 +12,25 @@ from lorebus.errors import LorebusError, Refused
 from lorebus.language.secrets import mask_secrets
 from lorebus.limits import MAX_LABEL_CHARS
 from lorebus.lore import Lore
-from lorebus_services.agents.mcp.calls import arguments_of, call, for_agents
+from lorebus_services.agents.mcp.calls import call, for_agents
 from lorebus_services.agents.mcp.protocol import Json, ToolCall, ToolServer
-from lorebus_services.agents.mcp.tools import INSTRUCTIONS, TOOLS, Tool
+from lorebus_services.agents.mcp.tools import INSTRUCTIONS, TOOLS, Tool, read_arguments
 from lorebus_services.agents.open_checkouts import OpenCheckouts
 from lorebus_services.agents.session_matching import McpConnection, SessionMatcher, receipts_in
 from lorebus_services.agents.sessions import SessionRecord, Sessions
 
+_NOT_ENABLED = (
+    "Memory is not enabled in this folder, so nothing is stored or recalled.\n"
+    "The user can enable it by running `lorebus init` in the repository."
+)
+_UNKNOWN_CALLER = (
+    "No hook has told which session you are.\n"
+    "Try once more, or load a task by its name. The user can run `lorebus doctor`."
+)
 _PUT_OFF = (
     "Put off, with pointer {}, because several sessions share this connection. "
     "Call load_task_state with that `pointer` now, and it answers for yours."
 )
-
-
-# Which worktree a tool call is about. A server stays where it was started; its agent may not.
-
-
-async def _lore_for_worktree(
-    checkouts: OpenCheckouts, own: Lore, folder: Path, record: SessionRecord, named: str
-) -> Lore:
-    """The one that the call names, else the one that its session moved to, else the server's."""
-    own_root = enabled_root(folder)
-
-    async def at(place: Path) -> Lore | None:
-        root = enabled_root(place) if os.path.isdir(place) else None  # noqa: PTH112
-        if root is None or root == own_root:
-            return own if root else None
-        other = await checkouts.of(root, agent="mcp", session=None)
-        return other if other and other.repo == own.repo else None
-
-    # A session that began elsewhere may be another's, which was taken for this server's.
-    has_moved = record.first_root == str(own_root) and record.last_root not in ("", str(own_root))
-    start = Path(record.last_root) if has_moved else folder
-    if not named:
-        return (await at(start) or own) if has_moved else own
-    if lore := await at(start / named) or await at(folder / named):
-        return lore
-    raise Refused(
-        "`worktree` is not a worktree of this repository.\n"
-        "Give a folder that `git worktree list` shows, or leave it out."
-    )
-
-
-class UnknownCaller(Refused):
-    def __init__(self) -> None:
-        super().__init__(
-            "No hook has told which session you are.\n"
-            "Try once more, or load a task by its name. The user can run `lorebus doctor`."
-        )
-
-
-class NotEnabled(Refused):
-    def __init__(self) -> None:
-        super().__init__(
-            "Memory is not enabled in this folder, so nothing is stored or recalled.\n"
-            "The user can enable it by running `lorebus init` in the repository."
-        )
 
 
 def tool_server(
@@ -77,13 +43,15 @@ def tool_server(
     async def answer(asked: ToolCall) -> str:
         agent = (asked.client or "mcp")[:MAX_LABEL_CHARS]
         if (lore := await checkouts.of(folder, agent=agent, session=None)) is None:
-            raise NotEnabled
+            raise Refused(_NOT_ENABLED)
         session = _session(asked) or matcher.session_of(lore.repo, agent, connection)
-        arguments = arguments_of(asked.name, asked.arguments)
+        if asked.name not in TOOLS:
+            raise Refused(f"There is no such tool.\nThe tools are {', '.join(TOOLS)}.")
+        arguments = read_arguments(TOOLS[asked.name], asked.arguments)
         if asked.name == "load_task_state":
             if read := matcher.pending_read(arguments.get("pointer", "")):
                 if read.session is None:
-                    raise UnknownCaller
+                    raise Refused(_UNKNOWN_CALLER)
                 session, arguments = read.session, arguments | {"pointer": ""} | read.arguments
             elif _is_own(asked, arguments) and matcher.is_in_doubt(lore.repo, agent, connection):
                 return _PUT_OFF.format(matcher.defer_read(arguments))
@@ -123,5 +91,31 @@ def _listed(name: str, tool: Tool) -> Json:
 
 
 def _session(asked: ToolCall) -> str:
-    """Codex names its session with each call."""
+    """Return the session that the call names, as each of Codex's does."""
     return str(asked.meta.get("sessionId") or "")[:MAX_LABEL_CHARS]
+
+
+async def _lore_for_worktree(
+    checkouts: OpenCheckouts, own: Lore, folder: Path, record: SessionRecord, named: str
+) -> Lore:
+    """Open the worktree that the call names, else where its session moved, else the server's."""
+    own_root = enabled_root(folder)
+
+    async def at(place: Path) -> Lore | None:
+        root = enabled_root(place) if os.path.isdir(place) else None  # noqa: PTH112
+        if root is None or root == own_root:
+            return own if root else None
+        other = await checkouts.of(root, agent="mcp", session=None)
+        return other if other and other.repo == own.repo else None
+
+    # A session that began elsewhere may be another's, which was taken for this server's.
+    has_moved = record.first_root == str(own_root) and record.last_root not in ("", str(own_root))
+    start = Path(record.last_root) if has_moved else folder
+    if not named:
+        return (await at(start) or own) if has_moved else own
+    if lore := await at(start / named) or await at(folder / named):
+        return lore
+    raise Refused(
+        "`worktree` is not a worktree of this repository.\n"
+        "Give a folder that `git worktree list` shows, or leave it out."
+    )

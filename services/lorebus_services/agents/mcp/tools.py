@@ -1,4 +1,8 @@
-"""The tools as agents see them. Schemas are flat, since some client mangles every other form."""
+"""The tools' schemas, and reading arguments as models really send them.
+
+Schemas are flat, since some client mangles every other form. Each shows one type for an argument,
+and more are taken.
+"""
 
 import json
 import re
@@ -16,7 +20,6 @@ INSTRUCTIONS = (
 )
 
 Schema = dict[str, Any]
-
 
 _ALIASES = {
     "id": ("memory_id", "memoryId"),
@@ -176,11 +179,8 @@ TOOLS = {
 }
 
 
-# Read arguments as models really send them. Each schema shows one type, and more are taken.
-
-
 def read_arguments(tool: Tool, given: dict[str, Any]) -> dict[str, Any]:
-    """Unknown arguments, such as Copilot's `category`, are ignored; null means the default."""
+    """Coerce arguments to the schema. Nulls and unknown ones, as Copilot's `category`, drop out."""
     named = {
         name: given[each]
         for name in tool.properties
@@ -213,7 +213,7 @@ def _coerced(name: str, value: object, schema: Schema) -> object:
 
 
 def _as_list(value: object, *, is_parsed_later: bool, is_prose: bool) -> list[object]:
-    """The citation parser reads lists in strings, and objects, itself."""
+    """Make a list of a value. The citation parser reads lists in strings, and objects, itself."""
     if isinstance(value, str) and value.lstrip().startswith("[") and not is_parsed_later:
         with suppress(ValueError, RecursionError):
             value = json.loads(value)

@@ -5,25 +5,15 @@ from pathlib import Path
 
 from lorebus.base.home import Home
 from lorebus.checkout.git_dir import enabled_root
-from lorebus_services.agents.dialects import (
-    compaction_marker,
-    event_of,
-    fields_in,
-    folder_of,
-    forgets,
-    is_start,
-    moment_of,
-    session_of,
-    transcript_of,
-)
+from lorebus_services.agents import dialects
 
 
 def start_for_hook(client: str, event: str, payload: bytes, *, replacing: int | None) -> bool:
-    """Return whether the hook should wait. Where memory is not enabled, nothing is started."""
-    fields = fields_in(payload)
-    if not (client and fields and enabled_root(Path(folder_of(fields, os.getcwd())))):
+    """Start a node where memory is enabled, and return whether the hook should wait for it."""
+    fields = dialects.fields_in(payload)
+    if not (client and fields and enabled_root(Path(dialects.folder_of(fields, os.getcwd())))):
         return False
-    if moment_of(event_of(event, fields)) == "end":
+    if dialects.moment_of(dialects.event_of(event, fields)) == "end":
         return False
     if os.fork() == 0:
         try:
@@ -33,18 +23,21 @@ def start_for_hook(client: str, event: str, payload: bytes, *, replacing: int | 
             start_node(Home(), lambda _: None, replacing=replacing, may_fetch=False)
         finally:
             os._exit(0)
-    return is_start(event, payload)
+    return dialects.is_start(event, payload)
 
 
 def note_missed(client: str, event: str, payload: bytes) -> None:
-    """The node finds edits by itself later, but would never learn of a compaction or an end."""
-    fields = fields_in(payload)
-    moment, session = moment_of(event_of(event, fields)), session_of(fields)
-    if not enabled_root(Path(folder_of(fields, os.getcwd()))):
+    """Record a compaction or an end that the node missed. Edits it finds by itself later."""
+    fields = dialects.fields_in(payload)
+    moment, session = (
+        dialects.moment_of(dialects.event_of(event, fields)),
+        dialects.session_of(fields),
+    )
+    if not enabled_root(Path(dialects.folder_of(fields, os.getcwd()))):
         return
-    if forgets(client, moment, fields):
-        Path(compaction_marker(Home().sessions, session)).write_bytes(
-            transcript_of(fields).encode()
+    if dialects.forgets(client, moment, fields):
+        Path(dialects.compaction_marker(Home().sessions, session)).write_bytes(
+            dialects.transcript_of(fields).encode()
         )
     elif moment == "end" and session:
         from lorebus.working.storage import end_session
@@ -53,7 +46,7 @@ def note_missed(client: str, event: str, payload: bytes) -> None:
 
 
 def _detach() -> None:
-    """A client waits for its hook's pipes to close, and may end its whole process group."""
+    """Leave the client, which waits for a hook's pipes to close and may end its whole group."""
     os.setsid()
     nowhere = os.open(os.devnull, os.O_RDWR)
     for stream in (0, 1, 2):

@@ -112,7 +112,7 @@ class _Relay:
             self._handshake[:1] = [_line(request | {"id": _REPLAY_ID})]
 
     def _fail_all(self, why: str) -> None:
-        """An error in a tool's result reaches the agent. One in the protocol may not."""
+        """Answer each open request with an error. A tool's goes in its result, which agents see."""
         for key in list(self._unanswered):
             request = _parsed(self._unanswered.pop(key))
             content = [{"type": "text", "text": why}]

@@ -25,7 +25,7 @@ class OutdatedNode(ConnectionError):
 
 
 def connect(kind: bytes, timeout_seconds: float | None, /, **fields: str) -> _socket.socket:
-    """`socket` takes longer to import than all of this takes to run."""
+    """Open a conversation with the node. `_socket` is far quicker to import than `socket`."""
     path, (version, built_at_ns) = socket_path(home_root()), build()
     if not is_own(os.path.dirname(path)):
         raise PermissionError(path)

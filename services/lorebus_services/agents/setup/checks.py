@@ -1,4 +1,7 @@
-"""What `lorebus doctor` asks of a repository's wiring. A fault is raised, with its fix."""
+"""Check a repository's wiring for `lorebus doctor`, by running each client's commands as it would.
+
+A fault is raised, with its fix.
+"""
 
 import json
 import os
@@ -35,15 +38,71 @@ _NESTED = ("hookSpecificOutput", "additionalContext")
 # Where each client looks for a hook's text. OpenCode's plugin takes it plain.
 _TEXT_AT = {"copilot": ("additionalContext",), "cursor": ("additional_context",), "opencode": ()}
 
-
 _AGAIN = "Run `lorebus init` here again."
 
 
-# Run a client's commands as that client would, and judge what comes back.
+def check_enabled(checkout: Checkout) -> None:
+    if enabled_root(checkout.root) is None:
+        _require_safe(checkout)
+        raise Unavailable(
+            "`lorebus init` has not been run here, so agents get no memory.\nRun `lorebus init`."
+        )
 
 
-def try_hook(client: Client, root: Path) -> None:
-    event, command = _start_hook(client)
+def check_launcher(checkout: Checkout, home: Home) -> str:
+    _require_safe(checkout)
+    path = checkout.common_dir / LAUNCHER
+    try:
+        script = os.fsdecode(path.read_bytes())
+    except OSError as error:
+        raise Unavailable(f"Cannot read {path}: {error.strerror}.\n{_AGAIN}") from error
+    if (program := program_in(script)) is None:
+        raise Unavailable(f"{path} is damaged.\nDelete it. {_AGAIN}")
+    if not os.access(program, os.X_OK):
+        raise Unavailable(f"Agents start {program}, which is gone.\n{_AGAIN}")
+    if not names_home(script, home):
+        raise Unavailable(
+            f"It was written for another home than {home.root}, so agents may see other memories."
+            f"\nSet LOREBUS_HOME as it was then, or run `lorebus init` here again."
+        )
+    return f"agents start {program}"
+
+
+def check_client(client: Client, checkout: Checkout, home: Home) -> str:
+    _require_current(client, checkout, home)
+    began = time.perf_counter()
+    _try_hook(client, checkout.root)
+    hook_ms = 1000 * (time.perf_counter() - began)
+    _try_server(client, checkout.root)
+    server_ms = 1000 * (time.perf_counter() - began) - hook_ms
+    return f"briefed by its hook in {hook_ms:.0f} ms, recalled over MCP in {server_ms:.0f} ms"
+
+
+def _require_safe(checkout: Checkout) -> None:
+    if paths := dict.fromkeys(part.path for part in unsafe_parts(checkout)):
+        raise Unavailable(
+            f"The commands in {', '.join(paths)} are of an earlier version, and could run a script "
+            f"that a commit brought.\n{_AGAIN} Then commit what it changed."
+        )
+
+
+def _require_current(client: Client, checkout: Checkout, home: Home) -> None:
+    """Refuse settings that differ from ours, so that a stranger's committed command never runs."""
+    plan = Plan(checkout, home)
+    plan.add([client.hooks, client.server])
+    command = f"`lorebus init --client {client.name}`"
+    for skipped in plan.skipped:
+        raise Unavailable(f"{skipped.path}: {skipped.reason}.\nMend that, then run {command}.")
+    for change in plan.changes:
+        raise Unavailable(f"{change.path} lacks the current {change.what}.\nRun {command}.")
+
+
+def _try_hook(client: Client, root: Path) -> None:
+    if isinstance(client.hooks, JsonHooks):
+        event, handler = next(iter(client.hooks.handlers.items()))
+        command = str(handler.get("command") or handler["bash"])
+    else:
+        event, command = "systemTransform", hook_command(client.name, "systemTransform")
     payload = json.dumps(_start_payload(client, event, root)).encode()
     try:
         done = subprocess.run(
@@ -61,7 +120,7 @@ def try_hook(client: Client, root: Path) -> None:
         raise Unavailable(f"Its {event} hook gave no briefing that {client.title} reads.{_FIX}")
 
 
-def try_server(client: Client, root: Path) -> None:
+def _try_server(client: Client, root: Path) -> None:
     hello = {"name": "lorebus-doctor", "version": VERSION}
     with _running(client, root) as server:
         server.ask("initialize", protocolVersion="2025-11-25", capabilities={}, clientInfo=hello)
@@ -71,13 +130,6 @@ def try_server(client: Client, root: Path) -> None:
         result = server.ask("tools/call", name=TOOL, arguments={})
     if result.get("isError"):
         raise Unavailable(f"{TOOL} failed with {_quoted(result.get('content'))}.{_FIX}")
-
-
-def _start_hook(client: Client) -> tuple[str, str]:
-    if not isinstance(client.hooks, JsonHooks):
-        return "systemTransform", hook_command(client.name, "systemTransform")
-    event, handler = next(iter(client.hooks.handlers.items()))
-    return event, str(handler.get("command") or handler["bash"])
 
 
 def _start_payload(client: Client, event: str, root: Path) -> dict[str, object]:
@@ -129,7 +181,7 @@ def _running(client: Client, root: Path) -> Iterator["_Conversation"]:
 
 
 class _Conversation:
-    """JSON-RPC by lines."""
+    """Speaks JSON-RPC by lines to a server's process, within one deadline."""
 
     def __init__(self, requests: IO[bytes], replies: IO[bytes], errors: IO[bytes]) -> None:
         self._requests, self._replies, self._errors = requests, replies, errors
@@ -171,59 +223,3 @@ class _Conversation:
         self._errors.seek(0)
         said = _quoted(self._errors.read().decode(errors="replace"))
         raise Unavailable(f"Its MCP server ended before {method}, saying: {said}.{_FIX}")
-
-
-def check_enabled(checkout: Checkout) -> None:
-    if enabled_root(checkout.root) is None:
-        _require_safe(checkout)
-        raise Unavailable(
-            "`lorebus init` has not been run here, so agents get no memory.\nRun `lorebus init`."
-        )
-
-
-def check_launcher(checkout: Checkout, home: Home) -> str:
-    _require_safe(checkout)
-    path = checkout.common_dir / LAUNCHER
-    try:
-        script = os.fsdecode(path.read_bytes())
-    except OSError as error:
-        raise Unavailable(f"Cannot read {path}: {error.strerror}.\n{_AGAIN}") from error
-    if (program := program_in(script)) is None:
-        raise Unavailable(f"{path} is damaged.\nDelete it. {_AGAIN}")
-    if not os.access(program, os.X_OK):
-        raise Unavailable(f"Agents start {program}, which is gone.\n{_AGAIN}")
-    if not names_home(script, home):
-        raise Unavailable(
-            f"It was written for another home than {home.root}, so agents may see other memories."
-            f"\nSet LOREBUS_HOME as it was then, or run `lorebus init` here again."
-        )
-    return f"agents start {program}"
-
-
-def check_client(client: Client, checkout: Checkout, home: Home) -> str:
-    _require_current(client, checkout, home)
-    began = time.perf_counter()
-    try_hook(client, checkout.root)
-    hook_ms = 1000 * (time.perf_counter() - began)
-    try_server(client, checkout.root)
-    server_ms = 1000 * (time.perf_counter() - began) - hook_ms
-    return f"briefed by its hook in {hook_ms:.0f} ms, recalled over MCP in {server_ms:.0f} ms"
-
-
-def _require_safe(checkout: Checkout) -> None:
-    if paths := dict.fromkeys(part.path for part in unsafe_parts(checkout)):
-        raise Unavailable(
-            f"The commands in {', '.join(paths)} are of an earlier version, and could run a script "
-            f"that a commit brought.\n{_AGAIN} Then commit what it changed."
-        )
-
-
-def _require_current(client: Client, checkout: Checkout, home: Home) -> None:
-    """So the commands that are tried are the configured ones, and never a stranger's commit."""
-    plan = Plan(checkout, home)
-    plan.add([client.hooks, client.server])
-    command = f"`lorebus init --client {client.name}`"
-    for skipped in plan.skipped:
-        raise Unavailable(f"{skipped.path}: {skipped.reason}.\nMend that, then run {command}.")
-    for change in plan.changes:
-        raise Unavailable(f"{change.path} lacks the current {change.what}.\nRun {command}.")

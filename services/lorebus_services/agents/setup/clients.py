@@ -59,7 +59,7 @@ class Client:
 def _handlers(
     client: str, events: str, *, key: str = "command", guard: str = "", **limit: int
 ) -> dict[str, dict[str, object]]:
-    """The first event is the one that starts a session."""
+    """Build a hook handler for each event. The first event is the one that starts a session."""
     return {
         event: {"type": "command", key: guard + hook_command(client, event), **limit}
         for event in events.split()
@@ -201,10 +201,8 @@ _OPENCODE = Client(
 CLIENTS = {c.name: c for c in (_CLAUDE, _CODEX, _COPILOT, _GEMINI, _CURSOR, _VSCODE, _OPENCODE)}
 
 
-# The set-up for Copilot's cloud agent, which only an administrator can enter.
-
-
 def cloud_agent_advice() -> Iterator[str]:
+    """List the steps that set up Copilot's cloud agent, which only an administrator can take."""
     yield "1. Commit .github/hooks/lorebus.json to the default branch."
     yield "2. In the repository's settings on GitHub, paste this as the agent's MCP configuration:"
     yield f"     {json.dumps(_MCP)}"

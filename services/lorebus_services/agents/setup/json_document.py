@@ -13,82 +13,22 @@ _GAP = re.compile(r"(?:[ \t\r\n]+|//[^\r\n]*|/\*.*?\*/)*+", re.DOTALL)
 _LINE_END = re.compile(r"\r\n?|\n")
 _scalar_at = json.JSONDecoder().raw_decode
 
-
 Keys = tuple[str | int, ...]
 
 _BLANK = " \t\r\n"
 _KINDS: dict[type, str] = {dict: "an object", list: "a list"}
 
 
-# Parse JSON with comments and trailing commas, remembering where each value stands.
-
-
 @dataclass
-class Node:
+class JsonNode:
     value: Any
     start: int
     end: int
-    children: list["Node"] = field(default_factory=list)
+    children: list["JsonNode"] = field(default_factory=list)
     # As a child: its key or index, where it starts with its key, and where its comma is.
     key: str | int = 0
     lead: int = 0
     comma: int | None = None
-
-
-def parse(text: str) -> Node:
-    root = _value(text, skip_gap(text, 0), depth=0)
-    if (end := skip_gap(text, root.end)) < len(text):
-        _fail(text, end, "the end of the file")
-    return root
-
-
-def skip_gap(text: str, at: int) -> int:
-    gap = _GAP.match(text, at)
-    return gap.end() if gap else at
-
-
-def _value(text: str, at: int, depth: int) -> Node:
-    if depth > MAX_DEPTH:
-        _fail(text, at, f"at most {MAX_DEPTH} levels")
-    if text.startswith(("{", "["), at):
-        return _container(text, at, depth)
-    try:
-        value, end = _scalar_at(text, at)
-    except ValueError:
-        _fail(text, at, "a value")
-    return Node(value, at, end)
-
-
-def _container(text: str, start: int, depth: int) -> Node:
-    close = "}" if text[start] == "{" else "]"
-    children: list[Node] = []
-    at = skip_gap(text, start + 1)
-    while not text.startswith(close, at):
-        if children and children[-1].comma is None:
-            _fail(text, at, f"a comma or {close}")
-        key, value_at = _key(text, at) if close == "}" else (len(children), at)
-        child = _value(text, value_at, depth + 1)
-        child.key, child.lead, at = key, at, skip_gap(text, child.end)
-        if text.startswith(",", at):
-            child.comma, at = at, skip_gap(text, at + 1)
-        children.append(child)
-    values = {child.key: child.value for child in children}
-    return Node(values if close == "}" else list(values.values()), start, at + 1, children)
-
-
-def _key(text: str, at: int) -> tuple[str, int]:
-    if not text.startswith('"', at):
-        _fail(text, at, "a name in double quotes")
-    key = _value(text, at, depth=0)
-    colon = skip_gap(text, key.end)
-    if not text.startswith(":", colon):
-        _fail(text, colon, "a colon")
-    return key.value, skip_gap(text, colon + 1)
-
-
-def _fail(text: str, at: int, expected: str) -> NoReturn:
-    line = len(_LINE_END.findall(text, 0, at)) + 1
-    raise LeftAlone(f"it is not valid JSON (line {line}: expected {expected})")
 
 
 class JsonDocument:
@@ -123,7 +63,7 @@ class JsonDocument:
             self.put(keys, [value])
 
     def delete(self, keys: Keys) -> None:
-        """What held nothing else goes too, short of the root."""
+        """Delete a value, and each container but the root that held nothing else."""
         node, parent = self._find(keys), self._find(keys[:-1])
         if node is None or parent is None:
             return
@@ -141,7 +81,7 @@ class JsonDocument:
         node = self._find(keys)
         return node is not None and not self.text[node.start + 1 : node.end - 1].strip()
 
-    def _find(self, keys: Keys) -> Node | None:
+    def _find(self, keys: Keys) -> JsonNode | None:
         node = self._root
         for depth, key in enumerate(keys):
             _require(node, keys[:depth], dict if isinstance(key, str) else list)
@@ -153,7 +93,7 @@ class JsonDocument:
             node = found[0]
         return node
 
-    def _add(self, parent: Node, label: str, value: object) -> None:
+    def _add(self, parent: JsonNode, label: str, value: object) -> None:
         at = len(self.text[: parent.end - 1].rstrip(_BLANK))
         last = parent.children[-1] if parent.children else None
         entry = self._entry(parent, label, value)
@@ -164,8 +104,8 @@ class JsonDocument:
         else:
             self._splice((at, at, f"{entry},"))
 
-    def _entry(self, parent: Node, label: str, value: object) -> str:
-        """Laid out as its neighbours are."""
+    def _entry(self, parent: JsonNode, label: str, value: object) -> str:
+        """Lay out a new entry as its neighbours are."""
         inside, outer = self.text[parent.start : parent.end], self._indent_at(parent.start)
         has_lines = "\n" in inside or "\r" in inside
         if parent.children and not has_lines:
@@ -175,8 +115,8 @@ class JsonDocument:
         closing = "" if has_lines else self._newline + outer
         return f"{self._newline}{indent}{label}{self._lay_out(value, indent)}{closing}"
 
-    def _extent(self, node: Node, parent: Node) -> tuple[int, int]:
-        """With the space before it, unless that would pull what follows into a line comment."""
+    def _extent(self, node: JsonNode, parent: JsonNode) -> tuple[int, int]:
+        """Find what to cut: with the space before, unless a line comment would swallow the rest."""
         start = len(self.text[: node.lead].rstrip(_BLANK))
         earlier = [child.end for child in parent.children if child.end <= start]
         previous_line = re.split(r"[\r\n]", self.text[max([parent.start, *earlier]) : start])[-1]
@@ -191,14 +131,71 @@ class JsonDocument:
         return line[: len(line) - len(line.lstrip(" \t"))]
 
     def _splice(self, *edits: tuple[int, int, str]) -> None:
-        """From the back, so that offsets hold. Two edits at one place keep their order."""
+        """Apply edits from the back, so that offsets hold. Two at one place keep their order."""
         for start, end, text in sorted(edits, key=lambda edit: edit[0])[::-1]:
             self.text = self.text[:start] + text + self.text[end:]
         self._root = parse(self.text)
 
 
-def _require(node: Node, keys: Keys, kind: type) -> Node:
+def _require(node: JsonNode, keys: Keys, kind: type) -> JsonNode:
     if not isinstance(node.value, kind):
         name = f'"{".".join(map(str, keys))}"' if keys else "its top level"
         raise LeftAlone(f"{name} is not {_KINDS[kind]}")
     return node
+
+
+def parse(text: str) -> JsonNode:
+    """Parse JSON with comments and trailing commas, and remember where each value stands."""
+    root = _value(text, skip_gap(text, 0), depth=0)
+    if (end := skip_gap(text, root.end)) < len(text):
+        _fail(text, end, "the end of the file")
+    return root
+
+
+def skip_gap(text: str, at: int) -> int:
+    gap = _GAP.match(text, at)
+    return gap.end() if gap else at
+
+
+def _value(text: str, at: int, depth: int) -> JsonNode:
+    if depth > MAX_DEPTH:
+        _fail(text, at, f"at most {MAX_DEPTH} levels")
+    if text.startswith(("{", "["), at):
+        return _container(text, at, depth)
+    try:
+        value, end = _scalar_at(text, at)
+    except ValueError:
+        _fail(text, at, "a value")
+    return JsonNode(value, at, end)
+
+
+def _container(text: str, start: int, depth: int) -> JsonNode:
+    close = "}" if text[start] == "{" else "]"
+    children: list[JsonNode] = []
+    at = skip_gap(text, start + 1)
+    while not text.startswith(close, at):
+        if children and children[-1].comma is None:
+            _fail(text, at, f"a comma or {close}")
+        key, value_at = _key(text, at) if close == "}" else (len(children), at)
+        child = _value(text, value_at, depth + 1)
+        child.key, child.lead, at = key, at, skip_gap(text, child.end)
+        if text.startswith(",", at):
+            child.comma, at = at, skip_gap(text, at + 1)
+        children.append(child)
+    values = {child.key: child.value for child in children}
+    return JsonNode(values if close == "}" else list(values.values()), start, at + 1, children)
+
+
+def _key(text: str, at: int) -> tuple[str, int]:
+    if not text.startswith('"', at):
+        _fail(text, at, "a name in double quotes")
+    key = _value(text, at, depth=0)
+    colon = skip_gap(text, key.end)
+    if not text.startswith(":", colon):
+        _fail(text, colon, "a colon")
+    return key.value, skip_gap(text, colon + 1)
+
+
+def _fail(text: str, at: int, expected: str) -> NoReturn:
+    line = len(_LINE_END.findall(text, 0, at)) + 1
+    raise LeftAlone(f"it is not valid JSON (line {line}: expected {expected})")

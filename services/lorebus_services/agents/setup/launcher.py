@@ -1,4 +1,10 @@
-"""The script in the git directory that knows where this user's lorebus and home are."""
+"""The launcher, and the shell commands that find it.
+
+The launcher is a script in the git directory that knows where this user's lorebus and home are.
+The commands go into files that teams commit, so they name no personal path: each asks git for the
+launcher, and falls back to PATH. They avoid `${name}`, which several clients expand before the
+shell sees it. Change them rarely: Codex asks every user to review a hook again when it changes.
+"""
 
 import json
 import os
@@ -47,6 +53,12 @@ SERVER_SCRIPT = (
 )
 
 
+def hook_command(client: str, event: str) -> str:
+    """Build a hook's command. It ends in `true`: some clients block a prompt if a hook fails."""
+    call = f"hook {client} {event} 2>/dev/null"
+    return f"sh {_FIND_LAUNCHER} {call} || lorebus {call} || true"
+
+
 def launcher_script(home: Home) -> str:
     given = {name: os.environ[name] for name in _REMEMBERED if os.environ.get(name)}
     program = _this_program()
@@ -79,24 +91,11 @@ def _default(name: str, value: str) -> str:
 
 
 def _this_program() -> tuple[str, ...]:
-    """Links are not followed: an installer keeps its link in place across upgrades."""
+    """Find how to run this lorebus. Links are not followed: installers keep theirs on upgrade."""
     for script in (Path(sys.executable).with_name("lorebus"), Path(sys.argv[0]).absolute()):
         if script.name == "lorebus" and os.access(script, os.X_OK):
             return (str(script),)
     return (sys.executable, "-P", "-m", "lorebus_services")
-
-
-# The shell commands that go into files which teams commit.
-#
-# They name no personal path: each asks git for the launcher, and falls back to PATH. They avoid
-# `${name}`, which several clients expand before the shell sees it. Change them rarely: Codex asks
-# every user to review a hook again when its command changes.
-
-
-def hook_command(client: str, event: str) -> str:
-    """It ends in `true`, because some clients block the prompt when a hook's program is missing."""
-    call = f"hook {client} {event} 2>/dev/null"
-    return f"sh {_FIND_LAUNCHER} {call} || lorebus {call} || true"
 
 
 def is_ours(entry: object) -> bool:

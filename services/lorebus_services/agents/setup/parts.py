@@ -17,7 +17,6 @@ from lorebus_services.agents.setup.settings_files import LeftAlone, newline_of
 
 NAME_TAKEN = f'it has a server named "{SERVER_NAME}" that `lorebus init` did not write'
 
-
 _SECTION = "mcp_servers"
 _HEADER = f"[{_SECTION}.{SERVER_NAME}]"
 # One of our tables, up to its last key. The comments after that belong to what follows.
@@ -30,7 +29,10 @@ _OUR_TABLE = re.compile(
 
 @dataclass(frozen=True, eq=False)
 class Part(ABC):
-    """A missing file reads as empty text, and empty text means that the file can go."""
+    """One thing that `init` adds to a file.
+
+    Empty text stands for a file that is missing or goes.
+    """
 
     path: str
     what: str = field(kw_only=True)
@@ -43,7 +45,7 @@ class Part(ABC):
     def remove(self, text: str) -> str: ...
 
     def is_in(self, text: str) -> bool:
-        """Even in a file that no longer parses."""
+        """Whether the text holds this part, even if it no longer parses."""
         try:
             return self.remove(text) != text
         except LeftAlone:
@@ -78,7 +80,7 @@ class JsonHooks(Part):
         return "" if document.is_blank() else document.text
 
     def _put(self, document: JsonDocument, event: str, handler: Mapping[str, object]) -> None:
-        """An entry keeps its position, by which Codex remembers that it was reviewed."""
+        """Write a handler in its old position, by which Codex remembers that it was approved."""
         self._drop(document, event, keep=1)
         if place := next(self._places(document, event), None):
             for key, value in handler.items():
@@ -107,7 +109,7 @@ class JsonHooks(Part):
 
 @dataclass(frozen=True, eq=False)
 class ServerPart(Part):
-    """Keys that the user added to our entry, such as an approval, stay."""
+    """An MCP server's entry. Keys that the user added to it, such as an approval, stay."""
 
     entry: Mapping[str, Any]
     what: str = field(default="MCP server", kw_only=True)
@@ -169,13 +171,13 @@ class Exclusion(Part):
         return f"# Added by `lorebus init`.\n/{self.pattern}\n"
 
 
-# The parts that live in TOML: Codex's server, and the reminder's switch in our own settings.
-
-
 @dataclass(frozen=True, eq=False)
 class TomlServer(ServerPart):
-    """A table of its own is added and cut as text, since tomlkit moves blank lines and drops the
-    comments below a table. Any other shape goes through tomlkit."""
+    """Codex's server entry.
+
+    A table of its own is added and cut as text, since tomlkit moves blank lines and drops the
+    comments below a table. Any other shape goes through tomlkit.
+    """
 
     def add(self, text: str) -> str:
         present = _servers(text).get(SERVER_NAME)

@@ -60,7 +60,7 @@ class Plan:
             self._edit(_base_of(self._checkout, part), part, part.add)
 
     def unwire(self, clients: Sequence[Client]) -> None:
-        """A file that two clients share stays for as long as one of them is wired."""
+        """Plan to remove these clients. A shared file stays while another client uses it."""
         staying = _parts_of(c for c in wired_clients(self._checkout) if c not in clients)
         for part in _parts_of(clients):
             if part not in staying and part.is_in(text_of(self._checkout, part)):
@@ -120,7 +120,7 @@ class Plan:
 
 
 def text_of(checkout: Checkout, part: Part) -> str:
-    """Empty for a file that cannot be read."""
+    """Read the file that a part goes into. One that cannot be read is empty."""
     try:
         return settings_files.decode(
             settings_files.read(settings_files.target_of(_base_of(checkout, part), part.path))
@@ -130,7 +130,7 @@ def text_of(checkout: Checkout, part: Part) -> str:
 
 
 def wired_clients(checkout: Checkout) -> list[Client]:
-    """Read from the files themselves, which a teammate may have committed."""
+    """List the clients whose files have our entries, which a teammate may have committed."""
     main_parts = {client.name: {client.hooks, client.server} for client in CLIENTS.values()}
     found = {p for parts in main_parts.values() for p in parts if p.is_in(text_of(checkout, p))}
     # A shared file that one client accounts for says nothing about the other.

@@ -11,7 +11,6 @@ from lorebus.errors import Refused
 
 MAX_FILE_BYTES = 4 * 2**20
 
-
 _MARK = "\N{BYTE ORDER MARK}"
 
 
@@ -20,7 +19,7 @@ class LeftAlone(Refused):
 
 
 def target_of(base: Path, path: str) -> Path:
-    """Where a write would land. A cloned repository can hold links to anywhere."""
+    """Resolve where a write would land. A cloned repository can hold links to anywhere."""
     target = Path(os.path.realpath(base / path))  # Unlike resolve(), it survives a loop.
     base = base.resolve()
     if not target.is_relative_to(base) or ".git" in target.relative_to(base).parts:
@@ -43,7 +42,7 @@ def read(target: Path) -> bytes | None:
 
 
 def decode(data: bytes | None) -> str:
-    """Bytes that are not UTF-8, as in a comment that an old editor saved, pass through."""
+    """Decode a file. Bytes that are not UTF-8, as in an old editor's comment, pass through."""
     encoding = exact_encoding(data or b"")
     try:
         return (data or b"").decode(encoding, "surrogateescape").removeprefix(_MARK)
@@ -63,13 +62,13 @@ def newline_of(text: str) -> str:
 
 
 def write(target: Path, data: bytes) -> None:
-    """In one step, since a running client may read the file at any moment."""
+    """Replace the file in one step, since a running client may read it at any moment."""
     target.parent.mkdir(parents=True, exist_ok=True)
     rewrite(target, data)
 
 
 def delete(target: Path, *, base: Path) -> None:
-    """The folders that it leaves empty go too."""
+    """Delete the file, and the folders that this leaves empty."""
     target.unlink(missing_ok=True)
     with suppress(OSError):
         for folder in target.relative_to(base.resolve()).parents[:-1]:

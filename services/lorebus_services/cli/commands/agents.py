@@ -1,4 +1,7 @@
-"""Wire the coding agents of a repository, or take that out again."""
+"""Commands for coding agents: `init`, `hook` and `mcp`.
+
+`entry` runs the last two before this is imported. They are here for their help.
+"""
 
 import textwrap
 from collections import Counter
@@ -33,10 +36,9 @@ WIDTH_CHARS = 96
 MAX_NAMED_FILES = 5
 
 
-# What `init` will do and has done: its JSON, and the same for people.
+class InitReport(msgspec.Struct, kw_only=True):
+    """What `init` will do or has done, as its JSON shows it."""
 
-
-class Report(msgspec.Struct, kw_only=True):
     outcome: str = "planned"
     repo: str
     enabled: bool
@@ -50,102 +52,6 @@ class Report(msgspec.Struct, kw_only=True):
     learnt: list[str] = []
     # What became of each rule of the instruction files.
     imported: list[Imported] = []
-
-
-def preview(report: Report, *, enabled: bool, remove: bool) -> Iterator[str]:
-    titles = ", ".join(CLIENTS[name].title for name in report.clients)
-    doing = f"{'Unwiring' if remove else 'Wiring'} {titles}" if titles else "Enabling memory"
-    yield _heading(f"{doing} in {plain(report.repo)}")
-    width = max((len(change.path) for change in report.changes), default=0)
-    for change in report.changes:
-        what = click.style(change.what, dim=True)
-        yield f"  {change.action:<8}{plain(change.path):<{width}}  {what}"
-    yield from (f"  {'skip':<8}{plain(each.path)}: {plain(each.reason)}" for each in report.skipped)
-    if enabled != report.enabled:
-        yield f"  {'enable' if enabled else 'disable':<8}memory for agents in this repository"
-    elif not report.changes:
-        shared = " Files that a wired agent shares stay." if remove and enabled else ""
-        yield f"  There is nothing to change.{shared}"
-
-
-def summary(report: Report) -> Iterator[str]:
-    if report.approvals:
-        yield _heading("\nWhat each agent will ask you")
-    for name, text in report.approvals.items():
-        label = f"  {CLIENTS[name].title:<13}"
-        yield from textwrap.wrap(
-            text, WIDTH_CHARS, initial_indent=label, subsequent_indent=" " * 15
-        )
-    if report.cloud_agent:
-        yield _heading("\nFor Copilot's cloud agent")
-        yield from (f"  {line}" for line in cloud_agent_advice())
-    if news := [each for each in report.imported if each.outcome != "reinforced"]:
-        yield _heading("\nRules from the instruction files, for every agent")
-        for path in dict.fromkeys(each.path for each in news):
-            yield f"  {plain(path)}: {tally([each for each in news if each.path == path])}"
-    if report.learnt:
-        yield _heading("\nLearnt from the history, for `lorebus review`")
-        yield from (line for fact in report.learnt for line in wrapped(fact))
-    yield ""
-    yield from (f"{click.style('Warning:', fg='yellow')} {plain(w)}" for w in report.warnings)
-    yield from _last_words(report)
-
-
-def _last_words(report: Report) -> Iterator[str]:
-    for each in report.skipped:
-        yield plain(f"{each.path} was left alone: {each.reason}.")
-    if report.skipped:
-        yield "Mend that, then run this command again."
-    elif report.outcome == "removed":
-        yield "Done. The memories stay."
-    elif report.clients:
-        yield "Done. Restart your agents. `lorebus doctor` tests each of them."
-        yield "The settings are safe to commit. Each teammate opts in with `lorebus init`."
-
-
-def _heading(text: str) -> str:
-    return click.style(text, bold=True)
-
-
-def diff_line(line: str) -> str:
-    return click.style(plain(mask_secrets(line)), fg={"+": "green", "-": "red"}.get(line[:1]))
-
-
-# The first memories that `init` offers. Its own work stands whatever becomes of these.
-
-
-async def offer_first_memories(lore: Lore, output: Output, report: Report, *, yes: bool) -> None:
-    with _warning_of_failure("lorebus import", report):
-        if yes or (can_ask(output) and await _wants_rules(lore, output)):
-            report.imported = [each async for each in lore.import_files()]
-            report.warnings += [f"{place_of(r)}: {r.error}" for r in report.imported if r.error]
-    with _warning_of_failure("lorebus learn --history", report):
-        if yes or (can_ask(output) and await _wants_history(lore, output)):
-            report.learnt = [each.fact for each in await as_reviewer(lore).learn_from_history()]
-
-
-@contextmanager
-def _warning_of_failure(command: str, report: Report) -> Iterator[None]:
-    try:
-        yield
-    except LorebusError as error:
-        if not any(str(error) in each for each in report.warnings):
-            report.warnings.append(f"`{command}` could not run. {error}")
-
-
-async def _wants_rules(lore: Lore, output: Output) -> bool:
-    new = [each async for each in lore.import_files(dry_run=True) if each.outcome == "created"]
-    files = Counter(each.path for each in new)
-    found = [f"{count(n, 'rule')} in {path}" for path, n in files.most_common(MAX_NAMED_FILES)]
-    if others := len(files) - len(found):
-        found.append(f"and more in {count(others, 'other file')}")
-    return bool(new) and accepts(output, f"Found {', '.join(found)}. Give them to every agent?")
-
-
-async def _wants_history(lore: Lore, output: Output) -> bool:
-    found = await lore.learn_from_history(dry_run=True)
-    shown = f"The git history shows {count(len(found), 'set')} of lines that change together."
-    return bool(found) and accepts(output, f"{shown} Have reviews check them?")
 
 
 @click.command()
@@ -184,88 +90,33 @@ async def init(
     clients = _chosen(checkout, names, remove=remove)
     was_enabled = enabled_root(checkout.root) is not None
     enabled = not remove or (was_enabled and bool(names))
-    plan = _plan(checkout, clients, remove=remove, enabled=enabled, no_reminder=no_reminder)
-    report = _draft(lore, plan, clients, enabled=was_enabled)
-    if not output.as_json:
-        output.lines(preview(report, enabled=enabled, remove=remove))
-    if dry_run:
-        output.result(report, lambda: ["", *map(diff_line, plan.diff()), "Nothing was changed."])
-    else:
-        if not yes and (plan.changes or enabled != was_enabled):
-            _ask(output, report)
-        _apply(plan, checkout, report, enabled=enabled, remove=remove)
-        if not remove:
-            _advise(report, clients)
-            report.warnings += await _warm_up(output)
-            await offer_first_memories(lore, output, report, yes=yes)
-        output.result(report, lambda: summary(report))
-    return EXIT_REFUSED if report.skipped else 0
-
-
-def _chosen(checkout: Checkout, names: tuple[str, ...], *, remove: bool) -> list[Client]:
-    if names:
-        return [client for client in CLIENTS.values() if client.name in names]
-    wired = wired_clients(checkout)
-    return [each for each in CLIENTS.values() if remove or each in wired or each.is_installed()]
-
-
-def _plan(
-    checkout: Checkout, clients: list[Client], *, remove: bool, enabled: bool, no_reminder: bool
-) -> Plan:
     plan = Plan(checkout, Home())
     (plan.unwire if remove else plan.wire)(clients)
     if not enabled:
         plan.drop_launcher()
     if no_reminder:
         plan.silence_reminder()
-    return plan
-
-
-def _draft(lore: Lore, plan: Plan, clients: list[Client], *, enabled: bool) -> Report:
-    names = [client.name for client in clients]
-    return Report(
-        repo=lore.repo, enabled=enabled, clients=names, changes=plan.changes, skipped=plan.skipped
+    chosen = [client.name for client in clients]
+    report = InitReport(
+        repo=lore.repo,
+        enabled=was_enabled,
+        clients=chosen,
+        changes=plan.changes,
+        skipped=plan.skipped,
     )
-
-
-def _ask(output: Output, report: Report) -> None:
-    output.on_failure = msgspec.structs.asdict(report) | {"outcome": "refused"}
-    if not can_ask(output):
-        cause = "--json asks no questions" if output.as_json else "there is no terminal to ask on"
-        raise Refused(f"Nothing was changed, because {cause}.\nRun it again with --yes.")
-    if not accepts(output, "Go ahead?"):
-        raise Refused("Nothing was changed.\nChoose agents with --client, or look with --dry-run.")
-
-
-def _apply(plan: Plan, checkout: Checkout, report: Report, *, enabled: bool, remove: bool) -> None:
-    if not remove:
-        enable(Home(), checkout.common_dir)
-    elif not enabled:
-        disable(checkout.common_dir)
-    plan.apply()
-    report.outcome = "removed" if remove else "wired"
-    report.enabled, report.changes, report.skipped = enabled, plan.changes, plan.skipped
-
-
-def _advise(report: Report, clients: list[Client]) -> None:
-    report.approvals = {client.name: client.approvals for client in clients}
-    if {"copilot", "vscode"} & set(report.clients):
-        report.cloud_agent = CLOUD_AGENT
-    if not clients:
-        report.warnings.append("No coding agent was found. Name yours with --client.")
-
-
-async def _warm_up(output: Output) -> list[str]:
-    """Hooks never download, so nats-server and the models are fetched now."""
-    try:
-        with closing(NodeClient(Home(), notify=output.note, progress=output.progress)) as node:
-            trouble = await node.ask(LoadModels())
-    except LorebusError as error:
-        return [f"Agents get no memory until the node starts. {error}"]
-    return [trouble] if trouble else []
-
-
-# Commands that agents run. `entry` takes them before this is imported; here is their help.
+    if not output.as_json:
+        output.lines(_preview(report, enabled=enabled, remove=remove))
+    if dry_run:
+        output.result(report, lambda: ["", *map(_diff_line, plan.diff()), "Nothing was changed."])
+    else:
+        if not yes and (plan.changes or enabled != was_enabled):
+            _ask(output, report)
+        _apply(plan, checkout, report, enabled=enabled, remove=remove)
+        if not remove:
+            await _finish_wiring(output, report)
+            await _offer_first_memories(lore, output, report, yes=yes)
+        output.result(report, lambda: _summary(report))
+    return EXIT_REFUSED if report.skipped else 0
 
 
 @click.command(context_settings={"ignore_unknown_options": True})
@@ -293,3 +144,142 @@ def mcp() -> None:
         claude mcp add lorebus -- lorebus mcp
     """
     relay_mcp()
+
+
+def _chosen(checkout: Checkout, names: tuple[str, ...], *, remove: bool) -> list[Client]:
+    if names:
+        return [client for client in CLIENTS.values() if client.name in names]
+    wired = wired_clients(checkout)
+    return [each for each in CLIENTS.values() if remove or each in wired or each.is_installed()]
+
+
+def _ask(output: Output, report: InitReport) -> None:
+    output.on_failure = msgspec.structs.asdict(report) | {"outcome": "refused"}
+    if not can_ask(output):
+        cause = "--json asks no questions" if output.as_json else "there is no terminal to ask on"
+        raise Refused(f"Nothing was changed, because {cause}.\nRun it again with --yes.")
+    if not accepts(output, "Go ahead?"):
+        raise Refused("Nothing was changed.\nChoose agents with --client, or look with --dry-run.")
+
+
+def _apply(
+    plan: Plan, checkout: Checkout, report: InitReport, *, enabled: bool, remove: bool
+) -> None:
+    if not remove:
+        enable(Home(), checkout.common_dir)
+    elif not enabled:
+        disable(checkout.common_dir)
+    plan.apply()
+    report.outcome = "removed" if remove else "wired"
+    report.enabled, report.changes, report.skipped = enabled, plan.changes, plan.skipped
+
+
+async def _finish_wiring(output: Output, report: InitReport) -> None:
+    """Add what the user must still do, and fetch nats-server and the models: hooks never do."""
+    report.approvals = {name: CLIENTS[name].approvals for name in report.clients}
+    if {"copilot", "vscode"} & set(report.clients):
+        report.cloud_agent = CLOUD_AGENT
+    if not report.clients:
+        report.warnings.append("No coding agent was found. Name yours with --client.")
+    try:
+        with closing(NodeClient(Home(), notify=output.note, progress=output.progress)) as node:
+            if trouble := await node.ask(LoadModels()):
+                report.warnings.append(trouble)
+    except LorebusError as error:
+        report.warnings.append(f"Agents get no memory until the node starts. {error}")
+
+
+async def _offer_first_memories(
+    lore: Lore, output: Output, report: InitReport, *, yes: bool
+) -> None:
+    """Offer to import rules and learn from the history. If that fails, the wiring stands."""
+    with _warning_of_failure("lorebus import", report):
+        if yes or (can_ask(output) and await _wants_rules(lore, output)):
+            report.imported = [each async for each in lore.import_files()]
+            report.warnings += [f"{place_of(r)}: {r.error}" for r in report.imported if r.error]
+    with _warning_of_failure("lorebus learn --history", report):
+        if yes or (can_ask(output) and await _wants_history(lore, output)):
+            report.learnt = [each.fact for each in await as_reviewer(lore).learn_from_history()]
+
+
+@contextmanager
+def _warning_of_failure(command: str, report: InitReport) -> Iterator[None]:
+    try:
+        yield
+    except LorebusError as error:
+        if not any(str(error) in each for each in report.warnings):
+            report.warnings.append(f"`{command}` could not run. {error}")
+
+
+async def _wants_rules(lore: Lore, output: Output) -> bool:
+    new = [each async for each in lore.import_files(dry_run=True) if each.outcome == "created"]
+    files = Counter(each.path for each in new)
+    found = [f"{count(n, 'rule')} in {path}" for path, n in files.most_common(MAX_NAMED_FILES)]
+    if others := len(files) - len(found):
+        found.append(f"and more in {count(others, 'other file')}")
+    return bool(new) and accepts(output, f"Found {', '.join(found)}. Give them to every agent?")
+
+
+async def _wants_history(lore: Lore, output: Output) -> bool:
+    found = await lore.learn_from_history(dry_run=True)
+    shown = f"The git history shows {count(len(found), 'set')} of lines that change together."
+    return bool(found) and accepts(output, f"{shown} Have reviews check them?")
+
+
+def _preview(report: InitReport, *, enabled: bool, remove: bool) -> Iterator[str]:
+    titles = ", ".join(CLIENTS[name].title for name in report.clients)
+    doing = f"{'Unwiring' if remove else 'Wiring'} {titles}" if titles else "Enabling memory"
+    yield _heading(f"{doing} in {plain(report.repo)}")
+    width = max((len(change.path) for change in report.changes), default=0)
+    for change in report.changes:
+        what = click.style(change.what, dim=True)
+        yield f"  {change.action:<8}{plain(change.path):<{width}}  {what}"
+    yield from (f"  {'skip':<8}{plain(each.path)}: {plain(each.reason)}" for each in report.skipped)
+    if enabled != report.enabled:
+        yield f"  {'enable' if enabled else 'disable':<8}memory for agents in this repository"
+    elif not report.changes:
+        shared = " Files that a wired agent shares stay." if remove and enabled else ""
+        yield f"  There is nothing to change.{shared}"
+
+
+def _summary(report: InitReport) -> Iterator[str]:
+    if report.approvals:
+        yield _heading("\nWhat each agent will ask you")
+    for name, text in report.approvals.items():
+        label = f"  {CLIENTS[name].title:<13}"
+        yield from textwrap.wrap(
+            text, WIDTH_CHARS, initial_indent=label, subsequent_indent=" " * 15
+        )
+    if report.cloud_agent:
+        yield _heading("\nFor Copilot's cloud agent")
+        yield from (f"  {line}" for line in cloud_agent_advice())
+    if news := [each for each in report.imported if each.outcome != "reinforced"]:
+        yield _heading("\nRules from the instruction files, for every agent")
+        for path in dict.fromkeys(each.path for each in news):
+            yield f"  {plain(path)}: {tally([each for each in news if each.path == path])}"
+    if report.learnt:
+        yield _heading("\nLearnt from the history, for `lorebus review`")
+        yield from (line for fact in report.learnt for line in wrapped(fact))
+    yield ""
+    yield from (f"{click.style('Warning:', fg='yellow')} {plain(w)}" for w in report.warnings)
+    yield from _last_words(report)
+
+
+def _last_words(report: InitReport) -> Iterator[str]:
+    for each in report.skipped:
+        yield plain(f"{each.path} was left alone: {each.reason}.")
+    if report.skipped:
+        yield "Mend that, then run this command again."
+    elif report.outcome == "removed":
+        yield "Done. The memories stay."
+    elif report.clients:
+        yield "Done. Restart your agents. `lorebus doctor` tests each of them."
+        yield "The settings are safe to commit. Each teammate opts in with `lorebus init`."
+
+
+def _heading(text: str) -> str:
+    return click.style(text, bold=True)
+
+
+def _diff_line(line: str) -> str:
+    return click.style(plain(mask_secrets(line)), fg={"+": "green", "-": "red"}.get(line[:1]))

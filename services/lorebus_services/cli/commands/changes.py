@@ -1,4 +1,4 @@
-"""The command that judges a change by the memories."""
+"""Commands about a change to the code: `review` checks it, and `learn` finds memories in it."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,7 +12,7 @@ from lorebus.features.llm.reports import Learnt
 from lorebus.features.review.change import MAX_PATCH_BYTES
 from lorebus.lore import Lore
 from lorebus.results import Finding, Memory, Reviewed
-from lorebus_services.cli.options import as_reviewer, note_sync_status, with_lore
+from lorebus_services.cli.options import PATH, as_reviewer, note_sync_status, with_lore
 from lorebus_services.cli.output import EXIT_COULD_NOT_RUN, EXIT_REFUSED, Output
 from lorebus_services.cli.render import card, citation, label, one_line, short, spaced, wrapped
 from lorebus_services.review.formats import (
@@ -32,7 +32,7 @@ _COLOURS = {"error": "red", "warning": "yellow", "note": "blue", "fixed": "green
 
 
 def _read_patch(ctx: click.Context, _: click.Parameter, path: str | None) -> bytes | None:
-    """Before the event loop starts, so that Ctrl-C ends a wait for standard input."""
+    """Read a patch before the event loop starts, so that Ctrl-C ends a wait for stdin."""
     if path is None or ctx.resilient_parsing:
         return None
     try:
@@ -48,7 +48,7 @@ def _read_change(ctx: click.Context, param: click.Parameter, text: str | None) -
 
 
 def _choose_format(ctx: click.Context, _: click.Parameter, name: str | None) -> str | None:
-    """Before the other options, so that a mistake in one of them comes as JSON too."""
+    """Settle the format before the other options, so a mistake in those comes as JSON too."""
     output = ctx.ensure_object(Output)
     if output.as_json and name not in (None, "json"):
         raise click.UsageError(f"--json and --format {name} ask for two formats. Give one.")
@@ -69,7 +69,7 @@ def _choose_format(ctx: click.Context, _: click.Parameter, name: str | None) -> 
 )
 @click.option(
     "--memories",
-    type=click.Path(readable=False, path_type=Path),
+    type=PATH,
     metavar="FILE",
     help="Judge by this file from `lorebus export`, with no node, bus or model.",
 )
@@ -145,11 +145,8 @@ def _proposal(draft: Draft) -> Iterator[str]:
 
 
 def _indented(text: str) -> Iterator[str]:
-    """Hooks run in CI too, where a line that starts with `::` is a command, however indented."""
+    """Wrap text, and escape a leading `::`, which CI takes for a command however indented."""
     return (f"  \\{line.lstrip()}" if line.lstrip()[:2] == "::" else line for line in wrapped(text))
-
-
-# The command that learns: sync rules from git, and memories from a transcript.
 
 
 @click.command()
@@ -158,7 +155,7 @@ def _indented(text: str) -> Iterator[str]:
 @click.option("--base", metavar="REF", help="With --diff: what the change started from.")
 @click.option(
     "--transcript",
-    type=click.Path(readable=False, path_type=Path),
+    type=PATH,
     metavar="FILE",
     help="From an agent's conversation, which is sent to the language model that you have set.",
 )
@@ -218,19 +215,12 @@ def _learnt_rules(memories: list[Memory], history: bool, dry_run: bool) -> Itera
     if not memories:
         yield f"{'The history' if history else 'This change'} shows no rule that is not known."
         return
-    yield from spaced(memories, _rule_preview if dry_run else card)
+    yield from spaced(memories, (lambda m: _preview(m, f"Why: {m.reason}")) if dry_run else card)
     rules = count(len(memories), "rule")
     if dry_run:
         yield f"\nFound {rules}. Nothing was stored."
     else:
         yield f"\nLearnt {rules}. `lorebus forget ID` turns one down for good."
-
-
-def _rule_preview(memory: Memory) -> Iterator[str]:
-    yield from wrapped(memory.fact)
-    yield from wrapped(f"Why: {memory.reason}")
-    for cited in memory.citations:
-        yield from citation(cited)
 
 
 def _extracted(learnt: Learnt, dry_run: bool) -> Iterator[str]:
@@ -253,7 +243,11 @@ def _extracted(learnt: Learnt, dry_run: bool) -> Iterator[str]:
 
 def _memory_preview(memory: Memory) -> Iterator[str]:
     yield f"{label(' '.join(memory.tags))}  {one_line(memory.subject)}".rstrip()
-    for text in (memory.fact, *memory.notes):
+    yield from _preview(memory, *memory.notes)
+
+
+def _preview(memory: Memory, *notes: str) -> Iterator[str]:
+    for text in (memory.fact, *notes):
         yield from wrapped(text)
     for cited in memory.citations:
         yield from citation(cited)

@@ -1,4 +1,4 @@
-"""The command that takes in instruction files, other tools' stores and exports."""
+"""Commands that move memories in from files and out to files: `import` and `export`."""
 
 import os
 import stat
@@ -25,7 +25,7 @@ Paths = list[str | os.PathLike[str]]
 
 
 def _read(ctx: click.Context, _: click.Parameter, paths: tuple[str, ...]) -> Paths:
-    """Before the event loop starts, so that Ctrl-C ends a wait for a pipe."""
+    """Read any pipes before the event loop starts, so that Ctrl-C ends a wait for one."""
     return [] if ctx.resilient_parsing else [_piped(path) or path for path in paths]
 
 
@@ -113,9 +113,6 @@ def _summary(results: list[Imported], has_paths: bool, dry_run: bool) -> Iterato
     if queued := sum(each.queued for each in results):
         ending = f" Queued until the team's bus is back: {queued:,}."
     yield f"Read {read}{': ' if results else ''}{tally(results)}.{ending}"
-
-
-# The command that writes memories to a file or a folder.
 
 
 @click.command()

@@ -1,4 +1,4 @@
-"""Commands that read the event log."""
+"""Commands that read the event log, and that rebuild, save, refill or mend it and its view."""
 
 import asyncio
 import sys
@@ -18,6 +18,7 @@ from lorebus.memory.status import loss_notice
 from lorebus.node_api.questions import LogFilter, Replayed
 from lorebus.results import LogLine, Scrubbed, Undone
 from lorebus_services.cli.options import (
+    PATH,
     by_arrival_option,
     id_argument,
     note_sync_status,
@@ -32,8 +33,6 @@ from lorebus_services.cli.render import dim, event_line, label, one_line, shown_
 
 DEFAULT_LINES = 200
 MAX_JUNK_CHARS = 200
-
-_FILE = click.Path(readable=False, path_type=Path)
 
 
 @click.command()
@@ -120,7 +119,7 @@ async def log_(
 
 
 def _as_json(line: LogLine) -> dict[str, Any]:
-    """As `history` and `watch` give an event, with what the view adds."""
+    """Give an event as `history` and `watch` do, with what the view adds."""
     known = ("position", "recorded_at", "author", "disposition")
     more = () if line.event else ("subject", "problem", "text")
     return (line.event or {}) | {name: getattr(line, name) for name in known + more}
@@ -141,9 +140,6 @@ def _line(line: LogLine) -> str:
     )
     shown = event_line(entry)
     return shown if line.disposition == "applied" else f"{shown}  {label(line.disposition)}"
-
-
-# Commands that rebuild, save, refill or mend a log and its view.
 
 
 @click.command()
@@ -244,7 +240,7 @@ def _undone(undone: Undone) -> Iterator[str]:
 
 
 @click.command()
-@click.argument("file", type=_FILE)
+@click.argument("file", type=PATH)
 @click.option("--replaced", is_flag=True, help="Fail unless the log has lost events.")
 @with_lore()
 async def backup(lore: Lore, output: Output, file: Path, replaced: bool) -> None:
@@ -260,7 +256,7 @@ async def backup(lore: Lore, output: Output, file: Path, replaced: bool) -> None
 
 
 @click.command()
-@click.argument("file", type=_FILE, required=False)
+@click.argument("file", type=PATH, required=False)
 @with_lore()
 async def restore(lore: Lore, output: Output, file: Path | None) -> None:
     """Publish the events that the log lacks: from a backup, or else from this machine's view.
@@ -292,9 +288,6 @@ async def move(lore: Lore, output: Output, old_name: str) -> None:
     events = await lore.move(old_name)
     line = f"Copied {count(events, 'event')} to {one_line(lore.repo)}."
     output.result({"events": events}, lambda: [line])
-
-
-# The command that takes what nobody cited out of memories that version 0.1 stored.
 
 
 @click.command()

@@ -1,4 +1,4 @@
-"""Commands about this machine's node and set-up."""
+"""Commands about this machine: its node, its set-up and its console."""
 
 import asyncio
 import os
@@ -166,9 +166,6 @@ def completion(ctx: click.Context, shell: str) -> None:
     ctx.ensure_object(Output).result({"script": script}, lambda: [script])
 
 
-# The command that serves the web pages.
-
-
 @click.command()
 @repo_option
 @click.option(
@@ -247,7 +244,7 @@ def console(
 
 
 def _open_browser(url: str) -> None:
-    """Not one that would take over the terminal, and not in the server's thread."""
+    """Open a graphical browser, aside from the server's thread. A text one would take over."""
     import webbrowser
 
     wishes = ("BROWSER", "DISPLAY", "WAYLAND_DISPLAY")

@@ -1,4 +1,4 @@
-"""Commands that add to the log."""
+"""Commands that store, show, revise and forget memories."""
 
 import re
 from collections.abc import Iterator
@@ -221,9 +221,6 @@ def _report(output: Output, revised: Revised) -> None:
     if revised.pending:
         lines.append("That is pending until the stream's administrator has deleted its messages.")
     output.result(revised, lambda: lines + [f"The write is queued. {_QUEUED}"] * revised.queued)
-
-
-# Commands that show memories.
 
 
 @click.command()

@@ -1,4 +1,4 @@
-"""The group of commands for a team's members and its operator."""
+"""The `team` group, and the commands that a member runs. The operator's are in `team_admin`."""
 
 import sys
 from collections.abc import Callable, Iterator
@@ -15,14 +15,12 @@ from lorebus_services.cli.options import F, json_option, with_lore, yes_option
 from lorebus_services.cli.output import EXIT_REFUSED, Output, agrees, can_ask, plain
 from lorebus_services.cli.render import dim, label, one_line, shown_id, time_text
 
+_BUS = ("init", "serve", "apply", "renew", "projector", "seat")
+_RIGHTS = ("add", "grant", "invite", "revoke", "mirror", "list")
 _SECTIONS = {
     "For members": dict.fromkeys(("join", "share", "leave", "outbox"), "team"),
-    "For the operator: the bus": dict.fromkeys(
-        ("init", "serve", "apply", "renew", "projector", "seat"), "team_admin"
-    ),
-    "For the operator: rights": dict.fromkeys(
-        ("add", "grant", "invite", "revoke", "mirror", "list"), "team_admin"
-    ),
+    "For the operator: the bus": dict.fromkeys(_BUS, "team_admin"),
+    "For the operator: rights": dict.fromkeys(_RIGHTS, "team_admin"),
 }
 
 
@@ -35,9 +33,6 @@ def team() -> None:
     Example:
         lorebus team join invitation.txt
     """
-
-
-# What a member of a team runs.
 
 
 def _setting(name: str, says: str, **more: Any) -> Callable[[F], F]:

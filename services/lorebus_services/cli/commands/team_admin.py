@@ -1,7 +1,4 @@
-"""What the operator of a team runs to set its bus up, and to keep it running.
-
-Each command imports what it needs, so that a member's commands load no cryptography.
-"""
+"""The `team` commands that the operator runs: to set up and run the bus, and to grant rights."""
 
 import asyncio
 import os
@@ -15,7 +12,7 @@ import msgspec
 from lorebus.base.home import Home
 from lorebus.base.text import count
 from lorebus.features.team.invitation import DEFAULT_PORT
-from lorebus_services.cli.options import json_option, yes_option
+from lorebus_services.cli.options import PATH, json_option, yes_option
 from lorebus_services.cli.output import EXIT_REFUSED, Output, plain, require_consent
 from lorebus_services.node.nats_program import fetch_nats_server, find_nats_server
 from lorebus_services.team_admin.apply import how_to_start
@@ -29,70 +26,33 @@ from lorebus_services.team_admin.roster import GrantChange, Right, read_collabor
 
 DEFAULT_FOLDER = "lorebus-team"
 
-
-_FILE = click.Path(path_type=Path, readable=False)
 _PORT = click.IntRange(1, MAX_PORT)
-_cert = click.option("--cert", type=_FILE, help="Your own certificate and its chain, as PEM.")
-_key = click.option("--key", type=_FILE, help="Its key.")
+_cert = click.option("--cert", type=PATH, help="Your own certificate and its chain, as PEM.")
+_key = click.option("--key", type=PATH, help="Its key.")
 
 
 _out = click.option(
     "--out",
-    type=click.Path(path_type=Path, readable=False),
+    type=PATH,
     metavar="FILE",
     help="Write the invitation to a private file, instead of printing it.",
 )
 
 
-# What the operator's commands share: the team's folder, and the report of a change.
-
-
-def operator_options(body: Callable[..., Any]) -> Callable[..., Any]:
+def _with_operator(body: Callable[..., Any]) -> Callable[..., Any]:
+    """Run a command with an `Output`, and the `Operator` of the team's folder."""
     folder = click.option(
         "--dir",
-        "root",
-        type=click.Path(path_type=Path, readable=False),
+        "operator",
+        type=PATH,
         default=DEFAULT_FOLDER,
+        callback=lambda _, __, root: Operator(TeamFolder(root)),
         envvar="LOREBUS_TEAM_DIR",
         show_envvar=True,
         show_default=True,
         help="The team's folder.",
     )
     return folder(json_option(click.pass_obj(body)))
-
-
-def operator_in(root: Path) -> Operator:
-
-    return Operator(TeamFolder(root))
-
-
-def report(output: Output, outcome: Outcome, *first: str, is_strict: bool = False) -> int:
-    """An invitation is alone on stdout, so that it can be piped. Return the exit status."""
-    fields = msgspec.to_builtins(outcome)
-    applied = fields.pop("applied") or {}
-    is_at_risk = applied.pop("is_at_risk", False)
-    shown = [each.invitation for each in outcome.invited if each.invitation]
-    if output.as_json:
-        output.json(fields | applied | {"invitation": shown[0] if shown else None})
-    else:
-        output.lines(map(plain, (*first, *_outcome_lines(outcome))), err=bool(shown))
-        output.lines(shown)
-    return EXIT_REFUSED if is_at_risk or (is_strict and applied["remains"]) else 0
-
-
-def _outcome_lines(outcome: Outcome) -> Iterator[str]:
-    for repo in outcome.added:
-        yield f"Added {repo}."
-        if "." not in repo.partition("/")[0]:
-            yield "That name has no host, so each clone needs it as `git config lorebus.repo`."
-    for each in outcome.changes:
-        right = {"write": "may read and write", "read": "may read", None: "has no right on"}
-        yield f"{each.user} {right[each.right]} {each.repo}."
-    if applied := outcome.applied:
-        yield from applied.remains or ["In effect on every server."]
-    for invited in outcome.invited:
-        where = f"is in {invited.path}" if invited.path else "is shown only this once"
-        yield f"The invitation for {invited.user} {where}. Hand it over in private."
 
 
 @click.command()
@@ -113,10 +73,10 @@ def _outcome_lines(outcome: Outcome) -> Iterator[str]:
 @click.option("--compose", is_flag=True, help="The servers will run from compose.yaml.")
 @_cert
 @_key
-@click.option("--ca", type=_FILE, help="The authority of --cert, if it is a private one.")
-@operator_options
+@click.option("--ca", type=PATH, help="The authority of --cert, if it is a private one.")
+@_with_operator
 def init(
-    output: Output, root: Path, hosts: Sequence[str], nodes: int, compose: bool, **more: Any
+    output: Output, operator: Operator, hosts: Sequence[str], nodes: int, compose: bool, **more: Any
 ) -> None:
     """Write the configuration of a team's bus, with TLS, into a new folder.
 
@@ -126,7 +86,7 @@ def init(
         lorebus team init --host bus.example.com --nodes 3 --compose
     """
 
-    folder, own = operator_in(root).folder, _own(more["cert"], more["key"], more["ca"])
+    folder, own = operator.folder, _own(more["cert"], more["key"], more["ca"])
     layout = lay_out(hosts, nodes, more["port"], more["route_port"], in_containers=compose)
     if not compose and find_nats_server():  # Without one, `serve` fetches it and checks.
         require_safe(fetch_nats_server(output.note), layout)
@@ -165,8 +125,8 @@ def _own(cert: Path | None, key: Path | None, ca: Path | None) -> OwnCertificate
     metavar="N",
     help="Run only this server of a cluster.",
 )
-@operator_options
-def serve(output: Output, root: Path, numbers: Sequence[int]) -> None:
+@_with_operator
+def serve(output: Output, operator: Operator, numbers: Sequence[int]) -> None:
     """Run the team's servers in the foreground.
 
     \b
@@ -175,17 +135,17 @@ def serve(output: Output, root: Path, numbers: Sequence[int]) -> None:
     """
 
     def on_ready(servers: Sequence[Server], outcome: Outcome) -> None:
-        report(output, outcome, f"Serving {', '.join(s.url for s in servers)}. Ctrl-C stops.")
+        _report(output, outcome, f"Serving {', '.join(s.url for s in servers)}. Ctrl-C stops.")
 
-    folder = operator_in(root).folder
+    folder = operator.folder
     folder.read()
     program = fetch_nats_server(output.note)
     asyncio.run(serve_team(folder, program, numbers, notify=output.note, on_ready=on_ready))
 
 
 @click.command()
-@operator_options
-def apply(output: Output, root: Path) -> int:
+@_with_operator
+def apply(output: Output, operator: Operator) -> int:
     """Have every server reload, and make missing streams. Exit 1 if anything remains.
 
     The other commands do this by themselves. It is for a server that was down, or is elsewhere.
@@ -194,14 +154,14 @@ def apply(output: Output, root: Path) -> int:
     Example:
         lorebus team apply
     """
-    return report(output, asyncio.run(operator_in(root).apply()), is_strict=True)
+    return _report(output, asyncio.run(operator.apply()), is_strict=True)
 
 
 @click.command()
 @_cert
 @_key
-@operator_options
-def renew(output: Output, root: Path, cert: Path | None, key: Path | None) -> int:
+@_with_operator
+def renew(output: Output, operator: Operator, cert: Path | None, key: Path | None) -> int:
     """Give the servers new certificates. Invitations stay valid.
 
     \b
@@ -209,14 +169,14 @@ def renew(output: Output, root: Path, cert: Path | None, key: Path | None) -> in
         lorebus team renew
         lorebus team renew --cert fullchain.pem --key privkey.pem
     """
-    outcome = asyncio.run(operator_in(root).renew(_own(cert, key, None)))
-    return report(output, outcome, "Wrote new certificates.")
+    outcome = asyncio.run(operator.renew(_own(cert, key, None)))
+    return _report(output, outcome, "Wrote new certificates.")
 
 
 @click.command()
-@click.option("--home", type=_FILE, help="Where it keeps its views, if not in the team's folder.")
-@operator_options
-def projector(output: Output, root: Path, home: Path | None) -> None:
+@click.option("--home", type=PATH, help="Where it keeps its views, if not in the team's folder.")
+@_with_operator
+def projector(output: Output, operator: Operator, home: Path | None) -> None:
     """Run the operator's node in the foreground. It follows every repository of the team.
 
     \b
@@ -229,7 +189,7 @@ def projector(output: Output, root: Path, home: Path | None) -> None:
         line = plain(f"Following {repos}, in {place.root}. Ctrl-C stops.")
         output.result({"home": place.root, "repos": config.repos}, lambda: [line])
 
-    folder = operator_in(root).folder
+    folder = operator.folder
     place = Home(home or folder.projector_home)
     os.environ.setdefault("LOREBUS_MODEL", "off")
     os.environ["LOREBUS_IDLE_SECONDS"] = "0"  # Nobody asks it anything, and nothing restarts it.
@@ -238,8 +198,8 @@ def projector(output: Output, root: Path, home: Path | None) -> None:
 
 @click.command()
 @click.argument("repos", metavar="[REPO]...", nargs=-1)
-@operator_options
-def seat(output: Output, root: Path, repos: Sequence[str]) -> None:
+@_with_operator
+def seat(output: Output, operator: Operator, repos: Sequence[str]) -> None:
     """Join repositories, or all of them, as the operator: for backup and restore.
 
     \b
@@ -247,7 +207,7 @@ def seat(output: Output, root: Path, repos: Sequence[str]) -> None:
         LOREBUS_HOME=~/lorebus-operator lorebus team seat
     """
 
-    team, home = operator_in(root).folder.read(), Home()
+    team, home = operator.folder.read(), Home()
     names = [team.roster.repo(each) for each in repos] or sorted(team.roster.repos)
     join_as_operator(home, team.operator, names)
     taken = count(len(names), "repository")
@@ -255,21 +215,18 @@ def seat(output: Output, root: Path, repos: Sequence[str]) -> None:
     output.result({"home": home.root, "repos": names}, lambda: [line])
 
 
-# What the operator of a team runs to say who may do what.
-
-
 @click.command()
 @click.argument("repos", metavar="REPO...", nargs=-1, required=True)
-@operator_options
-def add(output: Output, root: Path, repos: Sequence[str]) -> int:
+@_with_operator
+def add(output: Output, operator: Operator, repos: Sequence[str]) -> int:
     """Add repositories to the team's bus, by their addresses or names.
 
     \b
     Example:
         lorebus team add git@github.com:acme/shop.git
     """
-    outcome = asyncio.run(operator_in(root).add(*repos))
-    return report(output, outcome, *([] if outcome.added else ["Nothing new to add."]))
+    outcome = asyncio.run(operator.add(*repos))
+    return _report(output, outcome, *([] if outcome.added else ["Nothing new to add."]))
 
 
 @click.command()
@@ -277,8 +234,8 @@ def add(output: Output, root: Path, repos: Sequence[str]) -> int:
 @click.argument("repo")
 @click.argument("right", type=click.Choice(["read", "write"], case_sensitive=False))
 @_out
-@operator_options
-def grant(output: Output, root: Path, user: str, repo: str, right: Right, out: Any) -> int:
+@_with_operator
+def grant(output: Output, operator: Operator, user: str, repo: str, right: Right, out: Any) -> int:
     """Let a user read a repository's memories, or also write them.
 
     A new user gets an invitation. It also serves the repositories that they are granted later.
@@ -287,38 +244,38 @@ def grant(output: Output, root: Path, user: str, repo: str, right: Right, out: A
     Example:
         lorebus team grant ci github.com/acme/shop read --out ci.txt
     """
-    outcome = asyncio.run(operator_in(root).grant(user, repo, right, out))
+    outcome = asyncio.run(operator.grant(user, repo, right, out))
     kept = f"{user} keeps their invitation. `lorebus team invite` would replace it."
-    return report(output, outcome, *([] if outcome.invited else [kept]))
+    return _report(output, outcome, *([] if outcome.invited else [kept]))
 
 
 @click.command()
 @click.argument("user")
 @_out
-@operator_options
-def invite(output: Output, root: Path, user: str, out: Path | None) -> int:
+@_with_operator
+def invite(output: Output, operator: Operator, user: str, out: Path | None) -> int:
     """Issue a user a new invitation. The old one stops working.
 
     \b
     Example:
         lorebus team invite ci --out ci.txt
     """
-    return report(output, asyncio.run(operator_in(root).invite(user, out)))
+    return _report(output, asyncio.run(operator.invite(user, out)))
 
 
 @click.command()
 @click.argument("user")
 @click.argument("repo", required=False)
-@operator_options
-def revoke(output: Output, root: Path, user: str, repo: str | None) -> int:
+@_with_operator
+def revoke(output: Output, operator: Operator, user: str, repo: str | None) -> int:
     """Take away a user's right on one repository, or on all. Their connections are closed.
 
     \b
     Example:
         lorebus team revoke ci github.com/acme/shop
     """
-    outcome = asyncio.run(operator_in(root).revoke(user, repo))
-    return report(output, outcome, *([] if outcome.changes else [f"{user} had no such right."]))
+    outcome = asyncio.run(operator.revoke(user, repo))
+    return _report(output, outcome, *([] if outcome.changes else [f"{user} had no such right."]))
 
 
 @click.command()
@@ -327,9 +284,15 @@ def revoke(output: Output, root: Path, user: str, repo: str | None) -> int:
 @click.option("--keep", multiple=True, metavar="USER", help="Leave this user's right as it is.")
 @click.option("--dry-run", is_flag=True, help="Show what would change.")
 @yes_option("The list is whole: revoke and narrow rights without asking.")
-@operator_options
+@_with_operator
 def mirror(
-    output: Output, root: Path, repo: str, file: Path, keep: Sequence[str], dry_run: bool, yes: bool
+    output: Output,
+    operator: Operator,
+    repo: str,
+    file: Path,
+    keep: Sequence[str],
+    dry_run: bool,
+    yes: bool,
 ) -> int:
     """Make a repository's grants equal a list. It asks before it takes a right away.
 
@@ -343,15 +306,16 @@ def mirror(
     """
 
     wanted = read_collaborators(read_text(file))
-    operator = operator_in(root)
     outcome = asyncio.run(operator.mirror(repo, wanted, keep, dry_run=True))
     if not dry_run:
         if losses := [each for each in outcome.changes if each.takes_away]:
             require_consent(output, _question(len(wanted), losses), yes=yes)
         outcome = asyncio.run(operator.mirror(repo, wanted, keep, agreed=losses))
     if not outcome.changes:
-        return report(output, outcome, "The grants equal the list already.")
-    return report(output, outcome, *(["Nothing was changed. After a real run:"] if dry_run else []))
+        return _report(output, outcome, "The grants equal the list already.")
+    return _report(
+        output, outcome, *(["Nothing was changed. After a real run:"] if dry_run else [])
+    )
 
 
 def _question(listed: int, losses: Sequence[GrantChange]) -> str:
@@ -362,8 +326,8 @@ def _question(listed: int, losses: Sequence[GrantChange]) -> str:
 
 
 @click.command("list")
-@operator_options
-def list_(output: Output, root: Path) -> None:
+@_with_operator
+def list_(output: Output, operator: Operator) -> None:
     """Show who may do what, and whether each server goes by that.
 
     \b
@@ -371,7 +335,7 @@ def list_(output: Output, root: Path) -> None:
         lorebus team list
     """
 
-    listing = asyncio.run(list_team(operator_in(root).folder))
+    listing = asyncio.run(list_team(operator.folder))
     output.result(listing, lambda: _listed(listing))
 
 
@@ -387,3 +351,32 @@ def _listed(listing: Listing) -> Iterator[str]:
     yield from map(plain, listing.remains)
     if expiry := listing.certificates_expire_at:
         yield f"Run `lorebus team renew` before {expiry:%Y-%m-%d}, when a certificate expires."
+
+
+def _report(output: Output, outcome: Outcome, *first: str, is_strict: bool = False) -> int:
+    """Print an outcome, and return the exit status. An invitation is alone on stdout, for pipes."""
+    fields = msgspec.to_builtins(outcome)
+    applied = fields.pop("applied") or {}
+    is_at_risk = applied.pop("is_at_risk", False)
+    shown = [each.invitation for each in outcome.invited if each.invitation]
+    if output.as_json:
+        output.json(fields | applied | {"invitation": shown[0] if shown else None})
+    else:
+        output.lines(map(plain, (*first, *_outcome_lines(outcome))), err=bool(shown))
+        output.lines(shown)
+    return EXIT_REFUSED if is_at_risk or (is_strict and applied["remains"]) else 0
+
+
+def _outcome_lines(outcome: Outcome) -> Iterator[str]:
+    for repo in outcome.added:
+        yield f"Added {repo}."
+        if "." not in repo.partition("/")[0]:
+            yield "That name has no host, so each clone needs it as `git config lorebus.repo`."
+    for each in outcome.changes:
+        right = {"write": "may read and write", "read": "may read", None: "has no right on"}
+        yield f"{each.user} {right[each.right]} {each.repo}."
+    if applied := outcome.applied:
+        yield from applied.remains or ["In effect on every server."]
+    for invited in outcome.invited:
+        where = f"is in {invited.path}" if invited.path else "is shown only this once"
+        yield f"The invitation for {invited.user} {where}. Hand it over in private."

@@ -1,4 +1,4 @@
-"""The commands that give every memory a verdict: the live ones, or the expired."""
+"""Commands that keep memories true: `check`, `renew`, `conflicts` and `resolve`."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -44,53 +44,21 @@ async def check(lore: Lore, output: Output, every: bool, judge: bool, dry_run: b
     """
     if dry_run and not judge:
         raise click.UsageError("--dry-run goes with --judge.")
+    error = None
     if judge:
-        status = await _judge(lore, output, every=every, dry_run=dry_run)
+        judged = await lore.judge(dry_run=dry_run)
+        output.result(judged, lambda: _judged(judged, every=every, dry_run=dry_run))
+        memories, error = judged.memories, judged.error
     else:
-        status = await _check(lore, output, every=every)
+        memories = await lore.check()
+        output.result({"memories": memories}, lambda: _checked(memories, every=every))
+    if error and not output.as_json:
+        output.fail(f"{error} The next run goes on from here.", refused=False)
     await note_sync_status(lore, output)
     await note_expired(lore, output)
-    return status
-
-
-@click.command()
-@click.option("--dry-run", is_flag=True, help="Only show what it would do.")
-@with_lore()
-async def renew(lore: Lore, output: Output, dry_run: bool) -> None:
-    """Bring back every expired memory that still holds in this checkout.
-
-    \b
-    Example:
-        lorebus renew
-    """
-    renewed = await lore.renew(dry_run=dry_run)
-    output.result(renewed, lambda: _renewed(renewed))
-
-
-def _renewed(renewed: Renewed) -> Iterator[str]:
-    if renewed.left:
-        yield "These stay expired. They do not hold here, or a newer memory has taken their place."
-        yield "`lorebus confirm ID` brings one back.\n"
-        yield from spaced(renewed.left, card)
-        yield ""
-    done = "Would renew" if renewed.dry_run else "Renewed"
-    yield f"{done} {count(len(renewed.ids), 'memory')}." + " That is queued." * renewed.queued
-
-
-async def _check(lore: Lore, output: Output, *, every: bool) -> int:
-    memories = await lore.check()
-    output.result({"memories": memories}, lambda: _checked(memories, every=every))
-    return EXIT_REFUSED if any(each.review for each in memories) else 0
-
-
-async def _judge(lore: Lore, output: Output, *, every: bool, dry_run: bool) -> int:
-    judged = await lore.judge(dry_run=dry_run)
-    output.result(judged, lambda: _judged(judged, every=every, dry_run=dry_run))
-    if judged.error and not output.as_json:
-        output.fail(f"{judged.error} The next run goes on from here.", refused=False)
-    if judged.error:
+    if error:
         return EXIT_COULD_NOT_RUN
-    return EXIT_REFUSED if any(each.review for each in judged.memories) else 0
+    return EXIT_REFUSED if any(each.review for each in memories) else 0
 
 
 def _judged(judged: Judged, *, every: bool, dry_run: bool) -> Iterator[str]:
@@ -131,7 +99,28 @@ def _checked(memories: list[Memory], *, every: bool) -> Iterator[str]:
         yield "Elsewhere means about code that this checkout does not have, such as another branch."
 
 
-# Commands about memories that disagree.
+@click.command()
+@click.option("--dry-run", is_flag=True, help="Only show what it would do.")
+@with_lore()
+async def renew(lore: Lore, output: Output, dry_run: bool) -> None:
+    """Bring back every expired memory that still holds in this checkout.
+
+    \b
+    Example:
+        lorebus renew
+    """
+    renewed = await lore.renew(dry_run=dry_run)
+    output.result(renewed, lambda: _renewed(renewed))
+
+
+def _renewed(renewed: Renewed) -> Iterator[str]:
+    if renewed.left:
+        yield "These stay expired. They do not hold here, or a newer memory has taken their place."
+        yield "`lorebus confirm ID` brings one back.\n"
+        yield from spaced(renewed.left, card)
+        yield ""
+    done = "Would renew" if renewed.dry_run else "Renewed"
+    yield f"{done} {count(len(renewed.ids), 'memory')}." + " That is queued." * renewed.queued
 
 
 @click.command()

@@ -39,9 +39,6 @@ _DAILY = """
 _UPKEEP = ("went stale", "corrected", "confirmed", "forgotten")
 
 
-# The geometry of stacked bars over days. Widths are shares, so a chart fits any window.
-
-
 class Column(msgspec.Struct, frozen=True):
     label: str
     values: list[int]
@@ -53,6 +50,8 @@ class Column(msgspec.Struct, frozen=True):
 
 
 class Bars(msgspec.Struct, frozen=True):
+    """Stacked bars over days. Sizes are shares, so that a chart fits any window."""
+
     names: list[str]
     columns: list[Column]
     totals: list[int]
@@ -68,29 +67,6 @@ class Bars(msgspec.Struct, frozen=True):
     @property
     def grid(self) -> list[int]:
         return list(range(0, self.top + 1, self.top // GRID_LINES))
-
-
-def bars(series: Series, first: date, last: date, *, running: bool = False) -> Bars:
-    """`running` adds up all that came before, days before the first too."""
-    days = (last - first).days + 1
-    width = math.ceil(days / MAX_COLUMNS)
-    count = math.ceil(days / width)
-    rows = [_bucketed(each, last, width, count, running=running) for each in series.values()]
-    ends = (last - timedelta(days=width * back) for back in reversed(range(count)))
-    columns = [Column(end.isoformat(), [row[n] for row in rows]) for n, end in enumerate(ends)]
-    return Bars(list(series), columns, [row[-1] if running else sum(row) for row in rows], width)
-
-
-def _bucketed(
-    by_day: Mapping[date, int], last: date, width: int, count: int, *, running: bool
-) -> list[int]:
-    """Counted back from the last day, so that the newest column is as wide as the others."""
-    buckets = Counter[int]()
-    for day, number in by_day.items():
-        back = (last - day).days // width
-        buckets[min(back, count - 1) if running else back] += number
-    values = [buckets[back] for back in reversed(range(count))]
-    return list(accumulate(values)) if running else values
 
 
 async def page(context: RequestContext) -> Response:
@@ -149,3 +125,26 @@ def _busiest(uses: Series) -> Series:
         {"all others": sum((Counter(uses[a]) for a in others), Counter[date]())} if others else {}
     )
     return {agent: uses[agent] for agent in named} | rest
+
+
+def bars(series: Series, first: date, last: date, *, running: bool = False) -> Bars:
+    """Group series into bars. `running` adds up all that came before, even before `first`."""
+    days = (last - first).days + 1
+    width = math.ceil(days / MAX_COLUMNS)
+    count = math.ceil(days / width)
+    rows = [_bucketed(each, last, width, count, running=running) for each in series.values()]
+    ends = (last - timedelta(days=width * back) for back in reversed(range(count)))
+    columns = [Column(end.isoformat(), [row[n] for row in rows]) for n, end in enumerate(ends)]
+    return Bars(list(series), columns, [row[-1] if running else sum(row) for row in rows], width)
+
+
+def _bucketed(
+    by_day: Mapping[date, int], last: date, width: int, count: int, *, running: bool
+) -> list[int]:
+    """Sum days into columns from the last back, so that the newest is as wide as the others."""
+    buckets = Counter[int]()
+    for day, number in by_day.items():
+        back = (last - day).days // width
+        buckets[min(back, count - 1) if running else back] += number
+    values = [buckets[back] for back in reversed(range(count))]
+    return list(accumulate(values)) if running else values

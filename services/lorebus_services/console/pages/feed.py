@@ -1,6 +1,6 @@
-"""The log's newest events. A updates tells the page to fetch them again.
+"""The log's newest events, each in a few words, and the notifications that refresh them.
 
-Events reach a page only through the view, so an erased one leaves it at the next message.
+A notification carries no event. Those come only through the view, so an erased one leaves the page.
 """
 
 import asyncio
@@ -48,9 +48,6 @@ NOTIFY_INTERVAL_SECONDS = 0.25
 KEEP_ALIVE_SECONDS = 20.0
 
 
-# Events, told in a few words each.
-
-
 class EventSummary(msgspec.Struct, kw_only=True):
     position: int
     at: datetime
@@ -67,61 +64,6 @@ class EventSummary(msgspec.Struct, kw_only=True):
     commit: str
     is_undone: bool
     times: int = 1
-
-
-def summary_of(line: LogLine) -> EventSummary:
-    """An event of a later version may hold anything, under any name."""
-    event = line.event or {}
-
-    def field(name: str) -> str:
-        return value if isinstance(value := event.get(name), str) else ""
-
-    verb, tone = _verb(event)
-    own_id = field("id") if field("type") == "memory-created" else ""
-    return EventSummary(
-        position=line.position,
-        at=line.recorded_at,
-        verb=verb,
-        tone=tone,
-        author=line.author,
-        agent=field("agent") or "unknown",
-        memory_id=field("memory_id") or own_id,
-        other_memory_id=field("other_memory_id"),
-        revision_id=field("revision_id"),
-        text=field("fact") or field("wording") or field("reason") or _counted(event),
-        branch=field("branch"),
-        commit=field("commit"),
-        is_undone=line.disposition == "undone",
-    )
-
-
-def with_uses_folded(events: list[EventSummary]) -> list[EventSummary]:
-    """Newest first. A run of uses is one line, which names the latest."""
-    folded: list[EventSummary] = []
-    for each in events:
-        if folded and each.verb == folded[-1].verb == "Used":
-            folded[-1].times += 1
-        else:
-            folded.append(each)
-    return folded
-
-
-def _verb(event: dict[str, Any]) -> tuple[str, str]:
-    kind = str(event.get("type"))
-    if kind == "memory-verified":
-        cause = str(event.get("cause", "confirmed"))
-        holds = event.get("holds", True)
-        return _CAUSES.get(cause, (cause, "quiet")) if holds else ("Went stale", "bad")
-    if kind == "memory-pinned" and event.get("pinned") is False:
-        return "Unpinned", "quiet"
-    return _VERBS.get(kind, (kind, "quiet"))
-
-
-def _counted(event: dict[str, Any]) -> str:
-    for name, noun in (("memory_ids", "memory"), ("event_ids", "event")):
-        if isinstance(ids := event.get(name), list):
-            return count(len(ids), noun)
-    return ""
 
 
 async def page(context: RequestContext) -> Response:
@@ -157,7 +99,7 @@ async def updates(context: RequestContext) -> Response:
 
 
 async def _notifications(lore: Lore, after: int, stopping: asyncio.Event) -> AsyncGenerator[str]:
-    """The first message covers whatever came between the page and this."""
+    """Yield a server-sent event on news. The first covers what came since the page was made."""
     has_news = asyncio.Event()
     has_news.set()
     ends = [
@@ -184,3 +126,58 @@ async def _listen(lore: Lore, after: int, has_news: asyncio.Event) -> None:
         async with aclosing(lore.watch(after=after)) as entries:
             async for _ in entries:
                 has_news.set()
+
+
+def summary_of(line: LogLine) -> EventSummary:
+    """Summarise an event. One of a later version may hold anything, under any name."""
+    event = line.event or {}
+
+    def field(name: str) -> str:
+        return value if isinstance(value := event.get(name), str) else ""
+
+    verb, tone = _verb(event)
+    own_id = field("id") if field("type") == "memory-created" else ""
+    return EventSummary(
+        position=line.position,
+        at=line.recorded_at,
+        verb=verb,
+        tone=tone,
+        author=line.author,
+        agent=field("agent") or "unknown",
+        memory_id=field("memory_id") or own_id,
+        other_memory_id=field("other_memory_id"),
+        revision_id=field("revision_id"),
+        text=field("fact") or field("wording") or field("reason") or _counted(event),
+        branch=field("branch"),
+        commit=field("commit"),
+        is_undone=line.disposition == "undone",
+    )
+
+
+def with_uses_folded(events: list[EventSummary]) -> list[EventSummary]:
+    """Fold each run of uses into its first event, which is the latest."""
+    folded: list[EventSummary] = []
+    for each in events:
+        if folded and each.verb == folded[-1].verb == "Used":
+            folded[-1].times += 1
+        else:
+            folded.append(each)
+    return folded
+
+
+def _verb(event: dict[str, Any]) -> tuple[str, str]:
+    kind = str(event.get("type"))
+    if kind == "memory-verified":
+        cause = str(event.get("cause", "confirmed"))
+        holds = event.get("holds", True)
+        return _CAUSES.get(cause, (cause, "quiet")) if holds else ("Went stale", "bad")
+    if kind == "memory-pinned" and event.get("pinned") is False:
+        return "Unpinned", "quiet"
+    return _VERBS.get(kind, (kind, "quiet"))
+
+
+def _counted(event: dict[str, Any]) -> str:
+    for name, noun in (("memory_ids", "memory"), ("event_ids", "event")):
+        if isinstance(ids := event.get(name), list):
+            return count(len(ids), noun)
+    return ""

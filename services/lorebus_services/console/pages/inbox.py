@@ -65,7 +65,7 @@ async def _sides(context: RequestContext, found: ConflictSides) -> list[MemoryDe
 
 
 async def _withheld(context: RequestContext, rows: list[MemoryRow]) -> list[MemoryDetail]:
-    """Each is checked again, as the code may have changed since the whole check."""
+    """Check each row again, as the code may have changed since the whole check."""
     if not context.is_checked:
         return [memory_detail.as_captured(row.entry, row.revision, context.now) for row in rows]
     found = await memory_detail.checked(context.repo.reader, [(row.entry, None) for row in rows])
