@@ -11,9 +11,9 @@ def now(repo):
     return History(Checkout.around(repo.root), None)
 
 
-@pytest.mark.parametrize("max_bytes", [history.MAX_FILE_BYTES, 0], ids=["files", "git"])
+@pytest.mark.parametrize("max_bytes", [history.MAX_REF_FILE_BYTES, 0], ids=["files", "git"])
 def test_the_default_branch_is_followed_through_packing_and_fetching(repo, monkeypatch, max_bytes):
-    monkeypatch.setattr(history, "MAX_FILE_BYTES", max_bytes)
+    monkeypatch.setattr(history, "MAX_REF_FILE_BYTES", max_bytes)
     first, second = repo.commit(), repo.commit()
     assert (now(repo).default_tip, now(repo).has_remote_refs) == (second, False)
     repo.git("update-ref", "refs/remotes/origin/trunk", first)

@@ -3,8 +3,9 @@
 import hashlib
 import os
 from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 
 from lorebus.base.text import pattern
@@ -12,7 +13,7 @@ from lorebus.checkout.anchors import CommitTree, is_plain_path
 from lorebus.checkout.git import OFFLINE, GitTimedOut, ask_git, ask_git_once, run_git
 from lorebus.checkout.worktrees import Checkout
 
-MAX_FILE_BYTES = 256 * 2**10
+MAX_REF_FILE_BYTES = 256 * 2**10
 MAX_SYMBOLIC_HOPS = 4
 
 COMMIT = pattern(r"[0-9a-f]{40}|[0-9a-f]{64}")
@@ -48,20 +49,17 @@ class History:
         )
         self._refs = Refs(checkout.common_dir)
         self._forks: dict[str, str | None] = {}
-        self._logs: dict[tuple[str | None, tuple[str, ...]], list[str]] = {}
-        self._trees: dict[str, CommitTree] = {}
-        self._known: dict[str, bool] = {}
+        # These hold no reference to `self`: that cycle would keep the files of every tree alive.
+        self.tree: Callable[[str], CommitTree] = cache(partial(CommitTree, self._root))
+        self._log = cache(partial(_log, self._root))
+        self._resolve = cache(partial(_resolve, self._root))
 
     @cached_property
     def _tips(self) -> list[str | None]:
         try:
             return [self._refs.commit_of(name) for name in self._tip_names]
         except AskGit:
-            return self._asked[1:]
-
-    @cached_property
-    def _asked(self) -> list[str | None]:
-        return self._resolve("HEAD", *self._tip_names)
+            return self._resolve("HEAD", *self._tip_names)[1:]
 
     @cached_property
     def head(self) -> str | None:
@@ -71,7 +69,7 @@ class History:
             return named
         with suppress(AskGit):
             return self._refs.commit_of(named.removeprefix("ref: "))
-        return self._asked[0]
+        return self._resolve("HEAD", *self._tip_names)[0]
 
     @cached_property
     def _is_fixed(self) -> bool:
@@ -124,18 +122,15 @@ class History:
         return (self.checkout.common_dir / "shallow").exists()
 
     def knows(self, commit: str | None) -> bool:
-        if commit is None:
-            return False
-        if commit not in self._known:
-            self._known[commit] = commit == self.head or any(self._resolve(commit))
-        return self._known[commit]
+        return commit is not None and (commit == self.head or any(self._resolve(commit)))
 
     def fork_point(self, commit: str | None) -> str | None:
         """Return the newest commit that both this one and HEAD contain."""
         if commit is None or self.head in (None, commit):
             return commit and self.head
         if commit not in self._forks:
-            self._forks[commit] = self._merge_base(commit, str(self.head))
+            ask = ask_git_once if self._is_fixed and COMMIT.fullmatch(commit) else ask_git
+            self._forks[commit] = ask(self._root, "merge-base", commit, str(self.head))
         return self._forks[commit]
 
     def contains(self, commit: str | None) -> bool:
@@ -162,38 +157,25 @@ class History:
 
     def edits(self, paths: tuple[str, ...], *, since: str | None) -> list[str]:
         """Return the commits after `since` that changed these files, newest first."""
-        if self.head in (None, since):
-            return []
-        if (since, paths) not in self._logs:
-            self._logs[since, paths] = self._log(paths, since)
-        return self._logs[since, paths]
+        return [] if self.head in (None, since) else self._log(paths, since)
 
-    def tree(self, commit: str) -> CommitTree:
-        if commit not in self._trees:
-            self._trees[commit] = CommitTree(self._root, commit)
-        return self._trees[commit]
 
-    def _merge_base(self, commit: str, head: str) -> str | None:
-        ask = ask_git_once if self._is_fixed and COMMIT.fullmatch(commit) else ask_git
-        return ask(self._root, "merge-base", commit, head)
+def _log(root: Path, paths: tuple[str, ...], since: str | None) -> list[str]:
+    span = f"{since}..HEAD" if since else "HEAD"
+    args = ("--literal-pathspecs", "rev-list", f"--max-count={MAX_VERSIONS}", span, "--")
+    try:
+        done = run_git(root, *args, *filter(is_plain_path, paths), timeout_seconds=LOG_SECONDS)
+    except GitTimedOut:
+        return []
+    return done.stdout.decode().split()
 
-    def _log(self, paths: tuple[str, ...], since: str | None) -> list[str]:
-        span = f"{since}..HEAD" if since else "HEAD"
-        args = ("--literal-pathspecs", "rev-list", f"--max-count={MAX_VERSIONS}", span, "--")
-        try:
-            done = run_git(
-                self._root, *args, *filter(is_plain_path, paths), timeout_seconds=LOG_SECONDS
-            )
-        except GitTimedOut:
-            return []
-        return done.stdout.decode().split()
 
-    def _resolve(self, *names: str) -> list[str | None]:
-        asked = os.fsencode("".join(f"{name}^{{commit}}\n" for name in names))
-        done = run_git(self._root, "cat-file", "--batch-check=%(objectname)", stdin=asked)
-        answers = os.fsdecode(done.stdout).splitlines()
-        found = [None if " " in answer else answer for answer in answers]
-        return found + [None] * (len(names) - len(found))
+def _resolve(root: Path, *names: str) -> list[str | None]:
+    asked = os.fsencode("".join(f"{name}^{{commit}}\n" for name in names))
+    done = run_git(root, "cat-file", "--batch-check=%(objectname)", stdin=asked)
+    answers = os.fsdecode(done.stdout).splitlines()
+    found = [None if " " in answer else answer for answer in answers]
+    return found + [None] * (len(names) - len(found))
 
 
 class AskGit(Exception):
@@ -201,7 +183,11 @@ class AskGit(Exception):
 
 
 class Refs:
-    """Reads refs from git's files, and raises `AskGit` where those do not say it plainly."""
+    """Reads refs from git's files, and raises `AskGit` where those do not say it plainly.
+
+    A recall records HEAD. Asking git for it would take one or two processes, each of which costs
+    most of what the rest of a recall by path does.
+    """
 
     def __init__(self, common_dir: Path) -> None:
         self._folder = common_dir
@@ -240,7 +226,7 @@ class Refs:
     def _read(self, name: str) -> bytes | None:
         file = self._folder / name
         try:
-            if file.lstat().st_size > MAX_FILE_BYTES or file.is_symlink():
+            if file.lstat().st_size > MAX_REF_FILE_BYTES or file.is_symlink():
                 raise AskGit
             return file.read_bytes()
         except (FileNotFoundError, NotADirectoryError):

@@ -14,9 +14,10 @@ def names_what_was_dropped(text: str, old_fact: str, fact: str) -> bool:
 
 
 def reason_fits(reason: str, old_fact: str, fact: str) -> bool:
-    """Words cannot show that a reason holds for another fact, so it has to be the same fact.
+    """Whether the old reason may stay with the corrected fact.
 
-    That is one with other numbers, which the reason does not name, or with more said at its end.
+    Words cannot show that a reason holds for another fact, so it has to be the same one: with other
+    numbers, which the reason does not name, or with more said at its end.
     """
     old, new = _without_numbers(old_fact), _without_numbers(fact)
     return new[: len(old)] == old and not names_what_was_dropped(reason, old_fact, fact)

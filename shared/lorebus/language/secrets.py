@@ -244,7 +244,7 @@ def _provider_tokens(text: str) -> Iterator[_Found]:
 
 
 def _private_keys(text: str) -> Iterator[_Found]:
-    """A header alone gives nothing away, and a cited range may hold only one end of a key."""
+    """Find the bodies of keys, even with one end cut off. A header alone gives nothing away."""
     for before, after in pairwise([None, *_PEM_MARKER.finditer(text), None]):
         begins, ends = before and before[1] == "BEGIN", after and after[1] == "END"
         start, end = before.end() if before else 0, after.start() if after else len(text)
@@ -330,7 +330,7 @@ def _kind_of_named(found: re.Match[str], value: str, after: str) -> str | None:
 
 
 def _is_password(found: re.Match[str], value: str, before: str) -> bool:
-    """People choose passwords, so these need not look random: a digit or a symbol will do."""
+    """Whether a value is a password. People choose those, so a digit or a symbol will do."""
     if found["gives"] == "=" and ";" in before and _CONNECTION.search(before):
         return True
     is_verb = found["word"].lower() == "pass" and not before.endswith(("_", "."))
@@ -356,7 +356,10 @@ def _passwords_in_prose(text: str) -> Iterator[_Found]:
 
 
 def _is_given(found: re.Match[str], before: str, after: str) -> bool:
-    """The less a word looks like a password, the more plainly its sentence must say that it is."""
+    """Whether a sentence gives a word as a password.
+
+    The less it looks like one, the more plainly the sentence must say so.
+    """
     value = found["value"]
     if _TECHNICAL.match(value) or _NO_PASSWORD.match(value) or _is_hex(value):
         return False
@@ -388,7 +391,7 @@ def _is_hex(value: str) -> bool:
 
 
 def _is_wordy(value: str) -> bool:
-    """Random text breaks into short pieces, lacks vowels, and is rich in rare letters."""
+    """Whether text reads as words: random text has short pieces, few vowels and rare letters."""
     pieces = _PIECE.findall(value)
     total = sum(map(len, pieces))
     if len(pieces) <= 2 + sum(map(value.count, "_-./:")) and total <= 5 * len(pieces):

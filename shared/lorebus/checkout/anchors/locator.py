@@ -11,12 +11,11 @@ import msgspec
 
 from lorebus.base.lru import Lru
 from lorebus.checkout.anchors.disk import NoData
-from lorebus.checkout.anchors.folders import locate_folder
 from lorebus.checkout.anchors.lines import LineLocator
 from lorebus.checkout.anchors.located import Located, missing, out_of_sight
 from lorebus.checkout.anchors.search import Note, read_note, write_note
 from lorebus.checkout.anchors.tree import File, Tree
-from lorebus.checkout.anchors.whole_files import locate_file
+from lorebus.checkout.anchors.whole_files import locate_file, locate_folder
 from lorebus.domain.anchor import ANCHOR_VERSION, Anchor
 from lorebus.domain.citation import Citation, Place
 

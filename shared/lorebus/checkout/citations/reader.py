@@ -46,7 +46,7 @@ class _Clause:
 
 
 class CitationReader:
-    """Reads one text, once."""
+    """Reads the places and notes of one text. Call `read` once, then ask for them."""
 
     def __init__(self, text: str, resolver: Resolver, repo: str) -> None:
         self.notes: list[str] = []
