@@ -3,7 +3,8 @@
     python -m benchmarks.transcript_memory
 
 It runs the whole command against a scripted model on loopback, on 5 MB and on 50 MB of each format,
-and compares the two processes' peak resident memory.
+and compares the two processes' peak resident memory. JSON Lines must not need more. One
+document, or one huge line, is held whole, so those are measured and have no target.
 """
 
 import json
@@ -21,6 +22,7 @@ from tests.features.llm.scripted import Model, running_model
 
 SIZES_BYTES = (5_000_000, 50_000_000)
 MOST_GROWTH = 1.1
+STREAMED = ("claude", "codex", "copilot", "gemini")
 LINES_PER_OUTPUT = 300
 LAST_WORDS = "We chose Postgres for the orders."
 PROPOSAL = {"category": "decision", "fact": LAST_WORDS, "quote": LAST_WORDS}
@@ -40,11 +42,12 @@ def main() -> int:
         path = home.root.with_name("transcript")
         for form, write in writers.items():
             small, large = (measure(repo, home.root, model, write, path, n) for n in SIZES_BYTES)
-            growths.append(large[0] / small[0])
-            peaks = f"{small[0]:.1f} MB | {large[0]:.1f} MB | {growths[-1]:.2f}"
+            growth = large[0] / small[0]
+            growths += [growth] if form in STREAMED else []
+            peaks = f"{small[0]:.1f} MB | {large[0]:.1f} MB | {growth:.2f}"
             print(f"| {form} | {peaks} | {large[1]:,} | {large[2]:.1f} |", flush=True)
     is_met = max(growths) <= MOST_GROWTH
-    print(f"At most {MOST_GROWTH:g} times: {'met' if is_met else 'MISSED'}")
+    print(f"JSON Lines, at most {MOST_GROWTH:g} times: {'met' if is_met else 'MISSED'}")
     return 0 if is_met else 1
 
 

@@ -47,7 +47,7 @@ def transcripts(text: str) -> None:
     with NamedTemporaryFile(buffering=0) as file:
         file.write(as_bytes(text))
         for turn in cleaned(
-            t for row in Transcript(Path(file.name)) for t in conversation.turns(row)
+            t for row in Transcript(Path(file.name)).rows() for t in conversation.turns(row)
         ):
             turn.text.encode()
 

@@ -7,10 +7,11 @@ import pytest
 
 from lorebus import Refused
 from lorebus.checkout.remotes import normalise_remote
+from lorebus.features.imports.frontmatter import split_frontmatter
 from lorebus.features.imports.instructions.documents import document_of
 from lorebus.features.imports.markdown import MAX_TITLE_CHARS, statements_in
 from lorebus.features.imports.note_stores import without_pointers
-from lorebus.features.imports.source_text import split_frontmatter, text_of
+from lorebus.features.imports.source_text import text_of
 from lorebus.features.imports.sources import Source, items_in
 from lorebus.features.review.line_history import edits_in
 from lorebus.limits import MAX_FACT_CHARS

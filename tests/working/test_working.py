@@ -12,8 +12,7 @@ import pytest
 
 from lorebus import Draft, Refused
 from lorebus.base.home import Home
-from lorebus.working import WorkingMemory, outputs
-from lorebus.working import outputs as masking
+from lorebus.working import WorkingMemory, clean_text, outputs
 from lorebus.working.storage import sweep
 
 TOKEN = "gh" + "p_" + "Zr8Kq2Lm9Xv4Tb7Nc1Wd6Hy3Js5Pf0Ga2Ue8"
@@ -147,12 +146,12 @@ def test_no_secret_reaches_the_disk(home):
 @pytest.mark.parametrize("filler", ["a line of the log\n", "é"])
 @pytest.mark.parametrize("secret", [f" {TOKEN} ", KEY, 'password = "hunter2hunter"'])
 def test_a_secret_is_masked_wherever_the_stream_is_cut(filler, secret, monkeypatch):
-    monkeypatch.setattr(masking, "PIECE_CHARS", 4 * masking.REACH_CHARS)
-    cuts = (masking.PIECE_CHARS - masking.REACH_CHARS, masking.PIECE_CHARS)
+    monkeypatch.setattr(clean_text, "PIECE_CHARS", 4 * clean_text.REACH_CHARS)
+    cuts = (clean_text.PIECE_CHARS - clean_text.REACH_CHARS, clean_text.PIECE_CHARS)
     for place in (cut - len(secret) // 2 for cut in cuts):
         text = (filler * place)[:place] + secret + (filler * 9_000)[:9_000]
         blocks = (text[n : n + 2**12] for n in range(0, len(text), 2**12))
-        is_same = "".join(masking.cleaned_pieces(blocks)) == masking.cleaned(text) != text
+        is_same = "".join(clean_text.cleaned_pieces(blocks)) == clean_text.cleaned(text) != text
         assert is_same, place
 
 

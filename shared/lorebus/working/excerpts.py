@@ -44,7 +44,7 @@ def _bytes_of(text: str) -> int:
 
 
 class Window(msgspec.Struct, frozen=True, kw_only=True):
-    """Lines count from 1, and negative ones from the end. A search ignores case."""
+    """The part of a text to read. Lines count from 1, or back from -1. A search ignores case."""
 
     start: int = 1
     end: int | None = None

@@ -13,7 +13,7 @@ from lorebus.errors import Refused
 from lorebus.language.secrets import MASK
 from lorebus.language.words import index_terms, query_words
 from lorebus.results import Memory, Stored
-from lorebus.working.outputs import checked
+from lorebus.working.clean_text import checked
 from lorebus.working.storage import LIFETIMES, NOTE, WorkingFiles, decoded, new_id
 
 MAX_NOTES_PER_SESSION = 500
@@ -24,27 +24,27 @@ class Note(msgspec.Struct):
     memory: Memory
 
 
-def write_note(shelf: WorkingFiles, owner: str, agent: str, given: Draft) -> Stored:
-    draft, known = _masked(given), read_notes(shelf, owner)
-    memory = _memory_of(draft, agent, shelf.now())
+def write_note(files: WorkingFiles, owner: str, agent: str, given: Draft) -> Stored:
+    draft, known = _masked(given), read_notes(files, owner)
+    memory = _memory_of(draft, agent, files.now())
     same = next((n.memory for n in known if _gist(n.memory) == _gist(memory)), None)
     if same is None and len(known) >= MAX_NOTES_PER_SESSION:
         raise Refused(
             f"This session holds {len(known)} notes, which is the limit.\nForget or promote some."
         )
     memory = replace(memory, id=same.id) if same else memory
-    shelf.put(owner, NOTE, memory.id, Note(draft, memory))
+    files.put(owner, NOTE, memory.id, Note(draft, memory))
     is_masked = _words(memory).count(MASK) > _words(given).count(MASK)
     warning = "It held a secret, which was masked." if is_masked else None
     return Stored(outcome="reinforced" if same else "created", id=memory.id, warning=warning)
 
 
-def read_notes(shelf: WorkingFiles, owner: str) -> list[Note]:
-    return sorted(decoded(shelf.paths(owner, NOTE), Note), key=lambda n: n.memory.created_at)
+def read_notes(files: WorkingFiles, owner: str) -> list[Note]:
+    return sorted(decoded(files.paths(owner, NOTE), Note), key=lambda n: n.memory.created_at)
 
 
 def best_matches(notes: Sequence[Memory], query: str, paths: Sequence[str]) -> list[Memory]:
-    """By the words and files that they share with the request, and then the newest."""
+    """Rank notes by the words and files that they share with the request, then the newest."""
     if not notes or not (query or paths):
         return list(reversed(notes))
     words, names = query_words(query), {PurePosixPath(path).name for path in paths} - {""}

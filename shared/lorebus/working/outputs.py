@@ -2,7 +2,6 @@
 
 import codecs
 import io
-import re
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -15,16 +14,8 @@ import msgspec
 from lorebus.base.home import Home
 from lorebus.base.text import encoding_of
 from lorebus.errors import Refused
-from lorebus.language.secrets import mask_secrets
+from lorebus.working.clean_text import checked, cleaned_pieces
 from lorebus.working.storage import LIFETIMES, OUTPUT, WorkingFiles, delete, sweep
-
-# More than the longest secret, which is a private key.
-REACH_CHARS = 8_192
-PIECE_CHARS = 2**18
-
-_TERMINAL_CODE = re.compile(
-    r"\x1b(?:\[[0-?]{0,64}[ -/]{0,4}[@-~]|\][^\a\x1b\n]{0,2000}(?:\a|\x1b\\)|\([0B])"
-)
 
 MAX_OUTPUT_BYTES = 50 * 10**6
 MAX_TOTAL_BYTES = 500 * 10**6
@@ -39,51 +30,6 @@ MAX_UNDECODABLE_SHARE = 0.25
 MIN_SAMPLE_CHARS = 200
 
 Source = str | bytes | IO[bytes]
-
-
-# Text as working memory keeps it: no secrets, and no terminal codes that could hide one.
-
-
-def cleaned(text: str) -> str:
-    """Every line stays where it was."""
-    return mask_secrets(_without_codes(text))
-
-
-def checked(field: str, text: str, most_chars: int) -> str:
-    if len(text) > most_chars:
-        raise Refused(
-            f"The {field} has {len(text):,} characters; the limit is {most_chars:,}.\n"
-            "Shorten it, or offload it and keep the pointer."
-        )
-    return cleaned(text.replace("\r\n", "\n")).strip()
-
-
-def cleaned_pieces(blocks: Iterable[str]) -> Iterator[str]:
-    """Clean a stream of any length, in memory that does not grow with it."""
-    waiting = ""
-    for block in blocks:
-        waiting = _without_codes(waiting + block)
-        if len(waiting) >= PIECE_CHARS:
-            cut = _safe_cut(waiting)
-            yield mask_secrets(waiting[:cut])
-            waiting = waiting[cut:]
-    yield mask_secrets(waiting)
-
-
-def _safe_cut(text: str) -> int:
-    """A place near the end that splits no secret, and parts none from its name."""
-    for near in range(len(text) - REACH_CHARS, 2 * REACH_CHARS, -REACH_CHARS // 4):
-        breaks = (text.rfind(sign, near - REACH_CHARS // 4, near) + 1 for sign in "\n ,")
-        cut = next(filter(None, breaks), near)
-        before, after = text[cut - REACH_CHARS : cut], text[cut : cut + REACH_CHARS]
-        if mask_secrets(before) + mask_secrets(after) == mask_secrets(before + after):
-            return cut
-    return len(text) - REACH_CHARS
-
-
-def _without_codes(text: str) -> str:
-    text = text.replace("\0", "").encode(errors="replace").decode()
-    return _TERMINAL_CODE.sub("", text) if "\x1b" in text else text
 
 
 class Offloaded(msgspec.Struct, frozen=True, kw_only=True):
@@ -105,11 +51,11 @@ class TooLarge(Refused):
 
 
 def write_output(
-    shelf: WorkingFiles, owner: str, agent: str, source: Source, label: str
+    files: WorkingFiles, owner: str, agent: str, source: Source, label: str
 ) -> Offloaded:
     label = " ".join(checked("label", label, MAX_LABEL_CHARS).split())
     pointer = f"out-{secrets.token_hex(POINTER_BYTES)}"
-    with shelf.writing(owner, OUTPUT, pointer) as file:
+    with files.writing(owner, OUTPUT, pointer) as file:
         file.seek(HEADER_BYTES)
         lines = _copy(cleaned_pieces(_decoded(_blocks(source))), file)
         kept = Offloaded(
@@ -118,13 +64,13 @@ def write_output(
             lines=lines,
             bytes=file.tell() - HEADER_BYTES,
             agent=agent[: MAX_LABEL_CHARS // 2],
-            created_at=shelf.now(),
-            expires_at=shelf.now() + LIFETIMES[OUTPUT],
+            created_at=files.now(),
+            expires_at=files.now() + LIFETIMES[OUTPUT],
         )
         file.seek(0)
         file.write(msgspec.json.encode(kept).ljust(HEADER_BYTES - 1) + b"\n")
-    sweep(shelf.home, shelf.now())
-    _make_room(shelf.home, sparing=pointer)
+    sweep(files.home, files.now())
+    _make_room(files.home, sparing=pointer)
     return kept
 
 
@@ -141,7 +87,7 @@ def lines_of(path: Path) -> Iterator[str]:
 
 
 def _copy(pieces: Iterable[str], file: IO[bytes]) -> int:
-    """Return the number of lines."""
+    """Write the pieces, and return the number of lines."""
     breaks, last = 0, ""
     for piece in filter(None, pieces):
         file.write(piece.encode())
@@ -166,7 +112,7 @@ def _blocks(source: Source) -> Iterator[bytes]:
 
 
 def _remaining_bytes(file: IO[bytes]) -> int:
-    """Zero where only reading can tell."""
+    """Return how much is left to read, or zero where only reading can tell."""
     with suppress(OSError):
         here, end = file.tell(), file.seek(0, io.SEEK_END)
         file.seek(here)
@@ -187,7 +133,7 @@ def _decoded(blocks: Iterator[bytes]) -> Iterator[str]:
 
 
 def _make_room(home: Home, *, sparing: str) -> None:
-    """The oldest go first, whichever repository they are of."""
+    """Delete the oldest outputs that exceed the total, whichever repository they are of."""
     outputs = []
     for path in home.working.glob(f"*/*/*.{OUTPUT}"):
         with suppress(OSError):

@@ -1,17 +1,24 @@
-"""What a pointer leads to. Whoever has one may read it, so that it can be handed to another."""
+"""Read what a pointer leads to. Whoever has one may read it, so it can be handed to another.
+
+A client's transcript is read where it lies, and never copied. Each client has a format of its own,
+and changes it. All are JSON Lines, so every string of a row is kept but its bookkeeping. What tools
+printed is kept too, since that is what summaries drop.
+"""
 
 import json
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import msgspec
 
 from lorebus.base.text import as_text
 from lorebus.errors import Refused
+from lorebus.working.clean_text import cleaned
 from lorebus.working.excerpts import Text
 from lorebus.working.notes import Note
-from lorebus.working.outputs import cleaned, lines_of
+from lorebus.working.outputs import lines_of
 from lorebus.working.storage import (
     ANYONE,
     NAMED_SAVE,
@@ -40,19 +47,49 @@ _SKIPPED_ROWS = (
 )
 
 
-# A client's own transcript, as plain lines. It is read where it lies, and never copied.
-#
-# Each client has a format of its own, and changes it. All are JSON Lines, so this keeps every
-# string
-# of a row but its bookkeeping. What tools printed is kept too, since that is what summaries drop.
-
-
 class TranscriptPath(msgspec.Struct, frozen=True):
     path: str
 
 
-def rows_of(path: Path) -> Iterator[str]:
-    """They are not masked yet."""
+class UnknownPointer(Refused):
+    def __init__(self) -> None:
+        super().__init__(
+            "Nothing in this repository has that pointer. It may have expired, or made room.\n"
+            "`lorebus offload --list` shows what is kept."
+        )
+
+
+def text_at(files: WorkingFiles, pointer: str) -> Text:
+    def found(*kinds: str) -> list[Path]:
+        return list(filter(None, (files.find(ANYONE, kind, pointer) for kind in kinds)))
+
+    for path in found(OUTPUT):
+        return Text(partial(_read, lines_of, path))
+    for kept in decoded(found(TRANSCRIPT), TranscriptPath):
+        return Text(partial(_read, _transcript_rows, Path(kept.path)), cleaned)
+    for note in decoded(found(NOTE), Note):
+        return Text(partial(filter, None, (note.memory.fact, note.memory.reason)))
+    if state := folded(decoded(found(OWN_SAVE, NAMED_SAVE), Save)):
+        return text_of_task(state)
+    raise UnknownPointer
+
+
+def text_of_task(state: TaskState) -> Text:
+    return Text(partial(task_text, state))
+
+
+def _read(read: Callable[[Path], Iterator[str]], path: Path) -> Iterator[str]:
+    try:
+        yield from read(path)
+    except (OSError, ValueError) as error:
+        raise Refused(
+            "The file behind that pointer is gone, or cannot be read.\n"
+            "Clients delete old transcripts. `lorebus offload --list` shows what is kept."
+        ) from error
+
+
+def _transcript_rows(path: Path) -> Iterator[str]:
+    """Yield a transcript's rows as plain text, not yet masked."""
     if not path.is_file():
         raise FileNotFoundError(path)
     with path.open("rb") as file:
@@ -66,7 +103,7 @@ def rows_of(path: Path) -> Iterator[str]:
 
 
 def _plain(row: str) -> str:
-    """A row that is damaged, or half written, is given as it is."""
+    """Return a row's speaker and strings. One that is damaged or half written stays as it is."""
     try:
         fields = json.loads(row)
         if not isinstance(fields, dict):
@@ -85,7 +122,7 @@ def _speaker(fields: dict[str, object]) -> str:
 
 
 def _strings(value: object, key: str) -> Iterator[str]:
-    """A value keeps its name, by which a secret may be known."""
+    """Yield the strings in a value, each with its name, by which a secret may be known."""
     if isinstance(value, str) and value.strip():
         yield value.rstrip() if key in _SAID else f"{key}: {value.rstrip()}"
     elif isinstance(value, list):
@@ -95,47 +132,3 @@ def _strings(value: object, key: str) -> Iterator[str]:
         for name, each in value.items():
             if not _BOOKKEEPING.search(name):
                 yield from _strings(each, name)
-
-
-class UnknownPointer(Refused):
-    def __init__(self) -> None:
-        super().__init__(
-            "Nothing in this repository has that pointer. It may have expired, or made room.\n"
-            "`lorebus offload --list` shows what is kept."
-        )
-
-
-def text_at(shelf: WorkingFiles, pointer: str) -> Text:
-    def found(*kinds: str) -> list[Path]:
-        return list(filter(None, (shelf.find(ANYONE, kind, pointer) for kind in kinds)))
-
-    for path in found(OUTPUT):
-        return Text(_reading(lines_of, path))
-    for kept in decoded(found(TRANSCRIPT), TranscriptPath):
-        return Text(_reading(rows_of, Path(kept.path)), cleaned)
-    for note in decoded(found(NOTE), Note):
-        return _fixed(list(filter(None, (note.memory.fact, note.memory.reason))))
-    if state := folded(decoded(found(OWN_SAVE, NAMED_SAVE), Save)):
-        return text_of_task(state)
-    raise UnknownPointer
-
-
-def text_of_task(state: TaskState) -> Text:
-    return _fixed(list(task_text(state)))
-
-
-def _fixed(rows: list[str]) -> Text:
-    return Text(lambda: rows)
-
-
-def _reading(read: Callable[[Path], Iterator[str]], path: Path) -> Callable[[], Iterator[str]]:
-    def rows() -> Iterator[str]:
-        try:
-            yield from read(path)
-        except (OSError, ValueError) as error:
-            raise Refused(
-                "The file behind that pointer is gone, or cannot be read.\n"
-                "Clients delete old transcripts. `lorebus offload --list` shows what is kept."
-            ) from error
-
-    return rows

@@ -7,6 +7,8 @@ Invariants:
 * Folders are named by hashes and files by our own ids. Nothing that a caller says is a path.
 * A file's modification time is when it was written, by the caller's clock. That and the days on
   which the repository was used decide when it is deleted, so a damaged one goes too.
+* A day of use begins with the first use that is 24 hours or more after the last one's start. The
+  newest day does not count yet, so neither being away nor the first day back ends anything.
 """
 
 import os
@@ -50,58 +52,12 @@ LIFETIMES = {
 # Ten days away would use up a lifetime of seven.
 SHORT_SILENCE = 2 * DAY
 # For half-written files and empty folders. No writer can still be at them.
-LITTER_LIFETIME = timedelta(hours=24)
+LEFTOVER_LIFETIME = timedelta(hours=24)
 ANYONE = "*"
 
 _ID = re.compile(r"(?:[a-z]{3,4}-)?[0-9a-f]{4,20}")
 
 T = TypeVar("T")
-
-
-# The days on which a repository's working memory was used. Its files grow old only by these.
-#
-# A day begins with the first use that is 24 hours or more after the last one's start. The newest
-# day does not count yet, so neither being away nor the first day back ends anything.
-
-
-def note_use(repository: Path, now: datetime) -> None:
-    """A repository with no files has no folder, and nothing to grow old."""
-    days = days_used(repository, now)
-    if not days or now - days[-1] >= DAY:
-        with suppress(OSError):
-            flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT
-            with os.fdopen(os.open(repository / USAGE_FILE, flags, 0o600), "wb") as file:
-                file.write(b"\n%d" % now.timestamp())
-
-
-def days_used(repository: Path, now: datetime) -> list[datetime]:
-    """When each began, oldest first. Two writers may have noted the same one."""
-    days: list[datetime] = []
-    with suppress(OSError):
-        words = (repository / USAGE_FILE).read_bytes().split()[-MAX_DAYS:]
-        for seconds in sorted(float(each) for each in words if each.isdigit()):
-            if seconds <= now.timestamp():
-                start = datetime.fromtimestamp(seconds, UTC)
-                days += [start] if not days or start - days[-1] >= DAY else []
-    return days
-
-
-def oldest_alive(days: Sequence[datetime], lifetime: timedelta, silence: timedelta) -> datetime:
-    """What was written before then has had its lifetime. A gap counts as `silence` at most."""
-    for later, earlier in pairwise(reversed([_NEVER, *days[:-1]])):
-        counted = min(later - earlier, silence)
-        if counted >= lifetime:
-            return later - lifetime
-        lifetime -= counted
-    return _NEVER
-
-
-def new_id() -> str:
-    return secrets.token_hex(ID_CHARS // 2)
-
-
-def owner_of(session: str | None) -> str:
-    return derived_id(session or "")
 
 
 class WorkingFiles:
@@ -120,7 +76,7 @@ class WorkingFiles:
         path = self._folder / owner / f"{item_id}.{kind}"
         try:
             self._make(path.parent)
-            note_use(self._folder, self.now())
+            _note_use(self._folder, self.now())
             with replacing(path) as file:
                 yield file
                 file.flush()
@@ -129,21 +85,21 @@ class WorkingFiles:
             raise DiskTrouble(self.home.working, error) from error
 
     def paths(self, owner: str, kind: str) -> list[Path]:
-        """Oldest first. What has outlived its time is deleted instead."""
+        """List the files, oldest first, and delete those that have outlived their time."""
         found: list[tuple[float, Path]] = []
-        note_use(self._folder, self.now())
+        _note_use(self._folder, self.now())
         since = _kept_since(self._folder, kind, self.now())
-        for folder in entries(self._folder) if owner == ANYONE else [self._folder / owner]:
+        for folder in _entries(self._folder) if owner == ANYONE else [self._folder / owner]:
             found += _unexpired(folder, kind, since)
         return [path for _, path in sorted(found)]
 
     def tasks_expire_before(self) -> datetime:
-        """A named task that was last saved earlier has expired. It is kept for as long again."""
-        days = days_used(self._folder, self.now())
-        return oldest_alive(days, LIFETIMES[NAMED_SAVE], LONGEST_SILENCE)
+        """Return the time before which a named task has expired. It is kept as long again."""
+        days = _days_used(self._folder, self.now())
+        return _oldest_alive(days, LIFETIMES[NAMED_SAVE], LONGEST_SILENCE)
 
     def find(self, owner: str, kind: str, start: str) -> Path | None:
-        """The only one whose id starts so."""
+        """Return the only file whose id starts so."""
         start = start.strip().lower()
         paths = self.paths(owner, kind) if _ID.fullmatch(start) else []
         found = [path for path in paths if path.name.startswith(start)]
@@ -158,11 +114,19 @@ class WorkingFiles:
         self.home.prepare()
         for each in (self.home.working, self._folder, folder):
             each.mkdir(mode=0o700, exist_ok=True)
-            os.utime(each)  # So that no sweep takes it for litter meanwhile.
+            os.utime(each)  # So that no sweep takes it for a leftover meanwhile.
+
+
+def new_id() -> str:
+    return secrets.token_hex(ID_CHARS // 2)
+
+
+def owner_of(session: str | None) -> str:
+    return derived_id(session or "")
 
 
 def decoded(paths: Iterable[Path], kind: type[T]) -> Iterator[T]:
-    """Without those that are damaged, or were deleted meanwhile."""
+    """Decode files, without those that are damaged or were deleted meanwhile."""
     for path in paths:
         with suppress(OSError, ValueError, msgspec.DecodeError):
             yield msgspec.json.decode(path.read_bytes(), type=kind)
@@ -177,7 +141,7 @@ def delete(paths: Iterable[Path]) -> None:
 
 
 def end_session(home: Home, session: str) -> None:
-    """Its notes go, in every repository. The rest stays, since a session can be resumed."""
+    """Delete a session's notes in every repository. The rest stays, since it can be resumed."""
     delete(list(home.working.glob(f"*/{owner_of(session)}/*.{NOTE}")))
 
 
@@ -195,19 +159,19 @@ def move_all(home: Home, old_repo: str, new_repo: str) -> None:
 
 def sweep(home: Home, now: datetime) -> None:
     """Delete what has outlived its time, also where nobody looks any more."""
-    for repository in entries(home.working):
-        for folder in entries(repository):
-            kinds = {path.suffix[1:] for path in entries(folder)}
+    for repository in _entries(home.working):
+        for folder in _entries(repository):
+            kinds = {path.suffix[1:] for path in _entries(folder)}
             for kind in kinds:
                 _unexpired(folder, kind, _kept_since(repository, kind, now))
             _remove_if_empty(folder, now)
-        if entries(repository) == [repository / USAGE_FILE]:
+        if _entries(repository) == [repository / USAGE_FILE]:
             with suppress(OSError):
                 (repository / USAGE_FILE).unlink()
         _remove_if_empty(repository, now)
 
 
-def entries(folder: Path) -> list[Path]:
+def _entries(folder: Path) -> list[Path]:
     with suppress(OSError):
         return list(folder.iterdir())
     return []
@@ -215,15 +179,15 @@ def entries(folder: Path) -> list[Path]:
 
 def _kept_since(repository: Path, kind: str, now: datetime) -> datetime:
     if kind == NAMED_SAVE:
-        return oldest_alive(days_used(repository, now), 2 * LIFETIMES[kind], LONGEST_SILENCE)
+        return _oldest_alive(_days_used(repository, now), 2 * LIFETIMES[kind], LONGEST_SILENCE)
     if kind in (OUTPUT, TRANSCRIPT, OWN_SAVE, PICK):
-        return oldest_alive(days_used(repository, now), LIFETIMES[kind], SHORT_SILENCE)
-    return now - LIFETIMES.get(kind, LITTER_LIFETIME)
+        return _oldest_alive(_days_used(repository, now), LIFETIMES[kind], SHORT_SILENCE)
+    return now - LIFETIMES.get(kind, LEFTOVER_LIFETIME)
 
 
 def _unexpired(folder: Path, kind: str, since: datetime) -> list[tuple[float, Path]]:
     dated = []
-    for path in entries(folder):
+    for path in _entries(folder):
         with suppress(OSError):
             dated += [(path.stat().st_mtime, path)] if path.suffix[1:] == kind else []
     kept = [(time, path) for time, path in dated if time > since.timestamp()]
@@ -237,5 +201,37 @@ def _unexpired(folder: Path, kind: str, since: datetime) -> list[tuple[float, Pa
 
 def _remove_if_empty(folder: Path, now: datetime) -> None:
     with suppress(OSError):
-        if folder.stat().st_mtime < (now - LITTER_LIFETIME).timestamp():
+        if folder.stat().st_mtime < (now - LEFTOVER_LIFETIME).timestamp():
             folder.rmdir()
+
+
+def _note_use(repository: Path, now: datetime) -> None:
+    """Record a new day of use. A repository with no files has no folder, and nothing to age."""
+    days = _days_used(repository, now)
+    if not days or now - days[-1] >= DAY:
+        with suppress(OSError):
+            flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT
+            with os.fdopen(os.open(repository / USAGE_FILE, flags, 0o600), "wb") as file:
+                file.write(b"\n%d" % now.timestamp())
+
+
+def _days_used(repository: Path, now: datetime) -> list[datetime]:
+    """List when each day of use began, oldest first. Two writers may have noted the same one."""
+    days: list[datetime] = []
+    with suppress(OSError):
+        words = (repository / USAGE_FILE).read_bytes().split()[-MAX_DAYS:]
+        for seconds in sorted(float(each) for each in words if each.isdigit()):
+            if seconds <= now.timestamp():
+                start = datetime.fromtimestamp(seconds, UTC)
+                days += [start] if not days or start - days[-1] >= DAY else []
+    return days
+
+
+def _oldest_alive(days: Sequence[datetime], lifetime: timedelta, silence: timedelta) -> datetime:
+    """Return the time before which all has had its lifetime. A gap counts as `silence` at most."""
+    for later, earlier in pairwise(reversed([_NEVER, *days[:-1]])):
+        counted = min(later - earlier, silence)
+        if counted >= lifetime:
+            return later - lifetime
+        lifetime -= counted
+    return _NEVER

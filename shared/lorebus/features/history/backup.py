@@ -1,4 +1,8 @@
-"""Write a log to a file, with the events that the stream has lost and the view still holds."""
+"""Write a log to a backup file, and give a log the events that it lacks.
+
+Restored events keep their ids, authors and times, and their place in the order. The server decides
+who may publish under which name, so on a team only the operator can restore everyone's events.
+"""
 
 import asyncio
 from collections.abc import AsyncIterator, Iterator
@@ -44,8 +48,40 @@ from lorebus.results import Copied
 # publish under which name, so on a team only the operator can restore everyone's events.
 
 
+async def back_up(workspace: Workspace, path: Path, *, replaced: bool) -> Copied:
+    """Back up from the view, so that any member can save a team's log after its server is lost."""
+    asking = GetViewStatus(workspace.repo, workspace.now())
+    if replaced and not (await workspace.view.ask(asking)).lost_events:
+        raise Refused("No log of this repository was lost or replaced.\nLeave out --replaced.")
+    # Or a nightly job would write an empty log over the backup that could bring it back.
+    if path.is_file() and (unknown := await _events_only_in(workspace, path)):
+        raise Refused(
+            f"This machine lacks {unknown:,} of the events in {path}, so it was not overwritten.\n"
+            "Name a new file, or bring them back with `lorebus restore FILE`."
+        )
+    return Copied(await write_backup(workspace, path), str(path))
+
+
+async def restore(workspace: Workspace, path: Path) -> Copied:
+    """Publish what the log lacks of a backup, if the whole file is sound and all of it may be."""
+    _require_same_repo(workspace, path)
+    total = await asyncio.to_thread(_count_sound, workspace, path)
+    # Only a reading of the whole log finds all that it has lost.
+    await workspace.view.ask(Replay(workspace.repo, verify=True))
+    orders, authors = await _plan(workspace, path)
+    await require_rights(workspace, authors)
+    workspace.publisher.prepare(workspace.repo)
+    done, published = 0, 0
+    async for step in _batches(workspace, path):
+        workspace.caller.progress("Restoring", done, total)
+        new = [replace(each, order_ns=orders.pop(each.id)) for each in step if each.id in orders]
+        await publish(workspace.bus, workspace.repo, new)
+        done, published = done + len(step), published + len(new)
+    return Copied(total, str(path), published)
+
+
 async def restore_lost(workspace: Workspace) -> Copied:
-    """A member restores those of the lost events that it may publish: as a rule, its own."""
+    """Publish from the view those lost events that this member may publish: as a rule, its own."""
     replayed = await workspace.view.ask(Replay(workspace.repo, verify=True))
     messages = [
         row.message async for rows in pages(workspace, LogFilter(lost=True)) for row in rows
@@ -70,40 +106,28 @@ async def restore_lost(workspace: Workspace) -> Copied:
     return Copied(replayed.events, view.path, len(events))
 
 
-async def restore(workspace: Workspace, path: Path) -> Copied:
-    """Nothing is published unless the whole file is sound, and all that is lacking may be."""
-    _require_same_repo(workspace, path)
-    total = await asyncio.to_thread(_checked, workspace, path)
-    # Only a reading of the whole log finds all that it has lost.
-    await workspace.view.ask(Replay(workspace.repo, verify=True))
-    orders, authors = await _plan(workspace, path)
-    await require_rights(workspace, authors)
-    workspace.publisher.prepare(workspace.repo)
-    done, published = 0, 0
-    async for step in _steps(workspace, path):
-        workspace.caller.progress("Restoring", done, total)
-        new = [replace(each, order_ns=orders.pop(each.id)) for each in step if each.id in orders]
-        await publish(workspace.bus, workspace.repo, new)
-        done, published = done + len(step), published + len(new)
-    return Copied(total, str(path), published)
+async def require_rights(workspace: Workspace, authors: set[str]) -> None:
+    """Refuse unless this machine may publish under each of these names."""
+    for refusal in (await _refusals(workspace, authors)).values():
+        raise refusal
 
 
-async def compared(
+async def _compared(
     workspace: Workspace, path: Path
 ) -> AsyncIterator[list[tuple[Outgoing, tuple[int, bool] | None]]]:
-    """A backup's events that are not erased, each with what the view knows of it."""
+    """Yield a backup's events that are not erased, each with what the view knows of it."""
     _require_same_repo(workspace, path)
     retractions = await workspace.view.ask(GetRetractions(workspace.repo))
-    async for step in _steps(workspace, path):
+    async for step in _batches(workspace, path):
         kept = [each for each in step if not is_erased(each, retractions)]
         known = await workspace.view.ask(Orders(workspace.repo, tuple(each.id for each in kept)))
         yield [(each, known.get(each.id)) for each in kept]
 
 
 async def _plan(workspace: Workspace, path: Path) -> tuple[dict[str, int], set[str]]:
-    """The `order_ns` of each event that the log lacks, and their authors."""
+    """Return the `order_ns` of each event that the log lacks, and their authors."""
     orders, authors, last_ns = dict[str, int](), set[str](), 0
-    async for step in compared(workspace, path):
+    async for step in _compared(workspace, path):
         for event, known in step:
             order_ns, is_lacking = known or (max(event.first_recorded_ns or 0, last_ns + 1), True)
             last_ns = max(last_ns, order_ns)
@@ -114,7 +138,7 @@ async def _plan(workspace: Workspace, path: Path) -> tuple[dict[str, int], set[s
 
 
 async def _delete_altered(workspace: Workspace) -> None:
-    """Of two messages with one id the first counts, so a wrong one must go."""
+    """Delete the log's altered messages, since of two with one id the first counts."""
     junk = pages(workspace, LogFilter(dispositions=("set-aside",)))
     altered = [
         row.message.position async for rows in junk for row in rows if row.problem == ALTERED
@@ -137,14 +161,14 @@ def _require_same_repo(workspace: Workspace, path: Path) -> None:
         )
 
 
-def _checked(workspace: Workspace, path: Path) -> int:
+def _count_sound(workspace: Workspace, path: Path) -> int:
     total = 0
     for total, _ in enumerate(_events(path, workspace.repo), 1):
         workspace.caller.progress("Checking the backup", total, 0)
     return total
 
 
-async def _steps(workspace: Workspace, path: Path) -> AsyncIterator[list[Outgoing]]:
+async def _batches(workspace: Workspace, path: Path) -> AsyncIterator[list[Outgoing]]:
     events = _events(path, workspace.repo)
     while step := await asyncio.to_thread(lambda: list(islice(events, EVENTS_PER_STEP))):
         yield step
@@ -163,14 +187,8 @@ def _is_token(text: str) -> bool:
     return text.split() == [text] and "." not in text
 
 
-async def require_rights(workspace: Workspace, authors: set[str]) -> None:
-    """To publish under each of these names."""
-    for refusal in (await _refusals(workspace, authors)).values():
-        raise refusal
-
-
 async def _refusals(workspace: Workspace, authors: set[str]) -> dict[str, MayNotWrite]:
-    """By author, for those under whose name this machine may not publish."""
+    """Return the refusal for each author under whose name this machine may not publish."""
     refusals = {}
     for author in sorted(authors) if workspace.is_shared else ():
         try:
@@ -182,27 +200,9 @@ async def _refusals(workspace: Workspace, authors: set[str]) -> dict[str, MayNot
     return refusals
 
 
-async def back_up(workspace: Workspace, path: Path, *, replaced: bool) -> Copied:
-    """From the view, so that any member can save a team's log after its server is lost."""
-    if (
-        replaced
-        and not (
-            await workspace.view.ask(GetViewStatus(workspace.repo, workspace.now()))
-        ).lost_events
-    ):
-        raise Refused("No log of this repository was lost or replaced.\nLeave out --replaced.")
-    if path.is_file() and (unknown := await _events_only_in(workspace, path)):
-        raise Refused(
-            f"This machine lacks {unknown:,} of the events in {path}, so it was not overwritten.\n"
-            "Name a new file, or bring them back with `lorebus restore FILE`."
-        )
-    return Copied(await write_backup(workspace, path), str(path))
-
-
 async def _events_only_in(workspace: Workspace, path: Path) -> int:
-    """Or a nightly job would write an empty log over the backup that could bring it back."""
     unknown = 0
     with suppress(Refused):  # It is no backup of this repository, or a damaged one.
-        async for step in compared(workspace, path):
+        async for step in _compared(workspace, path):
             unknown += sum(known is None for _, known in step)
     return unknown

@@ -17,7 +17,7 @@ from lorebus.working.storage import move_all
 
 
 async def move(workspace: Workspace, old_name: str) -> int:
-    """Return how many events were copied. One that had kept the old name takes its remote's."""
+    """Return how many events were copied. A clone that kept the old name takes its remote's."""
     identity = workspace.repository.identity
     if old_name == identity.name and identity.offered:
         repository = workspace.repository.named(identity.offered)

@@ -68,7 +68,7 @@ async def scrub(workspace: Workspace, *, dry_run: bool) -> Scrubbed:
 
 
 async def _exposures(workspace: Workspace) -> list[Exposure]:
-    """From the log, since the state keeps neither all evidence nor what was undone."""
+    """Find them in the log, since the state keeps neither all evidence nor what was undone."""
     cited: dict[str, list[Citation]] = {}
     async for rows in pages(workspace, _CITING):
         exposing = [r.message for r in rows if trimmed_event(r.message.data) != r.message.data]
@@ -87,7 +87,7 @@ async def _exposures(workspace: Workspace) -> list[Exposure]:
 
 
 def _with_merged(memory_ids: set[str], known: KnownMemories) -> set[str]:
-    """A memory merges only into an earlier one, so those that did must follow their survivor."""
+    """Add the memories that merged into these, since one merges only into an earlier one."""
     found, copies = set(memory_ids), set(map(copy_id, memory_ids))
     for memory in sorted(known.memories, key=lambda each: each.ordinal):
         if memory.merged_into and memory.merged_into.memory_id in found and memory.id not in copies:
@@ -114,7 +114,7 @@ def _copy(original: Original, new_ids: Mapping[str, str], here: Inspection | Non
 
 
 def _captured_anew(event: Citing, here: Inspection) -> tuple[Citation, ...] | None:
-    """Return whole new anchors if the lines stand as they did. A trimmed one knows less."""
+    """Return whole new anchors if the lines are as they were. A trimmed anchor knows less."""
     cited = [each for each in event.citations if isinstance(each, Citation) and each.anchor]
     if len(cited) < len(event.citations):
         return None

@@ -23,9 +23,10 @@ from lorebus.errors import Refused
 from lorebus.language.secrets import mask_secrets
 from lorebus.limits import MAX_REASON_CHARS, MAX_UNDONE_PER_EVENT
 from lorebus.log.codec import LogEntry, Unknown, encode, log_entry
+from lorebus.memory.known import KnownMemories
 from lorebus.memory.raw_log import checked_filter, pages
 from lorebus.memory.workspace import Workspace
-from lorebus.node_api.questions import ListMemories, LogFilter
+from lorebus.node_api.questions import LogFilter
 from lorebus.results import Undone, UndoStep
 
 Write = tuple[LogEntry, Event]
@@ -45,20 +46,15 @@ async def undo(workspace: Workspace, whose: LogFilter, reason: str, *, dry_run: 
         writes = _without_own_undoing(
             writes, await _writes(workspace, replace(whose, dispositions=("undone",)))
         )
-    entries = await workspace.view.ask(
-        ListMemories(workspace.repo, workspace.now(), live_only=False)
-    )
-    memories = {each.memory.id: each.memory for each in entries}
+    memories = {each.id: each for each in (await KnownMemories.of(workspace)).memories}
     adopted = await _adopted(workspace, writes, memories)
     steps = list(_steps(writes, memories, adopted))
     unsent = len(workspace.member_folder.outbox.asked_for())
     plan = Undone(steps=steps, dry_run=True, backdated=backdated, unsent=unsent)
     if dry_run:
         return plan
-    is_queued = (
-        await workspace.publish([encode(e) for e in _events(workspace, steps, reason)])
-    ).is_queued
-    return replace(plan, dry_run=False, queued=is_queued)
+    published = await workspace.publish([encode(e) for e in _events(workspace, steps, reason)])
+    return replace(plan, dry_run=False, queued=published.is_queued)
 
 
 async def _writes(workspace: Workspace, wanted: LogFilter) -> list[Write]:
@@ -71,7 +67,7 @@ async def _writes(workspace: Workspace, wanted: LogFilter) -> list[Write]:
 
 
 def _without_own_undoing(writes: list[Write], undone: list[Write]) -> list[Write]:
-    """Or whoever undoes their own writes twice would get them back."""
+    """Leave out undoings of their own writes, or a second undo would bring those back."""
     own = {event.id for _, event in undone}
     return [
         w for w in writes if not (isinstance(w[1], EventsUndone) and own.issuperset(w[1].event_ids))
@@ -79,7 +75,7 @@ def _without_own_undoing(writes: list[Write], undone: list[Write]) -> list[Write
 
 
 def _is_a_write(event: Event) -> bool:
-    """A use, or a check that passed, says nothing of its own. An erasure cannot be taken back."""
+    """Tell a write from a use, a check that passed, or an erasure, which cannot be taken back."""
     if isinstance(event, MemoryVerified):
         return event.cause in ("confirmed", "restated") or not event.holds
     return not isinstance(event, BriefingGiven | MemoryErased)
@@ -88,7 +84,7 @@ def _is_a_write(event: Event) -> bool:
 async def _adopted(
     workspace: Workspace, writes: list[Write], memories: dict[str, MemoryState]
 ) -> set[str]:
-    """The memories that someone else has since corrected, or said in their own right."""
+    """Return the memories that someone else has since corrected, or stated in their own right."""
     theirs = {event.id for _, event in writes}
     created = {str(memory_id_of(e)) for _, e in writes if isinstance(e, MemoryCreated)}
     adopted = {

@@ -17,7 +17,7 @@ RECONNECT_SECONDS = 0.25
 
 
 async def watch_after(workspace: Workspace, after: int | None) -> AsyncGenerator[LogEntry]:
-    """With no position, from the log's end."""
+    """Yield the events after a position, or with none from the log's end."""
     end = await status.position(workspace)
     start = end if after is None else max(after, 0)
     if start > end and not await status.notice(workspace):  # Offline, the view may just be behind.
@@ -33,7 +33,7 @@ async def watch_after(workspace: Workspace, after: int | None) -> AsyncGenerator
 
 
 async def watch(home: Home, address: BusAddress, repo: str, after: int) -> AsyncGenerator[LogEntry]:
-    """It never starts the node again, or `lorebus down` would not last while someone watched."""
+    """Yield events, reconnecting for ever. It starts no node, or `lorebus down` would not last."""
     mark, seen = Mark(after), set[str]()
     while True:
         try:

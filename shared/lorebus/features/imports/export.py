@@ -1,7 +1,8 @@
-"""Memories as JSON Lines that a repository can commit, so that CI can review without a bus, and
-as Markdown files for people to read and edit.
+"""Export memories as JSON Lines, or as Markdown pages with YAML frontmatter.
 
-Neither holds anything that changes with use, so a file changes only when a memory does.
+A repository can commit the first, so that CI can review without a bus. The second is for people to
+read and edit. Neither holds anything that changes with use, so a file changes only when a memory
+does.
 """
 
 import asyncio
@@ -16,50 +17,14 @@ import yaml
 from lorebus.checkout.verifier import secret_in
 from lorebus.domain.expiry import live_revisions, shown_revision
 from lorebus.domain.ids import Scope
-from lorebus.domain.state import MemoryState
 from lorebus.errors import Refused, Unavailable
-from lorebus.features.imports.source_text import bytes_of, first_block, text_of
+from lorebus.features.imports.frontmatter import first_block
+from lorebus.features.imports.source_text import bytes_of, text_of
 from lorebus.memory.export_format import Exported, exported_from, is_export
 from lorebus.memory.known import KnownMemories
 from lorebus.memory.workspace import Workspace
 
 _YES_AND_NO = {"yes": "true", "no": "false"}
-
-
-# An exported memory as a Markdown file: its fact, under YAML frontmatter with the rest.
-
-
-class _Dumper(yaml.SafeDumper):
-    def represent_str(self, data: str) -> yaml.ScalarNode:
-        """Each value stays on its own line, so that none can pass for a key or for the end."""
-        style = None if data.isprintable() else '"'
-        return self.represent_scalar("tag:yaml.org,2002:str", data, style=style)
-
-
-_Dumper.add_representer(str, _Dumper.represent_str)
-
-
-def page_of(row: Exported) -> str:
-    fields = json.loads(msgspec.json.encode(msgspec.structs.replace(row, citations=row.places)))
-    del fields["fact"]
-    if "evidence" in fields:  # It is for no reader, so it takes one line.
-        fields["evidence"] = json.dumps(fields["evidence"], separators=(",", ":"))
-    head = yaml.dump(fields, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=math.inf)
-    return f"---\n{head}---\n\n{row.fact}\n"
-
-
-def exported_in(text: str) -> Exported | str | None:
-    """None if it is some other Markdown."""
-    block = first_block(text)
-    if block is None or not is_export(fields := block[0]):
-        return None
-    try:
-        fields["evidence"] = json.loads(fields.get("evidence") or "[]")
-    except (ValueError, TypeError, RecursionError):
-        return "Its `evidence` is damaged. Delete that line, and the citations are read afresh."
-    for name in ("sync", "pinned"):
-        fields[name] = _YES_AND_NO.get(str(fields.get(name)).lower(), fields.get(name))
-    return exported_from(fields | {"fact": text[block[1] :].strip()})
 
 
 async def export(workspace: Workspace, scope: Scope = "repo") -> bytes:
@@ -78,8 +43,31 @@ async def export_markdown(workspace: Workspace, folder: Path, scope: Scope = "re
     return len(rows)
 
 
+def page_of(row: Exported) -> str:
+    fields = json.loads(msgspec.json.encode(msgspec.structs.replace(row, citations=row.places)))
+    del fields["fact"]
+    if "evidence" in fields:  # It is for no reader, so it takes one line.
+        fields["evidence"] = json.dumps(fields["evidence"], separators=(",", ":"))
+    head = yaml.dump(fields, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=math.inf)
+    return f"---\n{head}---\n\n{row.fact}\n"
+
+
+def exported_in(text: str) -> Exported | str | None:
+    """Read a page. Return why if it is damaged, and None if it is some other Markdown."""
+    block = first_block(text)
+    if block is None or not is_export(fields := block[0]):
+        return None
+    try:
+        fields["evidence"] = json.loads(fields.get("evidence") or "[]")
+    except (ValueError, TypeError, RecursionError):
+        return "Its `evidence` is damaged. Delete that line, and the citations are read afresh."
+    for name in ("sync", "pinned"):
+        fields[name] = _YES_AND_NO.get(str(fields.get(name)).lower(), fields.get(name))
+    return exported_from(fields | {"fact": text[block[1] :].strip()})
+
+
 async def _live(workspace: Workspace, scope: Scope) -> tuple[list[Exported], KnownMemories]:
-    """Stale ones too: a sync rule that is being broken is the one that a review needs."""
+    """List the live memories, stale ones too: a review needs the sync rule that is being broken."""
     if scope not in ("repo", "user"):
         raise Refused("Only `repo` and `user` memories are exported.\nPromote a note first.")
     known = await KnownMemories.of(workspace.personal() if scope == "user" else workspace)
@@ -89,7 +77,7 @@ async def _live(workspace: Workspace, scope: Scope) -> tuple[list[Exported], Kno
 
 
 def _write_pages(folder: Path, rows: list[Exported], known: KnownMemories) -> None:
-    """The pages of an earlier export go, so that the folder holds what is live."""
+    """Write the pages and delete an earlier export's, so that the folder holds what is live."""
 
     folder.mkdir(parents=True, exist_ok=True)
     pages = {folder / f"{row.id.replace(':', '%3A')}.md": row for row in rows}
@@ -101,14 +89,13 @@ def _write_pages(folder: Path, rows: list[Exported], known: KnownMemories) -> No
 
 
 def _is_ours(path: Path, pages: dict[Path, Exported], known: KnownMemories) -> bool:
-    """Refuses if writing the export would lose what someone wrote."""
-
-    row = None
+    """Return whether a page may be replaced. Refuse if that would lose what someone wrote."""
     with suppress(Refused):
-        row = exported_in(text_of(bytes_of(path))) if not path.is_symlink() else None
-    memory = known.memory(row.id) if isinstance(row, Exported) else None
-    if isinstance(row, Exported) and memory and _is_taken_in(row, memory):
-        return True
+        row = None if path.is_symlink() else exported_in(text_of(bytes_of(path)))
+        if isinstance(row, Exported) and (memory := known.memory(row.id)):
+            is_imported = any(map(row.is_said_by, memory.revisions))
+            if is_imported or not row.is_edited:
+                return True
     if path in pages:
         raise Refused(
             f"{path} has changes that this would overwrite. Nothing was written.\n"
@@ -117,5 +104,11 @@ def _is_ours(path: Path, pages: dict[Path, Exported], known: KnownMemories) -> b
     return False
 
 
-def _is_taken_in(row: Exported, memory: MemoryState) -> bool:
-    return not row.is_edited or any(map(row.is_said_by, memory.revisions))
+class _Dumper(yaml.SafeDumper):
+    def represent_str(self, data: str) -> yaml.ScalarNode:
+        """Keep each value on its own line, so that none can pass for a key or for the end."""
+        style = None if data.isprintable() else '"'
+        return self.represent_scalar("tag:yaml.org,2002:str", data, style=style)
+
+
+_Dumper.add_representer(str, _Dumper.represent_str)

@@ -28,7 +28,7 @@ EVENTS_PER_STEP = 500
 
 
 class ExportImport:
-    """`flush` must follow, before any result is reported."""
+    """Imports exported rows. Call `flush` before reporting any result."""
 
     def __init__(
         self, workspace: Workspace, known: KnownMemories, *, dedupe: bool, dry_run: bool
@@ -48,15 +48,14 @@ class ExportImport:
             self._known, self._new = await KnownMemories.of(self._workspace), set()
         memory = self._known.memory(row.id) if self._dedupe else None
         try:
-            return await self._revisit(item, row, memory) if memory else self._create(item, row)
+            return await self._update(item, row, memory) if memory else self._create(item, row)
         except Refused as refusal:
             return item.left_out(refusal)
 
     async def flush(self) -> None:
         events, self._events = self._events, []
-        self.has_queued |= (
-            await self._workspace.publish([] if self._dry_run else events)
-        ).is_queued
+        published = await self._workspace.publish([] if self._dry_run else events)
+        self.has_queued |= published.is_queued
 
     def _create(self, item: Item, row: Exported) -> Imported:
         statement = statement_of(row.draft(), self._workspace.now())
@@ -107,7 +106,7 @@ class ExportImport:
         commit = self._here.history.head if parsed.places else None
         return [(collector.collect(parsed, sync=row.sync), commit)]
 
-    async def _revisit(self, item: Item, row: Exported, memory: MemoryState) -> Imported:
+    async def _update(self, item: Item, row: Exported, memory: MemoryState) -> Imported:
         if memory.merged_into:
             return item.became("reinforced", (await look_up(self._workspace, memory.id)).memory.id)
         if memory.forgotten or all(each.retired for each in memory.revisions):
@@ -138,9 +137,8 @@ class ExportImport:
         statement_of(draft, self._workspace.now())
         if self._dry_run:
             return item.became("corrected", row.id)
-        memory = (
-            await look_up(self._workspace, row.id)
-        ).memory  # An earlier row may have changed it.
+        # An earlier row may have changed it.
+        memory = (await look_up(self._workspace, row.id)).memory
         ref = await revise.rewrite(self._workspace, memory, lambda _: draft)
         if pins:
             await revise.pin(self._workspace, memory, pinned=row.pinned)

@@ -1,4 +1,9 @@
-"""Read JSON Lines, or one JSON document. Each object is told by its own keys."""
+"""Read memories from JSON Lines, one JSON document, or an archive that holds either.
+
+Each object is told by its own keys: a row or an export of ours, or a record of the MCP reference
+server, of mem0 or of OpenMemory. Nothing is unpacked to disk, and no archive's stated size is
+trusted.
+"""
 
 import gzip
 import io
@@ -41,86 +46,8 @@ _MEMBERS = ("memories.json", "memories.jsonl.gz", "memories.jsonl")
 _DAMAGE = (zipfile.BadZipFile, zlib.error, OSError, EOFError, ValueError, RuntimeError)
 
 
-# The records of the MCP reference server, of mem0 and of OpenMemory.
-
-
-def listed_in(document: dict[str, Any]) -> list[object] | None:
-    """The records of a document that wraps them."""
-    lists = [document[key] for key in _LISTS if isinstance(document.get(key), list)]
-    return [each for some in lists for each in some] if lists and "fact" not in document else None
-
-
-def foreign_facts(record: dict[str, Any]) -> list[Fact] | None:
-    """None if it is no record of theirs."""
-    if "fact" in record:
-        return None
-    if record.get("type") == "entity" or "observations" in record:
-        return list(_observations(record))
-    if record.get("type") == "relation" or "relationType" in record:
-        return [_relation(record.get("from"), record.get("relationType"), record.get("to"))]
-    if "relationship" in record:
-        target = record.get("target") or record.get("destination")
-        return [_relation(record.get("source"), record["relationship"], target, "mem0")]
-    if "memory" in record:
-        return [_remembered(record, record["memory"], "mem0")]
-    if "content" in record and not {"state", "created_at", "id"}.isdisjoint(record):
-        return [_remembered(record, record["content"], "openmemory")]
-    return None
-
-
-def _observations(entity: dict[str, Any]) -> Iterator[Fact]:
-    """Each names its entity, since two entities may be observed to do the same."""
-    name, observations = _text(entity.get("name")), entity.get("observations")
-    if len(name) > MAX_NAME_CHARS:
-        yield f"The entity's name has over {MAX_NAME_CHARS:,} characters. Shorten it."
-        return
-    if not observations:
-        yield Skip("The entity has no observations.")
-    for each in observations if isinstance(observations, list) else filter(None, [observations]):
-        if text := _text(each):
-            fact = text if name.lower() in text.lower() else f"{name}: {text}"
-            yield Draft(fact, name[:MAX_SUBJECT_CHARS], origin="server-memory")
-        else:
-            yield Skip("An observation is empty, or is no text.")
-
-
-def _relation(source: object, verb: object, target: object, origin: str = "server-memory") -> Fact:
-    parts = _text(source), _text(verb).replace("_", " "), _text(target)
-    if not all(parts):
-        return "The relation lacks one of its ends, or its type. Mend the line."
-    return Draft(" ".join(parts), parts[0][:MAX_SUBJECT_CHARS], origin=origin)
-
-
-def _remembered(record: dict[str, Any], memory: object, origin: str) -> Fact:
-    state = "deleted" if record.get("deleted_at") else _text(record.get("state")).lower()
-    if state in ("paused", "archived", "deleted"):
-        return Skip(f"The memory is {state}.")
-    if not _text(memory):
-        return Skip("The memory is empty.")
-    if (end := time_in(record.get("expiration_date"))) and end < datetime.now(UTC):
-        return Skip("The memory has expired.")
-    categories = record.get("categories")
-    tags = [*filter(None, map(_text, categories))] if isinstance(categories, list) else []
-    stated_at = time_in(record.get("updated_at")) or time_in(record.get("created_at"))
-    return Draft(_text(memory), tags=tags, origin=origin, stated_at=stated_at)
-
-
-def time_in(value: object) -> datetime | None:
-    """Without an offset it is in UTC. One that cannot be read costs only the date."""
-    with suppress(ValueError, OverflowError, OSError):
-        if isinstance(value, int | float):
-            return datetime.fromtimestamp(value, UTC)
-        time = datetime.fromisoformat(_text(value))
-        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
-    return None
-
-
-def _text(value: object) -> str:
-    return value.strip() if isinstance(value, str) else ""
-
-
 class _Object(dict[str, Any]):
-    """It knows of a key that was given twice."""
+    """A JSON object that keeps its pairs, so that a key which was given twice shows."""
 
     def __init__(self, pairs: list[tuple[str, Any]]) -> None:
         super().__init__(pairs)
@@ -149,7 +76,7 @@ def _by_line(text: str) -> Iterator[tuple[int, _Object | str]]:
 
 
 def _as_one_document(text: str) -> list[tuple[int, _Object]] | None:
-    """A JSON array of rows, or rows that a formatter spread over several lines."""
+    """Read a JSON array of rows, or rows that a formatter spread over several lines."""
     values, line, counted, at = [], 1, 0, 0
     while (gap := _BETWEEN_ROWS.match(text, at)) and (start := gap.end()) < len(text):
         line, counted = line + text.count("\n", counted, start), start
@@ -179,7 +106,7 @@ def _object_of(line: str) -> _Object | str:
 
 
 def _items_of(path: str, line: int | None, value: _Object) -> Iterator[Item]:
-    listed = listed_in(value)
+    listed = _listed_in(value)
     for each in [value] if listed is None else listed:
         at = line if listed is None else None
         if not isinstance(each, _Object):
@@ -220,11 +147,83 @@ def _lenient(fields: dict[str, Any]) -> dict[str, Any]:
     return fields
 
 
-# OpenMemory's export is a zip. Nothing is unpacked to disk, and no stated size is trusted.
+def _listed_in(document: dict[str, Any]) -> list[object] | None:
+    """Return the records of a document that wraps them."""
+    lists = [document[key] for key in _LISTS if isinstance(document.get(key), list)]
+    return [each for some in lists for each in some] if lists and "fact" not in document else None
+
+
+def foreign_facts(record: dict[str, Any]) -> list[Fact] | None:
+    """Return the facts in another tool's record, or None if it is no such record."""
+    if "fact" in record:
+        return None
+    if record.get("type") == "entity" or "observations" in record:
+        return list(_observations(record))
+    if record.get("type") == "relation" or "relationType" in record:
+        return [_relation(record.get("from"), record.get("relationType"), record.get("to"))]
+    if "relationship" in record:
+        target = record.get("target") or record.get("destination")
+        return [_relation(record.get("source"), record["relationship"], target, "mem0")]
+    if "memory" in record:
+        return [_remembered(record, record["memory"], "mem0")]
+    if "content" in record and not {"state", "created_at", "id"}.isdisjoint(record):
+        return [_remembered(record, record["content"], "openmemory")]
+    return None
+
+
+def _observations(entity: dict[str, Any]) -> Iterator[Fact]:
+    """Yield an entity's facts. Each names it, since two entities may be observed to do the same."""
+    name, observations = _text(entity.get("name")), entity.get("observations")
+    if len(name) > MAX_NAME_CHARS:
+        yield f"The entity's name has over {MAX_NAME_CHARS:,} characters. Shorten it."
+        return
+    if not observations:
+        yield Skip("The entity has no observations.")
+    for each in observations if isinstance(observations, list) else filter(None, [observations]):
+        if text := _text(each):
+            fact = text if name.lower() in text.lower() else f"{name}: {text}"
+            yield Draft(fact, name[:MAX_SUBJECT_CHARS], origin="server-memory")
+        else:
+            yield Skip("An observation is empty, or is no text.")
+
+
+def _relation(source: object, verb: object, target: object, origin: str = "server-memory") -> Fact:
+    parts = _text(source), _text(verb).replace("_", " "), _text(target)
+    if not all(parts):
+        return "The relation lacks one of its ends, or its type. Mend the line."
+    return Draft(" ".join(parts), parts[0][:MAX_SUBJECT_CHARS], origin=origin)
+
+
+def _remembered(record: dict[str, Any], memory: object, origin: str) -> Fact:
+    state = "deleted" if record.get("deleted_at") else _text(record.get("state")).lower()
+    if state in ("paused", "archived", "deleted"):
+        return Skip(f"The memory is {state}.")
+    if not _text(memory):
+        return Skip("The memory is empty.")
+    if (end := time_in(record.get("expiration_date"))) and end < datetime.now(UTC):
+        return Skip("The memory has expired.")
+    categories = record.get("categories")
+    tags = [*filter(None, map(_text, categories))] if isinstance(categories, list) else []
+    stated_at = time_in(record.get("updated_at")) or time_in(record.get("created_at"))
+    return Draft(_text(memory), tags=tags, origin=origin, stated_at=stated_at)
+
+
+def time_in(value: object) -> datetime | None:
+    """Parse a time, in UTC if it has no offset. One that cannot be read costs only the date."""
+    with suppress(ValueError, OverflowError, OSError):
+        if isinstance(value, int | float):
+            return datetime.fromtimestamp(value, UTC)
+        time = datetime.fromisoformat(_text(value))
+        return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
+    return None
+
+
+def _text(value: object) -> str:
+    return value.strip() if isinstance(value, str) else ""
 
 
 def unpacked(data: bytes) -> bytes:
-    """What is no archive comes back as it is."""
+    """Return the memories in a zip or gzip archive, and any other data as it is."""
     try:
         if data.startswith((b"PK\x03\x04", b"PK\x05\x06")):
             data = _member_of(data)

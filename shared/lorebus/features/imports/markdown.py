@@ -73,21 +73,58 @@ _OF_STEPS = re.compile(
 _OF_RULES = re.compile(r"\b(rules|guidelines|principles|conventions|notes|tips)\b", re.IGNORECASE)
 
 
-# Take out of Markdown what is not said to the reader. Every line keeps its number.
-
-
 class Prose(NamedTuple):
     text: str
     # Each `@path` outside code, with its line.
     imports: list[tuple[int, str]]
 
 
+class Passage(NamedTuple):
+    text: str
+    start: int
+    end: int
+    subject: str = ""
+    is_steps: bool = False
+
+
 def prose_of(markdown: str) -> Prose:
+    """Take out of Markdown what is not said to the reader. Every line keeps its number."""
     text = _CODE_OR_COMMENT.sub(_without_comment, markdown.replace("\0", ""))
     outside_code = _CODE_OR_COMMENT.sub(lambda m: re.sub(r"[^\n]+", "`", m[0]), text).split("\n")
     pairs = zip(text.split("\n"), outside_code, strict=True)
     lines = (line if seen == "`" else _plain_line(line) for line, seen in pairs)
     return Prose("\n".join(lines), list(_imports(outside_code)))
+
+
+def statements_in(prose: str) -> Iterator[Passage]:
+    headings: dict[str, str] = {}
+    section: list[Node] = []
+    for node in Node(_PARSER.parse(prose)).children:
+        if node.type == "heading":
+            yield from _under(headings, section)
+            title = re.sub(r"^\d+(\.\d+)*[.)] ", "", _words(node)[:MAX_TITLE_CHARS])
+            headings = {tag: t for tag, t in headings.items() if tag < node.tag} | {node.tag: title}
+            section = []
+        elif not (section and _joined(section[-1], node)):
+            section.append(node)
+    yield from _under(headings, section)
+
+
+def sentence_of(inline: str) -> str:
+    """Put text on one line, without bold or link marks. Code, underscores and stars stay."""
+    spans: list[str] = []
+
+    def hide(code: re.Match[str]) -> str:
+        spans.append(code[0])
+        return f"\0{len(spans) - 1}\0"
+
+    def show(text: str) -> str:
+        return _HIDDEN.sub(lambda m: spans[int(m[1])], text)
+
+    text = _CODE_SPAN.sub(hide, " ".join(inline.replace("\0", "").split()))
+    for _ in range(2):  # A badge is an image in a link.
+        text = _LINK.sub(lambda m: "" if m[1] else _linked(show(m[2]), m[3]), text)
+    return show(" ".join(_ESCAPE.sub(r"\1", _BOLD.sub(r"\1", text)).split()))
 
 
 def _without_comment(match: re.Match[str]) -> str:
@@ -111,23 +148,6 @@ def _plain_line(line: str) -> str:
     return _NUMBER.sub(r"\1\2.", line)
 
 
-def sentence_of(inline: str) -> str:
-    """On one line, without bold or link marks. Code, underscores and stars stay as they are."""
-    spans: list[str] = []
-
-    def hide(code: re.Match[str]) -> str:
-        spans.append(code[0])
-        return f"\0{len(spans) - 1}\0"
-
-    def show(text: str) -> str:
-        return _HIDDEN.sub(lambda m: spans[int(m[1])], text)
-
-    text = _CODE_SPAN.sub(hide, " ".join(inline.replace("\0", "").split()))
-    for _ in range(2):  # A badge is an image in a link.
-        text = _LINK.sub(lambda m: "" if m[1] else _linked(show(m[2]), m[3]), text)
-    return show(" ".join(_ESCAPE.sub(r"\1", _BOLD.sub(r"\1", text)).split()))
-
-
 def _linked(words: str, target: str) -> str:
     if target.startswith("#") or not (target and words):
         return words
@@ -137,35 +157,12 @@ def _linked(words: str, target: str) -> str:
     return path if f"/{path}".endswith("/" + words.strip("`")) else f"{words} ({path})"
 
 
-def is_only_link(inline: str) -> bool:
-    """As in a table of contents."""
+def _is_only_link(inline: str) -> bool:
     return bool(_LINK.fullmatch(inline.strip(" *")))
 
 
-class Passage(NamedTuple):
-    text: str
-    start: int
-    end: int
-    subject: str = ""
-    is_steps: bool = False
-
-
-def statements_in(prose: str) -> Iterator[Passage]:
-    headings: dict[str, str] = {}
-    section: list[Node] = []
-    for node in Node(_PARSER.parse(prose)).children:
-        if node.type == "heading":
-            yield from _under(headings, section)
-            title = re.sub(r"^\d+(\.\d+)*[.)] ", "", _words(node)[:MAX_TITLE_CHARS])
-            headings = {tag: t for tag, t in headings.items() if tag < node.tag} | {node.tag: title}
-            section = []
-        elif not (section and _joined(section[-1], node)):
-            section.append(node)
-    yield from _under(headings, section)
-
-
 def _joined(before: Node, node: Node) -> bool:
-    """People seldom indent the code under a bullet, which ends the list there for a parser."""
+    """Join a fence to the bullet above it, since people seldom indent such code."""
     if before.type not in _LISTS or not (blocks := before.children[-1].children):
         return False
     is_announced = blocks[-1].type == "paragraph" and _is_lead(blocks[-1])
@@ -184,12 +181,12 @@ def _under(headings: dict[str, str], nodes: list[Node]) -> Iterator[Passage]:
     names = (re.sub(r"^[^\w`.@\[(]+", "", title).rstrip(":") for title in titles[-2:])
     subject = " / ".join(filter(None, names))[:MAX_SUBJECT_CHARS]
     governing = [t for t in titles if _GOVERNS.search(t) and not _BOTH_WAYS.search(t)]
-    for said in _blocks(nodes, titles[-1] if titles else ""):
-        text = said.text
+    for passage in _blocks(nodes, titles[-1] if titles else ""):
+        text = passage.text
         for title in reversed(governing):
             text = text if text.startswith(f"{title.rstrip(':')}:") else _led(title, text)
-        if any(map(str.isalpha, said.text)) and not _ABOUT_THE_FILE.match(said.text):
-            yield said._replace(text=text, subject=subject)
+        if any(map(str.isalpha, passage.text)) and not _ABOUT_THE_FILE.match(passage.text):
+            yield passage._replace(text=text, subject=subject)
 
 
 def _blocks(nodes: Sequence[Node], title: str) -> Iterator[Passage]:
@@ -205,7 +202,7 @@ def _blocks(nodes: Sequence[Node], title: str) -> Iterator[Passage]:
 
 
 def _block(node: Node, title: str) -> Iterator[Passage]:
-    if node.type == "paragraph" and not (is_only_link(_raw(node)) or _is_bare_label(node)):
+    if node.type == "paragraph" and not (_is_only_link(_raw(node)) or _is_bare_label(node)):
         yield _at(node, _words(node))
     elif node.type in _LISTS:
         yield from _list(node, "", title)
@@ -249,11 +246,11 @@ def _list(node: Node, lead: str, title: str) -> Iterator[Passage]:
     elif len(items) > 1 and name and _are_fragments(texts):
         yield _at(node, _led(name, "; ".join(texts)))
     else:
-        yield from (said for item in items for said in _item(item, lead))
+        yield from (passage for item in items for passage in _item(item, lead))
 
 
 def _are_fragments(texts: list[str]) -> bool:
-    """Short sentences are still rules of their own, and so are those in a script without spaces."""
+    """Tell mere items from rules. Short sentences are rules, as is a script without spaces."""
     has_sentences = any(t.endswith((".", "!")) or not t.isascii() for t in texts)
     return not has_sentences and sum(len(t.split()) for t in texts) < FRAGMENT_WORDS * len(texts)
 
@@ -265,7 +262,7 @@ def _item(item: Node, lead: str) -> Iterator[Passage]:
     is_labelled = is_group and _is_lead(head) and rest[0].type == "bullet_list"
     if is_labelled or (is_group and len(whole) > MAX_WHOLE_CHARS):
         inner = _led(lead, _words(head))
-        yield from (said for each in rest for said in _list(each, inner, ""))
+        yield from (passage for each in rest for passage in _list(each, inner, ""))
     else:
         yield _at(item, _led(lead, whole))
 
@@ -285,7 +282,7 @@ def _whole(node: Node) -> str:
     if node.type == "fence":
         return _code(node)
     if node.type == "table":
-        return "\n".join(said.text for said in _rows(node, ""))
+        return "\n".join(passage.text for passage in _rows(node, ""))
     if node.type in _LISTS:
         items = (_whole(i).replace("\n", "\n  ") for i in node.children if _is_statement(i))
         mark = "{}." if node.type == "ordered_list" else "-"
@@ -310,7 +307,7 @@ def _is_statement(item: Node) -> bool:
     if not item.children or item.children[0].type != "paragraph":
         return bool(item.children)
     raw = _raw(item.children[0])
-    return not (_TASK.match(raw) or is_only_link(raw))
+    return not (_TASK.match(raw) or _is_only_link(raw))
 
 
 def _is_lead(paragraph: Node) -> bool:
@@ -343,7 +340,7 @@ def _at(node: Node, text: str) -> Passage:
 
 
 def _lines(node: Node) -> tuple[int, int]:
-    """A list's own lines take in the blank ones after it."""
+    """Return a node's first and last line, without the blank ones that follow a list."""
     first, last = node.map or (0, 1)
     is_container = node.type in (*_LISTS, "list_item") and node.children
     return first + 1, _lines(node.children[-1])[1] if is_container else last

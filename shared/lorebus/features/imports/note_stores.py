@@ -30,30 +30,30 @@ class StoreNote(NamedTuple):
 
 
 def free_notes(body: str, origin: str, scope: Scope, globs: tuple[str, ...]) -> Iterator[StoreNote]:
-    for said in statements_in(prose_of(body).text):
-        dated = _DATED.match(said.text)
+    for passage in statements_in(prose_of(body).text):
+        dated = _DATED.match(passage.text)
         stated_at = time_in(dated[1]) if dated else None
         draft = Draft(
-            said.text[dated.end() :] if dated and stated_at else said.text,
-            said.subject,
+            passage.text[dated.end() :] if dated and stated_at else passage.text,
+            passage.subject,
             paths=globs,
-            kind="procedural" if said.is_steps else "semantic",
+            kind="procedural" if passage.is_steps else "semantic",
             scope=scope,
             origin=origin,
             stated_at=stated_at,
         )
-        yield StoreNote(said.start, said.end, draft)
+        yield StoreNote(passage.start, passage.end, draft)
 
 
 def without_pointers(index: str) -> tuple[str, list[tuple[int, str]]]:
-    """Claude Code's index without the lines that point to files, and those files by line."""
+    """Return Claude Code's index without its links to files, and those files by line."""
     lines = [(line, _POINTER.fullmatch(line)) for line in index.split("\n")]
     pointers = [(number, match[1]) for number, (_, match) in enumerate(lines, 1) if match]
     return "\n".join("" if match else line for line, match in lines), pointers
 
 
 def topic_type(fields: dict[str, Any]) -> str | None:
-    """None if this is not the frontmatter of one of Claude Code's memories."""
+    """Return the type of one of Claude Code's memories, or None for other frontmatter."""
     nested = fields.get("metadata")
     if isinstance(nested, str) and (match := re.search(r"\btype: *[\"']?(\w+)", nested)):
         nested = {"type": match[1]}
@@ -63,13 +63,13 @@ def topic_type(fields: dict[str, Any]) -> str | None:
 
 
 def topic_notes(fields: dict[str, Any], body: str) -> Iterator[StoreNote]:
-    """One file is one memory, unless it is too long to be one."""
+    """Yield a file of Claude Code's as one memory, unless it is too long to be one."""
     scope: Scope = "user" if topic_type(fields) == "user" else "repo"
     name, description = (v if isinstance(v := fields.get(k), str) else "" for k in _NAMING)
     why = _WHY.search(body)
     reason = sentence_of(why[1]) if why and len(why[1]) <= MAX_REASON_CHARS else ""
-    said = _HOW.sub(r"\1:", _WHY.sub("", body, count=1) if reason else body)
-    fact = "\n".join(filter(None, map(str.rstrip, said.split("\n")))).strip() or description
+    text = _HOW.sub(r"\1:", _WHY.sub("", body, count=1) if reason else body)
+    fact = "\n".join(filter(None, map(str.rstrip, text.split("\n")))).strip() or description
     if len(fact) > MAX_FACT_CHARS:
         yield from free_notes(body, "claude-memory", scope, ())
     elif fact:

@@ -1,4 +1,4 @@
-"""Read the files and folders that an import names."""
+"""Read the files and folders that an import names, and tell by its content what store each is."""
 
 import os
 import re
@@ -36,9 +36,6 @@ _SUFFIXES = (*PROSE_SUFFIXES, ".json", ".jsonl", ".zip", ".gz")
 _NEVER_ENTERED = (".git", "node_modules")
 
 
-# Tell by its content what kind of store a file is, and read it.
-
-
 class Source(NamedTuple):
     # As it was given, and where that is.
     name: str
@@ -47,106 +44,15 @@ class Source(NamedTuple):
     inside: str | None = None
 
 
-def items_in(source: Source, data: bytes) -> list[Item] | None:
-    """None for Markdown of the repository that is no store, whose lines are instructions."""
-    text = text_of(unpacked(data))
-    if fenced := _FENCED_JSON.fullmatch(text):
-        text = fenced[1] + fenced[2]
-    has_rows = not is_prose(source.name) and _HAS_ROWS.search(text)
-    is_json = source.name.lower().endswith(_JSON_SUFFIXES) or has_rows
-    if is_json or _OPENS_AS_JSON.match(text):
-        items = items_in_json(source.name, text)
-        is_vscode = source.path.suffix == ".md" or source.path.parent.name == "repo"
-        return [_foreign(source, i) if i.is_foreign or is_vscode else i for i in items]
-    refuse_long_markdown(text)
-    return _items_in_markdown(source, text)
-
-
-def _items_in_markdown(source: Source, text: str) -> list[Item] | None:
-    from lorebus.features.imports import note_stores
-    from lorebus.features.imports.export import exported_in
-    from lorebus.features.imports.source_text import split_frontmatter
-
-    if (exported := exported_in(text)) is not None:
-        return [Item(source.name, None, exported)]
-    (fields, body), origin = split_frontmatter(text), _origin_of(source)
-    if note_stores.is_copilot_block(text):
-        notes = note_stores.copilot_notes(text)
-    elif note_stores.topic_type(fields) is not None and not _is_instruction(source):
-        notes = note_stores.topic_notes(fields, body)
-    elif source.inside and is_prose(source.inside) and origin == "notes":
-        return None
-    elif origin == "notes" and not is_prose(source.name) and not _is_list(body):
-        return list(items_in_json(source.name, text))
-    else:
-        body = note_stores.without_pointers(body)[0] if origin == "claude-memory" else body
-        globs = globs_of("", fields) or ()
-        notes = note_stores.free_notes(body, origin, _scope_of(source.path), globs)
-    return [_foreign(source, Item(source.name, n.start, n.draft), n.end) for n in notes]
-
-
-def _is_instruction(source: Source) -> bool:
-    return is_instruction_file(source.inside or "")
-
-
-def _is_list(text: str) -> bool:
-    """Without a name that says so, nothing less is taken for Markdown."""
-    return bool(re.search(r"^(#+|[-*+•]) \S", text, re.MULTILINE))
-
-
-def pointers_in(source: Source, data: bytes) -> list[tuple[int, str]]:
-    """The files that Claude Code's index points to, by line."""
-    if source.path.name != "MEMORY.md":
-        return []
-    from lorebus.features.imports.note_stores import without_pointers
-
-    return without_pointers(text_of(data))[1]
-
-
-def _origin_of(source: Source) -> str:
-    path = source.path
-    if is_instruction_file(path.name):
-        return "notes"
-    has_index = path.parent.name.endswith("memory") and os.path.lexists(path.parent / "MEMORY.md")
-    if path.name == "MEMORY.md" or has_index:
-        return "claude-memory"
-    is_vscode = any(part.endswith("memories") for part in Path(source.inside or path).parts[-4:-1])
-    return "vscode-memory" if is_vscode else "notes"
-
-
-def _scope_of(path: Path) -> Scope:
-    is_users = path.parent.parts[-2:] == ("memory-tool", "memories")
-    return "user" if is_users or path.parent in (Path.home() / h for h in _CLIENT_HOMES) else "repo"
-
-
-def _foreign(source: Source, item: Item, end: int | None = None) -> Item:
-    """It cites its own lines if it is Markdown of the repository, and else names its file."""
-    draft = item.content
-    if not isinstance(draft, Draft):
-        return item
-    if "session" in source.path.parts[-3:-1] and _origin_of(source) == "vscode-memory":
-        return item._replace(content=Skip("It is a note of one session."))
-    pointed = (str(Place(n.path, n.start, n.end)) for n in names_in(draft.fact) if n.start)
-    draft = replace(
-        draft, citations=draft.citations or tuple(pointed), origin=draft.origin or "vscode-memory"
-    )
-    item = item._replace(is_foreign=True, is_personal=not source.inside or not end)
-    if source.inside and end and draft.origin != "copilot":
-        return item._replace(content=draft, place=str(Place(source.inside, item.line, end)))
-    # The rest of its path would tell the team of this machine.
-    name = os.fsencode(source.inside or source.path.name).decode(errors="replace")
-    return item._replace(content=replace(draft, notes=(*draft.notes, f"Imported from {name}")))
-
-
 class SourceReader:
-    """`shelf` is None outside a repository, where only a user's own memories can be imported."""
+    """Collects items. Outside a repository `documents` is None, and only user memories import."""
 
-    def __init__(self, folder: Path, shelf: Documents | None) -> None:
+    def __init__(self, folder: Path, documents: Documents | None) -> None:
         self.items: list[Item] = []
         # From the repository's root.
         self.instruction_files: list[str] = []
-        self._folder, self._shelf = folder, shelf
-        self._tree: Tree | None = shelf.tree if shelf else None
+        self._folder, self._documents = folder, documents
+        self._tree: Tree | None = documents.tree if documents else None
         self._seen: set[Path] = set()
 
     def add(self, given: str | os.PathLike[str]) -> None:
@@ -165,10 +71,10 @@ class SourceReader:
             self._add_file(name, path)
 
     def add_instructions(self, folder: str = "") -> bool:
-        """Return whether there were any."""
-        assert self._shelf
-        found = [path for path in self._shelf.found() if path.startswith(folder)]
-        ignored = [path for path in self._shelf.ignored() if path.startswith(folder)]
+        """Add the instruction files under a folder, and return whether there were any."""
+        assert self._documents
+        found = [path for path in self._documents.found() if path.startswith(folder)]
+        ignored = [path for path in self._documents.ignored() if path.startswith(folder)]
         self.instruction_files += found
         for path in ignored:
             self._skip(path, "Git ignores it, so it is not the team's.")
@@ -242,8 +148,97 @@ class SourceReader:
         self.items.append(Item(name, line, Skip(why)))
 
 
+def items_in(source: Source, data: bytes) -> list[Item] | None:
+    """Read a store. Return None for the repository's own Markdown, whose lines are instructions."""
+    text = text_of(unpacked(data))
+    if fenced := _FENCED_JSON.fullmatch(text):
+        text = fenced[1] + fenced[2]
+    has_rows = not is_prose(source.name) and _HAS_ROWS.search(text)
+    is_json = source.name.lower().endswith(_JSON_SUFFIXES) or has_rows
+    if is_json or _OPENS_AS_JSON.match(text):
+        items = items_in_json(source.name, text)
+        is_vscode = source.path.suffix == ".md" or source.path.parent.name == "repo"
+        return [_foreign(source, i) if i.is_foreign or is_vscode else i for i in items]
+    refuse_long_markdown(text)
+    return _items_in_markdown(source, text)
+
+
+def _items_in_markdown(source: Source, text: str) -> list[Item] | None:
+    from lorebus.features.imports import note_stores
+    from lorebus.features.imports.export import exported_in
+    from lorebus.features.imports.frontmatter import split_frontmatter
+
+    if (exported := exported_in(text)) is not None:
+        return [Item(source.name, None, exported)]
+    (fields, body), origin = split_frontmatter(text), _origin_of(source)
+    if note_stores.is_copilot_block(text):
+        notes = note_stores.copilot_notes(text)
+    elif note_stores.topic_type(fields) is not None and not is_instruction_file(
+        source.inside or ""
+    ):
+        notes = note_stores.topic_notes(fields, body)
+    elif source.inside and is_prose(source.inside) and origin == "notes":
+        return None
+    elif origin == "notes" and not is_prose(source.name) and not _is_list(body):
+        return list(items_in_json(source.name, text))
+    else:
+        body = note_stores.without_pointers(body)[0] if origin == "claude-memory" else body
+        globs = globs_of("", fields) or ()
+        notes = note_stores.free_notes(body, origin, _scope_of(source.path), globs)
+    return [_foreign(source, Item(source.name, n.start, n.draft), n.end) for n in notes]
+
+
+def _is_list(text: str) -> bool:
+    """Return whether it has a heading or a bullet, which a file must if no name says Markdown."""
+    return bool(re.search(r"^(#+|[-*+•]) \S", text, re.MULTILINE))
+
+
+def pointers_in(source: Source, data: bytes) -> list[tuple[int, str]]:
+    """Return the files that Claude Code's index points to, by line."""
+    if source.path.name != "MEMORY.md":
+        return []
+    from lorebus.features.imports.note_stores import without_pointers
+
+    return without_pointers(text_of(data))[1]
+
+
+def _origin_of(source: Source) -> str:
+    path = source.path
+    if is_instruction_file(path.name):
+        return "notes"
+    has_index = path.parent.name.endswith("memory") and os.path.lexists(path.parent / "MEMORY.md")
+    if path.name == "MEMORY.md" or has_index:
+        return "claude-memory"
+    is_vscode = any(part.endswith("memories") for part in Path(source.inside or path).parts[-4:-1])
+    return "vscode-memory" if is_vscode else "notes"
+
+
+def _scope_of(path: Path) -> Scope:
+    is_users = path.parent.parts[-2:] == ("memory-tool", "memories")
+    return "user" if is_users or path.parent in (Path.home() / h for h in _CLIENT_HOMES) else "repo"
+
+
+def _foreign(source: Source, item: Item, end: int | None = None) -> Item:
+    """Mark an item as another tool's. It cites its lines in the repository, or names its file."""
+    draft = item.content
+    if not isinstance(draft, Draft):
+        return item
+    if "session" in source.path.parts[-3:-1] and _origin_of(source) == "vscode-memory":
+        return item._replace(content=Skip("It is a note of one session."))
+    pointed = (str(Place(n.path, n.start, n.end)) for n in names_in(draft.fact) if n.start)
+    draft = replace(
+        draft, citations=draft.citations or tuple(pointed), origin=draft.origin or "vscode-memory"
+    )
+    item = item._replace(is_foreign=True, is_personal=not source.inside or not end)
+    if source.inside and end and draft.origin != "copilot":
+        return item._replace(content=draft, place=str(Place(source.inside, item.line, end)))
+    # The rest of its path would tell the team of this machine.
+    name = os.fsencode(source.inside or source.path.name).decode(errors="replace")
+    return item._replace(content=replace(draft, notes=(*draft.notes, f"Imported from {name}")))
+
+
 def _files_under(folder: Path) -> list[Path]:
-    """Links to folders too, which are reported and not entered."""
+    """List a folder's files, and its links to folders, which are reported and not entered."""
     found: list[Path] = []
     for parent, folders, files in os.walk(folder):
         folders[:] = [each for each in folders if each not in _NEVER_ENTERED]

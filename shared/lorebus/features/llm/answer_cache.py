@@ -1,6 +1,6 @@
-"""What has been paid for already: work that is finished, and answers that are not yet acted on.
+"""What the language model was paid for already: finished work, and answers not yet acted on.
 
-It is a cache. Without it the model is asked again, and the checks on a write keep duplicates out.
+Without this cache the model is asked again, and the checks on a write keep duplicates out.
 """
 
 import hashlib
@@ -22,10 +22,6 @@ KEEP_ANSWER_SECONDS = 28 * 24 * 3_600
 T = TypeVar("T")
 
 
-def digest(*parts: object) -> str:
-    return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:32]
-
-
 class AnswerCache:
     def __init__(self, home: Home, repo: str, model: str) -> None:
         folder = home.llm_cache / repo_key(repo) / digest(model)
@@ -44,6 +40,7 @@ class AnswerCache:
 
     def finish(self, key: str) -> None:
         write_private(self._finished / key, b"")
+        self.drop(key)
 
     def answer(self, key: str, kind: type[T]) -> T | None:
         try:
@@ -67,3 +64,7 @@ class AnswerCache:
             with suppress(OSError):
                 if path.stat().st_mtime < time.time() - KEEP_ANSWER_SECONDS:
                     path.unlink()
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256(msgspec.json.encode(parts)).hexdigest()[:32]

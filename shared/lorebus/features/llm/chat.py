@@ -1,6 +1,7 @@
 """Ask the language model a question, and get an answer of a given type.
 
-The client library waits as Retry-After says, and tries again after time-outs and server errors.
+Only the user's own settings name the model, and there is no default. The client library waits as
+Retry-After says, and tries again after time-outs and server errors.
 """
 
 import asyncio
@@ -32,6 +33,7 @@ MAX_COMPLAINT_CHARS = 200
 _START = re.compile(r"\{|\A(?:[^`\[{]*+```\w*+)?\s*+\[")
 
 T = TypeVar("T")
+TEXT = {"type": "string"}
 
 RETRIES = 2
 # The longest Retry-After that the client library waits for.
@@ -56,10 +58,26 @@ _TOO_LONG = re.compile(r"context[ _](?:length|size|window)|too (?:long|large|man
 _ABOUT_FORMAT = re.compile(r"response_format|json_schema|grammar", re.I)
 
 
-# Where the language model is. Only the user's own settings name it, and it has no default.
+class Task(msgspec.Struct, Generic[T], frozen=True):
+    """A kind of question: its instructions, and the form of its answer."""
+
+    name: str
+    instructions: str
+    schema: Mapping[str, object]
+    answer: type[T]
+
+
+class BadAnswer(Exception):
+    """This question got no usable answer. The next one may."""
+
+
+class TooLong(BadAnswer):
+    """The question or its answer did not fit. A part of it may."""
 
 
 class Endpoint:
+    """Where the language model is, as the user's settings say."""
+
     def __init__(self, home: Home) -> None:
         given = read_llm_settings(home)
         if given.url in ("", "off") or not given.model:
@@ -79,133 +97,6 @@ class Endpoint:
         # All that messages show of the address: its path or query may hold a token.
         self.host = address.netloc
         self.is_local = _is_loopback(address.hostname or "")
-
-
-def _checked_url(url: str) -> str:
-    with suppress(ValueError):
-        address = urlsplit(url)
-        is_whole = address.scheme in ("http", "https") and address.hostname and address.port != 0
-        if is_whole and url.isprintable() and " " not in url and "@" not in address.netloc:
-            return url
-    raise Unavailable(
-        "The language model's address is not an http or https URL without a login.\n"
-        "Set LOREBUS_LLM_URL, or llm_url, to one such as http://localhost:8080/v1."
-    )
-
-
-def _checked_key(key: str) -> str:
-    if key.isascii() and key.isprintable():
-        return key
-    raise Unavailable(
-        "The language model's key holds a line break or another character that no key has.\n"
-        "Copy it again into LOREBUS_LLM_KEY, or llm_key."
-    )
-
-
-def _checked_seconds(given: float | str) -> float:
-    with suppress(ValueError):
-        if 0 < float(given) <= MAX_TIMEOUT_SECONDS:
-            return float(given)
-    raise Unavailable(
-        f"The language model's time-out is not a number of seconds up to {MAX_TIMEOUT_SECONDS:,}.\n"
-        "Set LOREBUS_LLM_TIMEOUT, or llm_timeout, to one such as 300."
-    )
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
-
-
-# Find the JSON that was asked for in what a model really says.
-
-
-class BadAnswer(Exception):
-    """This question got no usable answer. The next one may."""
-
-
-class TooLong(BadAnswer):
-    """The question or its answer did not fit. A part of it may."""
-
-
-class _Message(msgspec.Struct):
-    content: str | list[dict[str, Any]] | None = None
-
-
-class _Choice(msgspec.Struct):
-    message: _Message
-    finish_reason: str | None = None
-
-
-class _Completion(msgspec.Struct):
-    choices: list[_Choice]
-
-
-def text_of(body: bytes) -> str:
-    try:
-        choice = msgspec.json.decode(body, type=_Completion).choices[0]
-    except (msgspec.DecodeError, IndexError, UnicodeError, RecursionError):
-        raise BadAnswer("the server's reply is not a chat completion") from None
-    if choice.finish_reason == "length":
-        raise TooLong("the answer was cut off")
-    content = choice.message.content or ""
-    if isinstance(content, str):
-        return content
-    return "".join(str(part.get("text", "")) for part in content if part.get("type") == "text")
-
-
-def read_answer(text: str, kind: type[T]) -> T:
-    """Models put it in fences, in prose, or after their reasoning."""
-    if not text.lstrip().startswith(("{", "[")):
-        text = text.partition("</think>")[2] or text
-    answers: list[T] = []
-    complaints = []
-    for found in _values_in(text):
-        try:
-            answers.append(msgspec.convert(_named(found, kind), kind))
-        except msgspec.ValidationError as error:
-            complaints.append(f"the answer has the wrong shape: {str(error)[:MAX_COMPLAINT_CHARS]}")
-    if not answers:
-        raise BadAnswer(complaints[0] if complaints else "the answer is not JSON")
-    if any(each != answers[0] for each in answers):
-        raise BadAnswer("there are several answers that differ")
-    return answers[0]
-
-
-def _named(found: object, kind: type[Any]) -> object:
-    """Asked for an object that holds one list, models often give the list alone."""
-    return {kind.__struct_fields__[0]: found} if isinstance(found, list) else found
-
-
-def object_schema(**properties: object) -> dict[str, object]:
-    """In the form that strict structured output takes: all required, and no others."""
-    required = list(properties)
-    closed = {"required": required, "additionalProperties": False}
-    return {"type": "object", "properties": properties} | closed
-
-
-def _values_in(text: str) -> Iterator[object]:
-    decoder = json.JSONDecoder(strict=False, object_hook=_without_nulls)
-    for start in islice(_START.finditer(text), MAX_CANDIDATES):
-        try:
-            value = decoder.raw_decode(text, start.end() - 1)[0]
-            # Half of a surrogate pair could be neither stored nor printed.
-            yield json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
-        except (ValueError, RecursionError):
-            continue
-
-
-def _without_nulls(members: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in members.items() if value is not None}
-
-
-class Task(msgspec.Struct, Generic[T], frozen=True):
-    name: str
-    instructions: str
-    schema: Mapping[str, object]
-    answer: type[T]
 
 
 class Chat:
@@ -234,7 +125,8 @@ class Chat:
         await self._client.close()
 
     async def ask(self, task: Task[T], data: str) -> T:
-        """A malformed answer is asked for once more. `Unavailable` ends a run; `BadAnswer` not."""
+        """Return the model's answer, asking once more if it is malformed."""
+        # `Unavailable` ends a run. `BadAnswer` does not.
         try:
             return read_answer(await self._complete(task, task.instructions, data), task.answer)
         except TooLong:
@@ -258,7 +150,7 @@ class Chat:
                 raise self._failure(error) from None
             self._forms_refused = number
             break
-        return self._without_key(text_of(body))
+        return self._without_key(_completion_text(body))
 
     async def _post(self, request: dict[str, Any]) -> bytes:
         host, seconds = self._endpoint.host, self._endpoint.timeout_seconds
@@ -279,7 +171,7 @@ class Chat:
             ) from None
 
     async def _set_headers(self, request: Any) -> None:
-        """The library adds headers from OPENAI_* variables, which are meant for another host."""
+        """Drop the headers that the library adds from OPENAI_* variables, for another host."""
         for name in [name for name in request.headers if name.lower() not in _SENT_HEADERS]:
             del request.headers[name]
         if self._endpoint.key:
@@ -336,8 +228,53 @@ class BadAnswers:
         )
 
 
+def object_schema(**properties: object) -> dict[str, object]:
+    """Return a schema as strict structured output takes it: all required, and no others."""
+    required = list(properties)
+    closed = {"required": required, "additionalProperties": False}
+    return {"type": "object", "properties": properties} | closed
+
+
+def read_answer(text: str, kind: type[T]) -> T:
+    """Find the JSON that was asked for. Models put it in fences, in prose, or after reasoning."""
+    if not text.lstrip().startswith(("{", "[")):
+        text = text.partition("</think>")[2] or text
+    answers: list[T] = []
+    complaints = []
+    for found in _values_in(text):
+        try:
+            answers.append(msgspec.convert(_named(found, kind), kind))
+        except msgspec.ValidationError as error:
+            complaints.append(f"the answer has the wrong shape: {str(error)[:MAX_COMPLAINT_CHARS]}")
+    if not answers:
+        raise BadAnswer(complaints[0] if complaints else "the answer is not JSON")
+    if any(each != answers[0] for each in answers):
+        raise BadAnswer("there are several answers that differ")
+    return answers[0]
+
+
+def _named(found: object, kind: type[Any]) -> object:
+    """Wrap a bare list. Asked for an object that holds one list, models often give it alone."""
+    return {kind.__struct_fields__[0]: found} if isinstance(found, list) else found
+
+
+def _values_in(text: str) -> Iterator[object]:
+    decoder = json.JSONDecoder(strict=False, object_hook=_without_nulls)
+    for start in islice(_START.finditer(text), MAX_CANDIDATES):
+        try:
+            value = decoder.raw_decode(text, start.end() - 1)[0]
+            # Half of a surrogate pair could be neither stored nor printed.
+            yield json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+        except (ValueError, RecursionError):
+            continue
+
+
+def _without_nulls(members: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in members.items() if value is not None}
+
+
 def _forms(task: Task[T]) -> list[dict[str, object]]:
-    """From the most exacting request to the plainest. Servers differ in what they take."""
+    """List the forms of a request, the most exacting first. Servers differ in what they take."""
     schema = {"name": task.name, "schema": task.schema, "strict": True}
     structured: dict[str, object] = {
         "response_format": {"type": "json_schema", "json_schema": schema}
@@ -361,3 +298,67 @@ def _advice(status: int, wait: str) -> str:
     if status >= 500:
         return "Try again later."
     return "Check LOREBUS_LLM_MODEL, and LOREBUS_LLM_URL, which usually ends in /v1."
+
+
+def _checked_url(url: str) -> str:
+    with suppress(ValueError):
+        address = urlsplit(url)
+        is_whole = address.scheme in ("http", "https") and address.hostname and address.port != 0
+        if is_whole and url.isprintable() and " " not in url and "@" not in address.netloc:
+            return url
+    raise Unavailable(
+        "The language model's address is not an http or https URL without a login.\n"
+        "Set LOREBUS_LLM_URL, or llm_url, to one such as http://localhost:8080/v1."
+    )
+
+
+def _checked_key(key: str) -> str:
+    if key.isascii() and key.isprintable():
+        return key
+    raise Unavailable(
+        "The language model's key holds a line break or another character that no key has.\n"
+        "Copy it again into LOREBUS_LLM_KEY, or llm_key."
+    )
+
+
+def _checked_seconds(given: float | str) -> float:
+    with suppress(ValueError):
+        if 0 < float(given) <= MAX_TIMEOUT_SECONDS:
+            return float(given)
+    raise Unavailable(
+        f"The language model's time-out is not a number of seconds up to {MAX_TIMEOUT_SECONDS:,}.\n"
+        "Set LOREBUS_LLM_TIMEOUT, or llm_timeout, to one such as 300."
+    )
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+class _Message(msgspec.Struct):
+    content: str | list[dict[str, Any]] | None = None
+
+
+class _Choice(msgspec.Struct):
+    message: _Message
+    finish_reason: str | None = None
+
+
+class _Completion(msgspec.Struct):
+    choices: list[_Choice]
+
+
+def _completion_text(body: bytes) -> str:
+    try:
+        choice = msgspec.json.decode(body, type=_Completion).choices[0]
+    except (msgspec.DecodeError, IndexError, UnicodeError, RecursionError):
+        raise BadAnswer("the server's reply is not a chat completion") from None
+    if choice.finish_reason == "length":
+        raise TooLong("the answer was cut off")
+    content = choice.message.content or ""
+    if isinstance(content, str):
+        return content
+    return "".join(str(part.get("text", "")) for part in content if part.get("type") == "text")

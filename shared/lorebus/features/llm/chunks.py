@@ -1,7 +1,8 @@
-"""Cut a transcript into chunks, the same way on every run.
+"""Cut a transcript into the chunks that are sent to the language model.
 
-A chunk's key stands for its own turns and for all before them. A chunk also ends where a finished
-one did, so of a transcript that has grown since, only the new turns are sent.
+A chunk holds no secrets, nothing that was injected, and little of tools' output. The cuts are the
+same on every run, and a chunk's key stands for its own turns and for all before them. A chunk also
+ends where a finished one did, so of a transcript that has grown, only the new turns are sent.
 """
 
 import re
@@ -9,13 +10,15 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from lorebus.errors import Refused
 from lorebus.features.llm.answer_cache import digest
-from lorebus.features.llm.transcript import GAP, Conversation, Role, Transcript, Turn
+from lorebus.features.llm.transcript import Role, Transcript, Turn
 from lorebus.language.secrets import mask_secrets
 
 MAX_CHARS: dict[Role, int] = {"user": 24_000, "agent": 6_000, "tool call": 300, "tool output": 500}
+# Masking is slow, so of a longer text only the two ends are masked and kept.
+MAX_MASKED_CHARS = 2**19
 MAX_OPEN_CALLS = 200
+GAP = "\n[…]\n"
 
 # What lorebus and the clients wrap around text that nobody in the conversation said.
 _WRAPPERS = (
@@ -43,23 +46,43 @@ _OWN_COMMAND = re.compile(
 MAX_CHUNK_CHARS = 8_000
 MAX_PIECE_CHARS = 3_000
 TURN_OVERHEAD_CHARS = 30
-# A file with no row of a known client among so many is not read to its end.
-MAX_STRANGE_ROWS = 1_000
 
 
-# What of a conversation may be sent: no secrets, nothing injected, and little tool output.
+class Chunk(NamedTuple):
+    key: str
+    turns: list[Turn]
+    is_finished: bool = False
+
+
+def chunks_of(transcript: Transcript, is_finished: Callable[[str], bool]) -> Iterator[Chunk]:
+    turns: list[Turn] = []
+    key, size = "", 0
+    for turn in (piece for whole in cleaned(transcript.turns()) for piece in _pieces(whole)):
+        cost = len(turn.text) + TURN_OVERHEAD_CHARS
+        if size + cost > MAX_CHUNK_CHARS:
+            yield Chunk(key, turns)
+            turns, size = [], 0
+        key, size = digest(key, not turns, turn.role, turn.text), size + cost
+        turns.append(turn)
+        if is_finished(key):
+            yield Chunk(key, turns, is_finished=True)
+            turns, size = [], 0
+    if turns:
+        yield Chunk(key, turns)
 
 
 def cleaned(turns: Iterable[Turn]) -> Iterator[Turn]:
-    """Calls to lorebus go with their output, or what it served would be learnt again."""
+    """Yield what may be sent of each turn."""
+    # Calls to lorebus go with their output, or what it served would be learnt again.
     own_calls: deque[str] = deque(maxlen=MAX_OPEN_CALLS)
     last = None
     for role, text, call_id in turns:
         if role == "tool call" and (_OWN_TOOL.match(text) or _runs_lorebus(text)):
             own_calls.append(call_id)
         elif not (role == "tool output" and call_id in own_calls) and _REMINDER not in text:
-            text = _MARKUP.sub("", _unwrapped(text.encode(errors="replace").decode()))
-            # Masked before it is cut, since half of a secret is not recognised.
+            text = _trimmed(text, MAX_MASKED_CHARS).encode(errors="replace").decode()
+            text = _MARKUP.sub("", _unwrapped(text))
+            # Masked before it is cut to size, since half of a secret is not recognised.
             text = mask_secrets(text).strip()
             turn = Turn(role, _trimmed(text, MAX_CHARS[role]))
             if text and turn != last:
@@ -89,49 +112,9 @@ def _unwrapped(text: str) -> str:
 
 
 def _trimmed(text: str, most_chars: int) -> str:
-    """An error's gist, and what the user asks about a paste, often come last."""
+    """Keep both ends: an error's gist, and what a user asks about a paste, often come last."""
     half = most_chars // 2
     return text if len(text) <= most_chars else f"{text[:half]}{GAP}{text[-half:]}"
-
-
-class Chunk(NamedTuple):
-    key: str
-    turns: list[Turn]
-    is_finished: bool = False
-
-
-def chunks_of(rows: Transcript, is_finished: Callable[[str], bool]) -> Iterator[Chunk]:
-    turns: list[Turn] = []
-    key, size = "", 0
-    for turn in (piece for whole in turns_of(rows) for piece in _pieces(whole)):
-        cost = len(turn.text) + TURN_OVERHEAD_CHARS
-        if size + cost > MAX_CHUNK_CHARS:
-            yield Chunk(key, turns)
-            turns, size = [], 0
-        key, size = digest(key, not turns, turn.role, turn.text), size + cost
-        turns.append(turn)
-        if is_finished(key):
-            yield Chunk(key, turns, is_finished=True)
-            turns, size = [], 0
-    if turns:
-        yield Chunk(key, turns)
-
-
-def turns_of(rows: Transcript) -> Iterator[Turn]:
-    return cleaned(_said_in(rows))
-
-
-def _said_in(rows: Transcript) -> Iterator[Turn]:
-    conversation = Conversation()
-    for number, row in enumerate(rows):
-        yield from conversation.turns(row)
-        if number > MAX_STRANGE_ROWS and not conversation.is_recognised:
-            break
-    if not conversation.is_recognised:
-        raise Refused(
-            f"{rows.path} is not a transcript of Claude Code, Codex, Copilot CLI or Gemini CLI.\n"
-            "`lorebus learn --help` says where they keep theirs."
-        )
 
 
 def _pieces(turn: Turn) -> Iterator[Turn]:

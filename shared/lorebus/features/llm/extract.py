@@ -17,6 +17,7 @@ from lorebus.draft import Draft, statement_of
 from lorebus.errors import Refused, Unavailable
 from lorebus.features.llm.answer_cache import AnswerCache
 from lorebus.features.llm.chat import (
+    TEXT,
     BadAnswer,
     BadAnswers,
     Chat,
@@ -32,10 +33,10 @@ from lorebus.features.llm.transcript import Role, Transcript, Turn
 from lorebus.language.secrets import MASK, mask_secrets
 from lorebus.language.words import query_words, words
 from lorebus.memory import scopes
+from lorebus.memory.known import KnownMemories
 from lorebus.memory.present import unstored
 from lorebus.memory.verify import Verification
 from lorebus.memory.workspace import Inspection, Workspace, look_up
-from lorebus.node_api.questions import ListMemories
 from lorebus.results import Cited, Memory
 
 MIN_QUOTE_CHARS = 6
@@ -81,9 +82,6 @@ MAX_HALVINGS = 2
 MAX_REPORTED_CHARS = 300
 
 
-# What the model is asked of a transcript, and whether the transcript bears its proposals out.
-
-
 class Proposal(msgspec.Struct, frozen=True):
     category: str
     fact: str
@@ -104,13 +102,12 @@ class Proposals(msgspec.Struct, frozen=True):
     memories: list[Proposal]
 
 
-_TEXT = {"type": "string"}
 _PROPOSAL = object_schema(
-    quote=_TEXT,
-    category=_TEXT | {"enum": list(get_args(Category))},
-    subject=_TEXT,
-    fact=_TEXT,
-    citations={"type": "array", "items": _TEXT},
+    quote=TEXT,
+    category=TEXT | {"enum": list(get_args(Category))},
+    subject=TEXT,
+    fact=TEXT,
+    citations={"type": "array", "items": TEXT},
 )
 EXTRACT = Task(
     "memories",
@@ -120,137 +117,69 @@ EXTRACT = Task(
 )
 
 
-def question(turns: Sequence[Turn]) -> str:
-    """As JSON, no text can pass for another turn."""
-    rows = ({"from": turn.role, "text": turn.text} for turn in turns)
-    return msgspec.json.Encoder().encode_lines(rows).decode()
-
-
-def draft_of(proposal: Proposal, turns: Sequence[Turn], places: Sequence[str]) -> Draft:
-    """`places` are those of its citations that name code."""
-    if proposal.tag not in get_args(Category):
-        raise Refused(f"Its category is none of {', '.join(get_args(Category))}.")
-    if MASK in proposal.fact:
-        raise Refused("It is about a secret.")
-    role = _speaker(proposal, turns)
-    if proposal.is_personal and role != "user":
-        raise Refused("A preference needs the user's own words behind it.")
-    if role not in _NOTES and not places:
-        raise Refused("Only a tool or pasted text says so, and it cites no code that shows it.")
-    quote = " ".join(proposal.quote.split())[:MAX_NOTED_CHARS]
-    return Draft(
-        proposal.fact,
-        subject=proposal.subject,
-        citations=places,
-        tags=(proposal.tag,),
-        scope="user" if proposal.is_personal else "repo",
-        notes=(f'{_NOTES[role]}: "{quote}"',) if role in _NOTES else (),
-        origin="transcript",
-    )
-
-
-def _speaker(proposal: Proposal, turns: Sequence[Turn]) -> Role:
-    """The most trusted of those who said it. What a user pasted counts as a tool's output."""
-    quote = _bare(proposal.quote)
-    own = [Turn(t.role, _PASTED.sub("\n", t.text)) for t in turns if t.role == "user"]
-    agents = [turn for turn in turns if turn.role == "agent"]
-    others = [Turn("tool output", turn.text) for turn in turns if turn.role != "agent"]
-    quoted = [turn for turn in (*own, *agents, *others) if quote in _bare(turn.text)]
-    if len(quote.encode()) < MIN_QUOTE_CHARS or not quoted:
-        raise Refused("The words that it quotes are not in the transcript.")
-    spoken = [turn for turn in quoted if turn.role in _NOTES]
-    if not spoken:  # Code seldom has a fact's words. It is checked where it is cited.
-        return "tool output"
-    for turn in spoken:
-        if _says(turn.text, proposal.fact):
-            return turn.role
-    raise Refused("The message that it quotes does not say so.")
-
-
-def _says(message: str, fact: str) -> bool:
-    said = {term for word in words(message) for term in (word.whole, *word.parts)}
-    claimed = [word for word in query_words(fact) if word.whole not in _FRAMING]
-    shared = sum(word.whole in said or set(word.parts or [word.whole]) <= said for word in claimed)
-    return shared >= max(1, MIN_SHARED_WORDS * len(claimed))
-
-
-def _bare(text: str) -> str:
-    """Models copy words faithfully, but not their case, spacing or punctuation."""
-    return " ".join(re.findall(r"\w+", unicodedata.normalize("NFKC", text).casefold()))
-
-
 async def from_transcript(workspace: Workspace, path: Path, *, dry_run: bool) -> Learnt:
     endpoint = Endpoint(workspace.home)
     workspace = workspace.acting_as(endpoint.agent, None)
-    journal, rows = AnswerCache(workspace.home, workspace.repo, endpoint.model), Transcript(path)
+    cache = AnswerCache(workspace.home, workspace.repo, endpoint.model)
     async with Chat(endpoint) as chat:
-        reading = _Extraction(
-            workspace, chat, journal, await _forgotten(workspace), dry_run=dry_run
-        )
-        try:
-            await reading.read(rows)
-        except Unavailable as error:
-            reading.learnt.error = str(error)
-    reading.learnt.damaged_rows = rows.damaged
-    return reading.learnt
+        return await _Extraction(workspace, chat, cache, dry_run=dry_run).run(Transcript(path))
 
 
 async def _forgotten(workspace: Workspace) -> set[str]:
-    """A person may store a forgotten fact again. A model must not bring it back."""
-    keys: set[str] = set()
-    for log in (
-        (workspace, workspace.personal()) if workspace.home.personal_mark.exists() else (workspace,)
-    ):
-        for entry in await log.view.ask(ListMemories(log.repo, log.now(), live_only=False)):
-            if entry.memory.forgotten:
-                keys |= {each.text_key for each in entry.memory.revisions}
-    return keys
+    """Return the keys of forgotten facts. A person may store one again, but a model must not."""
+    personal = [workspace.personal()] if workspace.home.personal_mark.exists() else []
+    memories = [m for log in (workspace, *personal) for m in (await KnownMemories.of(log)).memories]
+    return {each.text_key for memory in memories if memory.forgotten for each in memory.revisions}
 
 
 class _Extraction:
     def __init__(
-        self,
-        workspace: Workspace,
-        chat: Chat,
-        journal: AnswerCache,
-        forgotten: set[str],
-        *,
-        dry_run: bool,
+        self, workspace: Workspace, chat: Chat, cache: AnswerCache, *, dry_run: bool
     ) -> None:
-        self.learnt = Learnt(agent=workspace.caller.agent)
-        self._workspace, self._chat, self._journal = workspace, chat, journal
-        self._forgotten, self._dry_run = forgotten, dry_run
+        self._learnt = Learnt(agent=workspace.caller.agent)
+        self._workspace, self._chat, self._cache = workspace, chat, cache
+        self._forgotten, self._dry_run = set[str](), dry_run
         self._bad = BadAnswers()
         self._accepted: set[tuple[str, str]] = set()
 
-    async def read(self, rows: Transcript) -> None:
-        chunks = chunks_of(rows, self._journal.is_finished)
+    async def run(self, transcript: Transcript) -> Learnt:
+        self._forgotten = await _forgotten(self._workspace)
+        try:
+            await self._read(transcript)
+        except Unavailable as error:
+            self._learnt.error = str(error)
+        self._learnt.damaged_rows = transcript.skipped_rows
+        return self._learnt
+
+    async def _read(self, transcript: Transcript) -> None:
+        chunks = chunks_of(transcript, self._cache.is_finished)
         while chunk := await asyncio.to_thread(next, chunks, None):
-            self._workspace.caller.progress("Reading", rows.read_bytes, rows.total_bytes)
-            self.learnt.chunks += 1
-            self.learnt.chunks_skipped += chunk.is_finished
+            self._workspace.caller.progress(
+                "Reading", transcript.read_bytes, transcript.total_bytes
+            )
+            self._learnt.chunks += 1
+            self._learnt.chunks_skipped += chunk.is_finished
             try:
                 if not chunk.is_finished:
                     await self._learn(chunk)
                 self._bad.note_success()
             except BadAnswer as bad:
                 self._bad.note(bad)
-        self.learnt.error = self._bad.message
+        self._learnt.error = self._bad.message
 
     async def _learn(self, chunk: Chunk) -> None:
-        answer = self._journal.answer(chunk.key, Proposals)
+        answer = self._cache.answer(chunk.key, Proposals)
         if answer is None:
             answer = Proposals(await self._ask(chunk.turns, MAX_HALVINGS))
-            self._journal.keep(chunk.key, answer)
+            self._cache.keep(chunk.key, answer)
         if answer.memories:
             await self._take(answer.memories, chunk.turns)
         if not self._dry_run:
-            self._journal.finish(chunk.key)
-            self._journal.drop(chunk.key)
+            self._cache.finish(chunk.key)
 
     async def _ask(self, turns: Sequence[Turn], halvings: int) -> list[Proposal]:
         try:
-            return (await self._chat.ask(EXTRACT, question(turns))).memories
+            return (await self._chat.ask(EXTRACT, _as_question(turns))).memories
         except TooLong:
             if not halvings or len(turns) < 2:
                 raise
@@ -269,7 +198,7 @@ class _Extraction:
             if (key := (draft.scope, text_key(draft.fact, ()))) not in self._accepted:
                 self._accepted.add(key)
                 new.append(draft)
-                self.learnt.memories += [preview] if self._dry_run else []
+                self._learnt.memories += [preview] if self._dry_run else []
         if not self._dry_run:
             await self._store(new)
 
@@ -295,15 +224,74 @@ class _Extraction:
         for draft, stored in zip(drafts, outcomes, strict=True):
             if stored.id is None:
                 self._reject(draft.fact, stored.error or "")
-            elif all(each.id != stored.id for each in self.learnt.memories):
+            elif all(each.id != stored.id for each in self._learnt.memories):
                 log = scopes.of_scope(self._workspace, draft.scope)
-                entry, verification = (
-                    await look_up(log, stored.id),
-                    Verification(log, Inspection(log)),
+                entry = await look_up(log, stored.id)
+                verification = Verification(log, Inspection(log))
+                self._learnt.memories.append(
+                    await asyncio.to_thread(verification.verdict_on, entry)
                 )
-                self.learnt.memories.append(await asyncio.to_thread(verification.verdict_on, entry))
 
     def _reject(self, fact: str, why: str) -> None:
-        """A refusal's second line tells a person what to do next, and so is left out."""
+        """Report a rejected fact, without the refusal's second line, which advises a person."""
         fact = mask_secrets(fact)[:MAX_REPORTED_CHARS]
-        self.learnt.rejected.append(Rejected(fact, mask_secrets(why).partition("\n")[0]))
+        self._learnt.rejected.append(Rejected(fact, mask_secrets(why).partition("\n")[0]))
+
+
+def draft_of(proposal: Proposal, turns: Sequence[Turn], places: Sequence[str]) -> Draft:
+    """Make a draft of a proposal that the turns support. `places` are the code that it cites."""
+    if proposal.tag not in get_args(Category):
+        raise Refused(f"Its category is none of {', '.join(get_args(Category))}.")
+    if MASK in proposal.fact:
+        raise Refused("It is about a secret.")
+    role = _speaker(proposal, turns)
+    if proposal.is_personal and role != "user":
+        raise Refused("A preference needs the user's own words behind it.")
+    if role not in _NOTES and not places:
+        raise Refused("Only a tool or pasted text says so, and it cites no code that shows it.")
+    quote = " ".join(proposal.quote.split())[:MAX_NOTED_CHARS]
+    return Draft(
+        proposal.fact,
+        subject=proposal.subject,
+        citations=places,
+        tags=(proposal.tag,),
+        scope="user" if proposal.is_personal else "repo",
+        notes=(f'{_NOTES[role]}: "{quote}"',) if role in _NOTES else (),
+        origin="transcript",
+    )
+
+
+def _speaker(proposal: Proposal, turns: Sequence[Turn]) -> Role:
+    """Return the most trusted of those who said it. What a user pasted counts as tool output."""
+    quote = _bare(proposal.quote)
+    own = [Turn(t.role, _PASTED.sub("\n", t.text)) for t in turns if t.role == "user"]
+    agents = [turn for turn in turns if turn.role == "agent"]
+    others = [Turn("tool output", turn.text) for turn in turns if turn.role != "agent"]
+    quoted = [turn for turn in (*own, *agents, *others) if quote in _bare(turn.text)]
+    if len(quote.encode()) < MIN_QUOTE_CHARS or not quoted:
+        raise Refused("The words that it quotes are not in the transcript.")
+    spoken = [turn for turn in quoted if turn.role in _NOTES]
+    if not spoken:  # Code seldom has a fact's words. It is checked where it is cited.
+        return "tool output"
+    for turn in spoken:
+        if _says(turn.text, proposal.fact):
+            return turn.role
+    raise Refused("The message that it quotes does not say so.")
+
+
+def _says(message: str, fact: str) -> bool:
+    said = {term for word in words(message) for term in (word.whole, *word.parts)}
+    claimed = [word for word in query_words(fact) if word.whole not in _FRAMING]
+    shared = sum(word.whole in said or set(word.parts or [word.whole]) <= said for word in claimed)
+    return shared >= max(1, MIN_SHARED_WORDS * len(claimed))
+
+
+def _bare(text: str) -> str:
+    """Reduce a text to its words, since models keep neither case, spacing nor punctuation."""
+    return " ".join(re.findall(r"\w+", unicodedata.normalize("NFKC", text).casefold()))
+
+
+def _as_question(turns: Sequence[Turn]) -> str:
+    """Write turns as JSON Lines, in which no text can pass for another turn."""
+    rows = ({"from": turn.role, "text": turn.text} for turn in turns)
+    return msgspec.json.Encoder().encode_lines(rows).decode()

@@ -23,6 +23,7 @@ from lorebus.features.llm.opinion import (
     Opinion,
     is_believable,
     is_unused,
+    judge_input,
     overrules,
     require_same_topic,
     require_support,
@@ -41,7 +42,148 @@ MAX_WHY_CHARS = 500
 _DONE: dict[str, Outcome] = {"confirm": "confirmed", "correct": "corrected", "retire": "retired"}
 
 
-# Carry out the language model's opinion of one memory, if it passes our own checks.
+async def judge(workspace: Workspace, *, dry_run: bool) -> Judged:
+    endpoint = Endpoint(workspace.home)
+    as_model = workspace.acting_as(endpoint.agent, None)
+    cache = AnswerCache(workspace.home, workspace.repo, endpoint.model)
+    run = _JudgeRun(as_model, cache, dry_run=dry_run)
+    async with Chat(endpoint) as chat:
+        await run.gather(chat)
+    await run.act()
+    run.judged.memories = await recall.check_log(workspace)
+    return run.judged
+
+
+class _JudgeRun:
+    def __init__(self, workspace: Workspace, cache: AnswerCache, *, dry_run: bool) -> None:
+        self.judged = Judged(agent=workspace.caller.agent)
+        self._workspace, self._cache, self._dry_run = workspace, cache, dry_run
+        self._opinions: list[tuple[Candidate, Opinion]] = []
+        self._bad = BadAnswers()
+        self._distrust: str | None = "The model could not be tested, so it overrules nothing."
+
+    async def gather(self, chat: Chat) -> None:
+        candidates = await self._candidates()
+        try:
+            for done, candidate in enumerate(candidates):
+                self._workspace.caller.progress("Judging", done, len(candidates))
+                await self._ask(candidate, chat)
+            if any(overrules(candidate, opinion.action) for candidate, opinion in self._opinions):
+                await self._test(chat)
+            self.judged.error = self._bad.message
+        except Unavailable as error:
+            self.judged.error = str(error)
+
+    async def act(self) -> None:
+        valid = [opinion.action for candidate, opinion in self._opinions if candidate.is_valid]
+        disputed = valid.count("correct") + valid.count("retire")
+        upheld = len(valid) - disputed + self.judged.unchanged
+        is_believed = is_believable(disputed=disputed, upheld=upheld)
+        for candidate, opinion in self._opinions:
+            if opinion.action == "unsure":
+                self._note(candidate, "left", f"The model is unsure. {opinion.why}", opinion)
+            elif candidate.is_valid and opinion.action == "confirm":
+                self._uphold(candidate, opinion)
+            elif self._distrust and overrules(candidate, opinion.action):
+                self._note(candidate, "rejected", self._distrust, opinion)
+            elif is_believed:
+                await self._apply(candidate, opinion)
+            else:
+                why = f"The model disputes {disputed:,} valid memories, too many to be believed."
+                self._note(candidate, "rejected", why, opinion)
+
+    async def _candidates(self) -> list[Candidate]:
+        """List the memories to ask about, the withheld ones first in case the model gives out."""
+        here = Inspection(self._workspace)
+        verification = Verification(self._workspace, here)
+        everything = ListMemories(self._workspace.repo, verification.now)
+        entries = await self._workspace.view.ask(everything)
+        if await verification.look_closely(entries):
+            entries = await self._workspace.view.ask(everything)
+
+        def is_asked(candidate: Candidate) -> bool:
+            if (why := why_not_asked(candidate, here.tree)) and not candidate.is_valid:
+                self._note(candidate, "left", why)
+            return not why
+
+        def askable(entries: list[Entry]) -> list[Candidate]:
+            candidates = (candidate_of(entry, verification, here) for entry in entries)
+            return [candidate for candidate in candidates if candidate and is_asked(candidate)]
+
+        return sorted(
+            await asyncio.to_thread(askable, entries), key=lambda candidate: candidate.is_valid
+        )
+
+    async def _ask(self, candidate: Candidate, chat: Chat) -> None:
+        if candidate.is_valid and self._cache.is_finished(candidate.question.key):
+            self.judged.unchanged += 1
+        elif candidate.was_renewed_by_a_model and await self._is_unused(candidate):
+            if not candidate.is_valid:
+                self._note(
+                    candidate, "left", "Nobody has used it for 28 days, so it is left to expire."
+                )
+        else:
+            try:
+                self._opinions.append((candidate, await self._opinion(candidate.question, chat)))
+                self._bad.note_success()
+            except BadAnswer as bad:
+                self._note(candidate, "left", f"The model gave no usable answer ({bad}).")
+                self._bad.note(bad)
+
+    async def _test(self, chat: Chat) -> None:
+        try:
+            actions = {(await self._opinion(each, chat)).action for each in CONTROLS}
+        except BadAnswer as bad:
+            self._bad.note(bad)
+            return
+        failed = "The model did not confirm facts that are plainly true, so it overrules nothing."
+        self._distrust = None if actions == {"confirm"} else failed
+
+    async def _is_unused(self, candidate: Candidate) -> bool:
+        events = await status.history(self._workspace, candidate.memory)
+        return is_unused(events, self._workspace.now())
+
+    async def _opinion(self, question: JudgeInput, chat: Chat) -> Opinion:
+        opinion = self._cache.answer(question.key, Opinion)
+        if opinion is None:
+            opinion = await chat.ask(JUDGE, str(question))
+            self._cache.keep(question.key, opinion)
+        says_the_same = opinion.fact.split() == question.fact.split()
+        is_no_change = opinion.action == "correct" and says_the_same
+        return Opinion("confirm", opinion.why) if is_no_change else opinion
+
+    def _uphold(self, candidate: Candidate, opinion: Opinion) -> None:
+        self._note(candidate, "confirmed", opinion.why, opinion)
+        if not self._dry_run:
+            self._cache.finish(candidate.question.key)
+
+    async def _apply(self, candidate: Candidate, opinion: Opinion) -> None:
+        try:
+            after = await _apply_opinion(self._workspace, candidate, opinion, dry_run=self._dry_run)
+        except Refused as refusal:
+            outcome: Outcome = "left" if isinstance(refusal, NotAllowed) else "rejected"
+            self._note(candidate, outcome, str(refusal).partition("\n")[0], opinion)
+            return
+        self._note(candidate, _DONE[opinion.action], opinion.why, opinion)
+        if not self._dry_run:
+            self._cache.drop(candidate.question.key)
+        if after and after.is_valid:  # It has just read this fact against these lines.
+            self._cache.finish(after.question.key)
+
+    def _note(
+        self, candidate: Candidate, outcome: Outcome, why: str, opinion: Opinion | None = None
+    ) -> None:
+        correction = opinion.fact if opinion and opinion.action == "correct" else None
+        judgement = Judgement(
+            id=candidate.memory.id,
+            fact=mask_secrets(candidate.ruling.revision.fact),
+            verdict=candidate.ruling.verdict,
+            proposed=opinion.action if opinion else None,
+            correction=correction and mask_secrets(correction),
+            outcome=outcome,
+            why=mask_secrets(why).strip()[:MAX_WHY_CHARS],
+        )
+        self.judged.judgements.append(judgement)
 
 
 class NotAllowed(Refused):
@@ -49,30 +191,30 @@ class NotAllowed(Refused):
 
 
 def candidate_of(entry: Entry, verification: Verification, here: Inspection) -> Candidate | None:
-    """Blocking. There is none where this checkout has no code to show."""
+    """Verify a memory, and return None if this checkout has no code to show. It reads files."""
     ruling = verification.verify(entry)
     has_code = ruling.verdict not in ("uncited", "elsewhere") and not entry.memory.forgotten
-    return Candidate.of(entry.memory, ruling, here.tree) if has_code else None
+    return Candidate(entry.memory, ruling, judge_input(ruling, here.tree)) if has_code else None
 
 
-async def settle(
-    workspace: Workspace, heard: Candidate, opinion: Opinion, *, dry_run: bool
+async def _apply_opinion(
+    workspace: Workspace, asked: Candidate, opinion: Opinion, *, dry_run: bool
 ) -> Candidate | None:
-    """Return how the memory stands afterwards, if it was mended."""
-    here, memory_id = Inspection(workspace), heard.memory.id
-    case = await _look_again(workspace, memory_id, here)
-    if case is None or case.question.key != heard.question.key:
+    """Carry out an opinion that passes our own checks. Return the memory if it was mended."""
+    here, memory_id = Inspection(workspace), asked.memory.id
+    candidate = await _look_again(workspace, memory_id, here)
+    if candidate is None or candidate.question.key != asked.question.key:
         raise NotAllowed("It or its code changed while the model was reading.")
-    citations = await asyncio.to_thread(_checked, workspace, case, opinion, here)
+    citations = await asyncio.to_thread(_checked, workspace, candidate, opinion, here)
     if dry_run:
         return None
     if opinion.action == "retire":
-        await revise.forget(workspace, case.memory, opinion.why)
+        await revise.forget(workspace, candidate.memory, opinion.why)
         return None
     if opinion.action == "confirm":
-        await revise.confirm(workspace, case.memory, citations)
+        await revise.confirm(workspace, candidate.memory, citations)
     else:
-        await revise.correct(workspace, case.memory, opinion.fact, citations)
+        await revise.correct(workspace, candidate.memory, opinion.fact, citations)
     return await _look_again(workspace, memory_id, Inspection(workspace))
 
 
@@ -82,15 +224,15 @@ async def _look_again(workspace: Workspace, memory_id: str, here: Inspection) ->
 
 
 def _checked(
-    workspace: Workspace, case: Candidate, opinion: Opinion, here: Inspection
+    workspace: Workspace, candidate: Candidate, opinion: Opinion, here: Inspection
 ) -> list[str]:
     """Return the places to cite, or none if they are all those that it cites already."""
-    if why := why_not_done(case, opinion.action, here.history, workspace.now()):
+    if why := why_not_done(candidate, opinion.action, here.history, workspace.now()):
         raise NotAllowed(why)
-    if opinion.action == "retire" or case.ruling.decisive is None:
+    if opinion.action == "retire" or candidate.ruling.decisive is None:
         checked_text("reason", opinion.why, limits.MAX_REASON_CHARS)
         return []
-    revision, located = case.ruling.revision, case.ruling.decisive.finding.located
+    revision, located = candidate.ruling.revision, candidate.ruling.decisive.finding.located
     places = tuple(each.place for each in located if each.status != "missing")
     if not places or (revision.sync and len(places) < len(located)):
         raise Refused("Code that it cited is gone, so nothing here can show the fact.")
@@ -105,147 +247,7 @@ def _checked(
 
 
 def _literal_verifier(here: Inspection) -> Verifier:
-    """A model may overrule the guess that lines are about something else, but no value or name."""
+    """Return a verifier of values and names alone."""
+    # A model may overrule the guess that lines are about something else, but no value or name.
     support = Support(here.tree, lambda *_: None)
     return Verifier(here.tree, here.history, here.collector, support)
-
-
-async def judge(workspace: Workspace, *, dry_run: bool) -> Judged:
-    endpoint = Endpoint(workspace.home)
-    as_model = workspace.acting_as(endpoint.agent, None)
-    journal = AnswerCache(workspace.home, workspace.repo, endpoint.model)
-    hearing = _JudgeRun(as_model, journal, dry_run=dry_run)
-    async with Chat(endpoint) as chat:
-        await hearing.gather(chat)
-    await hearing.act()
-    hearing.judged.memories = await recall.check_log(workspace)
-    return hearing.judged
-
-
-class _JudgeRun:
-    def __init__(self, workspace: Workspace, journal: AnswerCache, *, dry_run: bool) -> None:
-        self.judged = Judged(agent=workspace.caller.agent)
-        self._workspace, self._journal, self._dry_run = workspace, journal, dry_run
-        self._opinions: list[tuple[Candidate, Opinion]] = []
-        self._bad = BadAnswers()
-        self._distrust: str | None = "The model could not be tested, so it overrules nothing."
-
-    async def gather(self, chat: Chat) -> None:
-        cases = await self._cases()
-        try:
-            for done, case in enumerate(cases):
-                self._workspace.caller.progress("Judging", done, len(cases))
-                await self._hear(case, chat)
-            if any(overrules(case, opinion.action) for case, opinion in self._opinions):
-                await self._test(chat)
-            self.judged.error = self._bad.message
-        except Unavailable as error:
-            self.judged.error = str(error)
-
-    async def act(self) -> None:
-        valid = [opinion.action for case, opinion in self._opinions if case.is_valid]
-        disputed = valid.count("correct") + valid.count("retire")
-        upheld = len(valid) - disputed + self.judged.unchanged
-        is_believed = is_believable(disputed=disputed, upheld=upheld)
-        for case, opinion in self._opinions:
-            if opinion.action == "unsure":
-                self._note(case, "left", f"The model is unsure. {opinion.why}", opinion)
-            elif case.is_valid and opinion.action == "confirm":
-                self._uphold(case, opinion)
-            elif self._distrust and overrules(case, opinion.action):
-                self._note(case, "rejected", self._distrust, opinion)
-            elif is_believed:
-                await self._settle(case, opinion)
-            else:
-                why = f"The model disputes {disputed:,} valid memories, too many to be believed."
-                self._note(case, "rejected", why, opinion)
-
-    async def _cases(self) -> list[Candidate]:
-        """Those that are withheld come first, in case the model gives out."""
-        here = Inspection(self._workspace)
-        verification = Verification(self._workspace, here)
-        everything = ListMemories(self._workspace.repo, verification.now)
-        entries = await self._workspace.view.ask(everything)
-        if await verification.look_closely(entries):
-            entries = await self._workspace.view.ask(everything)
-
-        def is_asked(case: Candidate) -> bool:
-            if (why := why_not_asked(case, here.tree)) and not case.is_valid:
-                self._note(case, "left", why)
-            return not why
-
-        def open_cases(entries: list[Entry]) -> list[Candidate]:
-            cases = (candidate_of(entry, verification, here) for entry in entries)
-            return [case for case in cases if case and is_asked(case)]
-
-        return sorted(await asyncio.to_thread(open_cases, entries), key=lambda case: case.is_valid)
-
-    async def _hear(self, case: Candidate, chat: Chat) -> None:
-        if case.is_valid and self._journal.is_finished(case.question.key):
-            self.judged.unchanged += 1
-        elif case.may_live_on_a_model and await self._is_unused(case):
-            if not case.is_valid:
-                self._note(case, "left", "Nobody has used it for 28 days, so it is left to expire.")
-        else:
-            try:
-                self._opinions.append((case, await self._opinion(case.question, chat)))
-                self._bad.note_success()
-            except BadAnswer as bad:
-                self._note(case, "left", f"The model gave no usable answer ({bad}).")
-                self._bad.note(bad)
-
-    async def _test(self, chat: Chat) -> None:
-        try:
-            actions = {(await self._opinion(each, chat)).action for each in CONTROLS}
-        except BadAnswer as bad:
-            self._bad.note(bad)
-            return
-        failed = "The model did not confirm facts that are plainly true, so it overrules nothing."
-        self._distrust = None if actions == {"confirm"} else failed
-
-    async def _is_unused(self, case: Candidate) -> bool:
-        events = await status.history(self._workspace, case.memory)
-        return is_unused(events, self._workspace.now())
-
-    async def _opinion(self, question: JudgeInput, chat: Chat) -> Opinion:
-        opinion = self._journal.answer(question.key, Opinion)
-        if opinion is None:
-            opinion = await chat.ask(JUDGE, str(question))
-            self._journal.keep(question.key, opinion)
-        says_the_same = opinion.fact.split() == question.fact.split()
-        is_no_change = opinion.action == "correct" and says_the_same
-        return Opinion("confirm", opinion.why) if is_no_change else opinion
-
-    def _uphold(self, case: Candidate, opinion: Opinion) -> None:
-        self._note(case, "confirmed", opinion.why, opinion)
-        if not self._dry_run:
-            self._journal.finish(case.question.key)
-            self._journal.drop(case.question.key)
-
-    async def _settle(self, case: Candidate, opinion: Opinion) -> None:
-        try:
-            after = await settle(self._workspace, case, opinion, dry_run=self._dry_run)
-        except Refused as refusal:
-            outcome: Outcome = "left" if isinstance(refusal, NotAllowed) else "rejected"
-            self._note(case, outcome, str(refusal).partition("\n")[0], opinion)
-            return
-        self._note(case, _DONE[opinion.action], opinion.why, opinion)
-        if not self._dry_run:
-            self._journal.drop(case.question.key)
-        if after and after.is_valid:  # It has just read this fact against these lines.
-            self._journal.finish(after.question.key)
-
-    def _note(
-        self, case: Candidate, outcome: Outcome, why: str, opinion: Opinion | None = None
-    ) -> None:
-        correction = opinion.fact if opinion and opinion.action == "correct" else None
-        judgement = Judgement(
-            id=case.memory.id,
-            fact=mask_secrets(case.ruling.revision.fact),
-            verdict=case.ruling.verdict,
-            proposed=opinion.action if opinion else None,
-            correction=correction and mask_secrets(correction),
-            outcome=outcome,
-            why=mask_secrets(why).strip()[:MAX_WHY_CHARS],
-        )
-        self.judged.judgements.append(judgement)

@@ -1,4 +1,8 @@
-"""What the model is asked of a memory and its code."""
+"""What the language model is asked of a memory, and what its opinion may do with nobody watching.
+
+A model's words pass the checks that every reader makes of a fact before they are stored. A person's
+unsupported fact is stored and withheld, for that person to settle. A model's is refused.
+"""
 
 import secrets
 from collections.abc import Sequence
@@ -16,7 +20,7 @@ from lorebus.domain.expiry import LIFETIME, live_revisions
 from lorebus.domain.state import INSTRUCTION, EvidenceSet, MemoryState, Revision
 from lorebus.errors import Refused
 from lorebus.features.llm.answer_cache import digest
-from lorebus.features.llm.chat import AGENT_PREFIX, Task, object_schema
+from lorebus.features.llm.chat import AGENT_PREFIX, TEXT, Task, object_schema
 from lorebus.features.llm.reports import Action
 from lorebus.language.secrets import mask_secrets
 from lorebus.language.words import query_words
@@ -67,11 +71,10 @@ class Opinion(msgspec.Struct, frozen=True):
             raise ValueError("a rewrite needs a `fact`")
 
 
-_TEXT = {"type": "string"}
-_ACTION = _TEXT | {"enum": list(get_args(_Said))}
-JUDGE = Task(
-    "opinion", _INSTRUCTIONS, object_schema(why=_TEXT, action=_ACTION, fact=_TEXT), Opinion
-)
+_ACTION = TEXT | {"enum": list(get_args(_Said))}
+
+
+JUDGE = Task("opinion", _INSTRUCTIONS, object_schema(why=TEXT, action=_ACTION, fact=TEXT), Opinion)
 
 
 class ShownPlace(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -94,7 +97,7 @@ class JudgeInput(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def key(self) -> str:
-        """The same while the fact and the cited lines are, wherever those move."""
+        """A digest of the fact and the cited lines, which stays the same when those move."""
         return digest(self.fact, self.doubt and "doubted", [(p.was, p.now) for p in self.places])
 
     @property
@@ -124,6 +127,25 @@ CONTROLS = (
 )
 
 
+class Candidate(msgspec.Struct, frozen=True):
+    """A memory that may be judged, with its verdict and what the model would be shown."""
+
+    memory: MemoryState
+    ruling: Ruling
+    question: JudgeInput
+
+    @property
+    def is_valid(self) -> bool:
+        return self.ruling.verdict == "valid"
+
+    @property
+    def was_renewed_by_a_model(self) -> bool:
+        """Whether a model has ever written or renewed it."""
+        revision = self.ruling.revision
+        witnessed = any(f"/{AGENT_PREFIX}" in each for each in revision.witnesses)
+        return not self.memory.is_lasting and (witnessed or revision.agent.startswith(AGENT_PREFIX))
+
+
 def judge_input(ruling: Ruling, tree: Tree) -> JudgeInput:
     cited = sorted(ruling.cited, key=lambda held: held[1].holds)
     return JudgeInput(
@@ -150,32 +172,8 @@ def _shown(citation: Citation, located: Located, tree: Tree) -> ShownPlace:
     return ShownPlace(path, located.status, was, texts[0], texts[1], texts[2], partial=is_cut)
 
 
-# What a language model may do to a memory with nobody watching, and why it may not.
-
-
-class Candidate(msgspec.Struct, frozen=True):
-    memory: MemoryState
-    ruling: Ruling
-    question: JudgeInput
-
-    @classmethod
-    def of(cls, memory: MemoryState, ruling: Ruling, tree: Tree) -> "Candidate":
-        return cls(memory, ruling, judge_input(ruling, tree))
-
-    @property
-    def is_valid(self) -> bool:
-        return self.ruling.verdict == "valid"
-
-    @property
-    def may_live_on_a_model(self) -> bool:
-        """Whether a model has ever written or renewed it."""
-        revision = self.ruling.revision
-        witnessed = any(f"/{AGENT_PREFIX}" in each for each in revision.witnesses)
-        return not self.memory.is_lasting and (witnessed or revision.agent.startswith(AGENT_PREFIX))
-
-
-def why_not_asked(case: Candidate, tree: Tree) -> str | None:
-    revision, decisive = case.ruling.revision, case.ruling.decisive
+def why_not_asked(candidate: Candidate, tree: Tree) -> str | None:
+    revision, decisive = candidate.ruling.revision, candidate.ruling.decisive
     if revision.origin == INSTRUCTION:
         return "It is an imported instruction, which follows its file."
     if revision.kind == "episodic":
@@ -189,7 +187,7 @@ def why_not_asked(case: Candidate, tree: Tree) -> str | None:
         return "git ignores a file that it cites, so it is not sent."
     if any(each.out_of_sight for each in located):
         return "This checkout leaves out a file that it cites."
-    if case.is_valid and not any(each.now for each in case.question.places):
+    if candidate.is_valid and not any(each.now for each in candidate.question.places):
         return "It cites no text to read."
     return None
 
@@ -206,43 +204,40 @@ def is_unused(events: Sequence[LogEntry], now: datetime) -> bool:
     return all(now >= time + LIFETIME for time in renewals)
 
 
-def why_not_done(case: Candidate, action: Action, history: History, now: datetime) -> str | None:
-    """Mending a stale memory keeps it as it was for other checkouts. All else reaches everyone."""
-    memory, ruling, decisive = case.memory, case.ruling, case.ruling.decisive
+def why_not_done(
+    candidate: Candidate, action: Action, history: History, now: datetime
+) -> str | None:
+    """Return why the model may not take this action, or None if it may."""
+    # Mending a stale memory keeps it as it was for other checkouts. All else reaches everyone.
+    memory, ruling, decisive = candidate.memory, candidate.ruling, candidate.ruling.decisive
     if decisive is None or (ruling.verdict == "stale" and action != "retire"):
         return None
     if not speaks_for_default(memory, ruling, decisive, history):
         return "That reaches everyone, so it waits for committed code on the default branch."
     if action == "confirm":
         return None
-    if memory.pinned and (action == "retire" or case.is_valid):
+    if memory.pinned and (action == "retire" or candidate.is_valid):
         return "It is pinned, so that is for a person to decide."
-    if case.question.is_partial or not decisive.finding.sure:
+    if candidate.question.is_partial or not decisive.finding.sure:
         return "The model may not have seen the code that shows it."
     if action == "retire" and live_revisions(memory, now)[0].id != ruling.revision.id:
         return "A newer revision of it belongs to another branch."
     return None
 
 
-def overrules(case: Candidate, action: Action) -> bool:
+def overrules(candidate: Candidate, action: Action) -> bool:
     """Whether only the model's word is behind a change that cannot be undone."""
     if action == "retire":
-        return any(each.status != "missing" for each in case.question.places)
-    return action == "correct" and case.is_valid
+        return any(each.status != "missing" for each in candidate.question.places)
+    return action == "correct" and candidate.is_valid
 
 
 def is_believable(*, disputed: int, upheld: int) -> bool:
     return disputed <= max(MAX_DISPUTED_ALONE, upheld)
 
 
-# The checks that every reader makes of a fact, made before a model's words are stored.
-#
-# A person's unsupported fact is stored and withheld, for that person to settle.
-# A model's is refused.
-
-
 def require_same_topic(fact: str, correction: str) -> None:
-    """Vague words contradict no code, and so would pass every other check."""
+    """Refuse a correction about something else. Vague words would pass every other check."""
     old, new = ({word.whole for word in query_words(each)} for each in (fact, correction))
     if len(old & new) < max(1, MIN_KEPT_WORDS * min(len(old), len(new))):
         raise Refused("That is another fact, not a correction of this one.")

@@ -23,7 +23,7 @@ class Learnt(msgspec.Struct, kw_only=True):
     chunks: int = 0
     # Finished by an earlier run, and not sent again.
     chunks_skipped: int = 0
-    # Rows of the file that are not JSON, such as one that is still being written.
+    # Rows of the file that are too long, or not JSON, such as one that is still being written.
     damaged_rows: int = 0
     # Why a part of the transcript is still to be read.
     error: str | None = None

@@ -1,26 +1,27 @@
-"""The rows of a transcript, which is JSON Lines or one JSON document."""
+"""Read who said what in a transcript of Claude Code, Codex, Copilot CLI or Gemini CLI.
+
+Each client files under "user" much that no user typed: tools' output, hooks' text, summaries and
+one agent's orders to another. The formats are not stable, so no field's type is taken for granted.
+"""
 
 import io
 import json
 import re
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, TextIO
 
 from lorebus.base.text import encoding_of
 from lorebus.errors import Refused
 
-WINDOW_CHARS = 2**17
-MAX_KEPT_CHARS = 2**20
-MAX_MEMBERS = 1_000
-# A label such as a row's type is kept even when it follows more than can be.
-MAX_LABEL_CHARS = 200
-GAP = "\n[…]\n"
+# A line, or a transcript that is one JSON document, is held whole while it is decoded.
+MAX_ROW_CHARS = 2**26
+# A file with no row of a known client among so many is not read to its end.
+MAX_STRANGE_ROWS = 1_000
 
-_SPACE = re.compile(r"\s*+")
-_STRING_PIECE = re.compile(r'(?:[^"\\]++|\\u[0-9a-fA-F]{4}|\\[^u])*+')
-_LONGEST_ESCAPE_CHARS = len(r"\u0000")
+# Files that were joined end to end have a byte order mark at each start.
+_SPACE = re.compile(r"[\s\ufeff]*")
 _decoder = json.JSONDecoder(strict=False)
 
 
@@ -37,206 +38,6 @@ _GEMINI_ATTACHMENTS = "--- Content from referenced "
 _NOT_TEXT = ("type", "id", "mimeType", "media_type", "inlineData", "source", "image_url", "data")
 
 
-# Read JSON values of any size through a window.
-#
-# What fits the window goes to the standard decoder. Only what does not is taken apart here: a long
-# string keeps its two ends, and a long list its start. Streaming parsers hold each string whole.
-
-
-class Scanner:
-    """Raises ValueError or RecursionError where the text is not JSON."""
-
-    def __init__(self, start: str, read: Callable[[int], str]) -> None:
-        self._text, self._at, self._read = start, 0, read
-        self._kept_chars = 0
-        self._has_ended = False
-
-    def rows(self) -> Iterator[Any]:
-        """Each value, with a list or a document's `messages` taken item by item."""
-        while first := self._peek():
-            if first == "[":
-                yield from self._each_item()
-            elif first == "{":
-                yield from self._document()
-            else:
-                raise ValueError("not a row")
-
-    def _document(self) -> Iterator[Any]:
-        row: dict[str, Any] = {}
-        self._kept_chars = 0
-        for _ in self._between("{", "}"):
-            if (name := self._name()) == "messages" and self._peek() == "[":
-                yield row
-                yield from self._each_item()
-                row = {}
-            else:
-                self._add(row, name)
-        yield row
-
-    def _each_item(self) -> Iterator[Any]:
-        for _ in self._between("[", "]"):
-            self._kept_chars = 0
-            yield self._value()
-
-    def _value(self) -> Any:
-        first = self._peek()
-        try:
-            value, end = _decoder.raw_decode(self._text, self._at)
-        except ValueError:
-            if first not in ('"', "[", "{"):
-                raise
-        else:
-            self._kept_chars, self._at = self._kept_chars + end - self._at, end
-            return value
-        return self._string() if first == '"' else self._list() if first == "[" else self._object()
-
-    def _object(self) -> dict[str, Any]:
-        members: dict[str, Any] = {}
-        for _ in self._between("{", "}"):
-            self._add(members, self._name())
-        return members
-
-    def _add(self, members: dict[str, Any], name: str) -> None:
-        before, value = self._kept_chars, self._value()
-        is_label = self._kept_chars - before <= MAX_LABEL_CHARS
-        if len(members) < MAX_MEMBERS and (before < MAX_KEPT_CHARS or is_label):
-            members[name[:MAX_LABEL_CHARS]] = value
-
-    def _list(self) -> list[Any]:
-        items = []
-        for _ in self._between("[", "]"):
-            before, value = self._kept_chars, self._value()
-            if before < MAX_KEPT_CHARS:
-                items.append(value)
-        return items
-
-    def _string(self) -> str:
-        self._at += 1
-        pieces = self._pieces()
-        head, tail = next(pieces), deque(pieces, maxlen=3)
-        if len(tail) == tail.maxlen:
-            tail[0] = GAP
-        text = str(_decoder.decode(f'"{head}{"".join(tail)}"'))
-        self._kept_chars += len(text)
-        return text
-
-    def _pieces(self) -> Iterator[str]:
-        """Of a string, still escaped, and never cut within an escape."""
-        while True:
-            self._fill()
-            start, piece = self._at, _STRING_PIECE.match(self._text, self._at)
-            self._at = piece.end() if piece else start
-            yield self._text[start : self._at]
-            if self._text.startswith('"', self._at):
-                self._at += 1
-                return
-            if self._has_ended or len(self._text) - self._at > _LONGEST_ESCAPE_CHARS:
-                raise ValueError("a string does not end")
-
-    def _name(self) -> str:
-        name = self._value()
-        self._take(":")
-        return str(name)
-
-    def _between(self, opening: str, closing: str) -> Iterator[None]:
-        """Stop at each item, which the caller must read."""
-        self._take(opening)
-        while self._peek() != closing:
-            yield
-            if self._peek() != closing:
-                self._take(",")
-        self._take(closing)
-
-    def _take(self, sign: str) -> None:
-        if self._peek() != sign:
-            raise ValueError(f"no {sign}")
-        self._at += 1
-
-    def _peek(self) -> str:
-        """The next character that is no space, with a whole window after it."""
-        while True:
-            self._fill()
-            space = _SPACE.match(self._text, self._at)
-            if space is None or space.end() == self._at:
-                return self._text[self._at : self._at + 1]
-            self._at = space.end()
-
-    def _fill(self) -> None:
-        if not self._has_ended and len(self._text) - self._at < WINDOW_CHARS:
-            more = self._read(2 * WINDOW_CHARS)
-            self._text, self._at, self._has_ended = self._text[self._at :] + more, 0, not more
-
-
-class Transcript:
-    def __init__(self, path: Path) -> None:
-        self.path = path
-        self.damaged = self.read_bytes = self.total_bytes = 0
-
-    def __iter__(self) -> Iterator[Row]:
-        try:
-            with self.path.open("rb") as file:
-                self.total_bytes = self.path.stat().st_size
-                encoding = encoding_of(file.peek(4))
-                for row in self._values(io.TextIOWrapper(file, encoding, errors="replace")):
-                    self.read_bytes = file.tell() if self.total_bytes else 0  # A pipe has no size.
-                    if isinstance(row, dict):
-                        yield row
-        except OSError as error:
-            raise Refused(
-                f"Cannot read {self.path}: {error.strerror}.\nName one transcript file."
-            ) from error
-
-    def _values(self, text: TextIO) -> Iterator[Any]:
-        is_first = True
-        while start := text.readline(WINDOW_CHARS):
-            # Files that were joined end to end have a byte order mark at each start.
-            start = start.removeprefix("\ufeff")
-            if not start.strip():
-                continue
-            if is_first and start.endswith("\n") and start.rstrip().endswith(("{", "[")):
-                yield from self._scanned(Scanner(start, text.read))
-            else:
-                yield from self._line(_Line(start, text))
-            is_first = False
-
-    def _line(self, line: "_Line") -> Iterator[Any]:
-        try:
-            row = json.loads(line.start, strict=False)
-        except (ValueError, RecursionError):
-            row = None
-        if isinstance(row, dict) and "messages" not in row and line.has_ended:
-            yield row
-            return
-        yield from self._scanned(Scanner(line.start, line.read))
-        while line.read(WINDOW_CHARS):
-            pass
-
-    def _scanned(self, scanner: Scanner) -> Iterator[Any]:
-        try:
-            yield from scanner.rows()
-        except (ValueError, RecursionError):
-            self.damaged += 1
-
-
-class _Line:
-    """A damaged line must not take the next one with it."""
-
-    def __init__(self, start: str, text: TextIO) -> None:
-        self.start, self._text = start, text
-        self.has_ended = start.endswith("\n")
-
-    def read(self, most_chars: int) -> str:
-        more = "" if self.has_ended else self._text.readline(most_chars)
-        self.has_ended = not more or more.endswith("\n")
-        return more
-
-
-# Who said what, in the rows of Claude Code, Codex, Copilot CLI and Gemini CLI.
-#
-# Each of them files under "user" much that no user typed: tools' output, hooks' text, summaries and
-# one agent's orders to another. The formats change, so no field's type is taken for granted.
-
-
 class Turn(NamedTuple):
     role: Role
     text: str
@@ -244,7 +45,86 @@ class Turn(NamedTuple):
     call_id: str = ""
 
 
+class Transcript:
+    """A transcript's file, which is JSON Lines or one JSON document."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        # `skipped_rows` counts those that are damaged or too long.
+        self.skipped_rows = self.read_bytes = self.total_bytes = 0
+        self._problem = ""
+
+    def turns(self) -> Iterator[Turn]:
+        """Yield each turn as it was recorded. Refuse a file that no known client wrote."""
+        conversation = Conversation()
+        for number, row in enumerate(self.rows()):
+            yield from conversation.turns(row)
+            if number > MAX_STRANGE_ROWS and not conversation.is_recognised:
+                break
+        if not conversation.is_recognised:
+            problem = self._problem or (
+                "is not a transcript of Claude Code, Codex, Copilot CLI or Gemini CLI.\n"
+                "`lorebus learn --help` says where they keep theirs."
+            )
+            raise Refused(f"{self.path} {problem}")
+
+    def rows(self) -> Iterator[Row]:
+        try:
+            with self.path.open("rb") as file:
+                self.total_bytes = self.path.stat().st_size
+                text = io.TextIOWrapper(file, encoding_of(file.peek(4)), errors="replace")
+                for value in (each for piece in self._pieces(text) for each in self._values(piece)):
+                    self.read_bytes = file.tell() if self.total_bytes else 0  # A pipe has no size.
+                    yield from _rows_in(value)
+        except OSError as error:
+            raise Refused(
+                f"Cannot read {self.path}: {error.strerror}.\nName one transcript file."
+            ) from error
+
+    def _pieces(self, text: TextIO) -> Iterator[str]:
+        """Yield each line, or the whole text if its first line opens a document."""
+        is_first = True
+        while piece := text.readline(MAX_ROW_CHARS + 1):
+            is_document = is_first and piece.endswith("\n") and piece.rstrip().endswith(("{", "["))
+            is_first = is_first and bool(_SPACE.fullmatch(piece))
+            if is_document:
+                piece += text.read(MAX_ROW_CHARS)
+            if len(piece) <= MAX_ROW_CHARS:
+                yield piece
+                continue
+            self.skipped_rows += 1
+            self._problem = (
+                f"has a line or a document of over {MAX_ROW_CHARS:,} characters.\n"
+                "Save it as JSON Lines, with one message on each line."
+            )
+            if is_document:
+                return
+            while piece and not piece.endswith("\n"):
+                piece = text.readline(MAX_ROW_CHARS)
+
+    def _values(self, piece: str) -> Iterator[object]:
+        """Yield the JSON values of a line or a document, as far as it is sound."""
+        at = 0
+        while (space := _SPACE.match(piece, at)) and space.end() < len(piece):
+            try:
+                value, at = _decoder.raw_decode(piece, space.end())
+            except (ValueError, RecursionError):
+                self.skipped_rows += 1
+                if '"projectHash"' in piece:
+                    self._problem = "is damaged or cut short.\nCopy the whole file again."
+                return
+            self.skipped_rows += not isinstance(value, dict | list)
+            yield value
+
+
+def _rows_in(value: object) -> list[Row]:
+    """Return a row itself, the rows of a list, or a document and then its `messages`."""
+    return [value, *_objects(value.get("messages"))] if isinstance(value, dict) else _objects(value)
+
+
 class Conversation:
+    """Turns the rows of one transcript into turns. Each row shows which client wrote it."""
+
     def __init__(self) -> None:
         # Whether any row was of one of the four clients.
         self.is_recognised = False
@@ -362,7 +242,7 @@ def _output(result: object, call_id: object) -> Turn:
 
 
 def _said(content: object) -> str:
-    """A message's words: a string, or the text blocks of a list."""
+    """Return a message's words: a string, or the text blocks of a list."""
     parts = content if isinstance(content, list) else [content]
     texts = (
         part.get("text") if isinstance(part, dict) and not part.get("thought") else part
@@ -379,7 +259,7 @@ def _decoded(value: object) -> object:
 
 
 def _flat(value: object, depth: int = 0) -> str:
-    """Plain text, because a secret is harder to recognise under JSON's escapes."""
+    """Return a value as plain text, since JSON's escapes make a secret harder to recognise."""
     if value is None or depth > MAX_DEPTH:
         return ""
     if isinstance(value, list):

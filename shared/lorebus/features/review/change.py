@@ -48,7 +48,7 @@ class ChangedFile(msgspec.Struct, frozen=True):
 
 
 class Change:
-    """`base` and `head` are ids of git commits or trees. No head stands for the working tree."""
+    """Two states to compare. `base` and `head` are git ids, and no head means the working tree."""
 
     def __init__(self, root: Path, base: str, head: str | None, here: WorkTree) -> None:
         self.root, self.base, self.head = root, base, head
@@ -56,7 +56,7 @@ class Change:
         self.after: Tree = CommitTree(root, head) if head else here
 
     def diff(self, *options: str) -> bytes:
-        """Untouched by the user's settings, and without untracked files."""
+        """Run `git diff`, untouched by the user's settings, and without untracked files."""
         plain = ("--no-ext-diff", "--no-textconv", "--no-color", "--no-relative", "--find-renames")
         prefixes = ("--src-prefix=a/", "--dst-prefix=b/")
         ends = (self.base, self.head) if self.head else (self.base,)
@@ -100,14 +100,14 @@ class Change:
         }
 
     def added_lines(self, file: ChangedFile) -> list[tuple[int, str]]:
-        """The lines that the old file had nowhere, with their numbers."""
+        """List the lines that the old file had nowhere, with their numbers."""
         old = {line.strip() for line in lines_of(self.before, file.old)} | {""}
         numbered = enumerate(lines_of(self.after, file.new), 1)
         return [(number, line) for number, line in numbered if line.strip() not in old]
 
 
 def lines_of(tree: Tree, path: str | None) -> list[str]:
-    """Nothing for a binary file; of a huge one, its start."""
+    """Return a file's lines: none of a binary file, and the first of a huge one."""
     source = tree.source(Place(path)) if path else None
     return source.lines if source else []
 
@@ -147,7 +147,7 @@ def _ends_of(span: str, base: str | None, history: History) -> tuple[str, str]:
 
 
 def _has_parent(root: Path, commit: str) -> bool:
-    """By its own header, since a shallow clone hides its oldest commit's parents."""
+    """Read the commit's own header, since a shallow clone hides its oldest commit's parents."""
     return "\nparent " in str(ask_git(root, "cat-file", "commit", commit)).partition("\n\n")[0]
 
 
@@ -185,7 +185,7 @@ def _empty_tree(root: Path) -> str:
 
 
 def _index_tree(root: Path, index: str | None = None) -> str:
-    """In a commit hook, git may name an index that holds just what is being committed."""
+    """Write the index as a tree. In a commit hook, git may name one that holds just the commit."""
     done = run_git(root, "write-tree", index=index or os.environ.get("GIT_INDEX_FILE"))
     if done.returncode:
         raise Refused(f"Git cannot read the index: {_complaint(done.stderr)}\nFinish the merge.")
@@ -193,7 +193,7 @@ def _index_tree(root: Path, index: str | None = None) -> str:
 
 
 def _patched(root: Path, base: str, patch: bytes) -> tuple[str, str]:
-    """A patch that the base has already is reviewed as the step that led there."""
+    """Return the trees before and after a patch. One that the base has already is reversed."""
     if len(patch) > MAX_PATCH_BYTES:
         raise Refused(f"The patch is over {MAX_PATCH_BYTES // 2**20} MB.\nReview a range instead.")
     if exact_encoding(patch) != "utf-8":  # As PowerShell saves it. Other bytes must stay.

@@ -41,32 +41,6 @@ from lorebus.results import Cited, Memory
 MAX_RULES_A_CHANGE = 10
 
 
-# The two things to learn from: a history, and one change.
-
-
-def rules_in_history(
-    root: Path, tree: Tree, known: Sequence[Entry], now: datetime
-) -> list[LearntRule]:
-    trails = line_histories(root, tree, edits_in_history(root), least=MIN_COMMITS)
-    return learnt_rules(tree, groups_of(trails, least=MIN_COMMITS), known, _record, now)
-
-
-def rules_in_change(change: Change, known: Sequence[Entry]) -> list[LearntRule]:
-    edits = edits_in(change.diff(*PATCH_OPTIONS), {})
-    groups = groups_of(line_histories(change.root, change.after, [edits], least=1), least=1)
-    return learnt_rules(change.after, groups[:MAX_RULES_A_CHANGE], known, _one_change)
-
-
-def _record(group: Group) -> str:
-    together, touched = group.tally
-    return f"These lines changed together in {together} of {touched} commits."
-
-
-def _one_change(group: Group) -> str:
-    files = len({trail.path for trail in group.trails})
-    return f"One change made the same replacement in these {files} files."
-
-
 async def from_history(workspace: Workspace, *, dry_run: bool) -> list[Memory]:
     here, known = Inspection(workspace), await _known(workspace)
     root, now = workspace.checkout.root, workspace.now()
@@ -82,6 +56,34 @@ async def from_diff(workspace: Workspace, base: str | None, *, dry_run: bool) ->
         lambda: rules_in_change(change_of(Target(base=base), here.history, here.tree), known)
     )
     return await _learn(workspace, here, found, dry_run=dry_run, has_record=False)
+
+
+def proposals(change: Change, known: Sequence[Entry]) -> list[Draft]:
+    """List the new rules that a change suggests, less those that `known` has as forgotten."""
+    return [each.draft for each in rules_in_change(change, known) if each.corrects is None]
+
+
+def rules_in_history(
+    root: Path, tree: Tree, known: Sequence[Entry], now: datetime
+) -> list[LearntRule]:
+    histories = line_histories(root, tree, edits_in_history(root), least=MIN_COMMITS)
+    return learnt_rules(tree, groups_of(histories, least=MIN_COMMITS), known, _record, now)
+
+
+def rules_in_change(change: Change, known: Sequence[Entry]) -> list[LearntRule]:
+    edits = edits_in(change.diff(*PATCH_OPTIONS), {})
+    groups = groups_of(line_histories(change.root, change.after, [edits], least=1), least=1)
+    return learnt_rules(change.after, groups[:MAX_RULES_A_CHANGE], known, _one_change)
+
+
+def _record(group: Group) -> str:
+    together, touched = group.tally
+    return f"These lines changed together in {together} of {touched} commits."
+
+
+def _one_change(group: Group) -> str:
+    files = len({history.path for history in group.histories})
+    return f"One change made the same replacement in these {files} files."
 
 
 async def _known(workspace: Workspace) -> list[Entry]:
@@ -101,7 +103,20 @@ async def _learn(
         return [_unstored(workspace, each) for each in found]
     ids = await _create(workspace, [each for each in found if not each.corrects])
     for each in found:
-        ids += await _correct(workspace, each, has_record=has_record)
+        if each.corrects:
+            memory, draft = (await look_up(workspace, each.corrects)).memory, each.draft
+            # One change is less to go by than the reason that the rule has already.
+            reason, cited = draft.reason if has_record else None, _absolute(workspace, each)
+            await add_revision(
+                workspace,
+                memory,
+                draft.fact,
+                cited,
+                reason=reason,
+                subject=draft.subject,
+                keeps_standing=False,
+            )
+            ids.append(each.corrects)
     entries = await workspace.view.ask(Lookup(workspace.repo, workspace.now(), tuple(ids)))
     verification = Verification(workspace, here)
     return await asyncio.to_thread(lambda: [verification.verdict_on(e[0]) for e in entries if e])
@@ -115,39 +130,12 @@ async def _create(workspace: Workspace, new: Sequence[LearntRule]) -> list[str]:
     return [each.id for each in outcomes if each.id]
 
 
-async def _correct(workspace: Workspace, lesson: LearntRule, *, has_record: bool) -> list[str]:
-    """One change is less to go by than the reason that the rule has already."""
-    if lesson.corrects is None:
-        return []
-    draft, cited = lesson.draft, _absolute(workspace, lesson)
-    reason = draft.reason if has_record else None
-    memory = (await look_up(workspace, lesson.corrects)).memory
-    await add_revision(
-        workspace,
-        memory,
-        draft.fact,
-        cited,
-        reason=reason,
-        subject=draft.subject,
-        keeps_standing=False,
-    )
-    return [lesson.corrects]
+def _absolute(workspace: Workspace, rule: LearntRule) -> list[str]:
+    """Cite by absolute paths. From a subfolder, a relative one could mean another file."""
+    return [f"{workspace.checkout.root}/{place}" for place in rule.places]
 
 
-def _absolute(workspace: Workspace, lesson: LearntRule) -> list[str]:
-    """From a subfolder, a relative path could mean a file of the same name there."""
-    return [f"{workspace.checkout.root}/{place}" for place in lesson.places]
-
-
-def _unstored(workspace: Workspace, lesson: LearntRule) -> Memory:
-    """What a dry run shows. It has an id only if it would correct a memory."""
-    cited = tuple(Cited(p.path, p.start, p.end, "intact") for p in lesson.places)
-    return replace(unstored(workspace, lesson.draft, cited), id=lesson.corrects or "", sync=True)
-
-
-# Sync rules that one change suggests.
-
-
-def proposals(change: Change, known: Sequence[Entry]) -> list[Draft]:
-    """A rule that was turned down stays away, if `known` has the forgotten memories too."""
-    return [each.draft for each in rules_in_change(change, known) if each.corrects is None]
+def _unstored(workspace: Workspace, rule: LearntRule) -> Memory:
+    """Return what a dry run shows. It has an id only if it would correct a memory."""
+    cited = tuple(Cited(p.path, p.start, p.end, "intact") for p in rule.places)
+    return replace(unstored(workspace, rule.draft, cited), id=rule.corrects or "", sync=True)

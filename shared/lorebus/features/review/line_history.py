@@ -1,4 +1,8 @@
-"""Follow the lines that exist now back through the commits that edited them."""
+"""Follow today's lines back through git's patches, and find the values that each was given.
+
+A swap is one value that an edit put in the place of another. Only values count, never names. Files
+that a tool writes are left out: nobody keeps those in step by hand, so no rule should cite them.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -72,21 +76,176 @@ _TARGET = re.compile(r"\n\+\+\+ (.*)")
 _HUNK = re.compile(r"\n@@ -\d+(?:,[1-9]\d*)? \+(\d{1,10})(?:,[1-9]\d*)? @@.*((?:\n[-+\\].*)++)")
 
 
-# What an edit to one line put in the place of what. Only values count, never names.
-
-
 class Swap(NamedTuple):
     old: str
     new: str
 
 
+class Edit(NamedTuple):
+    """One line that took the place of another. The texts are stripped."""
+
+    path: str
+    line: int
+    old: str
+    new: str
+    swaps: frozenset[Swap]
+
+
+class LineHistory:
+    """One present line, and the values that it was given. Commits count back from 0."""
+
+    def __init__(self, path: str, line: int, text: str) -> None:
+        self.path, self.line, self.text = path, line, text
+        self.swaps: dict[int, frozenset[Swap]] = {}
+
+    @property
+    def values(self) -> list[str]:
+        """The values that were swapped in and remain, or the line's numbers if it was rewritten."""
+        given = {swap.new for swaps in self.swaps.values() for swap in swaps}
+        present = sorted(value for value in given if holds(self.text, value))
+        return present or sorted(set(NUMBERS.findall(self.text)))
+
+
+def line_histories(
+    root: Path, tree: Tree, commits: Sequence[list[Edit]], *, least: int
+) -> list[LineHistory]:
+    """Trace the files that shared a swap in `least` commits, or once with a file that did."""
+    shared = [_sharing(edits) for edits in commits]
+    counts = Counter(path for sets in shared for path in set().union(*sets))
+    likely = (
+        each for sets in shared for each in sets if max(map(counts.__getitem__, each)) >= least
+    )
+    paths = handwritten(root, tree, sorted(set().union(*likely)))
+    files = {path: _File(path, lines_of(tree, path)) for path in paths}
+    for commit, edits in enumerate(commits):
+        for edit in edits:
+            if file := files.get(edit.path):
+                file.undo(edit, commit)
+    return [
+        history for file in files.values() for history in file.histories.values() if history.swaps
+    ]
+
+
+def _sharing(edits: list[Edit]) -> list[set[str]]:
+    paths = defaultdict(set)
+    for edit in edits:
+        for swap in edit.swaps:
+            paths[swap].add(edit.path)
+    return [found for found in paths.values() if len(found) > 1]
+
+
+class _File:
+    """A file that is taken back in time. Its text tells a line from others of its template."""
+
+    def __init__(self, path: str, lines: list[str]) -> None:
+        self.histories: dict[int, LineHistory] = {}
+        self._path, self._texts = path, [line.strip() for line in lines]
+        self._earlier = dict(enumerate(self._texts))
+        self._undone_in: dict[int, int] = {}
+        self._by_text: dict[str, list[int]] = defaultdict(list)
+        for row, text in self._earlier.items():
+            self._by_text[text].append(row)
+
+    def undo(self, edit: Edit, commit: int) -> None:
+        rows = [row for row in self._candidates(edit) if self._undone_in.get(row) != commit]
+        if not rows:
+            return
+        row = min(rows, key=lambda row: abs(row + 1 - edit.line))
+        self._by_text[self._earlier[row]].remove(row)
+        self._by_text[edit.old].append(row)
+        self._earlier[row], self._undone_in[row] = edit.old, commit
+        if edit.swaps:
+            history = self.histories.setdefault(
+                row, LineHistory(self._path, row + 1, self._texts[row])
+            )
+            history.swaps[commit] = edit.swaps
+
+    def _candidates(self, edit: Edit) -> Iterator[int]:
+        """Find the rows that an edit may have written."""
+        # A merge or a rewrite breaks the chain of texts. An unambiguous template bridges that.
+        if same := self._by_text.get(edit.new):
+            yield from same
+        elif edit.swaps:
+            alike = self._by_template.get(template_of(edit.new), [])
+            yield from alike if len({self._texts[row] for row in alike}) == 1 else ()
+
+    @cached_property
+    def _by_template(self) -> dict[str, list[int]]:
+        rows = defaultdict(list)
+        for row, text in enumerate(self._texts):
+            if len(text) <= MAX_LINE_CHARS and any(map(str.isdigit, text)):
+                rows[template_of(text)].append(row)
+        return rows
+
+
+def edits_in_history(root: Path) -> list[list[Edit]]:
+    """List each commit's edits, newest first, under the names that the files have now."""
+    done = run_git(root, *LOG_COMMAND, timeout_seconds=LOG_TIMEOUT_SECONDS)
+    if done.returncode:
+        raise Unavailable(
+            "Git cannot read this clone's history. Nothing was learnt.\n"
+            "Check that `git log -p` works here. A partial clone must fetch its files first."
+        )
+    names: dict[str, str] = {}
+    return [edits_in(patch, names) for patch in done.stdout.split(b"\n\0\n")]
+
+
+def edits_in(patch: bytes, names: dict[str, str]) -> list[Edit]:
+    """List a patch's edits. `names` maps files' earlier names to today's, and is added to."""
+    edits: list[Edit] = []
+    renames = {}
+    for part in f"\n{patch.decode(errors='replace')}".split("\ndiff --git ")[1:]:
+        header = part.partition("\n@@")[0]
+        if moved := _RENAME.search(header):
+            old, new = map(_unquoted, moved.groups())
+            renames[old] = names.get(new, new)
+        if (target := _TARGET.search(header)) and (path := _unquoted(target[1])[2:]):
+            edits += () if has_generated_name(path) else _edits(names.get(path, path), part)
+    names |= renames
+    return _without_renames(edits)
+
+
+def _edits(path: str, part: str) -> Iterator[Edit]:
+    for start, body in _HUNK.findall(part):
+        if body.count("\n") > 2 * MAX_HUNK_LINES:
+            continue
+        lines = body[1:].split("\n")
+        old = [line[1:].strip() for line in lines if line[0] == "-"]
+        new = [line[1:].strip() for line in lines if line[0] == "+"]
+        for before, after in _paired(old, new):
+            was, now = old[before], new[after]
+            if was != now and max(len(was), len(now)) <= MAX_LINE_CHARS:
+                yield Edit(path, int(start) + after, was, now, _swaps_in(path, was, now))
+
+
+def _without_renames(edits: list[Edit]) -> list[Edit]:
+    """Leave out each string that changed along with a symbol of the same name."""
+    words = {swap.new for edit in edits for swap in edit.swaps if swap.new.isidentifier()}
+    if not words:
+        return edits
+    others = (e for e in edits if not e.swaps and any(word in e.new for word in words))
+    renamed = words & {name for edit in others for name in _renamed_in(edit.old, edit.new)}
+    return [edit for edit in edits if not any(swap.new in renamed for swap in edit.swaps)]
+
+
+def _unquoted(path: str) -> str:
+    path = path.removesuffix("\t")
+    if not path.startswith('"'):
+        return path
+    return _ESCAPE.sub(_unescaped, path[1:-1].encode()).decode(errors="replace")
+
+
+def _unescaped(escape: re.Match[bytes]) -> bytes:
+    return escape[0].decode("unicode_escape").encode("latin-1")
+
+
 def template_of(line: str) -> str:
-    """What stays of a line from one bump to the next, whatever a formatter does."""
+    """Return what stays of a line from one bump to the next, whatever a formatter does."""
     return _MASKED.sub("\0", line).translate(_LAYOUT)
 
 
-def paired(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[int, int]]:
-    """Which new line took the place of which old one. An entry that is only added has none."""
+def _paired(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[int, int]]:
+    """Pair each new line with the old one that it replaced. An added entry has none."""
     if len(old) == len(new) == 1:
         yield 0, 0
         return
@@ -103,21 +262,21 @@ def paired(old: Sequence[str], new: Sequence[str]) -> Iterator[tuple[int, int]]:
     yield from ((before, after) for after, before in found.items())
 
 
-def swaps_in(path: str, old: str, new: str) -> frozenset[Swap]:
+def _swaps_in(path: str, old: str, new: str) -> frozenset[Swap]:
     if _DIGIT.search(old) and (swaps := _numbers(old, new)):
         return swaps
     swap = _literal(old, new) or _setting(path, old, new)
     return frozenset([swap] if swap and not _IMPORT.match(new) else [])
 
 
-def renamed_in(old: str, new: str) -> set[str]:
-    """The names that an edit brought into the code itself, as against into its strings."""
+def _renamed_in(old: str, new: str) -> set[str]:
+    """Return the names that an edit brought into the code itself, and not into its strings."""
     before, after = (set(_WORD.findall(_LITERAL.sub("", line))) for line in (old, new))
     return after - before
 
 
 def is_version(value: str) -> bool:
-    """Not `1.5`, which is as often a quantity."""
+    """Tell a version from other values. `1.5` is none, since it is as often a quantity."""
     return bool(_VERSION.match(value))
 
 
@@ -157,7 +316,7 @@ def _literal(old: str, new: str) -> Swap | None:
 
 
 def _setting(path: str, old: str, new: str) -> Swap | None:
-    """Outside code, a value needs no quotes."""
+    """Find the swap in a setting outside code, where a value needs no quotes."""
     found = _SETTING.fullmatch(new)
     if found is None or not old.startswith(new[: found.start(1)]):
         return None
@@ -168,14 +327,11 @@ def _setting(path: str, old: str, new: str) -> Swap | None:
 
 
 def _between(old: str, value: str, start: int, rest: str) -> Swap | None:
-    """A phrase that was reworded is no value, and nor is a line that changed elsewhere too."""
+    """Return the swap, unless a phrase was reworded or the line changed elsewhere too."""
     was = old[start : len(old) - len(rest)]
     is_value = all(_WORD.search(v) and " " not in v for v in (was, value))
     fits = old.endswith(rest) and was != value and len(value) <= MAX_VALUE_CHARS
     return Swap(was, value) if is_value and fits else None
-
-
-# Files that a tool writes. Nobody keeps those in step by hand, so no rule should cite them.
 
 
 def has_generated_name(path: str) -> bool:
@@ -183,7 +339,7 @@ def has_generated_name(path: str) -> bool:
 
 
 def handwritten(root: Path, tree: Tree, paths: Collection[str]) -> list[str]:
-    """Those that exist, and that neither their name, their header nor .gitattributes gives away."""
+    """List the files that exist, and that no name, header or git attribute marks as generated."""
     marked = _marked(root, paths) if paths else set()
     plain = (path for path in paths if path not in marked and not has_generated_name(path))
     return [path for path in plain if _has_plain_header(tree, path) and not tree.is_ignored(path)]
@@ -200,159 +356,3 @@ def _marked(root: Path, paths: Collection[str]) -> set[str]:
     words = answer.decode(errors="replace").split("\0")
     rows = zip(words[::3], words[2::3], strict=False)
     return {path for path, state in rows if state in ("set", "true")}
-
-
-# Read the lines that were replaced out of git's patches.
-
-
-class Edit(NamedTuple):
-    """One line that took the place of another. The texts are stripped."""
-
-    path: str
-    line: int
-    old: str
-    new: str
-    swaps: frozenset[Swap]
-
-
-def edits_in_history(root: Path) -> list[list[Edit]]:
-    """Each commit's edits, newest first, under the names that the files have now."""
-    done = run_git(root, *LOG_COMMAND, timeout_seconds=LOG_TIMEOUT_SECONDS)
-    if done.returncode:
-        raise Unavailable(
-            "Git cannot read this clone's history. Nothing was learnt.\n"
-            "Check that `git log -p` works here. A partial clone must fetch its files first."
-        )
-    names: dict[str, str] = {}
-    return [edits_in(patch, names) for patch in done.stdout.split(b"\n\0\n")]
-
-
-def edits_in(patch: bytes, names: dict[str, str]) -> list[Edit]:
-    """`names` leads from the earlier names of files to their present ones, and is added to."""
-    edits: list[Edit] = []
-    renames = {}
-    for part in f"\n{patch.decode(errors='replace')}".split("\ndiff --git ")[1:]:
-        header = part.partition("\n@@")[0]
-        if moved := _RENAME.search(header):
-            old, new = map(_unquoted, moved.groups())
-            renames[old] = names.get(new, new)
-        if (target := _TARGET.search(header)) and (path := _unquoted(target[1])[2:]):
-            edits += () if has_generated_name(path) else _edits(names.get(path, path), part)
-    names |= renames
-    return _without_renames(edits)
-
-
-def _edits(path: str, part: str) -> Iterator[Edit]:
-    for start, body in _HUNK.findall(part):
-        if body.count("\n") > 2 * MAX_HUNK_LINES:
-            continue
-        lines = body[1:].split("\n")
-        old = [line[1:].strip() for line in lines if line[0] == "-"]
-        new = [line[1:].strip() for line in lines if line[0] == "+"]
-        for before, after in paired(old, new):
-            was, now = old[before], new[after]
-            if was != now and max(len(was), len(now)) <= MAX_LINE_CHARS:
-                yield Edit(path, int(start) + after, was, now, swaps_in(path, was, now))
-
-
-def _without_renames(edits: list[Edit]) -> list[Edit]:
-    """A string that changes along with a symbol of the same name is that symbol's name."""
-    words = {swap.new for edit in edits for swap in edit.swaps if swap.new.isidentifier()}
-    if not words:
-        return edits
-    others = (e for e in edits if not e.swaps and any(word in e.new for word in words))
-    renamed = words & {name for edit in others for name in renamed_in(edit.old, edit.new)}
-    return [edit for edit in edits if not any(swap.new in renamed for swap in edit.swaps)]
-
-
-def _unquoted(path: str) -> str:
-    path = path.removesuffix("\t")
-    if not path.startswith('"'):
-        return path
-    return _ESCAPE.sub(_unescaped, path[1:-1].encode()).decode(errors="replace")
-
-
-def _unescaped(escape: re.Match[bytes]) -> bytes:
-    return escape[0].decode("unicode_escape").encode("latin-1")
-
-
-class LineHistory:
-    """One present line, and the values that it was given. Commits count back from 0."""
-
-    def __init__(self, path: str, line: int, text: str) -> None:
-        self.path, self.line, self.text = path, line, text
-        self.swaps: dict[int, frozenset[Swap]] = {}
-
-    @property
-    def values(self) -> list[str]:
-        """What was swapped in and still stands; if the line was written anew since, its numbers."""
-        given = {swap.new for swaps in self.swaps.values() for swap in swaps}
-        standing = sorted(value for value in given if holds(self.text, value))
-        return standing or sorted(set(NUMBERS.findall(self.text)))
-
-
-def line_histories(
-    root: Path, tree: Tree, commits: Sequence[list[Edit]], *, least: int
-) -> list[LineHistory]:
-    """Only in files that shared a swap in `least` commits, or once with a file that did."""
-    shared = [_sharing(edits) for edits in commits]
-    counts = Counter(path for sets in shared for path in set().union(*sets))
-    likely = (
-        each for sets in shared for each in sets if max(map(counts.__getitem__, each)) >= least
-    )
-    paths = handwritten(root, tree, sorted(set().union(*likely)))
-    files = {path: _File(path, lines_of(tree, path)) for path in paths}
-    for commit, edits in enumerate(commits):
-        for edit in edits:
-            if file := files.get(edit.path):
-                file.undo(edit, commit)
-    return [trail for file in files.values() for trail in file.trails.values() if trail.swaps]
-
-
-def _sharing(edits: list[Edit]) -> list[set[str]]:
-    paths = defaultdict(set)
-    for edit in edits:
-        for swap in edit.swaps:
-            paths[swap].add(edit.path)
-    return [found for found in paths.values() if len(found) > 1]
-
-
-class _File:
-    """A file that is taken back in time. Its text tells a line from others of the same frame."""
-
-    def __init__(self, path: str, lines: list[str]) -> None:
-        self.trails: dict[int, LineHistory] = {}
-        self._path, self._texts = path, [line.strip() for line in lines]
-        self._earlier = dict(enumerate(self._texts))
-        self._undone_in: dict[int, int] = {}
-        self._by_text: dict[str, list[int]] = defaultdict(list)
-        for row, text in self._earlier.items():
-            self._by_text[text].append(row)
-
-    def undo(self, edit: Edit, commit: int) -> None:
-        rows = [row for row in self._candidates(edit) if self._undone_in.get(row) != commit]
-        if not rows:
-            return
-        row = min(rows, key=lambda row: abs(row + 1 - edit.line))
-        self._by_text[self._earlier[row]].remove(row)
-        self._by_text[edit.old].append(row)
-        self._earlier[row], self._undone_in[row] = edit.old, commit
-        if edit.swaps:
-            trail = self.trails.setdefault(row, LineHistory(self._path, row + 1, self._texts[row]))
-            trail.swaps[commit] = edit.swaps
-
-    def _candidates(self, edit: Edit) -> Iterator[int]:
-        """A merge or a rewrite breaks the chain of texts. A frame bridges that, if it is plain."""
-        if same := self._by_text.get(edit.new):
-            yield from same
-        elif edit.swaps:
-            alike = self._by_frame.get(template_of(edit.new), [])
-            yield from alike if len({self._texts[row] for row in alike}) == 1 else ()
-
-    @cached_property
-    def _by_frame(self) -> dict[str, list[int]]:
-        rows = defaultdict(list)
-        for row, text in enumerate(self._texts):
-            if len(text) <= MAX_LINE_CHARS and any(map(str.isdigit, text)):
-                rows[template_of(text)].append(row)
-        return rows

@@ -21,13 +21,13 @@ from lorebus.errors import LorebusError, Refused
 from lorebus.features.review.change import Change, Target, change_of, lines_of
 from lorebus.features.review.findings import (
     MemoryReviewer,
+    added_texts,
     may_bear_on,
     place_changes,
-    questions,
-    refreshed_evidence,
     where_it_applies,
 )
 from lorebus.features.review.learn import proposals
+from lorebus.features.review.refresh import refreshed_evidence
 from lorebus.memory import revise
 from lorebus.memory.export_format import read_export
 from lorebus.memory.verify import Verification
@@ -43,11 +43,157 @@ ADDED_LINES_FLOOR = 0.42
 _LEVELS = ("error", "warning", "note")
 
 
-# Write a review's suggestions into the working tree, and change no other byte.
+async def review(
+    workspace: Workspace, target: Target, *, memories: Path | None, fix: bool
+) -> Reviewed:
+    here = Inspection(workspace, has_node=memories is None)
+    change = await asyncio.to_thread(change_of, target, here.history, here.tree)
+    if fix and not (target.staged or await asyncio.to_thread(_is_checked_out, change, here)):
+        raise Refused(
+            "The working tree does not hold that change, so it cannot be fixed here.\n"
+            "Apply it, or check it out."
+        )
+    if memories is None:
+        question = ListMemories(workspace.repo, workspace.now(), dead_rules_too=True)
+        entries = await workspace.view.ask(question)
+    else:
+        entries = await asyncio.to_thread(read_export, memories)
+    reviewer = _Reviewer(workspace, here, change)
+    await asyncio.to_thread(reviewer.check, entries)
+    proposed = await asyncio.to_thread(proposals, change, entries)
+    if memories is None:
+        await reviewer.relate_added_lines()
+        await reviewer.record()
+    return await asyncio.to_thread(reviewer.result, proposed, fix=fix)
 
 
-def apply_suggestion(change: Change, finding: Finding) -> bool:
-    """Return whether it was applied. A line that is not as it was reviewed is left alone."""
+class _Reviewer:
+    def __init__(self, workspace: Workspace, here: Inspection, change: Change) -> None:
+        self._workspace, self._here, self._change = workspace, here, change
+        self._at_base = here.verifier_of(change.before)
+        self._at_head = here.verifier_of(change.after)
+        self._verification = Verification(workspace, here)
+        self._findings: list[Finding] = []
+        self._notes: dict[str, Finding] = {}
+        self._touched: list[Entry] = []
+
+    def check(self, entries: Sequence[Entry]) -> None:
+        for entry in entries:
+            live = live_revisions(entry.memory, self._verification.now)
+            if any(each.sync or may_bear_on(each, self._change) for each in live):
+                self._check(entry, self._at_base.best_ruling(live))
+
+    def _check(self, entry: Entry, ruling: Ruling) -> None:
+        reviewer, findings, where = MemoryReviewer(entry.memory.id, ruling.revision), [], None
+        for each in refreshed_evidence(self._change, ruling) or _sets_to_follow(ruling):
+            places = place_changes(self._change, each.evidence.citations, each.finding.located)
+            if ruling.revision.origin != INSTRUCTION:  # A rule follows its line by itself.
+                findings += reviewer.findings(places, held=ruling.is_served)
+            where = where or where_it_applies(ruling.revision, places, self._change)
+        if ruling.verdict == "uncited":
+            where = where_it_applies(ruling.revision, (), self._change)
+        self._touched += [entry] if where or findings else []
+        if any(map(_is_outdated, findings)) and (mended := self._mended(entry)):
+            ruling, findings = mended, [each for each in findings if not _is_outdated(each)]
+        self._findings += findings
+        if ruling.is_served and not findings and (where or ruling.revision.sync):
+            self._note(entry, ruling, where)
+
+    def _mended(self, entry: Entry) -> Ruling | None:
+        """Return what holds in the changed code, as when the memory was corrected along with it."""
+        ruling = self._at_head.best_ruling(live_revisions(entry.memory, self._verification.now))
+        return ruling if ruling.is_served else None
+
+    def _note(self, entry: Entry, ruling: Ruling, where: tuple[str, int] | None) -> None:
+        self._verification.note_use(entry, ruling)
+        if where:
+            reviewer = MemoryReviewer(entry.memory.id, ruling.revision)
+            self._notes[entry.memory.id] = reviewer.applies(*where)
+
+    async def relate_added_lines(self) -> None:
+        """Search by meaning for each file's added lines, which covers a new, uncited file too."""
+        repo, now = self._workspace.repo, self._verification.now
+        for path, line, text in await asyncio.to_thread(lambda: list(added_texts(self._change))):
+            search = Search(repo, now, text, (), NOTES_PER_FILE, ADDED_LINES_FLOOR)
+            entries = [match.entry for match in (await self._workspace.view.ask(search)).matches]
+            await asyncio.to_thread(self._note_all, entries, path, line)
+
+    def _note_all(self, entries: Sequence[Entry], path: str, line: int) -> None:
+        checked = {each.memory.id for each in self._touched} | set(self._notes)
+        for entry in (each for each in entries if each.memory.id not in checked):
+            ruling = self._at_base.best_ruling(live_revisions(entry.memory, self._verification.now))
+            if ruling.is_served:
+                self._note(entry, ruling, (path, line))
+
+    async def record(self) -> None:
+        corrections = await asyncio.to_thread(lambda: list(self._bumped_facts()))
+        with suppress(LorebusError):  # The findings stand, whether or not they can be recorded.
+            await self._verification.record()
+            for memory_id, fact in corrections:
+                memory = (await look_up(self._workspace, memory_id)).memory
+                await revise.correct(self._workspace, memory, fact, ())
+
+    def _bumped_facts(self) -> Iterator[tuple[str, str]]:
+        """Yield the facts that a merged bump outdated, with the new value in place of the old."""
+        history = self._here.history
+        is_at_head = self._touched and self._change.head in (None, history.head)
+        if not (is_at_head and history.is_on_default):
+            return
+        for entry in self._touched:
+            ruling = self._verification.verify(entry)
+            if ruling.decisive and (fact := _bumped_fact(ruling, ruling.decisive)):
+                is_ours = history.descends(history.head, ancestor=entry.memory.default_commit)
+                if is_ours and history.is_committed(ruling.decisive.finding.paths):
+                    yield entry.memory.id, fact
+
+    def result(self, proposed: list[Draft], *, fix: bool) -> Reviewed:
+        found = {(f.memory, f.rule, f.path, f.line): f for f in self._findings}.values()
+        findings = sorted(found, key=lambda f: (_LEVELS.index(f.level), f.path, f.line, f.memory))
+        fixed = [each for each in findings if fix and _apply_suggestion(self._change, each)]
+        mended = {(each.path, each.line, each.suggestion) for each in fixed}
+        left = [each for each in findings if (each.path, each.line, each.suggestion) not in mended]
+        return Reviewed(
+            findings=left + list(self._notes.values())[:MAX_NOTES],
+            proposals=proposed,
+            fixed=fixed,
+            base=self._change.base,
+            files=len(self._change.files),
+        )
+
+
+def _is_outdated(finding: Finding) -> bool:
+    return finding.rule == "memory-outdated"
+
+
+def _is_checked_out(change: Change, here: Inspection) -> bool:
+    return change.head is None or here.history.is_as_in(change.head, tuple(change.paths))
+
+
+def _sets_to_follow(ruling: Ruling) -> list[Examined]:
+    """Return the evidence that held, or what is left of a sync rule that was broken already."""
+    decisive = ruling.decisive
+    if decisive is None or ruling.verdict == "suspect":
+        return []
+    if ruling.is_served:
+        return [decisive, *(e for e in ruling.examined if e.finding.holds and e is not decisive)]
+    valued = [each for each in decisive.finding.located if each.holds and each.value is not None]
+    is_rule_here = ruling.verdict == "stale" or len(valued) == len(decisive.finding.located)
+    return [decisive] if len(valued) > 1 and is_rule_here else []
+
+
+def _bumped_fact(ruling: Ruling, decisive: Examined) -> str | None:
+    old, located = shared_value(decisive.evidence.citations), decisive.finding.located
+    if ruling.verdict != "stale" or old is None or decisive.finding.disagrees:
+        return None
+    if not all(each.holds for each in located):
+        return None
+    fact, times = value_pattern(old).subn(lambda _: str(located[0].value), ruling.revision.fact)
+    return fact if times == 1 else None
+
+
+def _apply_suggestion(change: Change, finding: Finding) -> bool:
+    """Write a suggestion into the working tree, changing no other byte. Return whether it was."""
+    # A line that is not as it was reviewed is left alone.
     reviewed = lines_of(change.after, finding.path)[finding.line - 1 : finding.line]
     path = (change.root / finding.path).resolve()
     if finding.suggestion is None or not reviewed or not path.is_relative_to(change.root):
@@ -73,152 +219,3 @@ def _with_line(data: bytes, number: int, old: str, new: str) -> bytes | None:
         new = new.encode("latin-1").decode(encoding, "surrogateescape")
     lines[number - 1] = lines[number - 1].replace(written, new, 1)
     return "\n".join(lines).encode(encoding, "surrogateescape")
-
-
-async def review(
-    workspace: Workspace, target: Target, *, memories: Path | None, fix: bool
-) -> Reviewed:
-    here = Inspection(workspace, has_node=memories is None)
-    change = await asyncio.to_thread(change_of, target, here.history, here.tree)
-    if fix and not (target.staged or await asyncio.to_thread(_is_checked_out, change, here)):
-        raise Refused(
-            "The working tree does not hold that change, so it cannot be fixed here.\n"
-            "Apply it, or check it out."
-        )
-    if memories is None:
-        question = ListMemories(workspace.repo, workspace.now(), dead_rules_too=True)
-        entries = await workspace.view.ask(question)
-    else:
-        entries = await asyncio.to_thread(read_export, memories)
-    reviewer = _Reviewer(workspace, here, change)
-    await asyncio.to_thread(reviewer.judge, entries)
-    proposed = await asyncio.to_thread(proposals, change, entries)
-    if memories is None:
-        await reviewer.relate_added_lines()
-        await reviewer.record()
-    return await asyncio.to_thread(reviewer.result, proposed, fix=fix)
-
-
-class _Reviewer:
-    def __init__(self, workspace: Workspace, here: Inspection, change: Change) -> None:
-        self._workspace, self._here, self._change = workspace, here, change
-        self._at_base = here.verifier_of(change.before)
-        self._at_head = here.verifier_of(change.after)
-        self._verification = Verification(workspace, here)
-        self._findings: list[Finding] = []
-        self._notes: dict[str, Finding] = {}
-        self._touched: list[Entry] = []
-
-    def judge(self, entries: Sequence[Entry]) -> None:
-        for entry in entries:
-            live = live_revisions(entry.memory, self._verification.now)
-            if any(each.sync or may_bear_on(each, self._change) for each in live):
-                self._judge(entry, self._at_base.best_ruling(live))
-
-    def _judge(self, entry: Entry, ruling: Ruling) -> None:
-        judge, findings, where = MemoryReviewer(entry.memory.id, ruling.revision), [], None
-        for each in refreshed_evidence(self._change, ruling) or _sets_to_follow(ruling):
-            shifts = place_changes(self._change, each.evidence.citations, each.finding.located)
-            if ruling.revision.origin != INSTRUCTION:  # A rule follows its line by itself.
-                findings += judge.findings(shifts, held=ruling.is_served)
-            where = where or where_it_applies(ruling.revision, shifts, self._change)
-        if ruling.verdict == "uncited":
-            where = where_it_applies(ruling.revision, (), self._change)
-        self._touched += [entry] if where or findings else []
-        if any(map(_is_outdated, findings)) and (mended := self._mended(entry)):
-            ruling, findings = mended, [each for each in findings if not _is_outdated(each)]
-        self._findings += findings
-        if ruling.is_served and not findings and (where or ruling.revision.sync):
-            self._note(entry, ruling, where)
-
-    def _mended(self, entry: Entry) -> Ruling | None:
-        """What holds in the changed code, as when the memory was corrected along with it."""
-        ruling = self._at_head.best_ruling(live_revisions(entry.memory, self._verification.now))
-        return ruling if ruling.is_served else None
-
-    def _note(self, entry: Entry, ruling: Ruling, where: tuple[str, int] | None) -> None:
-        self._verification.note_use(entry, ruling)
-        if where:
-            self._notes[entry.memory.id] = MemoryReviewer(entry.memory.id, ruling.revision).applies(
-                *where
-            )
-
-    async def relate_added_lines(self) -> None:
-        """By meaning, so that a new file, which nothing cites, is covered too."""
-        repo, now = self._workspace.repo, self._verification.now
-        for path, line, text in await asyncio.to_thread(lambda: list(questions(self._change))):
-            search = Search(repo, now, text, (), NOTES_PER_FILE, ADDED_LINES_FLOOR)
-            entries = [match.entry for match in (await self._workspace.view.ask(search)).matches]
-            await asyncio.to_thread(self._note_all, entries, path, line)
-
-    def _note_all(self, entries: Sequence[Entry], path: str, line: int) -> None:
-        judged = {each.memory.id for each in self._touched} | set(self._notes)
-        for entry in (each for each in entries if each.memory.id not in judged):
-            ruling = self._at_base.best_ruling(live_revisions(entry.memory, self._verification.now))
-            if ruling.is_served:
-                self._note(entry, ruling, (path, line))
-
-    async def record(self) -> None:
-        corrections = await asyncio.to_thread(lambda: list(self._settled()))
-        with suppress(LorebusError):  # The findings stand, whether or not they can be recorded.
-            await self._verification.record()
-            for memory_id, fact in corrections:
-                memory = (await look_up(self._workspace, memory_id)).memory
-                await revise.correct(self._workspace, memory, fact, ())
-
-    def _settled(self) -> Iterator[tuple[str, str]]:
-        """The facts that a merged bump has outdated, with the new value in place of the old."""
-        history = self._here.history
-        is_at_head = self._touched and self._change.head in (None, history.head)
-        if not (is_at_head and history.is_on_default):
-            return
-        for entry in self._touched:
-            ruling = self._verification.verify(entry)
-            if ruling.decisive and (fact := _bumped_fact(ruling, ruling.decisive)):
-                is_ours = history.descends(history.head, ancestor=entry.memory.default_commit)
-                if is_ours and history.is_committed(ruling.decisive.finding.paths):
-                    yield entry.memory.id, fact
-
-    def result(self, proposed: list[Draft], *, fix: bool) -> Reviewed:
-        found = {(f.memory, f.rule, f.path, f.line): f for f in self._findings}.values()
-        findings = sorted(found, key=lambda f: (_LEVELS.index(f.level), f.path, f.line, f.memory))
-        fixed = [each for each in findings if fix and apply_suggestion(self._change, each)]
-        mended = {(each.path, each.line, each.suggestion) for each in fixed}
-        left = [each for each in findings if (each.path, each.line, each.suggestion) not in mended]
-        return Reviewed(
-            findings=left + list(self._notes.values())[:MAX_NOTES],
-            proposals=proposed,
-            fixed=fixed,
-            base=self._change.base,
-            files=len(self._change.files),
-        )
-
-
-def _is_outdated(finding: Finding) -> bool:
-    return finding.rule == "memory-outdated"
-
-
-def _is_checked_out(change: Change, here: Inspection) -> bool:
-    return change.head is None or here.history.is_as_in(change.head, tuple(change.paths))
-
-
-def _sets_to_follow(ruling: Ruling) -> list[Examined]:
-    """Those that held, or what is left of a sync rule that was broken already."""
-    decisive = ruling.decisive
-    if decisive is None or ruling.verdict == "suspect":
-        return []
-    if ruling.is_served:
-        return [decisive, *(e for e in ruling.examined if e.finding.holds and e is not decisive)]
-    valued = [each for each in decisive.finding.located if each.holds and each.value is not None]
-    is_rule_here = ruling.verdict == "stale" or len(valued) == len(decisive.finding.located)
-    return [decisive] if len(valued) > 1 and is_rule_here else []
-
-
-def _bumped_fact(ruling: Ruling, decisive: Examined) -> str | None:
-    old, located = shared_value(decisive.evidence.citations), decisive.finding.located
-    if ruling.verdict != "stale" or old is None or decisive.finding.disagrees:
-        return None
-    if not all(each.holds for each in located):
-        return None
-    fact, times = value_pattern(old).subn(lambda _: str(located[0].value), ruling.revision.fact)
-    return fact if times == 1 else None

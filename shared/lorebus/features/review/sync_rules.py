@@ -1,6 +1,8 @@
-"""Set groups of lines against the rules that are known: what is new, and what needs correcting.
+"""Group the lines that are given their values together, and word each group as a sync rule.
 
-Rules are told apart by their lines, never by their words, which change with their files.
+Each group is set against the known rules, to tell what is new and what needs correcting. Rules are
+told apart by their lines, never by their words, which change with their files. Nothing here
+publishes.
 """
 
 import re
@@ -24,7 +26,7 @@ from lorebus.limits import MAX_CITATIONS
 
 MIN_COMMITS = 2
 # Short of this, the lines must never have changed apart, and their value must be a version.
-TELLING_COMMITS = 3
+CONVINCING_COMMITS = 3
 # Habits change, so only the latest commits that touched either of two lines speak against them.
 RECENT_COMMITS = 10
 MIN_SHARE_TOGETHER = 0.6
@@ -44,148 +46,25 @@ TAG = "learnt"
 AGENT = "review"
 
 
-# Gather the lines that hold one value now, and that were given their values together.
-
-
 class Group(NamedTuple):
-    """The first line has changed most often."""
+    """Lines that hold one value and got it together. The first has changed most often."""
 
     value: str
-    trails: list[LineHistory]
+    histories: list[LineHistory]
 
     @property
     def tally(self) -> tuple[int, int]:
         """In how many commits all that had a history changed alike, and in how many any changed."""
-        leader, *others = self.trails
+        leader, *others = self.histories
         start = max(commit for other in others for commit in _together(leader, other))
-        touched = {commit for each in self.trails for commit in each.swaps if commit <= start}
+        touched = {commit for each in self.histories for commit in each.swaps if commit <= start}
         return sum(map(self._is_unanimous, touched)), len(touched)
 
     def _is_unanimous(self, commit: int) -> bool:
-        leader, *others = self.trails
+        leader, *others = self.histories
         joined = [each for each in others if commit <= max(_together(leader, each))]
         made = leader.swaps.get(commit, frozenset())
         return all(made & each.swaps.get(commit, frozenset()) for each in joined)
-
-
-def groups_of(trails: Sequence[LineHistory], *, least: int) -> list[Group]:
-    """No line is in two groups. Two of a group's files changed alike at least `least` times."""
-    by_value = defaultdict(list)
-    for trail in sorted(trails, key=lambda each: (-len(each.swaps), each.path, each.line)):
-        for value in trail.values:
-            by_value[value].append(trail)
-    groups: list[Group] = []
-    taken: set[LineHistory] = set()
-    for value in sorted(by_value, key=lambda v: (-len(by_value[v]), -len(v), v)):
-        free = [each for each in by_value[value] if each not in taken]
-        for members in _clusters(free, value, least):
-            groups.append(Group(value, _citable(members)))
-            taken.update(members)
-    return groups
-
-
-def _clusters(trails: list[LineHistory], value: str, least: int) -> Iterator[list[LineHistory]]:
-    left = dict.fromkeys(trails)
-    for leader in trails[:MAX_LEADERS_A_VALUE]:
-        if leader not in left or len(leader.swaps) < least:
-            continue
-        # A newcomer needs no long record of its own to join a group that has one.
-        members = [each for each in left if each is not leader and _keep_step(leader, each)]
-        if any(_found_a_rule(leader, each, value, least) for each in members):
-            yield [leader, *members]
-            left = {each: None for each in left if each is not leader and each not in members}
-
-
-def _found_a_rule(one: LineHistory, other: LineHistory, value: str, least: int) -> bool:
-    times = len(_together(one, other))
-    if one.path == other.path or times < least:
-        return False
-    is_spotless = times == min(len(one.swaps), len(other.swaps)) and is_version(value)
-    return least == 1 or times >= TELLING_COMMITS or is_spotless
-
-
-def _together(one: LineHistory, other: LineHistory) -> list[int]:
-    return [commit for commit, made in one.swaps.items() if made & other.swaps.get(commit, set())]
-
-
-def _keep_step(one: LineHistory, other: LineHistory) -> bool:
-    together = _together(one, other)
-    return bool(together) and (_mostly(one, other, together) or _lately(one, other, together))
-
-
-def _lately(one: LineHistory, other: LineHistory, together: list[int]) -> bool:
-    """Two copies of one line, whose last changes were the same whatever came before."""
-    latest = sorted({*one.swaps, *other.swaps})[:MIN_COMMITS]
-    return set(latest) <= set(together) and template_of(one.text) == template_of(other.text)
-
-
-def _mostly(one: LineHistory, other: LineHistory, together: list[int]) -> bool:
-    # Before its first change, the younger line may not have existed.
-    start = min(max(one.swaps), max(other.swaps))
-    recent = sorted(commit for commit in {*one.swaps, *other.swaps} if commit <= start)
-    recent = recent[:RECENT_COMMITS]
-    return len(set(together).intersection(recent)) >= MIN_SHARE_TOGETHER * len(recent)
-
-
-def _citable(members: list[LineHistory]) -> list[LineHistory]:
-    """Of too many, one line of each file comes first."""
-    firsts = {each.path: each for each in reversed(members)}
-    return sorted(members, key=lambda each: firsts[each.path] is not each)[:MAX_CITATIONS]
-
-
-# Say a rule in words that outlast its value, and that its own lines bear out.
-
-
-def worded(
-    tree: Tree, places: Sequence[Place], value: str, taken: Container[str]
-) -> tuple[str, str] | None:
-    """A subject, and a fact that is not among those taken."""
-    exhibits = [CitedCode(p.path, lines_of(tree, p.path), p.start, p.end) for p in places]
-    name = _name([e.lines[(e.start or 1) - 1] for e in exhibits], value)
-    for subject, fact in _wordings(name, value, places):
-        names_value = re.search(rf"(?<![\w.])v?{re.escape(value.lstrip('v'))}(?!\w)", fact)
-        is_fit = not (fact in taken or names_value or find_secret(fact))
-        if is_fit and not doubt(subject, fact, exhibits, lambda *_: None):
-            return subject, fact
-    return None
-
-
-def _wordings(name: str, value: str, places: Sequence[Place]) -> Iterator[tuple[str, str]]:
-    """The best first. The last name nothing that a line could seem to contradict."""
-    noun = "version" if is_version(value) or "version" in name.lower() else "value"
-    named = [] if name.lower() in ("", noun) else [f"`{name}` {_noun_after(name, noun)}"]
-    paths = list(dict.fromkeys(place.path for place in places))
-    short = list(dict.fromkeys(path.rpartition("/")[2] for path in paths))
-    first = f" The first is on line {places[0].start}."
-    for files in (_listed(paths), _listed(short), "the cited files"):
-        for thing in (*named, noun):
-            fact = f"The {thing} must match in {files}: change these lines together."
-            yield from ((thing.replace("`", ""), fact + hint) for hint in ("", first))
-
-
-def _noun_after(name: str, noun: str) -> str:
-    return "value" if noun in name.lower() else noun
-
-
-def _listed(paths: list[str]) -> str:
-    if len(paths) > MAX_NAMED_FILES:
-        paths = [*paths[: MAX_NAMED_FILES - 1], "the other cited files"]
-    return " and ".join(filter(None, (", ".join(paths[:-1]), paths[-1])))
-
-
-def _name(lines: list[str], value: str) -> str:
-    """Of the names that stand just before the value, the one that most of the lines have."""
-    names = [name for line in lines for name in _names_before(line, value)]
-    counts = {name: sum(name in line for line in lines) for name in names}
-    return max(counts, key=counts.__getitem__, default="")
-
-
-def _names_before(line: str, value: str) -> list[str]:
-    numbers = (found.start() for found in NUMBERS.finditer(line) if found[0] == value)
-    lead = line[: next(numbers, line.rfind(value))].removesuffix("v")
-    names = _NAME.findall(_SCOPE_OR_NUMBER.sub(lambda found: found[1] or " ", lead))[-1:]
-    ends = ["/".join(name.strip("_").split("/")[-2:]) for name in names]
-    return [name for name in ends if len(name) <= MAX_NAME_CHARS and name.lower() not in _FILLER]
 
 
 class LearntRule(NamedTuple):
@@ -202,7 +81,7 @@ def learnt_rules(
     reason_for: Callable[[Group], str],
     now: datetime | None = None,
 ) -> list[LearntRule]:
-    """With `now`, a learnt rule that has expired is brought back."""
+    """Return the new and the corrected rules. With `now`, an expired learnt rule comes back."""
     rules = [_KnownRule(tree, e.memory) for e in known if _is_sync_rule(e.memory)] if groups else []
     facts = {each.memory.revisions[-1].fact: each.memory.id for each in known}
     found: list[LearntRule] = []
@@ -217,7 +96,7 @@ def learnt_rules(
         corrects = rule.memory.id if rule else None
         places = _places(group, rule)
         taken = {fact for fact, owner in facts.items() if owner != corrects}
-        if _share_a_value(tree, places) and (words := worded(tree, places, group.value, taken)):
+        if _share_a_value(tree, places) and (words := _worded(tree, places, group.value, taken)):
             cited = [str(place) for place in places]
             draft = Draft(words[1], words[0], cited, reason_for(group), sync=True, tags=(TAG,))
             found.append(LearntRule(draft, places, corrects))
@@ -232,14 +111,14 @@ def _is_sync_rule(memory: MemoryState) -> bool:
 
 
 def _places(group: Group, rule: "_KnownRule | None") -> list[Place]:
-    """A place of the old rule stays while it agrees, even if it has no history to show."""
+    """List a group's places, and those of the old rule that agree but have no history to show."""
     kept = [each.place for each in rule.located if each.value == group.value] if rule else []
-    own = [Place(trail.path, trail.line, trail.line) for trail in group.trails]
+    own = [Place(history.path, history.line, history.line) for history in group.histories]
     return sorted(list(dict.fromkeys(own + kept))[:MAX_CITATIONS], key=lambda p: (p.path, p.start))
 
 
 def _share_a_value(tree: Tree, places: Sequence[Place]) -> bool:
-    """A rule whose value cannot be masked, such as a secret, would go stale at the first bump."""
+    """Whether the value can be masked. If not, as with a secret, a bump would make it stale."""
     sources = [(tree.source(place), place) for place in places]
     cited = [(source, source.span(place)) for source, place in sources if source]
     return len(cited) == len(places) and shared_values(cited) is not None
@@ -262,36 +141,150 @@ class _KnownRule:
         return locate_all(self._tree, self._citations, search=has_lost_a_file)
 
     def count(self, group: Group) -> int:
-        """How many of the group's lines it cites."""
-        paths = {trail.path for trail in group.trails}
+        """Return how many of the group's lines it cites."""
+        paths = {history.path for history in group.histories}
         if all(c.path not in paths and self._tree.exists(c.path) for c in self._citations):
             return 0
         pairs = list(zip(self._citations, self.located, strict=True))
-        return sum(any(_cites(*pair, trail) for pair in pairs) for trail in group.trails)
+        return sum(any(_cites(*pair, history) for pair in pairs) for history in group.histories)
 
     def settles(self, group: Group) -> bool:
         """Whether people have had their say on these lines."""
         if self.is_ours:
             return False
         is_a_verdict = self._is_dropped or self._was_learnt
-        return self.count(group) >= (2 if is_a_verdict else len(group.trails))
+        return self.count(group) >= (2 if is_a_verdict else len(group.histories))
 
     def is_current(self, group: Group, now: datetime | None) -> bool:
-        """One that is being broken is left for the review to report, and not made to fit."""
+        """Whether to leave it. One that is being broken is for the review to report."""
         if len({each.value for each in self.located} - {None}) > 1:
             return True
         is_live = now is None or bool(live_revisions(self.memory, now))
         is_whole = all(each.holds for each in self.located)
-        is_full = self.count(group) == len(group.trails) or len(self.located) == MAX_CITATIONS
+        is_full = self.count(group) == len(group.histories) or len(self.located) == MAX_CITATIONS
         return is_live and is_whole and is_full
 
 
-def _cites(citation: Citation, located: Located, trail: LineHistory) -> bool:
+def _cites(citation: Citation, located: Located, history: LineHistory) -> bool:
     place = located.place
-    if place.path != trail.path:
+    if place.path != history.path:
         return False
     if located.status == "missing":
         return bool(
-            citation.anchor and template_of(citation.anchor.text) == template_of(trail.text)
+            citation.anchor and template_of(citation.anchor.text) == template_of(history.text)
         )
-    return place.start is None or place.start <= trail.line <= (place.end or place.start)
+    return place.start is None or place.start <= history.line <= (place.end or place.start)
+
+
+def groups_of(histories: Sequence[LineHistory], *, least: int) -> list[Group]:
+    """Group lines so that two files of each changed alike `least` times. No line is in two."""
+    by_value = defaultdict(list)
+    for history in sorted(histories, key=lambda each: (-len(each.swaps), each.path, each.line)):
+        for value in history.values:
+            by_value[value].append(history)
+    groups: list[Group] = []
+    taken: set[LineHistory] = set()
+    for value in sorted(by_value, key=lambda v: (-len(by_value[v]), -len(v), v)):
+        free = [each for each in by_value[value] if each not in taken]
+        for members in _clusters(free, value, least):
+            groups.append(Group(value, _citable(members)))
+            taken.update(members)
+    return groups
+
+
+def _clusters(histories: list[LineHistory], value: str, least: int) -> Iterator[list[LineHistory]]:
+    left = dict.fromkeys(histories)
+    for leader in histories[:MAX_LEADERS_A_VALUE]:
+        if leader not in left or len(leader.swaps) < least:
+            continue
+        # A newcomer needs no long record of its own to join a group that has one.
+        members = [each for each in left if each is not leader and _keep_step(leader, each)]
+        if any(_found_a_rule(leader, each, value, least) for each in members):
+            yield [leader, *members]
+            left = {each: None for each in left if each is not leader and each not in members}
+
+
+def _found_a_rule(one: LineHistory, other: LineHistory, value: str, least: int) -> bool:
+    times = len(_together(one, other))
+    if one.path == other.path or times < least:
+        return False
+    never_apart = times == min(len(one.swaps), len(other.swaps)) and is_version(value)
+    return least == 1 or times >= CONVINCING_COMMITS or never_apart
+
+
+def _together(one: LineHistory, other: LineHistory) -> list[int]:
+    return [commit for commit, made in one.swaps.items() if made & other.swaps.get(commit, set())]
+
+
+def _keep_step(one: LineHistory, other: LineHistory) -> bool:
+    together = _together(one, other)
+    return bool(together) and (_mostly(one, other, together) or _lately(one, other, together))
+
+
+def _lately(one: LineHistory, other: LineHistory, together: list[int]) -> bool:
+    """Whether they are two copies of one line whose last changes were the same."""
+    latest = sorted({*one.swaps, *other.swaps})[:MIN_COMMITS]
+    return set(latest) <= set(together) and template_of(one.text) == template_of(other.text)
+
+
+def _mostly(one: LineHistory, other: LineHistory, together: list[int]) -> bool:
+    # Before its first change, the younger line may not have existed.
+    start = min(max(one.swaps), max(other.swaps))
+    recent = sorted(commit for commit in {*one.swaps, *other.swaps} if commit <= start)
+    recent = recent[:RECENT_COMMITS]
+    return len(set(together).intersection(recent)) >= MIN_SHARE_TOGETHER * len(recent)
+
+
+def _citable(members: list[LineHistory]) -> list[LineHistory]:
+    """Keep as many lines as a memory may cite, and one of each file first."""
+    firsts = {each.path: each for each in reversed(members)}
+    return sorted(members, key=lambda each: firsts[each.path] is not each)[:MAX_CITATIONS]
+
+
+def _worded(
+    tree: Tree, places: Sequence[Place], value: str, taken: Container[str]
+) -> tuple[str, str] | None:
+    """Return a subject and an untaken fact that outlast the value, and that the lines support."""
+    code = [CitedCode(p.path, lines_of(tree, p.path), p.start, p.end) for p in places]
+    name = _name([e.lines[(e.start or 1) - 1] for e in code], value)
+    for subject, fact in _wordings(name, value, places):
+        names_value = re.search(rf"(?<![\w.])v?{re.escape(value.lstrip('v'))}(?!\w)", fact)
+        is_fit = not (fact in taken or names_value or find_secret(fact))
+        if is_fit and not doubt(subject, fact, code, lambda *_: None):
+            return subject, fact
+    return None
+
+
+def _wordings(name: str, value: str, places: Sequence[Place]) -> Iterator[tuple[str, str]]:
+    """Yield wordings, the best first. The last name nothing that a line could contradict."""
+    noun = "version" if is_version(value) or "version" in name.lower() else "value"
+    after_name = "value" if noun in name.lower() else noun
+    named = [] if name.lower() in ("", noun) else [f"`{name}` {after_name}"]
+    paths = list(dict.fromkeys(place.path for place in places))
+    short = list(dict.fromkeys(path.rpartition("/")[2] for path in paths))
+    first = f" The first is on line {places[0].start}."
+    for files in (_listed(paths), _listed(short), "the cited files"):
+        for thing in (*named, noun):
+            fact = f"The {thing} must match in {files}: change these lines together."
+            yield from ((thing.replace("`", ""), fact + hint) for hint in ("", first))
+
+
+def _listed(paths: list[str]) -> str:
+    if len(paths) > MAX_NAMED_FILES:
+        paths = [*paths[: MAX_NAMED_FILES - 1], "the other cited files"]
+    return " and ".join(filter(None, (", ".join(paths[:-1]), paths[-1])))
+
+
+def _name(lines: list[str], value: str) -> str:
+    """Return the name before the value that most of the lines have."""
+    names = [name for line in lines for name in _names_before(line, value)]
+    counts = {name: sum(name in line for line in lines) for name in names}
+    return max(counts, key=counts.__getitem__, default="")
+
+
+def _names_before(line: str, value: str) -> list[str]:
+    numbers = (found.start() for found in NUMBERS.finditer(line) if found[0] == value)
+    lead = line[: next(numbers, line.rfind(value))].removesuffix("v")
+    names = _NAME.findall(_SCOPE_OR_NUMBER.sub(lambda found: found[1] or " ", lead))[-1:]
+    ends = ["/".join(name.strip("_").split("/")[-2:]) for name in names]
+    return [name for name in ends if len(name) <= MAX_NAME_CHARS and name.lower() not in _FILLER]

@@ -1,4 +1,4 @@
-"""What a query's process is asked, and what it answers. It imports this, so this imports little."""
+"""What a query's process is asked, and what it answers. It imports little, to start quickly."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -59,7 +59,7 @@ class Table(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    """`gone` says that a snapshot was removed before it could be opened."""
+    """The process's answer. `gone` says that a snapshot was removed before it could be opened."""
 
     kind: Literal["done", "gone", "refused", "unavailable", "memory", "rows", "size"]
     value: Any = None

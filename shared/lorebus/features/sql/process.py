@@ -1,6 +1,7 @@
-"""The process that runs one job. It ends when its input does, so it cannot outlive its parent.
+"""Run one SQL job in a process of its own, and say why if it fails.
 
-Loading DuckDB takes as long as all the rest of a command, so a process can be started ahead.
+The process ends when its input does, so it cannot outlive its parent. Loading DuckDB takes as long
+as all the rest of a command, so the process can be started ahead.
 """
 
 import asyncio
@@ -20,13 +21,32 @@ from lorebus.features.sql.job import Job, Outcome, QueryLimits, WriteViews
 _MODULE = "lorebus_services.projector.sql"
 NICENESS = 5
 
-GIVE_WAY_AFTER_SECONDS = 2.0
+LOWER_PRIORITY_AFTER_SECONDS = 2.0
 MAX_QUERY_CHARS = 1_000_000
 LEAST = QueryLimits(seconds=0.001, memory_megabytes=64, rows=1, result_megabytes=1)
 MOST = QueryLimits(seconds=10**6, memory_megabytes=10**7, rows=10**12, result_megabytes=10**7)
 
 # How a process ends when it is refused memory at a place where it cannot say so.
 _CRASHES = (-signal.SIGABRT, -signal.SIGSEGV, -signal.SIGKILL)
+
+
+async def run(process: "QueryProcess", job: Job) -> Any:
+    """Return a job's result. Both ends of the pipe are ours, and pickle keeps DuckDB's types."""
+    try:
+        asked = pickle.dumps(job)
+    except (pickle.PicklingError, TypeError, AttributeError) as error:
+        raise Refused(f"A parameter is no value: {error}.\nGive text, numbers or times.") from error
+    timer = asyncio.get_running_loop().call_later(
+        LOWER_PRIORITY_AFTER_SECONDS, process.lower_priority
+    )
+    try:
+        answer, status = await asyncio.to_thread(process.ask, asked)
+    finally:
+        timer.cancel()
+    limits = None if isinstance(job.work, WriteViews) else job.work.limits
+    if not answer:
+        raise _why_it_ended(status, limits)
+    return _value_of(await asyncio.to_thread(pickle.loads, answer), limits or QueryLimits())
 
 
 class QueryProcess:
@@ -42,7 +62,7 @@ class QueryProcess:
         )
 
     def ask(self, job: bytes) -> tuple[bytes, int]:
-        """Blocking. Return the answer, or with none the status that the process ended with."""
+        """Wait for the answer. With none, return the status that the process ended with."""
         assert self._child.stdin and self._child.stdout
         with suppress(OSError, ValueError):
             self._child.stdin.write(job)
@@ -52,7 +72,7 @@ class QueryProcess:
                 return answer, 0
         return b"", self._child.wait()
 
-    def give_way(self) -> None:
+    def lower_priority(self) -> None:
         """Let recall have the processor first. By its group, as that reaches all its threads."""
         with suppress(OSError):
             if self._child.poll() is None:
@@ -76,9 +96,6 @@ def take_process() -> QueryProcess:
     return _waiting.pop() if _waiting else QueryProcess()
 
 
-# Have a job done in a process of its own, and say why if it is not.
-
-
 class SnapshotGone(Unavailable):
     def __init__(self) -> None:
         super().__init__("The snapshot was removed each time before it was read.\nTry again.")
@@ -98,23 +115,6 @@ def checked_query(query: str) -> str:
     if "\0" in query or query.encode(errors="replace").decode() != query:
         raise Refused("The query is not text.\nWrite it in UTF-8, with chr(0) for a zero byte.")
     return query.removeprefix("\ufeff")
-
-
-async def run(process: QueryProcess, job: Job) -> Any:
-    """Both ends of the pipe are this program, and pickle keeps DuckDB's many types as they are."""
-    try:
-        asked = pickle.dumps(job)
-    except (pickle.PicklingError, TypeError, AttributeError) as error:
-        raise Refused(f"A parameter is no value: {error}.\nGive text, numbers or times.") from error
-    timer = asyncio.get_running_loop().call_later(GIVE_WAY_AFTER_SECONDS, process.give_way)
-    try:
-        answer, status = await asyncio.to_thread(process.ask, asked)
-    finally:
-        timer.cancel()
-    limits = None if isinstance(job.work, WriteViews) else job.work.limits
-    if not answer:
-        raise _why_it_ended(status, limits)
-    return _value_of(await asyncio.to_thread(pickle.loads, answer), limits or QueryLimits())
 
 
 def _why_it_ended(status: int, limits: QueryLimits | None) -> Exception:

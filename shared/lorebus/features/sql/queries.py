@@ -87,19 +87,19 @@ class QueryScope(NamedTuple):
 
 async def sql(
     workspace: Workspace,
-    reach: QueryScope,
+    scope: QueryScope,
     query: str,
     parameters: Parameters,
     limits: QueryLimits | None,
 ) -> Rows:
     work = Read([checked_query(query)], _plain(parameters), checked_limits(limits))
-    (table,), taken = await _do(workspace, reach, work)
+    (table,), taken = await _run_on_snapshots(workspace, scope, work)
     return Rows(columns=table.columns, types=table.types, rows=_rows(table), notice=taken.notice)
 
 
 async def sql_to_parquet(
     workspace: Workspace,
-    reach: QueryScope,
+    scope: QueryScope,
     query: str,
     parameters: Parameters,
     limits: QueryLimits | None,
@@ -110,14 +110,14 @@ async def sql_to_parquet(
     _require_plain_file(path)
     with _staging_for(path) as folder:
         work = WriteResult(query, parameters, limits, str(folder / "result"))
-        count, taken = await _do(workspace, reach, work)
+        count, taken = await _run_on_snapshots(workspace, scope, work)
         (folder / "result").replace(path)
     return _written(path, {"result": count}, taken)
 
 
 async def snapshot(
     workspace: Workspace,
-    reach: QueryScope,
+    scope: QueryScope,
     path: Path,
     format: SnapshotFormat | None,
     *,
@@ -132,7 +132,7 @@ async def snapshot(
     for target in targets.values():
         _require_plain_file(target)
     with _staging_for(path) as folder:
-        counts, taken = await _do(workspace, reach, WriteViews(format, str(folder)))
+        counts, taken = await _run_on_snapshots(workspace, scope, WriteViews(format, str(folder)))
         for name, target in targets.items():
             target.parent.mkdir(exist_ok=True)
             Path(f"{target}.wal").unlink(missing_ok=True)  # It would be played into the new file.
@@ -140,10 +140,10 @@ async def snapshot(
     return _written(path, counts, taken)
 
 
-async def stats(workspace: Workspace, reach: QueryScope, limits: QueryLimits | None) -> Stats:
+async def stats(workspace: Workspace, scope: QueryScope, limits: QueryLimits | None) -> Stats:
     queries = {"figures": FIGURES, **COUNTS, **LISTS}
     work = Read(list(queries.values()), (), checked_limits(limits))
-    answers, taken = await _do(workspace, reach, work)
+    answers, taken = await _run_on_snapshots(workspace, scope, work)
     tables = dict(zip(queries, answers, strict=True))
     fields = _rows(tables["figures"])[0]
     fields |= {name: dict(tables[name].rows) for name in COUNTS}
@@ -158,7 +158,7 @@ def _names_a_folder(path: Path) -> bool:
 
 
 def _require_plain_file(path: Path) -> None:
-    """It is replaced, not written to, which would do away with a device or a pipe."""
+    """Refuse a device or a pipe, which replacing the file would do away with."""
     with suppress(OSError):
         if not stat.S_ISREG(path.stat().st_mode):
             raise Refused(f"{path} is no plain file.\nGive the name of one.")
@@ -166,7 +166,7 @@ def _require_plain_file(path: Path) -> None:
 
 @contextmanager
 def _staging_for(path: Path) -> Iterator[Path]:
-    """A folder beside the path, so that nothing appears there until it is whole."""
+    """Make a folder beside the path, so that nothing appears there until it is whole."""
     try:
         beside = path.absolute() if path.is_dir() else path.absolute().parent
         with tempfile.TemporaryDirectory(prefix=".lorebus-", dir=beside) as folder:
@@ -175,12 +175,14 @@ def _staging_for(path: Path) -> Iterator[Path]:
         raise Unavailable(f"Cannot write {path}: {error.strerror}.\nGive another path.") from error
 
 
-async def _do(workspace: Workspace, reach: QueryScope, work: Work) -> tuple[Any, Snapshots]:
-    """An erasure removes all snapshots, and a busy log soon outdates one. So ask again."""
+async def _run_on_snapshots(
+    workspace: Workspace, scope: QueryScope, work: Work
+) -> tuple[Any, Snapshots]:
+    """Have the work done, asking again if an erasure or a busy log removed a snapshot."""
     for _ in range(ATTEMPTS):
         process = take_process()
         try:
-            taken = await workspace.view.ask(_question(workspace, reach))
+            taken = await workspace.view.ask(_question(workspace, scope))
             with suppress(SnapshotGone):
                 return await run(process, Job([*taken.paths.values()], taken.moment, work)), taken
         finally:
@@ -188,11 +190,11 @@ async def _do(workspace: Workspace, reach: QueryScope, work: Work) -> tuple[Any,
     raise SnapshotGone
 
 
-def _question(workspace: Workspace, reach: QueryScope) -> TakeSnapshots:
-    cut = None if reach.as_of is None else cut_at(reach.as_of)
-    if reach.all_repos and cut and cut.time is None:
+def _question(workspace: Workspace, scope: QueryScope) -> TakeSnapshots:
+    cut = None if scope.as_of is None else cut_at(scope.as_of)
+    if scope.all_repos and cut and cut.time is None:
         raise Refused("A position belongs to one repository's log.\nWith --all, give a time.")
-    return TakeSnapshots(None if reach.all_repos else workspace.repo, workspace.now(), cut)
+    return TakeSnapshots(None if scope.all_repos else workspace.repo, workspace.now(), cut)
 
 
 def _plain(parameters: Parameters) -> Parameters:

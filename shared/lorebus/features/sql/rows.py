@@ -1,11 +1,10 @@
-"""What queries give back."""
+"""What queries give back, and any value that DuckDB gives as JSON, text or CSV."""
 
 import csv
 import io
 import json
 import math
 import re
-from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
@@ -21,7 +20,59 @@ _UNPRINTABLE_BYTE = re.compile(rb"[^ -\[\]-~]")
 Row = dict[str, Any]
 
 
-# Any value that DuckDB gives, as JSON and as text.
+class Rows(msgspec.Struct, frozen=True, kw_only=True):
+    """A query's result, in Python's own types. `pandas.DataFrame(result.rows)` takes it."""
+
+    # A name that comes again has a number added: id, id_1.
+    columns: list[str]
+    # As DuckDB names them.
+    types: list[str]
+    rows: list[Row]
+    # Says so if a repository, or a queued write, is left out.
+    notice: str | None = None
+
+    def as_json(self) -> dict[str, Any]:
+        rows = json_value(self.rows)
+        return {"rows": rows, "columns": self.columns, "types": self.types, "notice": self.notice}
+
+    def as_csv(self) -> str:
+        """Return the rows as CSV, in which no cell is a formula to a spreadsheet."""
+        writer = csv.writer(text := io.StringIO())
+        writer.writerow(map(_cell, self.columns))
+        writer.writerows(map(_cell, row.values()) for row in self.rows)
+        return text.getvalue()
+
+
+class Written(msgspec.Struct, frozen=True, kw_only=True):
+    path: str
+    # How many rows each table has. That of a query is called `result`.
+    tables: dict[str, int]
+    repos: list[str]
+    as_of: datetime
+    notice: str | None = None
+
+
+class Stats(msgspec.Struct, frozen=True, kw_only=True):
+    """An overview. Each list holds the first few rows of a longer answer."""
+
+    repos: list[str]
+    as_of: datetime
+    # By status, and by type.
+    memories: dict[str, int]
+    events: dict[str, int]
+    # How often a memory was served for a query or a file, and to how many agent sessions.
+    uses: int
+    sessions: int
+    open_conflicts: int
+    expiring_this_week: int
+    # Of revisions that went stale and were corrected: how many, and the median wait.
+    corrected_after_stale: int
+    median_hours_to_correction: float | None
+    most_used: list[Row]
+    learning: list[Row]
+    stalest_files: list[Row]
+    expiring: list[Row]
+    notice: str | None = None
 
 
 def json_value(value: object) -> object:
@@ -64,19 +115,12 @@ def is_number(value: object) -> bool:
     return isinstance(value, int | Decimal) and not isinstance(value, bool)
 
 
-def csv_text(columns: Sequence[str], rows: Iterable[Mapping[str, object]]) -> str:
-    writer = csv.writer(text := io.StringIO())
-    writer.writerow(map(_cell, columns))
-    writer.writerows(map(_cell, row.values()) for row in rows)
-    return text.getvalue()
-
-
 def _cell(value: object) -> str:
     return as_text(value) if is_number(value) else _FORMULA.sub("'", as_text(value))
 
 
 def _time_text(value: date | time) -> str:
-    """A timestamp without a zone is in UTC, as that is the zone of every query."""
+    """Write a time in ISO 8601. One without a zone is in UTC, the zone of every query."""
     if isinstance(value, datetime):
         in_utc = value.astimezone(UTC).replace(tzinfo=None) if value.tzinfo else value
         return f"{in_utc.isoformat()}Z"
@@ -84,7 +128,7 @@ def _time_text(value: date | time) -> str:
 
 
 def _duration_text(span: timedelta) -> str:
-    """ISO 8601, such as P2DT3H."""
+    """Write a duration in ISO 8601, such as P2DT3H."""
     size = abs(span)
     minutes, seconds = divmod(size.seconds, 60)
     exact = f"{seconds}.{size.microseconds:06}".rstrip("0").rstrip(".")
@@ -92,55 +136,3 @@ def _duration_text(span: timedelta) -> str:
     clock = "".join(number + unit for unit, number in parts.items() if number != "0")
     text = (f"{size.days}D" if size.days else "") + (f"T{clock}" if clock else "")
     return f"{'-' if span.days < 0 else ''}P{text or 'T0S'}"
-
-
-class Rows(msgspec.Struct, frozen=True, kw_only=True):
-    """A query's result, in Python's own types. `pandas.DataFrame(result.rows)` takes it."""
-
-    # A name that comes again has a number added: id, id_1.
-    columns: list[str]
-    # As DuckDB names them.
-    types: list[str]
-    rows: list[Row]
-    # Says so if a repository, or a queued write, is left out.
-    notice: str | None = None
-
-    def as_json(self) -> dict[str, Any]:
-        rows = json_value(self.rows)
-        return {"rows": rows, "columns": self.columns, "types": self.types, "notice": self.notice}
-
-    def as_csv(self) -> str:
-        """No cell of it is a formula to a spreadsheet."""
-        return csv_text(self.columns, self.rows)
-
-
-class Written(msgspec.Struct, frozen=True, kw_only=True):
-    path: str
-    # How many rows each table has. That of a query is called `result`.
-    tables: dict[str, int]
-    repos: list[str]
-    as_of: datetime
-    notice: str | None = None
-
-
-class Stats(msgspec.Struct, frozen=True, kw_only=True):
-    """An overview. Each list holds the first few rows of a longer answer."""
-
-    repos: list[str]
-    as_of: datetime
-    # By status, and by type.
-    memories: dict[str, int]
-    events: dict[str, int]
-    # How often a memory was served for a query or a file, and to how many agent sessions.
-    uses: int
-    sessions: int
-    open_conflicts: int
-    expiring_this_week: int
-    # Of revisions that went stale and were corrected: how many, and the median wait.
-    corrected_after_stale: int
-    median_hours_to_correction: float | None
-    most_used: list[Row]
-    learning: list[Row]
-    stalest_files: list[Row]
-    expiring: list[Row]
-    notice: str | None = None

@@ -1,4 +1,8 @@
-"""All that a member needs to reach a team's bus, as one word that is handed over in private."""
+"""Read what a person gives `team join`: an invitation, or addresses with a login.
+
+An invitation holds all that a member needs to reach a team's bus, as one word that is handed over
+in private.
+"""
 
 import base64
 import getpass
@@ -45,7 +49,7 @@ class Invitation(msgspec.Struct, frozen=True, kw_only=True):
 
     @classmethod
     def read(cls, text: str) -> "Invitation":
-        """Mail and chat programs break and quote long words, and a greeting may follow."""
+        """Decode one, though a mail or chat program broke or quoted it, or a greeting follows."""
         word = re.sub(r"[^A-Za-z0-9_-]", "", text).removeprefix(PREFIX)
         # Whatever its length, it then decodes. The packed data says itself where it ends.
         word += "A" * (-len(word) % 4)
@@ -58,14 +62,6 @@ class Invitation(msgspec.Struct, frozen=True, kw_only=True):
                 "The invitation is cut short or damaged.\n"
                 "Copy all of it, or ask the operator for a new one."
             ) from None
-
-
-def login_of(user: str, repo: str) -> str:
-    """Each repository is a NATS account of its own, and a login belongs to one account."""
-    return f"{user}@{repo_key(repo)}"
-
-
-# Read what a person gives `team join`: an invitation, or addresses with a login.
 
 
 class Login(msgspec.Struct, frozen=True, kw_only=True):
@@ -85,6 +81,8 @@ class Login(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class TeamAccess(msgspec.Struct, frozen=True, kw_only=True):
+    """The addresses of a team's bus, and what it takes to log in there."""
+
     urls: tuple[str, ...]
     principal: str
     credentials: Credentials
@@ -96,7 +94,7 @@ class TeamAccess(msgspec.Struct, frozen=True, kw_only=True):
         return f"TeamAccess(urls={self.urls!r})"
 
     def files(self, folder: Path) -> dict[str, bytes]:
-        """What `address` expects to find in that folder."""
+        """Return the files that `address` expects to find in that folder."""
         named = Credentials(user_credentials=str(folder / _CREDS))
         credentials = msgspec.json.encode(named if self.creds else self.credentials) + b"\n"
         files = {_CREDENTIALS: credentials, _CREDS: self.creds, _CA: self.ca}
@@ -135,6 +133,18 @@ def invited(invitation: Invitation, repo: str, login: Login | None = None) -> Te
     )
 
 
+def login_of(user: str, repo: str) -> str:
+    """Return a user's login for a repository, each of which is a NATS account of its own."""
+    return f"{user}@{repo_key(repo)}"
+
+
+def login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return ""
+
+
 def _addressed(urls: list[SplitResult], login: Login) -> TeamAccess:
     name, secret = (unquote(each or "") for each in (urls[0].username, urls[0].password))
     # As everywhere in NATS, a name with no password in an address is a token.
@@ -154,7 +164,7 @@ def _addressed(urls: list[SplitResult], login: Login) -> TeamAccess:
 
 
 def _split(url: str) -> SplitResult:
-    """The text is never echoed: it may hold a password."""
+    """Parse the address of a bus. The text is never echoed, since it may hold a password."""
     try:
         parts = urlsplit(url)
         is_clean = url.isprintable() and " " not in url and parts.path in ("", "/")
@@ -193,10 +203,3 @@ def _checked_creds(path: Path) -> bytes:
     if "BEGIN NATS USER JWT" not in text or "BEGIN USER NKEY SEED" not in text:
         raise Refused("That is no creds file.\nGive one with a user's JWT and its NKey seed.")
     return text.encode()
-
-
-def login_name() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # A container's user may have no name.
-        return ""

@@ -1,4 +1,8 @@
-"""Point a repository at a team's bus. Its local log stays as it is meanwhile."""
+"""What a member does with a team's bus: join it, share with it, tend the outbox, and leave.
+
+The local log stays as it is while the repository is on a team's bus. On leaving, the writes that
+never reached the team are copied to it.
+"""
 
 import asyncio
 import tempfile
@@ -42,37 +46,33 @@ from lorebus.memory.raw_log import (
 )
 from lorebus.memory.status import loss_notice
 from lorebus.memory.workspace import Workspace
-from lorebus.node_api.questions import GetViewStatus, ListMemories, Lookup, ReadHistory, SendOutbox
+from lorebus.node_api.questions import (
+    GetViewStatus,
+    ListMemories,
+    Lookup,
+    ReadHistory,
+    SendOutbox,
+    ViewStatus,
+)
 from lorebus.results import Joined, Left, OutboxStatus, OutboxWrite
 
 POLL_SECONDS = 0.1
 
 
-class NotAMember(Refused):
-    def __init__(self, repo: str) -> None:
-        super().__init__(f"{repo} is on no team's bus.\nJoin one with `lorebus team join`.")
-
-
-def membership_of(workspace: Workspace) -> Membership:
-    if membership := workspace.member_folder.membership():
-        return membership
-    raise NotAMember(workspace.repo)
-
-
 async def join(workspace: Workspace, given: str, login: Login, *, share: bool) -> Joined:
-    """Nothing is kept until the bus has let us in, so a bad invitation spoils no good one."""
+    """Use a team's bus. Nothing is kept until it lets us in, so a bad invitation spoils nothing."""
     if workspace.repository.is_personal:
         raise Refused("User memories stay on this machine.\nJoin in a repository.")
-    seat, target = workspace.member_folder, read_access(given, login, workspace.repo)
-    _require_empty_handed(seat, target.urls)
+    folder, target = workspace.member_folder, read_access(given, login, workspace.repo)
+    _require_delivered(folder, target.urls)
     workspace.home.prepare()
-    if seat.membership() is None:
+    if folder.membership() is None:
         await _require_whole(workspace)
     with tempfile.TemporaryDirectory(dir=workspace.home.run) as trial:
         for name, data in target.files(Path(trial)).items():
             write_private(Path(trial, name), data)
         admission = await probe(target.address(workspace.repo, Path(trial)))
-    found, address = admission.address, target.address(workspace.repo, seat.folder)
+    found, address = admission.address, target.address(workspace.repo, folder.folder)
     membership = Membership(
         repo=workspace.repo,
         address=replace(address, peers=found.peers, inbox=found.inbox),
@@ -80,33 +80,15 @@ async def join(workspace: Workspace, given: str, login: Login, *, share: bool) -
         server_version=admission.server_version,
     )
     await settle_uses(workspace, workspace.repo)
-    seat.take(membership, target.files(seat.folder), may_write=admission.may_write)
+    folder.take(membership, target.files(folder.folder), may_write=admission.may_write)
     if workspace.repository.given_name is None:
         note_name(workspace.checkout, workspace.repo)
     return await share_local(workspace, share=share and admission.may_write)
 
 
-async def _require_whole(workspace: Workspace) -> None:
-    """What is shared with a team is read from the local log, and not from its view."""
-    if lost := (
-        await workspace.view.ask(GetViewStatus(workspace.repo, workspace.now()))
-    ).lost_events:
-        raise Refused(f"{loss_notice(lost)}\nRun `lorebus restore` first, then join.")
-
-
-def _require_empty_handed(seat: MemberFolder, urls: Sequence[str]) -> None:
-    """What was written for one team must not go to another unasked."""
-    old = seat.membership() if seat.outbox.undelivered() else None
-    if old and set(urls).isdisjoint(old.address.urls):
-        raise Refused(
-            f"Writes for {old.address.url} have not reached it: see `lorebus team outbox`.\n"
-            "Run `lorebus team leave` first, which keeps them in the local log."
-        )
-
-
 async def share_local(workspace: Workspace, *, share: bool) -> Joined:
     """Count the local memories that the team lacks, and publish them if that is wanted."""
-    membership = membership_of(workspace)
+    membership = _membership_of(workspace)
     local = await read_all(workspace.publisher.bus(None), workspace.repo, workspace.caller.progress)
     everything = ListMemories(workspace.repo, workspace.now(), live_only=False)
     theirs = {each.memory.id for each in await workspace.view.ask(everything)} if local else set()
@@ -128,6 +110,76 @@ async def share_local(workspace: Workspace, *, share: bool) -> Joined:
     )
 
 
+async def outbox(
+    workspace: Workspace, *, retry: bool, discard: bool, wait_seconds: float
+) -> OutboxStatus:
+    _membership_of(workspace)
+    box, deadline = workspace.member_folder.outbox, time.monotonic() + wait_seconds
+    if retry and discard:
+        raise Refused("Refused writes are either sent again or discarded.\nChoose one.")
+    if retry or discard:
+        await asyncio.to_thread(box.retry_refused if retry else box.discard_refused)
+    while not box.is_empty:
+        await workspace.view.ask(SendOutbox(workspace.repo, DELIVERY_WAIT_SECONDS))
+        if time.monotonic() >= deadline:
+            break
+        await asyncio.sleep(POLL_SECONDS)
+    refused = await asyncio.to_thread(box.show_refused)
+    return OutboxStatus(list(map(_shown, box.asked_for())), list(map(_shown, refused)))
+
+
+async def leave(workspace: Workspace, *, keep: bool) -> Left:
+    membership, folder = _membership_of(workspace), workspace.member_folder
+    local = workspace.publisher.bus(None)
+    await workspace.view.ask(SendOutbox(workspace.repo, DELIVERY_WAIT_SECONDS))
+    view = await _view_status(workspace)
+    team, unheard = view.team, [each.words for each in folder.outbox.refused() if each.words]
+    writes, saved = folder.outbox.undelivered(), None
+    theirs = await _whole_log(workspace) if keep else []
+    if team and team.may_read and not keep:
+        theirs = await _memories_behind(workspace, writes)
+        saved = None if team.online and not view.lost_events else await _save_last_copy(workspace)
+    ours = [each.outgoing for each in writes]
+    events = [each.copy(with_author=True) for each in theirs] + ours
+    await write_all(workspace, local, events)
+    late = _not_among(events, folder.give_up())
+    await write_all(workspace, local, late)
+    await _view_status(workspace)  # It drops the team's view.
+    return Left(
+        repo=workspace.repo,
+        url=membership.address.url,
+        events=len(events) + len(late),
+        backup=saved,
+        stranded=tuple(dict.fromkeys([*unheard, *await _lost_corrections(workspace, ours + late)])),
+    )
+
+
+def _membership_of(workspace: Workspace) -> Membership:
+    if membership := workspace.member_folder.membership():
+        return membership
+    raise Refused(f"{workspace.repo} is on no team's bus.\nJoin one with `lorebus team join`.")
+
+
+async def _require_whole(workspace: Workspace) -> None:
+    """Refuse if the local log has lost events, since what is shared is read from that log."""
+    if lost := (await _view_status(workspace)).lost_events:
+        raise Refused(f"{loss_notice(lost)}\nRun `lorebus restore` first, then join.")
+
+
+async def _view_status(workspace: Workspace) -> ViewStatus:
+    return await workspace.view.ask(GetViewStatus(workspace.repo, workspace.now()))
+
+
+def _require_delivered(folder: MemberFolder, urls: Sequence[str]) -> None:
+    """Refuse to change teams while writes wait, which must not go to another team unasked."""
+    old = folder.membership() if folder.outbox.undelivered() else None
+    if old and set(urls).isdisjoint(old.address.urls):
+        raise Refused(
+            f"Writes for {old.address.url} have not reached it: see `lorebus team outbox`.\n"
+            "Run `lorebus team leave` first, which keeps them in the local log."
+        )
+
+
 def _for_the_team(
     originals: Sequence[Original], theirs: set[str], history: History | None
 ) -> list[Original]:
@@ -146,47 +198,13 @@ def _for_the_team(
     return [each for each, event in known if all(map(is_kept, memory_ids_of(event)))]
 
 
-# Go back from a team's bus to the local log. Writes that never reached the team come along.
-
-
-async def leave(workspace: Workspace, *, keep: bool) -> Left:
-    membership, seat, local = (
-        membership_of(workspace),
-        workspace.member_folder,
-        workspace.publisher.bus(None),
-    )
-    await workspace.view.ask(SendOutbox(workspace.repo, DELIVERY_WAIT_SECONDS))
-    view = await workspace.view.ask(GetViewStatus(workspace.repo, workspace.now()))
-    team, unheard = view.team, [each.words for each in seat.outbox.refused() if each.words]
-    writes, saved = seat.outbox.undelivered(), None
-    theirs = await _whole_log(workspace) if keep else []
-    if team and team.may_read and not keep:
-        theirs = await _memories_behind(workspace, writes)
-        saved = None if team.online and not view.lost_events else await _save_last_copy(workspace)
-    ours = [each.outgoing for each in writes]
-    events = [each.copy(with_author=True) for each in theirs] + ours
-    await write_all(workspace, local, events)
-    late = _not_among(events, seat.give_up())
-    await write_all(workspace, local, late)
-    await workspace.view.ask(
-        GetViewStatus(workspace.repo, workspace.now())
-    )  # It drops the team's view.
-    return Left(
-        repo=workspace.repo,
-        url=membership.address.url,
-        events=len(events) + len(late),
-        backup=saved,
-        stranded=tuple(dict.fromkeys([*unheard, *await _stranded(workspace, ours + late)])),
-    )
-
-
 async def _whole_log(workspace: Workspace) -> list[Original]:
     messages = [row.message async for rows in pages(workspace, EVENTS) for row in rows]
     return originals_of(messages, workspace.repo)
 
 
 async def _memories_behind(workspace: Workspace, writes: Sequence[Queued]) -> list[Original]:
-    """The team's events of the memories that these writes change.
+    """Return the team's events of the memories that these writes change.
 
     An event that comes before its memory has no effect, and a later copy of it is a repeat. For the
     same reason, a conflict with a memory that stays behind is left out.
@@ -202,7 +220,7 @@ async def _memories_behind(workspace: Workspace, writes: Sequence[Queued]) -> li
     return [each for each, event in known if brought.issuperset(memory_ids_of(event))]
 
 
-async def _stranded(workspace: Workspace, writes: Sequence[Outgoing]) -> tuple[str, ...]:
+async def _lost_corrections(workspace: Workspace, writes: Sequence[Outgoing]) -> tuple[str, ...]:
     events = (read_event(each.data) for each in writes)
     corrections = [each for each in events if isinstance(each, MemoryCorrected)]
     ids = tuple(each.memory_id for each in corrections)
@@ -211,14 +229,14 @@ async def _stranded(workspace: Workspace, writes: Sequence[Outgoing]) -> tuple[s
 
 
 async def _save_last_copy(workspace: Workspace) -> str:
-    """With the bus away or damaged, the view may be all that is left of the team's log."""
+    """Back up the view. With the bus away or damaged, it may be all that is left of the log."""
     name = f"left-{workspace.member_folder.folder.name}-{workspace.now():%Y%m%dT%H%M%S}.jsonl"
     await write_backup(workspace, workspace.home.root / name)
     return str(workspace.home.root / name)
 
 
 def _not_among(events: Sequence[Outgoing], writes: Sequence[Queued]) -> list[Outgoing]:
-    """Another process may have queued a write meanwhile."""
+    """Return the writes that another process has queued meanwhile."""
     known = {each.id for each in events}
     return [
         each.outgoing
@@ -227,36 +245,14 @@ def _not_among(events: Sequence[Outgoing], writes: Sequence[Queued]) -> list[Out
     ]
 
 
-# Show and tend the writes that have not reached a team's bus.
-
-
-async def outbox(
-    workspace: Workspace, *, retry: bool, discard: bool, wait_seconds: float
-) -> OutboxStatus:
-    membership_of(workspace)
-    box, deadline = workspace.member_folder.outbox, time.monotonic() + wait_seconds
-    if retry and discard:
-        raise Refused("Refused writes are either sent again or discarded.\nChoose one.")
-    if retry or discard:
-        await asyncio.to_thread(box.retry_refused if retry else box.discard_refused)
-    while not box.is_empty:
-        await workspace.view.ask(SendOutbox(workspace.repo, DELIVERY_WAIT_SECONDS))
-        if time.monotonic() >= deadline:
-            break
-        await asyncio.sleep(POLL_SECONDS)
-    refused = await asyncio.to_thread(box.show_refused)
-    return OutboxStatus(list(map(_shown, box.asked_for())), list(map(_shown, refused)))
-
-
 def _shown(row: Queued) -> OutboxWrite:
     event = row.decoded
+    words = row.words or getattr(event, "wording", None)
     return OutboxWrite(
         id=row.id,
         type=row.type,
         memory_id=memory_id_of(event) if event else next(iter(row.memory_ids), None),
-        fact=event.fact
-        if isinstance(event, Stating)
-        else row.words or getattr(event, "wording", None),
+        fact=event.fact if isinstance(event, Stating) else words,
         queued_at=row.queued_at,
         refusal=row.refusal,
     )

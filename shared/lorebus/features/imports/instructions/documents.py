@@ -1,4 +1,4 @@
-"""Which files hold instructions, and the rules that one of them gives."""
+"""Find a checkout's instruction files, and parse the rules that each one gives."""
 
 import hashlib
 import os
@@ -66,92 +66,13 @@ class Document(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     def globs_for(self, revision: Revision) -> tuple[str, ...]:
         return revision.paths if self.globs is None else self.globs
 
-    def saying(self, revision: Revision) -> Rule | None:
-        rule = self._by_words.get(folded(revision.fact))
+    def rule_for(self, revision: Revision) -> Rule | None:
+        rule = self._by_words.get(_normalised(revision.fact))
         return rule if set(self.globs_for(revision)) == set(revision.paths) else None
 
     @cached_property
     def _by_words(self) -> dict[str, Rule]:
-        return {folded(each.fact): each for each in reversed(self.rules)}
-
-
-def folded(fact: str) -> str:
-    return " ".join(unicodedata.normalize("NFC", fact).split())
-
-
-def is_instruction(revision: Revision) -> bool:
-    return revision.origin == INSTRUCTION and INSTRUCTION in revision.tags
-
-
-def is_prose(path: str) -> bool:
-    return path.lower().endswith(PROSE_SUFFIXES)
-
-
-def is_instruction_file(path: str) -> bool:
-    return bool(_FILE.fullmatch(path))
-
-
-def governed_folder(path: str) -> str:
-    """With its last slash, or empty for the root."""
-    match = _FILE.fullmatch(path)
-    return (match["folder"] or "") if match else ""
-
-
-def document_of(path: str, data: bytes) -> Document:
-    from lorebus.features.imports.markdown import prose_of, statements_in
-    from lorebus.features.imports.source_text import split_frontmatter
-
-    try:
-        refuse_long_markdown(text := text_of(data))
-        fields, body = split_frontmatter(text)
-    except Refused as refusal:
-        return Document(faults=((None, str(refusal)),))
-    if set(_CONFLICT_MARK.findall(body)) == {"<" * 7, ">" * 7}:
-        return Document(faults=((None, "It has merge-conflict markers. Resolve them."),))
-    prose = prose_of(body)
-    rules = [
-        Rule(s.text, s.subject, s.start, s.end, "procedural" if s.is_steps else "semantic")
-        for s in islice(statements_in(prose.text), MAX_RULES_A_FILE + 1)
-    ]
-    if len(rules) > MAX_RULES_A_FILE:
-        return Document(faults=((None, f"It has over {MAX_RULES_A_FILE:,} rules. Split it."),))
-    faults = {rule: fault for rule in rules if (fault := _fault_of(rule))}
-    return Document(
-        rules=tuple(rule for rule in rules if rule not in faults),
-        globs=globs_of(path, fields),
-        imports=tuple(each for each in prose.imports if not find_secret(each[1])),
-        faults=tuple((rule.start, fault) for rule, fault in faults.items()),
-    )
-
-
-def _fault_of(rule: Rule) -> str | None:
-    """Found here, so that no secret is ever served from the file, or cached."""
-    if len(rule.fact) > MAX_FACT_CHARS:
-        return f"The rule has over {MAX_FACT_CHARS:,} characters. Split it."
-    kind = find_secret(f"{rule.subject}\n{rule.fact}")
-    return kind and f"The rule holds what looks like {kind}. Say where it is kept instead."
-
-
-def globs_of(path: str, fields: dict[str, Any]) -> tuple[str, ...] | None:
-    from lorebus.features.imports.source_text import globs_in
-
-    folder = governed_folder(path)
-    globs = [glob for key in ("applyto", "globs", "paths") for glob in globs_in(fields.get(key))]
-    is_always = fields.get("alwaysapply") in ("true", "True", "yes")
-    if globs and not is_always and _EVERYWHERE.isdisjoint(globs):
-        return tuple(_within(folder, glob) for glob in globs)
-    if folder:
-        return (f"{folder}**",)
-    return () if globs or is_instruction_file(path) else None
-
-
-def _within(folder: str, glob: str) -> str:
-    if glob.startswith(folder):
-        return glob
-    return folder + (glob.removeprefix("./") if "/" in glob else f"**/{glob}")
-
-
-# The instruction files of one checkout. Each is parsed once for each time that it changes.
+        return {_normalised(each.fact): each for each in reversed(self.rules)}
 
 
 class ScopedFile(NamedTuple):
@@ -165,32 +86,27 @@ class SkippedFile(NamedTuple):
     why: str
 
 
-class _Cached(msgspec.Struct, frozen=True):
-    key: str
-    document: Document
-
-
 class Documents:
-    """Like its tree, it serves one operation."""
+    """The instruction files of one checkout, for one operation. Each is parsed once per change."""
 
     def __init__(self, tree: Tree, cache: Path) -> None:
-        self.tree, self._cache = tree, cache
+        self.tree, self.cache = tree, cache
         self._documents: dict[str, Document] = {}
 
     def document(self, path: str) -> Document:
-        """One that is not there has no rules."""
+        """Return a file's rules. One that is not there has none."""
         if path not in self._documents:
             self._documents[path] = self._read(path)
         return self._documents[path]
 
     def found(self) -> list[str]:
-        """The nearest to the root first."""
+        """List the instruction files, the nearest to the root first."""
         paths = (p for p in self.tree.paths if is_prose(p))
         there = (p for p in paths if is_instruction_file(p) and os.path.lexists(self.tree.root / p))
         return sorted(there, key=lambda path: (path.count("/"), path))
 
     def ignored(self) -> Iterator[str]:
-        """Those that lie in sight. An ignored folder such as node_modules is not entered."""
+        """List those that git ignores. An ignored folder such as node_modules is not entered."""
         root = self.tree.root
         listed = ask_git(root, "ls-files", "-zoi", "--exclude-standard", "--directory") or ""
         paths = set(listed.split("\0"))
@@ -200,10 +116,10 @@ class Documents:
         named = (p for p in paths if is_instruction_file(p.replace("CLAUDE.local", "CLAUDE")))
         return (path for path in sorted(named) if self.tree.is_ignored(path))
 
-    def reach(
+    def with_imports(
         self, starts: Iterable[str], *, imports: bool = True
     ) -> list[ScopedFile | SkippedFile]:
-        """These files and those that they link to or import, each once."""
+        """List these files and those that they link to or import, each once."""
         found: list[ScopedFile | SkippedFile] = []
         seen: set[str] = set()
         for start in starts:
@@ -254,19 +170,97 @@ class Documents:
         if not isinstance(file, File):
             return Document(faults=((None, f"The file {file.value}. Check it."),))
         key = f"{build()} {hashlib.sha256(file.data).hexdigest()}"
-        cached = kept(self._cache / derived_id(path), _Cached)
+        cached = kept(self.cache / derived_id(path), _Cached)
         if cached is None or cached.key != key:
             cached = _Cached(key, document_of(path, file.data))
-            keep(self._cache / derived_id(path), cached)
+            keep(self.cache / derived_id(path), cached)
         return cached.document
 
 
-# The instruction files that each client loads by itself.
-#
-# Where that is in doubt the file is left out: a rule told twice does less harm than one never told.
+def _normalised(fact: str) -> str:
+    return " ".join(unicodedata.normalize("NFC", fact).split())
+
+
+def is_instruction(revision: Revision) -> bool:
+    return revision.origin == INSTRUCTION and INSTRUCTION in revision.tags
+
+
+def is_prose(path: str) -> bool:
+    return path.lower().endswith(PROSE_SUFFIXES)
+
+
+def is_instruction_file(path: str) -> bool:
+    return bool(_FILE.fullmatch(path))
+
+
+def governed_folder(path: str) -> str:
+    """Return the folder that a file's rules are for, with its last slash. The root is empty."""
+    match = _FILE.fullmatch(path)
+    return (match["folder"] or "") if match else ""
+
+
+def document_of(path: str, data: bytes) -> Document:
+    from lorebus.features.imports.frontmatter import split_frontmatter
+    from lorebus.features.imports.markdown import prose_of, statements_in
+
+    try:
+        refuse_long_markdown(text := text_of(data))
+        fields, body = split_frontmatter(text)
+    except Refused as refusal:
+        return Document(faults=((None, str(refusal)),))
+    if set(_CONFLICT_MARK.findall(body)) == {"<" * 7, ">" * 7}:
+        return Document(faults=((None, "It has merge-conflict markers. Resolve them."),))
+    prose = prose_of(body)
+    rules = [
+        Rule(s.text, s.subject, s.start, s.end, "procedural" if s.is_steps else "semantic")
+        for s in islice(statements_in(prose.text), MAX_RULES_A_FILE + 1)
+    ]
+    if len(rules) > MAX_RULES_A_FILE:
+        return Document(faults=((None, f"It has over {MAX_RULES_A_FILE:,} rules. Split it."),))
+    faults = {rule: fault for rule in rules if (fault := _fault_of(rule))}
+    return Document(
+        rules=tuple(rule for rule in rules if rule not in faults),
+        globs=globs_of(path, fields),
+        imports=tuple(each for each in prose.imports if not find_secret(each[1])),
+        faults=tuple((rule.start, fault) for rule, fault in faults.items()),
+    )
+
+
+def _fault_of(rule: Rule) -> str | None:
+    """Say why a rule cannot be stored. Checked here, no secret is ever served or cached."""
+    if len(rule.fact) > MAX_FACT_CHARS:
+        return f"The rule has over {MAX_FACT_CHARS:,} characters. Split it."
+    kind = find_secret(f"{rule.subject}\n{rule.fact}")
+    return kind and f"The rule holds what looks like {kind}. Say where it is kept instead."
+
+
+def globs_of(path: str, fields: dict[str, Any]) -> tuple[str, ...] | None:
+    from lorebus.features.imports.frontmatter import globs_in
+
+    folder = governed_folder(path)
+    globs = [glob for key in ("applyto", "globs", "paths") for glob in globs_in(fields.get(key))]
+    is_always = fields.get("alwaysapply") in ("true", "True", "yes")
+    if globs and not is_always and _EVERYWHERE.isdisjoint(globs):
+        return tuple(_within(folder, glob) for glob in globs)
+    if folder:
+        return (f"{folder}**",)
+    return () if globs or is_instruction_file(path) else None
+
+
+def _within(folder: str, glob: str) -> str:
+    if glob.startswith(folder):
+        return glob
+    return folder + (glob.removeprefix("./") if "/" in glob else f"**/{glob}")
+
+
+class _Cached(msgspec.Struct, frozen=True):
+    key: str
+    document: Document
 
 
 class _Loading(NamedTuple):
+    """Which instruction files a client loads by itself."""
+
     # Files that it loads from the folders between the root and where it was started.
     names: tuple[str, ...]
     # Loaded only where none of those is there.
@@ -294,20 +288,21 @@ _LOADING = {
 }
 
 
-def loaded_by(agent: str, shelf: Documents, known: list[str], subfolder: str) -> list[str]:
-    """`known` holds the files that rules were taken from."""
+def loaded_by(agent: str, documents: Documents, known: list[str], subfolder: str) -> list[str]:
+    """List the files that a client loads by itself. `known` are those that rules came from."""
+    # A doubtful file is left out: a rule told twice does less harm than one never told.
     habits = next((h for name, h in _LOADING.items() if agent.lower().startswith(name)), None)
     if habits is None:
         return []
     parts = subfolder.split("/") if subfolder else []
     folders = ["".join(f"{part}/" for part in parts[:depth]) for depth in range(len(parts) + 1)]
-    starts = _there(shelf, folders, habits.names)
-    starts = starts or _there(shelf, folders, (habits.fallback,) if habits.fallback else ())
-    beside = _there(shelf, sorted(set(map(governed_folder, known))), habits.names)
+    starts = _there(documents, folders, habits.names)
+    starts = starts or _there(documents, folders, (habits.fallback,) if habits.fallback else ())
+    beside = _there(documents, sorted(set(map(governed_folder, known))), habits.names)
     starts += [p for p in (*known, *beside) if re.fullmatch(habits.on_demand, p)]
-    reached = shelf.reach(starts, imports=habits.follows_imports)
+    reached = documents.with_imports(starts, imports=habits.follows_imports)
     return [each.path for each in reached if isinstance(each, ScopedFile)]
 
 
-def _there(shelf: Documents, folders: list[str], names: tuple[str, ...]) -> list[str]:
-    return [f + name for f in folders for name in names if shelf.tree.exists(f + name)]
+def _there(documents: Documents, folders: list[str], names: tuple[str, ...]) -> list[str]:
+    return [f + name for f in folders for name in names if documents.tree.exists(f + name)]

@@ -69,9 +69,6 @@ _PLAIN_PLACEHOLDER = re.compile(r"NameHere|(?<![A-Za-z])(My|Your)[A-Z]|NNN|YYYY|
 _FILE_IN_FOLDER = re.compile(r"/[^/]+\.[a-z][a-z0-9]{0,5}$")
 
 
-# The words of a rule that may be names of files.
-
-
 class FileName(NamedTuple):
     path: str
     start: int | None
@@ -80,52 +77,25 @@ class FileName(NamedTuple):
     is_in_code: bool
 
     def places(self, folder: str) -> list[Place]:
-        """Where it may be: from the rule's folder, or else from the root."""
+        """List where it may be: from the rule's folder, or else from the root."""
         paths = (posixpath.normpath(posixpath.join(start, self.path)) for start in (folder, ""))
         inside = (path for path in dict.fromkeys(paths) if path.split("/")[0] not in (".", ".."))
         return [Place(path, self.start, self.end) for path in inside]
 
 
-def names_in(text: str) -> list[FileName]:
-    """No URL, glob, placeholder, option or path outside the repository has this shape."""
-    names = []
-    for piece in _PIECE.findall(text):
-        words = re.split(r"[\s,;，。（）]+", piece.strip("`"))
-        for word in words:
-            match = _NAME.fullmatch(word.lstrip("(\"'“").rstrip(".:!?)\"'”"))
-            if match and _HAS_SHAPE.search(match["path"]) and "..." not in word:
-                start, end = (int(n) if n else None for n in match.group("start", "end"))
-                is_in_code = piece.startswith("`") and len(words) > 1
-                names.append(FileName(match["path"], start, end or start, is_in_code))
-    return list(dict.fromkeys(names))
-
-
-# Whether a rule says of a file that it is not there, is not to be made, or was taken away.
-#
-# Only the words around the name count: "Never edit `a.py`" still needs the file.
-
-
-def says_absent(text: str, path: str) -> bool:
-    """The text may give only the end of the path."""
-    text = text.replace("\0", "").replace("\1", "")
-    for name in sorted({each.path for each in names_in(text)}, key=len, reverse=True):
-        is_asked = f"/{path}".rstrip("/").endswith(f"/{name.removeprefix('./')}".rstrip("/"))
-        text = text.replace(name, "\0" if is_asked else "\1")
-    text = " ".join(re.sub(r"[`*\"“”]", "", text).split())
-    return bool(_BEFORE.search(text) or _AFTER.search(text))
-
-
 class MissingFiles:
+    """Finds the files that a rule names and that a working tree lacks."""
+
     def __init__(self, tree: Tree) -> None:
         self._tree = tree
 
     def among(self, paths: list[str], fact: str) -> list[str]:
-        """Of files that were there when the rule was read."""
+        """Return the missing ones of the files that were there when the rule was read."""
         absent = (path for path in paths if not self._tree.exists(path))
         return [path for path in absent if not (says_absent(fact, path) or self._is_excused(path))]
 
     def named_by(self, fact: str, folder: str) -> list[str]:
-        """This may read git's history, so a recall does not ask."""
+        """Return the missing files that a rule names. It may read git's log, so no recall asks."""
         sentences = re.split(r"(?<!e\.g\.)(?<=[.!?])\s+(?=[A-Z])", fact)
         expected = (each for each in sentences if not _EXPECTS_ABSENCE.search(each))
         gone = (n.path for s in expected for n in names_in(s) if self._is_gone(n, s, folder))
@@ -143,7 +113,7 @@ class MissingFiles:
         return f"\n{path}/" in self._deleted
 
     def _is_an_example(self, name: FileName, sentence: str) -> bool:
-        """As a placeholder is, or one of a list of lock files, some of which were never here."""
+        """Tell a placeholder, or one of a list of lock files, some of which were never here."""
         if _PLAIN_PLACEHOLDER.search(name.path):
             return True
         others = (n.path for n in names_in(sentence) if "/" not in n.path + name.path)
@@ -165,12 +135,12 @@ class MissingFiles:
 
     @cached_property
     def _present(self) -> str:
-        """A rule may give only the end of a path."""
+        """The paths that exist, as one text, since a rule may give only the end of one."""
         return "".join(f"/{path}/\n" for path in self._tree.paths if self._tree.exists(path))
 
     @cached_property
     def _deleted(self) -> str:
-        """With the index, for what has been deleted and not committed."""
+        """The paths that were deleted, in a commit or since the last one."""
         log = ("log", f"-{MAX_DELETING_COMMITS}", "--format=", "--no-show-signature")
         names = ("--diff-filter=D", "--no-renames", "--name-only", "-z")
         listed = b""
@@ -181,3 +151,31 @@ class MissingFiles:
                 continue
             listed += done.stdout
         return "".join(f"\n{path.strip()}/" for path in os.fsdecode(listed).split("\0"))
+
+
+def names_in(text: str) -> list[FileName]:
+    """Find the words that may name files, which no URL, glob, option or outside path does."""
+    names = []
+    for piece in _PIECE.findall(text):
+        words = re.split(r"[\s,;，。（）]+", piece.strip("`"))
+        for word in words:
+            match = _NAME.fullmatch(word.lstrip("(\"'“").rstrip(".:!?)\"'”"))
+            if match and _HAS_SHAPE.search(match["path"]) and "..." not in word:
+                start, end = (int(n) if n else None for n in match.group("start", "end"))
+                is_in_code = piece.startswith("`") and len(words) > 1
+                names.append(FileName(match["path"], start, end or start, is_in_code))
+    return list(dict.fromkeys(names))
+
+
+def says_absent(text: str, path: str) -> bool:
+    """Return whether a rule says that a file is not there, is not to be made, or was removed.
+
+    Only the words around the name count: "Never edit `a.py`" still needs the file. The text may
+    give only the end of the path.
+    """
+    text = text.replace("\0", "").replace("\1", "")
+    for name in sorted({each.path for each in names_in(text)}, key=len, reverse=True):
+        is_asked = f"/{path}".rstrip("/").endswith(f"/{name.removeprefix('./')}".rstrip("/"))
+        text = text.replace(name, "\0" if is_asked else "\1")
+    text = " ".join(re.sub(r"[`*\"“”]", "", text).split())
+    return bool(_BEFORE.search(text) or _AFTER.search(text))

@@ -1,4 +1,4 @@
-"""Take in instruction files: new rules, and what became of those that were taken in before.
+"""Import instruction files: new rules, and what became of those that were imported before.
 
 Rules are matched by their exact words, since each follows its own line. So they merge with no
 paraphrase, and conflict only with what was learnt.
@@ -30,12 +30,12 @@ from lorebus.features.imports.instructions.rule_diff import (
     rules_of,
     sources_of,
 )
-from lorebus.features.imports.instructions.sync import RETIRED, RuleDiff
+from lorebus.features.imports.instructions.sync import RETIRED, RuleChanges
 from lorebus.features.imports.items import Imported, Outcome
 from lorebus.log.codec import Outgoing, encode
-from lorebus.memory import status
 from lorebus.memory.compare import compare
 from lorebus.memory.known import KnownMemories
+from lorebus.memory.status import history as history_of
 from lorebus.memory.workspace import Inspection, Workspace
 from lorebus.node_api.questions import Probe
 
@@ -46,7 +46,7 @@ _TURNED_DOWN = "It was forgotten, or lost a conflict. Reword the line to bring i
 class RuleImport:
     def __init__(self, workspace: Workspace, here: Inspection, known: KnownMemories) -> None:
         self._workspace, self._here, self._known = workspace, here, known
-        self._survey = RuleDiff(workspace, here)
+        self._changes = RuleChanges(workspace, here)
         self._events: list[Outgoing] = []
         self._new: list[MemoryState] = []
         self._live = {m.id: m for m in known.memories if live_revisions(m, workspace.now())}
@@ -55,45 +55,46 @@ class RuleImport:
     async def run(
         self, files: list[str], *, is_whole: bool, dedupe: bool, dry_run: bool
     ) -> list[Imported]:
-        """`is_whole` takes in the rules of files that are gone, too."""
-        reached = await asyncio.to_thread(self._survey.shelf.reach, files)
+        """Import these files. With `is_whole`, retire the rules of files that are gone, too."""
+        found = await asyncio.to_thread(self._changes.documents.with_imports, files)
         if self._workspace.is_shared:
-            reached = await asyncio.to_thread(lambda: list(map(self._if_tracked, reached)))
-        read = [each for each in reached if isinstance(each, ScopedFile)]
-        written = list(rules_of(self._survey.shelf, read))
+            found = await asyncio.to_thread(lambda: list(map(self._if_tracked, found)))
+        read = [each for each in found if isinstance(each, ScopedFile)]
+        written = list(rules_of(self._changes.documents, read))
         if dedupe:
             await self._find_turned_down({each.key for each in written})
             paths = None if is_whole else {each.path for each in read}
-            results = await asyncio.to_thread(lambda: list(self._take_in(written, paths)))
+            results = await asyncio.to_thread(lambda: list(self._import(written, paths)))
         else:
             results = await asyncio.to_thread(lambda: [self._store([w]) for w in written])
         if self._events and not dry_run:
             if (await self._workspace.publish(self._events)).is_queued:
                 results = [replace(r, queued=r.outcome in _WRITES) for r in results]
-            keep(self._survey.mark, "")
+            keep(self._changes.mark, "")
             with suppress(Unavailable):
                 results = await self._with_conflicts(results) if dedupe else results
-        order = {each.path: n for n, each in enumerate(reached)}
-        results += self._left_out(reached)
+        order = {each.path: n for n, each in enumerate(found)}
+        results += self._left_out(found)
         return sorted(results, key=lambda r: (order.get(r.path, len(order)), r.line or 0))
 
     def _if_tracked(self, file: ScopedFile | SkippedFile) -> ScopedFile | SkippedFile:
-        """A rule is the very line of its file, so a team gets it only once that is committed."""
+        """Skip an untracked file: a rule is its very line, which a team gets once committed."""
         history = self._here.history
         if isinstance(file, SkippedFile) or was_tracked(history, history.head, file.path):
             return file
         return SkippedFile(file.path, None, "git does not track it. Commit it, and import again.")
 
-    def _left_out(self, reached: list[ScopedFile | SkippedFile]) -> Iterator[Imported]:
-        for each in reached:
+    def _left_out(self, found: list[ScopedFile | SkippedFile]) -> Iterator[Imported]:
+        for each in found:
             if isinstance(each, SkippedFile):
                 yield Imported(each.path, each.line, "skipped", None, each.why)
             else:
-                faults = self._survey.shelf.document(each.path).faults
+                faults = self._changes.documents.document(each.path).faults
                 yield from (Imported(each.path, at, "refused", None, why) for at, why in faults)
 
     async def _find_turned_down(self, keys: set[str]) -> None:
-        """One that went with its line comes back with it, to a checkout that saw it go."""
+        """Note the forgotten rules that stay so."""
+        # One that was retired with its line comes back with it, in a checkout that saw it go.
         for memory in filter(follows_a_file, self._known.memories):
             said = keys.intersection(each.text_key for each in memory.revisions)
             if said and memory.id not in self._live:
@@ -102,20 +103,20 @@ class RuleImport:
                     self._turned_down |= dict.fromkeys(said, memory.id)
 
     async def _retirement(self, memory: MemoryState) -> MemoryForgotten | None:
-        events = (each.event for each in await status.history(self._workspace, memory))
+        events = (each.event for each in await history_of(self._workspace, memory))
         forgettings = (each for each in events if isinstance(each, MemoryForgotten))
         return next((each for each in forgettings if each.reason == RETIRED), None)
 
-    def _take_in(self, written: list[PlacedRule], paths: set[str] | None) -> Iterator[Imported]:
+    def _import(self, written: list[PlacedRule], paths: set[str] | None) -> Iterator[Imported]:
         by_key = defaultdict(list)
         for each in written:
             by_key[each.key].append(each)
         rules = list(filter(follows_a_file, self._live.values()))
         dead = [each for each in self._known.memories if each.id in self._turned_down.values()]
-        for fate in self._survey.fates(rules, dead):
-            places = by_key.pop(fate.written[0].key, []) if fate.written else []
-            if places or paths is None or not paths.isdisjoint(sources_of(fate.memory)):
-                yield from self._follow(fate, places)
+        for status in self._changes.statuses(rules, dead):
+            places = by_key.pop(status.written[0].key, []) if status.written else []
+            if places or paths is None or not paths.isdisjoint(sources_of(status.memory)):
+                yield from self._follow(status, places)
         for done, (key, places) in enumerate(by_key.items()):
             self._workspace.caller.progress("Importing", done, len(by_key))
             if key in self._turned_down:
@@ -125,48 +126,50 @@ class RuleImport:
                 yield (first := self._store(places, key))
                 yield from _again(first, places[1:])
 
-    def _follow(self, fate: RuleStatus, places: list[PlacedRule]) -> Iterator[Imported]:
-        survey, memory = self._survey, fate.memory
-        is_told = survey.is_news(fate) and survey.speaks_for_default(fate)
-        if fate.what == "deleted":
-            yield self._retire(fate, is_told or survey.is_only_here(memory))
+    def _follow(self, status: RuleStatus, places: list[PlacedRule]) -> Iterator[Imported]:
+        changes, memory = self._changes, status.memory
+        is_for_all = changes.is_unrecorded(status) and changes.speaks_for_default(status)
+        if status.what == "deleted":
+            yield self._retire(status, is_for_all or changes.is_only_here(memory))
             return
-        places = places or list(fate.written)
+        places = places or list(status.written)
         try:
-            events = survey.events(fate) if is_told or fate.what == "edited" else []
+            events = changes.events(status) if is_for_all or status.what == "edited" else []
             memory = _evolved(memory, events)
-            revision = memory.revisions[-1] if fate.what == "edited" else fate.revision
-            self._add([*events, *survey.restatements(RuleStatus("kept", memory, revision, places))])
-            first = _result(places[0], "corrected" if fate.what == "edited" else "reinforced")
+            revision = memory.revisions[-1] if status.what == "edited" else status.revision
+            self._add(
+                [*events, *changes.restatements(RuleStatus("kept", memory, revision, places))]
+            )
+            first = _result(places[0], "corrected" if status.what == "edited" else "reinforced")
         except Refused as refusal:
             first = replace(_result(places[0], "refused"), error=str(refusal))
         yield (first := replace(first, id=memory.id))
         yield from _again(first, places[1:])
 
-    def _retire(self, fate: RuleStatus, may_tell: bool) -> Imported:
-        path, memory_id = sources_of(fate.memory)[0], fate.memory.id
-        if may_tell:
-            self._add(self._survey.events(fate))
-            return Imported(path, None, "retired", memory_id, None, fact=fate.revision.fact)
+    def _retire(self, status: RuleStatus, may_publish: bool) -> Imported:
+        path, memory_id = sources_of(status.memory)[0], status.memory.id
+        if may_publish:
+            self._add(self._changes.events(status))
+            return Imported(path, None, "retired", memory_id, None, fact=status.revision.fact)
         why = "A rule was deleted here. It is retired once the default branch has lost it too."
-        return Imported(path, None, "skipped", memory_id, why, fact=fate.revision.fact)
+        return Imported(path, None, "skipped", memory_id, why, fact=status.revision.fact)
 
     def _store(self, places: list[PlacedRule], key: str | None = None) -> Imported:
-        """With a key, two people who import at once arrive at one memory."""
+        """Create a rule. With a key, two people who import at once arrive at one memory."""
         stamp = self._workspace.stamp(self._here.history)
         ids = (derived_id("rule", key, str(n)) for n in count()) if key else iter([stamp.id])
         stamp = replace(stamp, id=next(each for each in ids if not self._known.has_id(each)))
         try:
             remember = commands.Remember(
-                statement=self._survey.statement(places[0]),
-                captured=self._survey.captured(places[0]),
+                statement=self._changes.statement(places[0]),
+                captured=self._changes.captured(places[0]),
                 pin=True,
                 mergeable=False,
             )
             creation = created(remember, stamp)
             memory = begin(creation, Receipt("", stamp.at), 0)
-            fate = RuleStatus("kept", memory, memory.revisions[0], places)
-            self._add([creation, *self._survey.restatements(fate)])
+            status = RuleStatus("kept", memory, memory.revisions[0], places)
+            self._add([creation, *self._changes.restatements(status)])
         except Refused as refusal:
             return replace(_result(places[0], "refused"), error=str(refusal))
         self._new.append(memory)
@@ -207,6 +210,6 @@ def _result(written: PlacedRule, outcome: Outcome, memory_id: str | None = None)
 
 
 def _again(first: Imported, places: list[PlacedRule]) -> Iterator[Imported]:
-    """The same rule in other places."""
+    """Return the results for the same rule in other places."""
     outcome: Outcome = "refused" if first.error else "reinforced"
     return (replace(_result(each, outcome, first.id), error=first.error) for each in places)

@@ -44,21 +44,21 @@ _FOUND_HERE = Explanation(
 class Instructions:
     def __init__(self, workspace: Workspace, here: Inspection) -> None:
         self._workspace, self._here = workspace, here
-        self._gone, self._is_thorough = MissingFiles(here.tree), False
-        self._following = RuleSync(workspace, here)
+        self._missing, self._is_thorough = MissingFiles(here.tree), False
+        self._sync = RuleSync(workspace, here)
 
     async def look_closely(self) -> None:
         self._is_thorough = True
-        await self._following.look()
+        await self._sync.sync()
 
     async def search(self, search: Search) -> Found:
-        """The view's answer, less the rules that this reader has no use for."""
-        await self._following.catch_up()
+        """Return the view's answer, less the rules that this reader has no use for."""
+        await self._sync.catch_up()
         found = await self._ask(search)
-        if not self._following.knows(_rules_among(found.matches)):
-            await self._following.look(MAX_EVENTS_PER_RECALL)
+        if not self._sync.knows(_rules_among(found.matches)):
+            await self._sync.sync(MAX_EVENTS_PER_RECALL)
             found = await self._ask(search)
-        if not self._following.seen.known:
+        if not self._sync.last.known:
             return found
         edited = await self._edited_here(search)
         chosen = await asyncio.to_thread(self._chosen, found, edited, search)
@@ -68,11 +68,11 @@ class Instructions:
         return chosen
 
     async def _ask(self, search: Search, *, beyond_rules: bool = False) -> Found:
-        extra = len(self._following.seen.known) if beyond_rules or search.steady else 0
+        extra = len(self._sync.last.known) if beyond_rules or search.steady else 0
         return await self._workspace.view.ask(replace(search, limit=search.limit + extra))
 
     async def _edited_here(self, search: Search) -> list[Match]:
-        changed = self._following.seen.changed
+        changed = self._sync.last.changed
         ids = tuple(id for id, (_, written) in changed.items() if _bears_on(written[0], search))
         found = await self._workspace.view.ask(Lookup(search.repo, search.now, ids)) if ids else []
         live = ((e, live_revisions(e.memory, search.now)) for some in found for e in some[:1])
@@ -95,53 +95,54 @@ class Instructions:
     def _is_wanted(self, memory: MemoryState, search: Search) -> bool:
         if not follows_a_file(memory):
             return True
-        fate = self._following.fate(memory)
-        if fate is None or not self._loaded.isdisjoint(each.path for each in fate.written):
+        status = self._sync.status(memory)
+        if status is None or not self._loaded.isdisjoint(each.path for each in status.written):
             return False
-        globs = fate.written[0].globs
+        globs = status.written[0].globs
         if not (globs and search.paths):
             return not (globs and search.steady)
-        cited = {place.path for place in fate.revision.places}
+        cited = {place.path for place in status.revision.places}
         return any(p in cited or any(covers(g, p) for g in globs) for p in search.paths)
 
     @cached_property
     def _loaded(self) -> set[str]:
-        workspace, following = self._workspace, self._following
-        files, start = following.seen.files, workspace.checkout.subfolder
-        return set(loaded_by(workspace.caller.agent, following.survey.shelf, files, start))
+        agent, start = self._workspace.caller.agent, self._workspace.checkout.subfolder
+        return set(loaded_by(agent, self._sync.changes.documents, self._sync.last.files, start))
 
     def ruling(self, memory: MemoryState, live: Sequence[Revision]) -> Ruling | None:
-        """Blocking. None for a memory that is judged like any other."""
+        """Return the verdict on a rule, or None for any other memory. It reads files."""
         if not follows_a_file(memory) or any(map(secret_in, live)):
             return None
-        fate = self._following.fate(memory)
-        if fate is None:
+        status = self._sync.status(memory)
+        if status is None:
             lost = [Located(place=each, status="missing", holds=False) for each in live[0].places]
             why = "this checkout's instructions do not give it"
             return _ruling(live[0], "elsewhere", [(Citation(e.place.path), e) for e in lost], why)
-        revision = _as_written(fate)
-        named = list(self._named(fate, revision))
-        cited = [*(_own_lines(fate, each) for each in fate.written), *named]
-        if gone := self._gone_from(fate, revision, [citation.path for citation, _ in named]):
+        revision = _as_written(status)
+        named = list(self._named(status, revision))
+        cited = [*(_own_lines(status, each) for each in status.written), *named]
+        if gone := self._gone_from(status, revision, [citation.path for citation, _ in named]):
             verb = "is" if len(gone) == 1 else "are"
-            why = f"{fate.written[0].place} names {', '.join(gone)}, which {verb} gone"
+            why = f"{status.written[0].place} names {', '.join(gone)}, which {verb} gone"
             return _ruling(revision, "suspect", cited, why)
         return _ruling(revision, "valid", cited)
 
-    def _named(self, fate: RuleStatus, revision: Revision) -> Iterator[tuple[Citation, Located]]:
+    def _named(self, status: RuleStatus, revision: Revision) -> Iterator[tuple[Citation, Located]]:
         tree = self._here.tree
-        for citation in (c for each in fate.revision.current_evidence for c in each.citations[1:]):
+        for citation in (
+            c for each in status.revision.current_evidence for c in each.citations[1:]
+        ):
             if citation.path.rpartition("/")[2] in revision.fact:
                 located = locate(tree, citation, search=False)
                 if not located.holds and tree.exists(citation.path):
                     located = replace(located, status="changed", holds=True)
                 yield citation, located
 
-    def _gone_from(self, fate: RuleStatus, revision: Revision, cited: list[str]) -> list[str]:
-        gone = self._gone.among(list(dict.fromkeys(cited)), revision.fact)
+    def _gone_from(self, status: RuleStatus, revision: Revision, cited: list[str]) -> list[str]:
+        gone = self._missing.among(list(dict.fromkeys(cited)), revision.fact)
         if gone or not self._is_thorough or revision.confirmed:
             return gone
-        return self._gone.named_by(revision.fact, governed_folder(fate.written[0].path))
+        return self._missing.named_by(revision.fact, governed_folder(status.written[0].path))
 
 
 def _rules_among(matches: list[Match]) -> list[MemoryState]:
@@ -153,7 +154,7 @@ def _repeats(memory: MemoryState, keys: set[str]) -> bool:
 
 
 def _in_turn(matches: list[Match]) -> list[Match]:
-    """In a briefing, what was learnt takes turns with the rules, which go in their files' order."""
+    """Order a briefing: what was learnt takes turns with the rules, in their files' order."""
     rules = [each for each in matches if follows_a_file(each.entry.memory)]
     learnt = [each for each in matches if not follows_a_file(each.entry.memory)]
     rules.sort(key=lambda each: each.entry.memory.ordinal)
@@ -167,17 +168,19 @@ def _bears_on(written: PlacedRule, search: Search) -> bool:
     return bool(words) and sum(w.whole in terms for w in words) >= EDIT_SHARE_OF_WORDS * len(words)
 
 
-def _as_written(fate: RuleStatus) -> Revision:
-    if fate.what != "edited":
-        return fate.revision
-    rule, globs = fate.written[0].rule, fate.written[0].globs
-    return replace(fate.revision, fact=rule.fact, subject=rule.subject, paths=globs, kind=rule.kind)
+def _as_written(status: RuleStatus) -> Revision:
+    if status.what != "edited":
+        return status.revision
+    rule, globs = status.written[0].rule, status.written[0].globs
+    return replace(
+        status.revision, fact=rule.fact, subject=rule.subject, paths=globs, kind=rule.kind
+    )
 
 
-def _own_lines(fate: RuleStatus, written: PlacedRule) -> tuple[Citation, Located]:
+def _own_lines(status: RuleStatus, written: PlacedRule) -> tuple[Citation, Located]:
     located = Located(place=written.place, status="intact", holds=True)
-    if fate.what == "edited" or written.place not in fate.revision.places:
-        located = replace(located, status="changed" if fate.what == "edited" else "moved")
+    if status.what == "edited" or written.place not in status.revision.places:
+        located = replace(located, status="changed" if status.what == "edited" else "moved")
     return Citation(written.path), located
 
 

@@ -2,7 +2,8 @@
 
 A checkout is served what its own files say. Only committed files on the default branch correct or
 retire a rule for everyone, and a reader who may not publish is served the same. The rules are
-surveyed when one of those files has changed, and what was found is kept until the next change.
+compared with their files when one of those has changed, and the result is kept until the next
+change.
 """
 
 import asyncio
@@ -54,39 +55,154 @@ EVENTS_PER_WAIT = 100
 _LIKELY_FILES = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", ".github/copilot-instructions.md")
 
 
-# Compare the stored rules with this checkout's files, and make the events that follow.
+class _LastSync(msgspec.Struct, frozen=True, kw_only=True):
+    stamp: str = ""
+    files: list[str] = []
+    # The newest revision of each rule.
+    known: frozenset[str] = frozenset()
+    # By memory, the rules that were edited or moved here: which revision, and to what.
+    changed: dict[str, tuple[str, list[PlacedRule]]] = {}
+    # Whether a commit or a push may give something to publish.
+    is_waiting: bool = False
 
 
-class RuleDiff:
-    """Blocking."""
+class RuleSync:
+    """Publishes what has changed in the instruction files, and caches what it found."""
 
     def __init__(self, workspace: Workspace, here: Inspection) -> None:
-        self.cache = workspace.home.cache / "instructions" / workspace.checkout.id
-        self.mark = rules_mark(workspace)
-        self.shelf = Documents(here.tree, self.cache)
+        self._workspace, self._here = workspace, here
+        self.changes = RuleChanges(workspace, here)
+        self._file = self.changes.documents.cache / derived_id("seen", workspace.repo)
+
+    @cached_property
+    def last(self) -> _LastSync:
+        return kept(self._file, _LastSync) or _LastSync()
+
+    def status(self, memory: MemoryState) -> RuleStatus | None:
+        """Read a rule's status from its files. Return None if this checkout does not give it."""
+        if found := kept_status(self.changes.documents, memory):
+            return found
+        revision_id, written = self.last.changed.get(memory.id, ("", []))
+        written = [w for w in written if w.rule in self.changes.documents.document(w.path).rules]
+        revision = memory.revision(revision_id)
+        if not (written and revision):
+            return None
+        is_moved = any(each.text_key == written[0].key for each in memory.revisions)
+        return RuleStatus("moved" if is_moved else "edited", memory, revision, written)
+
+    def knows(self, memories: Iterable[MemoryState]) -> bool:
+        return all(each.revisions[-1].id in self.last.known for each in memories)
+
+    async def catch_up(self) -> None:
+        """Sync if a file has changed. Where no rule was ever met, this costs one `stat`."""
+        last = self.last
+        if self.changes.mark.exists() and last.stamp != await asyncio.to_thread(self._stamp, last):
+            await self.sync(MAX_EVENTS_PER_RECALL)
+
+    async def rules(self) -> list[Match]:
+        """List the stored rules, in the order in which they were imported."""
+        workspace, tagged = self._workspace, Selection(tags=(INSTRUCTION,))
+        search = Search(
+            workspace.repo, workspace.now(), limit=MAX_RULES, selection=tagged, steady=True
+        )
+        matches = (await workspace.view.ask(search)).matches
+        rules = (each for each in matches if follows_a_file(each.entry.memory))
+        return sorted(rules, key=lambda each: each.entry.memory.ordinal)
+
+    async def sync(self, most_events: int = MAX_RULES) -> None:
+        """Compare the rules with their files, and publish what this checkout may."""
+        rules = [each.entry.memory for each in await self.rules()]
+        files = list(dict.fromkeys(path for each in rules for path in sources_of(each)))
+        if rules and not self.changes.mark.exists():
+            keep(self.changes.mark, "")
+        before = self._versions(files)
+        statuses = await self._statuses(rules)
+        unrecorded = list(filter(self.changes.is_unrecorded, statuses))
+        events, has_more = await asyncio.to_thread(self._events, unrecorded, most_events)
+        is_published = bool(events) and await self._publish(events)
+        changed = [each for each in statuses if each.what in ("moved", "edited")]
+        self.last = _LastSync(
+            files=list(dict.fromkeys([*files, *(w.path for f in changed for w in f.written)])),
+            known=frozenset(each.revisions[-1].id for each in rules),
+            changed={each.memory.id: (each.revision.id, list(each.written)) for each in changed},
+            is_waiting=bool(unrecorded),
+        )
+        if before == self._versions(files) and not (is_published and has_more):
+            stamp = await asyncio.to_thread(self._stamp, self.last)
+            self.last = replace(self.last, stamp=stamp)
+        keep(self._file, self.last)
+
+    async def _statuses(self, rules: Sequence[MemoryState]) -> list[RuleStatus]:
+        """Tell what became of each rule. Only an edit needs the forgotten ones fetched too."""
+        statuses = await asyncio.to_thread(self.changes.statuses, rules, ())
+        if all(each.what != "edited" for each in statuses):
+            return statuses
+        question = ListMemories(self._workspace.repo, self._workspace.now(), dead_rules_too=True)
+        ids, entries = {each.id for each in rules}, await self._workspace.view.ask(question)
+        others = [e.memory for e in entries if e.memory.id not in ids and follows_a_file(e.memory)]
+        return await asyncio.to_thread(self.changes.statuses, rules, others)
+
+    def _events(self, unrecorded: list[RuleStatus], most: int) -> tuple[list[Outgoing], bool]:
+        events: list[Outgoing] = []
+        for status in filter(self.changes.speaks_for_default, unrecorded):
+            if len(events) >= most:
+                return events, True
+            if status.what != "deleted" or status.memory.default_commit:
+                with suppress(Refused):
+                    events += map(encode, self.changes.events(status))
+        return events, False
+
+    async def _publish(self, events: list[Outgoing]) -> bool:
+        with suppress(LorebusError, TimeoutError):
+            async with asyncio.timeout(PUBLISH_SECONDS * (1 + len(events) // EVENTS_PER_WAIT)):
+                await self._workspace.publish(events)
+            return True
+        return False
+
+    def _stamp(self, last: _LastSync) -> str:
+        history = self._here.history
+        tips = (history.head, history.default_tip) if last.is_waiting else ()
+        return derived_id(self._versions(last.files), *map(str, tips))
+
+    def _versions(self, files: list[str]) -> str:
+        versions = []
+        for path in (*files, *_LIKELY_FILES, str(self.changes.mark)):
+            with suppress(OSError, ValueError):
+                found = (self._here.tree.root / path).stat()
+                versions.append((path, found.st_ctime_ns, found.st_size, found.st_ino))
+        return repr(versions)
+
+
+class RuleChanges:
+    """Compares stored rules with this checkout's files, and makes the events. It reads files."""
+
+    def __init__(self, workspace: Workspace, here: Inspection) -> None:
+        self.mark, self.documents = rules_mark(workspace), documents_of(workspace, here)
         self._workspace, self._here, self._history = workspace, here, here.history
 
-    def fates(
+    def statuses(
         self, rules: Sequence[MemoryState], others: Sequence[MemoryState]
     ) -> list[RuleStatus]:
-        """`others` are the memories that follow no file, or no longer."""
-        kept = {each.id: fate for each in rules if (fate := kept_status(self.shelf, each))}
+        """Tell what became of each rule. `others` are the memories that follow no file now."""
+        kept = {each.id: status for each in rules if (status := kept_status(self.documents, each))}
         lost = [each for each in rules if each.id not in kept]
         stayed = [*others, *(each.memory for each in kept.values())]
-        found = statuses_of_lost(self.shelf, lost, stayed, self._was_here) if lost else []
+        found = statuses_of_lost(self.documents, lost, stayed, self._was_here) if lost else []
         return [*kept.values(), *found]
 
-    def is_news(self, fate: RuleStatus) -> bool:
-        """Whether the default branch would have something to tell, if this were it."""
-        is_recorded = fate.memory.default_revision == fate.revision.id and not fate.revision.stale
-        return fate.what != "kept" or not is_recorded
+    def is_unrecorded(self, status: RuleStatus) -> bool:
+        """Whether there would be something to publish, if this were the default branch."""
+        is_recorded = (
+            status.memory.default_revision == status.revision.id and not status.revision.stale
+        )
+        return status.what != "kept" or not is_recorded
 
-    def speaks_for_default(self, fate: RuleStatus) -> bool:
+    def speaks_for_default(self, status: RuleStatus) -> bool:
         history = self._history
-        paths = (*sources_of(fate.memory), *(each.path for each in fate.written))
+        paths = (*sources_of(status.memory), *(each.path for each in status.written))
         return (
             history.is_on_default
-            and history.descends(history.head, ancestor=fate.memory.default_commit)
+            and history.descends(history.head, ancestor=status.memory.default_commit)
             and history.is_committed(tuple(dict.fromkeys(paths)))
         )
 
@@ -96,35 +212,35 @@ class RuleDiff:
         sets = (each for revision in memory.revisions for each in revision.evidence)
         return not memory.default_commit and all((e.checkout, e.branch) == here for e in sets)
 
-    def events(self, fate: RuleStatus) -> list[Event]:
-        """An edit may be told from anywhere. The rest is for the default branch to tell."""
+    def events(self, status: RuleStatus) -> list[Event]:
+        """Make a change's events. Only the default branch may publish any but an edit's."""
         stamp = self._workspace.stamp(self._history)
-        if fate.what == "edited":
-            return self._correction(fate, stamp)
-        if fate.what == "deleted":
-            stamp = replace(stamp, id=derived_id("retired", fate.memory.id))
-            return decide(commands.Forget(reason=RETIRED), fate.memory, stamp)
-        captured = self.captured(fate.written[0]) if fate.what == "moved" else Captured()
+        if status.what == "edited":
+            return self._correction(status, stamp)
+        if status.what == "deleted":
+            stamp = replace(stamp, id=derived_id("retired", status.memory.id))
+            return decide(commands.Forget(reason=RETIRED), status.memory, stamp)
+        captured = self.captured(status.written[0]) if status.what == "moved" else Captured()
         check = commands.ShareCheck(
-            revision=fate.revision,
-            evidence_id=next((e.id for e in fate.revision.current_evidence), fate.revision.id),
+            revision=status.revision,
+            evidence_id=next((e.id for e in status.revision.current_evidence), status.revision.id),
             holds=True,
             captured=replace(captured, default_commit=self._history.head),
         )
-        return decide(check, fate.memory, stamp)
+        return decide(check, status.memory, stamp)
 
-    def restatements(self, fate: RuleStatus) -> Iterator[Event]:
-        """For each file that gives the rule at lines that are not recorded."""
-        for written in {each.path: each for each in reversed(fate.written)}.values():
-            if written.place not in fate.revision.places:
-                sets = (e for e in fate.revision.current_evidence if e.paths[0] == written.path)
+    def restatements(self, status: RuleStatus) -> Iterator[Event]:
+        """Restate the rule for each file that gives it at lines that are not recorded."""
+        for written in {each.path: each for each in reversed(status.written)}.values():
+            if written.place not in status.revision.places:
+                sets = (e for e in status.revision.current_evidence if e.paths[0] == written.path)
                 restate = commands.Restate(
-                    revision=fate.revision,
-                    statement=Statement(fact=fate.revision.fact),
+                    revision=status.revision,
+                    statement=Statement(fact=status.revision.fact),
                     captured=replace(self.captured(written), default_commit=None),
                     replaces=tuple(Replaced(each.id, held=True) for each in sets),
                 )
-                yield from decide(restate, fate.memory, self._workspace.stamp(self._history))
+                yield from decide(restate, status.memory, self._workspace.stamp(self._history))
 
     def statement(self, written: PlacedRule, tags: Sequence[str] = ()) -> Statement:
         rule, tags = written.rule, (INSTRUCTION, *tags)
@@ -132,7 +248,7 @@ class RuleDiff:
         return statement_of(replace(draft, origin=INSTRUCTION), self._workspace.now())
 
     def captured(self, written: PlacedRule) -> Captured:
-        """Its own lines, and then the files that it names."""
+        """Capture a rule's own lines, and then the files that it names."""
         own = self._here.collector.collect(Parsed((written.place,), ()), sync=False)
         named = list(dict.fromkeys(self._named(written)))[:MAX_NAMED_FILES]
         return replace(own, citations=(*own.citations, *(c for p in named for c in self._cite(p))))
@@ -151,19 +267,19 @@ class RuleDiff:
                 return capture(self._here.tree, [each])
         return ()
 
-    def _correction(self, fate: RuleStatus, stamp: Stamp) -> list[Event]:
-        """It follows the newest revision, so that the edits of two branches are no conflict."""
-        written, newest = fate.written[0], fate.memory.revisions[-1]
-        seen_at = self._history.head if self.speaks_for_default(fate) else None
-        statement = self.statement(written, fate.revision.tags)
+    def _correction(self, status: RuleStatus, stamp: Stamp) -> list[Event]:
+        """Correct the newest revision, so that the edits of two branches are no conflict."""
+        written, newest = status.written[0], status.memory.revisions[-1]
+        seen_at = self._history.head if self.speaks_for_default(status) else None
+        statement = self.statement(written, status.revision.tags)
         correct = commands.Correct(
             revision=newest,
-            statement=replace(statement, reason=fate.revision.reason),
+            statement=replace(statement, reason=status.revision.reason),
             captured=replace(self.captured(written), default_commit=seen_at),
             still_held=False,
         )
         stamp = replace(stamp, id=derived_id("edited", newest.id, written.key))
-        return decide(correct, fate.memory, stamp)
+        return decide(correct, status.memory, stamp)
 
     def _was_here(self, memory: MemoryState) -> Revision | None:
         live = [each for each in reversed(memory.revisions) if not each.retired]
@@ -178,117 +294,5 @@ class RuleDiff:
         return None
 
 
-class _LastSync(msgspec.Struct, frozen=True, kw_only=True):
-    stamp: str = ""
-    files: list[str] = []
-    # The newest revision of each rule.
-    known: frozenset[str] = frozenset()
-    # By memory, the rules that were edited or moved here: which revision, and to what.
-    changed: dict[str, tuple[str, list[PlacedRule]]] = {}
-    # Whether a commit or a push may give something to publish.
-    is_waiting: bool = False
-
-
-class RuleSync:
-    def __init__(self, workspace: Workspace, here: Inspection) -> None:
-        self._workspace, self._here = workspace, here
-        self.survey = RuleDiff(workspace, here)
-        self._file = self.survey.cache / derived_id("seen", workspace.repo)
-
-    @cached_property
-    def seen(self) -> _LastSync:
-        return kept(self._file, _LastSync) or _LastSync()
-
-    def fate(self, memory: MemoryState) -> RuleStatus | None:
-        """Blocking. None if this checkout does not give the rule."""
-        if found := kept_status(self.survey.shelf, memory):
-            return found
-        revision_id, written = self.seen.changed.get(memory.id, ("", []))
-        written = [w for w in written if w.rule in self.survey.shelf.document(w.path).rules]
-        revision = memory.revision(revision_id)
-        if not (written and revision):
-            return None
-        is_moved = any(each.text_key == written[0].key for each in memory.revisions)
-        return RuleStatus("moved" if is_moved else "edited", memory, revision, written)
-
-    def knows(self, memories: Iterable[MemoryState]) -> bool:
-        return all(each.revisions[-1].id in self.seen.known for each in memories)
-
-    async def catch_up(self) -> None:
-        """Where no rule was ever met, this costs one look for a file."""
-        seen = self.seen
-        if self.survey.mark.exists() and seen.stamp != await asyncio.to_thread(self._stamp, seen):
-            await self.look(MAX_EVENTS_PER_RECALL)
-
-    async def rules(self) -> list[Match]:
-        """In the order in which they were taken in."""
-        workspace, tagged = self._workspace, Selection(tags=(INSTRUCTION,))
-        search = Search(
-            workspace.repo, workspace.now(), limit=MAX_RULES, selection=tagged, steady=True
-        )
-        matches = (await workspace.view.ask(search)).matches
-        rules = (each for each in matches if follows_a_file(each.entry.memory))
-        return sorted(rules, key=lambda each: each.entry.memory.ordinal)
-
-    async def look(self, most_told: int = MAX_RULES) -> None:
-        """Survey the rules, and publish what this checkout may tell."""
-        rules = [each.entry.memory for each in await self.rules()]
-        files = list(dict.fromkeys(path for each in rules for path in sources_of(each)))
-        if rules and not self.survey.mark.exists():
-            keep(self.survey.mark, "")
-        before = self._versions(files)
-        fates = await self._fates(rules)
-        news = list(filter(self.survey.is_news, fates))
-        events, has_more = await asyncio.to_thread(self._events, news, most_told)
-        is_told = bool(events) and await self._publish(events)
-        changed = [each for each in fates if each.what in ("moved", "edited")]
-        self.seen = _LastSync(
-            files=list(dict.fromkeys([*files, *(w.path for f in changed for w in f.written)])),
-            known=frozenset(each.revisions[-1].id for each in rules),
-            changed={each.memory.id: (each.revision.id, list(each.written)) for each in changed},
-            is_waiting=bool(news),
-        )
-        if before == self._versions(files) and not (is_told and has_more):
-            stamp = await asyncio.to_thread(self._stamp, self.seen)
-            self.seen = msgspec.structs.replace(self.seen, stamp=stamp)
-        keep(self._file, self.seen)
-
-    async def _fates(self, rules: Sequence[MemoryState]) -> list[RuleStatus]:
-        """Only an edit needs the forgotten memories, which the search does not find."""
-        fates = await asyncio.to_thread(self.survey.fates, rules, ())
-        if all(each.what != "edited" for each in fates):
-            return fates
-        question = ListMemories(self._workspace.repo, self._workspace.now(), dead_rules_too=True)
-        ids, entries = {each.id for each in rules}, await self._workspace.view.ask(question)
-        others = [e.memory for e in entries if e.memory.id not in ids and follows_a_file(e.memory)]
-        return await asyncio.to_thread(self.survey.fates, rules, others)
-
-    def _events(self, news: list[RuleStatus], most: int) -> tuple[list[Outgoing], bool]:
-        events: list[Outgoing] = []
-        for fate in filter(self.survey.speaks_for_default, news):
-            if len(events) >= most:
-                return events, True
-            if fate.what != "deleted" or fate.memory.default_commit:
-                with suppress(Refused):
-                    events += map(encode, self.survey.events(fate))
-        return events, False
-
-    async def _publish(self, events: list[Outgoing]) -> bool:
-        with suppress(LorebusError, TimeoutError):
-            async with asyncio.timeout(PUBLISH_SECONDS * (1 + len(events) // EVENTS_PER_WAIT)):
-                await self._workspace.publish(events)
-            return True
-        return False
-
-    def _stamp(self, seen: _LastSync) -> str:
-        history = self._here.history
-        tips = (history.head, history.default_tip) if seen.is_waiting else ()
-        return derived_id(self._versions(seen.files), *map(str, tips))
-
-    def _versions(self, files: list[str]) -> str:
-        versions = []
-        for path in (*files, *_LIKELY_FILES, str(self.survey.mark)):
-            with suppress(OSError, ValueError):
-                status = (self._here.tree.root / path).stat()
-                versions.append((path, status.st_ctime_ns, status.st_size, status.st_ino))
-        return repr(versions)
+def documents_of(workspace: Workspace, here: Inspection) -> Documents:
+    return Documents(here.tree, workspace.home.cache / "instructions" / workspace.checkout.id)

@@ -1,4 +1,3 @@
-import io
 import json
 import random
 import tracemalloc
@@ -6,8 +5,8 @@ import tracemalloc
 import pytest
 
 from lorebus import Refused
-from lorebus.features.llm import transcript as scanner
-from lorebus.features.llm.chunks import MAX_CHUNK_CHARS, chunks_of, turns_of
+from lorebus.features.llm import transcript
+from lorebus.features.llm.chunks import MAX_CHUNK_CHARS, chunks_of, cleaned
 from lorebus.features.llm.transcript import Transcript
 from lorebus_services.agents.hooks.handler import REMINDER
 from tests.features.llm.samples import FORMATS, INJECTED, save, write_lines
@@ -17,7 +16,10 @@ TOKEN = "ghp_" + "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7cF0hJ3kL6"
 
 
 def read(path):
-    return [(turn.role, turn.text.removeprefix("output: ")) for turn in turns_of(Transcript(path))]
+    return [
+        (turn.role, turn.text.removeprefix("output: "))
+        for turn in cleaned(Transcript(path).turns())
+    ]
 
 
 def read_rows(path, rows):
@@ -81,7 +83,10 @@ def test_a_damaged_row_is_counted_and_takes_no_other_with_it(path):
     bad = ['{"type": "user", "message": {"content": "cut', '{"a": [1,', "[" * 5_000, "\0\0", "{"]
     path.write_text("".join(f"{a}\n{b}\n" for a, b in zip(good, bad, strict=True)))
     rows = Transcript(path)
-    assert ([t.text for t in turns_of(rows)], rows.damaged) == ([f"n{n}" for n in range(5)], 5)
+    assert ([t.text for t in cleaned(rows.turns())], rows.skipped_rows) == (
+        [f"n{n}" for n in range(5)],
+        5,
+    )
 
 
 @pytest.mark.parametrize("content", [b"", b"Dear diary", b'{"fact": "x"}\n', bytes(range(256))])
@@ -93,16 +98,39 @@ def test_another_kind_of_file_is_refused(path, content):
         read(path.parent)
 
 
-def test_a_huge_line_keeps_its_ends_and_is_never_held_whole(path):
+def test_a_huge_output_keeps_its_ends(path):
     output = "first " + 'é "q"\n' * 600_000 + "last"
-    save(path, [("Run it.", "make", output, "Done.")])
+    turns = dict(read(save(path, [("Run it.", "make", output, "Done.")])))
+    assert turns["tool output"] == f"{output[:250]}\n[…]\n{output[-250:]}"
+
+
+@pytest.mark.parametrize("at", [0, 1, 2])
+def test_a_line_past_the_cap_is_counted_and_never_held_whole(path, monkeypatch, at):
+    monkeypatch.setattr(transcript, "MAX_ROW_CHARS", 10_000)
+    texts = ["One.", "Two."]
+    texts.insert(at, "x" * 2_000_000)
+    with path.open("w") as file:
+        write_lines(file, ({"type": "user", "message": {"content": each}} for each in texts))
+    rows = Transcript(path)
     tracemalloc.start()
-    rows = [row for row in Transcript(path) if "first" in str(row)[:200]]
+    said = [turn.text for turn in rows.turns()]
     peak_bytes = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    kept = rows[0]["message"]["content"][0]["content"]
-    assert (kept[:12], kept[-10:], rows[0]["type"]) == (output[:12], output[-10:], "user")
+    assert (said, rows.skipped_rows) == (["One.", "Two."], 1)
     assert peak_bytes < path.stat().st_size / 2
+
+
+@pytest.mark.parametrize("form", ["gemini document", "gemini document on one line"])
+def test_a_document_past_the_cap_or_cut_short_is_refused_with_the_cause(path, monkeypatch, form):
+    text = save(path, [EXCHANGE] * 2, form).read_text()
+    monkeypatch.setattr(transcript, "MAX_ROW_CHARS", len(text))
+    assert len(read(path)) == 8
+    monkeypatch.setattr(transcript, "MAX_ROW_CHARS", len(text) - 1)
+    with pytest.raises(Refused, match=f"over {len(text) - 1:,} characters"):
+        read(path)
+    path.write_text(text[:-20])
+    with pytest.raises(Refused, match="damaged or cut short"):
+        read(path)
 
 
 def test_a_long_message_is_sent_whole_over_several_chunks(path):
@@ -132,11 +160,12 @@ def random_rows(count):
 
 
 @pytest.mark.parametrize("indent", [None, 1])
-def test_a_narrow_window_reads_what_the_standard_decoder_does(monkeypatch, indent):
-    monkeypatch.setattr(scanner, "WINDOW_CHARS", 64)
+def test_rows_are_read_from_a_list_and_as_a_formatter_spreads_them(path, indent):
     rows = random_rows(200)
-    text = io.StringIO(json.dumps(rows, indent=indent))
-    assert list(scanner.Scanner("", text.read).rows()) == rows
+    one_by_one = "".join(f"{json.dumps(row, indent=indent)}\n" for row in rows)
+    for text in (json.dumps(rows, indent=indent), one_by_one):
+        path.write_text(text)
+        assert list(Transcript(path).rows()) == rows
 
 
 def test_fields_of_any_type_stop_nothing(path):
