@@ -77,12 +77,12 @@ def test_any_escape_in_frontmatter_gives_text(written, glob):
 
 @pytest.mark.parametrize("value", ["[&a [x, x], &b [*a, *a], [*b, *b]]", "[" * 300 + "]" * 300])
 def test_frontmatter_with_aliases_or_deep_brackets_stays_text(value):
-    assert split_frontmatter(f"---\nsync: {value}\n---\n").fields == {"sync": value}
+    assert split_frontmatter(f"---\nsync: {value}\n---\n")[0] == {"sync": value}
 
 
 def test_the_first_of_many_blocks_to_give_a_value_decides():
     blocks = "".join(f"---\nkey{n}: a\nname: {n or ''}\n---\n" for n in range(300))
-    fields = split_frontmatter(blocks).fields
+    fields = split_frontmatter(blocks)[0]
     assert (len(fields), fields["name"]) == (301, "1")
 
 

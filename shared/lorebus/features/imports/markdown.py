@@ -12,6 +12,7 @@ from urllib.parse import unquote
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode as Node
 
+from lorebus.domain.events import Kind
 from lorebus.limits import MAX_FACT_CHARS, MAX_SUBJECT_CHARS
 
 _CODE = r"``[^\n]{1,1000}?``|`[^`\n]{1,1000}`"
@@ -84,7 +85,7 @@ class Passage(NamedTuple):
     start: int
     end: int
     subject: str = ""
-    is_steps: bool = False
+    kind: Kind = "semantic"
 
 
 def prose_of(markdown: str) -> Prose:
@@ -158,6 +159,7 @@ def _linked(words: str, target: str) -> str:
 
 
 def _is_only_link(inline: str) -> bool:
+    """Return whether it is a link and no more, as in a table of contents."""
     return bool(_LINK.fullmatch(inline.strip(" *")))
 
 
@@ -242,7 +244,7 @@ def _list(node: Node, lead: str, title: str) -> Iterator[Passage]:
     is_ordered = node.type == "ordered_list" and sum(map(len, texts)) <= MAX_STEPS_CHARS
     is_steps = any(map(_OF_STEPS.search, (lead, title))) and not _OF_RULES.search(name)
     if len(items) > 1 and is_ordered and is_steps:
-        yield _at(node, _led(name, _whole(node), "\n"))._replace(is_steps=True)
+        yield _at(node, _led(name, _whole(node), "\n"))._replace(kind="procedural")
     elif len(items) > 1 and name and _are_fragments(texts):
         yield _at(node, _led(name, "; ".join(texts)))
     else:

@@ -37,7 +37,7 @@ def free_notes(body: str, origin: str, scope: Scope, globs: tuple[str, ...]) -> 
             passage.text[dated.end() :] if dated and stated_at else passage.text,
             passage.subject,
             paths=globs,
-            kind="procedural" if passage.is_steps else "semantic",
+            kind=passage.kind,
             scope=scope,
             origin=origin,
             stated_at=stated_at,

@@ -7,11 +7,9 @@ comparison could only merge two rules or set them against each other.
 import asyncio
 from collections.abc import Sequence
 from datetime import datetime
-from pathlib import Path
 
 from msgspec.structs import replace
 
-from lorebus.checkout.anchors import Tree
 from lorebus.domain.state import Entry
 from lorebus.draft import Draft
 from lorebus.errors import Refused
@@ -43,34 +41,30 @@ MAX_RULES_A_CHANGE = 10
 
 async def from_history(workspace: Workspace, *, dry_run: bool) -> list[Memory]:
     here, known = Inspection(workspace), await _known(workspace)
-    root, now = workspace.checkout.root, workspace.now()
-    found = await asyncio.to_thread(
-        lambda: rules_in_history(root, here.tree, known, now) if here.history.head else []
-    )
+    found = await asyncio.to_thread(_rules_in_history, here, known, workspace.now())
     return await _learn(workspace, here, found, dry_run=dry_run, has_record=True)
 
 
 async def from_diff(workspace: Workspace, base: str | None, *, dry_run: bool) -> list[Memory]:
     here, known = Inspection(workspace), await _known(workspace)
     found = await asyncio.to_thread(
-        lambda: rules_in_change(change_of(Target(base=base), here.history, here.tree), known)
+        lambda: _rules_in_change(change_of(Target(base=base), here.history, here.tree), known)
     )
     return await _learn(workspace, here, found, dry_run=dry_run, has_record=False)
 
 
 def proposals(change: Change, known: Sequence[Entry]) -> list[Draft]:
     """List the new rules that a change suggests, less those that `known` has as forgotten."""
-    return [each.draft for each in rules_in_change(change, known) if each.corrects is None]
+    return [each.draft for each in _rules_in_change(change, known) if each.corrects is None]
 
 
-def rules_in_history(
-    root: Path, tree: Tree, known: Sequence[Entry], now: datetime
-) -> list[LearntRule]:
-    histories = line_histories(root, tree, edits_in_history(root), least=MIN_COMMITS)
-    return learnt_rules(tree, groups_of(histories, least=MIN_COMMITS), known, _record, now)
+def _rules_in_history(here: Inspection, known: Sequence[Entry], now: datetime) -> list[LearntRule]:
+    edits = edits_in_history(here.tree.root) if here.history.head else []
+    histories = line_histories(here.tree.root, here.tree, edits, least=MIN_COMMITS)
+    return learnt_rules(here.tree, groups_of(histories, least=MIN_COMMITS), known, _record, now)
 
 
-def rules_in_change(change: Change, known: Sequence[Entry]) -> list[LearntRule]:
+def _rules_in_change(change: Change, known: Sequence[Entry]) -> list[LearntRule]:
     edits = edits_in(change.diff(*PATCH_OPTIONS), {})
     groups = groups_of(line_histories(change.root, change.after, [edits], least=1), least=1)
     return learnt_rules(change.after, groups[:MAX_RULES_A_CHANGE], known, _one_change)

@@ -182,7 +182,7 @@ async def _run_on_snapshots(
     for _ in range(ATTEMPTS):
         process = take_process()
         try:
-            taken = await workspace.view.ask(_question(workspace, scope))
+            taken = await workspace.view.ask(_snapshot_question(workspace, scope))
             with suppress(SnapshotGone):
                 return await run(process, Job([*taken.paths.values()], taken.moment, work)), taken
         finally:
@@ -190,7 +190,7 @@ async def _run_on_snapshots(
     raise SnapshotGone
 
 
-def _question(workspace: Workspace, scope: QueryScope) -> TakeSnapshots:
+def _snapshot_question(workspace: Workspace, scope: QueryScope) -> TakeSnapshots:
     cut = None if scope.as_of is None else cut_at(scope.as_of)
     if scope.all_repos and cut and cut.time is None:
         raise Refused("A position belongs to one repository's log.\nWith --all, give a time.")

@@ -20,7 +20,7 @@ from lorebus.checkout.anchors import File, Tree
 from lorebus.checkout.git import ask_git
 from lorebus.domain.events import Kind
 from lorebus.domain.ids import derived_id
-from lorebus.domain.state import INSTRUCTION, Revision
+from lorebus.domain.state import Revision
 from lorebus.errors import Refused
 from lorebus.features.imports.source_text import refuse_long_markdown, text_of
 from lorebus.language.secrets import find_secret
@@ -181,10 +181,6 @@ def _normalised(fact: str) -> str:
     return " ".join(unicodedata.normalize("NFC", fact).split())
 
 
-def is_instruction(revision: Revision) -> bool:
-    return revision.origin == INSTRUCTION and INSTRUCTION in revision.tags
-
-
 def is_prose(path: str) -> bool:
     return path.lower().endswith(PROSE_SUFFIXES)
 
@@ -212,7 +208,7 @@ def document_of(path: str, data: bytes) -> Document:
         return Document(faults=((None, "It has merge-conflict markers. Resolve them."),))
     prose = prose_of(body)
     rules = [
-        Rule(s.text, s.subject, s.start, s.end, "procedural" if s.is_steps else "semantic")
+        Rule(s.text, s.subject, s.start, s.end, s.kind)
         for s in islice(statements_in(prose.text), MAX_RULES_A_FILE + 1)
     ]
     if len(rules) > MAX_RULES_A_FILE:
@@ -271,7 +267,10 @@ class _Loading(NamedTuple):
 
 
 _COPILOT = (".github/copilot-instructions.md", "AGENTS.md")
+
+
 _COPILOT_SCOPED = r"\.github/instructions/.+\.instructions\.md"
+
 
 # By the start of the name that it gives over MCP, or goes by in a hook.
 _LOADING = {

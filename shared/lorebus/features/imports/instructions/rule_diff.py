@@ -9,14 +9,8 @@ import msgspec
 
 from lorebus.domain.citation import Place
 from lorebus.domain.ids import text_key
-from lorebus.domain.state import MemoryState, Revision
-from lorebus.features.imports.instructions.documents import (
-    Documents,
-    Rule,
-    ScopedFile,
-    is_instruction,
-    is_prose,
-)
+from lorebus.domain.state import INSTRUCTION, MemoryState, Revision
+from lorebus.features.imports.instructions.documents import Documents, Rule, ScopedFile, is_prose
 
 # The share of words that an edit leaves, if the rule has also changed places.
 MIN_LIKENESS = 0.5
@@ -50,7 +44,8 @@ class RuleStatus(NamedTuple):
 
 
 def follows_a_file(memory: MemoryState) -> bool:
-    return is_instruction(memory.revisions[-1]) and bool(sources_of(memory))
+    last = memory.revisions[-1]
+    return last.origin == INSTRUCTION and INSTRUCTION in last.tags and bool(sources_of(memory))
 
 
 def sources_of(memory: MemoryState) -> list[str]:
@@ -92,24 +87,21 @@ def statuses_of_lost(
     by_key = defaultdict(list)
     for written in present:
         by_key[written.key].append(written)
-    statuses, gone = [], []
+    moved, gone = [], []
     for memory in lost:
         if said := next((r for r in reversed(memory.revisions) if r.text_key in by_key), None):
-            statuses.append(
+            moved.append(
                 RuleStatus("moved", memory, _in_force(memory, said), by_key[said.text_key])
             )
         elif _is_in_sight(documents, memory) and (revision := was_here(memory)):
             gone.append(RuleStatus("deleted", memory, revision))
-    edits = _edits(gone, present, [*others, *(each.memory for each in statuses)])
-    return statuses + [edits.get(each.memory.id, each) for each in gone]
+    edits = _edits(gone, present, [*others, *(each.memory for each in moved)])
+    return moved + [edits.get(each.memory.id, each) for each in gone]
 
 
 def _present(documents: Documents, lost: Sequence[MemoryState]) -> list[PlacedRule]:
-    files = {
-        each.path: each
-        for each in documents.with_imports(documents.found())
-        if isinstance(each, ScopedFile)
-    }
+    found = documents.with_imports(documents.found())
+    files = {each.path: each for each in found if isinstance(each, ScopedFile)}
     for memory in lost:
         for path in sources_of(memory):
             globs = documents.document(path).globs_for(memory.revisions[-1])
@@ -137,9 +129,8 @@ def _edits(
     edits: dict[str, RuleStatus] = {}
     for path, statuses in by_file.items():
         waiting = [each for each in statuses if each.memory.id not in edits]
-        for status, written in _paired(
-            path, waiting, [w for w in present if w.path == path], owners
-        ):
+        in_file = [each for each in present if each.path == path]
+        for status, written in _paired(path, waiting, in_file, owners):
             owners[written.key] = status.memory
             alike = (each for each in present if each.rule.fact == written.rule.fact)
             twins = [each for each in alike if each.key == written.key]

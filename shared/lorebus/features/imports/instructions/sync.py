@@ -39,7 +39,7 @@ from lorebus.features.imports.instructions.rule_diff import (
 from lorebus.log.codec import Outgoing, encode
 from lorebus.memory.verify import rules_mark
 from lorebus.memory.workspace import Inspection, Workspace
-from lorebus.node_api.questions import ListMemories, Match, Search
+from lorebus.node_api.questions import ListMemories, Search
 
 MAX_NAMED_FILES = 5
 RETIRED = "Its line was deleted from the instructions."
@@ -99,19 +99,17 @@ class RuleSync:
         if self.changes.mark.exists() and last.stamp != await asyncio.to_thread(self._stamp, last):
             await self.sync(MAX_EVENTS_PER_RECALL)
 
-    async def rules(self) -> list[Match]:
-        """List the stored rules, in the order in which they were imported."""
-        workspace, tagged = self._workspace, Selection(tags=(INSTRUCTION,))
-        search = Search(
-            workspace.repo, workspace.now(), limit=MAX_RULES, selection=tagged, steady=True
-        )
-        matches = (await workspace.view.ask(search)).matches
-        rules = (each for each in matches if follows_a_file(each.entry.memory))
-        return sorted(rules, key=lambda each: each.entry.memory.ordinal)
+    async def _stored_rules(self) -> list[MemoryState]:
+        """List the rules in the order in which they were imported."""
+        repo, now = self._workspace.repo, self._workspace.now()
+        tagged = Selection(tags=(INSTRUCTION,))
+        search = Search(repo, now, limit=MAX_RULES, selection=tagged, steady=True)
+        memories = (each.entry.memory for each in (await self._workspace.view.ask(search)).matches)
+        return sorted(filter(follows_a_file, memories), key=lambda each: each.ordinal)
 
     async def sync(self, most_events: int = MAX_RULES) -> None:
         """Compare the rules with their files, and publish what this checkout may."""
-        rules = [each.entry.memory for each in await self.rules()]
+        rules = await self._stored_rules()
         files = list(dict.fromkeys(path for each in rules for path in sources_of(each)))
         if rules and not self.changes.mark.exists():
             keep(self.changes.mark, "")
@@ -192,10 +190,8 @@ class RuleChanges:
 
     def is_unrecorded(self, status: RuleStatus) -> bool:
         """Whether there would be something to publish, if this were the default branch."""
-        is_recorded = (
-            status.memory.default_revision == status.revision.id and not status.revision.stale
-        )
-        return status.what != "kept" or not is_recorded
+        is_default = status.memory.default_revision == status.revision.id
+        return status.what != "kept" or not is_default or bool(status.revision.stale)
 
     def speaks_for_default(self, status: RuleStatus) -> bool:
         history = self._history
