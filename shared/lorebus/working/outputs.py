@@ -42,7 +42,7 @@ class Offloaded(msgspec.Struct, frozen=True, kw_only=True):
     expires_at: datetime
 
 
-class TooLarge(Refused):
+class OutputTooLarge(Refused):
     def __init__(self) -> None:
         super().__init__(
             f"The output is larger than {MAX_OUTPUT_BYTES // 10**6} MB, so none of it was kept.\n"
@@ -102,10 +102,10 @@ def _blocks(source: Source) -> Iterator[bytes]:
     file, size = io.BytesIO(source) if isinstance(source, bytes) else source, 0
     try:
         if _remaining_bytes(file) > MAX_OUTPUT_BYTES:
-            raise TooLarge
+            raise OutputTooLarge
         while block := file.read(BLOCK_BYTES):
             if (size := size + len(block)) > MAX_OUTPUT_BYTES:
-                raise TooLarge
+                raise OutputTooLarge
             yield block
     except OSError as error:
         raise Refused(f"The output cannot be read: {error}.\nNone of it was kept.") from error

@@ -81,7 +81,7 @@ class Swap(NamedTuple):
     new: str
 
 
-class Edit(NamedTuple):
+class LineEdit(NamedTuple):
     """One line that took the place of another. The texts are stripped."""
 
     path: str
@@ -107,7 +107,7 @@ class LineHistory:
 
 
 def line_histories(
-    root: Path, tree: Tree, commits: Sequence[list[Edit]], *, least: int
+    root: Path, tree: Tree, commits: Sequence[list[LineEdit]], *, least: int
 ) -> list[LineHistory]:
     """Trace the files that shared a swap in `least` commits, or once with a file that did."""
     shared = [_sharing(edits) for edits in commits]
@@ -126,7 +126,7 @@ def line_histories(
     ]
 
 
-def _sharing(edits: list[Edit]) -> list[set[str]]:
+def _sharing(edits: list[LineEdit]) -> list[set[str]]:
     paths = defaultdict(set)
     for edit in edits:
         for swap in edit.swaps:
@@ -146,7 +146,7 @@ class _File:
         for row, text in self._earlier.items():
             self._by_text[text].append(row)
 
-    def undo(self, edit: Edit, commit: int) -> None:
+    def undo(self, edit: LineEdit, commit: int) -> None:
         rows = [row for row in self._candidates(edit) if self._undone_in.get(row) != commit]
         if not rows:
             return
@@ -160,7 +160,7 @@ class _File:
             )
             history.swaps[commit] = edit.swaps
 
-    def _candidates(self, edit: Edit) -> Iterator[int]:
+    def _candidates(self, edit: LineEdit) -> Iterator[int]:
         """Find the rows that an edit may have written."""
         # A merge or a rewrite breaks the chain of texts. An unambiguous template bridges that.
         if same := self._by_text.get(edit.new):
@@ -178,7 +178,7 @@ class _File:
         return rows
 
 
-def edits_in_history(root: Path) -> list[list[Edit]]:
+def edits_in_history(root: Path) -> list[list[LineEdit]]:
     """List each commit's edits, newest first, under the names that the files have now."""
     done = run_git(root, *LOG_COMMAND, timeout_seconds=LOG_TIMEOUT_SECONDS)
     if done.returncode:
@@ -190,9 +190,9 @@ def edits_in_history(root: Path) -> list[list[Edit]]:
     return [edits_in(patch, names) for patch in done.stdout.split(b"\n\0\n")]
 
 
-def edits_in(patch: bytes, names: dict[str, str]) -> list[Edit]:
+def edits_in(patch: bytes, names: dict[str, str]) -> list[LineEdit]:
     """List a patch's edits. `names` maps files' earlier names to today's, and is added to."""
-    edits: list[Edit] = []
+    edits: list[LineEdit] = []
     renames = {}
     for part in f"\n{patch.decode(errors='replace')}".split("\ndiff --git ")[1:]:
         header = part.partition("\n@@")[0]
@@ -205,7 +205,7 @@ def edits_in(patch: bytes, names: dict[str, str]) -> list[Edit]:
     return _without_renames(edits)
 
 
-def _edits(path: str, part: str) -> Iterator[Edit]:
+def _edits(path: str, part: str) -> Iterator[LineEdit]:
     for start, body in _HUNK.findall(part):
         if body.count("\n") > 2 * MAX_HUNK_LINES:
             continue
@@ -215,10 +215,10 @@ def _edits(path: str, part: str) -> Iterator[Edit]:
         for before, after in _paired(old, new):
             was, now = old[before], new[after]
             if was != now and max(len(was), len(now)) <= MAX_LINE_CHARS:
-                yield Edit(path, int(start) + after, was, now, _swaps_in(path, was, now))
+                yield LineEdit(path, int(start) + after, was, now, _swaps_in(path, was, now))
 
 
-def _without_renames(edits: list[Edit]) -> list[Edit]:
+def _without_renames(edits: list[LineEdit]) -> list[LineEdit]:
     """Leave out each string that changed along with a symbol of the same name."""
     words = {swap.new for edit in edits for swap in edit.swaps if swap.new.isidentifier()}
     if not words:

@@ -290,17 +290,17 @@ _LOADING = {
 def loaded_by(agent: str, documents: Documents, known: list[str], subfolder: str) -> list[str]:
     """List the files that a client loads by itself. `known` are those that rules came from."""
     # A doubtful file is left out: a rule told twice does less harm than one never told.
-    habits = next((h for name, h in _LOADING.items() if agent.lower().startswith(name)), None)
-    if habits is None:
+    loading = next((h for name, h in _LOADING.items() if agent.lower().startswith(name)), None)
+    if loading is None:
         return []
     parts = subfolder.split("/") if subfolder else []
     folders = ["".join(f"{part}/" for part in parts[:depth]) for depth in range(len(parts) + 1)]
-    starts = _there(documents, folders, habits.names)
-    starts = starts or _there(documents, folders, (habits.fallback,) if habits.fallback else ())
-    beside = _there(documents, sorted(set(map(governed_folder, known))), habits.names)
-    starts += [p for p in (*known, *beside) if re.fullmatch(habits.on_demand, p)]
-    reached = documents.with_imports(starts, imports=habits.follows_imports)
-    return [each.path for each in reached if isinstance(each, ScopedFile)]
+    starts = _there(documents, folders, loading.names)
+    starts = starts or _there(documents, folders, (loading.fallback,) if loading.fallback else ())
+    beside = _there(documents, sorted(set(map(governed_folder, known))), loading.names)
+    starts += [p for p in (*known, *beside) if re.fullmatch(loading.on_demand, p)]
+    found = documents.with_imports(starts, imports=loading.follows_imports)
+    return [each.path for each in found if isinstance(each, ScopedFile)]
 
 
 def _there(documents: Documents, folders: list[str], names: tuple[str, ...]) -> list[str]:
