@@ -23,7 +23,7 @@ def hooks(text: str) -> None:
     for client, event in (("claude", ""), ("copilot", "postToolUse"), ("opencode", "")):
         if (signal := read_hook_call(client, event, as_bytes(text), "/nowhere")) is None:
             continue
-        for path in (signal.folder, signal.transcript, *signal.touches.paths):
+        for path in (signal.folder, signal.transcript, *signal.touched.paths):
             assert b"\0" not in os.fsencode(path), "no file can have this path"
         for answer in (context_for(signal, _SAID), reminder_for(signal, _SAID)):
             assert signal.client == "opencode" or json.dumps(_SAID) in json.dumps(

@@ -127,7 +127,7 @@ def test_a_path_that_no_file_can_have_is_left_out_of_a_hook(path):
     given = {"paths": [path, "a.py"]}
     signal = signal_of(cwd=path, transcript_path=path, tool_name="Edit", tool_input=given)
     assert (signal.folder, signal.transcript) == (Path("/shop"), "")
-    assert signal.touches.paths == (Path("/shop/a.py"),)
+    assert signal.touched.paths == (Path("/shop/a.py"),)
 
 
 def test_half_a_character_in_an_events_name_does_not_cost_the_answer():
