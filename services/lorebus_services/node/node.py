@@ -197,7 +197,10 @@ class Node:
         )
 
     async def _publish(self, repo: str, events: Sequence[Event]) -> int:
-        """Return how many were new. If this fails, a check is made again later; a use is lost."""
+        """Publish the events that the view lacks, and return how many those were.
+
+        If this fails, a check is made again later; a use is lost.
+        """
         applied = self.projections[repo].fold.ledger.event_ids if repo in self.projections else ()
         new = [each for each in events if each.id not in applied]
         try:

@@ -53,7 +53,10 @@ class Projector:
         return repo in self.projections and not self.projections[repo].is_online
 
     async def open_local(self, repo: str) -> Projection:
-        """Open a view of the home's own log. Others may only for a team's repo, and close it."""
+        """Open a view of the home's own log.
+
+        Others may call this only for a repository that is in a team, and must close it.
+        """
         path = self._home.views / f"{repo_key(repo)}.duckdb"
         projection = Projection(path, repo, self._bus, self._before_rebuild)
         await projection.open()

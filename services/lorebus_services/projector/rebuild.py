@@ -96,10 +96,11 @@ async def replay(
     progress: Progress,
     through: int | None = None,
 ) -> Fold:
+    """Fold the stream, up to a position if one is given, with the held events that it lacks."""
     while True:
         stream = _Stream(link, with_held, progress, through)
         fold = await fold_log(repo, stream.steps, known, target, progress)
-        # Else the log lost messages between two passes, and the comparison is out of date.
+        # With fewer, the log lost messages between two passes, so the comparison is out of date.
         if fold.counts.total() - len(fold.lost) >= (stream.first_count or 0):
             return fold
 

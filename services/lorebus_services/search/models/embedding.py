@@ -245,22 +245,17 @@ class LoadedModel:
         return jobs
 
     def _start(self, texts: list[str]) -> None:
+        def embed() -> dict[str, Vectors]:
+            return {text: self._embedder.embed(text, MAX_TEXT_CHUNKS) for text in texts}
+
         def drop_if_failed(job: Job) -> None:
             if job.cancelled() or job.exception():
                 self._drop(texts)
 
-        job = asyncio.get_running_loop().run_in_executor(
-            self._bulk_pool, self._load_or_embed, texts
-        )
+        job = asyncio.get_running_loop().run_in_executor(self._bulk_pool, embed)
         job.add_done_callback(drop_if_failed)
         self._recent |= dict.fromkeys(texts, job)
 
     def _drop(self, texts: Iterable[str]) -> None:
         for text in texts:
             self._recent.pop(text, None)
-
-    def _load_or_embed(self, texts: Sequence[str]) -> dict[str, Vectors]:
-        saved = self._cache.get(texts)
-        return {
-            t: self._embedder.embed(t, MAX_TEXT_CHUNKS) for t in texts if t not in saved
-        } | saved
