@@ -66,3 +66,11 @@ def test_each_link_to_a_section_finds_it(page):
 
     links = re.findall(r"\]\((?!https?:)([^)#]*)#([^)]+)\)", page.read_text())
     assert [(target, name) for target, name in links if name not in sections(target)] == []
+
+
+@pytest.mark.parametrize("page", ["docs/architecture.md", "CONTRIBUTING.md"])
+def test_each_source_file_that_a_guide_names_exists(page):
+    tops = ("", "shared/lorebus", "services/lorebus_services", "shared/lorebus/features/imports")
+    named = re.findall(r"`([\w./]+\.(?:py|html|jsonl?|md))`", (ROOT / page).read_text())
+    missing = {each for each in named if not any((ROOT / top / each).exists() for top in tops)}
+    assert missing <= {"AGENTS.md"}

@@ -7,9 +7,9 @@ invisible, and can neither open nor close a tag of the kinds that clients give m
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
-from datetime import UTC, datetime
 from itertools import pairwise
 
+from lorebus.base.times import time_text
 from lorebus.domain.citation import Place
 from lorebus.draft import Draft
 from lorebus.results import Cited, Finding, Memory
@@ -140,7 +140,7 @@ def _statement(memory: Memory) -> Iterator[str]:
 
 def _kind(memory: Memory) -> str:
     if memory.kind == "episodic":
-        return f"episode of {moment(memory.happened_at or memory.created_at)}"
+        return f"episode of {time_text(memory.happened_at or memory.created_at)}"
     return "procedure" if memory.kind == "procedural" else ""
 
 
@@ -153,10 +153,6 @@ def _one_step_a_line(text: str) -> str:
         return text
     steps = (text[start:end].strip() for start, end in pairwise([0, *starts, len(text)]))
     return "\n".join(filter(None, steps))
-
-
-def moment(time: datetime) -> str:
-    return f"{time.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
 
 
 def _evidence(memory: Memory) -> Iterator[str]:

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from lorebus.base.times import time_text
 from lorebus.results import Memory
 from lorebus.working import Context, Offloaded, TaskState
 from lorebus_services.agents import framing
@@ -85,7 +86,7 @@ def _items(tasks: Sequence[TaskState], notes: Sequence[Memory]) -> list[_Item]:
 
 def _task(state: TaskState, room: int) -> str:
     title = f'Task "{inert(state.name)}"' if state.name else "This session's task"
-    heading = f"- {title}, saved {framing.moment(state.saved_at)} via {inert(state.agent)}"
+    heading = f"- {title}, saved {time_text(state.saved_at)} via {inert(state.agent)}"
     room -= size_of(heading)
     plan = _part("Plan", state.plan, max(room // 2, room - size_of(inert(state.next_steps)) - 30))
     steps = _part("Next steps", state.next_steps, room - size_of(plan))

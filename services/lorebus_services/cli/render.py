@@ -3,12 +3,12 @@
 import shutil
 import textwrap
 from collections.abc import Callable, Iterable, Iterator
-from datetime import UTC, datetime
 
 from click import style
 from msgspec.structs import asdict
 
 from lorebus.base.text import count
+from lorebus.base.times import time_text
 from lorebus.domain.citation import Place
 from lorebus.domain.events import (
     BriefingGiven,
@@ -177,7 +177,3 @@ def event_line(entry: LogEntry) -> str:
     who = f"{entry.author} via {event.agent}" + (f" on {event.branch}" if event.branch else "")
     memory_id = shown_id(memory_id_of(event) or "")
     return f"{start}  {memory_id}  {dim(who)}  {one_line(detail)}".rstrip()
-
-
-def time_text(time: datetime) -> str:
-    return f"{time.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"

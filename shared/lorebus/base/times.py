@@ -1,4 +1,4 @@
-"""Times as people and agents type them."""
+"""Times as people and agents type and read them."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -31,3 +31,7 @@ def read_time(text: str, now: datetime, *, as_end: bool = False) -> datetime:
         raise Refused(
             "That is no time.\nGive one such as 2027-01-31, 2027-01-31T09:00:00Z, yesterday or 3d."
         ) from None
+
+
+def time_text(time: datetime) -> str:
+    return f"{time.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"

@@ -113,7 +113,7 @@ async def add_revision(
     reason: str | None = None,
     subject: str | None = None,
     replacing: str | None = None,
-    keeps_standing: bool = True,
+    keeps_intact_places: bool = True,
 ) -> tuple[RevisionRef, list[str]]:
     """Publish a correction. Return it, with warnings about the parts that were not carried over."""
     warnings: list[str] = []
@@ -133,7 +133,7 @@ async def add_revision(
         )
 
     def completed(parsed: Parsed, ruling: Ruling) -> Parsed:
-        return with_intact_places(parsed, ruling, warnings) if keeps_standing else parsed
+        return with_intact_places(parsed, ruling, warnings) if keeps_intact_places else parsed
 
     ref = await rewrite(workspace, memory, reworded, replacing=replacing, completed=completed)
     return ref, warnings

@@ -6,6 +6,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from lorebus.base.text import as_text, count, pattern
+from lorebus.base.times import time_text
 from lorebus.checkout.repository import former_name
 from lorebus.domain.state import MemoryState
 from lorebus.draft import checked_time
@@ -130,7 +131,7 @@ def offline_notice(team: TeamState | None, now: datetime) -> str | None:
         return "Offline: the team's bus is out of reach, and has never been read from here."
     return (
         f"Offline: the team's bus is out of reach. This view is {_age(now - team.synced_at)} old "
-        f"({team.synced_at:%Y-%m-%dT%H:%M:%SZ})."
+        f"({time_text(team.synced_at)})."
     )
 
 

@@ -13,6 +13,7 @@ import msgspec
 from click import style
 
 from lorebus.base.text import count
+from lorebus.base.times import time_text
 from lorebus.errors import Refused, Unavailable
 from lorebus.features.sql.job import QueryLimits, SnapshotFormat
 from lorebus.features.sql.process import LEAST, MAX_QUERY_CHARS, MOST
@@ -20,7 +21,7 @@ from lorebus.features.sql.rows import Row, Rows, Stats, Written
 from lorebus.lore import Lore
 from lorebus_services.cli.options import F, parse_moment, with_lore
 from lorebus_services.cli.output import Output, plain, plain_json
-from lorebus_services.cli.render import one_line, short, time_text
+from lorebus_services.cli.render import one_line, short
 from lorebus_services.cli.tables import table
 
 FORMATS = ("table", "json", "csv", "parquet")

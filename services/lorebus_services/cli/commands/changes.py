@@ -238,7 +238,7 @@ def _extracted(learnt: Learnt, dry_run: bool) -> Iterator[str]:
     if learnt.chunks_skipped:
         yield f"Skipped {count(learnt.chunks_skipped, 'chunk')} that an earlier run finished."
     if learnt.damaged_rows:
-        yield f"Skipped {count(learnt.damaged_rows, 'damaged row')}."
+        yield f"Skipped {count(learnt.damaged_rows, 'damaged or over-long row')}."
 
 
 def _memory_preview(memory: Memory) -> Iterator[str]:

@@ -12,6 +12,7 @@ import click
 import msgspec
 
 from lorebus.base.text import count
+from lorebus.base.times import time_text
 from lorebus.log.codec import LogEntry, SetAside, read_event
 from lorebus.lore import Lore
 from lorebus.memory.status import loss_notice
@@ -29,7 +30,7 @@ from lorebus_services.cli.options import (
     yes_option,
 )
 from lorebus_services.cli.output import EXIT_REFUSED, Output, agrees, can_ask, plain
-from lorebus_services.cli.render import dim, event_line, label, one_line, shown_id, time_text
+from lorebus_services.cli.render import dim, event_line, label, one_line, shown_id
 
 DEFAULT_LINES = 200
 MAX_JUNK_CHARS = 200

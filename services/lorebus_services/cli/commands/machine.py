@@ -13,6 +13,7 @@ from click.shell_completion import get_completion_class
 
 from lorebus.base.home import Home
 from lorebus.base.text import count
+from lorebus.base.times import time_text
 from lorebus.checkout.git_dir import enabled_root
 from lorebus.lore import Lore
 from lorebus.memory.status import loss_notice
@@ -21,7 +22,7 @@ from lorebus.node_api.questions import TeamState
 from lorebus.results import Overview
 from lorebus_services.cli.options import json_option, repo_option, with_lore
 from lorebus_services.cli.output import EXIT_REFUSED, Output, plain
-from lorebus_services.cli.render import expired_notice, time_text
+from lorebus_services.cli.render import expired_notice
 
 
 @click.command()

@@ -7,13 +7,14 @@ from typing import Any
 import click
 
 from lorebus.base.text import count
+from lorebus.base.times import time_text
 from lorebus.features.team.invitation import MAX_INVITATION_BYTES, Login
 from lorebus.lore import Lore
 from lorebus.results import Joined, OutboxStatus, OutboxWrite
 from lorebus_services.cli.app import LazyGroup
 from lorebus_services.cli.options import F, json_option, with_lore, yes_option
 from lorebus_services.cli.output import EXIT_REFUSED, Output, agrees, can_ask, plain
-from lorebus_services.cli.render import dim, label, one_line, shown_id, time_text
+from lorebus_services.cli.render import dim, label, one_line, shown_id
 
 _BUS = ("init", "serve", "apply", "renew", "projector", "seat")
 _RIGHTS = ("add", "grant", "invite", "revoke", "mirror", "list")

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from lorebus.base.text import count
+from lorebus.base.times import time_text
 from lorebus.errors import Refused
 from lorebus.lore import Lore
 from lorebus.memory.workspace import MIN_ID_CHARS
@@ -16,7 +17,7 @@ from lorebus.working import Excerpt, Line, Offloaded, TaskState, WorkingMemory
 from lorebus.working.tasks import UnknownTask, task_text
 from lorebus_services.cli.options import with_lore
 from lorebus_services.cli.output import Output, plain
-from lorebus_services.cli.render import dim, one_line, short, time_text
+from lorebus_services.cli.render import dim, one_line, short
 
 MAX_GIST_CHARS = 80
 

@@ -108,7 +108,7 @@ async def _learn(
                 cited,
                 reason=reason,
                 subject=draft.subject,
-                keeps_standing=False,
+                keeps_intact_places=False,
             )
             ids.append(each.corrects)
     entries = await workspace.view.ask(Lookup(workspace.repo, workspace.now(), tuple(ids)))
