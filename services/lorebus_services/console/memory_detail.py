@@ -68,7 +68,7 @@ async def rulings(workspace: Workspace, entries: list[Entry]) -> dict[str, Rulin
 
 def _checked_citations(ruling: Ruling, tree: Tree) -> list[CitationView]:
     """Show each citation as `tree` has it. The ruling on an imported rule names no tree itself."""
-    is_broken = ruling.decisive is not None and not ruling.decisive.finding.holds
+    is_broken = ruling.decisive is not None and not ruling.decisive.examination.holds
     return [
         _citation_view(citation, replace(located, tree=tree), is_broken=is_broken)
         for citation, located in ruling.cited

@@ -34,7 +34,7 @@ class Examined(msgspec.Struct, frozen=True):
     """A set of evidence, with what this checkout shows of it."""
 
     evidence: EvidenceSet
-    finding: Examination
+    examination: Examination
     # The anchors that this checkout gave to a set that came without any.
     anchored: Captured | None = None
 
@@ -58,10 +58,12 @@ class Ruling(msgspec.Struct, frozen=True):
         """The citations of the set that decided, and if that holds, of the others that do."""
         if self.decisive is None:
             return []
-        holding = (each for each in self.examined if each.finding.holds)
+        holding = (each for each in self.examined if each.examination.holds)
         found: dict[Place, Held] = {}
-        for each in (self.decisive, *holding) if self.decisive.finding.holds else [self.decisive]:
-            for pair in zip(each.evidence.citations, each.finding.located, strict=True):
+        for each in (
+            (self.decisive, *holding) if self.decisive.examination.holds else [self.decisive]
+        ):
+            for pair in zip(each.evidence.citations, each.examination.located, strict=True):
                 found.setdefault(pair[1].place, pair)
         return list(found.values())
 
@@ -89,7 +91,7 @@ class Verifier:
             return Ruling(revision, "uncited")
         current = [self._examine(each, revision) for each in revision.current_evidence]
         verdict, decisive = self._weigh(revision, current)
-        ruling = Ruling(revision, verdict, decisive, decisive.finding.why, current)
+        ruling = Ruling(revision, verdict, decisive, decisive.examination.why, current)
         if verdict == "valid" and (why := self._support.doubt(revision, ruling.cited)):
             return replace(ruling, verdict="suspect", why=why)
         return ruling
@@ -98,13 +100,13 @@ class Verifier:
         return evidence.anchored and was_true_here(self._history, evidence, revision.fact)
 
     def _weigh(self, revision: Revision, current: list[Examined]) -> tuple[Verdict, Examined]:
-        holding = [each for each in current if each.finding.holds]
-        failing = [each for each in current if not each.finding.holds]
-        for failed in (each for each in failing if not each.finding.out_of_sight):
+        holding = [each for each in current if each.examination.holds]
+        failing = [each for each in current if not each.examination.holds]
+        for failed in (each for each in failing if not each.examination.out_of_sight):
             earlier = self._earlier_that_hold(failed, revision)
             # Code that a set was confirmed away from has come back, or has not left here yet.
             came_back = any(not each.evidence.held_when_replaced for each in earlier)
-            contradicts = not came_back and (earlier or failed.finding.changed)
+            contradicts = not came_back and (earlier or failed.examination.changed)
             if contradicts and self.belongs(failed.evidence, revision):
                 return "stale", failed
             holding += earlier
@@ -115,12 +117,12 @@ class Verifier:
     def _earlier_that_hold(self, failed: Examined, revision: Revision) -> list[Examined]:
         earlier = predecessors(revision.evidence, failed.evidence)
         examined = (self._examine(each, revision) for each in earlier)
-        return [each for each in examined if each.finding.holds]
+        return [each for each in examined if each.examination.holds]
 
     def _without_evidence(
         self, revision: Revision, failing: list[Examined]
     ) -> tuple[Verdict, Examined]:
-        in_sight = [each for each in failing if not each.finding.out_of_sight]
+        in_sight = [each for each in failing if not each.examination.out_of_sight]
         for failed in in_sight:
             if self.belongs(failed.evidence, revision):
                 return "stale", failed
@@ -201,8 +203,8 @@ def check_to_share(
         return None
     captured = Captured(default_commit=history.head)
     if ruling.verdict == "valid" and _has_moved(decisive):
-        places = tuple(each.place for each in decisive.finding.located)
-        sync = decisive.finding.located[0].value is not None
+        places = tuple(each.place for each in decisive.examination.located)
+        sync = decisive.examination.located[0].value is not None
         try:
             captured = collector.collect(Parsed(places, ()), sync=sync)
         except Refused:
@@ -219,7 +221,7 @@ def check_to_share(
 def _is_news(memory: MemoryState, ruling: Ruling, decisive: Examined) -> bool:
     is_recorded = memory.default_revision == ruling.revision.id
     if ruling.verdict == "stale":
-        return decisive.finding.sure and not (is_recorded and ruling.revision.stale)
+        return decisive.examination.sure and not (is_recorded and ruling.revision.stale)
     if ruling.verdict != "valid":
         return False
     is_known = is_recorded and not ruling.revision.stale and decisive.evidence.default_commit
@@ -228,7 +230,7 @@ def _is_news(memory: MemoryState, ruling: Ruling, decisive: Examined) -> bool:
 
 def _has_moved(decisive: Examined) -> bool:
     """Whether to capture anew. Lines that gained a comment are not, so that it may change."""
-    statuses = {each.status for each in decisive.finding.located}
+    statuses = {each.status for each in decisive.examination.located}
     return "moved" in statuses and "changed" not in statuses and not decisive.evidence.replaced_by
 
 
@@ -240,4 +242,4 @@ def speaks_for_default(
     if not history.descends(history.head, ancestor=memory.default_commit):
         return False
     paths = (path for each in (decisive, *ruling.examined) for path in each.evidence.paths)
-    return history.is_committed(tuple(dict.fromkeys((*paths, *decisive.finding.paths))))
+    return history.is_committed(tuple(dict.fromkeys((*paths, *decisive.examination.paths))))

@@ -22,8 +22,8 @@ def places_to_cite(here: Inspection, ruling: Ruling, citations: str | Sequence[s
     parsed = here.collector.parse(citations)
     if parsed.places or not ruling.revision.evidence:
         return parsed if citations else Parsed((), ruling.revision.notes)
-    located = ruling.decisive.finding.located if ruling.decisive else ()
-    lost = [str(each.place) for each in ruling.decisive.finding.lost] if ruling.decisive else []
+    located = ruling.decisive.examination.located if ruling.decisive else ()
+    lost = [str(each.place) for each in ruling.decisive.examination.lost] if ruling.decisive else []
     if lost or not located or ruling.verdict == "elsewhere":
         raise Refused(
             f"The code that it cited is not in this checkout: {', '.join(lost) or ruling.why}.\n"
@@ -36,7 +36,7 @@ def with_intact_places(parsed: Parsed, ruling: Ruling, warnings: list[str]) -> P
     """Add the old places that the given ones do not replace, and name any that is let go."""
     if not parsed.places or ruling.decisive is None:
         return parsed
-    kept, dropped = _kept_and_dropped(ruling.decisive.finding, parsed.places)
+    kept, dropped = _kept_and_dropped(ruling.decisive.examination, parsed.places)
     if dropped:
         warnings.append(f"It no longer cites {', '.join(map(str, dropped))}.")
     joined = Parsed((*kept, *parsed.places), parsed.notes)
@@ -50,13 +50,13 @@ def outdated_sets(ruling: Ruling, captured: Captured, verifier: Verifier) -> tup
     places = {Place(each.path, each.start, each.end) for each in captured.citations}
     outdated = []
     for each in ruling.examined:
-        if each.finding.holds:
-            gives_way = {located.place for located in each.finding.located} == places
+        if each.examination.holds:
+            gives_way = {located.place for located in each.examination.located} == places
         else:
             is_ours = verifier.belongs(each.evidence, ruling.revision)
             gives_way = is_ours or not each.evidence.anchored
         if gives_way:
-            outdated.append(Replaced(each.evidence.id, held=each.finding.holds))
+            outdated.append(Replaced(each.evidence.id, held=each.examination.holds))
     return tuple(outdated)
 
 

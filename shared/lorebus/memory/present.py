@@ -101,7 +101,7 @@ def _masked(memory: Memory) -> Memory:
 
 
 def _cited(ruling: Ruling, support: Support) -> Iterator[Cited]:
-    holds = ruling.decisive is not None and ruling.decisive.finding.holds
+    holds = ruling.decisive is not None and ruling.decisive.examination.holds
     for number, (citation, located) in enumerate(ruling.cited):
         place = located.place
         cited = Cited(
@@ -123,8 +123,8 @@ def _cited(ruling: Ruling, support: Support) -> Iterator[Cited]:
 
 def _review(entry: Entry, ruling: Ruling, history: History) -> Review:
     memory_id, decisive = shlex.quote(entry.memory.id), ruling.decisive
-    is_lost = decisive and decisive.finding.lost and ruling.revision.origin != INSTRUCTION
-    disagrees = decisive and decisive.finding.disagrees
+    is_lost = decisive and decisive.examination.lost and ruling.revision.origin != INSTRUCTION
+    disagrees = decisive and decisive.examination.disagrees
     cite = " --cite PATH:LINES" if is_lost or disagrees else ""  # Or it would be refused.
     is_stale = decisive is not None and ruling.verdict == "stale"
     return Review(

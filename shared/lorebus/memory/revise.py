@@ -35,7 +35,7 @@ async def confirm(workspace: Workspace, memory: MemoryState, citations: Citation
 
     def command(here: Inspection, ruling: Ruling) -> Command:
         parsed = with_intact_places(places_to_cite(here, ruling, citations), ruling, warnings)
-        if not citations and ruling.decisive and ruling.decisive.finding.disagrees:
+        if not citations and ruling.decisive and ruling.decisive.examination.disagrees:
             raise Refused(
                 f"This rule is being broken: {ruling.why}.\n"
                 "Bring the places into agreement, or name the right ones with --cite."
@@ -44,7 +44,7 @@ async def confirm(workspace: Workspace, memory: MemoryState, citations: Citation
         warnings.extend(_new_doubt(here, ruling, captured))
         replaces = outdated_sets(ruling, captured, here.verifier)
         if captured.citations and (decisive := ruling.decisive):
-            replaces = (*replaces, Replaced(decisive.evidence.id, held=decisive.finding.holds))
+            replaces = (*replaces, Replaced(decisive.evidence.id, held=decisive.examination.holds))
         return commands.Confirm(
             revision=ruling.revision,
             captured=for_memory(captured, memory, here.history),
@@ -195,7 +195,9 @@ def _still_held(ruling: Ruling) -> bool:
     """
     if ruling.verdict in ("stale", "elsewhere"):
         return False
-    holding = (each for each in (ruling.decisive, *ruling.examined) if each and each.finding.holds)
+    holding = (
+        each for each in (ruling.decisive, *ruling.examined) if each and each.examination.holds
+    )
     was_on_default = any(each.default_commit for each in ruling.revision.evidence)
     return not was_on_default or any(each.evidence.default_commit for each in holding)
 

@@ -232,7 +232,7 @@ def _checked(
     if opinion.action == "retire" or candidate.ruling.decisive is None:
         checked_text("reason", opinion.why, limits.MAX_REASON_CHARS)
         return []
-    revision, located = candidate.ruling.revision, candidate.ruling.decisive.finding.located
+    revision, located = candidate.ruling.revision, candidate.ruling.decisive.examination.located
     places = tuple(each.place for each in located if each.status != "missing")
     if not places or (revision.sync and len(places) < len(located)):
         raise Refused("Code that it cited is gone, so nothing here can show the fact.")

@@ -180,9 +180,9 @@ def why_not_asked(candidate: Candidate, tree: Tree) -> str | None:
         return "It tells of what happened, which today's code cannot settle."
     if decisive is None or secret_in(revision):
         return "Its words hold a secret, so it is not sent."
-    if decisive.finding.disagrees:
+    if decisive.examination.disagrees:
         return "Its places disagree. It is the code that needs mending."
-    located = decisive.finding.located
+    located = decisive.examination.located
     if any(each.status != "missing" and tree.is_ignored(each.place.path) for each in located):
         return "git ignores a file that it cites, so it is not sent."
     if any(each.out_of_sight for each in located):
@@ -218,7 +218,7 @@ def why_not_done(
         return None
     if memory.pinned and (action == "retire" or candidate.is_valid):
         return "It is pinned, so that is for a person to decide."
-    if candidate.question.is_partial or not decisive.finding.sure:
+    if candidate.question.is_partial or not decisive.examination.sure:
         return "The model may not have seen the code that shows it."
     if action == "retire" and live_revisions(memory, now)[0].id != ruling.revision.id:
         return "A newer revision of it belongs to another branch."

@@ -86,7 +86,7 @@ class _Reviewer:
     def _check(self, entry: Entry, ruling: Ruling) -> None:
         reviewer, findings, where = MemoryReviewer(entry.memory.id, ruling.revision), [], None
         for each in refreshed_evidence(self._change, ruling) or _sets_to_follow(ruling):
-            places = place_changes(self._change, each.evidence.citations, each.finding.located)
+            places = place_changes(self._change, each.evidence.citations, each.examination.located)
             if ruling.revision.origin != INSTRUCTION:  # A rule follows its line by itself.
                 findings += reviewer.findings(places, held=ruling.is_served)
             where = where or where_it_applies(ruling.revision, places, self._change)
@@ -143,7 +143,7 @@ class _Reviewer:
             ruling = self._verification.verify(entry)
             if ruling.decisive and (fact := _bumped_fact(ruling, ruling.decisive)):
                 is_ours = history.descends(history.head, ancestor=entry.memory.default_commit)
-                if is_ours and history.is_committed(ruling.decisive.finding.paths):
+                if is_ours and history.is_committed(ruling.decisive.examination.paths):
                     yield entry.memory.id, fact
 
     def result(self, proposed: list[Draft], *, fix: bool) -> Reviewed:
@@ -175,15 +175,20 @@ def _sets_to_follow(ruling: Ruling) -> list[Examined]:
     if decisive is None or ruling.verdict == "suspect":
         return []
     if ruling.is_served:
-        return [decisive, *(e for e in ruling.examined if e.finding.holds and e is not decisive)]
-    valued = [each for each in decisive.finding.located if each.holds and each.value is not None]
-    is_rule_here = ruling.verdict == "stale" or len(valued) == len(decisive.finding.located)
+        return [
+            decisive,
+            *(e for e in ruling.examined if e.examination.holds and e is not decisive),
+        ]
+    valued = [
+        each for each in decisive.examination.located if each.holds and each.value is not None
+    ]
+    is_rule_here = ruling.verdict == "stale" or len(valued) == len(decisive.examination.located)
     return [decisive] if len(valued) > 1 and is_rule_here else []
 
 
 def _bumped_fact(ruling: Ruling, decisive: Examined) -> str | None:
-    old, located = shared_value(decisive.evidence.citations), decisive.finding.located
-    if ruling.verdict != "stale" or old is None or decisive.finding.disagrees:
+    old, located = shared_value(decisive.evidence.citations), decisive.examination.located
+    if ruling.verdict != "stale" or old is None or decisive.examination.disagrees:
         return None
     if not all(each.holds for each in located):
         return None
