@@ -34,15 +34,15 @@ def refreshed_evidence(change: Change, ruling: Ruling) -> list[Examined]:
     """Return fresh evidence, or none if the rule is up to date or the change is not about it."""
     old = ruling.decisive
     is_learnt = TAG in ruling.revision.tags and ruling.verdict in ("valid", "stale")
-    if not (old and is_learnt) or change.touched.isdisjoint(old.finding.paths):
+    if not (old and is_learnt) or change.touched.isdisjoint(old.examination.paths):
         return []
-    lines = _lines(change, old.finding.located)
-    value = _value(old.finding.located, lines)
+    lines = _lines(change, old.examination.located)
+    value = _value(old.examination.located, lines)
     sharing = {place: line for place, line in lines.items() if value and holds(line, value)}
     if value is None or len(sharing) < 2:
         return []
     places = list(dict.fromkeys([*sharing, *_copies(change, sharing, value)]))[:MAX_CITATIONS]
-    held = {each.place for each in old.finding.located if each.holds}
+    held = {each.place for each in old.examination.located if each.holds}
     return [] if held.issuperset(places) else _captured(change, old, places)
 
 
@@ -95,7 +95,7 @@ def _captured(change: Change, old: Examined, places: list[Place]) -> list[Examin
     located = locate_all(change.before, fresh)
     if located[0].value is None:
         return []
-    pairs = zip(old.evidence.citations, old.finding.located, strict=True)
+    pairs = zip(old.evidence.citations, old.examination.located, strict=True)
     behind = [(citation, at) for citation, at in pairs if at.holds and at.place not in places]
     evidence = replace(old.evidence, citations=(*fresh, *(citation for citation, _ in behind)))
     return [Examined(evidence, Examination([*located, *(at for _, at in behind)]))]
