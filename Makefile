@@ -8,7 +8,7 @@ SET_UP := sh scripts/with-python.sh scripts/set_up.py
 help:
 	@echo "make demo          Show lorebus at work, in a throwaway home and repository"
 	@echo "make test          Run the tests"
-	@echo "make test-unit     Run the tests that need no server (under 30 s)"
+	@echo "make test-unit     Run the tests that need no server, less the stress tests"
 	@echo "make test-cluster  Kill and pause the servers of a cluster under load (90 s)"
 	@echo "make test-clients  Run the real coding agents against a scripted model (Linux, 1.5 GB)"
 	@echo "make check-wheel   Build the wheel, then install and use it outside the checkout"
@@ -28,7 +28,7 @@ test:
 
 test-unit:
 	@$(SET_UP) dev
-	.venv/bin/pytest -n auto -m "not server" $(ARGS)
+	.venv/bin/pytest -n auto -m "not server and not stress" --hypothesis-profile quick $(ARGS)
 
 # LOREBUS_NATS_SERVER picks the server: make test-cluster LOREBUS_NATS_SERVER=/path/to/nats-server
 test-cluster:

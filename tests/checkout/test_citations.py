@@ -12,6 +12,7 @@ from lorebus.checkout.citations import parse_citations
 from lorebus.domain.citation import Place
 from lorebus.errors import Refused
 from lorebus.limits import MAX_CITATION_TEXT_CHARS
+from tests.support.properties import examples
 
 CASES = [
     json.loads(line)
@@ -272,6 +273,7 @@ HOSTILE = [
 
 
 @pytest.mark.parametrize("unit", HOSTILE, ids=ascii)
+@pytest.mark.stress
 def test_hostile_text_takes_time_in_line_with_its_length(unit):
     started = time.process_time()
     run = unit * (MAX_CITATION_TEXT_CHARS // 3 // len(unit))
@@ -281,7 +283,7 @@ def test_hostile_text_takes_time_in_line_with_its_length(unit):
     assert time.process_time() - started < 3
 
 
-@settings(derandomize=True, max_examples=500, deadline=None)
+@settings(derandomize=True, max_examples=examples(500), deadline=None)
 @given(st.lists(st.sampled_from([*HOSTILE, "..", "@", "C:", "%2e", "file://", "src", "0", "L"])))
 def test_any_text_gives_valid_places_inside_the_root_or_a_refusal(pieces):
     with contextlib.suppress(Refused):

@@ -89,7 +89,7 @@ def test_a_check_that_failed_does_not_keep_the_inbox_from_updating(repo, console
     repo.lore.remember(FACT, citations=CITE)
     console.inbox()
     with monkeypatch.context() as patch:
-        patch.setattr(Verification, "look_closely", fail)
+        patch.setattr(Verification, "sync_instruction_rules", fail)
         assert "The node is away." in console.get("/review").text
     assert request(console.url, "/review", cookie=console.cookie, x_in_place="1").status == 200
 

@@ -52,7 +52,7 @@ def _folded(log):
     fold = Fold.empty(REPO)
     fold.apply(messages)
     while fold.is_outdated:  # After an undo or an erasure, the log is read again.
-        fold = Fold.empty(REPO, fold.logged.retractions.as_foresight())
+        fold = Fold.empty(REPO, fold.logged.retractions.for_next_fold())
         fold.apply(messages)
     return fold
 

@@ -15,6 +15,7 @@ PATIENT_SECONDS = 60
 
 
 @pytest.mark.parametrize("name", TARGETS)
+@pytest.mark.stress
 def test_a_parser_takes_its_samples_and_survives_their_mutants(name):
     target = TARGETS[name]
     target.check(target.samples[0])

@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lorebus.language.secrets import find_secret, mask_secrets
+from tests.support.properties import examples
 
 
 def noise(length, alphabet=string.ascii_letters + string.digits):
@@ -195,7 +196,7 @@ def test_a_private_key_inside_a_json_string_is_masked():
 PIECES = [*(token for _, token in TOKENS), BEGIN, END, *BODY, "password=", CHOSEN, "://a:", "@b"]
 
 
-@settings(derandomize=True, max_examples=300, deadline=None)
+@settings(derandomize=True, max_examples=examples(300), deadline=None)
 @given(st.lists(st.sampled_from(PIECES) | st.sampled_from(["\n", "\r\n", "\f", " ", '"', "İ"])))
 def test_masking_keeps_the_lines_and_changes_only_text_with_a_secret(pieces):
     text = "".join(pieces) + "."
@@ -212,6 +213,7 @@ def test_masking_keeps_the_lines_and_changes_only_text_with_a_secret(pieces):
         *("bearer ", "curl -u ", "mysql -p", "a:@tcp(", BEGIN, END, "a" * 16 + " ", "1", "-", "."),
     ],
 )
+@pytest.mark.stress
 def test_hostile_text_takes_time_in_line_with_its_length(unit):
     started = time.process_time()
     mask_secrets(f"{BEGIN} key token {'a' * 20}@ " + unit * (50_000 // len(unit)))

@@ -213,6 +213,7 @@ def test_a_doubt_never_quotes_the_code() -> None:
     "unit",
     ["a", "1", "1.", "1,", "9**", "a_", "aB", "a-", '"', " ", "not ", "a=1,", "0x", "٣", "İ"],
 )
+@pytest.mark.stress
 def test_odd_and_huge_input_is_checked_quickly(unit: str) -> None:
     facts = [unit * 10_000, f"The a_b is 7 and 'c' raises KeyError {unit * 300}"]
     minified = [citing(unit * (19_000 // len(unit)))]

@@ -141,7 +141,7 @@ def test_the_home_and_the_bus_admit_only_their_user(repo):
         asyncio.run(nats.connect(bus.url, allow_reconnect=False, error_cb=quiet))
 
 
-def test_a_home_with_a_long_path_and_odd_characters_works(tmp_path):
+def test_a_home_with_a_long_path_and_odd_characters_works(tmp_path, nats_program):
     home = Home(tmp_path / ('Pat\'s "höme" $x ' * 8))
     repo = Repo.create(tmp_path / "shop", home)
     try:

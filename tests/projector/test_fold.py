@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import duckdb
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
@@ -19,6 +20,7 @@ from lorebus.memory.present import unchecked
 from lorebus_services.projector.fold import Fold
 from lorebus_services.projector.view_file import ViewFile
 from tests.support import events
+from tests.support.properties import examples
 
 NOW = datetime.now(UTC)
 TODAY = NOW - timedelta(hours=12)
@@ -113,7 +115,7 @@ def replayed(messages):
 def settled(fold, messages):
     """As the projection remakes a fold that an erasure or an undo has outdated."""
     while fold.is_outdated:
-        fold = Fold.empty(events.REPO, fold.logged.retractions.as_foresight())
+        fold = Fold.empty(events.REPO, fold.logged.retractions.for_next_fold())
         fold.apply(messages)
     return fold
 
@@ -128,7 +130,7 @@ def reloaded(file):
     return file.load()
 
 
-@settings(max_examples=15)
+@settings(max_examples=examples(15))
 @given(logs(), st.data())
 def test_any_batching_with_repeats_and_crashes_gives_the_clean_replay(both, data):
     clean, log = both
@@ -150,7 +152,7 @@ def test_any_batching_with_repeats_and_crashes_gives_the_clean_replay(both, data
     assert stored.logged.retractions == fold.logged.retractions
 
 
-@settings(max_examples=150)
+@settings(max_examples=examples(150))
 @given(logs(), st.integers(1, 8))
 def test_a_fold_that_is_remade_along_the_way_ends_like_one_replay(both, step):
     log, fold = both[1], Fold.empty(events.REPO)
@@ -161,7 +163,7 @@ def test_a_fold_that_is_remade_along_the_way_ends_like_one_replay(both, step):
     assert state(fold)[-1] == state(once)[-1]
 
 
-@settings(max_examples=150)
+@settings(max_examples=examples(150))
 @given(logs())
 def test_deleting_the_messages_of_erased_memories_changes_no_digest(both):
     fold = settled(replayed(both[1]), both[1])
@@ -170,7 +172,7 @@ def test_deleting_the_messages_of_erased_memories_changes_no_digest(both):
     assert fold.logged.retractions.erased.isdisjoint(fold.logged.memories)
 
 
-@settings(max_examples=15)
+@settings(max_examples=examples(15))
 @given(logs())
 def test_sql_shows_what_the_library_shows(both):
     fold = replayed(both[0])
@@ -196,6 +198,7 @@ def test_sql_shows_what_the_library_shows(both):
     assert logged == fold.events
 
 
+@pytest.mark.stress
 def test_a_view_gives_back_the_memory_that_writing_it_took(tmp_path):
     file, fold = ViewFile(tmp_path / "view.duckdb", events.REPO), Fold.empty(events.REPO)
     fold.apply(message(n, os.urandom(1_000).hex().encode()) for n in range(1, 15_000))

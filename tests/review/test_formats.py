@@ -14,6 +14,7 @@ from lorebus.draft import Draft
 from lorebus.results import Finding, Reviewed
 from lorebus_services.cli.commands.changes import _for_people
 from lorebus_services.review.formats import as_annotations, as_markdown, as_sarif
+from tests.support.properties import examples
 
 ERROR = Finding(
     rule="sync-omission",
@@ -66,7 +67,7 @@ EVERY_FORMAT = pytest.mark.parametrize("write", [as_text, as_markdown, as_annota
 
 
 @EVERY_FORMAT
-@settings(max_examples=40)
+@settings(max_examples=examples(40))
 @given(text=markup)
 def test_nothing_commands_a_terminal_or_a_runner(write, text):
     written = write(filled_with(text))

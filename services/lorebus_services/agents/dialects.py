@@ -52,7 +52,7 @@ def fields_in(payload: bytes) -> dict[str, object]:
 
 
 def event_of(given: str, fields: dict[str, object]) -> str:
-    """Name the hook's event. Copilot's payloads do not, so without EVENT their keys tell."""
+    """Name the hook's event. Copilot's payloads do not, so without `given` their keys tell."""
     if named := given or fields.get("hook_event_name"):
         return str(named)
     if isinstance(made := fields.get("output"), dict):  # OpenCode.

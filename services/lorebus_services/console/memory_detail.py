@@ -48,7 +48,7 @@ def as_captured(entry: Entry, revision: Revision, now: datetime) -> MemoryDetail
 
 async def checked(workspace: Workspace, wanted: Sequence[Wanted]) -> list[MemoryDetail]:
     verification = Verification(workspace, here := Inspection(workspace))
-    await verification.look_closely([entry for entry, _ in wanted])
+    await verification.sync_instruction_rules([entry for entry, _ in wanted])
 
     def detail(entry: Entry, revision: Revision | None) -> MemoryDetail:
         ruling = verification.rule_on(revision) if revision else verification.verify(entry)
@@ -62,7 +62,7 @@ async def checked(workspace: Workspace, wanted: Sequence[Wanted]) -> list[Memory
 async def rulings(workspace: Workspace, entries: list[Entry]) -> dict[str, Ruling]:
     """Verify the memories of a list, searching no longer than a recall does."""
     verification = Verification(workspace, Inspection(workspace, SEARCH_SECONDS))
-    await verification.look_closely(entries)
+    await verification.sync_instruction_rules(entries)
     return await asyncio.to_thread(lambda: {e.memory.id: verification.verify(e) for e in entries})
 
 

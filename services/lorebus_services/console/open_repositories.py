@@ -76,7 +76,7 @@ class Inbox:
     async def _check(self, rows: list[MemoryRow]) -> None:
         began, self.done, self.total = time.monotonic(), 0, len(rows)
         verification = Verification(self._workspace, Inspection(self._workspace))
-        await verification.look_closely([row.entry for row in rows])
+        await verification.sync_instruction_rules([row.entry for row in rows])
 
         def is_withheld(row: MemoryRow) -> bool:
             self.done += 1

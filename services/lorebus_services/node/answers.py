@@ -52,7 +52,7 @@ async def answer_about(  # noqa: C901
     match question:
         case questions.Search():
             found = await searcher.search(fold, question, begun, progress)
-            return replace(found, standing=_sync_status(projection))
+            return replace(found, sync=_sync_status(projection))
         case questions.Compare():
             return await compare(searcher, fold, question, progress)
         case questions.ListCitedPaths():
@@ -70,10 +70,10 @@ async def answer_about(  # noqa: C901
         case questions.FindErasable(memory_id=memory_id):
             return _erasable(fold.ledger, memory_id)
         case questions.GetRetractions():
-            return fold.logged.retractions.as_foresight()
+            return fold.logged.retractions.for_next_fold()
         case questions.Unseen(event_ids=ids):
             return [each for each in ids if each not in fold.logged.event_ids]
-        case questions.Orders(event_ids=ids):
+        case questions.GetEventOrders(event_ids=ids):
             return await projection.read_file(partial(log_copy.orders, event_ids=ids), progress)
         case questions.ReadHistory(memory_id=memory_id):
             return await _history(projection, fold.ledger, memory_id, progress)
@@ -128,20 +128,20 @@ async def _view_status(
 
 
 def _is_for_a_briefing(question: RepoQuestion) -> bool:
-    is_steady = isinstance(question, questions.Search) and question.steady
-    return is_steady or isinstance(question, questions.ListCitedPaths)
+    is_briefing = isinstance(question, questions.Search) and question.is_briefing
+    return is_briefing or isinstance(question, questions.ListCitedPaths)
 
 
 def _erasable(ledger: Ledger, memory_id: str) -> list[MemoryState]:
     """List the memory, those merged with it, and any other that says the same."""
     family = {each.id: each for each in ledger.family(memory_id)}
     said = {fingerprint(each.fact) for memory in family.values() for each in memory.revisions}
-    twins = (
+    same_words = (
         memory
         for memory in ledger.memories.values()
         if any(fingerprint(each.fact) in said for each in memory.revisions)
     )
-    return list((family | {each.id: each for each in twins}).values())
+    return list((family | {each.id: each for each in same_words}).values())
 
 
 def _lookup(ledger: Ledger, start: str, now: datetime) -> list[Entry]:

@@ -213,7 +213,7 @@ class Node:
 
 def _ignores_use(question: RepoQuestion) -> bool:
     if isinstance(question, Search):
-        return bool(question.query or question.paths or question.steady)
+        return bool(question.query or question.paths or question.is_briefing)
     return isinstance(question, ListCitedPaths | Compare)
 
 

@@ -236,7 +236,9 @@ class Projection:
             if self._needs_rebuild or self._is_far_behind:
                 self._is_rebuilding = True
                 try:
-                    await self._rebuild(link, self.fold.logged.retractions.as_foresight(), progress)
+                    await self._rebuild(
+                        link, self.fold.logged.retractions.for_next_fold(), progress
+                    )
                 finally:
                     self._is_rebuilding = False
 

@@ -51,7 +51,7 @@ async def fold_log(
         # The order of the undoing events decides what they undo.
         if not fold.is_outdated and undo_ids == list(fold.logged.retractions.undos):
             break
-        known = fold.logged.retractions.as_foresight()
+        known = fold.logged.retractions.for_next_fold()
         known.undos = {each: known.undos[each] for each in undo_ids}
     if target:
         progress("Writing the view", 0, 0)

@@ -51,7 +51,7 @@ _SETTINGS: dict[str, Any] = {
 }
 _TABLES = ("log", "memory_states", "conflict_states")
 _LINES = "(SELECT unnest(string_split($lines, chr(10))) AS line)"
-_STRAYS = """
+_UNKNOWN_IDS = """
     SELECT memory_id FROM log WHERE memory_id IS NOT NULL AND type <> 'memory-erased'
     UNION SELECT other_memory_id FROM log WHERE other_memory_id IS NOT NULL
     EXCEPT SELECT id FROM memory_states
@@ -122,7 +122,7 @@ class ViewFile:
                 _decoded(db, "conflict_states", Conflict),
                 _column(db, "SELECT id FROM log WHERE disposition IN ('applied', 'undone')"),
                 msgspec.json.decode(marks[0][4], type=Retractions),
-                _column(db, _STRAYS),
+                _column(db, _UNKNOWN_IDS),
                 datetime.now(UTC) if marks[0][2] >= MIN_POSITION_TO_PACK else None,
                 active,
             )

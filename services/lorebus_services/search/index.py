@@ -129,8 +129,8 @@ class SearchIndex:
         Use counts only with no query, or what was served once would be served ever after.
         Age counts from the newest, so that the order holds still while nothing happens.
         """
-        renewed = np.array(self._dated if search.steady else self._renewed)[documents]
-        counts_use = not (search.query or search.paths or search.steady)
+        renewed = np.array(self._dated if search.is_briefing else self._renewed)[documents]
+        counts_use = not (search.query or search.paths or search.is_briefing)
         return ranking.trust_of(
             age_seconds=renewed.max(initial=_DEAD) - renewed,
             witnesses=np.array(self._witnesses)[documents],

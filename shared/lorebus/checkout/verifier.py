@@ -28,6 +28,7 @@ from lorebus.language.secrets import find_secret
 from lorebus.language.support import says_together
 
 Verdict = Literal["valid", "stale", "elsewhere", "suspect", "uncited"]
+SERVED: tuple[Verdict, ...] = ("valid", "uncited")
 
 
 class Examined(msgspec.Struct, frozen=True):
@@ -51,7 +52,7 @@ class Ruling(msgspec.Struct, frozen=True):
 
     @property
     def is_served(self) -> bool:
-        return self.verdict in ("valid", "uncited")
+        return self.verdict in SERVED
 
     @property
     def cited(self) -> list[Held]:
@@ -85,6 +86,7 @@ class Verifier:
         return min(rulings, key=lambda ruling: ruling.verdict == "elsewhere")
 
     def rule_on(self, revision: Revision) -> Ruling:
+        """Give one revision its verdict in this checkout."""
         if kind := secret_in(revision):
             return Ruling(revision, "suspect", why=f"its words hold what looks like {kind}")
         if not revision.evidence:
@@ -97,6 +99,7 @@ class Verifier:
         return ruling
 
     def belongs(self, evidence: EvidenceSet, revision: Revision) -> bool:
+        """Return whether this set was once true in this checkout's history."""
         return evidence.anchored and was_true_here(self._history, evidence, revision.fact)
 
     def _weigh(self, revision: Revision, current: list[Examined]) -> tuple[Verdict, Examined]:
@@ -237,6 +240,7 @@ def _has_moved(decisive: Examined) -> bool:
 def speaks_for_default(
     memory: MemoryState, ruling: Ruling, decisive: Examined, history: History
 ) -> bool:
+    """Return whether this check may be shared as that of the default branch."""
     if not history.is_on_default:
         return False
     if not history.descends(history.head, ancestor=memory.default_commit):

@@ -13,7 +13,7 @@ def has_words(event: Event) -> bool:
 
 
 def too_late(ledger: Ledger, event: Event) -> tuple[str, str] | None:
-    """Ask once the ledger has the event. Return what became of its memory, and the words."""
+    """Return why a write that the ledger has did not count, and its words. None if it counted."""
     if not (has_words(event) and isinstance(event, MemoryCorrected | MemoryVerified)):
         return None
     memory = ledger.memories.get(event.memory_id)

@@ -52,12 +52,12 @@ class Ledger(MemoryIndex):
         conflicts: Iterable[Conflict] = (),
         event_ids: Iterable[str] = (),
         retractions: Retractions | None = None,
-        strays: Iterable[str] = (),
+        unknown_ids: Iterable[str] = (),
         now: datetime | None = None,
         active: Iterable[Span] = (),
     ) -> None:
         """Start from stored state. With `now`, compress the memories that were dead by then."""
-        super().__init__(memories, conflicts, strays, now, active)
+        super().__init__(memories, conflicts, unknown_ids, now, active)
         self.event_ids = EventIds(event_ids)
         self.retractions = retractions or Retractions()
         self._undone = self.retractions.undone()
@@ -66,7 +66,7 @@ class Ledger(MemoryIndex):
     def of(cls, log: Sequence[tuple[Event, Receipt]]) -> "Ledger":
         ledger = cls(retractions=Retractions(is_outdated=True))
         while ledger.retractions.is_outdated:
-            ledger = cls(retractions=ledger.retractions.as_foresight())
+            ledger = cls(retractions=ledger.retractions.for_next_fold())
             for event, receipt in log:
                 ledger.apply(event, receipt)
         return ledger
@@ -122,7 +122,9 @@ class Ledger(MemoryIndex):
     def _hide(self, memory_ids: Iterable[str]) -> None:
         """Hide erased memories, until the fold is made again without them."""
         for memory_id in memory_ids:
-            self.retractions.is_outdated |= memory_id in self.memories or memory_id in self._strays
+            self.retractions.is_outdated |= (
+                memory_id in self.memories or memory_id in self._unknown_ids
+            )
             if memory := self.memories.get(memory_id):
                 self.retractions.erased.add(memory_id)
                 self._put(replace(memory, forgotten=True))

@@ -147,7 +147,7 @@ class MemoryIndex:
         self,
         memories: Iterable[MemoryState],
         conflicts: Iterable[Conflict],
-        strays: Iterable[str],
+        unknown_ids: Iterable[str],
         now: datetime | None,
         active: Iterable[Span],
     ) -> None:
@@ -156,7 +156,7 @@ class MemoryIndex:
         # Only in a fork: the memories that queued writes have changed.
         self.queued: set[str] = set()
         # Ids that events have named, although there was no such memory. Those hold text too.
-        self._strays = set(strays)
+        self._unknown_ids = set(unknown_ids)
         self._merged: set[str] = set()
         self._first_said: dict[str, tuple[str, ...]] = {}
         self._by_text: defaultdict[str, list[RevisionRef]] = defaultdict(list)
@@ -234,12 +234,12 @@ class MemoryIndex:
     def note_mention(self, memory_ids: Iterable[str]) -> None:
         for memory_id in memory_ids:
             if memory_id not in self.memories:
-                self._strays.add(memory_id)
+                self._unknown_ids.add(memory_id)
 
     def reached_by(self, tombstone: MemoryErased) -> set[str]:
         """Return the ids of the memories whose events here a tombstone may erase."""
         said = (each for text in tombstone.fingerprints for each in self._first_said.get(text, ()))
-        is_known = tombstone.memory_id in self.memories or tombstone.memory_id in self._strays
+        is_known = tombstone.memory_id in self.memories or tombstone.memory_id in self._unknown_ids
         return set(said).difference(tombstone.spared).union([tombstone.memory_id] * is_known)
 
     def _surviving(self, ref: RevisionRef) -> Side | None:
@@ -251,7 +251,7 @@ class MemoryIndex:
     def _put(self, memory: MemoryState) -> None:
         known = self.memories.get(memory.id)
         if known is None:
-            self._strays.discard(memory.id)
+            self._unknown_ids.discard(memory.id)
             said = fingerprint(memory.revisions[0].fact)
             self._first_said[said] = (*self._first_said.get(said, ()), memory.id)
         if memory.merged_into:

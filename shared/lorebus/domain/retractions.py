@@ -61,7 +61,7 @@ class Retractions(msgspec.Struct, dict=True):
     def copy(self) -> "Retractions":
         return Retractions(dict(self.tombstones), dict(self.undos), set(self.erased))
 
-    def as_foresight(self) -> "Retractions":
+    def for_next_fold(self) -> "Retractions":
         """Return what the next fold must know from its start."""
         named = {each.event.memory_id for each in self.tombstones.values()}
         return Retractions(dict(self.tombstones), dict(self.undos), named)

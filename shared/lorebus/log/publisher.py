@@ -85,7 +85,7 @@ class Publisher:
             await self._send_outbox(repo, 0)
 
     def prepare(self, repo: str) -> None:
-        """Note that the user has memories of their own, before the first is written."""
+        """Create the personal mark before the first write to the user's own log."""
         if repo == USER_LOG and not self._home.personal_mark.exists():
             self._home.prepare()
             write_private(self._home.personal_mark, b"")

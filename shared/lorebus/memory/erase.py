@@ -23,7 +23,7 @@ from lorebus.results import Revised
 async def erase_from_log(workspace: Workspace, memory: MemoryState) -> Revised:
     same = await workspace.view.ask(FindErasable(workspace.repo, memory.id))
     to_erase, spared = _divided(same, memory, workspace.now())
-    twins = [each.id for each in spared if not each.merged_into]
+    staying = [each.id for each in spared if not each.merged_into]
     tombstones = [encode(_tombstone(workspace, each.id, memory, spared)) for each in to_erase]
     is_queued = (await workspace.publish(tombstones)).is_queued
     await asyncio.to_thread(workspace.member_folder.outbox.erase, {each.id for each in to_erase})
@@ -32,9 +32,13 @@ async def erase_from_log(workspace: Workspace, memory: MemoryState) -> Revised:
     is_pending = True
     with suppress(Unavailable):  # The node goes on by itself.
         is_pending = (await workspace.view.ask(CompleteErasures(workspace.repo))).pending > 0
-    warning = f"Other memories say or said the same, and stay: {', '.join(twins)}."
+    warning = f"Other memories say or said the same, and stay: {', '.join(staying)}."
     return Revised(
-        "erased", memory.id, warning if twins else None, is_queued, pending=is_pending or is_queued
+        "erased",
+        memory.id,
+        warning if staying else None,
+        is_queued,
+        pending=is_pending or is_queued,
     )
 
 
@@ -60,8 +64,8 @@ def _divided(
         survivor = each
         while survivor.merged_into and survivor.merged_into.memory_id in by_id:
             survivor = by_id[survivor.merged_into.memory_id]
-        is_dead_twin = not live_revisions(survivor, now) and not said.isdisjoint(_texts(each))
-        return survivor.id == memory.id or is_dead_twin
+        is_dead_copy = not live_revisions(survivor, now) and not said.isdisjoint(_texts(each))
+        return survivor.id == memory.id or is_dead_copy
 
     return [each for each in same if must_go(each)], [e for e in same if not must_go(e)]
 

@@ -46,7 +46,7 @@ class Request(msgspec.Struct, frozen=True, kw_only=True):
             limit=most,
             floor=self.floor,
             selection=self.selection,
-            steady=self.is_briefing,
+            is_briefing=self.is_briefing,
         )
 
     @property
@@ -75,8 +75,8 @@ async def recall_from_log(workspace: Workspace, request: Request) -> Recalled:
         needs_review=answer.needs_review,
         left_out=answer.left_out,
         unexamined=max(found.total - answer.examined, 0) if answer.is_full else 0,
-        notice=notice_of(found.standing, verification.now, found.notice, _missed(found)),
-        team=found.standing.team,
+        notice=notice_of(found.sync, verification.now, found.notice, _missed(found)),
+        team=found.sync.team,
     )
 
 
@@ -90,7 +90,7 @@ async def with_verdict(workspace: Workspace, entry: Entry) -> Memory:
     if entry.memory.forgotten:
         raise MemoryIsForgotten(entry.memory.id)
     verification = Verification(workspace, Inspection(workspace))
-    if await verification.look_closely([entry]):
+    if await verification.sync_instruction_rules([entry]):
         entry = await look_up(workspace, entry.memory.id)
     return await asyncio.to_thread(verification.verdict_on, entry)
 
@@ -103,7 +103,7 @@ async def record_briefing(workspace: Workspace, memories: Sequence[Memory]) -> N
 async def check_log(workspace: Workspace) -> list[Memory]:
     verification = Verification(workspace, Inspection(workspace))
     entries = await workspace.view.ask(ListMemories(workspace.repo, verification.now))
-    if await verification.look_closely(entries):
+    if await verification.sync_instruction_rules(entries):
         entries = await workspace.view.ask(ListMemories(workspace.repo, verification.now))
 
     def check_each() -> list[Memory]:

@@ -50,10 +50,10 @@ class Verification:
                 return found
         return await self._instructions.search(search)
 
-    async def look_closely(self, entries: list[Entry]) -> bool:
-        """Bring imported rules level with their files. Return whether these may have changed."""
+    async def sync_instruction_rules(self, entries: list[Entry]) -> bool:
+        """If any entry is an instruction rule, update the rules from their files, and say so."""
         if has_rules := _has_rules(entries):
-            await self._instructions.look_closely()
+            await self._instructions.sync_instruction_rules()
         return has_rules
 
     def verify(self, entry: Entry) -> Ruling:

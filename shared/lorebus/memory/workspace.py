@@ -50,7 +50,7 @@ class FileRules(Protocol):
     async def search(self, search: Search) -> Found:
         """Return the view's answer, less the rules that this reader has no use for."""
 
-    async def look_closely(self) -> None:
+    async def sync_instruction_rules(self) -> None:
         """Bring the rules level with their files, however long that takes."""
 
     def ruling(self, memory: MemoryState, live: Sequence[Revision]) -> Ruling | None:

@@ -193,7 +193,7 @@ class Found(msgspec.Struct, frozen=True):
     notice: str | None
     # How many revisions passed the floor, within the limit or not.
     total: int
-    standing: SyncStatus = SyncStatus()
+    sync: SyncStatus = SyncStatus()
     # How many more would have been among the matches, had they not expired.
     expired: int = 0
 
@@ -208,8 +208,8 @@ class Search(Question[Found], frozen=True, tag="search"):
     limit: int = 10
     floor: float | None = None
     selection: Selection = Selection()
-    # Rank by what use does not change.
-    steady: bool = False
+    # Rank by what use does not change, so that the order holds still.
+    is_briefing: bool = False
 
 
 class WarmUp(Question[None], frozen=True, tag="prepare"):
@@ -307,7 +307,7 @@ class Unseen(Question[list[str]], frozen=True, tag="unseen"):
     event_ids: tuple[str, ...]
 
 
-class Orders(Question[dict[str, tuple[int, bool]]], frozen=True, tag="orders"):
+class GetEventOrders(Question[dict[str, tuple[int, bool]]], frozen=True, tag="orders"):
     """For those of these events that the view has: the `order_ns`, and whether it is lost."""
 
     repo: str
@@ -467,7 +467,7 @@ RepoQuestion = (
     | ListMemories
     | Lookup
     | Unseen
-    | Orders
+    | GetEventOrders
     | ReadHistory
     | Replay
     | BuildEarlierView

@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 from lorebus_services.agents.setup.clients import CLIENTS
 from lorebus_services.agents.setup.json_document import parse
 from lorebus_services.agents.setup.settings_files import LeftAlone
+from tests.support.properties import examples
 
 GEMINI, CODEX = CLIENTS["gemini"], CLIENTS["codex"].server
 THEIRS = '{"matcher": "x", "hooks": [{"type": "command", "command": "lint // all"}]}'
@@ -52,7 +53,7 @@ VALUES = st.recursive(
 )
 
 
-@settings(max_examples=30)
+@settings(max_examples=examples(30))
 @given(st.dictionaries(st.text("xy"), VALUES, min_size=1), st.sampled_from([None, 0, 3, "\t"]))
 def test_strict_json_stays_strict(value, indent):
     text = json.dumps(value, indent=indent)

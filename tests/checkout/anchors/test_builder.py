@@ -108,6 +108,7 @@ def test_a_line_with_a_secret_is_still_verified(box: Sandbox) -> None:
     ],
     ids=["long", "escapes", "minified"],
 )
+@pytest.mark.stress
 def test_the_largest_anchors_are_small_and_miss_no_edit(
     box: Sandbox, text: str, lines: str
 ) -> None:

@@ -15,6 +15,7 @@ from lorebus.features.imports.export import exported_in, page_of
 from lorebus.features.imports.instructions.documents import document_of
 from lorebus.features.imports.sources import Source, items_in
 from lorebus.memory.export_format import Exported
+from tests.support.properties import examples
 
 CLEAN = "---\napplyTo: web/**, *.{ts,tsx}\n---\n# Café\n\n- Use tabs.\n- Prices are\n  in cents.\n"
 SAVED_AS = {
@@ -106,7 +107,7 @@ TEXT = st.text("a :#'\"\\\n\t-é\x85\u2028", max_size=12) | st.sampled_from(
 )
 
 
-@settings(max_examples=60)
+@settings(max_examples=examples(60))
 @given(TEXT, TEXT, TEXT)
 def test_a_page_reads_back_as_it_was_written(fact, subject, note):
     said = {"fact": f"a{fact}z", "subject": subject, "notes": (note,), "tags": (subject,)}

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import Any, cast
 
 from lorebus.base.times import read_time
+from lorebus.checkout.verifier import SERVED
 from lorebus.domain.events import Kind
 from lorebus.domain.ids import Scope
 from lorebus.errors import Refused
@@ -193,7 +194,7 @@ def _revised(revised: Revised) -> str:
 
 
 def _in_full(memory: Memory) -> str:
-    is_served = memory.verdict in ("valid", "uncited")
+    is_served = memory.verdict in SERVED
     return framing.served(memory) if is_served else framing.withheld(memory, with_fact=True)
 
 

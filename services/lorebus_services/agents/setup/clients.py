@@ -59,7 +59,7 @@ class Client:
 def _handlers(
     client: str, events: str, *, key: str = "command", guard: str = "", **limit: int
 ) -> dict[str, dict[str, object]]:
-    """Build a hook handler for each event. The first event is the one that starts a session."""
+    """Build a hook handler for each event. List the start event first: `doctor` runs that."""
     return {
         event: {"type": "command", key: guard + hook_command(client, event), **limit}
         for event in events.split()

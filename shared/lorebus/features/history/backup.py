@@ -34,10 +34,10 @@ from lorebus.memory.raw_log import (
 from lorebus.memory.workspace import Workspace
 from lorebus.node_api.questions import (
     ALTERED,
+    GetEventOrders,
     GetRetractions,
     GetViewStatus,
     LogFilter,
-    Orders,
     Replay,
 )
 from lorebus.results import Copied
@@ -120,7 +120,9 @@ async def _compared(
     retractions = await workspace.view.ask(GetRetractions(workspace.repo))
     async for step in _batches(workspace, path):
         kept = [each for each in step if not is_erased(each, retractions)]
-        known = await workspace.view.ask(Orders(workspace.repo, tuple(each.id for each in kept)))
+        known = await workspace.view.ask(
+            GetEventOrders(workspace.repo, tuple(each.id for each in kept))
+        )
         yield [(each, known.get(each.id)) for each in kept]
 
 

@@ -61,10 +61,10 @@ class ExportImport:
         statement = statement_of(row.draft(), self._workspace.now())
         key, may_merge = statement.text_key, self._dedupe and row.mergeable
         same = self._known.saying(key)
-        if (twin := same.id if same else self._said.get(key)) and (
+        if (same_id := same.id if same else self._said.get(key)) and (
             may_merge or (self._dedupe and same and row.origin)
         ):
-            return item.became("reinforced", twin)
+            return item.became("reinforced", same_id)
         stamp = replace(self._workspace.stamp(None), agent=row.agent)
         refuse_secret("id or agent", f"{row.id}\n{row.agent}")
         if not (self._known.has_id(row.id) or row.id in self._new):

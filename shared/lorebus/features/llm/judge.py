@@ -98,7 +98,7 @@ class _JudgeRun:
         verification = Verification(self._workspace, here)
         everything = ListMemories(self._workspace.repo, verification.now)
         entries = await self._workspace.view.ask(everything)
-        if await verification.look_closely(entries):
+        if await verification.sync_instruction_rules(entries):
             entries = await self._workspace.view.ask(everything)
 
         def is_asked(candidate: Candidate) -> bool:

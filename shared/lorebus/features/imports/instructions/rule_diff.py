@@ -133,8 +133,8 @@ def _edits(
         for status, written in _paired(path, waiting, in_file, owners):
             owners[written.key] = status.memory
             alike = (each for each in present if each.rule.fact == written.rule.fact)
-            twins = [each for each in alike if each.key == written.key]
-            edits[status.memory.id] = status._replace(what="edited", written=twins)
+            copies = [each for each in alike if each.key == written.key]
+            edits[status.memory.id] = status._replace(what="edited", written=copies)
     return edits
 
 

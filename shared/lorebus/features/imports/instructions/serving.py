@@ -47,7 +47,7 @@ class Instructions:
         self._missing, self._is_thorough = MissingFiles(here.tree), False
         self._sync = RuleSync(workspace, here)
 
-    async def look_closely(self) -> None:
+    async def sync_instruction_rules(self) -> None:
         self._is_thorough = True
         await self._sync.sync()
 
@@ -62,13 +62,13 @@ class Instructions:
             return found
         edited = await self._edited_here(search)
         chosen = await asyncio.to_thread(self._chosen, found, edited, search)
-        if len(chosen.matches) < search.limit <= len(found.matches) and not search.steady:
+        if len(chosen.matches) < search.limit <= len(found.matches) and not search.is_briefing:
             more = await self._ask(search, beyond_rules=True)
             return await asyncio.to_thread(self._chosen, more, edited, search)
         return chosen
 
     async def _ask(self, search: Search, *, beyond_rules: bool = False) -> Found:
-        extra = len(self._sync.last.known) if beyond_rules or search.steady else 0
+        extra = len(self._sync.last.known) if beyond_rules or search.is_briefing else 0
         return await self._workspace.view.ask(replace(search, limit=search.limit + extra))
 
     async def _edited_here(self, search: Search) -> list[Match]:
@@ -90,7 +90,9 @@ class Instructions:
         ruled = {r.text_key for m in _rules_among(chosen) for r in m.revisions[-1:]}
         chosen = [each for each in chosen if not _repeats(each.entry.memory, ruled)]
         total = found.total - len(found.matches) + len(chosen)
-        return replace(found, matches=_in_turn(chosen) if search.steady else chosen, total=total)
+        return replace(
+            found, matches=_in_turn(chosen) if search.is_briefing else chosen, total=total
+        )
 
     def _is_wanted(self, memory: MemoryState, search: Search) -> bool:
         if not follows_a_file(memory):
@@ -100,7 +102,7 @@ class Instructions:
             return False
         globs = status.written[0].globs
         if not (globs and search.paths):
-            return not (globs and search.steady)
+            return not (globs and search.is_briefing)
         cited = {place.path for place in status.revision.places}
         return any(p in cited or any(covers(g, p) for g in globs) for p in search.paths)
 

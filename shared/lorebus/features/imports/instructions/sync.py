@@ -103,7 +103,7 @@ class RuleSync:
         """List the rules in the order in which they were imported."""
         repo, now = self._workspace.repo, self._workspace.now()
         tagged = Selection(tags=(INSTRUCTION,))
-        search = Search(repo, now, limit=MAX_RULES, selection=tagged, steady=True)
+        search = Search(repo, now, limit=MAX_RULES, selection=tagged, is_briefing=True)
         memories = (each.entry.memory for each in (await self._workspace.view.ask(search)).matches)
         return sorted(filter(follows_a_file, memories), key=lambda each: each.ordinal)
 
