@@ -1,6 +1,9 @@
 # Each target sets up what it needs in .venv. `make PYTHON=/path/to/python` picks the interpreter
 # for a new one. Paths stay relative, because make cannot quote a checkout path with spaces.
 
+# Each process of a test would otherwise compile what it imports anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 SET_UP := sh scripts/with-python.sh scripts/set_up.py
 
 .PHONY: help demo test test-unit test-cluster test-clients check-wheel bench examples lint lock schema
@@ -8,7 +11,7 @@ SET_UP := sh scripts/with-python.sh scripts/set_up.py
 help:
 	@echo "make demo          Show lorebus at work, in a throwaway home and repository"
 	@echo "make test          Run the tests"
-	@echo "make test-unit     Run the tests that need no server, less the stress tests"
+	@echo "make test-unit     Run the tests that need no server or model, less the stress tests"
 	@echo "make test-cluster  Kill and pause the servers of a cluster under load (90 s)"
 	@echo "make test-clients  Run the real coding agents against a scripted model (Linux, 1.5 GB)"
 	@echo "make check-wheel   Build the wheel, then install and use it outside the checkout"
@@ -28,7 +31,7 @@ test:
 
 test-unit:
 	@$(SET_UP) dev
-	.venv/bin/pytest -n auto -m "not server and not stress" --hypothesis-profile quick $(ARGS)
+	.venv/bin/pytest -n auto -m "not (server or model or stress)" --hypothesis-profile quick $(ARGS)
 
 # LOREBUS_NATS_SERVER picks the server: make test-cluster LOREBUS_NATS_SERVER=/path/to/nats-server
 test-cluster:

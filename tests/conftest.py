@@ -27,16 +27,18 @@ settings.load_profile("seeded")
 MAX_WORKERS = 8
 
 
-def pytest_xdist_auto_num_workers():
-    """One more than the cores, since many tests wait for a process. Each has its own node."""
-    return min(os.cpu_count() + 1, MAX_WORKERS)
+def pytest_xdist_auto_num_workers(config):
+    """One more than the cores where tests wait for servers. Each worker has its own node."""
+    return min(os.cpu_count() + (not config.option.markexpr), MAX_WORKERS)
 
 
 def pytest_collection_modifyitems(items):
-    """`make test-unit` leaves out whatever gets a nats-server through a fixture."""
+    """`make test-unit` leaves out whatever gets a nats-server or a model through a fixture."""
     for item in items:
         if not {"nats_program", "nats_url"}.isdisjoint(item.fixturenames):
             item.add_marker("server")
+        if not {"model_files", "judge_files"}.isdisjoint(item.fixturenames):
+            item.add_marker("model")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -28,6 +28,8 @@ from lorebus_services.node.nats_program import (
     sources,
 )
 
+pytestmark = pytest.mark.server
+
 ARCHIVE = sources.archive_name(platform.system(), platform.machine())
 MEMBER = f"{ARCHIVE.removesuffix('.tar.gz')}/nats-server"
 WAIT_SECONDS = 60

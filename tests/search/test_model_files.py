@@ -14,7 +14,7 @@ from lorebus import Unavailable
 from lorebus.base.settings import DEFAULT_MODEL
 from lorebus_services.search.models import files
 
-pytestmark = pytest.mark.usefixtures("cache")
+pytestmark = [pytest.mark.server, pytest.mark.usefixtures("cache")]
 
 
 @pytest.fixture

@@ -126,6 +126,7 @@ def test_an_ordinary_anchor_is_about_a_kilobyte(box: Sandbox) -> None:
     assert len(msgspec.json.encode(box.cite("billing.py:6-9"))) < 1_100
 
 
+@pytest.mark.stress
 def test_looking_for_twins_holds_one_file_at_a_time(box: Sandbox) -> None:
     def peak_with(twins):
         for twin in range(twins):

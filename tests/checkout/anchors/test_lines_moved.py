@@ -124,6 +124,7 @@ def test_twins_are_recorded_alike_once_the_index_takes_over(box: Sandbox) -> Non
 
 
 @pytest.mark.parametrize("seed", range(8))
+@pytest.mark.stress
 def test_among_many_twins_only_the_edited_one_fails(box: Sandbox, seed: int) -> None:
     rng = random.Random(seed)
     blocks = [

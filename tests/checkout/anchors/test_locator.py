@@ -61,6 +61,7 @@ def scrambled(value: Any, rng: random.Random) -> Any:
 
 
 @pytest.mark.parametrize("seed", range(4))
+@pytest.mark.stress
 def test_any_anchor_that_decodes_gets_a_verdict(box: Sandbox, seed: int) -> None:
     box.write("pay/copy.py", "# Tries.\nRETRY_LIMIT = 3  # in all\n" + BILLING)
     honest = box.cite_all("billing.py:6-9", "pay/copy.py:1-2", "pay/copy.py:1", "billing.py", "pay")
@@ -82,6 +83,7 @@ def test_any_anchor_that_decodes_gets_a_verdict(box: Sandbox, seed: int) -> None
 
 
 @pytest.mark.parametrize("ending", ["py", "js", "c", "rs", "rb", "yml", "md", "html", "lua", "x"])
+@pytest.mark.stress
 def test_any_text_can_be_cited_and_found_again(box: Sandbox, ending: str) -> None:
     pieces = [
         *"\"'`/\\*#(){}[],;=<>|\n\n\n \t\r\x02\x03é",

@@ -46,12 +46,14 @@ def published(box: Sandbox, path: str, text: str, secret: str, *places: str) -> 
 
 
 @pytest.mark.parametrize(("path", "text", "lines"), VALUES)
+@pytest.mark.stress
 def test_a_value_on_another_line_leaves_no_trace(box, path, text, lines):
     places = (f"conf/{path}{lines}", "conf")
     assert len({published(box, f"conf/{path}", text, each, *places) for each in GUESSES}) == 1
 
 
 @pytest.mark.parametrize(("path", "text", "lines"), TEXTS)
+@pytest.mark.stress
 def test_a_word_of_free_text_is_one_of_four_kinds(box, path, text, lines):
     places = (f"conf/{path}{lines}", f"conf/{path}", "conf")
     seen = Counter(published(box, f"conf/{path}", text, each, *places) for each in MORE)
@@ -79,6 +81,7 @@ def test_a_sync_value_keeps_nothing_of_other_lines(box):
         ("db.py", 'connect(port=5432)  # password="§"\n', ":1"),
     ],
 )
+@pytest.mark.stress
 def test_many_guesses_fit_a_short_secret_on_a_cited_line(box, path, text, lines):
     guesses = [f"Hunter{number}x" for number in range(40)]
     assert all(find_secret(text.replace("§", each)) for each in guesses)

@@ -10,6 +10,8 @@ from lorebus.features.llm.chat import BadAnswer, Endpoint, TooLong, read_answer
 from lorebus.features.llm.extract import EXTRACT, Proposal, Proposals
 from tests.features.llm.scripted import SILENCE, Reply, failure, said
 
+pytestmark = pytest.mark.server
+
 KEY = "plain-words-as-a-key"
 ITEMS = [{"category": "decision", "fact": "Use {x}.", "citations": [], "subject": None}]
 GOOD = json.dumps({"memories": ITEMS})
