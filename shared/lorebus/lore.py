@@ -273,9 +273,7 @@ class Lore:
 
     async def renew(self, *, dry_run: bool = False) -> Renewed:
         """Bring back every expired memory that still holds in this checkout."""
-        from lorebus.memory.revise import renew
-
-        return await renew(await self._ready(), dry_run=dry_run)
+        return await revise.renew(await self._ready(), dry_run=dry_run)
 
     async def forget(self, memory_id: str, *, reason: str = "", erase: bool = False) -> Revised:
         """Hide a memory. Its history stays in the log, unless `erase` removes that too."""
