@@ -5,6 +5,9 @@
 CLONE is only read. The session is briefed, and then reads ten files: the largest below each of the
 instruction files that have the most rules. CPU time is the node's, with its git processes, so it
 holds on a busy machine. Linux only.
+
+The documented figures are of pydantic-ai at 4fda389, less seven large test recordings. Clients
+differ because none is told the rules that it loads by itself.
 """
 
 import argparse

@@ -1,4 +1,8 @@
-"""Those that search by meaning, on the recall benchmark's sets. Peers are tried in several ways."""
+"""Those that search by meaning, on the recall benchmark's sets. Peers are tried in several ways.
+
+A peer's figure is its best with and without paths in the text, a threshold, and hybrid search. A
+threshold is what lets it serve nothing where nothing fits, and that costs it recall.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence

@@ -1,4 +1,8 @@
-"""The timed rows. Contenders take turns at each input, so that a busy machine slows all alike."""
+"""The timed rows. Contenders take turns at each input, so that a busy machine slows all alike.
+
+No query is asked twice, and every answer has five results. lorebus searches by meaning and verifies
+each citation, in a fresh copy of the checkout. mem0 does a dense search only.
+"""
 
 import random
 import subprocess

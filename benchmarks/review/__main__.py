@@ -1,4 +1,23 @@
-"""Usage: python -m benchmarks.review CLONE... The clones are only read."""
+"""Measure what a review catches in real histories, and how often it raises a false alarm.
+
+    python -m benchmarks.review CLONE...
+
+The clones are only read. The default branch of a copy is moved along its last commits in steps,
+while the node learns behind it. Instruction files are imported, as `init` does. A random sample of
+the commits is reviewed as it is. Commits that added one name to lists in several files, or changed
+one value in several, are also reviewed with one file left out. The code that finds those commits
+shares nothing with the learning. Whether an alarm is true is model-labelled, in slips.tsv.
+
+The rules were made on these (`dev`): axios 23a25af0, black 8947c48e, fastify 83e69762,
+flask 2ac89889, fzf 956562da, hyperfine 327d5f4, ruff-vscode c536371, serde-json 827a315, and
+uv 26a9dd4b with `--real 66 --lists 15 --values 2 --lag 150`.
+
+These were first run after that (`unseen`): hono 28a9c128, just 4f41f609, puma ff2e2126 and
+task b250872d.
+
+To see a habit being learnt that began late, run flask with
+`--real 0 --lists 0 --values 1000 --lag 1`. At least 25 of its 32 omissions should be caught.
+"""
 
 import argparse
 import os
@@ -28,7 +47,9 @@ SLIPS = {row.split("\t")[1] for row in _LABELS.splitlines()[1:]}
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     parser.add_argument("clones", nargs="+", type=Path)
     for option, default, meaning in (
         ("later", 300, "how many of the newest commits to draw from"),
