@@ -25,7 +25,7 @@ from benchmarks.history import arguments, filled_home
 from benchmarks.scratch import judge, seconds
 from lorebus import BlockingLore, Overview
 from lorebus.domain.retractions import fingerprint
-from lorebus.node_api.questions import LogFilter
+from lorebus.node_api.questions.log import LogFilter
 
 SIZES = [10_000, 1_000_000]
 ROUNDS = 3

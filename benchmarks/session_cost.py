@@ -19,7 +19,7 @@ from lorebus.checkout.git_dir import enable
 from lorebus.log.link import Bus
 from lorebus.log.subjects import stream_name
 from lorebus.node_api.client import NodeClient
-from lorebus.node_api.questions import GetNodeInfo
+from lorebus.node_api.questions.status import GetNodeInfo
 
 MEMORIES = 120
 MEMORIES_PER_FILE = 5

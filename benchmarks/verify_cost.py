@@ -17,7 +17,7 @@ from lorebus.base.home import Home
 from lorebus.checkout.verifier import Ruling
 from lorebus.memory.verify import Verification
 from lorebus.memory.workspace import Inspection
-from lorebus.node_api.questions import ListMemories
+from lorebus.node_api.questions.lookup import ListMemories
 
 MEMORIES = 20
 ROUNDS = 500

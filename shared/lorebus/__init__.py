@@ -15,7 +15,9 @@ if TYPE_CHECKING:
     from lorebus.features.team.invitation import Login
     from lorebus.log.codec import LogEntry
     from lorebus.lore import Lore
-    from lorebus.node_api.questions import Explanation, Learning, LogFilter, Replayed
+    from lorebus.node_api.questions.background import Learning
+    from lorebus.node_api.questions.log import LogFilter, Replayed
+    from lorebus.node_api.questions.search import Explanation
     from lorebus.results import (
         Cited,
         Copied,
@@ -99,7 +101,9 @@ _MODULES = (
     "results",
     "draft",
     "log.codec",
-    "node_api.questions",
+    "node_api.questions.background",
+    "node_api.questions.log",
+    "node_api.questions.search",
     "domain.overlay",
     "features.team.invitation",
     "lore",

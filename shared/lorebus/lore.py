@@ -35,7 +35,9 @@ from lorebus.memory.recall import Request
 from lorebus.memory.workspace import Caller, FileRules, Inspection, SharedFolder, Workspace
 from lorebus.node_api.client import NodeClient, publisher_behind
 from lorebus.node_api.launch import Notify
-from lorebus.node_api.questions import Learning, LogFilter, Progress, Replayed, View
+from lorebus.node_api.protocol import Progress, View
+from lorebus.node_api.questions.background import Learning
+from lorebus.node_api.questions.log import LogFilter, Replayed
 from lorebus.results import (
     Copied,
     Finding,

@@ -11,7 +11,8 @@ from lorebus.domain.events import Kind
 from lorebus.domain.expiry import Status
 from lorebus.domain.ids import Scope, derived_id
 from lorebus.draft import Draft
-from lorebus.node_api.questions import Explanation, TeamState, ViewStatus
+from lorebus.node_api.questions.search import Explanation
+from lorebus.node_api.questions.status import TeamState, ViewStatus
 
 
 class Cited(msgspec.Struct, frozen=True, omit_defaults=True):

@@ -5,7 +5,8 @@ from contextlib import closing
 
 from lorebus import Lore
 from lorebus.node_api.client import NodeClient
-from lorebus.node_api.questions import Compare, GetNodeInfo
+from lorebus.node_api.questions.search import Compare
+from lorebus.node_api.questions.status import GetNodeInfo
 from tests.support.repos import CITE, FACT
 
 

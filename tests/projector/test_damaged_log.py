@@ -9,7 +9,7 @@ from lorebus import Refused
 from lorebus.log.codec import RESTORED_HEADER
 from lorebus.log.subjects import stream_name
 from lorebus.node_api.launch import stop_node
-from lorebus.node_api.questions import LogFilter
+from lorebus.node_api.questions.log import LogFilter
 from tests.support import damage, plain_nats
 
 WORD = "zanzibarquokka"

@@ -10,7 +10,7 @@ from lorebus.domain.anchor import Anchor
 from lorebus.domain.citation import Citation
 from lorebus.domain.state import Selection
 from lorebus.draft import Draft
-from lorebus.node_api.questions import Search
+from lorebus.node_api.questions.search import Search
 from lorebus_services.projector.fold import Fold
 from lorebus_services.search.models.model import Model
 from lorebus_services.search.searcher import Searcher

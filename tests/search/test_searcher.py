@@ -7,7 +7,7 @@ import pytest
 
 from lorebus.base.settings import Settings
 from lorebus.domain.commands import Statement
-from lorebus.node_api.questions import Compare, Probe, Search
+from lorebus.node_api.questions.search import Compare, Probe, Search
 from lorebus_services.projector.fold import Fold
 from lorebus_services.search import index, neighbours
 from lorebus_services.search.models.model import Model

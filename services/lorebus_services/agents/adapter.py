@@ -15,7 +15,8 @@ from lorebus.checkout.git_dir import enabled_roots
 from lorebus.checkout.missed_hooks import record_miss
 from lorebus.errors import LorebusError
 from lorebus.log.publisher import Publisher
-from lorebus.node_api.questions import View, WarmUp
+from lorebus.node_api.protocol import View
+from lorebus.node_api.questions.search import WarmUp
 from lorebus.working.storage import sweep
 from lorebus_services.agents.hooks.handler import Hooks
 from lorebus_services.agents.hooks.payloads import read_hook_call

@@ -12,7 +12,7 @@ from lorebus.base.home import Home
 from lorebus.checkout.git_dir import enabled_root, naming_version
 from lorebus.log.publisher import Publisher
 from lorebus.lore import Lore
-from lorebus.node_api.questions import View
+from lorebus.node_api.protocol import View
 
 # No call takes this long, so nothing is still using one that has been idle for it.
 IDLE_SECONDS = 1_800.0

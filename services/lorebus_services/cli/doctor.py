@@ -22,7 +22,7 @@ from lorebus.errors import LorebusError, Unavailable
 from lorebus.lore import Lore
 from lorebus.memory.status import loss_notice, refusal_notice
 from lorebus.node_api.client import NodeClient
-from lorebus.node_api.questions import LoadModels
+from lorebus.node_api.questions.status import LoadModels
 from lorebus_services.agents.setup.checks import (
     check_client,
     check_enabled,

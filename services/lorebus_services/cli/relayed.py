@@ -22,7 +22,8 @@ from lorebus.base.invocation import Invocation, relayed
 from lorebus.base.version import build
 from lorebus.errors import LorebusError
 from lorebus.lore import Lore
-from lorebus.node_api.questions import AnyQuestion, Progress, Question
+from lorebus.node_api.protocol import Progress, Question
+from lorebus.node_api.questions import AnyQuestion
 from lorebus_services.agents.relay import wire
 from lorebus_services.cli.app import app, asks_for_json, for_click
 from lorebus_services.cli.options import OPEN_LORE

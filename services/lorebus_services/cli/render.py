@@ -23,7 +23,7 @@ from lorebus.domain.ids import short_id
 from lorebus.domain.state import INSTRUCTION
 from lorebus.language.secrets import mask_secrets
 from lorebus.log.codec import LogEntry, Unknown
-from lorebus.node_api.questions import Explanation
+from lorebus.node_api.questions.search import Explanation
 from lorebus.results import Cited, Forgotten, Memory, Revised
 from lorebus_services.agents.relay.command import terminal_columns
 from lorebus_services.cli.output import plain

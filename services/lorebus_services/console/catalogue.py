@@ -19,7 +19,10 @@ from lorebus.domain.state import INSTRUCTION, Entry
 from lorebus.errors import Refused
 from lorebus.log.codec import log_entry
 from lorebus.memory.workspace import MIN_ID_CHARS, Workspace
-from lorebus.node_api.questions import ListMemories, LogFilter, Lookup, ReadLog, Search, ViewStatus
+from lorebus.node_api.questions.log import LogFilter, ReadLog
+from lorebus.node_api.questions.lookup import ListMemories, Lookup
+from lorebus.node_api.questions.search import Search
+from lorebus.node_api.questions.status import ViewStatus
 
 # Time alone expires a memory.
 KEEP_SECONDS = 300.0

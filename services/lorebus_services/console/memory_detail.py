@@ -15,7 +15,7 @@ from lorebus.language.corrections import names_what_was_dropped
 from lorebus.memory.present import unchecked
 from lorebus.memory.verify import Verification
 from lorebus.memory.workspace import Inspection, Workspace
-from lorebus.node_api.questions import ConflictSides
+from lorebus.node_api.questions.lookup import ConflictSides
 from lorebus.results import Memory
 from lorebus_services.console.catalogue import MemoryRow
 from lorebus_services.console.highlighting import CodeLine, compared, highlighted

@@ -12,7 +12,8 @@ from lorebus.lore import Lore, read_only_workspace
 from lorebus.memory.workspace import Workspace
 from lorebus.node_api.client import NodeClient
 from lorebus.node_api.launch import Notify
-from lorebus.node_api.questions import GetViewStatus, ListRepositories, View, ViewStatus
+from lorebus.node_api.protocol import View
+from lorebus.node_api.questions.status import GetViewStatus, ListRepositories, ViewStatus
 from lorebus_services.console.catalogue import Catalogue
 from lorebus_services.console.checks import Checks
 from lorebus_services.console.undo import Action

@@ -14,7 +14,7 @@ from starlette.responses import Response
 from lorebus.base.text import count
 from lorebus.base.times import read_time
 from lorebus.memory import status
-from lorebus.node_api.questions import ViewStatus
+from lorebus.node_api.questions.status import ViewStatus
 from lorebus_services.console.catalogue import MemoryRow
 from lorebus_services.console.open_repositories import OpenRepositories
 from lorebus_services.console.rendering import render

@@ -13,7 +13,7 @@ from lorebus.base.files import rewrite
 from lorebus.domain.state import SHARED_FOLDER, MemoryState
 from lorebus.errors import DiskTrouble, Refused
 from lorebus.lore import Lore
-from lorebus.node_api.questions import LogFilter
+from lorebus.node_api.questions.log import LogFilter
 
 SESSION_BYTES = 8
 

@@ -16,18 +16,34 @@ from lorebus.domain.retractions import fingerprint
 from lorebus.domain.state import Entry, MemoryState
 from lorebus.errors import DiskTrouble, Unavailable
 from lorebus.log.codec import Message
-from lorebus.node_api import questions
-from lorebus.node_api.questions import (
-    ConflictSides,
+from lorebus.node_api.protocol import Progress
+from lorebus.node_api.questions import RepoQuestion
+from lorebus.node_api.questions.log import (
+    BuildEarlierView,
     Cut,
+    FindErasable,
+    GetEventOrders,
+    GetRetractions,
     LogFilter,
     LogPage,
-    Progress,
+    ReadHistory,
+    ReadLog,
+    Replay,
     Replayed,
-    RepoQuestion,
-    SyncStatus,
-    ViewStatus,
+    Unseen,
 )
+from lorebus.node_api.questions.lookup import (
+    ConflictSides,
+    ListCitedPaths,
+    ListConflicts,
+    ListEnforced,
+    ListFamilies,
+    ListForgotten,
+    ListMemories,
+    Lookup,
+)
+from lorebus.node_api.questions.search import KEYWORD_ONLY, Compare, Search, WarmUp
+from lorebus.node_api.questions.status import GetSyncStatus, GetViewStatus, SyncStatus, ViewStatus
 from lorebus_services.node.overlays import overlay_of
 from lorebus_services.projector import log_copy
 from lorebus_services.projector.fold import Fold
@@ -43,68 +59,68 @@ MAX_ID_MATCHES = 10
 async def answer_about(  # noqa: C901
     projection: Projection, searcher: Searcher, question: RepoQuestion, progress: Progress
 ) -> object:
-    if isinstance(question, questions.Replay):
+    if isinstance(question, Replay):
         return await _replay(projection, question, progress)
     overlay = overlay_of(question)
-    if isinstance(question, questions.GetSyncStatus):
+    if isinstance(question, GetSyncStatus):
         return _sync_status(projection, overlay)
-    if isinstance(question, questions.ListForgotten):
+    if isinstance(question, ListForgotten):
         projection.require_read_right()
         ledger = projection.fold.ledger
         lost = ledger.forgotten_by_others(question.author, set(question.but))
         return [each for each in lost if each.id not in ledger.retractions.erased]
-    begun = searcher.begin(question) if isinstance(question, questions.Search) else None
+    begun = searcher.begin(question) if isinstance(question, Search) else None
     fold = await projection.current(progress, in_a_hurry=_is_for_a_briefing(question))
-    if isinstance(question, questions.GetViewStatus):
+    if isinstance(question, GetViewStatus):
         return await _view_status(projection, searcher, overlay, question.now, progress)
     projection.require_read_right()
     here = OverlaidLedger(fold.ledger, overlay)
     match question:
-        case questions.Search():
+        case Search():
             found = await searcher.search(fold, question, begun, progress, overlay)
             if question.is_briefing and await searcher.model.is_missing():
-                found = replace(found, notice=f"{questions.KEYWORD_ONLY}.")
+                found = replace(found, notice=f"{KEYWORD_ONLY}.")
             return replace(found, sync=_sync_status(projection, overlay))
-        case questions.Compare():
+        case Compare():
             return await compare(searcher, fold, question, progress, overlay)
-        case questions.ListCitedPaths():
+        case ListCitedPaths():
             return (await searcher.index_of(fold, progress, overlay)).cited_paths()
-        case questions.WarmUp():
+        case WarmUp():
             await searcher.index_of(fold, progress)
             await searcher.embed(progress, wait_seconds=0)
             return None
-        case questions.ListMemories():
+        case ListMemories():
             return await _memories(projection, overlay, question, progress)
-        case questions.ListEnforced(now=now):
+        case ListEnforced(now=now):
             rules = here.among(fold.ledger.memories.enforced(now), hidden_too=False)
             return [here.entry(each, now) for each in rules if each.revisions[-1].is_enforced]
-        case questions.ListConflicts(now=now):
+        case ListConflicts(now=now):
             return _conflicts(here, now)
-        case questions.Lookup(ids=ids, now=now):
+        case Lookup(ids=ids, now=now):
             return [_lookup(here, each, now, is_exact=question.is_exact) for each in ids]
-        case questions.ListFamilies(memory_ids=ids):
+        case ListFamilies(memory_ids=ids):
             family = (each for memory_id in ids for each in fold.ledger.family(memory_id))
             return [each for each in family if each.id not in fold.ledger.retractions.erased]
-        case questions.FindErasable(memory_id=memory_id):
+        case FindErasable(memory_id=memory_id):
             return _erasable(fold.ledger, memory_id)
-        case questions.GetRetractions():
+        case GetRetractions():
             return fold.logged.retractions.for_next_fold()
-        case questions.Unseen(event_ids=ids):
+        case Unseen(event_ids=ids):
             return [each for each in ids if each not in fold.logged.event_ids]
-        case questions.GetEventOrders(event_ids=ids):
+        case GetEventOrders(event_ids=ids):
             return await projection.read_file(partial(log_copy.orders, event_ids=ids), progress)
-        case questions.ReadHistory(memory_id=memory_id):
+        case ReadHistory(memory_id=memory_id):
             return await _history(projection, fold.ledger, memory_id, progress)
-        case questions.ReadLog():
+        case ReadLog():
             return await projection.read_file(partial(_log_page, question), progress)
-        case questions.BuildEarlierView(cut=cut):
+        case BuildEarlierView(cut=cut):
             return await _earlier_view(projection, cut, progress)
         case _:
             assert_never(question)
 
 
 async def _memories(
-    projection: Projection, overlay: Overlay, question: questions.ListMemories, progress: Progress
+    projection: Projection, overlay: Overlay, question: ListMemories, progress: Progress
 ) -> list[Entry]:
     fold, now, cut = projection.fold, question.now, question.recorded_by
     if cut is not None and cut.timestamp() <= (fold.mark.recorded_ns or 0) / 10**9:
@@ -149,8 +165,8 @@ async def _view_status(
 
 
 def _is_for_a_briefing(question: RepoQuestion) -> bool:
-    is_briefing = isinstance(question, questions.Search) and question.is_briefing
-    return is_briefing or isinstance(question, questions.ListCitedPaths | questions.ListEnforced)
+    is_briefing = isinstance(question, Search) and question.is_briefing
+    return is_briefing or isinstance(question, ListCitedPaths | ListEnforced)
 
 
 def _erasable(ledger: Ledger, memory_id: str) -> list[MemoryState]:
@@ -196,15 +212,13 @@ async def _history(
     return await projection.file.use(partial(log_copy.with_undos, own=own))
 
 
-def _log_page(question: questions.ReadLog, file: ViewFile) -> LogPage:
+def _log_page(question: ReadLog, file: ViewFile) -> LogPage:
     if question.after_ns is not None:
         return log_copy.page(file, question.wanted, question.after_ns)
     return LogPage(log_copy.logged(file, question.wanted, question.limit), file.mark().position)
 
 
-async def _replay(
-    projection: Projection, question: questions.Replay, progress: Progress
-) -> Replayed:
+async def _replay(projection: Projection, question: Replay, progress: Progress) -> Replayed:
     if not question.verify:
         return await _summary(await projection.replay(progress, drop_lost=question.drop_lost))
     live = await projection.current(progress)

@@ -10,7 +10,8 @@ from typing import Self
 import msgspec
 
 from lorebus.errors import DiskTrouble, LorebusError, Refused
-from lorebus.node_api.questions import AnyQuestion, Progress, Reply
+from lorebus.node_api.protocol import Progress, Reply
+from lorebus.node_api.questions import AnyQuestion
 from lorebus_services.agents.relay import wire
 
 HEARTBEAT_SECONDS = 0.25

@@ -9,7 +9,7 @@ import msgspec
 from lorebus.domain.state import REVIEWER
 from lorebus.errors import LorebusError
 from lorebus.lore import Lore
-from lorebus.node_api.questions import Learning
+from lorebus.node_api.questions.background import Learning
 
 
 async def learn(home: str, root: str, commit: str, given_name: str) -> Learning:

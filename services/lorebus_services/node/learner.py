@@ -32,7 +32,7 @@ from lorebus.checkout.repository import Repository
 from lorebus.checkout.worktrees import Checkout
 from lorebus.errors import LorebusError
 from lorebus.log.membership import MemberFolder
-from lorebus.node_api.questions import Learn, Learning
+from lorebus.node_api.questions.background import Learn, Learning
 
 LOOK_SECONDS = 4.0
 RETRY_SECONDS = 900.0

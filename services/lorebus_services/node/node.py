@@ -23,33 +23,24 @@ from lorebus.log.codec import encode, read_event
 from lorebus.log.link import Bus
 from lorebus.log.membership import MemberFolder
 from lorebus.log.publisher import Publisher
-from lorebus.node_api.questions import (
-    AnyQuestion,
-    Compare,
-    Comparison,
-    CompleteErasures,
-    Cosines,
-    GetNodeInfo,
-    GetSyncStatus,
-    Learn,
+from lorebus.node_api.protocol import Progress, Question
+from lorebus.node_api.questions import AnyQuestion, RepoQuestion
+from lorebus.node_api.questions.background import Learn, Record, SendOutbox
+from lorebus.node_api.questions.log import CompleteErasures, LogFilter, TakeSnapshots
+from lorebus.node_api.questions.lookup import (
     ListCitedPaths,
     ListConflicts,
     ListEnforced,
     ListForgotten,
+    Lookup,
+)
+from lorebus.node_api.questions.search import Compare, Comparison, Cosines, Probe, Search, WarmUp
+from lorebus.node_api.questions.status import (
+    GetNodeInfo,
+    GetSyncStatus,
     ListRepositories,
     LoadModels,
-    LogFilter,
-    Lookup,
     NodeInfo,
-    Probe,
-    Progress,
-    Question,
-    Record,
-    RepoQuestion,
-    Search,
-    SendOutbox,
-    TakeSnapshots,
-    WarmUp,
 )
 from lorebus_services.node.answers import answer_about
 from lorebus_services.node.learner import Learner

@@ -30,7 +30,8 @@ from lorebus.log.link import ApiError, Bus
 from lorebus.log.membership import MemberFolder, Membership, former_names
 from lorebus.log.rights import Forbidden
 from lorebus.log.subjects import repo_key
-from lorebus.node_api.questions import Erasures, Progress
+from lorebus.node_api.protocol import Progress
+from lorebus.node_api.questions.log import Erasures
 from lorebus_services.projector.fold import Fold
 from lorebus_services.projector.projection import Projection
 from lorebus_services.projector.projector import Projector

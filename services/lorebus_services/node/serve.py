@@ -18,7 +18,8 @@ from lorebus.checkout.anchors.catalogue import fill_catalogues_early
 from lorebus.errors import Refused, Unavailable
 from lorebus.log.link import Bus
 from lorebus.node_api.launch import Notify, node_of
-from lorebus.node_api.questions import AnyQuestion, Progress
+from lorebus.node_api.protocol import Progress
+from lorebus.node_api.questions import AnyQuestion
 from lorebus_services.agents.adapter import CodingAdapter
 from lorebus_services.node.api import Api, Commands
 from lorebus_services.node.local_server import LocalServer

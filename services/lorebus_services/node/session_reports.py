@@ -15,7 +15,7 @@ from lorebus.domain.decide import decide
 from lorebus.domain.events import Event, SessionReported, Told
 from lorebus.domain.ledger import Ledger
 from lorebus.domain.state import RevisionRef
-from lorebus.node_api.questions import LogFilter
+from lorebus.node_api.questions.log import LogFilter
 
 MAX_OPEN_OCCASIONS = 256
 MAX_RENEWALS_BYTES = 2 * 2**20

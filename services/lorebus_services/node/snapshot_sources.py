@@ -9,7 +9,9 @@ from lorebus.log.link import Bus, Link, patiently
 from lorebus.log.membership import MemberFolder, former_names
 from lorebus.log.rights import Forbidden
 from lorebus.log.subjects import stream_name
-from lorebus.node_api.questions import Cut, Progress, Snapshots, TakeSnapshots, TeamState
+from lorebus.node_api.protocol import Progress
+from lorebus.node_api.questions.log import Cut, Snapshots, TakeSnapshots
+from lorebus.node_api.questions.status import TeamState
 from lorebus_services.projector.projector import Projector
 from lorebus_services.projector.snapshots import Snapshot
 

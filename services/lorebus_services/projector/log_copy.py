@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import msgspec
 
 from lorebus.log.codec import Message
-from lorebus.node_api.questions import Cut, LogFilter, Logged, LogPage
+from lorebus.node_api.questions.log import Cut, LogFilter, Logged, LogPage
 from lorebus_services.projector.rows import FOLDABLE, IN_HISTORY, KEPT
 from lorebus_services.projector.view_file import ViewFile
 

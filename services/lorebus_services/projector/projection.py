@@ -27,7 +27,9 @@ from lorebus.log.follow import LogReplaced, follow
 from lorebus.log.link import Bus, Interrupted, Link, patiently
 from lorebus.log.membership import Membership
 from lorebus.log.streams import stream_state
-from lorebus.node_api.questions import Cut, Progress, TeamState
+from lorebus.node_api.protocol import Progress
+from lorebus.node_api.questions.log import Cut
+from lorebus.node_api.questions.status import TeamState
 from lorebus_services.projector import log_copy, rebuild
 from lorebus_services.projector.amendment import amend
 from lorebus_services.projector.fold import Fold

@@ -20,7 +20,8 @@ from lorebus.domain.retractions import Retractions
 from lorebus.log.codec import Message, SetAside, Unknown, read_event, trimmed_event
 from lorebus.log.follow import read_log
 from lorebus.log.link import Link
-from lorebus.node_api.questions import ALTERED, Cut, Progress
+from lorebus.node_api.protocol import Progress
+from lorebus.node_api.questions.log import ALTERED, Cut
 from lorebus_services.projector import log_copy
 from lorebus_services.projector.amendment import amend
 from lorebus_services.projector.fold import Fold

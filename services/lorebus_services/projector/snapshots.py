@@ -25,7 +25,8 @@ from typing import NamedTuple
 from lorebus.base.home import Home
 from lorebus.domain.ids import derived_id
 from lorebus.errors import DiskTrouble, Unavailable
-from lorebus.node_api.questions import Cut, Progress
+from lorebus.node_api.protocol import Progress
+from lorebus.node_api.questions.log import Cut
 from lorebus_services.projector import log_copy
 from lorebus_services.projector.log_copy import Extent, extent_of
 from lorebus_services.projector.projection import Projection

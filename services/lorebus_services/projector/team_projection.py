@@ -11,7 +11,8 @@ from lorebus.errors import Unavailable
 from lorebus.log.link import Bus, patiently
 from lorebus.log.membership import MemberFolder, Membership
 from lorebus.log.rights import Forbidden
-from lorebus.node_api.questions import Progress, TeamState
+from lorebus.node_api.protocol import Progress
+from lorebus.node_api.questions.status import TeamState
 from lorebus_services.projector.fold import Fold
 from lorebus_services.projector.outage import Outage
 from lorebus_services.projector.projection import BeforeRebuild, Projection

@@ -18,7 +18,7 @@ from lorebus.domain.tags import tag_keys
 from lorebus.language.prompts import Prompt, identifiers_in
 from lorebus.language.references import paths_in
 from lorebus.language.words import index_terms, query_words
-from lorebus.node_api.questions import Explanation, Search
+from lorebus.node_api.questions.search import Explanation, Search
 from lorebus_services.search import ranking
 from lorebus_services.search.indexes import KeywordIndex, Mask, PlaceIndex, Scores, VectorIndex
 from lorebus_services.search.models.embedding import Vectors

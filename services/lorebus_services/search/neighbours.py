@@ -11,7 +11,8 @@ from lorebus.domain.overlay import NO_OVERLAY, OverlaidLedger, Overlay
 from lorebus.domain.state import Revision, Side
 from lorebus.language.foreign import is_foreign
 from lorebus.language.relation import Claim, Entailment, Relation, needs_entailment, relate
-from lorebus.node_api.questions import Compare, Comparison, Probe, Progress, Related
+from lorebus.node_api.protocol import Progress
+from lorebus.node_api.questions.search import Compare, Comparison, Probe, Related
 from lorebus_services.projector.fold import Fold
 from lorebus_services.search.index import SearchIndex, descending, text_of
 from lorebus_services.search.indexes import Mask, Scores

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from lorebus.language.foreign import foreign_query_words, is_foreign
 from lorebus.language.prompts import Prompt, read_prompt
 from lorebus.language.words import Word, query_words
-from lorebus.node_api.questions import Search
+from lorebus.node_api.questions.search import Search
 
 
 class Query(NamedTuple):

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lorebus.domain.state import INSTRUCTION, MemoryState, Revision
-from lorebus.node_api.questions import Explanation
+from lorebus.node_api.questions.search import Explanation
 from lorebus_services.search.indexes import Mask, Scores
 from lorebus_services.search.models.embedding import UNRELATED_COSINE
 

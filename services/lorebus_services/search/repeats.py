@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from lorebus.domain.state import MemoryState
 from lorebus.language.relation import SAID_ALREADY
 from lorebus.language.relation.fact_pairs import topic_of
-from lorebus.node_api.questions import Alike, Match
+from lorebus.node_api.questions.search import Alike, Match
 from lorebus_services.search.index import SearchIndex
 from lorebus_services.search.models.embedding import LoadedModel
 

@@ -6,7 +6,8 @@ from itertools import islice
 
 from lorebus.domain.expiry import live_revisions, status
 from lorebus.domain.overlay import NO_OVERLAY, OverlaidLedger, Overlay
-from lorebus.node_api.questions import ONLY_ENGLISH, Found, Match, Progress, Search
+from lorebus.node_api.protocol import Progress
+from lorebus.node_api.questions.search import ONLY_ENGLISH, Found, Match, Search
 from lorebus_services.projector.fold import Fold
 from lorebus_services.search.index import SearchIndex
 from lorebus_services.search.models.embedding import LoadedModel, Vectors

@@ -13,7 +13,7 @@ from lorebus.domain.commands import Neighbour, Recompare
 from lorebus.domain.decide import Decision, decide_fact
 from lorebus.log.codec import encode
 from lorebus.memory.workspace import Inspection, Workspace
-from lorebus.node_api.questions import Compare, Comparison, Probe, Related
+from lorebus.node_api.questions.search import Compare, Comparison, Probe, Related
 
 
 async def compare(workspace: Workspace, probes: Sequence[Probe]) -> Comparison:

@@ -16,7 +16,7 @@ from lorebus.errors import Unavailable
 from lorebus.limits import MAX_FINGERPRINTS
 from lorebus.log.codec import encode
 from lorebus.memory.workspace import MIN_ID_CHARS, Workspace
-from lorebus.node_api.questions import CompleteErasures, FindErasable
+from lorebus.node_api.questions.log import CompleteErasures, FindErasable
 from lorebus.results import Revised
 
 _STILL_IN_GIT = "{file} is deleted. If it was ever committed, git's history still has it."

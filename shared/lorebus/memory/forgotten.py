@@ -20,7 +20,7 @@ from lorebus.limits import MAX_UNDONE_PER_EVENT
 from lorebus.log.codec import encode
 from lorebus.memory.status import history
 from lorebus.memory.workspace import Workspace
-from lorebus.node_api.questions import ListForgotten
+from lorebus.node_api.questions.lookup import ListForgotten
 from lorebus.results import Forgotten, Revised
 
 

@@ -7,7 +7,7 @@ from lorebus.domain.expiry import is_live
 from lorebus.domain.ids import original_id
 from lorebus.domain.state import MemoryState
 from lorebus.memory.workspace import Workspace
-from lorebus.node_api.questions import ListMemories
+from lorebus.node_api.questions.lookup import ListMemories
 
 
 class KnownMemories:

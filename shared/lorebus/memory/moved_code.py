@@ -27,7 +27,8 @@ from lorebus.domain.expiry import live_revisions
 from lorebus.domain.ids import derived_id
 from lorebus.domain.state import INSTRUCTION, Revision
 from lorebus.memory.workspace import Inspection, Workspace
-from lorebus.node_api.questions import ListCitedPaths, Match, Search
+from lorebus.node_api.questions.lookup import ListCitedPaths
+from lorebus.node_api.questions.search import Match, Search
 
 # For all of one update's searches of the whole tree.
 SEARCH_SECONDS = 3.0

@@ -34,15 +34,15 @@ from lorebus.log.codec import (
 from lorebus.log.follow import read_log
 from lorebus.log.link import Bus, Interrupted, Link, patiently
 from lorebus.memory.workspace import Workspace, look_up
-from lorebus.node_api.questions import (
+from lorebus.node_api.protocol import Progress
+from lorebus.node_api.questions.background import Record
+from lorebus.node_api.questions.log import (
     BuildEarlierView,
     Cut,
     GetRetractions,
     LogFilter,
     Logged,
-    Progress,
     ReadLog,
-    Record,
     Replay,
     Replayed,
     Unseen,

@@ -17,7 +17,8 @@ from lorebus.memory.moved_code import arrivals, is_newer_than_its_files, moved_i
 from lorebus.memory.status import notice_of
 from lorebus.memory.verify import Verification
 from lorebus.memory.workspace import Inspection, Workspace, look_up
-from lorebus.node_api.questions import Found, ListMemories, Match, Search
+from lorebus.node_api.questions.lookup import ListMemories
+from lorebus.node_api.questions.search import Found, Match, Search
 from lorebus.results import Memory, Recalled
 
 DEFAULT_LIMIT = 10

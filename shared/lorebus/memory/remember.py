@@ -37,7 +37,7 @@ from lorebus.memory.compare import compare, neighbour_here, recompare
 from lorebus.memory.evidence import for_memory, outdated_sets
 from lorebus.memory.verify import Verification
 from lorebus.memory.workspace import Inspection, Workspace
-from lorebus.node_api.questions import Probe, Related, WarmUp
+from lorebus.node_api.questions.search import Probe, Related, WarmUp
 from lorebus.results import Stored
 
 DRAFTS_PER_STEP = 250

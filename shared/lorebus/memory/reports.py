@@ -10,7 +10,7 @@ from lorebus.checkout.history import History
 from lorebus.domain.events import BriefingGiven, Edit, SessionReported, Told
 from lorebus.domain.usage import use_id, within_limits
 from lorebus.memory.workspace import Workspace
-from lorebus.node_api.questions import Record
+from lorebus.node_api.questions.background import Record
 from lorebus.results import Memory
 
 # After this long, an edit of the file that was left behind is other work.

@@ -14,7 +14,7 @@ from lorebus.memory.present import unchecked
 from lorebus.memory.seen import require_as_seen
 from lorebus.memory.verify import Verification
 from lorebus.memory.workspace import MAX_ECHOED_CHARS, MIN_ID_CHARS, Inspection, Workspace
-from lorebus.node_api.questions import ConflictSides, ListConflicts
+from lorebus.node_api.questions.lookup import ConflictSides, ListConflicts
 from lorebus.results import Memory, OpenConflict, Revised
 
 BOTH = "both"

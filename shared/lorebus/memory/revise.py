@@ -28,7 +28,8 @@ from lorebus.memory.evidence import for_memory, outdated_sets, places_to_cite, w
 from lorebus.memory.seen import require_as_seen
 from lorebus.memory.verify import Verification
 from lorebus.memory.workspace import Inspection, Workspace, look_up
-from lorebus.node_api.questions import ListMemories, Probe
+from lorebus.node_api.questions.lookup import ListMemories
+from lorebus.node_api.questions.search import Probe
 from lorebus.results import Renewed, Revised, Unapproved
 
 Citations = str | Sequence[str]

@@ -25,7 +25,7 @@ from lorebus.memory.recall import Request, blended, check_log, recall_from_log, 
 from lorebus.memory.remember import store, store_each
 from lorebus.memory.untracked import share_committed
 from lorebus.memory.workspace import UnknownMemory, Workspace, look_up
-from lorebus.node_api.questions import Record
+from lorebus.node_api.questions.background import Record
 from lorebus.results import Memory, Recalled, Revised, Stored
 
 T = TypeVar("T")

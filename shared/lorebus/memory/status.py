@@ -15,13 +15,12 @@ from lorebus.log.codec import LogEntry, log_entry
 from lorebus.log.subjects import all_subjects, stream_name
 from lorebus.memory.present import unchecked
 from lorebus.memory.workspace import Workspace
-from lorebus.node_api.questions import (
+from lorebus.node_api.questions.log import ReadHistory
+from lorebus.node_api.questions.lookup import ListCitedPaths, ListMemories
+from lorebus.node_api.questions.status import (
     GetNodeInfo,
     GetSyncStatus,
     GetViewStatus,
-    ListCitedPaths,
-    ListMemories,
-    ReadHistory,
     SyncStatus,
     TeamState,
 )

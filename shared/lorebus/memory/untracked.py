@@ -14,7 +14,7 @@ from lorebus.domain.state import MemoryState
 from lorebus.errors import LorebusError, Refused
 from lorebus.log.codec import encode
 from lorebus.memory.workspace import Inspection, Workspace
-from lorebus.node_api.questions import Lookup
+from lorebus.node_api.questions.lookup import Lookup
 
 
 async def share_committed(workspace: Workspace) -> None:

@@ -18,7 +18,8 @@ from lorebus.memory.approval import Approvals, how_to_approve
 from lorebus.memory.present import checked
 from lorebus.memory.reports import is_new_use, new_withheld, reports_of
 from lorebus.memory.workspace import FileRules, Inspection, Workspace
-from lorebus.node_api.questions import Found, Record, Search
+from lorebus.node_api.questions.background import Record
+from lorebus.node_api.questions.search import Found, Search
 from lorebus.results import Memory, Unapproved
 
 _UNTRACKED = "git does not track a file that it cites. Its lines reach the team once you commit it."

@@ -37,7 +37,9 @@ from lorebus.log.codec import Outgoing, SetAside, Unknown, encode, read_event
 from lorebus.log.membership import MemberFolder
 from lorebus.log.publisher import Published, Publisher
 from lorebus.log.subjects import repo_key
-from lorebus.node_api.questions import Cosines, Found, Lookup, Progress, Search, View
+from lorebus.node_api.protocol import Progress, View
+from lorebus.node_api.questions.lookup import Lookup
+from lorebus.node_api.questions.search import Cosines, Found, Search
 from lorebus.results import Finding
 
 if TYPE_CHECKING:

@@ -13,15 +13,9 @@ from lorebus.errors import Refused, Unavailable
 from lorebus.log.address import BusAddress
 from lorebus.log.publisher import Publisher
 from lorebus.node_api.launch import NodeUnreachable, Notify, start_node
-from lorebus.node_api.questions import (
-    GetNodeInfo,
-    NodeInfo,
-    Progress,
-    Question,
-    Reply,
-    SendOutbox,
-    View,
-)
+from lorebus.node_api.protocol import Progress, Question, Reply, View
+from lorebus.node_api.questions.background import SendOutbox
+from lorebus.node_api.questions.status import GetNodeInfo, NodeInfo
 
 SILENCE_SECONDS = 10.0
 ATTEMPTS = 8

@@ -6,7 +6,7 @@ import pytest
 
 from lorebus.base.home import Home
 from lorebus.node_api.launch import node_of, stop_node
-from lorebus.node_api.questions import KEYWORD_ONLY
+from lorebus.node_api.questions.search import KEYWORD_ONLY
 from lorebus_services.agents.setup.cloud import SET_UP, UNKNOWN_SOURCE, recipes, source_in
 from tests.agents.payloads import Agent
 from tests.support.repos import CITE, FACT, Repo

@@ -4,7 +4,7 @@ import pytest
 
 from lorebus.domain.state import SHARED_FOLDER
 from lorebus.node_api.launch import stop_node
-from lorebus.node_api.questions import KEYWORD_ONLY
+from lorebus.node_api.questions.search import KEYWORD_ONLY
 from tests.e2e.clients.clients import Claude, Codex, Copilot
 from tests.e2e.clients.shop import CART_SIZE, LOGIN, TAX
 from tests.e2e.clients.test_sharing import PROMPT, storing

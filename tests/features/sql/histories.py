@@ -13,7 +13,7 @@ from lorebus.log.codec import encode
 from lorebus.log.link import Bus
 from lorebus.memory.raw_log import cut_at
 from lorebus.node_api.client import NodeClient
-from lorebus.node_api.questions import TakeSnapshots
+from lorebus.node_api.questions.log import TakeSnapshots
 from lorebus_services.projector.sql import queries
 from lorebus_services.projector.sql.sandbox import open_snapshots
 

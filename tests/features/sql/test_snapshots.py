@@ -12,7 +12,7 @@ from lorebus import Refused
 from lorebus.base.home import Home
 from lorebus.log.address import BusAddress
 from lorebus.log.link import Bus
-from lorebus.node_api.questions import Cut
+from lorebus.node_api.questions.log import Cut
 from lorebus_services.projector.projection import Projection
 from lorebus_services.projector.snapshots import MAX_KEPT, SnapshotStore
 from tests.features.sql.histories import rows, sandbox, snapshots

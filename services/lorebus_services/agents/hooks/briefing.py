@@ -7,7 +7,7 @@ cache keeps working. `search/ranking.py` gives the ranks.
 from datetime import datetime
 
 from lorebus.domain.state import INSTRUCTION
-from lorebus.node_api.questions import KEYWORD_ONLY
+from lorebus.node_api.questions.search import KEYWORD_ONLY
 from lorebus.results import Memory, Recalled
 from lorebus_services.agents import framing
 from lorebus_services.agents.hooks.message import Message, rule_files

@@ -19,7 +19,7 @@ from lorebus.checkout.edit_watch import CLOCK_TICK_NS
 from lorebus.domain.state import INSTRUCTION
 from lorebus.errors import LorebusError
 from lorebus.lore import Lore
-from lorebus.node_api.questions import ONLY_ENGLISH
+from lorebus.node_api.questions.search import ONLY_ENGLISH
 from lorebus.results import Forgotten, Memory, Recalled
 from lorebus_services.agents import framing, working_context
 from lorebus_services.agents.hooks.briefing import (

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from lorebus.base.settings import Settings
 from lorebus.domain.ids import derived_id
 from lorebus.domain.state import INSTRUCTION
-from lorebus.node_api.questions import KEYWORD_ONLY, ONLY_ENGLISH
+from lorebus.node_api.questions.search import KEYWORD_ONLY, ONLY_ENGLISH
 from lorebus.results import Memory, Recalled
 from lorebus_services.agents import framing
 from lorebus_services.agents.hooks.budget import CLOSING_BYTES, Budget

@@ -23,7 +23,7 @@ from lorebus.features.imports.items import LEFT_OUT, Imported
 from lorebus.language.secrets import mask_secrets
 from lorebus.lore import Lore
 from lorebus.node_api.client import NodeClient
-from lorebus.node_api.questions import LoadModels
+from lorebus.node_api.questions.status import LoadModels
 from lorebus.results import Shared
 from lorebus_services.agents.relay.hook import relay_hook
 from lorebus_services.agents.relay.mcp import relay_mcp

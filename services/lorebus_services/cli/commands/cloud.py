@@ -10,7 +10,7 @@ from lorebus.base.settings import Settings, read_settings
 from lorebus.checkout.git_dir import disable_everywhere, enable_everywhere, root_around
 from lorebus.errors import Unavailable
 from lorebus.lore import Lore
-from lorebus.node_api.questions import KEYWORD_ONLY
+from lorebus.node_api.questions.search import KEYWORD_ONLY
 from lorebus_services.agents.hooks.injection import Injection
 from lorebus_services.agents.sessions import Session
 from lorebus_services.cli.options import with_lore

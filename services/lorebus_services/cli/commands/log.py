@@ -16,7 +16,7 @@ from lorebus.base.times import time_text
 from lorebus.log.codec import LogEntry, SetAside, read_event
 from lorebus.lore import Lore
 from lorebus.memory.status import loss_notice
-from lorebus.node_api.questions import LogFilter, Replayed
+from lorebus.node_api.questions.log import LogFilter, Replayed
 from lorebus.results import LogLine, Provenance, Scrubbed, Undone
 from lorebus_services.cli.options import (
     PATH,

@@ -18,7 +18,7 @@ from lorebus.checkout.git_dir import enabled_root
 from lorebus.lore import Lore
 from lorebus.memory.status import loss_notice
 from lorebus.node_api.launch import stop_node
-from lorebus.node_api.questions import TeamState
+from lorebus.node_api.questions.status import TeamState
 from lorebus.results import Overview
 from lorebus_services.cli.options import json_option, note_forgotten, repo_option, with_lore
 from lorebus_services.cli.output import EXIT_REFUSED, Output, plain

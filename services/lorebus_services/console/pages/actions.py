@@ -17,7 +17,7 @@ from lorebus.errors import LorebusError, Refused, Unavailable
 from lorebus.lore import Lore
 from lorebus.memory.resolve import BOTH
 from lorebus.memory.workspace import look_up
-from lorebus.node_api.questions import ListConflicts
+from lorebus.node_api.questions.lookup import ListConflicts
 from lorebus.results import Memory, Revised
 from lorebus_services.console import memory_detail
 from lorebus_services.console.catalogue import MemoryRow

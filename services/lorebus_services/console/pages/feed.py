@@ -17,7 +17,7 @@ from lorebus.base.text import count
 from lorebus.errors import LorebusError
 from lorebus.lore import Lore
 from lorebus.memory.raw_log import lines
-from lorebus.node_api.questions import LogFilter
+from lorebus.node_api.questions.log import LogFilter
 from lorebus.results import LogLine
 from lorebus_services.console.request_context import RequestContext
 

@@ -12,7 +12,7 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 
 from lorebus.base.text import count as counted
 from lorebus.checkout.git import COMMIT, OFFLINE, run_git
-from lorebus.node_api.questions import ConflictSides, ListConflicts
+from lorebus.node_api.questions.lookup import ConflictSides, ListConflicts
 from lorebus.results import Finding
 from lorebus_services.console import memory_detail
 from lorebus_services.console.catalogue import MemoryRow

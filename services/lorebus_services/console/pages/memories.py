@@ -9,7 +9,7 @@ from lorebus.checkout.verifier import SERVED
 from lorebus.domain.citation import Place
 from lorebus.memory.raw_log import lines
 from lorebus.memory.workspace import look_up
-from lorebus.node_api.questions import LogFilter
+from lorebus.node_api.questions.log import LogFilter
 from lorebus_services.console import catalogue, memory_detail
 from lorebus_services.console.catalogue import MemoryRow
 from lorebus_services.console.checks import Checks

@@ -12,7 +12,8 @@ from typing import Generic, TypeVar
 
 from lorebus.base.settings import Settings
 from lorebus.errors import Unavailable
-from lorebus.node_api.questions import KEYWORD_ONLY, Progress
+from lorebus.node_api.protocol import Progress
+from lorebus.node_api.questions.search import KEYWORD_ONLY
 from lorebus_services.search.models.embedding import Embedder, LoadedModel
 from lorebus_services.search.models.entailment import EntailmentModel
 from lorebus_services.search.models.files import (

@@ -32,14 +32,14 @@ from lorebus.memory.raw_log import (
     write_backup,
 )
 from lorebus.memory.workspace import Workspace
-from lorebus.node_api.questions import (
+from lorebus.node_api.questions.log import (
     ALTERED,
     GetEventOrders,
     GetRetractions,
-    GetViewStatus,
     LogFilter,
     Replay,
 )
+from lorebus.node_api.questions.status import GetViewStatus
 from lorebus.results import Copied
 
 # Give a log the events that it lacks, from a backup or from this machine's view.

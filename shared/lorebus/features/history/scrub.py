@@ -25,7 +25,7 @@ from lorebus.log.codec import Outgoing, Unknown, encode, trimmed_event, type_nam
 from lorebus.memory.known import KnownMemories
 from lorebus.memory.raw_log import Original, originals_of, pages, write_all
 from lorebus.memory.workspace import Inspection, Workspace
-from lorebus.node_api.questions import CompleteErasures, LogFilter
+from lorebus.node_api.questions.log import CompleteErasures, LogFilter
 from lorebus.results import Exposure, Scrubbed
 
 _CITING = LogFilter(types=("memory-created", "memory-corrected", "memory-verified"))

@@ -26,7 +26,8 @@ from lorebus.limits import MAX_REASON_CHARS, MAX_UNDONE_PER_EVENT
 from lorebus.log.codec import LogEntry, Unknown, encode, log_entry
 from lorebus.memory.raw_log import checked_filter, pages
 from lorebus.memory.workspace import Workspace
-from lorebus.node_api.questions import ListFamilies, LogFilter
+from lorebus.node_api.questions.log import LogFilter
+from lorebus.node_api.questions.lookup import ListFamilies
 from lorebus.results import Undone, UndoStep
 
 Write = tuple[LogEntry, Event]

@@ -24,7 +24,8 @@ from lorebus.errors import Refused
 from lorebus.log.codec import Unknown, log_entry
 from lorebus.memory.present import unchecked
 from lorebus.memory.workspace import Inspection, Workspace
-from lorebus.node_api.questions import LogFilter, Lookup, ReadLog
+from lorebus.node_api.questions.log import LogFilter, ReadLog
+from lorebus.node_api.questions.lookup import Lookup
 from lorebus.results import Memory, Provenance, SessionBehind
 
 # An edit that has lain uncommitted for longer is taken to have been given up.

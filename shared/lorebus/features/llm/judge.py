@@ -35,7 +35,7 @@ from lorebus.language.secrets import mask_secrets
 from lorebus.memory import recall, revise, status
 from lorebus.memory.verify import Verification
 from lorebus.memory.workspace import Inspection, Workspace, look_up
-from lorebus.node_api.questions import ListMemories
+from lorebus.node_api.questions.lookup import ListMemories
 
 MAX_WHY_CHARS = 500
 

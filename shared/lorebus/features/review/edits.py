@@ -17,7 +17,7 @@ from lorebus.features.review.forbidden import forbidden_lines
 from lorebus.features.review.list_findings import list_findings, may_have_lists
 from lorebus.memory.approval import Approvals
 from lorebus.memory.workspace import Inspection, Workspace
-from lorebus.node_api.questions import ListEnforced
+from lorebus.node_api.questions.lookup import ListEnforced
 from lorebus.results import Finding
 
 

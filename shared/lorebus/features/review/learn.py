@@ -23,7 +23,7 @@ from lorebus.features.review.sync_rules import (
     learnt_rules,
 )
 from lorebus.memory.workspace import Inspection, Workspace
-from lorebus.node_api.questions import Learn, Learning
+from lorebus.node_api.questions.background import Learn, Learning
 from lorebus.results import Memory
 
 # One change that suggests more is a sweep through the code, such as new test data.

@@ -23,7 +23,7 @@ from lorebus.memory import revise
 from lorebus.memory.reports import record_omissions
 from lorebus.memory.verify import Verification
 from lorebus.memory.workspace import Inspection, Workspace, look_up
-from lorebus.node_api.questions import ListMemories
+from lorebus.node_api.questions.lookup import ListMemories
 from lorebus.results import Finding, Reviewed
 
 MAX_NOTES = 20

@@ -32,7 +32,9 @@ from lorebus.memory.learnt_rules import PlacedRule, placed_rules
 from lorebus.memory.present import checked, unstored
 from lorebus.memory.revise import still_held
 from lorebus.memory.workspace import Inspection, Workspace
-from lorebus.node_api.questions import GetRetractions, ListMemories, Lookup, WarmUp
+from lorebus.node_api.questions.log import GetRetractions
+from lorebus.node_api.questions.lookup import ListMemories, Lookup
+from lorebus.node_api.questions.search import WarmUp
 from lorebus.results import Cited, Memory
 
 log = logging.getLogger(__name__)

@@ -37,7 +37,7 @@ from lorebus.features.sql.rows import Rows, Stats, Worth, Written
 from lorebus.features.sql.stats import COUNTS, FIGURES, LISTS, WORTH
 from lorebus.memory.raw_log import cut_at
 from lorebus.memory.workspace import Workspace
-from lorebus.node_api.questions import Snapshots, TakeSnapshots
+from lorebus.node_api.questions.log import Snapshots, TakeSnapshots
 
 ATTEMPTS = 5
 

@@ -47,14 +47,10 @@ from lorebus.memory.raw_log import (
 )
 from lorebus.memory.status import loss_notice
 from lorebus.memory.workspace import Workspace
-from lorebus.node_api.questions import (
-    GetViewStatus,
-    ListMemories,
-    Lookup,
-    ReadHistory,
-    SendOutbox,
-    ViewStatus,
-)
+from lorebus.node_api.questions.background import SendOutbox
+from lorebus.node_api.questions.log import ReadHistory
+from lorebus.node_api.questions.lookup import ListMemories, Lookup
+from lorebus.node_api.questions.status import GetViewStatus, ViewStatus
 from lorebus.results import Joined, Left, OutboxStatus, OutboxWrite
 
 POLL_SECONDS = 0.1

@@ -42,14 +42,9 @@ from lorebus.memory.compare import compare
 from lorebus.memory.known import KnownMemories
 from lorebus.memory.verify import rules_mark
 from lorebus.memory.workspace import Inspection, Workspace
-from lorebus.node_api.questions import (
-    GetRetractions,
-    ListMemories,
-    LogFilter,
-    Probe,
-    ReadLog,
-    Search,
-)
+from lorebus.node_api.questions.log import GetRetractions, LogFilter, ReadLog
+from lorebus.node_api.questions.lookup import ListMemories
+from lorebus.node_api.questions.search import Probe, Search
 
 MAX_RULES = 50_000
 MAX_NAMED_FILES = 5

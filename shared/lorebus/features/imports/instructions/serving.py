@@ -30,7 +30,8 @@ from lorebus.language.globs import applies
 from lorebus.language.references import references_in
 from lorebus.language.words import index_terms, query_words
 from lorebus.memory.workspace import Inspection, Workspace
-from lorebus.node_api.questions import Explanation, Found, ListMemories, Lookup, Match, Search
+from lorebus.node_api.questions.lookup import ListMemories, Lookup
+from lorebus.node_api.questions.search import Explanation, Found, Match, Search
 from lorebus.results import Finding
 
 # The view does not know an edit that only this checkout has. This share of a query finds it.

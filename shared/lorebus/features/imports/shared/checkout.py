@@ -19,7 +19,9 @@ from lorebus.log.codec import Outgoing, SetAside, Unknown, read_event
 from lorebus.log.publisher import Published
 from lorebus.memory.folder import has_folder
 from lorebus.memory.workspace import Workspace
-from lorebus.node_api.questions import InACheckout, ListMemories, Lookup, Question
+from lorebus.node_api.protocol import Question
+from lorebus.node_api.questions import InACheckout
+from lorebus.node_api.questions.lookup import ListMemories, Lookup
 from lorebus.results import Shared
 
 T = TypeVar("T")

@@ -28,7 +28,9 @@ from lorebus.log.codec import encode
 from lorebus.memory import folder
 from lorebus.memory.memory_file import AUTHOR, MemoryFile, id_in
 from lorebus.memory.workspace import Workspace
-from lorebus.node_api.questions import GetRetractions, Lookup, Record
+from lorebus.node_api.questions.background import Record
+from lorebus.node_api.questions.log import GetRetractions
+from lorebus.node_api.questions.lookup import Lookup
 
 # So many new files are published at once and searched for conflicts. More are taken for a clone.
 MAX_AWAITED = 25
