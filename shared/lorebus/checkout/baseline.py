@@ -106,6 +106,14 @@ def _is_noted(tree: Tree, name: str, path: str) -> bool:
     return is_noted
 
 
+def version_of(tree: Tree, history: History, evidence: EvidenceSet, citation: Citation) -> str:
+    """Name what `baseline_of` depends on: the cited blob, or HEAD if it has to search for that."""
+    blob = read_note(tree, _name(citation, evidence.commit)).blob
+    if not blob and evidence.commit and not evidence.uncommitted:
+        blob = history.blob_of(evidence.commit, citation.path)
+    return blob or history.head or ""
+
+
 def baseline_of(
     tree: Tree, history: History, evidence: EvidenceSet, citation: Citation
 ) -> Baseline | None:
@@ -116,12 +124,13 @@ def baseline_of(
         if kept.returncode == 0 and (text := decode(kept.stdout)) is not None:
             source = Source(citation.path, text, syntax_of(citation.path))
             return source, source.span(citation)
-    nearest = None
-    for commit in _candidates(history, evidence, citation.path):
+    nearest, commits = None, list(_candidates(history, evidence, citation.path))
+    for commit in commits:
         then = history.tree(commit)
         located = locate(then, citation, search=False)
         if located.holds and (found := then.source(located.place)):
-            if citation.anchor and is_origin(then, citation.path, citation.anchor):
+            anchor = citation.anchor
+            if len(commits) == 1 or (anchor and is_origin(then, citation.path, anchor)):
                 return found, found.span(located.place)
             nearest = nearest or (found, found.span(located.place))
     return nearest

@@ -113,7 +113,9 @@ class _Scale:
 
     def _cached(self, citation: Citation, located: Located, file: File) -> Weighed:
         of_fact = self._evidence.id, self._fact, self._minds_surroundings
-        key = self._history.head, of_fact, hash(citation), located.place, located.why, file.stamp
+        before = baseline.version_of(self._tree, self._history, self._evidence, citation)
+        now = located.place, located.why, file.stamp, self._tree.exists(citation.path)
+        key = of_fact, hash(citation), before, now
         if (weighed := _weighed.get(key)) is None:
             weighed = self._compared(citation, located)
             _weighed.keep(key, replace(weighed, located=replace(weighed.located, tree=None)))

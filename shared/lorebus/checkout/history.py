@@ -152,6 +152,10 @@ class History:
         self._blobs.expected += [*files, *((head, each) for _, each in files)]
         return self._blobs.has_bytes(commit, path, data) and bool(self._blobs.id_of(head, path))
 
+    def blob_of(self, commit: str, path: str) -> str:
+        """Return the id of a commit's file; empty if this clone has no such file."""
+        return self._blobs.id_of(commit, path)
+
     def expect(self, files: Iterable[tuple[str, str]]) -> None:
         """Name the commits and paths that `has_kept` may be given, so that git runs once."""
         self._expected += files

@@ -2,16 +2,17 @@
 
 import weakref
 from bisect import bisect_left, bisect_right
+from collections import Counter
 from collections.abc import Iterable
 from functools import cached_property
-from itertools import pairwise
+from itertools import accumulate, pairwise
 
 from lorebus.base.text import pattern
 from lorebus.checkout.anchors.hazards import DEFINITION
-from lorebus.checkout.anchors.source import TOP, Source, Span, grouped, indent_of
+from lorebus.checkout.anchors.source import TOP, Source, Span, indent_of
 from lorebus.checkout.anchors.syntax import CLOSE, OPEN, OPEN_PROSE
-from lorebus.checkout.anchors.tokens import CLOSERS, OPENERS, QUOTED, Token, loose_tokens
-from lorebus.checkout.edits.templates import with_holes
+from lorebus.checkout.anchors.tokens import CLOSERS, OPENERS, QUOTED
+from lorebus.checkout.edits.tokenised import tokenised
 
 MAX_JOINED_ROWS = 6
 MAX_RECORD_ROWS = 20
@@ -28,10 +29,6 @@ _IMPORT = pattern(
     r"\s*+(?:import\b(?!\s*[(=.])|import \($|from \S++ import\b|#\s*include\b|use \w)"
 )
 _LISTED = pattern(r"\s*+(?:[-*+]\s|\|)")
-_BLOCKS = frozenset({"else", "try", "finally", "except", "lambda"})
-# Python has several spellings of a union, of the built-in types, and of a module's name.
-# `Any` says no more than leaving it out.
-_SPELLING = frozenset({"any", "union", "typing", "t", "collections", "abc"})
 
 
 class Code:
@@ -40,34 +37,22 @@ class Code:
     def __init__(self, source: Source) -> None:
         # The source keeps this, and must be freed as soon as its tree is.
         self.source: Source = weakref.proxy(source)
-        lines = source.code.lines
-        rows = [row for row in source.code.filled if OPEN_PROSE not in lines[row]]
-        self.tokens: list[Token] = []
-        # The words of each annotation, by the number of tokens before it.
-        self.annotations: dict[int, frozenset[str]] = {}
-        tokens = with_holes(loose_tokens(lines, rows, source.syntax), source.syntax.family)
-        self._split([_respelt(each, source) for each in tokens])
-        self._token_rows = [token.row for token in self.tokens]
-
-    def _split(self, tokens: list[Token]) -> None:
-        done = 0
-        for start, stop in _annotations(tokens, self.source.syntax.family):
-            self.tokens += tokens[done:start]
-            self.annotations[len(self.tokens)] = _type_words(tokens[start:stop])
-            done = stop
-        self.tokens += tokens[done:]
+        found = tokenised(source)
+        self.tokens, self.token_rows, self._joined = found.texts, found.rows, found.joined
+        self.annotations = found.annotations
 
     @cached_property
     def lines(self) -> dict[int, tuple[str, ...]]:
         """The tokens of each row that has any."""
-        by_row = grouped(self.tokens, lambda token: token.row)
-        return {row: tuple(token.text for token in own) for row, own in by_row.items()}
+        counts = Counter(self.token_rows)
+        bounds = pairwise(accumulate(counts.values(), initial=0))
+        return {row: tuple(self.tokens[a:b]) for row, (a, b) in zip(counts, bounds, strict=True)}
 
     def text(self, row: int) -> str:
         return _WITHIN_A_STRING.sub("", " ".join(self.lines.get(row, ()))).replace(QUOTED, "")
 
     def positions(self, span: Span) -> range:
-        rows = self._token_rows
+        rows = self.token_rows
         return range(bisect_left(rows, span.first), bisect_right(rows, span.last))
 
     def is_retyped(self, positions: range, other: "Code", others: range) -> bool:
@@ -81,16 +66,13 @@ class Code:
 
     def nesting(self, positions: range) -> list[int]:
         """Rank how deep each statement stands, in a language where that changes the meaning."""
-        indents, depth = [], 0
-        for token in (
-            self.tokens[at] for at in positions if self.source.syntax.indentation_matters
-        ):
-            is_wrapped = token.joined or (
-                self.source.syntax.sort == "code" and token.text[0] == QUOTED
-            )
+        syntax, indents, depth = self.source.syntax, list[int](), 0
+        for at in positions if syntax.indentation_matters else ():
+            token = self.tokens[at]
+            is_wrapped = self._joined[at] or (syntax.sort == "code" and token[0] == QUOTED)
             if not (depth or is_wrapped):
-                indents.append(indent_of(self.source.lines[token.row]))
-            depth += (token.text in OPENERS) - (token.text in CLOSERS)
+                indents.append(indent_of(self.source.lines[self.token_rows[at]]))
+            depth += (token in OPENERS) - (token in CLOSERS)
             if depth < 0:  # They began inside brackets, where indentation is only layout.
                 indents, depth = [], 0
         return [sorted(set(indents)).index(indent) for indent in indents]
@@ -133,10 +115,18 @@ class Code:
         is_code = self.source.syntax.sort == "code"
         branches = [each for each in above if is_code and _CONDITION.match(lines[each])]
         directives: list[int] = []
-        for each in range(row if self.source.syntax.family in ("c", "csharp", "swift") else 0):
-            if found := _DIRECTIVE.match(lines[each]):
-                directives = directives[:-1] if found[1] else [*directives, each]
+        for each, is_end in self._directives:
+            if each < row:
+                directives = directives[:-1] if is_end else [*directives, each]
         return [*directives, *branches]
+
+    @cached_property
+    def _directives(self) -> list[tuple[int, bool]]:
+        """The row of each `#if` and `#endif`, and whether it is the latter."""
+        if self.source.syntax.family not in ("c", "csharp", "swift"):
+            return []
+        matches = enumerate(map(_DIRECTIVE.match, self.source.code.lines))
+        return [(row, bool(found[1])) for row, found in matches if found]
 
     def decorators(self, row: int) -> list[int]:
         """Return the rows of the decorators, attributes or annotations above a definition."""
@@ -208,81 +198,3 @@ def code_of(source: Source) -> Code:
     if not isinstance(code, Code):
         code = source.readings[Code] = Code(source)
     return code
-
-
-def _respelt(token: Token, source: Source) -> Token:
-    """Return a token without what is only style: the grouping of digits, and case in SQL."""
-    text = token.text
-    if source.syntax.family == "sql" and text.isalpha():
-        return token._replace(text=text.lower())
-    is_grouped = "_" in text and text[0].isdigit() and source.syntax.sort == "code"
-    return token._replace(text=text.replace("_", "")) if is_grouped else token
-
-
-def _annotations(tokens: list[Token], family: str) -> list[tuple[int, int]]:
-    """Find the annotations of Python and TypeScript. Elsewhere a type decides what runs."""
-    if family not in ("python", "javascript"):
-        return []
-    found: list[tuple[int, int]] = []
-    # Each open bracket, with the number of colons that a `?` or a `lambda` in it still awaits.
-    brackets, awaited, statement = [""], [0], 0
-    for at, token in enumerate(tokens):
-        if found and at < found[-1][1]:
-            continue
-        if len(brackets) == 1 and not token.joined:
-            statement = at
-        if token.text in OPENERS:
-            brackets.append(token.text)
-            awaited.append(0)
-        elif token.text in CLOSERS and len(brackets) > 1:
-            del brackets[-1], awaited[-1]
-        elif token.text in ("?", "lambda", "case"):
-            awaited[-1] += _awaits_colon(tokens, at, family)
-        elif token.text == ":" and awaited[-1]:
-            awaited[-1] -= 1
-        elif token.text in (":", "->") and _annotates(tokens, at, statement, brackets[-1], family):
-            found.append((at, _end_of_type(tokens, at, is_in_brackets=brackets[-1] == "(")))
-    return found
-
-
-def _awaits_colon(tokens: list[Token], at: int, family: str) -> bool:
-    following = "".join(token.text for token in tokens[at + 1 : at + 2])
-    if family == "python":
-        return tokens[at].text == "lambda"
-    return tokens[at].text != "lambda" and following not in (".", ":", ",", ")")
-
-
-def _annotates(tokens: list[Token], at: int, statement: int, bracket: str, family: str) -> bool:
-    if tokens[at].text == "->" or bracket == "(":
-        return True
-    if family == "javascript":
-        before = [token.text for token in tokens[max(0, at - 2) : at]]
-        return before[-1:] == [")"] or before[:1] in (["const"], ["let"], ["var"])
-    target = [token.text for token in tokens[statement:at]]
-    is_name = len(target) % 2 == 1 and set(target[1::2]) <= {"."}
-    return not bracket and is_name and target[0] not in _BLOCKS
-
-
-def _end_of_type(tokens: list[Token], start: int, *, is_in_brackets: bool) -> int:
-    depth = 0
-    for at in range(start + 1, len(tokens)):
-        text, before = tokens[at].text, tokens[at - 1].text
-        is_begun = at > start + 1 and before not in ("|", "&")
-        ends_line = not (is_in_brackets or tokens[at].joined)
-        is_body = text == "{" or (text == "=>" and before != ")")
-        if not depth and (
-            text in (",", "=", ":", *CLOSERS) or (is_begun and (ends_line or is_body))
-        ):
-            return at
-        depth += (text in (*OPENERS, "<")) - (text in (*CLOSERS, ">"))
-        if depth < 0 or text == ">=":
-            return at
-    return start + 1
-
-
-def _type_words(tokens: list[Token]) -> frozenset[str]:
-    """Return the names in a type, the same however it is spelt."""
-    texts = [token.text.removeprefix(QUOTED).lower() for token in tokens]
-    names = {"none" if text == "optional" else text for text in texts if text[:1].isalnum()}
-    is_array = ("[", "]") in pairwise(texts)
-    return frozenset(names - _SPELLING | ({"array"} if is_array else set()))

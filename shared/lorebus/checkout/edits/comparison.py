@@ -1,16 +1,21 @@
 """How two versions of a file differ in what they do, and how to show that in a few lines."""
 
 import textwrap
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from difflib import SequenceMatcher
 from functools import cached_property
 from typing import NamedTuple
 
+import msgspec
+
+from lorebus.base.lru import Lru
 from lorebus.checkout.anchors import Span, shown
 from lorebus.checkout.anchors.source import Source
 from lorebus.checkout.edits.code import Code, code_of
+from lorebus.checkout.edits.tokenised import version_of
 
 MAX_DIFF_LINES = 8
+MAX_KEPT_BYTES = 2**18
 
 
 class Hunk(NamedTuple):
@@ -22,31 +27,51 @@ class Hunk(NamedTuple):
     after: int
 
 
+# As difflib gives it. It counts only the rows that have code.
+_Opcode = tuple[str, int, int, int, int]
+_Differences = tuple[Sequence[_Opcode], list[Hunk]]
+
+# By the two versions, since each fact about a file compares the same ones.
+_kept = Lru[bytes](MAX_KEPT_BYTES)
+_decode = msgspec.msgpack.Decoder(_Differences).decode
+
+
 class Comparison:
     def __init__(self, old: Source, new: Source) -> None:
         self.old_source, self.new_source = old, new
         self.old, self.new = code_of(old), code_of(new)
 
-    @cached_property
-    def _opcodes(self) -> list[tuple[str, list[int], list[int], int]]:
-        old_rows, new_rows = list(self.old.lines), list(self.new.lines)
-        matcher = SequenceMatcher(None, [*self.old.lines.values()], [*self.new.lines.values()])
-        return [
-            (tag, old_rows[a:b], new_rows[c:d], old_rows[a - 1] if a else -1)
-            for tag, a, b, c, d in matcher.get_opcodes()
-        ]
-
-    @cached_property
+    @property
     def hunks(self) -> list[Hunk]:
         """The differences, less those that only wrap the same tokens in another way."""
-        found, typed = [], {self.old.tokens[at - 1].row for at in self.old.annotations if at}
-        for tag, old, new, after in self._opcodes:
-            if tag == "equal":
-                pairs = (pair for pair in zip(old, new, strict=True) if pair[0] in typed)
+        return self._differences[1]
+
+    @cached_property
+    def _differences(self) -> _Differences:
+        key = version_of(self.old_source), version_of(self.new_source)
+        if kept := _kept.get(key):
+            return _decode(kept)
+        matcher = SequenceMatcher(None, [*self.old.lines.values()], [*self.new.lines.values()])
+        opcodes = matcher.get_opcodes()
+        found = opcodes, self._hunks(opcodes)
+        _kept.keep(key, msgspec.msgpack.encode(found))
+        return found
+
+    def _runs(self, opcodes: Iterable[_Opcode]) -> Iterator[tuple[bool, Hunk]]:
+        """Yield each run of rows in both versions, and whether its tokens are equal."""
+        old_rows, new_rows = list(self.old.lines), list(self.new.lines)
+        for tag, a, b, c, d in opcodes:
+            yield tag == "equal", Hunk(old_rows[a:b], new_rows[c:d], old_rows[a - 1] if a else -1)
+
+    def _hunks(self, opcodes: Iterable[_Opcode]) -> list[Hunk]:
+        found, typed = [], {self.old.token_rows[at - 1] for at in self.old.annotations if at}
+        for is_equal, run in self._runs(opcodes):
+            if is_equal:
+                pairs = (pair for pair in zip(run.old, run.new, strict=True) if pair[0] in typed)
                 retyped = filter(self._is_retyped, pairs)
                 found += [Hunk([was], [now], was - 1) for was, now in retyped]
-            elif _tokens(self.old, old) != _tokens(self.new, new):
-                found.append(Hunk(old, new, after))
+            elif _tokens(self.old, run.old) != _tokens(self.new, run.new):
+                found.append(run)
         return found
 
     def _is_retyped(self, rows: tuple[int, int]) -> bool:
@@ -77,8 +102,8 @@ class Comparison:
     def counterpart(self, span: Span) -> Span | None:
         """Return the new rows that stand for old ones."""
         rows: list[int] = []
-        for tag, old, new, _ in self._opcodes:
-            if tag == "equal":
+        for is_equal, (old, new, _) in self._runs(self._differences[0]):
+            if is_equal:
                 rows += (now for row, now in zip(old, new, strict=True) if row in span.rows)
             elif any(row in span.rows for row in old):
                 rows += new

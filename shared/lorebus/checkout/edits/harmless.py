@@ -37,7 +37,7 @@ def same_code(versions: Comparison, cited: Span, near: Span, claim: Claim) -> Sp
         start = new.positions(Span(row, row)).start
         found = range(start, start + len(wanted))
         if found.stop <= len(new.tokens):
-            span = Span(row, new.tokens[found[-1]].row)
+            span = Span(row, new.token_rows[found[-1]])
             is_candidate = new.positions(span) == found and _with_remarks(new, span).overlaps(near)
             if is_candidate and _does_the_same(versions, wanted, found):
                 return None if _is_spoken_of(versions, cited, span, claim) else span
@@ -48,7 +48,7 @@ def _does_the_same(versions: Comparison, wanted: range, found: range) -> bool:
     old, new = versions.old, versions.new
     renamed: dict[str, str] = {}
     for here, there in zip(wanted, found, strict=True):
-        was, now = old.tokens[here].text, new.tokens[there].text
+        was, now = old.tokens[here], new.tokens[there]
         if was != now:
             if not (_is_variable(old, here) and _is_variable(new, there)):
                 return False
@@ -61,14 +61,13 @@ def _does_the_same(versions: Comparison, wanted: range, found: range) -> bool:
 
 
 def _span_of(code: Code, positions: range) -> Span:
-    return Span(code.tokens[positions[0]].row, code.tokens[positions[-1]].row)
+    return Span(code.token_rows[positions[0]], code.token_rows[positions[-1]])
 
 
 def _texts(code: Code, at: int) -> tuple[str, str, str]:
     """Return a token with those on either side."""
     before, own, after = (
-        code.tokens[each].text if 0 <= each < len(code.tokens) else ""
-        for each in (at - 1, at, at + 1)
+        code.tokens[each] if 0 <= each < len(code.tokens) else "" for each in (at - 1, at, at + 1)
     )
     return before, own, after
 
@@ -76,7 +75,7 @@ def _texts(code: Code, at: int) -> tuple[str, str, str]:
 def _bracket_around(code: Code, at: int) -> str:
     depth = 0
     for position in range(at - 1, -1, -1):
-        text = code.tokens[position].text
+        text = code.tokens[position]
         depth += (text in CLOSERS) - (text in OPENERS)
         if depth < 0:
             return text
@@ -108,14 +107,14 @@ def _are_locals(versions: Comparison, before: Span, after: Span, renamed: dict[s
 
 
 def _uses(code: Code, function: Span, name: str) -> list[int]:
-    named = (at for at in code.positions(function) if code.tokens[at].text == name)
+    named = (at for at in code.positions(function) if code.tokens[at] == name)
     return [at for at in named if _is_variable(code, at)]
 
 
 def _is_bound(code: Code, function: Span, at: int) -> bool:
     """Whether the first use of a name in a function declares it."""
     before, _, after = _texts(code, at)
-    row, family = code.tokens[at].row, code.source.syntax.family
+    row, family = code.token_rows[at], code.source.syntax.family
     if row == function.first or code.source.code.lines[row].rstrip().endswith(","):
         return family in _POSITIONAL and row == function.first and before in ("(", ",")
     line = code.lines[row]
