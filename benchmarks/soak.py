@@ -5,14 +5,16 @@ logs no trouble and is never replaced, its memory is level, and the view equals 
 Memory is counted without pages of files, whose eviction would hide a leak.
 
     python -m benchmarks.soak 100000
-    python -m benchmarks.soak 100000 --steady
+    python -m benchmarks.soak 100000 --steady --minutes 45
 
+When its minutes are over, or at Ctrl-C, it stops and judges the operations that it has done.
 With --steady nothing is stored or forgotten, so any growth is not for live memories.
 
 Exit status: 0 passed, 1 failed.
 """
 
 import argparse
+import math
 import re
 import signal
 import sys
@@ -20,6 +22,7 @@ import time
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from pathlib import Path
 from statistics import linear_regression, median
 from typing import NamedTuple
@@ -64,7 +67,7 @@ class Sample(NamedTuple):
         return f"{self.operations:>9,} in {self.seconds:5.0f} s: {', '.join(sizes)}; {held}"
 
 
-def soak(operations: int, *, is_steady: bool) -> bool:
+def soak(operations: int, seconds: float, *, is_steady: bool) -> bool:
     with filled(Lorebus, keep=True) as ours:
         ours.settle()
         print(f"{AGENTS} agents, {operations:,} operations, nats-server {ours.nats_version()}")
@@ -74,9 +77,9 @@ def soak(operations: int, *, is_steady: bool) -> bool:
         with ThreadPoolExecutor(AGENTS) as pool:
             working = [pool.submit(Agent(team, number).work) for number in range(AGENTS)]
             try:
-                samples = _watch(team, working, first_node)
+                samples = _watch(team, working, first_node, seconds)
             finally:
-                team.operations = 0  # So that they stop, after Ctrl-C too.
+                team.operations = 0  # So that they stop.
         for each in working:
             each.result()
         print("Done:", ", ".join(f"{name} {n:,}" for name, n in team.done.most_common()))
@@ -88,20 +91,24 @@ def soak(operations: int, *, is_steady: bool) -> bool:
         return all([_has_no_error(team.errors), is_level, _equals_replay(ours)])
 
 
-def _watch(team: Team, working: Sequence[Future], node: int) -> list[Sample]:
+def _watch(team: Team, working: Sequence[Future], node: int, seconds: float) -> list[Sample]:
+    """Take samples until the work is done, the time is up, or the user stops it."""
     began, samples, printed = time.monotonic(), [], -1
-    while True:
-        is_over = not wait(working, SAMPLE_SECONDS).not_done
-        megabytes = Counter()
-        for pid in team.ours.processes():
-            megabytes[role_of(pid)] += size_of(pid).anonymous
-        held = (len(list(Path(f"/proc/{node}").glob(f"{each}/*"))) for each in ("fd", "task"))
-        samples.append(Sample(team.begun, time.monotonic() - began, megabytes, *held))
-        if (step := PRINTED_SAMPLES * team.begun // team.operations) > printed:
-            print(f"{samples[-1]}; {team.errors.total()} errors", flush=True)
-            printed = step
-        if is_over:
-            return samples
+    with suppress(KeyboardInterrupt):
+        while True:
+            megabytes = Counter()
+            for pid in team.ours.processes():
+                megabytes[role_of(pid)] += size_of(pid).anonymous
+            held = (len(list(Path(f"/proc/{node}").glob(f"{each}/*"))) for each in ("fd", "task"))
+            samples.append(last := Sample(team.begun, time.monotonic() - began, megabytes, *held))
+            progress = max(last.operations / team.operations, last.seconds / seconds)
+            if (step := int(PRINTED_SAMPLES * progress)) > printed:
+                print(f"{last}; {team.errors.total()} errors", flush=True)
+                printed = step
+            if last.seconds >= seconds or all(each.done() for each in working):
+                break
+            wait(working, SAMPLE_SECONDS)
+    return samples
 
 
 def _logged_trouble(ours: Lorebus) -> list[str]:
@@ -153,7 +160,8 @@ if __name__ == "__main__":
     )
     parser.add_argument("operations", type=int, nargs="?", default=100_000)
     parser.add_argument("--steady", action="store_true", help="keep the same memories alive")
-    if (args := parser.parse_args()).operations < 1:
-        parser.error("the number of operations is at least 1")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # So that the node is stopped.
-    sys.exit(not soak(args.operations, is_steady=args.steady))
+    parser.add_argument("--minutes", type=float, default=math.inf, help="stop after so long")
+    if (args := parser.parse_args()).operations < 1 or args.minutes <= 0:
+        parser.error("the operations and the minutes must be more than 0")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # It stops as at Ctrl-C.
+    sys.exit(not soak(args.operations, 60 * args.minutes, is_steady=args.steady))
