@@ -8,7 +8,7 @@ from fuzz.target import Target, as_bytes, fixture_rows, tokens
 from lorebus.checkout.citations import parse_citations
 from lorebus.checkout.remotes import normalise_remote
 from lorebus.domain.citation import Place
-from lorebus.features.review.line_history import read_patch
+from lorebus.features.review.learning.patches import read_patch
 from lorebus.language.globs import covers
 from lorebus.language.secrets import find_secret, mask_secrets
 

@@ -474,7 +474,7 @@ class Lore:
 
         Paths start at the repository's root. It is quick, and records nothing.
         """
-        from lorebus.features.review.edits import review_edits
+        from lorebus.features.review.edit_review import review_edits
 
         return await review_edits(await self._ready(), one_or_several(paths), since)
 
@@ -485,13 +485,13 @@ class Lore:
 
         `at` names a commit to go by, instead of HEAD and the working tree.
         """
-        from lorebus.features.review.learn import from_history
+        from lorebus.features.review.learning.learn import from_history
 
         return await from_history(await self._ready(), at, dry_run=dry_run)
 
     async def keep_learning(self, *, wait_seconds: float = 0) -> Learning:
         """Have the node learn from the history now, and again whenever the default branch moves."""
-        from lorebus.features.review.learn import keep_learning
+        from lorebus.features.review.learning.learn import keep_learning
 
         return await keep_learning(await self._ready(), wait_seconds)
 
@@ -503,7 +503,7 @@ class Lore:
         self, *, base: str | None = None, dry_run: bool = False
     ) -> builtins.list[Memory]:
         """Store each replacement that the working tree makes in several files as a sync rule."""
-        from lorebus.features.review.learn import from_diff
+        from lorebus.features.review.learning.learn import from_diff
 
         return await from_diff(await self._ready(), base, dry_run=dry_run)
 

@@ -14,7 +14,7 @@ from lorebus.features.imports.note_stores import without_pointers
 from lorebus.features.imports.passages import passages_in
 from lorebus.features.imports.source_text import text_of
 from lorebus.features.imports.sources import Source, items_in
-from lorebus.features.review.line_history import read_patch
+from lorebus.features.review.learning.patches import read_patch
 from lorebus.limits import MAX_FACT_CHARS
 from lorebus_services.agents.hooks.payloads import context_for, read_hook_call
 from lorebus_services.agents.mcp.tools import TOOLS, read_arguments

@@ -10,6 +10,7 @@ from typing import IO, TypeVar
 import msgspec
 
 from lorebus.base.invocation import apply_umask
+from lorebus.base.version import Build, build
 from lorebus.errors import DiskTrouble
 
 T = TypeVar("T")
@@ -68,3 +69,13 @@ def keep(path: Path, value: object) -> None:
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with replacing(path, durable=False) as file:
             file.write(data)
+
+
+def kept_by_this_build(path: Path, kind: type[T]) -> T | None:
+    """Read what `keep_for_this_build` wrote. Other code may have worked out something else."""
+    found = kept(path, tuple[Build, kind])  # type: ignore[valid-type]
+    return found[1] if found and found[0] == build() else None
+
+
+def keep_for_this_build(path: Path, value: object) -> None:
+    keep(path, (build(), value))

@@ -188,6 +188,11 @@ class MemoryState(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True,
         return any(each.sync or each.origin == INSTRUCTION for each in self.revisions)
 
     @property
+    def is_dropped(self) -> bool:
+        """Whether it was forgotten, or lost a conflict."""
+        return self.forgotten or all(each.retired for each in self.revisions)
+
+    @property
     def is_as_learnt(self) -> bool:
         """Whether it is a learnt rule that nobody has corrected, and so is lorebus's to keep up."""
         first, last = self.revisions[0], self.revisions[-1]

@@ -5,8 +5,8 @@ import json
 import pytest
 
 from lorebus.checkout.anchors import CommitTree
-from lorebus.features.review import list_history
-from lorebus.features.review.list_rules import list_rules
+from lorebus.features.review.learning import list_history
+from lorebus.features.review.learning.list_rules import list_rules
 from tests.agents.payloads import Agent
 
 CODES = ["ERR_NOT_FOUND", "ERR_BAD_URL", "ERR_TOO_LARGE", "ERR_NO_BODY", "ERR_TIMED_OUT"]

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from lorebus import Unavailable
-from lorebus.features.review import commit_patches, sync_rules
+from lorebus.features.review.learning import patches, value_rules
 from tests.features.review.test_learn import API, CLIENT, SERVER, bump, cited, filled
 from tests.support.repos import eventually
 
@@ -40,13 +40,13 @@ def test_nothing_is_learnt_unasked(repo):
 
 def test_git_is_asked_only_for_the_new_commits(repo, tmp_path, monkeypatch):
     bump(repo, API)
-    commit_patches.edits_up_to(repo.root, "HEAD", tmp_path / "kept")
+    patches.edits_up_to(repo.root, "HEAD", tmp_path / "kept")
     repo.git("mv", "client.py", "api.py")
-    new, asked, read = repo.commit(), [], commit_patches._read
-    monkeypatch.setattr(commit_patches, "_read", lambda *args: asked.append(args[1]) or read(*args))
-    edits = commit_patches.edits_up_to(repo.root, "HEAD", tmp_path / "kept")
+    new, asked, read = repo.commit(), [], patches._read
+    monkeypatch.setattr(patches, "_read", lambda *args: asked.append(args[1]) or read(*args))
+    edits = patches.edits_up_to(repo.root, "HEAD", tmp_path / "kept")
     assert asked == [[new]]
-    assert edits == commit_patches.edits_up_to(repo.root, "HEAD", tmp_path / "fresh")
+    assert edits == patches.edits_up_to(repo.root, "HEAD", tmp_path / "fresh")
     assert {each.path for each in edits[1]} == {"api.py", "server.go", "docs/api.md"}
 
 
@@ -109,7 +109,7 @@ def test_a_rule_has_all_of_its_places_and_names_whose_version_it_is(repo, monkey
     }
     bump(repo, crates)
     with monkeypatch.context() as patch:
-        patch.setattr(sync_rules, "MAX_LEARNT_PLACES", 60)
+        patch.setattr(value_rules, "MAX_LEARNT_PLACES", 60)
         assert "Of their 67, only 60 are" in repo.lore.learn_from_history(dry_run=True)[0].reason
     (rule,) = repo.lore.learn_from_history()
     assert rule.fact.startswith("The version for `shop-c00`, `shop-c01` and others must match")

@@ -111,7 +111,7 @@ class ExportImport:
     async def _update(self, item: Item, row: Exported, memory: MemoryState) -> Imported:
         if memory.merged_into:
             return item.became("reinforced", (await look_up(self._workspace, memory.id)).memory.id)
-        if memory.forgotten or all(each.retired for each in memory.revisions):
+        if memory.is_dropped:
             return item.left_out(Skip("It was forgotten, or lost a conflict."), memory.id)
         now = self._workspace.now()
         shown, said = shown_revision(memory, now), list(filter(row.is_said_by, memory.revisions))

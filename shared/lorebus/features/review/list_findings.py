@@ -1,7 +1,7 @@
 """Find the lists that a change left behind when it added to, cut or renamed in their mirrors.
 
 Which lists mirror each other is worked out from the base, so a gap that was there is no finding.
-A learnt rule is a guess, and gets the benefit of each doubt. One that somebody stated is not.
+A learnt rule is only a guess, so it reports less than a rule that somebody stated.
 """
 
 import re
@@ -26,15 +26,14 @@ from lorebus.checkout.lists import (
 )
 from lorebus.checkout.verifier import Ruling
 from lorebus.domain.citation import Citation, Place
-from lorebus.domain.state import LEARNT, LIST, Revision
 from lorebus.features.review.change import Change, lines_of
-from lorebus.features.review.list_history import (
+from lorebus.features.review.learning.list_history import (
     MIN_LIKENESS,
     MIN_SHARED,
-    is_of_record,
+    has_maintained_lists,
     is_translation,
 )
-from lorebus.features.review.list_rules import examples_in
+from lorebus.features.review.learning.list_rules import examples_in, may_have_lists
 from lorebus.language.secrets import mask_secrets
 from lorebus.results import Finding
 
@@ -63,11 +62,6 @@ def list_findings(change: Change, memory_id: str, ruling: Ruling) -> list[Findin
     if ruling.is_served:
         findings += _unlisted(rule, memory=memory_id, fact=revision.fact)
     return findings
-
-
-def may_have_lists(revision: Revision) -> bool:
-    """Whether it is a sync rule, and was not learnt for a value."""
-    return revision.sync and (LEARNT not in revision.tags or LIST in revision.tags)
 
 
 class _Side:
@@ -210,7 +204,7 @@ class _Rule:
         added = (
             line
             for each in files
-            if is_of_record(str(each.new))
+            if has_maintained_lists(str(each.new))
             for _, line in self._change.added_lines(each)
         )
         return set(keys_in("\n".join(added)))

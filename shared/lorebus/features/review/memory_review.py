@@ -16,10 +16,10 @@ from lorebus.features.review.findings import (
     place_changes,
 )
 from lorebus.features.review.forbidden import forbidden_lines
+from lorebus.features.review.learning.fresh_evidence import refreshed_evidence
+from lorebus.features.review.learning.list_rules import examples_in
 from lorebus.features.review.list_findings import list_findings
-from lorebus.features.review.list_rules import examples_in
-from lorebus.features.review.notes import Touches
-from lorebus.features.review.refresh import refreshed_evidence
+from lorebus.features.review.touches import Touches
 from lorebus.memory.approval import Approvals
 from lorebus.memory.verify import Verification
 from lorebus.memory.workspace import Inspection, Workspace

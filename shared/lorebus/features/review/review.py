@@ -9,14 +9,15 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from lorebus.base.files import rewrite
+from lorebus.base.text import as_text, exact_encoding
 from lorebus.checkout.anchors import Tree
 from lorebus.checkout.history import History
 from lorebus.draft import Draft
 from lorebus.errors import LorebusError, Refused
-from lorebus.features.review.change import Change, Target, change_of
+from lorebus.features.review.change import Change, Target, change_of, lines_of
 from lorebus.features.review.findings import each_once
-from lorebus.features.review.fixes import apply_suggestion
-from lorebus.features.review.learn import catch_up, proposals
+from lorebus.features.review.learning.learn import catch_up, proposals
 from lorebus.features.review.memory_review import MemoryReview
 from lorebus.features.review.shared_memories import SharedMemories, exported, folder_if_enough
 from lorebus.memory import revise
@@ -27,7 +28,6 @@ from lorebus.node_api.questions.lookup import ListMemories
 from lorebus.results import Finding, Reviewed
 
 MAX_NOTES = 20
-
 
 # Gives the names in instruction files that a change from this base to this tree has killed.
 DeadReferences = Callable[[History, str, Tree], list[Finding]]
@@ -43,6 +43,7 @@ async def review(
     fix: bool,
     dead_references: DeadReferences,
 ) -> Reviewed:
+    """With `memories`, an export or the shared folder, it asks no node and records nothing."""
     memories = memories or await asyncio.to_thread(folder_if_enough, workspace, target)
     here = Inspection(workspace, has_node=memories is None)
     change = await asyncio.to_thread(change_of, target, here.history, here.tree)
@@ -60,9 +61,9 @@ async def review(
     shared = SharedMemories(here, change, target)
     entries = await asyncio.to_thread(shared.over, entries)
     reviewer = _Reviewer(workspace, here, change)
-    await asyncio.to_thread(reviewer.said.check, entries)
+    await asyncio.to_thread(reviewer.memories.check, entries)
     dead = await asyncio.to_thread(dead_references, here.history, change.base, change.after)
-    reviewer.said.findings += dead
+    reviewer.memories.findings += dead
     proposed = await asyncio.to_thread(proposals, change, entries)
     if memories is None:
         await reviewer.record()
@@ -86,7 +87,7 @@ class _Reviewer:
     def __init__(self, workspace: Workspace, here: Inspection, change: Change) -> None:
         self._workspace, self._here, self._change = workspace, here, change
         self._verification = Verification(workspace, here)
-        self.said = MemoryReview(workspace, here, change, self._verification)
+        self.memories = MemoryReview(workspace, here, change, self._verification)
 
     async def record(self) -> None:
         corrections = await asyncio.to_thread(lambda: list(self._bumped_facts()))
@@ -99,11 +100,11 @@ class _Reviewer:
     def _bumped_facts(self) -> Iterator[tuple[str, str]]:
         """Yield the facts that a merged bump outdated, with the new value in place of the old."""
         history = self._here.history
-        is_at_head = self.said.touched and self._change.head in (None, history.head)
+        is_at_head = self.memories.touched and self._change.head in (None, history.head)
         if not (is_at_head and history.is_on_default):
             return
         # A review edits no file of the shared folder.
-        for entry in (each for each in self.said.touched if not each.memory.file):
+        for entry in (each for each in self.memories.touched if not each.memory.file):
             ruling = self._verification.verify(entry)
             is_bumped = ruling.verdict == "stale" and ruling.revision.sync
             if is_bumped and ruling.decisive and (fact := ruling.decisive.examination.suggestion):
@@ -112,13 +113,13 @@ class _Reviewer:
                     yield entry.memory.id, fact
 
     def result(self, proposed: list[Draft], *, fix: bool) -> Reviewed:
-        found = each_once(self.said.findings)
+        found = each_once(self.memories.findings)
         findings = sorted(found, key=lambda f: (_LEVELS.index(f.level), f.path, f.line, f.memory))
-        fixed = [each for each in findings if fix and apply_suggestion(self._change, each)]
+        fixed = [each for each in findings if fix and _apply_suggestion(self._change, each)]
         mended = {(each.path, each.line, each.suggestion) for each in fixed}
         left = [each for each in findings if (each.path, each.line, each.suggestion) not in mended]
         return Reviewed(
-            findings=left + list(self.said.notes.values())[:MAX_NOTES],
+            findings=left + list(self.memories.notes.values())[:MAX_NOTES],
             proposals=proposed,
             fixed=fixed,
             base=self._change.base,
@@ -128,3 +129,33 @@ class _Reviewer:
 
 def _is_checked_out(change: Change, here: Inspection) -> bool:
     return change.head is None or here.history.is_as_in(change.head, tuple(change.paths))
+
+
+def _apply_suggestion(change: Change, finding: Finding) -> bool:
+    """Write a suggestion into the working tree, changing no other byte. Return whether it was."""
+    # A line that is not as it was reviewed is left alone.
+    reviewed = lines_of(change.after, finding.path)[finding.line - 1 : finding.line]
+    path = (change.root / finding.path).resolve()
+    if finding.suggestion is None or not reviewed or not path.is_relative_to(change.root):
+        return False
+    try:
+        data = path.read_bytes()
+        fixed = _with_line(data, finding.line, reviewed[0], finding.suggestion)
+        if fixed is not None:
+            rewrite(path, fixed)
+    except (OSError, UnicodeError):
+        return False
+    return fixed is not None
+
+
+def _with_line(data: bytes, number: int, old: str, new: str) -> bytes | None:
+    """Return the file with one line replaced, or None if that line is no longer `old`."""
+    encoding = exact_encoding(data)
+    lines = data.decode(encoding, "surrogateescape").split("\n")
+    written = lines[number - 1].lstrip("\ufeff").removesuffix("\r") if number <= len(lines) else ""
+    if as_text(written.encode("utf-8", "surrogateescape"), stray="latin-1") != old:
+        return None
+    if written != old:  # The line is in latin-1, and stays so.
+        new = new.encode("latin-1").decode(encoding, "surrogateescape")
+    lines[number - 1] = lines[number - 1].replace(written, new, 1)
+    return "\n".join(lines).encode(encoding, "surrogateescape")

@@ -14,7 +14,8 @@ from lorebus.domain.state import Entry, Revision
 from lorebus.features.review.change import Target, change_of
 from lorebus.features.review.findings import each_once
 from lorebus.features.review.forbidden import forbidden_lines
-from lorebus.features.review.list_findings import list_findings, may_have_lists
+from lorebus.features.review.learning.list_rules import may_have_lists
+from lorebus.features.review.list_findings import list_findings
 from lorebus.memory.approval import Approvals
 from lorebus.memory.workspace import Inspection, Workspace
 from lorebus.node_api.questions.lookup import ListEnforced

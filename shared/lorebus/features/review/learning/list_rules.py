@@ -9,10 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
 
-import msgspec
-
-from lorebus.base.files import keep, kept
-from lorebus.base.version import build
+from lorebus.base.files import keep_for_this_build, kept_by_this_build
 from lorebus.checkout.anchors import Tree, locate_all
 from lorebus.checkout.anchors.tree import paths_in
 from lorebus.checkout.git import OFFLINE, run_git
@@ -20,9 +17,8 @@ from lorebus.checkout.lists import is_compound, key_of
 from lorebus.domain.citation import Place
 from lorebus.domain.state import LEARNT, LIST, Entry, MemoryState, Revision
 from lorebus.draft import Draft
-from lorebus.features.review.list_history import Pair, is_translation, pairs_among
-from lorebus.features.review.sync_rules import LearntRule
-from lorebus.features.review.wording import files_named, joined
+from lorebus.features.review.learning.list_history import Pair, is_translation, pairs_among
+from lorebus.features.review.learning.value_rules import LearntRule, files_named, joined
 from lorebus.language.secrets import find_secret
 
 MIN_EXAMPLES = 3
@@ -33,27 +29,25 @@ MIN_SHARE_OF_ONE_LIST = 0.5
 _EXAMPLE = re.compile(r"`([^`]+)`")
 
 
-class _Learnt(msgspec.Struct, frozen=True):
-    # Another version may find other pairs.
-    build: str
-    commit: str
-    pairs: list[Pair]
-
-
 def list_rules(tree: Tree, commit: str, known: Sequence[Entry], cache: Path) -> list[LearntRule]:
     """Return the new and the corrected rules. Only what changed since the last call is read."""
     rules = [each.memory for each in known if _cites_files_in_sync(each.memory)]
     found = []
     for group in _groups(_pairs(tree, commit, cache)):
         about = [rule for rule in rules if _is_about(rule, group)]
-        if not all(map(_is_ours, about)):  # People have had their say on these files.
-            continue
+        if any(each.is_dropped or not each.is_as_learnt for each in about):
+            continue  # A person has stored, corrected or forgotten a rule about these files.
         rule = max(about, key=lambda each: len(_cited(each) & _paths(group)), default=None)
         rules = [each for each in rules if each is not rule]
         if not any(_is_current(tree, each, group) for each in about) and (draft := _draft(group)):
             places = [Place(path) for path in sorted(_paths(group))]
             found.append(LearntRule(draft, places, rule.id if rule else None))
     return found
+
+
+def may_have_lists(revision: Revision) -> bool:
+    """Whether it is a sync rule, and was not learnt for a value."""
+    return revision.sync and (LEARNT not in revision.tags or LIST in revision.tags)
 
 
 def examples_in(revision: Revision) -> set[str]:
@@ -64,15 +58,12 @@ def examples_in(revision: Revision) -> set[str]:
 
 def _pairs(tree: Tree, commit: str, cache: Path) -> list[Pair]:
     file = cache / "lists.json"
-    last = kept(file, _Learnt)
-    changed = (
-        _changed(tree.root, last.commit, commit) if last and last.build == str(build()) else None
-    )
-    if last is None or changed is None:
-        pairs = pairs_among(tree, commit, tree.paths, cache)
+    since, known = kept_by_this_build(file, tuple[str, list[Pair]]) or ("", [])
+    if since and (changed := _changed(tree.root, since, commit)) is not None:
+        pairs = _brought_up_to_date(tree, commit, known, changed, cache)
     else:
-        pairs = _brought_up_to_date(tree, commit, last.pairs, changed, cache)
-    keep(file, _Learnt(str(build()), commit, pairs))
+        pairs = pairs_among(tree, commit, tree.paths, cache)
+    keep_for_this_build(file, (commit, pairs))
     return pairs
 
 
@@ -126,8 +117,7 @@ def _groups(pairs: Sequence[Pair]) -> list[list[Pair]]:
 
 def _cites_files_in_sync(memory: MemoryState) -> bool:
     last = memory.revisions[-1]
-    is_a_value = LEARNT in last.tags and LIST not in last.tags
-    return last.sync and bool(last.current_evidence) and not (memory.merged_into or is_a_value)
+    return may_have_lists(last) and bool(last.current_evidence) and not memory.merged_into
 
 
 def _cited(memory: MemoryState) -> set[str]:
@@ -143,11 +133,6 @@ def _is_about(memory: MemoryState, group: Sequence[Pair]) -> bool:
     citations = memory.revisions[-1].current_evidence[-1].citations
     has_a_value = any(each.anchor and each.anchor.value for each in citations)
     return not has_a_value and _paths(group) <= _cited(memory)
-
-
-def _is_ours(memory: MemoryState) -> bool:
-    is_dropped = memory.forgotten or all(each.retired for each in memory.revisions)
-    return memory.is_as_learnt and not is_dropped
 
 
 def _is_current(tree: Tree, memory: MemoryState, group: Sequence[Pair]) -> bool:
@@ -194,10 +179,10 @@ def _draft(group: Sequence[Pair]) -> Draft | None:
     if not examples or find_secret(fact):
         return None
     subject = f"Lists of names such as {examples[0]}"
-    return Draft(fact, subject, paths, _record(group), sync=True, tags=(LEARNT, LIST))
+    return Draft(fact, subject, paths, _reason(group), sync=True, tags=(LEARNT, LIST))
 
 
-def _record(group: Sequence[Pair]) -> str:
+def _reason(group: Sequence[Pair]) -> str:
     best = max(group, key=lambda each: (len(each.keys), each.together))
     times = {0: "", 1: ", and one commit added to both"}.get(
         best.together, f", and {best.together} commits added to both"

@@ -17,13 +17,15 @@ from lorebus.checkout.anchors import COMMENT_EDITED, Located, capture, locate_al
 from lorebus.checkout.anchors.located import EDITED
 from lorebus.checkout.anchors.values import NUMBERS
 from lorebus.checkout.examination import Examination
+from lorebus.checkout.generated import handwritten
 from lorebus.checkout.git import run_git
 from lorebus.checkout.verifier import Examined, Ruling
 from lorebus.domain.citation import Place
 from lorebus.domain.state import LEARNT
 from lorebus.errors import Refused
 from lorebus.features.review.change import Change, lines_of
-from lorebus.features.review.line_history import handwritten, holds, template_of
+from lorebus.features.review.learning.line_history import holds
+from lorebus.features.review.learning.patches import template_of
 from lorebus.limits import MAX_LEARNT_PLACES
 
 # `version = "1.2.0"` may be anyone's. `uses: actions/checkout@v4` says whose value it has.
@@ -75,7 +77,7 @@ def _copies(change: Change, sharing: dict[Place, str], value: str) -> list[Place
         (p, int(n)) for p, n, line in rows if _template(line) in templates and holds(line, value)
     ]
     new = [Place(path, n, n) for path, n in alike if Place(path, n, n) not in sharing]
-    kept = handwritten(change.root, change.before, {place.path for place in new})
+    kept = handwritten(change.before, {place.path for place in new})
     return [place for place in new if place.path in kept]
 
 

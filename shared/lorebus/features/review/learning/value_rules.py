@@ -5,20 +5,24 @@ told apart by their lines, never by their words, which change with their files. 
 publishes.
 """
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Container, Iterator, Sequence
 from datetime import datetime
 from functools import cached_property
 from typing import NamedTuple
 
 from lorebus.checkout.anchors import Located, Tree, locate_all
-from lorebus.checkout.anchors.values import shared_values
+from lorebus.checkout.anchors.values import NUMBERS, shared_values
 from lorebus.domain.citation import Citation, Place
 from lorebus.domain.expiry import live_revisions
 from lorebus.domain.state import LEARNT, LIST, Entry, MemoryState
 from lorebus.draft import Draft
-from lorebus.features.review.line_history import LineHistory, is_version, template_of
-from lorebus.features.review.wording import worded
+from lorebus.features.review.change import lines_of
+from lorebus.features.review.learning.line_history import LineHistory, is_version
+from lorebus.features.review.learning.patches import template_of
+from lorebus.language.secrets import find_secret
+from lorebus.language.support import CitedCode, doubt
 from lorebus.limits import MAX_LEARNT_PLACES
 
 MIN_COMMITS = 2
@@ -28,6 +32,26 @@ CONVINCING_COMMITS = 3
 RECENT_COMMITS = 10
 MIN_SHARE_TOGETHER = 0.6
 MAX_LEADERS_A_VALUE = 100
+
+MAX_NAMED_FILES = 4
+MAX_NAME_CHARS = 50
+MAX_NAMED_OWNERS = 2
+# How far above a bare `version` its owner's name is looked for.
+OWNER_LINES = 12
+
+# An npm package's scope begins with an @.
+_SCOPE = r"@\w[\w.-]*/"
+_NAME = re.compile(rf"(?:{_SCOPE}|[^\W\d])[\w/@.-]*\w")
+_SCOPE_OR_NUMBER = re.compile(rf"({_SCOPE})|{NUMBERS.pattern}")
+# These stand before many a value, and do not say whose it is.
+_FILLER = frozenset(("rev", "tag", "ref", "value", "default", "is", "to", "of", "the"))
+_BARE = ("", "version")
+_OWNER_ON_LINE = re.compile(rf"\W*?({_NAME.pattern})\W*?[=:]\s*\{{")
+_OWNERS_ABOVE = (
+    re.compile(r"[-\s]*uses:\s*([\w./-]+)"),
+    re.compile(rf"[-\s\"']*name[\"']?\s*[=:]\s*[\"']?({_NAME.pattern})[\"',]*$"),
+    re.compile(rf"\[+({_NAME.pattern})\]"),
+)
 
 
 class Group(NamedTuple):
@@ -58,7 +82,7 @@ class LearntRule(NamedTuple):
     corrects: str | None
 
 
-def learnt_rules(
+def value_rules(
     tree: Tree,
     groups: Sequence[Group],
     known: Sequence[Entry],
@@ -69,7 +93,7 @@ def learnt_rules(
     rules = [_KnownRule(tree, e.memory) for e in known if _is_sync_rule(e.memory)] if groups else []
     facts = {each.memory.revisions[-1].fact: each.memory.id for each in known}
     found: list[LearntRule] = []
-    groups, rules = _less_the_unchanged(groups, rules, now)
+    groups, rules = _without_unchanged(groups, rules, now)
     for group in groups:
         overlapping = [rule for rule in rules if rule.count(group)]
         if any(rule.settles(group) for rule in overlapping):
@@ -81,7 +105,7 @@ def learnt_rules(
         corrects = rule.memory.id if rule else None
         places = _places(group, rule)
         taken = {fact for fact, owner in facts.items() if owner != corrects}
-        if _share_a_value(tree, places) and (words := worded(tree, places, group.value, taken)):
+        if _share_a_value(tree, places) and (words := _worded(tree, places, group.value, taken)):
             cited, reason = [str(place) for place in places], reason_for(group)
             if len(group.histories) > len(places):
                 reason += f" Of their {len(group.histories):,}, only {len(places)} are watched."
@@ -92,7 +116,7 @@ def learnt_rules(
     return found
 
 
-def _less_the_unchanged(
+def _without_unchanged(
     groups: Sequence[Group], rules: Sequence["_KnownRule"], now: datetime | None
 ) -> tuple[list[Group], list["_KnownRule"]]:
     """Leave out each rule that cites just the lines of one group, and that group.
@@ -133,8 +157,7 @@ class _KnownRule:
         self.memory, self._tree = memory, tree
         first, last = memory.revisions[0], memory.revisions[-1]
         self._citations = last.current_evidence[-1].citations
-        self._is_dropped = memory.forgotten or all(each.retired for each in memory.revisions)
-        self.is_ours = memory.is_as_learnt and not self._is_dropped
+        self.is_ours = memory.is_as_learnt and not memory.is_dropped
         self._was_learnt = LEARNT in first.tags
 
     @cached_property
@@ -159,11 +182,11 @@ class _KnownRule:
         return sum(any(_cites(*pair, history) for pair in pairs) for history in group.histories)
 
     def settles(self, group: Group) -> bool:
-        """Whether people have had their say on these lines."""
+        """Whether a person has stored, corrected or forgotten a rule about these lines."""
         if self.is_ours:
             return False
-        is_a_verdict = self._is_dropped or self._was_learnt
-        return self.count(group) >= (2 if is_a_verdict else len(group.histories))
+        was_turned_down_or_corrected = self.memory.is_dropped or self._was_learnt
+        return self.count(group) >= (2 if was_turned_down_or_corrected else len(group.histories))
 
     def is_current(self, group: Group, now: datetime | None) -> bool:
         """Whether to leave it. One that is being broken is for the review to report."""
@@ -211,12 +234,12 @@ def _clusters(histories: list[LineHistory], value: str, least: int) -> Iterator[
             continue
         # A newcomer needs no long record of its own to join a group that has one.
         members = [each for each in left if each is not leader and _keep_step(leader, each)]
-        if any(_found_a_rule(leader, each, value, least) for each in members):
+        if any(_are_enough_for_a_rule(leader, each, value, least) for each in members):
             yield [leader, *members]
             left = {each: None for each in left if each is not leader and each not in members}
 
 
-def _found_a_rule(one: LineHistory, other: LineHistory, value: str, least: int) -> bool:
+def _are_enough_for_a_rule(one: LineHistory, other: LineHistory, value: str, least: int) -> bool:
     times = len(_together(one, other))
     if one.path == other.path or times < least:
         return False
@@ -245,3 +268,75 @@ def _mostly(one: LineHistory, other: LineHistory, together: list[int]) -> bool:
     recent = sorted(commit for commit in {*one.swaps, *other.swaps} if commit <= start)
     recent = recent[:RECENT_COMMITS]
     return len(set(together).intersection(recent)) >= MIN_SHARE_TOGETHER * len(recent)
+
+
+def _worded(
+    tree: Tree, places: Sequence[Place], value: str, taken: Container[str]
+) -> tuple[str, str] | None:
+    """Return a subject and a new fact. They say whose value it is, and outlast the value."""
+    code = [CitedCode(p.path, lines_of(tree, p.path), p.start, p.end) for p in places]
+    for subject, fact in _wordings(list(_things(code, value)), places):
+        names_value = re.search(rf"(?<![\w.])v?{re.escape(value.lstrip('v'))}(?!\w)", fact)
+        is_fit = not (fact in taken or names_value or find_secret(fact))
+        if is_fit and not doubt(subject, fact, code, lambda *_: None):
+            return subject, fact
+    return None
+
+
+def _wordings(things: Sequence[str], places: Sequence[Place]) -> Iterator[tuple[str, str]]:
+    """Yield wordings, the best first. The last name nothing that a line could contradict."""
+    paths = list(dict.fromkeys(place.path for place in places))
+    short = list(dict.fromkeys(path.rpartition("/")[2] for path in paths))
+    first = f" The first is on line {places[0].start}."
+    for thing in things:
+        for files in (files_named(paths), files_named(short), "the cited files"):
+            fact = f"The {thing} must match in {files}: change these lines together."
+            yield from ((thing.replace("`", ""), fact + hint) for hint in ("", first))
+
+
+def _things(code: Sequence[CitedCode], value: str) -> Iterator[str]:
+    """Yield what to call the value, the most telling first."""
+    name = _name([each.lines[(each.start or 1) - 1] for each in code], value)
+    noun = "version" if is_version(value) or "version" in name.lower() else "value"
+    if name.lower() not in _BARE:
+        yield f"`{name}` {'value' if noun in name.lower() else noun}"
+    elif owners := Counter(filter(None, (_owner(each, value) for each in code))):
+        named = [f"`{each}`" for each, _ in owners.most_common(MAX_NAMED_OWNERS)]
+        yield f"{noun} for {joined(named + ['others'] * (len(owners) > len(named)))}"
+    yield noun
+
+
+def _owner(code: CitedCode, value: str) -> str:
+    """Name the package, action or section that a line's value belongs to."""
+    row = (code.start or 1) - 1
+    if (own := _name([code.lines[row]], value)).lower() not in _BARE:
+        return own
+    above = [line[: 4 * MAX_NAME_CHARS] for line in code.lines[max(row - OWNER_LINES, 0) : row]]
+    found = (form.match(line) for line in reversed(above) for form in _OWNERS_ABOVE)
+    owner = _OWNER_ON_LINE.match(code.lines[row]) or next(filter(None, found), None)
+    return owner[1] if owner and len(owner[1]) <= MAX_NAME_CHARS else ""
+
+
+def files_named(paths: list[str]) -> str:
+    if len(paths) > MAX_NAMED_FILES:
+        paths = [*paths[: MAX_NAMED_FILES - 1], "the other cited files"]
+    return joined(paths)
+
+
+def joined(words: Sequence[str]) -> str:
+    return " and ".join(filter(None, (", ".join(words[:-1]), words[-1])))
+
+
+def _name(lines: list[str], value: str) -> str:
+    """Return the name before the value that most of the lines have."""
+    names = [name for line in lines for name in _names_before(line, value)]
+    counts = {name: sum(name in line for line in lines) for name in names}
+    return max(counts, key=counts.__getitem__, default="")
+
+
+def _names_before(line: str, value: str) -> list[str]:
+    numbers = (found.start() for found in NUMBERS.finditer(line) if found[0] == value)
+    lead = line[: next(numbers, line.rfind(value))].removesuffix("v")
+    names = _NAME.findall(_SCOPE_OR_NUMBER.sub(lambda found: found[1] or " ", lead))[-1:]
+    ends = ["/".join(name.strip("_").split("/")[-2:]) for name in names]
+    return [name for name in ends if len(name) <= MAX_NAME_CHARS and name.lower() not in _FILLER]

@@ -11,16 +11,16 @@ from lorebus.checkout.learning import is_learning, learning_folder, set_learning
 from lorebus.domain.state import Entry
 from lorebus.draft import Draft
 from lorebus.features.review.change import Change, Target, change_of, commit_named
-from lorebus.features.review.commit_patches import edits_up_to
-from lorebus.features.review.line_history import PATCH_OPTIONS, line_histories, read_patch
-from lorebus.features.review.list_rules import list_rules
-from lorebus.features.review.rule_store import RuleStore
-from lorebus.features.review.sync_rules import (
+from lorebus.features.review.learning.line_history import line_histories
+from lorebus.features.review.learning.list_rules import list_rules
+from lorebus.features.review.learning.patches import PATCH_OPTIONS, edits_up_to, read_patch
+from lorebus.features.review.learning.rule_store import RuleStore
+from lorebus.features.review.learning.value_rules import (
     MIN_COMMITS,
     Group,
     LearntRule,
     groups_of,
-    learnt_rules,
+    value_rules,
 )
 from lorebus.memory.workspace import Inspection, Workspace
 from lorebus.node_api.questions.background import Learn, Learning
@@ -43,7 +43,7 @@ async def from_history(workspace: Workspace, at: str | None, *, dry_run: bool) -
         found = await asyncio.to_thread(
             _rules_in_history, store.tree, last, store.known, cache, workspace.now()
         )
-    return store.preview(found) if dry_run else await store.store(found, has_record=True)
+    return store.preview(found) if dry_run else await store.store(found, is_from_history=True)
 
 
 async def from_diff(workspace: Workspace, base: str | None, *, dry_run: bool) -> list[Memory]:
@@ -53,7 +53,7 @@ async def from_diff(workspace: Workspace, base: str | None, *, dry_run: bool) ->
     found = await asyncio.to_thread(_rules_in_change, change, store.known)
     if dry_run:
         return store.preview(found)
-    rules = await store.store(found, has_record=False)
+    rules = await store.store(found, is_from_history=False)
     if workspace.folder:  # One change is too little for another clone to learn them from.
         await workspace.folder.write(each.id for each in rules)
     return rules
@@ -85,22 +85,24 @@ def _rules_in_history(
     tree: Tree, commit: str, known: Sequence[Entry], cache: Path, now: datetime
 ) -> list[LearntRule]:
     edits = edits_up_to(tree.root, commit, cache / "patches.json")
-    histories = line_histories(tree.root, tree, edits, least=MIN_COMMITS)
-    values = learnt_rules(tree, groups_of(histories, least=MIN_COMMITS), known, _record, now)
+    histories = line_histories(tree, edits, least=MIN_COMMITS)
+    values = value_rules(
+        tree, groups_of(histories, least=MIN_COMMITS), known, _reason_from_history, now
+    )
     return [*values, *list_rules(tree, commit, known, cache)]
 
 
 def _rules_in_change(change: Change, known: Sequence[Entry]) -> list[LearntRule]:
     edits = read_patch(change.diff(*PATCH_OPTIONS)).edits
-    groups = groups_of(line_histories(change.root, change.after, [edits], least=1), least=1)
-    return learnt_rules(change.after, groups[:MAX_RULES_A_CHANGE], known, _one_change)
+    groups = groups_of(line_histories(change.after, [edits], least=1), least=1)
+    return value_rules(change.after, groups[:MAX_RULES_A_CHANGE], known, _reason_from_one_change)
 
 
-def _record(group: Group) -> str:
+def _reason_from_history(group: Group) -> str:
     together, touched = group.tally
     return f"These lines changed together in {together} of {touched} commits."
 
 
-def _one_change(group: Group) -> str:
+def _reason_from_one_change(group: Group) -> str:
     files = len({history.path for history in group.histories})
     return f"One change made the same replacement in these {files} files."

@@ -25,7 +25,7 @@ from lorebus.domain.retractions import Retractions, fingerprint
 from lorebus.domain.state import Entry, MemoryState, RevisionRef
 from lorebus.draft import statement_of
 from lorebus.errors import Refused, Unavailable
-from lorebus.features.review.sync_rules import LearntRule
+from lorebus.features.review.learning.value_rules import LearntRule
 from lorebus.log.codec import encode
 from lorebus.memory.evidence import for_memory
 from lorebus.memory.learnt_rules import PlacedRule, placed_rules
@@ -60,10 +60,10 @@ class RuleStore:
             await self._workspace.publish(list(map(encode, events)))
             await self._read()
 
-    async def store(self, rules: Sequence[LearntRule], *, has_record: bool) -> list[Memory]:
+    async def store(self, rules: Sequence[LearntRule], *, is_from_history: bool) -> list[Memory]:
         """Publish each rule as soon as its lines are captured, and return the memories.
 
-        One change has no record, and is less to go by than the reason that a rule has already.
+        A rule that is corrected from one change keeps its reason, which the history gave it.
         """
         workspace, ids, refusals = self._workspace, list[str](), []
         erased = await workspace.view.ask(GetRetractions(workspace.repo))
@@ -72,7 +72,9 @@ class RuleStore:
             if _was_erased(rule, memory_id, erased) or self._is_behind(rule):
                 continue
             try:
-                event = await asyncio.to_thread(self._event, rule, memory_id, has_record=has_record)
+                event = await asyncio.to_thread(
+                    self._event, rule, memory_id, is_from_history=is_from_history
+                )
                 outgoing = encode(event)
             except Refused as refusal:
                 refusals.append(f"The rule for {rule.places[0]} could not be stored. {refusal}")
@@ -128,7 +130,7 @@ class RuleStore:
         seen_at = self._memory(rule.corrects).default_commit
         return not self._here.history.descends(self._commit, ancestor=seen_at)
 
-    def _event(self, rule: LearntRule, memory_id: str, *, has_record: bool) -> Event:
+    def _event(self, rule: LearntRule, memory_id: str, *, is_from_history: bool) -> Event:
         here, statement = self._here, statement_of(rule.draft, self._workspace.now())
         parsed = Parsed(tuple(rule.places), ())
         captured = here.collector.collect(
@@ -143,7 +145,7 @@ class RuleStore:
             revision=old,
             statement=replace(
                 statement,
-                reason=statement.reason if has_record else old.reason,
+                reason=statement.reason if is_from_history else old.reason,
                 tags=old.tags,
                 paths=old.paths,
             ),

@@ -1,0 +1,1 @@
+"""Learn sync rules from the history: values that change together, and lists that mirror."""
