@@ -66,16 +66,11 @@ class BlockingLore:
     recall = _blocking(Lore.recall)
     briefing = _blocking(Lore.briefing)
     record_briefing = _blocking(Lore.record_briefing)
-    record_told = _blocking(Lore.record_told)
-    record_edits = _blocking(Lore.record_edits)
-    record_omissions = _blocking(Lore.record_omissions)
     get = _blocking(Lore.get)
     check = _blocking(Lore.check)
     list = _blocking(Lore.list)
     unapproved = _blocking(Lore.unapproved)
     cited_paths = _blocking(Lore.cited_paths)
-    outdated_instructions = _blocking(Lore.outdated_instructions)
-    has_moved_code = _blocking(Lore.has_moved_code)
 
     confirm = _blocking(Lore.confirm)
     confirm_each = _blocking(Lore.confirm_each)
@@ -143,12 +138,6 @@ class BlockingLore:
         """Return the same for acting on memories that were shown, and only as they were shown."""
         other = copy.copy(self)
         other._lore = self._lore.having_seen(*fingerprints)
-        return other
-
-    def looking_once(self) -> "BlockingLore":
-        """Return the same for a quick run of calls, which look at the shared folder only once."""
-        other = copy.copy(self)
-        other._lore = self._lore.looking_once()
         return other
 
     @property

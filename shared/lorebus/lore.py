@@ -8,7 +8,7 @@ import builtins
 import copy
 import dataclasses
 import os
-from collections.abc import AsyncGenerator, Callable, Collection, Iterable, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterable, Sequence
 from contextlib import aclosing
 from datetime import UTC, datetime
 from pathlib import Path
@@ -21,7 +21,7 @@ from lorebus.base.home import Home
 from lorebus.checkout.learning import set_learning
 from lorebus.checkout.repository import Repository, checked_name
 from lorebus.checkout.worktrees import NotARepository
-from lorebus.domain.events import Edit, Kind
+from lorebus.domain.events import Kind
 from lorebus.domain.ids import Scope
 from lorebus.domain.overlay import Mistake
 from lorebus.domain.state import MemoryState
@@ -167,12 +167,6 @@ class Lore:
         other._workspace = dataclasses.replace(self._workspace, caller=caller)
         return other
 
-    def looking_once(self) -> "Lore":
-        """Return the same for a quick run of calls, which look at the shared folder only once."""
-        other = copy.copy(self)
-        other._workspace = self._workspace.following()
-        return other
-
     @property
     def repo(self) -> str:
         """The repository's name."""
@@ -257,7 +251,7 @@ class Lore:
         Set `unasked` to inject the answer into a prompt. The query is then read as a person's
         prompt, and only what comes near the best match passes. It leaves out what waits for
         approval, and what says the same as a better match or as a memory whose id is in `told`.
-        If you will pass on only some of it, switch `record` off and give those to `record_told`.
+        With `record` off, what is returned does not count as used, and is not renewed.
         """
         request = Request(
             query=query,
@@ -284,32 +278,6 @@ class Lore:
         """Log that this session was given these at its start. That renews none of them."""
         await reports.record_briefing(await self._ready(), memories, size)
 
-    async def record_told(
-        self,
-        memories: Sequence[Memory],
-        *,
-        for_task: Collection[str] = (),
-        withheld: Sequence[Memory] = (),
-        warned: Sequence[str] = (),
-        size: int = 0,
-    ) -> None:
-        """Log the use of these, of which a query brought those whose ids are in `for_task`.
-
-        `withheld` is what the recalls had in `needs_review`, and `warned` has the ids of the rules
-        that the session was told it had broken. `size` is the bytes that were injected.
-        """
-        await reports.record_told(await self._ready(), memories, for_task, withheld, warned, size)
-
-    async def record_edits(self, edits: Sequence[Edit], commits: Sequence[str] = ()) -> None:
-        """Log the fingerprints of what this session has changed, and its commits, for `why`."""
-        await reports.record_edits(await self._ready(), edits, commits)
-
-    async def record_omissions(
-        self, found: Collection[tuple[str, str]], changed: Collection[str]
-    ) -> None:
-        """Log each rule's id with a file that it finds left behind, once `changed` were checked."""
-        await reports.record_omissions(await self._ready(), found, changed)
-
     async def get(self, memory_id: str) -> Memory:
         """Return one memory, with its verdict here, whether or not it would be served."""
         return await scopes.get(await self._ready(), memory_id)
@@ -331,17 +299,6 @@ class Lore:
     async def cited_paths(self) -> builtins.list[str]:
         """Return the files and folders that memories cite, or once cited."""
         return await status.cited_paths(await self._ready())
-
-    async def outdated_instructions(self) -> builtins.list[Finding]:
-        """Return the dead references in the instruction files that this agent loads by itself."""
-        return await file_rules(self._workspace, Inspection(self._workspace)).outdated()
-
-    async def has_moved_code(self, paths: Sequence[str]) -> bool:
-        """Whether cited code has moved into these files, given from the checkout's root.
-
-        After a large pull the first call can take seconds. So can a recall that follows moves.
-        """
-        return await recall.has_moved_code(await self._ready(), one_or_several(paths))
 
     # Revise
 

@@ -10,6 +10,7 @@ from lorebus import Draft, Lore
 from lorebus.base.settings import Settings
 from lorebus.features.imports.instructions.dead_references import RuleNames
 from lorebus.features.imports.instructions.serving import Instructions
+from lorebus.hook_lore import HookLore
 from lorebus_services.agents.hooks.injection import Injection
 from lorebus_services.agents.sessions import Session
 from tests.agents.payloads import Agent
@@ -30,7 +31,7 @@ class Hooks:
             async with Lore(self.repo.root, agent=self.agent, home=self.repo.home.root) as lore:
                 deadline = asyncio.get_running_loop().time() + 60
                 made = Injection(
-                    lore, self.session, self.repo.root, deadline, settings=self.settings
+                    HookLore(lore), self.session, self.repo.root, deadline, settings=self.settings
                 )
                 text = await made.compose(paths, are_edits=are_edits, restores=False)
                 await made.commit()

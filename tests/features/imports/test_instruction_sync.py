@@ -1,10 +1,12 @@
 """A rule follows its line, by the rule for branches."""
 
+import asyncio
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from lorebus import Draft, Refused
+from lorebus import Draft, Lore, Refused
+from lorebus.hook_lore import HookLore
 from lorebus.memory.workspace import Workspace
 from tests.support.repos import CITE, FACT
 
@@ -14,6 +16,14 @@ TABS, SPACES, CENTS = "Indent with tabs.", "Indent with four spaces.", "Keep pri
 def imported(repo, files):
     repo.commit(files)
     return list(repo.lore.import_files())
+
+
+def outdated_for(repo, agent):
+    async def ask():
+        async with Lore(repo.root, agent=agent, home=repo.home.root) as lore:
+            return [(each.path, each.line) for each in await HookLore(lore).outdated_instructions()]
+
+    return asyncio.run(ask())
 
 
 def outcomes(repo):
@@ -318,10 +328,10 @@ def test_recall_check_and_the_warning_agree_until_a_rule_is_confirmed(repo):
         withheld.review.why == f"AGENTS.md:1 is out of date: there is no `old/` since {commit[:7]}"
     )
     assert withheld.review.commit == commit
-    assert [(each.path, each.line) for each in codex.outdated_instructions()] == [("AGENTS.md", 1)]
-    assert repo.lore.acting_as("gemini").outdated_instructions() == []
+    assert outdated_for(repo, "codex") == [("AGENTS.md", 1)]
+    assert outdated_for(repo, "gemini") == []
 
     repo.lore.confirm(withheld.id)
-    assert (repo.verdicts()[0], codex.outdated_instructions()) == ("valid", [])
+    assert (repo.verdicts()[0], outdated_for(repo, "codex")) == ("valid", [])
     repo.git("rm", "README.md")
     assert repo.verdicts()[0] == "suspect"

@@ -9,6 +9,7 @@ from lorebus.base.home import Home
 from lorebus.base.settings import read_settings
 from lorebus.checkout.git_dir import enabled_root, enabled_roots
 from lorebus.errors import Unavailable
+from lorebus.hook_lore import HookLore
 from lorebus.lore import Lore
 from lorebus.working.storage import end_session
 from lorebus_services.agents.dialects import agent_of, compaction_marker
@@ -86,9 +87,9 @@ class Hooks:
                 session.save()
         await _wait(following, until)
 
-    async def _lore(self, hook: HookCall, root: Path) -> Lore | None:
+    async def _lore(self, hook: HookCall, root: Path) -> HookLore | None:
         lore = await self._checkouts.of(root, agent=agent_of(hook.client), session=hook.session)
-        return lore and lore.looking_once()
+        return lore and HookLore(lore)
 
     async def _root_of_session(self, hook: HookCall, project: Path | None) -> Path | None:
         """Find the checkout. A session that enters a submodule or a nested clone keeps its own.
@@ -108,7 +109,7 @@ class Hooks:
 
     async def _other_worktree(
         self, hook: HookCall, own_root: Path, repo: str
-    ) -> tuple[Path, Lore] | None:
+    ) -> tuple[Path, HookLore] | None:
         """Find another worktree only if the tool call names it: other agents may work there."""
         folders = dict.fromkeys([*(p.parent for p in hook.touched.paths), *hook.touched.folders])
         for root in dict.fromkeys(map(enabled_root, folders)):

@@ -18,7 +18,7 @@ from lorebus.base.settings import Settings
 from lorebus.checkout.edit_watch import CLOCK_TICK_NS
 from lorebus.domain.state import INSTRUCTION
 from lorebus.errors import LorebusError
-from lorebus.lore import Lore
+from lorebus.hook_lore import HookLore
 from lorebus.node_api.questions.search import ONLY_ENGLISH
 from lorebus.results import Forgotten, Memory, Recalled
 from lorebus_services.agents import framing, working_context
@@ -66,7 +66,7 @@ class Injection:
 
     def __init__(
         self,
-        lore: Lore,
+        lore: HookLore,
         session: Session,
         root: Path,
         deadline: float,

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from lorebus.lore import Lore
+from lorebus.hook_lore import HookLore
 from lorebus.results import Memory, Recalled
 
 
@@ -24,7 +24,7 @@ class Tally:
         self._omissions.update((rule, path) for path in paths)
 
     async def record(
-        self, lore: Lore, text: str, briefed: Sequence[Memory], has: Callable[[Memory], bool]
+        self, lore: HookLore, text: str, briefed: Sequence[Memory], has: Callable[[Memory], bool]
     ) -> None:
         """Report as used what bore on the work, if the agent `has` it from any hook."""
         size = len(text.encode())

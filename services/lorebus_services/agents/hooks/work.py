@@ -14,7 +14,7 @@ from lorebus.checkout.anchors.privacy import is_program
 from lorebus.checkout.anchors.syntax import syntax_of
 from lorebus.checkout.edit_watch import Changed, EditWatch, changed_ns, commits_made
 from lorebus.errors import LorebusError
-from lorebus.lore import Lore
+from lorebus.hook_lore import HookLore
 from lorebus_services.agents.hooks.payloads import HookCall
 from lorebus_services.agents.hooks.reminder import Step, is_setting
 from lorebus_services.agents.hooks.shell import Command, has_failed, read_command
@@ -49,7 +49,7 @@ class Work:
         return keep_recent(self._trails, (repo, session), trail, most=MAX_SESSIONS)
 
     def note(
-        self, lore: Lore, hook: HookCall, root: Path, paths: Sequence[str], began: datetime
+        self, lore: HookLore, hook: HookCall, root: Path, paths: Sequence[str], began: datetime
     ) -> set[asyncio.Task[None]]:
         """Note a hook. Return the tasks that should end before the agent acts again."""
         trail, now_ns = self.trail_of(lore.repo, hook.session), time.time_ns()

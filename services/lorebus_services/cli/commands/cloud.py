@@ -9,6 +9,7 @@ from lorebus.base.home import Home
 from lorebus.base.settings import Settings, read_settings
 from lorebus.checkout.git_dir import disable_everywhere, enable_everywhere, root_around
 from lorebus.errors import Unavailable
+from lorebus.hook_lore import HookLore
 from lorebus.lore import Lore
 from lorebus.node_api.questions.search import KEYWORD_ONLY
 from lorebus_services.agents.hooks.injection import Injection
@@ -76,7 +77,7 @@ async def briefing(lore: Lore, output: Output) -> None:
     # It was asked for, so a budget that keeps hooks quiet does not silence it.
     size = max(read_settings(Home()).briefing_bytes, Settings().briefing_bytes)
     injection = Injection(
-        lore,
+        HookLore(lore),
         Session(None),
         root,
         deadline,
