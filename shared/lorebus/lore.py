@@ -720,13 +720,19 @@ class Lore:
         return await scopes.find(await self._ready(), memory_id)
 
     async def _ready(self) -> Workspace:
-        """Return the workspace. Memories under a generated id first follow it to its remote."""
+        """Return the workspace.
+
+        Memories under a generated id first follow the repository to its remote's name, unless that
+        would publish them to a team unasked.
+        """
         workspace = self._workspace
         try:
-            outgrown = workspace.repository.identity.outgrown
+            identity = workspace.repository.identity
         except NotARepository:  # The user's own memories need none.
             return workspace
-        if outgrown and not workspace.is_shared:  # Nothing goes to a team unasked.
+        if identity.user_name is not None:  # Without a checkout, only a write names its author.
+            workspace.note_author()
+        if (outgrown := identity.outgrown) and not workspace.is_shared:
             done = workspace.home.bus / f"{repo_key(outgrown)}.moved"
             if not done.exists():
                 await self.move(outgrown)

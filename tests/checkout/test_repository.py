@@ -162,3 +162,23 @@ def test_nothing_is_moved_into_or_out_of_the_users_own_memories(repo):
     for lore, old_name in ((repo.lore, "@user"), (repo.open(repo="@user"), repo.lore.repo)):
         with pytest.raises(Refused, match="your own memories"):
             lore.move(old_name)
+
+
+def test_each_repository_writes_under_the_name_that_git_has_there_now(lone_repo, tmp_path):
+    other = Repo.create(tmp_path / "other", lone_repo.home, remote=False)
+    for repo, name, fact in [
+        (lone_repo, "Zoë Test", FACT),
+        (other, "At Work", FACT),
+        (lone_repo, "Zoe Other", "Deploys are on Fridays."),
+    ]:
+        repo.git("config", "user.name", name)
+        repo.run("remember", fact)
+    lone_repo.run("remember", "Answer briefly.", "--scope", "user")
+    lone_repo.run("recall", "cart", "--session", "s1")  # The node publishes this use.
+    authors = [each.author for each in lone_repo.lore.log()]
+    assert authors == ["zoe-test", "zoe-other", "zoe-other"]
+    assert lone_repo.lore.status().bus.principal == "zoe-other"
+    assert [each.author for each in lone_repo.lore.list(scope="user")] == ["zoe-other"]
+
+    other.git("remote", "add", "origin", "https://example.com/acme/other")
+    assert [each["author"] for each in other.ask("list", "--scope=repo")["memories"]] == ["at-work"]

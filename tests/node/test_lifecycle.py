@@ -61,12 +61,6 @@ def test_down_leaves_nothing_behind_and_keeps_the_memories_and_the_port(lone_rep
     assert (lone_repo.facts(), lone_repo.lore.status().bus.url) == ([FACT], url)
 
 
-def test_a_new_home_writes_under_the_name_that_git_has_for_its_user(lone_repo):
-    lone_repo.git("config", "user.name", "Zoë Test")
-    lone_repo.run("remember", FACT)
-    assert lone_repo.ask("list")["memories"][0]["author"] == "zoe-test"
-
-
 def test_down_stops_a_server_whose_node_was_killed(lone_repo):
     os.kill(lone_repo.lore.status().node.pid, signal.SIGKILL)
     assert lone_repo.ask("down") == {"stopped": True}

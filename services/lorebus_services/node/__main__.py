@@ -12,7 +12,7 @@ else:
 
 from lorebus.base.home import Home
 from lorebus.errors import LorebusError
-from lorebus.node_api.launch import AUTHOR, FAILURE, NO_FETCH, NOTICE, READY
+from lorebus.node_api.launch import FAILURE, NO_FETCH, NOTICE, READY
 from lorebus_services.cli.relayed import relayed_commands
 from lorebus_services.node.serve import AlreadyRunning, serve
 
@@ -34,7 +34,6 @@ try:
         on_ready=on_ready,
         may_fetch=NO_FETCH not in sys.argv,
         may_end=True,
-        author=next((e.removeprefix(AUTHOR) for e in sys.argv if e.startswith(AUTHOR)), None),
         commands=relayed_commands,
     )
 except AlreadyRunning:

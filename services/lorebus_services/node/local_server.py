@@ -17,7 +17,7 @@ from lorebus.base.home import Home
 from lorebus.errors import DiskTrouble, Unavailable
 from lorebus.log.address import BusAddress, Credentials
 from lorebus.log.link import Interrupted, Link, client_name
-from lorebus.log.subjects import as_principal, own_principal
+from lorebus.log.subjects import as_principal, system_principal
 from lorebus.node_api.launch import STOP_SECONDS, server_of
 from lorebus_services.node.nats_program import NatsProgram
 from lorebus_services.node.nats_program.program import last_words
@@ -42,8 +42,8 @@ log = logging.getLogger(__name__)
 
 
 class LocalServer:
-    def __init__(self, home: Home, program: NatsProgram, author: str | None) -> None:
-        self.program, self._home, self._author = program, home, author
+    def __init__(self, home: Home, program: NatsProgram) -> None:
+        self.program, self._home = program, home
         self._locked = server_of(home)
         self._log_path = home.logs / "nats-server.log"
         self._process: asyncio.subprocess.Process | None = None
@@ -119,7 +119,7 @@ class LocalServer:
         await asyncio.to_thread(self._locked.stop)  # One that a killed node left behind.
         with suppress(OSError):  # Writing the configuration then says what is wrong.
             self._home.bus.mkdir(exist_ok=True)
-        config, self._address = _configure(self._home, self._author)
+        config, self._address = _configure(self._home)
         lock = self._locked.claim()
         if lock is None:
             raise Unavailable(f"{self._locked.lock_path} is held.\nRun `lorebus down`.")
@@ -178,9 +178,9 @@ async def _watch(link: Link, store: Path) -> None:
             failures += 1
 
 
-def _configure(home: Home, author: str | None) -> tuple[Path, BusAddress]:
+def _configure(home: Home) -> tuple[Path, BusAddress]:
     """Write the server's configuration. Return its path, and where the server will listen."""
-    credentials, port = _credentials(home, author), _free_port(_last_port(home))
+    credentials, port = _credentials(home), _free_port(_last_port(home))
     address = BusAddress(
         url=f"nats://{HOST}:{port}",
         principal=credentials.user,
@@ -206,12 +206,12 @@ jetstream {{
 """
 
 
-def _credentials(home: Home, author: str | None) -> Credentials:
+def _credentials(home: Home) -> Credentials:
     with suppress(OSError, msgspec.DecodeError):
         saved = msgspec.json.decode(home.credentials.read_bytes(), type=Credentials)
         if saved.user == as_principal(saved.user) and saved.password.isalnum():
             return saved
-    credentials = Credentials(author or own_principal(), secrets.token_hex(PASSWORD_BYTES))
+    credentials = Credentials(system_principal(), secrets.token_hex(PASSWORD_BYTES))
     write_private(home.credentials, msgspec.json.encode(credentials) + b"\n")
     return credentials
 

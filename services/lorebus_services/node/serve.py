@@ -55,7 +55,6 @@ def serve(
     on_ready: Callable[[], None],
     may_fetch: bool = True,
     may_end: bool = False,
-    author: str | None = None,
     commands: Callable[[Home, Node], Commands] | None = None,
 ) -> None:
     build()  # Now, before the files can change under the code that was loaded.
@@ -77,7 +76,7 @@ def serve(
     program = fetch_nats_server(notify) if may_fetch else find_nats_server()
     if program is None:
         raise Unavailable("There is no nats-server yet.\nRun `lorebus doctor`, which fetches one.")
-    server = LocalServer(home, program, author)
+    server = LocalServer(home, program)
     asyncio.run(_run(home, server, lock, on_ready, commands, may_end=may_end))
 
 

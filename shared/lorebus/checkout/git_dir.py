@@ -81,13 +81,17 @@ def root_around(folder: Path) -> Path | None:
 
 
 def naming_version(root: Path) -> tuple[object, ...]:
-    """Return a value that changes whenever the repository's name may have."""
-    return _version(root, "config"), _version(root, KEPT_NAME)
-
-
-def _version(root: Path, name: str) -> tuple[int, int]:
+    """Return a value that changes whenever the repository's name, or its user's, may have."""
+    user = Path(os.path.expanduser("~"))  # noqa: PTH111
+    files = [user / ".gitconfig", user / ".config/git/config"]
     with suppress(OSError):
-        found = (common_dir_of(root / ".git") / name).stat()
+        files += [common_dir_of(root / ".git") / name for name in ("config", KEPT_NAME)]
+    return tuple(map(_version, files))
+
+
+def _version(path: Path) -> tuple[int, int]:
+    with suppress(OSError):
+        found = path.stat()
         return found.st_ino, found.st_mtime_ns
     return 0, 0
 

@@ -13,6 +13,7 @@ from functools import cached_property
 from pathlib import Path
 
 import msgspec
+from msgspec.structs import replace
 
 from lorebus.base.files import write_private
 from lorebus.base.home import Home
@@ -25,10 +26,10 @@ from lorebus.checkout.history import History
 from lorebus.checkout.remotes import normalise_remote
 from lorebus.checkout.worktrees import Checkout, NotARepository
 from lorebus.domain.ids import USER_LOG
-from lorebus.errors import DiskTrouble, Refused
+from lorebus.errors import DiskTrouble, Refused, Unavailable
 from lorebus.limits import MAX_PATH_CHARS
 from lorebus.log.membership import MemberFolder
-from lorebus.log.subjects import stream_name
+from lorebus.log.subjects import principal_for, stream_name
 
 _ADDRESS = pattern(r"://|^[^/\s]+@[^/\s]+:")
 _HAS_HOST = pattern(r"://|^[^/]*\.[^/]*:|^/")
@@ -41,6 +42,8 @@ class Identity(msgspec.Struct, frozen=True):
     outgrown: str | None = None
     # The name that a fresh clone would have, if this one has kept another.
     offered: str | None = None
+    # Git's `user.name`, if it was read along with the rest.
+    user_name: str | None = None
 
 
 class Repository:
@@ -72,6 +75,15 @@ class Repository:
         self._identity = self._identity or self._identify()
         return self._identity
 
+    @cached_property
+    def author(self) -> str:
+        """The name to write under where there is no team's login. Empty if git has none."""
+        name = self.identity.user_name
+        if name is None:
+            with suppress(Unavailable):  # What needs no checkout needs no git.
+                name = ask_git(self._folder, "config", "user.name")
+        return principal_for(name or "")
+
     def history(self) -> History | None:
         """Return where the checkout stands in git's history now, if there is one."""
         try:
@@ -86,7 +98,7 @@ class Repository:
         return Repository(self._home, root, self.given_name, self.identity)
 
     def named(self, name: str) -> "Repository":
-        identity = Identity(name, self.identity.remote, self.identity.outgrown)
+        identity = replace(self.identity, name=name, offered=None)
         return Repository(self._home, self._folder, self.given_name, identity)
 
     def reopened(self) -> "Repository":
@@ -105,12 +117,12 @@ class Repository:
 
 
 def identify(checkout: Checkout, given: str | None = None, home: Home | None = None) -> Identity:
-    configured, urls = _read_config(checkout)
+    configured, urls, user_name = _read_config(checkout)
     remote = next((each for each in ("origin", "upstream", *urls) if each in urls), None)
     if configured == USER_LOG and not given:
         raise Refused(f"{USER_LOG} names your own memories.\nSet `lorebus.repo` to another name.")
     if name := given or configured:
-        return Identity(checked_name(name), remote)
+        return Identity(checked_name(name), remote, user_name=user_name)
     names = {each: _remote_name(checkout, each, url) for each, url in urls.items()}
     offered = checked_name(names[remote]) if remote else None
     own_id = _read(_note(checkout, "id"))
@@ -118,8 +130,9 @@ def identify(checkout: Checkout, given: str | None = None, home: Home | None = N
     if name := kept or _first_in_use(checkout, home or Home(), offered, names) or offered:
         # Its default branch is that of the remote which it is named after, and not a fork's.
         remote = next((each for each in (remote, *names) if names.get(each or "") == name), remote)
-        return Identity(name, remote, own_id, offered if offered != name else None)
-    return Identity(_own_note(checkout, "id", f"local/{secrets.token_hex(8)}"), None)
+        return Identity(name, remote, own_id, offered if offered != name else None, user_name)
+    own_id = _own_note(checkout, "id", f"local/{secrets.token_hex(8)}")
+    return Identity(own_id, None, user_name=user_name)
 
 
 def keep_name(checkout: Checkout, name: str) -> None:
@@ -176,23 +189,26 @@ def note_name(checkout: Checkout, name: str, *, replacing: str | None = None) ->
     """Note that memories were stored under it. A git folder that cannot be written is no fault."""
     with suppress(OSError, DiskTrouble):
         if not _read(_note(checkout, "name")) and not _read(checkout.common_dir / KEPT_NAME):
-            configured, urls = _read_config(checkout)
+            configured, urls, _ = _read_config(checkout)
             keep_name(checkout, name if urls and not configured else "")
         if replacing and _read(_note(checkout, "name")) == replacing:
             _note(checkout, "name").unlink()
         _own_note(checkout, "name", name)
 
 
-def _read_config(checkout: Checkout) -> tuple[str | None, dict[str, str]]:
-    keys = r"^(lorebus\.repo|remote\..*\.url)$"
+def _read_config(checkout: Checkout) -> tuple[str | None, dict[str, str], str]:
+    """Return `lorebus.repo`, the address of each remote and `user.name`, with one call of git."""
+    keys = r"^(lorebus\.repo|user\.name|remote\..*\.url)$"
     listed = ask_git(checkout.root, "config", "--null", "--get-regexp", keys) or ""
-    configured, urls = None, dict[str, str]()
+    configured, urls, user_name = None, dict[str, str](), ""
     for key, _, value in (entry.partition("\n") for entry in listed.split("\0")):
         if key == "lorebus.repo":
             configured = value
+        elif key == "user.name":
+            user_name = value
         elif value.strip():
             urls.setdefault(key.removeprefix("remote.").removesuffix(".url"), value.strip())
-    return configured, urls
+    return configured, urls, user_name
 
 
 def _remote_name(checkout: Checkout, remote: str, url: str) -> str:

@@ -1,7 +1,7 @@
 """Which logs a repository has in this home: its place on a team's bus, and its former names."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property
@@ -16,8 +16,9 @@ from lorebus.base.home import Home
 from lorebus.domain.ids import derived_id
 from lorebus.errors import DiskTrouble, Unavailable
 from lorebus.log.address import BusAddress
+from lorebus.log.codec import Outgoing
 from lorebus.log.outbox import Outbox, Queued
-from lorebus.log.subjects import repo_key
+from lorebus.log.subjects import principal_for, repo_key
 
 _MEMBERSHIP = "membership.json"
 
@@ -90,8 +91,36 @@ class MemberFolder:
         with suppress(FileNotFoundError):
             former = self._left_as.read_text(encoding="utf-8", errors="replace")
             own = BusAddress.saved_in(self._home)
-            return frozenset([former, own.principal if own else former])
+            return frozenset(filter(None, [former, own and own.principal, *self._authors()]))
         return frozenset()
+
+    @property
+    def author(self) -> str:
+        """The name under which the home's own log is written. If empty, it is the bus's user."""
+        return self._authors()[-1]
+
+    def with_author(self, events: Sequence[Outgoing]) -> Sequence[Outgoing]:
+        """Give the author to those events for the home's own log that have none."""
+        author = self.author
+        return [replace(each, author=each.author or author) for each in events]
+
+    def note_author(self, name: str) -> None:
+        """Write under this name from now on. The earlier names still stand for this home's user."""
+        if (known := self._authors())[-1] != name:
+            with suppress(Unavailable):  # The write itself says what is wrong with the home.
+                self._home.prepare()
+                names = [*(each for each in known if each and each != name), name]
+                write_private(self._authors_file, "\n".join(names).encode())
+
+    def _authors(self) -> list[str]:
+        with suppress(OSError):
+            names = self._authors_file.read_text(encoding="ascii", errors="replace")
+            return list(map(principal_for, names.split("\n")))
+        return [""]
+
+    @property
+    def _authors_file(self) -> Path:
+        return self._home.bus / f"{repo_key(self.repo)}.authors"
 
     @property
     def _left_as(self) -> Path:

@@ -104,6 +104,7 @@ class Publisher:
         from lorebus.log.append import publish
 
         self.prepare(repo)
+        events = MemberFolder(self._home, repo).with_author(events)
         return Published(position=await publish(self.bus(None), repo, events))
 
     async def _send_or_queue(

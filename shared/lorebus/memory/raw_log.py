@@ -188,6 +188,8 @@ def is_erased(copy: Outgoing, retractions: Retractions) -> bool:
 
 async def write_all(workspace: Workspace, bus: Bus, events: Sequence[Outgoing]) -> None:
     """Publish copies, never through the outbox: a copy that was cut short is made again."""
+    if bus is workspace.publisher.bus(None):
+        events = workspace.member_folder.with_author(events)
     for start in range(0, len(events), EVENTS_PER_STEP):
         workspace.caller.progress("Publishing", start, len(events))
         await publish(bus, workspace.repo, events[start : start + EVENTS_PER_STEP])

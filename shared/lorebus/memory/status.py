@@ -78,7 +78,7 @@ async def overview(workspace: Workspace) -> Overview:
         subject=all_subjects(repo),
         credentials=address.credentials,
         stream=stream_name(repo),
-        principal=address.principal,
+        principal=(not membership and workspace.member_folder.author) or address.principal,
         version=membership.server_version if membership else _dotted(node.bus_version),
         urls=address.urls,
         ca=address.ca,

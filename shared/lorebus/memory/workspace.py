@@ -232,7 +232,12 @@ class Workspace:
             commit=history.head if history else None,
         )
 
+    def note_author(self) -> None:
+        """Have what follows written under git's `user.name`, also what the node publishes."""
+        self.member_folder.note_author(self.repository.author)
+
     async def publish(self, events: Sequence[Outgoing]) -> Published:
+        self.note_author()
         if events and self.folder:
             return await self.folder.publish(events)
         if events and self.is_shared:

@@ -20,7 +20,6 @@ from typing import IO
 
 from lorebus.base.home import Home
 from lorebus.errors import DiskTrouble, Sandboxed, Unavailable
-from lorebus.log.subjects import own_principal
 
 POLL_SECONDS = 0.01
 STOP_SECONDS = 10.0
@@ -35,7 +34,6 @@ PROBE_SECONDS = 1.0
 # The node reports on its start through a pipe, a line at a time.
 NOTICE, FAILURE, READY = "i", "!", "+"
 NO_FETCH = "--no-fetch"
-AUTHOR = "--author="
 
 Notify = Callable[[str], None]
 
@@ -196,8 +194,6 @@ def _spawn(home: Home, notify: Notify, *, may_fetch: bool) -> None:
     # -P, and a folder of our own, keep a repository's files from being imported as ours.
     command = [sys.executable, "-P", "-Xutf8", "-m", "lorebus_services.node", os.fspath(home.root)]
     command += [] if may_fetch else [NO_FETCH]
-    # A new home takes its author from here, where git sees the repository's own settings.
-    command += [] if home.credentials.exists() else [AUTHOR + own_principal()]
     try:
         with home.node_log.open("ab") as log:
             starter = subprocess.Popen(

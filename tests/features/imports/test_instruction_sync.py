@@ -321,7 +321,7 @@ def test_recall_check_and_the_warning_agree_until_a_rule_is_confirmed(repo):
     imported(repo, {"AGENTS.md": "\n\n".join(rules)})
     assert repo.verdicts() == ["valid", "valid", "uncited"]
     repo.git("rm", "-r", "old")
-    commit, codex = repo.commit(), repo.lore.acting_as("codex")
+    commit = repo.commit()
     assert repo.verdicts() == ["suspect", "valid", "uncited"]
     (withheld,) = repo.lore.recall("legacy server").needs_review
     assert (

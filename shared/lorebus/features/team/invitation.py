@@ -18,7 +18,7 @@ import msgspec
 from lorebus.base.text import as_text
 from lorebus.errors import Refused
 from lorebus.log.address import BusAddress, Credentials
-from lorebus.log.subjects import as_principal, own_principal, repo_key
+from lorebus.log.subjects import as_principal, repo_key, system_principal
 
 PREFIX = "lorebus-invitation-"
 MAX_INVITATION_BYTES = 65_536
@@ -111,7 +111,8 @@ class TeamAccess(msgspec.Struct, frozen=True, kw_only=True):
         )
 
 
-def read_access(given: str, login: Login, repo: str) -> TeamAccess:
+def read_access(given: str, login: Login, repo: str, author: str = "") -> TeamAccess:
+    """Read an invitation or addresses. A login that names nobody publishes as the `author`."""
     text = given.strip().strip("\"'`<>")
     if PREFIX not in text and "://" not in text and os.path.isfile(text):  # noqa: PTH113
         text = _file_text(Path(text), "invitation").strip()
@@ -119,7 +120,7 @@ def read_access(given: str, login: Login, repo: str) -> TeamAccess:
         raise Refused(f"That is too long for an invitation.\n{_WHAT_TO_GIVE}")
     if PREFIX in text:
         return invited(Invitation.read(text[text.index(PREFIX) :]), repo, login)
-    return _addressed([_split(each.strip()) for each in text.split(",")], login)
+    return _addressed([_split(each.strip()) for each in text.split(",")], login, author)
 
 
 def invited(invitation: Invitation, repo: str, login: Login | None = None) -> TeamAccess:
@@ -137,7 +138,7 @@ def login_of(user: str, repo: str) -> str:
     return f"{user}@{repo_key(repo)}"
 
 
-def _addressed(urls: list[SplitResult], login: Login) -> TeamAccess:
+def _addressed(urls: list[SplitResult], login: Login, author: str) -> TeamAccess:
     name, secret = (unquote(each or "") for each in (urls[0].username, urls[0].password))
     # As everywhere in NATS, a name with no password in an address is a token.
     is_user = bool(secret or login.password)
@@ -147,7 +148,7 @@ def _addressed(urls: list[SplitResult], login: Login) -> TeamAccess:
         raise Refused("A login needs both a user and a password.\nGive both, or a token.")
     return TeamAccess(
         urls=tuple(dict.fromkeys(map(_bare, urls))),
-        principal=as_principal(login.principal or user or own_principal()),
+        principal=as_principal(login.principal or user or author or system_principal()),
         credentials=Credentials(user, password, token),
         creds=_checked_creds(Path(login.creds)) if login.creds else None,
         ca=_checked_ca(_file_text(Path(login.ca), "certificate")) if login.ca else None,

@@ -60,7 +60,8 @@ async def join(workspace: Workspace, given: str, login: Login, *, share: bool) -
     """Use a team's bus. Nothing is kept until it lets us in, so a bad invitation spoils nothing."""
     if workspace.repository.is_personal:
         raise Refused("User memories stay on this machine.\nJoin in a repository.")
-    folder, target = workspace.member_folder, read_access(given, login, workspace.repo)
+    folder = workspace.member_folder
+    target = read_access(given, login, workspace.repo, workspace.repository.author)
     _require_delivered(folder, target.urls)
     workspace.home.prepare()
     if folder.membership() is None:
