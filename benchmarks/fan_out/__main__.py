@@ -41,7 +41,7 @@ def arrivals(shape: Shape, seconds: float, seed: int) -> Iterator[tuple[float, i
 def admit_member(bus: OperatedBus, repos: Sequence[str]) -> None:
     """With one reload, where a grant for each would take one each."""
     bus.grant("member", repos[0])
-    with bus.folder.turn() as team:
+    with bus.folder.locked() as team:
         for repo in repos:
             team.roster.set_right("member", repo, "write")
         bus.folder.save(team)
