@@ -91,7 +91,7 @@ class MemberFolder:
         with suppress(FileNotFoundError):
             former = self._left_as.read_text(encoding="utf-8", errors="replace")
             own = BusAddress.saved_in(self._home)
-            return frozenset(filter(None, [former, own and own.principal, *self._authors()]))
+            return frozenset(filter(None, [former, own.principal if own else "", *self._authors()]))
         return frozenset()
 
     @property

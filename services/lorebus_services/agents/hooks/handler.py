@@ -89,7 +89,7 @@ class Hooks:
 
     async def _lore(self, hook: HookCall, root: Path) -> HookLore | None:
         lore = await self._checkouts.of(root, agent=agent_of(hook.client), session=hook.session)
-        return lore and HookLore(lore)
+        return HookLore(lore) if lore else None
 
     async def _root_of_session(self, hook: HookCall, project: Path | None) -> Path | None:
         """Find the checkout. A session that enters a submodule or a nested clone keeps its own.
