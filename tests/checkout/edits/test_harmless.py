@@ -154,6 +154,25 @@ def test_a_local_may_be_renamed_in_any_language_but_its_type_may_not_change(path
     assert not holds(*case, "u8" if "u8" in text else "int", "long")
 
 
+@pytest.mark.parametrize(
+    ("edits", "expected"),
+    [
+        (("let mut names", "let mut names: Vec<(u8, String)>"), True),
+        (("first: &str", "first: &mut str"), False),
+        (("limit: u8", "limit: u16"), False),
+    ],
+)
+def test_a_rust_local_may_gain_a_type_but_no_type_may_change(edits, expected):
+    text = """\
+        fn sorted(limit: u8) {
+            let mut names = load(limit);
+            let first: &str = pick(&names);
+            names.sort();
+        }
+    """
+    assert holds("Names are sorted once loaded.", "a.rs:1-5", text, *edits) == expected
+
+
 def test_the_diff_shows_a_changed_type_and_not_a_respelt_one():
     text = "class Job:\n    tries: Optional[int] = 3\n    name: str = ''\n"
     found = weighed("Jobs.", "a.py:1-3", text, "Optional[int]", "int | None", ": str", ": bytes")

@@ -155,3 +155,18 @@ ROLES = "package a\n\nconst (\n\tNone = iota\n\tRead\n\tAdmin\n)\n"
 def test_what_frames_the_cited_lines_counts_if_the_fact_rests_on_it(fact, cited, text, edits, why):
     found = weighed(fact, cited, text, *edits)
     assert found.located.holds and why in found.why and bool(why) == bool(found.diff)
+
+
+@pytest.mark.parametrize(
+    ("added", "expected"),
+    [
+        ("USER root", False),
+        ("USER root\nRUN apk add curl\nUSER app", True),
+        ("FROM alpine AS debug\nUSER root", True),
+        ("WORKDIR /srv", True),
+    ],
+)
+def test_only_the_last_user_of_a_dockerfiles_stage_counts(added, expected):
+    text = "FROM alpine\nUSER app\nCOPY . .\nRUN make\nEXPOSE 80\n"
+    case = ("The server runs unprivileged.", "Dockerfile:2", text)
+    assert holds(*case, "EXPOSE 80", f"EXPOSE 80\n{added}") == expected

@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
+from lorebus.base.text import pattern
 from lorebus.checkout.anchors import Span
 from lorebus.checkout.edits.code import Code
 from lorebus.checkout.edits.comparison import Comparison, Hunk
@@ -17,6 +18,10 @@ from lorebus.language.claims import Claim
 BESIDE_ROWS = 4
 # A file cited whole counts as cited line for line, up to this many rows of code.
 SHORT_FILE_ROWS = 40
+
+_DOCKERFILE = pattern(r"(?i)(?:^|[/.])(?:docker|container)file(?:\.[\w-]++)*+$")
+# An image has only the last of each. `FROM` begins another image.
+_INSTRUCTION = pattern(r"\s*+(FROM|USER|CMD|ENTRYPOINT|WORKDIR|HEALTHCHECK|STOPSIGNAL|SHELL)\s")
 
 Line = tuple[str, ...]
 
@@ -38,6 +43,7 @@ def around_lines(
         or _other_decorators(versions, cited, span)
         or _edited_body(versions, cited, span, claim)
         or _other_rank(versions, cited, span, claim)
+        or _overruled(versions, cited, span)
     )
     if not is_same_file:
         return found or _in_function(versions, cited, span, claim)
@@ -123,6 +129,31 @@ def _other_rank(versions: Comparison, cited: Span, span: Span, claim: Claim) -> 
     hunks = versions.hunks_in(enum)
     gone, come = [r for h in hunks for r in h.old], [r for h in hunks for r in h.new]
     return Bearing("the cited member has another place in its enum", gone, come)
+
+
+def _overruled(versions: Comparison, cited: Span, span: Span) -> Bearing | None:
+    """Find a later instruction of a Dockerfile that has taken the place of a cited one."""
+    old, new = versions.old, versions.new
+    if not _DOCKERFILE.search(new.source.path):
+        return None
+    was, now = _last_instructions(old, cited), _last_instructions(new, span)
+    rows = [
+        row
+        for name, row in now.items()
+        if row > span.last and was.get(name) in cited.rows and old.text(was[name]) != new.text(row)
+    ]
+    return Bearing("a later instruction overrules the cited one", [], rows) if rows else None
+
+
+def _last_instructions(code: Code, span: Span) -> dict[str, int]:
+    """Return the row of the last of each such instruction, from a span to the end of its stage."""
+    last: dict[str, int] = {}
+    for row in code.rows(Span(span.first, len(code.source.lines) - 1)):
+        if found := _INSTRUCTION.match(code.source.code.lines[row]):
+            if found[1] == "FROM" and row > span.last:
+                break
+            last[found[1]] = row
+    return last
 
 
 def _edited_body(versions: Comparison, cited: Span, span: Span, claim: Claim) -> Bearing | None:

@@ -63,7 +63,7 @@ def _tokenise(source: Source) -> Tokenised:
     found, done = Tokenised(), 0
     for start, stop in _annotations(tokens, family):
         found.extend(tokens[done:start])
-        found.annotations[len(found.texts)] = _type_words(tokens[start:stop])
+        found.annotations[len(found.texts)] = _type_words(tokens[start:stop], family)
         done = stop
     found.extend(tokens[done:])
     return found
@@ -79,7 +79,14 @@ def _respelt(token: Token, source: Source) -> Token:
 
 
 def _annotations(tokens: list[Token], family: str) -> list[tuple[int, int]]:
-    """Find the annotations of Python and TypeScript. Elsewhere a type decides what runs."""
+    """Find the annotations of Python, TypeScript and Rust's `let`, which is typed without one too.
+
+    Elsewhere a type decides what runs. PHP, for one, converts or refuses a value by it.
+    """
+    if family == "rust":
+        colons = (at for at, token in enumerate(tokens) if token.text == ":")
+        lets = (at for at in colons if _follows_let(tokens, at))
+        return [(at, _end_of_type(tokens, at, is_in_brackets=False)) for at in lets]
     if family not in ("python", "javascript"):
         return []
     found: list[tuple[int, int]] = []
@@ -102,6 +109,11 @@ def _annotations(tokens: list[Token], family: str) -> list[tuple[int, int]]:
         elif token.text in (":", "->") and _annotates(tokens, at, statement, brackets[-1], family):
             found.append((at, _end_of_type(tokens, at, is_in_brackets=brackets[-1] == "(")))
     return found
+
+
+def _follows_let(tokens: list[Token], at: int) -> bool:
+    before_name = [token.text for token in tokens[max(0, at - 3) : at]][:-1]
+    return before_name[-1:] == ["let"] or before_name == ["let", "mut"]
 
 
 def _awaits_colon(tokens: list[Token], at: int, family: str) -> bool:
@@ -139,8 +151,10 @@ def _end_of_type(tokens: list[Token], start: int, *, is_in_brackets: bool) -> in
     return start + 1
 
 
-def _type_words(tokens: list[Token]) -> frozenset[str]:
-    """Return the names in a type, the same however it is spelt."""
+def _type_words(tokens: list[Token], family: str) -> frozenset[str]:
+    """Return the names in a type, the same however it is spelt. In Rust, every sign counts."""
+    if family == "rust":
+        return frozenset({" ".join(token.text for token in tokens)})
     texts = [token.text.removeprefix(QUOTED).lower() for token in tokens]
     names = {"none" if text == "optional" else text for text in texts if text[:1].isalnum()}
     is_array = ("[", "]") in pairwise(texts)
