@@ -79,16 +79,19 @@ def _respelt(token: Token, source: Source) -> Token:
 
 
 def _annotations(tokens: list[Token], family: str) -> list[tuple[int, int]]:
-    """Find the annotations of Python, TypeScript and Rust's `let`, which is typed without one too.
+    """Return where each annotation starts and stops, in Python, TypeScript and Rust's `let`.
 
-    Elsewhere a type decides what runs. PHP, for one, converts or refuses a value by it.
+    Any other type decides what runs. PHP, for one, converts or refuses a value by it.
     """
     if family == "rust":
         colons = (at for at, token in enumerate(tokens) if token.text == ":")
         lets = (at for at in colons if _follows_let(tokens, at))
         return [(at, _end_of_type(tokens, at, is_in_brackets=False)) for at in lets]
-    if family not in ("python", "javascript"):
-        return []
+    return _find_types(tokens, family) if family in ("python", "javascript") else []
+
+
+def _find_types(tokens: list[Token], family: str) -> list[tuple[int, int]]:
+    """Find the colons and arrows that begin a type, and not a value, a branch or a block."""
     found: list[tuple[int, int]] = []
     # Each open bracket, with the number of colons that a `?` or a `lambda` in it still awaits.
     brackets, awaited, statement = [""], [0], 0
