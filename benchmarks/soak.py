@@ -8,7 +8,7 @@ Memory is counted without pages of files, whose eviction would hide a leak.
     python -m benchmarks.soak 100000 --steady --minutes 45
 
 When its minutes are over, or at Ctrl-C, it stops and judges the operations that it has done.
-With --steady nothing is stored or forgotten, so any growth is not for live memories.
+With --steady nothing is stored or forgotten. Corrections still add revisions.
 
 Exit status: 0 passed, 1 failed.
 """
@@ -98,7 +98,9 @@ def _watch(team: Team, working: Sequence[Future], node: int, seconds: float) -> 
         while True:
             megabytes = Counter()
             for pid in team.ours.processes():
-                megabytes[role_of(pid)] += size_of(pid).anonymous
+                # Until a child has started its program, it shows the node's name and memory.
+                if (role := role_of(pid)) != "node" or pid == node:
+                    megabytes[role] += size_of(pid).anonymous
             held = (len(list(Path(f"/proc/{node}").glob(f"{each}/*"))) for each in ("fd", "task"))
             samples.append(last := Sample(team.begun, time.monotonic() - began, megabytes, *held))
             progress = max(last.operations / team.operations, last.seconds / seconds)
