@@ -14,6 +14,7 @@ from lorebus_services.agents.hooks.payloads import touched_files
         ),
         ("shell", {"command": ["bash", "-lc", "nl a.py|head"]}, ["a.py"], False),
         ("Bash", {"command": "grep -n '->' a.py 2>&1; echo 'open"}, ["a.py"], False),
+        ("Bash", {"command": "cat >x <<END\nit's done\nEND\ncat a.py"}, ["a.py"], False),
         ("run_shell_command", {"command": "echo x >> a.py"}, ["a.py"], False),
         ("Bash", {"command": "cd gone && cat a.py"}, ["a.py"], False),
         ("apply_patch", "*** Update File: a.py\r\n*** Move to: d/e.py\n", ["a.py", "d/e.py"], True),

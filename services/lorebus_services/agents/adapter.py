@@ -25,6 +25,7 @@ from lorebus_services.agents.mcp.server import tool_server
 from lorebus_services.agents.open_checkouts import OpenCheckouts
 from lorebus_services.agents.relay import wire
 from lorebus_services.agents.session_matching import McpConnection, SessionMatcher, client_process
+from lorebus_services.agents.sessions import Sessions
 
 DELIVERY_SECONDS = 1.0
 SWEEP_SECONDS = 600.0
@@ -40,7 +41,7 @@ class CodingAdapter:
         self._preparations: set[asyncio.Task[None]] = set()
         self._matcher = SessionMatcher(home.sessions)
         self._hooks = Hooks(home, self._checkouts, self._matcher)
-        self._sweeping = asyncio.create_task(_keep_sweeping(home))
+        self._sweeping = asyncio.create_task(_keep_sweeping(home, self._hooks.sessions))
 
     @property
     def idle_seconds(self) -> float:
@@ -63,9 +64,6 @@ class CodingAdapter:
                 await self._mcp(fields, process, reader, writer)
         finally:
             self._relays, self._left_at = self._relays - 1, time.monotonic()
-
-    async def sweep_sessions(self) -> None:
-        await asyncio.to_thread(self._hooks.sessions.sweep)
 
     async def close(self) -> None:
         for task in (self._sweeping, *self._preparations):
@@ -140,7 +138,8 @@ class CodingAdapter:
                 record_miss(self._home, root, hook.client, hook.moment, "error")
 
 
-async def _keep_sweeping(home: Home) -> None:
+async def _keep_sweeping(home: Home, sessions: Sessions) -> None:
     while True:
         await asyncio.to_thread(sweep, home, datetime.now(UTC))
+        await asyncio.to_thread(sessions.sweep)
         await asyncio.sleep(SWEEP_SECONDS)

@@ -25,9 +25,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from lorebus.base.lru import keep_recent
 from lorebus.domain.ids import derived_id
 from lorebus_services.agents.dialects import agent_of, client_of
-from lorebus_services.agents.sessions import keep_recent
 
 MAX_REMEMBERED = 1_024
 

@@ -6,14 +6,11 @@ from collections import OrderedDict
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
+from lorebus.base.lru import keep_recent
 from lorebus.domain.ids import derived_id
-
-K = TypeVar("K")
-V = TypeVar("V")
 
 MAX_OPEN_SESSIONS = 256
 MAX_PATHS = 50
@@ -103,16 +100,8 @@ class Sessions:
         return keep_recent(self._open, key, session, most=MAX_OPEN_SESSIONS)
 
     def sweep(self) -> None:
-        with suppress(OSError):
-            for path in self._folder.iterdir():
+        """Delete the files of sessions that were last at work long ago."""
+        for path in self._folder.glob("*"):
+            with suppress(OSError):
                 if time.time() - path.stat().st_mtime > KEEP_SECONDS:
                     path.unlink()
-
-
-def keep_recent(recent: OrderedDict[K, V], key: K, value: V, *, most: int) -> V:
-    """Store a value, and drop the one used longest ago, so that a long-lived node stays small."""
-    recent[key] = value
-    recent.move_to_end(key)
-    if len(recent) > most:
-        recent.popitem(last=False)
-    return value

@@ -119,7 +119,7 @@ async def _run(
         await stack.enter_async_context(api)
         # First of all: a child that found the socket closed would start another node.
         stack.push_async_callback(node.stop_learning)
-        stack.callback(asyncio.create_task(_warm_up(home, coding, model)).cancel)
+        stack.callback(asyncio.create_task(_warm_up(home, model)).cancel)
         settings = read_node_settings(home)
         if settings.http:
             from lorebus_services.node.monitoring import serving_health
@@ -169,13 +169,12 @@ class _Idleness:
         return min(self._node.idle_seconds, self._coding.idle_seconds, unsubscribed)
 
 
-async def _warm_up(home: Home, coding: CodingAdapter, model: Model) -> None:
-    """Load the model and sweep the sessions, but only in a home that agents use."""
+async def _warm_up(home: Home, model: Model) -> None:
+    """Load the model, but only in a home that agents use."""
     await asyncio.sleep(WARM_UP_DELAY_SECONDS)
     while not home.sessions.exists():
         await asyncio.sleep(WARM_UP_DELAY_SECONDS)
     await model.get(lambda *_: None)
-    await coding.sweep_sessions()
 
 
 def _is_at_home(home: Home, lock: int) -> bool:

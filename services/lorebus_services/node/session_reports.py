@@ -8,7 +8,7 @@ from datetime import UTC, datetime, time
 
 from msgspec.structs import replace
 
-from lorebus.base.lru import Lru
+from lorebus.base.lru import Lru, keep_recent
 from lorebus.domain import usage
 from lorebus.domain.commands import Stamp, Use
 from lorebus.domain.decide import decide
@@ -96,10 +96,8 @@ class SessionReports:
 
     def _occasion(self, report: SessionReported) -> _Occasion:
         key = _whose(report)
-        self._occasions[key] = self._occasions.pop(key, _Occasion())
-        if len(self._occasions) > MAX_OPEN_OCCASIONS:
-            self._occasions.popitem(last=False)
-        return self._occasions[key]
+        occasion = self._occasions.get(key) or _Occasion()
+        return keep_recent(self._occasions, key, occasion, most=MAX_OPEN_OCCASIONS)
 
 
 def _whose(report: SessionReported) -> tuple[str, str, str]:

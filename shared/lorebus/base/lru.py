@@ -1,5 +1,6 @@
 """A cache of bounded size, for results whose keys say all that they depend on."""
 
+from collections import OrderedDict
 from collections.abc import Hashable
 from sys import getsizeof
 from threading import Lock
@@ -7,6 +8,8 @@ from typing import Generic, TypeVar
 
 ENTRY_OVERHEAD_BYTES = 500
 
+K = TypeVar("K")
+V = TypeVar("V")
 Flat = TypeVar("Flat")
 
 
@@ -32,6 +35,15 @@ class Lru(Generic[Flat]):
             self._bytes += _size(value)
             while self._bytes > self._max_bytes:
                 self._bytes -= _size(self._values.pop(next(iter(self._values))))
+
+
+def keep_recent(recent: OrderedDict[K, V], key: K, value: V, *, most: int) -> V:
+    """Store a value, and drop the one used longest ago, so that a long-lived node stays small."""
+    recent[key] = value
+    recent.move_to_end(key)
+    if len(recent) > most:
+        recent.popitem(last=False)
+    return value
 
 
 def _size(value: object) -> int:

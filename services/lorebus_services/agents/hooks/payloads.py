@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shlex
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import islice, pairwise
@@ -14,12 +13,11 @@ import msgspec
 
 from lorebus.language.prompts import shortened
 from lorebus_services.agents import dialects
-from lorebus_services.agents.hooks.shell import VERDICT_CHARS, stated_status
+from lorebus_services.agents.hooks.shell import VERDICT_CHARS, shell_words, stated_status
 from lorebus_services.agents.session_matching import receipts_in
 
 MAX_FILES = 50
 MAX_COMMAND_CHARS = 20_000
-MAX_COMMAND_WORDS = 300
 MAX_RESULT_PARTS = 30
 MAX_SEARCH_CHARS = 300
 
@@ -293,20 +291,13 @@ def _paths_in(arguments: object, depth: int) -> Iterator[str]:
 def _of_command(command: str, folder: Path) -> TouchedFiles:
     """Find each word that names a file, and each folder that `cd` or an option -C enters."""
     files, folders = [], [folder]
-    for previous, word in pairwise(["", *_words(command)]):
+    for previous, word in pairwise(["", *shell_words(command)]):
         if previous in ("cd", "pushd", "-C") and os.path.isdir(folder / word):  # noqa: PTH112
             folders.append(folder / word)
             folder = folder if previous == "-C" else folder / word
         elif os.path.isfile(folder / word):  # noqa: PTH113
             files.append(str(folder / word))
     return TouchedFiles(_resolved(files, folder), folders=tuple(folders[:MAX_FILES]))
-
-
-def _words(command: str) -> Iterator[str]:
-    words = shlex.shlex(command, posix=True, punctuation_chars=True)
-    words.whitespace_split = True
-    with suppress(ValueError):  # An unclosed quote ends what can be read.
-        yield from islice(words, MAX_COMMAND_WORDS)
 
 
 def _resolved(paths: Iterable[str], folder: Path) -> tuple[Path, ...]:

@@ -98,7 +98,7 @@ class Command(NamedTuple):
 def read_command(text: str) -> Command:
     programs, words, redirects, hides_status = list[Program](), list[str](), False, False
     joint, is_target = "", False
-    for token in (*_tokens(text), ";"):
+    for token in (*shell_words(text), ";"):
         if token.strip("<>"):
             if token.strip("&|;()\n"):
                 words += [] if is_target else [token]
@@ -112,7 +112,8 @@ def read_command(text: str) -> Command:
     return Command(text, tuple(programs), redirects, hides_status)
 
 
-def _tokens(text: str) -> Iterator[str]:
+def shell_words(text: str) -> Iterator[str]:
+    """Yield a command's words and operators, without the text of its here-documents."""
     plain = _DUPLICATION.sub("", _HEREDOC.sub(r"\3", text)).replace("\\\n", " ")
     words = shlex.shlex(plain, posix=True, punctuation_chars="();<>|&\n")
     words.whitespace, words.whitespace_split = " \t\r", True

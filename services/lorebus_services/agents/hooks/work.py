@@ -10,6 +10,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+from lorebus.base.lru import keep_recent
 from lorebus.checkout.anchors.privacy import is_program
 from lorebus.checkout.anchors.syntax import syntax_of
 from lorebus.checkout.edit_watch import Changed, EditWatch, changed_ns, commits_made
@@ -18,7 +19,6 @@ from lorebus.hook_lore import HookLore
 from lorebus_services.agents.hooks.payloads import HookCall
 from lorebus_services.agents.hooks.reminder import Step, is_setting
 from lorebus_services.agents.hooks.shell import Command, has_failed, read_command
-from lorebus_services.agents.sessions import keep_recent
 
 MAX_STEPS = 200
 MAX_SESSIONS = 32
