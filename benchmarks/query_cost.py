@@ -22,7 +22,7 @@ from lorebus.base.home import Home
 EVENTS = 1_000_000
 ROUNDS = 5
 MOST_TIMES = 2
-PAGE = Path(__file__).parents[1] / "docs/queries.md"
+PAGE = Path(__file__).parents[1] / "docs/sql.md"
 RUNAWAY = "SELECT count(*) FROM events a, events b WHERE hash(a.id, b.id) = 1"
 BARE = """
 import duckdb, json, sys
@@ -38,7 +38,7 @@ def measure(home: Home, repo: Path) -> bool:
         latest = """SELECT agent, session, "at"::DATE::VARCHAR AS day FROM events
                     WHERE cause = 'used' AND session IS NOT NULL ORDER BY position DESC LIMIT 1"""
         values = lore.sql(latest).rows[0] | {"words": "billing worker"}
-        queries = re.findall(r"^## (.*?)\n.*?```sql\n(.*?)```", PAGE.read_text(), re.M | re.S)
+        queries = re.findall(r"^### (.*?)\n.*?```sql\n(.*?)```", PAGE.read_text(), re.M | re.S)
         met = [_compare(home, repo, title, query, values) for title, query in queries]
         print(f"lorebus stats: {seconds(partial(lorebus, repo, home, 'stats')):.2f} s")
         _disturbance(lore)

@@ -1,4 +1,6 @@
 // Reach the bus of the repository in the working directory, and follow its log.
+// An event is checked against its subject, and not against the schema. A log that was replaced by
+// an older copy is not noticed: docs/events.md says how to do that.
 
 import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";

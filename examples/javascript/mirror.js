@@ -1,6 +1,7 @@
 // Keep a copy of the events in a JSON Lines file. However it is stopped, the next run goes on with
 // no loss and no repeat, because each line holds both an event and its position.
 // The events of an erased memory are dropped. One that was taken back stays, marked `undone`.
+// Only the memory that an erasure names is dropped, and no other that has its `fingerprints`.
 //
 //     node mirror.js FILE
 

@@ -17,7 +17,7 @@ from lorebus_services.cli.app import app
 from tests.support.paths import ROOT
 from tests.support.repos import LOREBUS
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/*.md"))]
 VARYING = r"\b[0-9a-f]{8,}\b|\d{4}-\d\d-\d\d"
 
 

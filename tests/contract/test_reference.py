@@ -1,5 +1,6 @@
 """The reference says what the code does."""
 
+import ast
 import re
 
 import click
@@ -58,7 +59,7 @@ def test_each_command_line_names_real_commands_and_options(page):
     assert [(line, unknown) for line in shown if (unknown := unknown_parts(line.split()))] == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_each_link_to_a_section_finds_it(page):
     def sections(target):
         headings = re.findall(r"^#+ (.*)", (page.parent / (target or page.name)).read_text(), re.M)
@@ -68,9 +69,20 @@ def test_each_link_to_a_section_finds_it(page):
     assert [(target, name) for target, name in links if name not in sections(target)] == []
 
 
-@pytest.mark.parametrize("page", ["docs/architecture.md", "CONTRIBUTING.md"])
+RECIPES = [
+    "shared/lorebus/domain/events.py",
+    "shared/lorebus/checkout/verifier.py",
+    "shared/lorebus/features/imports/__init__.py",
+    "services/lorebus_services/agents/setup/clients.py",
+    "services/lorebus_services/cli/app.py",
+]
+
+
+@pytest.mark.parametrize("page", ["docs/architecture.md", "CONTRIBUTING.md", *RECIPES])
 def test_each_source_file_that_a_guide_names_exists(page):
     tops = ("", "shared/lorebus", "services/lorebus_services", "shared/lorebus/features/imports")
-    named = re.findall(r"`([\w./]+\.(?:py|html|jsonl?|md))`", (ROOT / page).read_text())
+    text = (ROOT / page).read_text()
+    guide = ast.get_docstring(ast.parse(text)) if page in RECIPES else text
+    named = re.findall(r"`([\w./]+\.(?:py|html|jsonl?|md))`", guide)
     missing = {each for each in named if not any((ROOT / top / each).exists() for top in tops)}
     assert missing <= {"AGENTS.md"}

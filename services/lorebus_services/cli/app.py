@@ -2,6 +2,9 @@
 
 A command is imported only when it is run. This is the one place that turns a failure into a message
 and an exit status.
+
+To add a command, write it in a module of `cli/commands/` with an example in its help, and name it
+in the table below. Add its row to `docs/commands.md`, and run `python -m tests.contract.update`.
 """
 
 import errno

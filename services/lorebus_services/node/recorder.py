@@ -3,6 +3,8 @@
 Use is recorded at nearly every recall, and hardly any answer depends on it. So it is held back for
 a moment and sent in one go, when the caller has long had its answer. A session's report is held
 for longer, so that one event covers many of its hooks.
+
+A node that is killed loses what it still holds.
 """
 
 import asyncio

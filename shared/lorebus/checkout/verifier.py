@@ -6,6 +6,11 @@ One that cites no code is stale once a path, identifier or command that it names
 
 A failed check belongs to the checkout that ran it. It is shared only if the files are committed,
 HEAD is on the default branch, and HEAD descends from the last check that was recorded there.
+
+To add a verdict, put it in `Verdict`, and in `SERVED` if it is served. Imported rules get theirs in
+`features/imports/instructions/serving.py`. mypy names no place that lacks a verdict, so search for
+the one that is most like it. It needs a colour in `cli/render.py`, a badge in
+`console/templates/parts.html` and a row in `docs/verification.md`.
 """
 
 from collections.abc import Sequence

@@ -2,6 +2,23 @@
 
 A revision and a set of evidence are named by the id of the event that brought them, so an event
 means the same wherever it lands in the log.
+
+To add an event:
+
+1. Add a struct with an explicit tag here, and put it in `Event`, through `MemoryEvent` if it
+   changes one memory. It may hold the text of one memory only, named by `memory_id`, so that an
+   erasure reaches it.
+2. Add a command to `domain/commands.py`, and its case to `domain/decide.py`, which may refuse.
+3. Fold it in `domain/evolve.py`, and raise `FOLD_VERSION` in `domain/ledger.py`. If it names a
+   revision, add it to `_redirected` there. If it changes a memory that it does not name, teach
+   `projector/amendment.py` that link.
+4. Publish it behind a method of `lore.py` and `blocking.py`. Pass any text through `checked_text`
+   of `draft.py` first, because nothing later looks for secrets.
+5. Give it a verb in `console/pages/feed.py`, a sample in `tests/log/released_events.jsonl`, a
+   strategy in `tests/projector/test_fold.py` and a row in `docs/events.md`.
+6. Add a line to `tests/contract/log.jsonl`. It must change the digest, but no row that a release
+   showed, so aim it at the memory `leak` just before that is erased. Then run `make schema` and
+   `python -m tests.contract.update`.
 """
 
 from datetime import UTC, datetime

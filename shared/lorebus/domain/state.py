@@ -1,4 +1,10 @@
-"""What the log adds up to. A memory has revisions, and a revision has sets of evidence."""
+"""What the log adds up to. A memory has revisions, and a revision has sets of evidence.
+
+Different checkouts may be served different revisions. A confirmation replaces the set of evidence
+that was checked, and keeps the old one for older checkouts. A correction adds a revision. If the
+old evidence still held, the old revision was wrong, and is retired everywhere. Otherwise it lives
+on for checkouts that have the old code.
+"""
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta

@@ -2,6 +2,8 @@
 
 Each of a home's processes holds a lock on a file for as long as it lives. The kernel releases it
 however the process ends, so a process id is believed, and signalled, only while that lock is held.
+
+Newer code replaces a running node, and older code never does.
 """
 
 import errno

@@ -17,8 +17,8 @@ from tests.support import events
 from tests.support.paths import ROOT
 
 DOCS = ROOT / "docs"
-PAGE = (DOCS / "queries.md").read_text()
-QUERIES = dict(re.findall(r"^## (.*?)\n.*?```sql\n(.*?)```", PAGE, re.MULTILINE | re.DOTALL))
+PAGE = (DOCS / "sql.md").read_text()
+QUERIES = dict(re.findall(r"^### (.*?)\n.*?```sql\n(.*?)```", PAGE, re.MULTILINE | re.DOTALL))
 START = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(25)
 NAME = f"example.com/{secrets.token_hex(6)}/shop"
 OLD, NEW, TAX, NO_TAX = "Carts hold 50.", "Carts hold 80.", "Prices include tax.", "They do not."

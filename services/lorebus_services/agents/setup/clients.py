@@ -1,4 +1,20 @@
-"""Each coding agent: how to tell that it is installed, and what it needs in which file."""
+"""Each coding agent: how to tell that it is installed, and what it needs in which file.
+
+To add one:
+
+1. Capture what the real client sends to each hook, and add it to `tests/agents/payloads.py`.
+2. Describe its settings files and hook events as a `Client` here, and add its names to
+   `agents/dialects.py`.
+3. If its payload or its answer has a shape of its own, add that to `agents/hooks/payloads.py` and
+   `agents/setup/checks.py`. If it asks users to trust a project, read their answer in
+   `agents/setup/trust.py`.
+4. List the instruction files that it loads by itself in
+   `features/imports/instructions/documents.py`, and its settings files in `checkout/generated.py`.
+   Its transcripts are read in `features/llm/transcript.py`.
+5. Add it to `tests/e2e/clients/clients.py` and `docs/setup.md`, pin its package in
+   `scripts/client_tests.py`, and run `python -m tests.contract.update`.
+   `make test-clients ARGS="-k NAME"` drives the real program against a scripted model.
+"""
 
 import json
 import shutil

@@ -1,4 +1,11 @@
-"""Find cited lines again: in their own file, else as an edit of it, else in another file."""
+"""Find cited lines again: in their own file, else as an edit of it, else in another file.
+
+Known limits:
+
+* A line that was edited while its file was renamed is missing if too little of the file is left.
+* A formatter that changes the words themselves, such as `.5` to `0.5`, makes a change.
+* Records that differ only in values look alike, so one can be taken for another.
+"""
 
 from bisect import bisect_left
 from collections import Counter
