@@ -13,12 +13,12 @@ from lorebus.draft import Draft, notes_of, statement_of
 from lorebus.errors import Refused
 from lorebus.features.imports.export import page_of
 from lorebus.features.imports.instructions.documents import Document, document_of
-from lorebus.features.imports.instructions.named_files import names_in
 from lorebus.features.imports.source_text import text_of
 from lorebus.features.imports.sources import Source, items_in, pointers_in
+from lorebus.language.references import places_in
 from lorebus.memory.export_format import Exported
-from lorebus.memory.folder import text_in
-from lorebus.memory.memory_file import BadFile, read_file
+from lorebus.memory.shared_folder.memory_file import BadFile, read_file
+from lorebus.memory.shared_folder.reader import text_in
 
 _NOW = datetime(2027, 1, 1, tzinfo=UTC)
 
@@ -29,7 +29,7 @@ def instructions(text: str) -> None:
     lines = text_of(as_bytes(text)).count("\n") + 1
     for rule in document.rules:
         assert 1 <= rule.start <= rule.end <= lines, "a rule cites lines that are not there"
-        names_in(rule.fact)
+        list(places_in(rule.fact))
 
 
 def notes(text: str) -> None:

@@ -83,7 +83,7 @@ def file_rules(workspace: Workspace, here: Inspection) -> FileRules:
 
 def shared_folder(workspace: Workspace) -> SharedFolder:
     """Load the code for the shared folder. A repository that has none does not pay for this."""
-    from lorebus.features.imports.shared.checkout import CheckoutFolder
+    from lorebus.memory.shared_folder.folder import CheckoutFolder
 
     return CheckoutFolder(workspace)
 
@@ -505,7 +505,7 @@ class Lore:
 
     async def share(self) -> Shared:
         """Make `.lorebus/memories`, and write the live memories there, for you to commit."""
-        from lorebus.features.imports.shared.checkout import share
+        from lorebus.memory.shared_folder.folder import share
 
         return await share(await self._ready())
 

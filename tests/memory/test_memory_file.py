@@ -3,8 +3,8 @@
 import pytest
 
 from lorebus.domain.citation import Place
-from lorebus.memory.folder import text_in
-from lorebus.memory.memory_file import BadFile, MemoryFile, id_in, path_for, read_file
+from lorebus.memory.shared_folder.memory_file import BadFile, MemoryFile, id_in, path_for, read_file
+from lorebus.memory.shared_folder.reader import text_in
 
 KEY = "AKIA" + "Q7RZ4M2KX9TBW5LC"
 

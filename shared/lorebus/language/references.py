@@ -11,6 +11,7 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from lorebus.base.text import pattern
+from lorebus.domain.citation import Place
 from lorebus.language.invocations import invocations_in
 
 Kind = Literal["path", "identifier", "command"]
@@ -49,6 +50,7 @@ _FIRST_WORD = pattern(
     r"|(?:[^\S\n]|[│├└─|+-]|`(?=--|[│├└])|\* |\d++\. )*+)"
     r"(?P<ticks>(?:\**+`)*+)(?P<word>[^\s`:：]++)"
 )
+_LINES = pattern(r"(?::|#L)([1-9]\d{0,6})(?:-L?([1-9]\d{0,6}))?\b")
 _CALLED_CODE = pattern(r" (?:class|struct|trait|interface|enum|component)\b")
 
 
@@ -97,6 +99,18 @@ def mentions_in(text: str, folder: str = "") -> Sequence[Mention]:
     mentions = [each for each in mentions if len(each.reference.text) <= MAX_NAME_CHARS]
     mentions.sort(key=lambda each: each.offset)
     return tuple(_with_files(text, list(_with_folders(text, mentions, folder))))
+
+
+def places_in(text: str, folder: str = "") -> Iterator[list[Place]]:
+    """Yield for each file that a text names, as in `src/cart.py:3-9`, the places it may mean."""
+    for reference, offset, _ in mentions_in(text, folder):
+        # A file of an unknown type, such as `app.properties`, is read as an identifier.
+        if reference.kind == "path" or (reference.kind == "identifier" and "." in reference.name):
+            end = text.find(reference.text, offset) + len(reference.text)
+            lines = _LINES.match(text, end)
+            span = (int(lines[1]), int(lines[2] or lines[1])) if lines else (None, None)
+            within = reference.within if reference.kind == "path" else ()
+            yield [Place(path, *span) for path in within or _from_either(folder, reference.name)]
 
 
 def sentence_with(text: str, name: str) -> str:

@@ -21,9 +21,8 @@ from lorebus.features.imports.frontmatter import first_block
 from lorebus.features.imports.source_text import bytes_of, text_of
 from lorebus.memory.export_format import Exported, exported_from, is_export
 from lorebus.memory.known import KnownMemories
+from lorebus.memory.shared_folder.memory_file import YES_AND_NO, OneLineDumper
 from lorebus.memory.workspace import Inspection, Workspace
-
-_YES_AND_NO = {"yes": "true", "no": "false"}
 
 
 async def export(workspace: Workspace, scope: Scope = "repo") -> bytes:
@@ -47,7 +46,9 @@ def page_of(row: Exported) -> str:
     del fields["fact"]
     if "evidence" in fields:  # It is for no reader, so it takes one line.
         fields["evidence"] = json.dumps(fields["evidence"], separators=(",", ":"))
-    head = yaml.dump(fields, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=math.inf)
+    head = yaml.dump(
+        fields, Dumper=OneLineDumper, sort_keys=False, allow_unicode=True, width=math.inf
+    )
     return f"---\n{head}---\n\n{row.fact}\n"
 
 
@@ -61,7 +62,7 @@ def exported_in(text: str) -> Exported | str | None:
     except (ValueError, TypeError, RecursionError):
         return "Its `evidence` is damaged. Delete that line, and the citations are read afresh."
     for name in ("sync", "pinned"):
-        fields[name] = _YES_AND_NO.get(str(fields.get(name)).lower(), fields.get(name))
+        fields[name] = YES_AND_NO.get(str(fields.get(name)).lower(), fields.get(name))
     return exported_from(fields | {"fact": text[block[1] :].strip()})
 
 
@@ -81,7 +82,6 @@ async def _live(workspace: Workspace, scope: Scope) -> tuple[list[Exported], Kno
 
 def _write_pages(folder: Path, rows: list[Exported], known: KnownMemories) -> None:
     """Write the pages and delete an earlier export's, so that the folder holds what is live."""
-
     folder.mkdir(parents=True, exist_ok=True)
     pages = {folder / f"{row.id.replace(':', '%3A')}.md": row for row in rows}
     earlier = [path for path in sorted(folder.glob("*.md")) if _is_ours(path, pages, known)]
@@ -105,13 +105,3 @@ def _is_ours(path: Path, pages: dict[Path, Exported], known: KnownMemories) -> b
             "Take them in with `lorebus import`, or delete the file."
         )
     return False
-
-
-class _Dumper(yaml.SafeDumper):
-    def represent_str(self, data: str) -> yaml.ScalarNode:
-        """Keep each value on its own line, so that none can pass for a key or for the end."""
-        style = None if data.isprintable() else '"'
-        return self.represent_scalar("tag:yaml.org,2002:str", data, style=style)
-
-
-_Dumper.add_representer(str, _Dumper.represent_str)

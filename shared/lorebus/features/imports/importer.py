@@ -24,8 +24,8 @@ from lorebus.features.imports.items import Imported, Item, Skip
 from lorebus.features.imports.sources import SourceReader
 from lorebus.memory import scopes
 from lorebus.memory.export_format import Exported
-from lorebus.memory.folder import has_folder
 from lorebus.memory.known import KnownMemories
+from lorebus.memory.shared_folder.reader import has_folder
 from lorebus.memory.workspace import Inspection, Workspace
 
 _KINDS = ("place", "note", "lost")

@@ -20,10 +20,10 @@ from lorebus.features.imports.instructions.documents import (
     is_instruction_file,
     is_prose,
 )
-from lorebus.features.imports.instructions.named_files import names_in
 from lorebus.features.imports.items import Item, Skip
 from lorebus.features.imports.json_stores import items_in_json, unpacked
 from lorebus.features.imports.source_text import Piped, bytes_of, refuse_long_markdown, text_of
+from lorebus.language.references import places_in
 
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _OPENS_AS_JSON = re.compile(r"[\s\u200b]*(\[\s*)?(\{\s*[\"}]|\]\s*\Z)")
@@ -228,7 +228,7 @@ def _foreign(source: Source, item: Item, end: int | None = None) -> Item:
         return item
     if "session" in source.path.parts[-3:-1] and _origin_of(source) == "vscode-memory":
         return item._replace(content=Skip("It is a note of one session."))
-    pointed = (str(Place(n.path, n.start, n.end)) for n in names_in(draft.fact) if n.start)
+    pointed = dict.fromkeys(str(p) for some in places_in(draft.fact) for p in some[:1] if p.start)
     draft = replace(
         draft, citations=draft.citations or tuple(pointed), origin=draft.origin or "vscode-memory"
     )

@@ -16,8 +16,8 @@ from lorebus.domain.overlay import Overlay
 from lorebus.domain.state import SHARED_FOLDER, Entry, MemoryState
 from lorebus.errors import Refused
 from lorebus.features.review.change import Change, Target, change_of
-from lorebus.memory import folder
 from lorebus.memory.export_format import read_export
+from lorebus.memory.shared_folder import reader
 from lorebus.memory.workspace import Inspection, Workspace
 from lorebus.results import Finding, Reviewed
 
@@ -96,7 +96,7 @@ class SharedMemories:
 
     @cached_property
     def _at_fork(self) -> Overlay:
-        return folder.in_commit(self._here.history.tree(self._change.base))
+        return reader.in_commit(self._here.history.tree(self._change.base))
 
     @cached_property
     def _at_tip(self) -> Overlay:
@@ -108,7 +108,7 @@ class SharedMemories:
         if tip is None or tip == self._change.base:
             return self._at_fork
         folders = {self._id_of(f"{each}:{SHARED_FOLDER}") for each in (tip, self._change.base)}
-        return folder.in_commit(history.tree(tip)) if len(folders) > 1 else self._at_fork
+        return reader.in_commit(history.tree(tip)) if len(folders) > 1 else self._at_fork
 
     def _id_of(self, name: str) -> str | None:
         asking = ("rev-parse", "--verify", "--quiet", "--end-of-options", name)
@@ -120,8 +120,8 @@ class SharedMemories:
         if not paths:
             return Overlay()
         if isinstance(after := self._change.after, CommitTree):
-            return folder.in_commit(after, paths)
-        return folder.on_disk(after.root, {}, paths)
+            return reader.in_commit(after, paths)
+        return reader.on_disk(after.root, {}, paths)
 
 
 def _keys(memory: MemoryState) -> list[str]:

@@ -13,8 +13,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import msgspec
 
-from lorebus.base.files import keep, kept
-from lorebus.base.version import build
+from lorebus.base.files import keep_for_this_build, kept_by_this_build
 from lorebus.checkout.anchors import File, Tree
 from lorebus.checkout.git import ask_git
 from lorebus.domain.citation import Place
@@ -22,7 +21,7 @@ from lorebus.domain.events import Kind
 from lorebus.domain.ids import derived_id, text_key
 from lorebus.domain.state import Revision
 from lorebus.errors import Refused
-from lorebus.features.imports.source_text import MAX_MARKDOWN_LINES, refuse_long_markdown, text_of
+from lorebus.features.imports.source_text import refuse_long_markdown, text_of
 from lorebus.language.secrets import find_secret
 from lorebus.limits import MAX_FACT_CHARS
 
@@ -231,18 +230,11 @@ class Documents:
             return Document(faults=((None, f"The file {file.value}. Check it."),))
         if self.cache is None:
             return document_of(path, file.data)
-        key = f"{build()} {hashlib.sha256(file.data).hexdigest()}"
-        cached = kept(self.cache / derived_id(path), _Cached)
-        if cached is None or cached.key != key:
-            cached = _Cached(key, document_of(path, file.data))
-            keep(self.cache / derived_id(path), cached)
-        return cached.document
-
-
-def rules_in(tree: Tree) -> list[PlacedRule]:
-    """Return the rules of a tree's instruction files, and of the files that those import."""
-    documents = Documents(tree)
-    return documents.rules_of(documents.with_imports(documents.found()))
+        saved, digest = self.cache / derived_id(path), hashlib.sha256(file.data).hexdigest()
+        cached = kept_by_this_build(saved, tuple[str, Document])
+        if cached is None or cached[0] != digest:
+            keep_for_this_build(saved, cached := (digest, document_of(path, file.data)))
+        return cached[1]
 
 
 def normalised(fact: str) -> str:
@@ -282,7 +274,7 @@ def document_of(path: str, data: bytes) -> Document:
         return Document(faults=((None, str(refusal)),))
     faults: list[tuple[int | None, str]] = []
     return Document(
-        rules=tuple(_sound(map(_rule_of, passages), faults)),
+        rules=tuple(_storable(map(_rule_of, passages), faults)),
         globs=globs_of(path, fields),
         is_on_request=is_on_request,
         imports=tuple(each for each in markdown.imports if not find_secret(each[1])),
@@ -309,13 +301,13 @@ def _rule_of(passage: "Passage") -> Rule:
     return Rule(fact, passage.subject, passage.start, passage.end, text_at, kind, parts)
 
 
-def _sound(rules: Iterable[Rule], faults: list[tuple[int | None, str]]) -> Iterator[Rule]:
+def _storable(rules: Iterable[Rule], faults: list[tuple[int | None, str]]) -> Iterator[Rule]:
     """Yield the rules that can be stored. One item's fault does not cost its whole list."""
     for rule in rules:
         if not (fault := _fault_of(rule)):
             yield rule
         elif any(map(_fault_of, rule.parts)):
-            yield from _sound(rule.parts, faults)
+            yield from _storable(rule.parts, faults)
         else:
             faults.append((rule.start, fault))
 
@@ -354,73 +346,3 @@ def _within(folder: str, glob: str) -> str:
     if glob.startswith(folder):
         return glob
     return folder + (glob.removeprefix("./") if "/" in glob else f"**/{glob}")
-
-
-class _Cached(msgspec.Struct, frozen=True):
-    key: str
-    document: Document
-
-
-class _Loading(NamedTuple):
-    """Which instruction files a client loads by itself."""
-
-    # Files that it loads from the folders between the root and where it was started.
-    names: tuple[str, ...]
-    # Loaded only where none of those is there.
-    fallback: str = ""
-    # Files that it loads once it works on what they are about.
-    on_demand: str = ""
-    follows_imports: bool = False
-    # It reads no more than this of all its files together.
-    most_bytes: int | None = None
-
-
-_COPILOT = (".github/copilot-instructions.md", "AGENTS.md")
-
-
-_COPILOT_SCOPED = r"\.github/instructions/.+\.instructions\.md"
-
-
-# By the start of the name that it gives over MCP, or goes by in a hook.
-_LOADING = {
-    "claude": _Loading(
-        ("CLAUDE.md", ".claude/CLAUDE.md"), "AGENTS.md", r".+/CLAUDE\.md|\.claude/rules/.+", True
-    ),
-    "codex": _Loading(("AGENTS.md",), most_bytes=32 * 2**10),
-    "copilot": _Loading((*_COPILOT, "CLAUDE.md", "GEMINI.md"), on_demand=_COPILOT_SCOPED),
-    "gemini": _Loading(("GEMINI.md",), on_demand=r".+/GEMINI\.md", follows_imports=True),
-    "cursor": _Loading(("AGENTS.md", ".cursorrules"), on_demand=r"(.+/)?\.cursor/rules/.+\.mdc"),
-    "vscode": _Loading(_COPILOT, on_demand=_COPILOT_SCOPED),
-    "visual studio code": _Loading(_COPILOT, on_demand=_COPILOT_SCOPED),
-    "opencode": _Loading(("AGENTS.md",), "CLAUDE.md"),
-}
-
-
-def loaded_by(agent: str, documents: Documents, known: list[str], subfolder: str) -> dict[str, int]:
-    """Return the files that a client loads by itself, each with the last line that it gets.
-
-    `known` are the files that rules came from.
-    """
-    # A doubtful file is left out: a rule told twice does less harm than one never told.
-    loading = next((h for name, h in _LOADING.items() if agent.lower().startswith(name)), None)
-    if loading is None:
-        return {}
-    parts = subfolder.split("/") if subfolder else []
-    folders = ["".join(f"{part}/" for part in parts[:depth]) for depth in range(len(parts) + 1)]
-    starts = _there(documents, folders, loading.names)
-    starts = starts or _there(documents, folders, (loading.fallback,) if loading.fallback else ())
-    beside = _there(documents, sorted(set(map(governed_folder, known))), loading.names)
-    starts += [p for p in (*known, *beside) if re.fullmatch(loading.on_demand, p)]
-    found = documents.with_imports(starts, imports=loading.follows_imports)
-    loaded = {each.path: MAX_MARKDOWN_LINES + 1 for each in found if isinstance(each, ScopedFile)}
-    if (left := loading.most_bytes) is not None:
-        for path in loaded:
-            data = file.data if isinstance(file := documents.tree.file(path), File) else b""
-            if len(data) > left:
-                loaded[path] = text_of(data[:left]).count("\n")
-            left = max(left - len(data), 0)
-    return loaded
-
-
-def _there(documents: Documents, folders: list[str], names: tuple[str, ...]) -> list[str]:
-    return [f + name for f in folders for name in names if documents.tree.exists(f + name)]

@@ -28,7 +28,6 @@ from lorebus.features.imports.instructions.documents import (
     ScopedFile,
     governed_folder,
 )
-from lorebus.features.imports.instructions.named_files import names_in
 from lorebus.features.imports.instructions.rule_diff import (
     RuleDiff,
     RuleStatus,
@@ -37,6 +36,7 @@ from lorebus.features.imports.instructions.rule_diff import (
     kept_status,
     sources_of,
 )
+from lorebus.language.references import places_in
 from lorebus.log.codec import encode, read_event
 from lorebus.memory.compare import compare
 from lorebus.memory.known import KnownMemories
@@ -228,8 +228,7 @@ class RuleChanges:
 
     def _named(self, written: PlacedRule) -> Iterator[Place]:
         tree = self._here.tree
-        for name in names_in(written.rule.text):
-            places = name.places(governed_folder(written.path))
+        for places in places_in(written.rule.text, governed_folder(written.path)):
             place = next((each for each in places if tree.exists(each.path)), None)
             if place and place.path != written.path and type(tree.file(place.path)) is File:
                 yield place

@@ -20,8 +20,9 @@ from lorebus.domain.citation import Citation
 from lorebus.domain.expiry import live_revisions
 from lorebus.domain.ids import text_key
 from lorebus.domain.state import Entry, EvidenceSet, MemoryState, Revision
+from lorebus.features.imports.instructions.clients import loaded_by
 from lorebus.features.imports.instructions.dead_references import RuleNames, Use
-from lorebus.features.imports.instructions.documents import PlacedRule, governed_folder, loaded_by
+from lorebus.features.imports.instructions.documents import PlacedRule, governed_folder
 from lorebus.features.imports.instructions.lint import findings_of
 from lorebus.features.imports.instructions.rule_diff import RuleStatus, follows_a_file
 from lorebus.features.imports.instructions.sync import MAX_EVENTS_PER_RECALL, RuleSync
@@ -151,7 +152,7 @@ class Instructions:
         cited = [*(_own_lines(status, each) for each in status.written), *named]
         written = status.written[0]
         names = self._names.standing(written.path, written.rule)
-        gone = (*names.lost, *self._beyond_the_cut(revision, named, names))
+        gone = (*names.lost, *self._lost_in_a_shallow_clone(revision, named, names))
         names = names._replace(lost=tuple(e for e in gone if not self._is_settled(revision, e)))
         if names.lost:
             why = f"{written.place} is out of date: {names.why}"
@@ -211,10 +212,10 @@ class Instructions:
         named = next((each for each in seen.names if each.text == loss.text), None)
         return named is None or (not named.in_place and loss.is_elsewhere)
 
-    def _beyond_the_cut(
+    def _lost_in_a_shallow_clone(
         self, revision: Revision, named: list[tuple[Citation, Located]], names: Standing
     ) -> Iterator[Loss]:
-        """In a shallow clone, yield the files that were there when the rule was read."""
+        """Yield the cited files that are gone, which the clone's history may not reach."""
         if self._here.history.is_shallow and not names.lost:
             for path in (each.path for each, located in named if not located.holds):
                 text = next(

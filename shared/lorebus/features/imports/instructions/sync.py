@@ -1,4 +1,4 @@
-"""Keep rules level with the files that they were taken from.
+"""Keep rules up to date with the files that they were taken from.
 
 A checkout is served what its own files say. Only the default branch's files add, correct or retire
 a rule for everyone, and a reader who may not publish is served the same. The rules are compared
@@ -14,6 +14,7 @@ from pathlib import PurePosixPath
 import msgspec
 
 from lorebus.base.files import keep, kept
+from lorebus.checkout.file_watch import FileWatch
 from lorebus.domain.citation import Citation
 from lorebus.domain.commands import Captured
 from lorebus.domain.events import Event, MemoryCreated, Receipt
@@ -21,7 +22,6 @@ from lorebus.domain.evolve import begin
 from lorebus.domain.ids import derived_id
 from lorebus.domain.state import MemoryState
 from lorebus.errors import LorebusError, Refused
-from lorebus.features.imports.following import FileWatch
 from lorebus.features.imports.instructions.documents import PlacedRule
 from lorebus.features.imports.instructions.rule_changes import MAX_RULES, RuleChanges
 from lorebus.features.imports.instructions.rule_diff import (

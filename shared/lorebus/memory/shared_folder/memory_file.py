@@ -51,7 +51,7 @@ _CITATION = re.compile(
 _RULE = re.compile(r"^---[ \t]*$", re.MULTILINE)
 _CONFLICT = re.compile(r"^(?:<{7}|>{7})(?: |$)", re.MULTILINE)
 _LISTS = ("citations", "notes", "paths", "tags", "names")
-_YES_AND_NO = {"yes": "true", "no": "false"}
+YES_AND_NO = {"yes": "true", "no": "false"}
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
@@ -251,7 +251,7 @@ def _converted(name: str, value: str | list[str], line: int) -> object:
     if value == "":
         return getattr(MemoryFile(), name)
     if isinstance(value, str) and _TYPES[name] is bool:
-        value = _YES_AND_NO.get(value.lower(), value)
+        value = YES_AND_NO.get(value.lower(), value)
     given = [value] if name in _LISTS and isinstance(value, str) else value
     try:
         return msgspec.convert(given, _TYPES[name], strict=False)
@@ -308,15 +308,17 @@ def _read_citation(text: str) -> tuple[Place, str]:
     )
 
 
-class _Dumper(yaml.SafeDumper):
+class OneLineDumper(yaml.SafeDumper):
     def represent_str(self, data: str) -> yaml.ScalarNode:
         """Keep each value on its own line, so that none can pass for a key or for the end."""
         style = None if data.isprintable() else '"'
         return self.represent_scalar("tag:yaml.org,2002:str", data, style=style)
 
+
+OneLineDumper.add_representer(str, OneLineDumper.represent_str)
+
+
+class _Dumper(OneLineDumper):
     def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
         """Indent lists, as formatters of Markdown do."""
         super().increase_indent(flow, indentless=False)
-
-
-_Dumper.add_representer(str, _Dumper.represent_str)

@@ -13,11 +13,11 @@ from lorebus.domain.events import MemoryCreated, memory_ids_of
 from lorebus.domain.expiry import shown_revision
 from lorebus.domain.state import SHARED_FOLDER, MemoryState
 from lorebus.errors import Refused, Unavailable
-from lorebus.features.imports.shared.sync import FolderSync
-from lorebus.features.imports.shared.writing import FolderWriter, changes_files, is_for_sharing
 from lorebus.log.codec import Outgoing, SetAside, Unknown, read_event
 from lorebus.log.publisher import Published
-from lorebus.memory.folder import has_folder
+from lorebus.memory.shared_folder.reader import has_folder
+from lorebus.memory.shared_folder.sync import FolderSync
+from lorebus.memory.shared_folder.writer import FolderWriter, changes_files, is_for_sharing
 from lorebus.memory.workspace import Workspace
 from lorebus.node_api.protocol import Question
 from lorebus.node_api.questions import InACheckout

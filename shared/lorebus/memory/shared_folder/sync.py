@@ -6,13 +6,14 @@ overlay, also for a reader who may not publish.
 """
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
 import msgspec
 from msgspec.structs import replace
 
-from lorebus.base.files import keep, kept
+from lorebus.base.files import for_owner_only, keep, kept
+from lorebus.checkout.file_watch import FileWatch
 from lorebus.checkout.history import History
 from lorebus.domain import commands
 from lorebus.domain.decide import created, decide
@@ -21,12 +22,11 @@ from lorebus.domain.evolve import begin
 from lorebus.domain.ids import derived_id
 from lorebus.domain.overlay import Mistake, Overlay
 from lorebus.domain.state import FOLDER_AGENT, INSTRUCTION, SHARED_FOLDER, MemoryState, Revision
-from lorebus.errors import LorebusError
-from lorebus.features.imports.following import FileWatch
-from lorebus.features.imports.shared.followed import Followed
+from lorebus.errors import DiskTrouble, LorebusError
 from lorebus.log.codec import encode
-from lorebus.memory import folder
-from lorebus.memory.memory_file import AUTHOR, MemoryFile, id_in
+from lorebus.log.subjects import repo_key
+from lorebus.memory.shared_folder import reader
+from lorebus.memory.shared_folder.memory_file import AUTHOR, MemoryFile, id_in
 from lorebus.memory.workspace import Workspace
 from lorebus.node_api.questions.background import Record
 from lorebus.node_api.questions.log import GetRetractions
@@ -38,6 +38,8 @@ DELETED = "Its file was deleted from the shared folder."
 
 _ERASED = "This memory was erased. Delete the file."
 _IS_A_RULE = "Its id is that of a rule of an instruction file. Give the file another name."
+# Marks a memory that is older than its file, and so is served where there is no folder at all.
+_OLDER = " older"
 
 
 class _LastSync(msgspec.Struct, frozen=True, kw_only=True):
@@ -49,11 +51,44 @@ class _LastSync(msgspec.Struct, frozen=True, kw_only=True):
     on_default: frozenset[str] = frozenset()
 
 
+class FollowedMemories:
+    """The memories of a home's log that are served only where a file of the folder gives them.
+
+    The log cannot say so: to a teammate on a bus, whose clone has not had the file, each is a
+    memory like any other. So the home keeps their ids in a file that is only appended to.
+    """
+
+    def __init__(self, workspace: Workspace) -> None:
+        identity, folder = workspace.repository.identity, workspace.home.shared
+        self.paths = [
+            folder / repo_key(name) for name in (identity.name, identity.outgrown) if name
+        ]
+
+    def ids(self, *, older_too: bool) -> frozenset[str]:
+        lines = []
+        for path in self.paths:
+            with suppress(OSError):
+                lines += path.read_text(encoding="ascii", errors="replace").splitlines()
+        kept = (each for each in lines if older_too or not each.endswith(_OLDER))
+        return frozenset(each.removesuffix(_OLDER) for each in kept)
+
+    def add(self, ids: Iterable[str], *, older: bool) -> None:
+        if not ((ids := set(ids)) and (new := ids - self.ids(older_too=True))):
+            return
+        path = self.paths[0]
+        try:
+            path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with open(path, "ab", buffering=0, opener=for_owner_only) as file:
+                file.write("".join(f"{each}{_OLDER * older}\n" for each in sorted(new)).encode())
+        except OSError as error:
+            raise DiskTrouble(path.parent, error) from error
+
+
 class FolderSync:
     def __init__(self, workspace: Workspace) -> None:
         self._workspace, self._root = workspace, workspace.checkout.root
-        self._followed = Followed(workspace)
-        # What one log has been told, another has not.
+        self._followed = FollowedMemories(workspace)
+        # The home's own log and a team's have each been sent different files.
         cache = workspace.shared_cache / ("team" if workspace.is_shared else "own")
         cache = cache / "read-only" if workspace.is_read_only else cache
         self.overlay_file, self._file = cache / "overlay", cache / "synced"
@@ -61,16 +96,16 @@ class FolderSync:
     async def catch_up(self) -> None:
         history = History(self._workspace.checkout, self._workspace.repository.identity.remote)
         record = self._file.with_name("watched")
-        watch = FileWatch(record, history, lambda: folder.paths_on_disk(self._root))
+        watch = FileWatch(record, history, lambda: reader.paths_on_disk(self._root))
         if await asyncio.to_thread(watch.has_changed):
-            # With its own files watched, of two who sync at once the slower is put right next time.
+            # Its own files are watched too. If two syncs race, the next one mends their result.
             own = map(str, (self.overlay_file, *self._followed.paths))
             await asyncio.to_thread(watch.begin, (SHARED_FOLDER, *own))
             if await self._sync(history):
                 await asyncio.to_thread(watch.finish, (), awaits_commit=True)
 
     async def _sync(self, history: History) -> bool:
-        """Bring the overlay level with the folder. Return whether the log could be asked."""
+        """Update the overlay from the folder. Return whether the log could be asked."""
         before, last, overlay = await asyncio.to_thread(self._read)
         unchanged = {id(each) for each in before.files if each.file not in last.unlogged}
         due = [each for each in overlay.files if id(each) not in unchanged]
@@ -84,10 +119,10 @@ class FolderSync:
     def _read(self) -> tuple[Overlay, _LastSync, Overlay]:
         before, last = kept(self.overlay_file, Overlay), kept(self._file, _LastSync)
         known = {each.file: each for each in before.files} if before and last else {}
-        return before or Overlay(), last or _LastSync(), folder.on_disk(self._root, known)
+        return before or Overlay(), last or _LastSync(), reader.on_disk(self._root, known)
 
     def _keep(self, before: Overlay, overlay: Overlay, now: _LastSync) -> None:
-        followed = self._followed.ids(older_too=folder.has_folder(self._root))
+        followed = self._followed.ids(older_too=reader.has_folder(self._root))
         overlay = replace(overlay, followed=followed.union(now.twins.values()))
         keep(self._file, now)
         if overlay != before or not self.overlay_file.exists():
@@ -102,7 +137,7 @@ class FolderSync:
         on_default = await asyncio.to_thread(_ids_on_default, history, last)
         events = await asyncio.to_thread(self._arrivals, due, logged, on_default, history)
         events += await self._deletions(on_default, last, history)
-        with suppress(LorebusError):  # A reader is served the same.
+        with suppress(LorebusError):  # A member who may not write is served from the overlay.
             logged |= await self._publish(events)
         self._followed.add(on_default.intersection(m.id for m in overlay.files), older=True)
         taken = {each.file: self._as_logged(each, logged.get(each.id)) for each in due}
@@ -120,12 +155,12 @@ class FolderSync:
         return Overlay(files=files, mistakes=(*overlay.mistakes, *mistakes)), now
 
     async def _publish(self, events: list[Event]) -> dict[str, MemoryState]:
-        """Return the memories as they are then. The node gets many, so that no caller waits."""
+        """Publish, and return the memories. Many events go to the node, so that no caller waits."""
         workspace = self._workspace
         if len(events) <= MAX_AWAITED:
             await workspace.publish([encode(each) for each in events])
             return await self._logged([str(memory_id_of(each)) for each in events])
-        await workspace.publish([encode(events[0])])  # That shows the right to.
+        await workspace.publish([encode(events[0])])  # This fails if the caller may not write.
         await workspace.view.ask(Record(workspace.repo, tuple(events[1:])))
         new = (each for each in events if isinstance(each, MemoryCreated))
         return {each.id: begin(each, Receipt(AUTHOR, each.at), 0) for each in new}
@@ -251,4 +286,4 @@ def _edit_id(memory: MemoryState) -> str:
 def _ids_on_default(history: History, last: _LastSync) -> frozenset[str]:
     if history.default_tip in (None, last.default_tip):
         return last.on_default
-    return frozenset(map(id_in, folder.paths_in_commit(history.tree(str(history.default_tip)))))
+    return frozenset(map(id_in, reader.paths_in_commit(history.tree(str(history.default_tip)))))

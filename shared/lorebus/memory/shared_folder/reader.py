@@ -11,7 +11,7 @@ from lorebus.checkout.anchors.disk import Disk, NoData, version_of
 from lorebus.domain.overlay import Mistake, Overlay
 from lorebus.domain.state import SHARED_FOLDER, MemoryState
 from lorebus.language.secrets import find_secret, mask_secrets
-from lorebus.memory.memory_file import MAX_FILE_BYTES, BadFile, read_file
+from lorebus.memory.shared_folder.memory_file import MAX_FILE_BYTES, BadFile, read_file
 
 MAX_FILES = 20_000
 

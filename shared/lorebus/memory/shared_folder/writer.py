@@ -1,4 +1,4 @@
-"""Bring the shared folder's files level with what a caller in this checkout has just published.
+"""Update the shared folder's files with what a caller in this checkout has just published.
 
 Nothing that was only read, used or received from others comes here, so none of it changes a file.
 """
@@ -34,11 +34,9 @@ from lorebus.domain.state import (
     Revision,
 )
 from lorebus.errors import Unavailable
-from lorebus.features.imports.shared.followed import Followed
 from lorebus.language.references import references_in
 from lorebus.memory.approval import Approvals
-from lorebus.memory.folder import text_on_disk
-from lorebus.memory.memory_file import (
+from lorebus.memory.shared_folder.memory_file import (
     ANYWHERE,
     BadFile,
     MemoryFile,
@@ -47,6 +45,8 @@ from lorebus.memory.memory_file import (
     path_for,
     read_file,
 )
+from lorebus.memory.shared_folder.reader import text_on_disk
+from lorebus.memory.shared_folder.sync import FollowedMemories
 from lorebus.memory.workspace import Inspection, Workspace
 
 
@@ -71,7 +71,7 @@ class FolderWriter:
 
     def __init__(self, workspace: Workspace) -> None:
         self._here, self._root = Inspection(workspace), workspace.checkout.root
-        self._followed, self._now = Followed(workspace), workspace.now()
+        self._followed, self._now = FollowedMemories(workspace), workspace.now()
         # By memory, the files that give it, the one that is served first.
         self._paths: dict[str, list[str]] = {}
         self._new: set[str] = set()
