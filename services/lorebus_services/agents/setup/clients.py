@@ -9,7 +9,7 @@ To add one:
    `agents/setup/checks.py`. If it asks users to trust a project, read their answer in
    `agents/setup/trust.py`.
 4. List the instruction files that it loads by itself in
-   `features/imports/instructions/documents.py`, and its settings files in `checkout/generated.py`.
+   `features/imports/instructions/clients.py`, and its settings files in `checkout/generated.py`.
    Its transcripts are read in `features/llm/transcript.py`.
 5. Add it to `tests/e2e/clients/clients.py` and `docs/setup.md`, pin its package in
    `scripts/client_tests.py`, and run `python -m tests.contract.update`.

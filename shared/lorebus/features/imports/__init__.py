@@ -4,7 +4,7 @@ To read another tool's JSON store, recognise its records in `foreign_facts` of `
 return what each of them says. For a store in Markdown, write a reader in `note_stores.py`,
 and choose it in `sources.py`. Add a sample to `tests/features/imports/imports.json`.
 
-For a new kind of instruction file, add its path to `_FILE` and the clients that load it to
-`_LOADING` in `instructions/documents.py`, and its name to `_LIKELY_PATHS` in
+For a new kind of instruction file, add its path to `_FILE` in `instructions/documents.py`, the
+clients that load it to `instructions/clients.py`, and its name to `_LIKELY_PATHS` in
 `instructions/sync.py`.
 """
