@@ -82,6 +82,8 @@ class Api:
                     await self._commands(wire.fields_of(line.split()[1]), reader, writer)
         finally:
             writer.close()
+        with suppress(OSError):  # Or asyncio logs it as an error that a late hook has hung up.
+            await writer.wait_closed()
 
     async def _answer_each(
         self, line: bytes, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
