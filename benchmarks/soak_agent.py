@@ -22,6 +22,8 @@ from benchmarks.scratch import LOREBUS, git, settings
 AGENTS = 8
 SETTINGS_PER_AGENT = 10
 MAX_ADDED_LINES = 3
+# The agents never pause, so on a busy machine most hooks would give up, and test nothing.
+HOOK_SECONDS = 20
 
 # Each is a method of Agent, with its share of the operations in percent.
 MIX = {
@@ -184,6 +186,7 @@ class Agent:
     def _start_session(self) -> None:
         self._session, ours = f"{self._rng.getrandbits(128):032x}", self._team.ours
         self._env = ours.environment() | {"CLAUDE_CODE_SESSION_ID": self._session}
+        self._env["LOREBUS_HOOK_SECONDS"] = str(HOOK_SECONDS)
         self._client = Client([LOREBUS, "mcp"], self._repo, self._env, ours.folder / "log")
         self._hook("SessionStart", source="startup")
 
