@@ -105,7 +105,7 @@ def served(memory: Memory) -> str:
     if memory.forbid:
         lines.append(f"  No new line may match: {inert(memory.forbid[:MAX_NOTE_CHARS])}")
     if memory.conflicts:
-        lines.append("  Disputed. If its rival is listed too, check the code and correct one.")
+        lines.append("  Disputed. If the other side is listed too, check the code and correct one.")
     # The other scopes hold only the user's and the session's own words.
     return "\n".join([*lines, _author(memory)] if memory.scope == "repo" else lines)
 

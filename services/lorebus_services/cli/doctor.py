@@ -135,7 +135,7 @@ async def _model(output: Output) -> Check:
     with closing(NodeClient(Home(), notify=output.note, progress=output.progress)) as node:
         if trouble := await node.ask(LoadModels()):
             raise Unavailable(trouble)
-    return Check("model", "ok", "recall goes by meaning, and the judge compares facts")
+    return Check("model", "ok", "recall goes by meaning, and similar facts are compared")
 
 
 def _repository(lore: Lore) -> Check:
@@ -165,7 +165,7 @@ def _clients(checkout: Checkout) -> list[Check]:
         checks.append(Check("hooks", "ok", check_timing(checkout, Home())))
     if not (clients := wired_clients(checkout)):
         fix = "Run `lorebus init`, or name yours with `--client`."
-        checks.append(Check("agents", "warning", "none is wired in this working tree", fix))
+        checks.append(Check("agents", "warning", "none is set up in this checkout", fix))
     for client in clients:
         with _trying(client.name, checks):
             checks.append(_client(client, checkout))
@@ -178,7 +178,7 @@ def _client(client: Client, checkout: Checkout) -> Check:
         return Check(client.name, "ok", detail)
     why = " and ".join(each.what for each in found)
     fixes = "\n".join(each.fix for each in found)
-    return Check(client.name, "warning", f"wired, but it will skip hooks or tools: {why}", fixes)
+    return Check(client.name, "warning", f"set up, but it will skip hooks or tools: {why}", fixes)
 
 
 async def _uncited(lore: Lore) -> list[Check]:
@@ -205,7 +205,7 @@ async def _view(lore: Lore) -> Check:
             "If they were deleted on purpose, `lorebus replay --drop-lost` gives them up."
         )
         return Check("log", "error", loss_notice(lost), fix)
-    detail = f"{overview.view.events:,} events, {overview.view.set_aside:,} set aside"
+    detail = f"{overview.view.events:,} events, {overview.view.set_aside:,} invalid messages"
     if old := overview.former_name:
         return Check("view", "warning", f"its memories are under {old}", "See `lorebus status`.")
     if (team := overview.view.team) and not team.online:

@@ -62,7 +62,7 @@ repo_option = click.option(
     "--repo", metavar="NAME", help="The repository's name, instead of git's."
 )
 by_arrival_option = click.option(
-    "--by-arrival", is_flag=True, help="Go by the server's time, even for a copied event."
+    "--by-arrival", is_flag=True, help="Go by when the server got each event."
 )
 cite_option = click.option(
     "--cite",

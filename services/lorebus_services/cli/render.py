@@ -218,7 +218,7 @@ def revision(revised: Revised) -> Iterator[str]:
         yield from ("That approves it for every teammate's agents:", *wrapped(revised.approved))
     yield from warning(revised.warning)
     if revised.pending:
-        yield "That is pending until the stream's administrator has deleted its messages."
+        yield "Deleting its messages is pending. On a team, the operator's projector does that."
     yield from to_commit(revised.file)
     if revised.queued:
         yield f"The write is queued. {QUEUED}"

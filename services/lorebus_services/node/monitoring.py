@@ -27,7 +27,7 @@ from lorebus_services.node.node import LATENCY_BOUNDS_SECONDS, Node
 from lorebus_services.projector.projection import Projection
 
 _GAUGES = {
-    "position": "The position of the newest message that the view has folded.",
+    "position": "The position of the newest message that the view has read.",
     "lag_events": "Messages of the stream that the view's file lacks, as far as is known.",
     "memories": "Memories of any status.",
     "erasure_pending_events": "Messages of erased memories that the stream may still hold.",
@@ -135,7 +135,7 @@ class _NodeCollector(Collector):
         events = CounterMetricFamily(
             "lorebus_events", "Events in the log.", labels=["repo", "type"]
         )
-        aside = CounterMetricFamily("lorebus_set_aside", "Messages set aside.", labels=["repo"])
+        aside = CounterMetricFamily("lorebus_set_aside", "Invalid messages.", labels=["repo"])
         for repo, projection in self._projections.items():
             fold = projection.fold
             aside.add_metric([repo], fold.counts["set-aside"])

@@ -28,7 +28,7 @@ def too_late(ledger: Ledger, event: Event) -> tuple[str, str] | None:
         return None if memory.revision(event.id) else ("was forgotten", words)
     if memory.forgotten:
         return "was forgotten", words
-    return ("was corrected or retired", words) if revision is None or revision.retired else None
+    return ("was corrected or dropped", words) if revision is None or revision.retired else None
 
 
 def words_left(retractions: Retractions, event: Event) -> str | None:

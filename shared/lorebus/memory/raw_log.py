@@ -64,9 +64,7 @@ async def replay(
     if until is None:
         return await workspace.view.ask(Replay(workspace.repo, verify, drop_lost))
     if verify:
-        raise Refused(
-            "An earlier view has no live one to be compared with.\nChoose one of the two."
-        )
+        raise Refused("The view of an earlier time cannot be verified.\nChoose one of the two.")
     return await workspace.view.ask(BuildEarlierView(workspace.repo, cut_at(until)))
 
 

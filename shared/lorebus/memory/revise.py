@@ -328,7 +328,7 @@ async def _revise(
         raise MemoryIsForgotten(memory.id)
     if not (unretired := [each for each in memory.revisions if not each.retired]):
         raise Refused(
-            f"Memory {short_id(memory.id)} was retired when a conflict was resolved.\n"
+            f"Memory {short_id(memory.id)} was dropped when a conflict was resolved.\n"
             "To bring the fact back, store it anew with `lorebus remember`."
         )
     # Vouching for a memory that has expired brings it back.

@@ -67,7 +67,7 @@ def test_on_a_terminal_it_offers_the_installed_agents(repo, user, answer, wired)
     )
     os.close(keyboard)
     os.close(terminal)
-    assert b"Wiring Codex, Gemini CLI in" in done.stdout
+    assert b"Setting up Codex, Gemini CLI in" in done.stdout
     assert (repo.root / ".codex/hooks.json").exists() == wired
 
 

@@ -149,7 +149,7 @@ TOOLS = {
         is_read_only=True,
     ),
     "forget_memory": Tool(
-        "Retire a memory that no longer applies.",
+        "Forget a memory that no longer applies.",
         {"id": _ID, "reason": _text()},
         required=("id",),
         is_destructive=True,

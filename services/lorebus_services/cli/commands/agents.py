@@ -86,7 +86,7 @@ class InitReport(msgspec.Struct, kw_only=True):
     "names",
     multiple=True,
     type=click.Choice(list(CLIENTS), case_sensitive=False),
-    help="Wire this agent, instead of those that are installed or wired. It may be repeated.",
+    help="Set up this agent, instead of those that are found. Repeat it for several.",
 )
 @yes_option("Agree to the changes, the import and the learning.")
 @click.option("--remove", is_flag=True, help="Take out what init wrote. The memories stay.")
@@ -305,7 +305,11 @@ def _preview(
     report: InitReport, root: Path, *, enabled: bool, remove: bool, share: bool
 ) -> Iterator[str]:
     titles = ", ".join(CLIENTS[name].title for name in report.clients)
-    doing = f"{'Unwiring' if remove else 'Wiring'} {titles}" if titles else "Enabling memory"
+    doing = (
+        f"{'Removing lorebus from' if remove else 'Setting up'} {titles}"
+        if titles
+        else "Enabling memory"
+    )
     yield _heading(f"{doing} in {plain(str(root))}")
     width = max((len(change.path) for change in report.changes), default=0)
     for change in report.changes:
@@ -317,7 +321,7 @@ def _preview(
     if enabled != report.enabled:
         yield f"  {'enable' if enabled else 'disable':<8}memory for agents in this repository"
     elif not (report.changes or share):
-        shared = " Files that a wired agent shares stay." if remove and enabled else ""
+        shared = " Files that another agent uses stay." if remove and enabled else ""
         yield f"  There is nothing to change.{shared}"
 
 

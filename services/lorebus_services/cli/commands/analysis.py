@@ -65,7 +65,9 @@ def _parse_parameters(_: click.Context, __: object, given: tuple[str, ...]) -> d
     help="The text of $NAME in the query.",
 )
 @_reach_options
-@click.option("--format", type=click.Choice(FORMATS), help="Else by --output's suffix, or a table.")
+@click.option(
+    "--format", type=click.Choice(FORMATS), help="By default as --output's suffix says, or a table."
+)
 @click.option("--output", "-o", "target", type=Path, metavar="FILE", help="Instead of stdout.")
 @_max_seconds
 @_max_memory
@@ -284,12 +286,12 @@ def _section(title: str, rows: Sequence[Row]) -> Iterator[str]:
 @click.option(
     "--format",
     type=click.Choice(get_args(SnapshotFormat)),
-    help="Else Parquet for a folder or a PATH without a suffix, and DuckDB for any other.",
+    help="By default Parquet for a folder or a PATH with no suffix, and DuckDB otherwise.",
 )
 @click.option("--force", "replace", is_flag=True, help="Replace files that are there.")
 @with_lore()
 async def snapshot(lore: Lore, output: Output, path: str, **asked: Any) -> None:
-    """Write the views for a notebook, as DuckDB or Parquet.
+    """Write the SQL views for a notebook, as DuckDB or Parquet.
 
     \b
     Example:

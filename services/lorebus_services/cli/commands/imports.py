@@ -49,7 +49,7 @@ def _piped(path: str) -> Piped | None:
     callback=_read,
 )
 @click.option("--dry-run", is_flag=True, help="Show what would be stored, and store nothing.")
-@click.option("--no-dedupe", is_flag=True, help="Make each row a memory of its own, for good.")
+@click.option("--no-dedupe", is_flag=True, help="Never merge a row with a similar memory.")
 @yes_option("Share a personal store with the team.")
 @with_lore()
 async def import_(
@@ -137,7 +137,9 @@ def _summary(results: list[Imported], has_paths: bool, dry_run: bool) -> Iterato
     type=click.Choice(["jsonl", "markdown"]),
     help="Without it, a folder gets Markdown and a file JSON Lines.",
 )
-@click.option("--scope", type=click.Choice(["repo", "user"]), default="repo", help="Whose.")
+@click.option(
+    "--scope", type=click.Choice(["repo", "user"]), default="repo", help="Whose memories."
+)
 @with_lore()
 async def export(lore: Lore, output: Output, path: str, form: str | None, scope: Scope) -> None:
     """Write the memories as JSON Lines, or as one Markdown file each.

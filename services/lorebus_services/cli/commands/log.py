@@ -121,7 +121,7 @@ async def watch(lore: Lore, output: Output, after: int | None, most: int | None)
 @click.option("--until", callback=parse_time, metavar="TIME", help="Recorded by then.")
 @by_arrival_option
 @click.option("--after", type=click.IntRange(0, 2**63), default=0, help="After this position.")
-@click.option("--set-aside", is_flag=True, help="Only messages that are no event of this log.")
+@click.option("--set-aside", is_flag=True, help="Only the messages that are not valid events.")
 @click.option(
     "--limit",
     type=click.IntRange(1, 2**31),
@@ -134,7 +134,7 @@ async def watch(lore: Lore, output: Output, after: int | None, most: int | None)
 async def log_(
     lore: Lore, output: Output, agents: tuple[str, ...], set_aside: bool, limit: int, **wanted: Any
 ) -> None:
-    """Show the raw log, and what the view made of each message.
+    """Show the log of events, and what became of each.
 
     \b
     Example:
@@ -177,7 +177,7 @@ def _line(line: LogLine) -> str:
 
 
 @click.command()
-@click.option("--verify", is_flag=True, help="Only compare its digest with the live view's.")
+@click.option("--verify", is_flag=True, help="Only check that the view in use matches the log.")
 @click.option(
     "--until",
     callback=parse_moment,
@@ -189,7 +189,9 @@ def _line(line: LogLine) -> str:
 async def replay(
     lore: Lore, output: Output, verify: bool, until: datetime | int | None, drop_lost: bool
 ) -> int:
-    """Rebuild the view from the log, while recall goes on. One log always gives one digest.
+    """Rebuild the view, which is the state that the log adds up to.
+
+    Recall goes on meanwhile. It prints a digest, which is always the same for the same log.
 
     \b
     Example:
@@ -204,16 +206,16 @@ async def replay(
 
 
 def _replayed(done: Replayed) -> Iterator[str]:
-    aside = f", and set {done.set_aside:,} aside" if done.set_aside else ""
+    aside = f", and skipped {count(done.set_aside, 'invalid message')}" if done.set_aside else ""
     yield from (f"Replayed {count(done.events, 'event')}{aside}.", f"Digest: {done.digest}")
     if done.path:
         yield plain(f"That view is in {done.path}")
     elif done.lost_events:
         yield f"{loss_notice(done.lost_events)}\n`lorebus restore` puts them back."
     elif done.matches:
-        yield "The live view has the same."
+        yield "The view in use has the same."
     elif done.live_digest:
-        yield f"The live view has {done.live_digest}. `lorebus replay` replaces it."
+        yield f"The view in use has {done.live_digest}. `lorebus replay` replaces it."
 
 
 @click.command()
@@ -261,7 +263,7 @@ def _undone(undone: Undone) -> Iterator[str]:
         what = f"{dim(time_text(step.recorded_at))}  {step.type:<17}  {memory}"
         yield f"{label(f'{step.action:<6}')}  {what}  {one_line(step.fact or '')}".rstrip()
     if any(step.action == "keep" for step in undone.steps):
-        yield "A memory is kept if someone else has since corrected or restated it."
+        yield "A memory is kept if someone else has since corrected it or stored the same fact."
     if undone.backdated:
         yield f"{undone.backdated:,} more came since, but claim an earlier time: see --by-arrival."
     if undone.unsent:
@@ -328,9 +330,9 @@ async def move(lore: Lore, output: Output, old_name: str) -> None:
 @click.option("--dry-run", is_flag=True, help="Only list the memories, with the words they hold.")
 @with_lore()
 async def scrub(lore: Lore, output: Output, dry_run: bool) -> None:
-    """Rewrite the memories that hold words or hashes of lines which nobody cited.
+    """Remove what version 0.1.0 stored of lines that nobody cited.
 
-    Version 0.1 stored those. Each memory keeps its words, evidence, authors and history.
+    That could give away a secret. Each memory keeps its words, evidence, authors and history.
 
     \b
     Example:
@@ -350,4 +352,4 @@ def _scrubbed(scrubbed: Scrubbed) -> Iterator[str]:
     done = "Would rewrite" if scrubbed.dry_run else "Rewrote"
     yield f"\n{done} {count(len(scrubbed.memories), 'memory')}. Change any secret in those files."
     if scrubbed.pending:
-        yield "The old messages stay until the stream's administrator has deleted them."
+        yield "The old messages are not deleted yet. On a team, the operator's projector does that."

@@ -49,7 +49,7 @@ def _overview(overview: Overview) -> Iterator[str]:
         "Agents": "served"
         if enabled_root(Path.cwd())
         else "not served until `lorebus init` is run",
-        "Log": f"{count(view.events, 'event')}, {view.set_aside:,} set aside",
+        "Log": f"{count(view.events, 'event')}, {count(view.set_aside, 'invalid message')}",
         "View": f"{view.path}, {count(view.lag, 'event')} behind",
         "Node": f"lorebus {overview.node.version}, process {overview.node.pid}",
         "Bus": f"{', '.join(bus.urls)}, nats-server {bus.version}, {whose}",
@@ -104,7 +104,9 @@ async def doctor(lore: Lore, output: Output) -> int:
 @json_option
 @click.pass_obj
 def serve(output: Output) -> None:
-    """Run the node in the foreground. Other commands start it by themselves.
+    """Run lorebus's background process, the node, in the foreground.
+
+    Other commands start it by themselves.
 
     \b
     Example:
@@ -127,7 +129,7 @@ def serve(output: Output) -> None:
 @json_option
 @click.pass_obj
 def down(output: Output) -> None:
-    """Stop the node and its nats-server. The memories stay.
+    """Stop the background process and its nats-server. The memories stay.
 
     \b
     Example:
@@ -192,7 +194,7 @@ def completion(ctx: click.Context, shell: str) -> None:
 @click.option(
     "--read-only/--writable",
     envvar="LOREBUS_CONSOLE_READ_ONLY",
-    help="Show everything, and change nothing.",
+    help="Whether to refuse all changes.",
 )
 @click.option(
     "--token-file",

@@ -92,7 +92,9 @@ async def remember(lore: Lore, output: Output, fact: str, **details: Any) -> Non
 @click.command()
 @click.argument("note_id", metavar="ID")
 @cite_option
-@click.option("--scope", type=click.Choice(["repo", "user"]), default="repo", help="Where to.")
+@click.option(
+    "--scope", type=click.Choice(["repo", "user"]), default="repo", help="The scope that it gets."
+)
 @_stores
 async def promote(lore: Lore, output: Output, note_id: str, **details: Any) -> None:
     """Make a session's note a lasting memory.

@@ -28,7 +28,7 @@ _SECTIONS = {
 @click.group(cls=LazyGroup, sections=_SECTIONS)
 @json_option
 def team() -> None:
-    """Share memories with a team, through one bus.
+    """Share memories at once over a bus, which is a team's NATS server.
 
     \b
     Example:
@@ -48,7 +48,7 @@ def _setting(name: str, says: str, **more: Any) -> Callable[[F], F]:
 @_setting("password", "Its password. At a terminal it is asked for.")
 @_setting("token", "Or a token.")
 @_setting("creds", "Or a creds file.", metavar="FILE")
-@_setting("ca", "The certificate that the server's comes from.", metavar="FILE")
+@_setting("ca", "The certificate of a private authority.", metavar="FILE")
 @_setting("principal", "The name to publish under, if not the user's.", metavar="NAME")
 @_setting("allow-plaintext", "Do without TLS beyond this machine.", is_flag=True)
 @with_lore()

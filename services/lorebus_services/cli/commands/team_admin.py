@@ -63,12 +63,18 @@ def _with_operator(body: Callable[..., Any]) -> Callable[..., Any]:
     metavar="NAME",
     help="Where members reach the bus (localhost). Give three for a cluster on three machines.",
 )
-@click.option("--nodes", type=click.Choice([1, 3]), default=1, help="3 for a cluster on one host.")
 @click.option(
-    "--port", type=_PORT, default=DEFAULT_PORT, metavar="PORT", help="For members (4222)."
+    "--nodes", type=click.Choice([1, 3]), default=1, help="3 for a cluster on one machine."
 )
 @click.option(
-    "--route-port", type=_PORT, default=DEFAULT_ROUTE_PORT, metavar="PORT", help="For peers (6222)."
+    "--port", type=_PORT, default=DEFAULT_PORT, metavar="PORT", help="The port for members (4222)."
+)
+@click.option(
+    "--route-port",
+    type=_PORT,
+    default=DEFAULT_ROUTE_PORT,
+    metavar="PORT",
+    help="The port between the servers (6222).",
 )
 @click.option("--compose", is_flag=True, help="The servers will run from compose.yaml.")
 @_cert
@@ -199,7 +205,9 @@ def projector(output: Output, operator: Operator, home: Path | None) -> None:
 @click.argument("repos", metavar="[REPO]...", nargs=-1)
 @_with_operator
 def seat(output: Output, operator: Operator, repos: Sequence[str]) -> None:
-    """Join repositories, or all of them, as the operator: for backup and restore.
+    """Give this home the operator's login, which a restore and a scrub need.
+
+    It covers the repositories that you name, or else all of the team's.
 
     \b
     Example:

@@ -31,7 +31,7 @@ from lorebus_services.cli.walk import can_walk, walk
 @click.option(
     "--judge",
     is_flag=True,
-    help="Have the language model that you have set confirm, correct or retire memories.",
+    help="Have the language model that you have set confirm, correct or forget memories.",
 )
 @click.option("--fix", is_flag=True, help="Apply the corrections that the code proves.")
 @click.option("--dry-run", is_flag=True, help="With --fix or --judge: show what it would do.")
@@ -42,7 +42,7 @@ async def check(
 ) -> int:
     """Check every memory against this checkout.
 
-    At a terminal it walks through those that are stale or suspect, with one key for each. Exits
+    At a terminal it walks through those that need a look, and asks about each. Exits
     with 1 if any is left, so that CI can run it.
 
     \b
@@ -197,8 +197,8 @@ def _conflicts(found: list[OpenConflict]) -> Iterator[str]:
 
 @click.command()
 @click.argument("conflict_id", metavar="CONFLICT")
-@click.option("--keep", metavar="1|2|both|ID", help="The side to keep. The other is retired.")
-@click.option("--replace", "fact", metavar="FACT", help="Retire both, and say this instead.")
+@click.option("--keep", metavar="1|2|both|ID", help="The side to keep. The other is dropped.")
+@click.option("--replace", "fact", metavar="FACT", help="Drop both, and say this instead.")
 @cite_option
 @click.option("--reason", help="With --replace: why it matters, if that changed.")
 @with_lore()

@@ -44,7 +44,7 @@ async def task(
 ) -> None:
     """Save, show or list the state of tasks, for any agent to pick up.
 
-    With no argument it lists them, agents' unnamed ones too, which it shows by id.
+    With no NAME it lists the tasks. Those that have no name are shown by their id.
 
     \b
     Example:
@@ -112,7 +112,9 @@ def _parse_lines(_: click.Context, __: click.Parameter, text: str | None) -> dic
 @click.option("--read", metavar="POINTER", help="Read an output or a kept transcript back.")
 @click.option("--lines", callback=_parse_lines, metavar="RANGE", help="Such as 10-40, 10- or -50.")
 @click.option("--search", metavar="TEXT", help="Only the lines that hold this, in any case.")
-@click.option("--offset", type=click.IntRange(0), metavar="N", help="Skip into the first line.")
+@click.option(
+    "--offset", type=click.IntRange(0), metavar="N", help="Characters to skip in the first line."
+)
 @click.option("--list", "lists", is_flag=True, help="Show what is kept.")
 @click.option("--drop", metavar="POINTER", help="Delete an output.")
 @with_lore()

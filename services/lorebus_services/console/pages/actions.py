@@ -91,7 +91,7 @@ async def resolve(context: RequestContext) -> Response:
         if choice == BOTH:
             return Done(f"Kept both {facts[0]} and {facts[-1]}")
         kept, retired = facts[::-1] if choice == "2" else facts
-        return Done(f"Kept {kept} and retired {retired}")
+        return Done(f"Kept {kept} and dropped {retired}")
 
     async def replace(lore: Lore) -> Done:
         _require_checkout(context)

@@ -36,7 +36,7 @@ _VERBS = {
 }
 _CAUSES = {
     "confirmed": ("Confirmed", "good"),
-    "restated": ("Restated", "good"),
+    "restated": ("Stored again", "good"),
     "renewed": ("Renewed", "good"),
     "used": ("Used", "quiet"),
     "checked": ("Found valid", "good"),

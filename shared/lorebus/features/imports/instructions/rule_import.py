@@ -120,7 +120,7 @@ class RuleImport:
             self._add(self._changes.events(status))
             return Imported(path, None, "retired", memory_id, None, fact=status.revision.fact)
         what = "is part of another here" if status.written else "was deleted here"
-        why = f"A rule {what}. It is retired once the default branch has lost it too."
+        why = f"A rule {what}. It is forgotten once the default branch has lost it too."
         return Imported(path, None, "skipped", memory_id, why, fact=status.revision.fact)
 
     def _store(self, places: list[PlacedRule], dedupe: bool) -> Imported:
