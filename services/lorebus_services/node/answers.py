@@ -50,7 +50,7 @@ from lorebus_services.projector.fold import Fold
 from lorebus_services.projector.projection import Projection
 from lorebus_services.projector.rows import IN_HISTORY
 from lorebus_services.projector.view_file import ViewFile
-from lorebus_services.search.neighbours import compare
+from lorebus_services.search.neighbours import begin_comparing, compare
 from lorebus_services.search.searcher import Searcher
 
 MAX_ID_MATCHES = 10
@@ -69,6 +69,8 @@ async def answer_about(  # noqa: C901
         ledger = projection.fold.ledger
         lost = ledger.forgotten_by_others(question.author, set(question.but))
         return [each for each in lost if each.id not in ledger.retractions.erased]
+    if isinstance(question, Compare):
+        begin_comparing(searcher.model.loaded, question)
     begun = searcher.begin(question) if isinstance(question, Search) else None
     fold = await projection.current(progress, in_a_hurry=_is_for_a_briefing(question))
     if isinstance(question, GetViewStatus):

@@ -30,6 +30,12 @@ MAX_NEW_OPINIONS_PER_QUESTION = 32
 Cosines = dict[tuple[str, str], float]
 
 
+def begin_comparing(model: LoadedModel | None, question: Compare) -> None:
+    """Embed a single new fact at once, so that its writer reads the cited code meanwhile."""
+    if model and len(question.probes) == 1 and (probe := question.probes[0]).wants_similar:
+        model.begin([_text(probe), probe.fact])
+
+
 async def compare(
     searcher: Searcher,
     fold: Fold,

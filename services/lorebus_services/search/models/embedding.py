@@ -228,6 +228,10 @@ class LoadedModel:
 
         return asyncio.get_running_loop().run_in_executor(self._quick_pool, embed)
 
+    def begin(self, texts: Sequence[str]) -> None:
+        """Start to embed new texts, which `vectors` is about to be asked for."""
+        self._jobs(texts)
+
     async def vectors(self, texts: Sequence[str], *, stored: Container[str] = ()) -> list[Vectors]:
         """Return each text's vectors. Only `stored` texts are saved: erasure can find no others."""
         run, saved = asyncio.get_running_loop().run_in_executor, {}

@@ -41,6 +41,8 @@ OPEN, CLOSE = "\x02", "\x03"
 OPEN_PROSE = OPEN * 2
 
 _QUOTE = pattern(r'"""|\'\'\'|\#"|["\'`]')
+_BEFORE_ARGUMENT = frozenset(("(", "[", "{", "=", ", ", "= ", ": "))
+_NOT_PLAIN = pattern(r"[\\\n$#]")
 _ESCAPED_QUOTE = pattern(r"\\(['\"])|(\\\\)")
 _UNICODE_PREFIX = pattern(rf"(?<!\w)[uU](?={OPEN})")
 _MARKERS = pattern(
@@ -159,11 +161,20 @@ class _Lexer:
 
     def replace(self, match: re.Match[str]) -> str:
         found = match[0]
+        if found[0] in "\"'" and self._is_plain(found, match.start()):
+            return f"{OPEN}{found[1:-1]}{CLOSE}"
         if found[0] in "\"'`" or (self.syntax.family == "rust" and found[0] == "#"):
             return self._string(found, match.start())
         if found[0] == "/" and found[1] not in "/*":
             return found
         return self._comment(found, match.start())
+
+    def _is_plain(self, string: str, start: int) -> bool:
+        """Whether only its quotes change. Most strings are such, and this is much quicker."""
+        is_argument = self.text[start - 1 : start] in _BEFORE_ARGUMENT
+        return (is_argument or self.text[start - 2 : start] in _BEFORE_ARGUMENT) and not (
+            string[0] == string[1] or _NOT_PLAIN.search(string)
+        )
 
     def _comment(self, found: str, start: int) -> str:
         self._line += self.text.count("\n", self._counted_to, start)

@@ -10,7 +10,7 @@ from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from hashlib import sha256
-from itertools import islice
+from itertools import islice, pairwise
 
 from msgspec.structs import asdict, replace
 
@@ -30,6 +30,7 @@ from lorebus.checkout.anchors.tokens import (
     line_tokens,
     loose_tokens,
     short_hash,
+    short_hashes,
 )
 from lorebus.checkout.anchors.tree import File, Tree
 from lorebus.checkout.anchors.values import Cited, value_now, view_of
@@ -200,11 +201,11 @@ def _runs(tree: Tree, path: str, *, is_masked: bool) -> Sequence[int]:
 
 def _masked_runs(source: Source) -> Iterable[int]:
     masks = masked(source).sequence
-    named = [is_program(source.syntax) or is_name(mask) for mask in masks]
-    for at in range(len(masks) - 1):
-        size = 2 if named[at] and named[at + 1] else RUN_MASKS
-        if at + size <= len(masks):
-            yield hash_words(masks[at : at + size])
+    if is_program(source.syntax):  # Its masks are all names.
+        return short_hashes(map(str.encode, map(" ".join, pairwise(masks))))
+    named = list(map(is_name, masks))
+    runs = ((at, at + (2 if all(pair) else RUN_MASKS)) for at, pair in enumerate(pairwise(named)))
+    return [hash_words(masks[start:end]) for start, end in runs if end <= len(masks)]
 
 
 def _fingerprint(tree: Tree, path: str, sketch_size: int) -> tuple[Anchor, list[str]]:
