@@ -194,3 +194,10 @@ def test_a_fact_with_nothing_to_check_is_always_shown_as_unchecked(repo):
         assert [s.split(",")[0] for s in sections if said in s] == ["Unchecked"]
         assert [FACT in s for s in sections if "against the code just now" in s] == [True]
     assert "Unchecked" in repo.run("recall", "deploys").stdout
+
+
+def test_asking_what_needs_a_look_uses_no_memory(repo):
+    pools(repo.enable(), broken=1, valid=2)
+    with wire(repo) as tools:
+        assert for_a_look(tools.call("recall_memories", query="small pool", needs_review=True))
+    assert repo.lore.stats().most_used == []

@@ -219,7 +219,7 @@ class _Answer:
     def consider(self, matches: Sequence[Match]) -> None:
         for rank, match in enumerate(matches):
             if self.wants(match, rank) and match.entry.memory.id not in self._seen:
-                if self.is_full and rank >= DEFAULT_LIMIT and self._is_unpromising(match):
+                if self.is_full and self._is_unpromising(match):
                     continue
                 self._seen.add(match.entry.memory.id)
                 self._consider(match)

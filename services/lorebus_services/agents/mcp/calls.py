@@ -144,12 +144,13 @@ async def _recall(
     found = await lore.recall(
         query,
         paths=paths,
-        limit=1 if needs_review else min(max(limit, 1), MAX_LIMIT),
+        limit=DEFAULT_LIMIT if needs_review else min(max(limit, 1), MAX_LIMIT),
         kinds=cast(list[Kind], kind.lower().replace(",", " ").split()),
         tags=tags,
         since=_time("since", since),
         until=_time("until", until),
         thorough=True,
+        record=not needs_review,
     )
     return _to_review(found.needs_review, reviews) if needs_review else _recalled(found, reviews)
 
