@@ -1,8 +1,9 @@
 """Recall and store in a 50,000-file repository should be at most twice as slow as in a small one.
 
 Both hold the same 200 memories. Each is timed on an open connection, which hides nothing behind
-the start of a process, and as the whole command. A node's first store reads every file, and the
-node then reads them again in the background. Both are reported. That needs Linux.
+the start of a process, and as the whole command. When an agent connects to a large checkout, the
+node reads every file in the background. That is reported, and so is a store that comes before it
+has finished. This needs Linux.
 
     python -m benchmarks.large_repository [recall|store]
 """
@@ -32,7 +33,7 @@ from benchmarks.scratch import (
 from lorebus import BlockingLore, Draft
 from lorebus.base.home import Home
 from lorebus.checkout.git_dir import enable
-from lorebus.node_api.launch import node_of
+from lorebus.node_api.launch import node_of, stop_node
 
 FILES = 50_000
 ROUNDS = 100
@@ -130,11 +131,10 @@ def background_seconds(home: Home) -> float:
 
 
 def compare_stores(home: Home, large: Writer, small: Writer) -> bool:
-    background_seconds(home)
-    for name, writer in (("small", small), ("large", large)):
-        first = f"the first store took {1000 * seconds(writer.over_mcp):,.0f} ms"
-        print(f"{name}: {first}, and {background_seconds(home):.1f} s of a core in the background")
-    met, node = True, node_of(home).pid()
+    print(f"Once agents had connected, the node worked for {background_seconds(home):.1f} s.")
+    small.over_mcp()  # The first store of a node loads code, whatever the repository.
+    met = judge("The first store", seconds(large.over_mcp), seconds(small.over_mcp), most=2)
+    node = node_of(home).pid()
     for what, change, store in (
         ("A store after an edit, on an open connection", edit_a_file, Writer.over_mcp),
         ("  as a command", edit_a_file, Writer.by_command),
@@ -149,6 +149,9 @@ def compare_stores(home: Home, large: Writer, small: Writer) -> bool:
             worked[writer] += 1000 * (cpu_seconds(node) - before) / STORE_ROUNDS
         met &= judge(what, *map(statistics.median, taken.values()), most=2)
         print(f"    the node and its git worked {worked[large]:.0f} ms against {worked[small]:.0f}")
+    for name, writer in (("large", large), ("small", small)):
+        stop_node(home)
+        print(f"A command that starts the node, {name}: {seconds(writer.by_command):.1f} s")
     return met
 
 

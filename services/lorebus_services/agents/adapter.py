@@ -11,7 +11,8 @@ from pathlib import Path
 
 from lorebus.base.home import Home
 from lorebus.base.version import build
-from lorebus.checkout.git_dir import enabled_roots
+from lorebus.checkout.anchors import prepare_for_captures
+from lorebus.checkout.git_dir import enabled_root, enabled_roots
 from lorebus.checkout.missed_hooks import record_miss
 from lorebus.errors import LorebusError
 from lorebus.log.publisher import Publisher
@@ -93,11 +94,13 @@ class CodingAdapter:
         await RpcSession(server, writer).serve(reader)
 
     async def _prepare(self, folder: Path) -> None:
-        """Open the view and load the model while the client says hello."""
+        """Open the view, load the model and read the checkout while the client says hello."""
         with suppress(LorebusError):  # The first call meets the same, and tells the agent.
             lore = await self._checkouts.of(folder, agent="node", session=None)
             if lore:
                 await self._view.ask(WarmUp(lore.repo))
+            if root := enabled_root(folder):
+                await asyncio.to_thread(prepare_for_captures, root)
 
     async def _hook(
         self,

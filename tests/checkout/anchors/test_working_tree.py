@@ -8,7 +8,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lorebus.checkout.anchors import WorkTree, catalogue, disk, inotify
+from lorebus.checkout.anchors import (
+    WorkTree,
+    catalogue,
+    disk,
+    inotify,
+    prepare_for_captures,
+    working_tree,
+)
 from lorebus.checkout.anchors.tokens import only_word_bytes, short_hash, words_of
 from lorebus.checkout.anchors.vocabularies import Vocabularies, bloom_filter
 from tests.checkout.anchors.sandbox import BILLING
@@ -148,3 +155,17 @@ def test_a_vocabulary_denies_most_other_words():
     kept = Vocabularies()
     kept.keep("a.py", bloom_filter(b" ".join(b"name_%d" % number for number in range(500))))
     assert sum(len(kept.may_have([b"other_%d" % number], 0)) for number in range(1_000)) < 100
+
+
+@pytest.mark.parametrize(("large_from", "unread"), [(1, []), (1_000, ["billing.py"])])
+def test_only_a_large_checkout_is_read_before_its_first_capture(
+    box, monkeypatch, large_from, unread
+):
+    monkeypatch.setattr(disk, "SETTLED_AFTER_NS", 0)
+    monkeypatch.setattr(working_tree, "LARGE_TREE_FILES", large_from)
+    box.git("add", ".")
+    wait_for_next_tick(box)
+    prepare_for_captures(box.root)
+    if filler := catalogue.catalogue_of(box.root)._filler:
+        filler.join()
+    assert WorkTree(box.root).may_mention("python", [b"nowhere", b"at", b"all"], 0) == unread

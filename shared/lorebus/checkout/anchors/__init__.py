@@ -18,7 +18,7 @@ from lorebus.checkout.anchors.privacy import cited_text, shown
 from lorebus.checkout.anchors.source import Span
 from lorebus.checkout.anchors.tree import File, Tree
 from lorebus.checkout.anchors.values import shared_value
-from lorebus.checkout.anchors.working_tree import WorkTree
+from lorebus.checkout.anchors.working_tree import WorkTree, prepare_for_captures
 
 __all__ = [
     "COMMENT_EDITED",
@@ -34,6 +34,7 @@ __all__ = [
     "is_plain_path",
     "locate",
     "locate_all",
+    "prepare_for_captures",
     "shared_value",
     "shown",
 ]

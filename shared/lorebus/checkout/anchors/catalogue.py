@@ -34,6 +34,8 @@ MAX_CHECKOUTS = 4
 MAX_BYTES_A_CHECKOUT = 32 * 2**20
 # Filling costs several searches, which a short command would never win back.
 OPERATIONS_BEFORE_FILLING = 2
+# It has the images and archives too, so it is read only once a file of it is cited.
+UNKNOWN_FAMILY = "other"
 
 # Asks git for the files; None if it failed.
 Lister = Callable[[], Listing | None]
@@ -93,15 +95,19 @@ class Catalogue:
         """Update a language's vocabularies. Call it once an operation, after `listing`."""
         with self._lock:
             self._searches += 1
-            if family not in self._families:
-                self._families[family] = _Family(self._listing.by_family(check).get(family, ()))
+            self._add(family, check)
             if not self._watch:
                 self._families[family].drop_changed(self._root, check)
-            is_worth_it = _lives_long.is_set() or self._searches > OPERATIONS_BEFORE_FILLING
-            if is_worth_it and not (self._filler and self._filler.is_alive()):
-                work = (self._fill_soon, list_files)
-                self._filler = threading.Thread(target=copy_context().run, args=work, daemon=True)
-                self._filler.start()
+            if _lives_long.is_set() or self._searches > OPERATIONS_BEFORE_FILLING:
+                self._start_filling(list_files)
+
+    def expect_searches(self, list_files: Lister) -> None:
+        """Start on the vocabularies of all known languages, before any search needs them."""
+        with self._lock:
+            if listing := self.listing(list_files):
+                for family in listing.by_family(lambda: None).keys() - {UNKNOWN_FAMILY}:
+                    self._add(family, lambda: None)
+                self._start_filling(list_files)
 
     def may_have(self, family: str, words: Sequence[bytes], spare: int) -> list[str]:
         """List, in order, the files that may have all these words, but for at most `spare`."""
@@ -120,6 +126,16 @@ class Catalogue:
             for path in paths:
                 if not self._read(files, family, path):
                     return
+
+    def _add(self, family: str, check: Callable[[], None]) -> None:
+        if family not in self._families:
+            self._families[family] = _Family(self._listing.by_family(check).get(family, ()))
+
+    def _start_filling(self, list_files: Lister) -> None:
+        if not (self._filler and self._filler.is_alive()):
+            work = (self._fill_soon, list_files)
+            self._filler = threading.Thread(target=copy_context().run, args=work, daemon=True)
+            self._filler.start()
 
     def _fill_soon(self, list_files: Lister) -> None:
         """Wait until the search is over, and the files that were just written have settled."""

@@ -173,5 +173,11 @@ class WorkTree(Tree):
         return self.root / ".git"
 
 
+def prepare_for_captures(root: Path) -> None:
+    """Learn a large checkout's words in the background, or its first capture would take seconds."""
+    if WorkTree(root).is_large():
+        catalogue_of(root).expect_searches(partial(_listed, root))
+
+
 def _listed(root: Path) -> Listing | None:
     return WorkTree(root).list_afresh()
