@@ -32,7 +32,7 @@ Sections = Mapping[str, Mapping[str, str]]
 _SECTIONS: Sections = {
     "Start with these": {
         "lint": "lint",
-        "init": "agents",
+        "init": "init",
         "remember": "memories",
         "recall": "memories",
         "check": "upkeep",
@@ -54,7 +54,7 @@ _SECTIONS: Sections = {
         "export": "imports",
     },
     "The task at hand": {"task": "working", "offload": "working"},
-    "Agents": {"hook": "agents", "mcp": "agents", "briefing": "cloud"},
+    "Agents": dict.fromkeys(("hook", "mcp", "briefing"), "agents"),
     "Teams": {"team": "team"},
     "The log": {
         "history": "log",

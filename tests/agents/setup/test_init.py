@@ -90,6 +90,14 @@ def test_removing_one_agent_keeps_what_another_shares(repo):
     assert not (repo.root / ".claude").exists()
 
 
+def test_the_steps_for_a_cloud_agent_are_printed_only_when_asked_for(repo):
+    pointer, step = "`lorebus init --share --client codex` prints the steps", "init --cloud --yes"
+    first = repo.run("init", "--yes", "--client=codex").stdout
+    assert pointer in first and step not in first
+    assert "cloud" not in repo.run("init").stdout.replace(str(repo.root), "")
+    assert step in repo.run("init", "--share", "--client=codex").stdout
+
+
 def test_settings_that_git_ignores_are_not_called_safe_to_commit(repo):
     repo.write({".gitignore": ".claude\n.mcp.json\n"})
     said = repo.run("init", "--yes", "--client=claude", "--client=codex").stdout
