@@ -19,6 +19,7 @@ from lorebus.checkout.repository import identify
 from lorebus.checkout.worktrees import Checkout, NotARepository
 from lorebus.domain.ids import short_id
 from lorebus.errors import LorebusError, Unavailable
+from lorebus.log.server_versions import OLDEST_SUPPORTED, dotted
 from lorebus.lore import Lore
 from lorebus.memory.status import loss_notice, refusal_notice
 from lorebus.node_api.client import NodeClient
@@ -106,9 +107,10 @@ def _server() -> Check:
     program = find_nats_server()
     if program is None:
         raise Unavailable("There is none.\nInstall it, or set LOREBUS_NATS_SERVER to its path.")
-    detail = f"{program.path}, version {'.'.join(map(str, program.version))}"
+    detail = f"{program.path}, version {dotted(program.version)}"
     if not program.is_supported:
-        fix = "Its makers no longer support it. Put 2.14 or newer on PATH, then run `lorebus down`."
+        newer = f"Put {dotted(OLDEST_SUPPORTED)} or newer on PATH, then run `lorebus down`."
+        fix = f"Its makers no longer support it. {newer}"
         return Check("nats-server", "warning", detail, fix)
     return Check("nats-server", "ok", detail)
 

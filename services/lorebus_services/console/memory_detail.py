@@ -83,16 +83,8 @@ async def of_rows(context: RequestContext, rows: Sequence[MemoryRow]) -> list[Me
 
 async def of_sides(context: RequestContext, dispute: ConflictSides) -> list[MemoryDetail]:
     if context.is_checked:
-        return await _checked(context.reader, sides_of(dispute))
-    return [as_captured(*side, context.now) for side in sides_of(dispute)]
-
-
-def sides_of(dispute: ConflictSides) -> list[tuple[Entry, Revision]]:
-    return [
-        (entry, revision)
-        for entry, side in zip(dispute.sides, dispute.conflict.sides, strict=True)
-        if (revision := entry.memory.revision(side.revision_id))
-    ]
+        return await _checked(context.reader, dispute.revisions)
+    return [as_captured(*side, context.now) for side in dispute.revisions]
 
 
 def as_captured(entry: Entry, revision: Revision, now: datetime) -> MemoryDetail:

@@ -90,11 +90,8 @@ class Learner:
 
     async def learn(self, question: Learn) -> Learning:
         """Follow a clone from now on, and wait a while for what there is to learn."""
-        record, wait_seconds = (
-            await asyncio.to_thread(self._follow, question),
-            question.wait_seconds,
-        )
-        earlier = self._jobs.get(record)
+        record = await asyncio.to_thread(self._follow, question)
+        earlier, wait_seconds = self._jobs.get(record), question.wait_seconds
         if earlier and not (await _outcome(earlier, wait_seconds)).is_done:
             return Learning(is_done=False)
         clone, commit = await asyncio.to_thread(self._due, record)

@@ -122,10 +122,9 @@ async def apply(
     )
     reloads = await asyncio.gather(*reloading)
     failures = await _maintain_streams(access, reloads, repos, sweep)
+    # Any sooner, and the projector would make a stream before its account exists.
     if all(each.state != "behind" for each in reloads):
-        write_projector_config(
-            folder, team
-        )  # Or the projector would make a stream before its account.
+        write_projector_config(folder, team)
     late = [pair for pair in zip(servers, reloads, strict=True) if pair[1].state != "current"]
     faults = durability_faults(folder, team, reloads)
     return Applied(

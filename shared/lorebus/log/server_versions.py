@@ -10,7 +10,7 @@ OLDEST_IN_CLUSTER = (2, 10, 23)
 OLDEST_SUPPORTED = (2, 14, 0)
 
 
-def dotted(version: Version) -> str:
+def dotted(version: tuple[int, ...]) -> str:
     return ".".join(map(str, version))
 
 

@@ -12,16 +12,16 @@ import asyncio
 import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
 from pathlib import Path, PurePosixPath
 from zlib import crc32
 
 import msgspec
 from msgspec.structs import replace
 
-from lorebus.base.files import replacing
+from lorebus.base.files import keep, kept
 from lorebus.checkout.anchors import Tree, cited_text, is_plain_path, locate
 from lorebus.checkout.baseline import is_unedited
+from lorebus.checkout.edit_watch import CLOCK_TICK_NS, changed_ns
 from lorebus.domain.citation import Citation
 from lorebus.domain.expiry import live_revisions
 from lorebus.domain.ids import derived_id
@@ -34,8 +34,6 @@ from lorebus.node_api.questions.search import Match, Search
 SEARCH_SECONDS = 3.0
 FILES_A_QUESTION = 100
 MATCHES_A_QUESTION = 5_000
-# File systems stamp with a clock that lags by up to a tick.
-CLOCK_TICK_NS = 20_000_000
 SHARE_OF_WORDS = 0.75
 # Fewer words than this are too common to go by, unless one is a name such as MAX_ITEMS.
 MIN_PLAIN_WORDS = 6
@@ -87,11 +85,10 @@ async def arrivals(workspace: Workspace, here: Inspection, paths: Sequence[str])
 
 async def _current_moves(workspace: Workspace, head: str | None, paths: Sequence[str]) -> Moves:
     file = workspace.home.cache / "moves" / derived_id(workspace.repo, workspace.checkout.id)
-    moves, root, key = Moves(), workspace.checkout.root, (asyncio.get_running_loop(), file)
+    root, key = workspace.checkout.root, (asyncio.get_running_loop(), file)
     while running := _updates.get(key):
         await asyncio.wait([running])
-    with suppress(OSError, msgspec.DecodeError):
-        moves = msgspec.json.decode(file.read_bytes(), type=Moves)
+    moves = kept(file, Moves) or Moves()
     if moves.head == head and all((_changed_ns(root, p) or 0) < moves.at_ns for p in paths):
         return moves
     update = _updates[key] = asyncio.create_task(_update(workspace, moves, head, file))
@@ -101,10 +98,7 @@ async def _current_moves(workspace: Workspace, head: str | None, paths: Sequence
 
 async def _update(workspace: Workspace, last: Moves, head: str | None, file: Path) -> Moves:
     moves = await _updated(workspace, last, head)
-    with suppress(OSError):  # Without the file, they are only found again.
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(file, durable=False) as opened:
-            opened.write(msgspec.json.encode(moves))
+    keep(file, moves)
     return moves
 
 
@@ -113,7 +107,7 @@ async def _updated(workspace: Workspace, last: Moves, head: str | None) -> Moves
     cited = await workspace.view.ask(ListCitedPaths(workspace.repo))
     known = (each.present for each in last.found if each.present)
     times = {path: _changed_ns(root, path) for path in {*cited, *known}}
-    gone = {path for path, changed_ns in times.items() if changed_ns is None}
+    gone = {path for path, ns in times.items() if ns is None}
     changed = {path for path, ns in times.items() if (ns or 0) >= last.at_ns} | (gone - last.gone)
     changed |= {each.cited for each in last.found if each.present in changed}
     found = [each for each in last.found if each.cited not in changed]
@@ -174,11 +168,8 @@ def _resembling(tree: Tree, missing: Sequence[Move], paths: Sequence[str]) -> It
 
 
 def _changed_ns(root: Path, path: str) -> int | None:
-    """Return when a file was last written or renamed, or None if it is gone."""
-    try:
-        return (root / path).lstat().st_ctime_ns if is_plain_path(path) else 0
-    except (OSError, ValueError):
-        return None
+    """As `changed_ns`, but 0 for a path that leaves the checkout, which anyone may publish."""
+    return changed_ns(root, path) if is_plain_path(path) else 0
 
 
 def _is_within(path: str, given: Sequence[str]) -> bool:

@@ -39,11 +39,7 @@ def _presenter(workspace: Workspace) -> Presenter:
 
 def _shown(dispute: ConflictSides, present: Presenter) -> OpenConflict:
     conflict = dispute.conflict
-    memories = [
-        present(entry, revision)
-        for entry, side in zip(dispute.sides, conflict.sides, strict=True)
-        if (revision := entry.memory.revision(side.revision_id))
-    ]
+    memories = [present(*side) for side in dispute.revisions]
     return OpenConflict(conflict.id, memories, conflict.reason, conflict.raised_at)
 
 

@@ -12,6 +12,7 @@ from lorebus.domain.overlay import Mistake
 from lorebus.domain.state import MemoryState
 from lorebus.draft import checked_time
 from lorebus.log.codec import LogEntry, log_entry
+from lorebus.log.server_versions import dotted
 from lorebus.log.subjects import all_subjects, stream_name
 from lorebus.memory.present import unchecked
 from lorebus.memory.workspace import Workspace
@@ -79,7 +80,7 @@ async def overview(workspace: Workspace) -> Overview:
         credentials=address.credentials,
         stream=stream_name(repo),
         principal=(not membership and workspace.member_folder.author) or address.principal,
-        version=membership.server_version if membership else _dotted(node.bus_version),
+        version=membership.server_version if membership else dotted(node.bus_version),
         urls=address.urls,
         ca=address.ca,
         inbox_prefix=address.inbox_prefix,
@@ -87,7 +88,7 @@ async def overview(workspace: Workspace) -> Overview:
     is_own = workspace.repository.given_name is None
     return Overview(
         repo=repo,
-        node=NodeStatus(node.pid, _dotted(node.build[0])),
+        node=NodeStatus(node.pid, dotted(node.build[0])),
         bus=bus,
         view=view,
         former_name=former_name(workspace.checkout, repo) if is_own else None,
@@ -95,10 +96,6 @@ async def overview(workspace: Workspace) -> Overview:
         if is_own and not membership
         else None,
     )
-
-
-def _dotted(version: tuple[int, ...]) -> str:
-    return ".".join(map(str, version))
 
 
 def _suggested_bus(root: Path) -> str | None:

@@ -42,10 +42,8 @@ def start_for_hook(
 def note_missed(client: str, event: str, payload: bytes) -> None:
     """Record a compaction or an end that the node missed. Edits it finds by itself later."""
     fields = dialects.fields_in(payload)
-    moment, session = (
-        dialects.moment_of(dialects.event_of(event, fields)),
-        dialects.session_of(fields),
-    )
+    moment = dialects.moment_of(dialects.event_of(event, fields))
+    session = dialects.session_of(fields)
     if not _root_of(fields):
         return
     if dialects.forgets(client, moment, fields):

@@ -84,7 +84,7 @@ async def resolve(context: RequestContext) -> Response:
     disputes = await context.reader.view.ask(ListConflicts(context.repo.name, context.now))
     if not (dispute := next((d for d in disputes if d.conflict.id == conflict_id), None)):
         raise HTTPException(409, "That conflict is no longer open, so nothing was done.")
-    facts = [_quoted(revision.fact) for _, revision in memory_detail.sides_of(dispute)]
+    facts = [_quoted(revision.fact) for _, revision in dispute.revisions]
 
     async def keep(lore: Lore) -> Done:
         await lore.resolve(conflict_id, keep=(choice := form.get("keep", "")))

@@ -78,15 +78,6 @@ Acquire::http::Timeout "{SILENCE_TIMEOUT_SECONDS}";
 Acquire::https::Timeout "{SILENCE_TIMEOUT_SECONDS}";
 """
 
-# To learn whose a source is, fetch its few lines of header in place of its list of packages.
-_TARGETS = "Acquire::IndexTargets::deb"
-_ONLY_HEADERS = (
-    "Packages::DefaultEnabled=false",
-    "Header::MetaKey=$(COMPONENT)/binary-$(ARCHITECTURE)/Release",
-    "Header::ShortDescription=Header",
-    "Header::Description=Header",
-)
-
 
 class Source(NamedTuple):
     name: str

@@ -4,7 +4,7 @@ from datetime import datetime
 
 import msgspec
 
-from lorebus.domain.state import Conflict, Entry, MemoryState
+from lorebus.domain.state import Conflict, Entry, MemoryState, Revision
 from lorebus.node_api.protocol import Question
 
 
@@ -61,6 +61,15 @@ class ListCitedPaths(Question[list[str]], frozen=True, tag="cited-paths"):
 class ConflictSides(msgspec.Struct, frozen=True):
     conflict: Conflict
     sides: list[Entry]
+
+    @property
+    def revisions(self) -> list[tuple[Entry, Revision]]:
+        """Each side's memory, with the revision of it that is in conflict."""
+        return [
+            (entry, revision)
+            for entry, side in zip(self.sides, self.conflict.sides, strict=True)
+            if (revision := entry.memory.revision(side.revision_id))
+        ]
 
 
 class ListConflicts(Question[list[ConflictSides]], frozen=True, tag="disputes"):
