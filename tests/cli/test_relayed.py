@@ -65,6 +65,23 @@ def test_the_output_and_the_status_are_the_same(repo, only_relayed, monkeypatch)
     assert b"\x1b[" in shown and LONG[:60].encode() not in shown
 
 
+def test_a_closed_pipe_a_closed_stream_and_a_deleted_folder_end_a_command_cleanly(
+    repo, only_relayed
+):
+    repo.lore.remember(FACT, citations=CITE)
+    reading, writing = os.pipe()
+    os.close(reading)
+    for program, env in (([LOREBUS], only_relayed), (BY_ITSELF, {})):
+        status, _, said = run(program, repo, "recall", env=env, stdout=writing)
+        assert (status, said) == (141, b"")
+    os.close(writing)
+    closed = ("sh", "-c", '"$0" "$@" >&-', LOREBUS)
+    assert run(closed, repo, "--version", "--json", env={}) == (0, b"", b"")
+    deleted = ("sh", "-c", 'mkdir gone; cd gone; rmdir ../gone; exec "$0" "$@"', LOREBUS)
+    status, _, said = run(deleted, repo, "recall", env={})
+    assert status == 3 and b"This folder was deleted" in said
+
+
 def test_a_store_is_the_callers_and_its_file_has_their_permissions(repo, only_relayed):
     repo.write({".lorebus/memories/.gitkeep": ""})
     env = only_relayed | {"LOREBUS_AGENT": "deploy", "LOREBUS_SESSION": "s1"}

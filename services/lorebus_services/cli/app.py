@@ -13,14 +13,15 @@ import os
 import re
 import sys
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from importlib import import_module
 from itertools import pairwise, takewhile
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TextIO
 
 import click
 
 from lorebus.base.version import VERSION
-from lorebus.errors import LorebusError
+from lorebus.errors import LorebusError, Unavailable
 from lorebus_services.cli.output import EXIT_COULD_NOT_RUN, Output
 
 MAX_SUMMARY_CHARS = 100
@@ -106,11 +107,12 @@ def main(*, failure: BaseException | None = None) -> NoReturn:
     """Run the command, or only report the failure that its relay met."""
     if sys.getfilesystemencoding() == "ascii":  # No accented path or word could be read.
         os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
+    # Python has None for a stream that the shell has closed.
+    sys.stdout, sys.stderr = (each or _nowhere() for each in (sys.stdout, sys.stderr))
     output = Output(as_json=asks_for_json(sys.argv[1:]))
     try:
         status = _run(output, failure)
-        if sys.stdout:  # It is None if the shell has closed it.
-            sys.stdout.flush()
+        sys.stdout.flush()
     except OSError as error:
         if error.errno not in (errno.EPIPE, errno.ENOSPC):
             raise
@@ -120,6 +122,10 @@ def main(*, failure: BaseException | None = None) -> NoReturn:
         status = EXIT_PIPE_CLOSED if error.errno == errno.EPIPE else EXIT_COULD_NOT_RUN
     gc.freeze()  # Or Python spends some 15 ms on its way out, looking for garbage.
     sys.exit(status)
+
+
+def _nowhere() -> TextIO:
+    return open(os.devnull, "w", encoding="utf-8")  # noqa: PTH123
 
 
 def asks_for_json(args: Sequence[str]) -> bool:
@@ -139,6 +145,10 @@ def _run(output: Output, failure: BaseException | None) -> int:
         return int(app.main(args, prog_name="lorebus", standalone_mode=False, obj=output) or 0)
     except LorebusError as error:
         return output.report(error)
+    except FileNotFoundError:
+        if _has_folder():
+            raise
+        return output.report(Unavailable("This folder was deleted.\nChange to one that exists."))
     except click.exceptions.NoArgsIsHelpError as error:
         error.show()
         return error.exit_code
@@ -150,6 +160,12 @@ def _run(output: Output, failure: BaseException | None) -> int:
             click.echo(err=True)  # As click does, to leave the line with the ^C.
         output.fail("Interrupted. What was acknowledged before is stored.", refused=False)
         return EXIT_INTERRUPTED
+
+
+def _has_folder() -> bool:
+    with suppress(FileNotFoundError):
+        return bool(os.getcwd())  # noqa: PTH109
+    return False
 
 
 def _explained(error: click.UsageError) -> str:
@@ -170,6 +186,12 @@ class LazyGroup(click.Group):
             name: module for part in sections.values() for name, module in part.items()
         }
         self._synonyms = {word: name for name, words in synonyms.items() for word in words.split()}
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:  # Click would exit with 1, which stands for a refusal.
+            ctx.exit(EXIT_PIPE_CLOSED)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self._modules)

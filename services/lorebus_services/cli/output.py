@@ -40,7 +40,7 @@ class Output:
         self.on_failure: dict[str, Any] = {}
         self._bar: Progress | None = None
         self._bar_lock = threading.Lock()
-        self._started = self._last_line = time.monotonic()
+        self._started, self._next_line_at = time.monotonic(), dict[str, float]()
         if not streams and isinstance(sys.stdout, io.TextIOWrapper):
             sys.stdout.reconfigure(errors="backslashreplace")
 
@@ -91,9 +91,12 @@ class Output:
         now = time.monotonic()
         if sys.stderr.isatty() and now - self._started > BAR_DELAY_SECONDS:
             self._move_bar(what, done, total)
-        elif total and not self.as_json and now - self._last_line > LINE_INTERVAL_SECONDS:
-            self._last_line = now
-            self.note(f"{what}: {done:,} of {total:,}")
+        elif total and not self.as_json:
+            # Timed from the start of this work, so a slow start of the node prints nothing.
+            due = self._next_line_at.setdefault(what, now + LINE_INTERVAL_SECONDS)
+            if now > due:
+                self._next_line_at[what] = now + LINE_INTERVAL_SECONDS
+                self.note(f"{what}: {done:,} of {total:,}")
 
     def _move_bar(self, what: str, done: int, total: int) -> None:
         with self._bar_lock:
