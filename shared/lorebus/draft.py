@@ -7,7 +7,6 @@ from typing import TypeVar, cast, get_args
 import msgspec
 
 from lorebus import limits
-from lorebus.checkout.collector import refuse_broken_text, refuse_secret
 from lorebus.domain.commands import Statement
 from lorebus.domain.events import Kind
 from lorebus.domain.ids import Scope
@@ -15,6 +14,7 @@ from lorebus.domain.state import Selection
 from lorebus.domain.tags import plain_tags
 from lorebus.errors import Refused
 from lorebus.language.patterns import Pattern
+from lorebus.language.refusals import refuse_broken_text, refuse_secret
 
 Text = TypeVar("Text", bound=str)
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from lorebus.checkout import history
+from lorebus.checkout import refs
 from lorebus.checkout.history import History
 from lorebus.checkout.worktrees import Checkout
 
@@ -11,9 +11,9 @@ def now(repo):
     return History(Checkout.around(repo.root), None)
 
 
-@pytest.mark.parametrize("max_bytes", [history.MAX_REF_FILE_BYTES, 0], ids=["files", "git"])
+@pytest.mark.parametrize("max_bytes", [refs.MAX_REF_FILE_BYTES, 0], ids=["files", "git"])
 def test_the_default_branch_is_followed_through_packing_and_fetching(repo, monkeypatch, max_bytes):
-    monkeypatch.setattr(history, "MAX_REF_FILE_BYTES", max_bytes)
+    monkeypatch.setattr(refs, "MAX_REF_FILE_BYTES", max_bytes)
     first, second = repo.commit(), repo.commit()
     assert (now(repo).default_tip, now(repo).has_remote_refs) == (second, False)
     repo.git("update-ref", "refs/remotes/origin/trunk", first)
@@ -36,9 +36,9 @@ def test_a_linked_worktree_has_its_own_head(repo):
 
 def test_refs_in_a_reftable_are_left_to_git(tmp_path):
     (tmp_path / "reftable").mkdir()
-    assert history.Refs(tmp_path).may_have("refs/remotes")
-    with pytest.raises(history.AskGit):
-        history.Refs(tmp_path).commit_of("refs/heads/main")
+    assert refs.Refs(tmp_path).may_have("refs/remotes")
+    with pytest.raises(refs.AskGit):
+        refs.Refs(tmp_path).commit_of("refs/heads/main")
 
 
 def test_each_edit_and_commit_is_seen(repo):

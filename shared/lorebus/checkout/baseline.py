@@ -6,13 +6,9 @@ pushes and prunes in time. Other checkouts take the first later commit that fits
 """
 
 from collections.abc import Iterator, Sequence
-from hashlib import sha256
 
-import msgspec
-
-from lorebus.base.lru import Lru
 from lorebus.checkout.anchors import File, Located, Span, Tree, locate, shown
-from lorebus.checkout.anchors.search import Note, read_note, write_note
+from lorebus.checkout.anchors.notes import keep_intact, note_intact, noted_blob, was_intact
 from lorebus.checkout.anchors.source import Source, decode
 from lorebus.checkout.anchors.syntax import syntax_of
 from lorebus.checkout.anchors.tree import MAX_ANALYSED_BYTES
@@ -22,11 +18,6 @@ from lorebus.checkout.history import History
 from lorebus.domain.anchor import ANCHOR_VERSION, HIDDEN
 from lorebus.domain.citation import Citation, Place
 from lorebus.domain.state import EvidenceSet
-
-MAX_KEPT_BYTES = 4 * 2**20
-
-# By the note's name and the stamp of the file.
-_unchanged = Lru[bool](MAX_KEPT_BYTES)
 
 Baseline = tuple[Source, Span]
 
@@ -41,19 +32,20 @@ def note_capture(
             if uncommitted and len(file.data) <= MAX_ANALYSED_BYTES:
                 stored = run_git(tree.root, "hash-object", "-w", "--stdin", stdin=file.data)
                 blob = stored.stdout.decode().strip()
-            write_note(tree, _name(citation, commit), Note(stamp=file.stamp, blob=blob))
+            note_intact(tree, (citation, commit), file, blob=blob)
 
 
 def is_as_captured(tree: Tree, history: History, evidence: EvidenceSet, citation: Citation) -> bool:
     """Whether the file is byte for byte the one that was cited, here or in another checkout."""
-    name, file = _name(citation, evidence.commit), tree.file(citation.path)
-    if _is_noted(tree, name, citation.path):
-        return True
-    if type(file) is not File or not is_as_committed(tree, history, evidence, citation):
+    cited, file = (citation, evidence.commit), tree.file(citation.path)
+    if type(file) is not File or tree.memo is None:
         return False
-    if is_shown := _shows_its_lines(tree, citation):
-        _unchanged.keep((tree.memo, name, file.stamp), True)
-    return is_shown
+    if was_intact(tree, cited, file):
+        return True
+    if is_as_committed(tree, history, evidence, citation) and _shows_its_lines(tree, citation):
+        keep_intact(tree, cited, file)
+        return True
+    return False
 
 
 def is_as_committed(
@@ -85,30 +77,18 @@ def _shows_its_lines(tree: Tree, citation: Citation) -> bool:
 
 def was_weighed(tree: Tree, evidence: EvidenceSet, citation: Citation, fact: str) -> bool:
     """Whether nothing in the file, as it is now, was found to bear on the fact."""
-    return _is_noted(tree, _name(citation, evidence.id, fact), citation.path)
+    weighed, file = (citation, evidence.id, fact), tree.file(citation.path)
+    return tree.memo is not None and type(file) is File and was_intact(tree, weighed, file)
 
 
 def note_weighed(tree: Tree, evidence: EvidenceSet, citation: Citation, fact: str) -> None:
     if type(file := tree.file(citation.path)) is File:
-        write_note(tree, _name(citation, evidence.id, fact), Note(stamp=file.stamp))
-
-
-def _name(citation: Citation, *more: str | None) -> str:
-    return f"intact-{sha256(msgspec.msgpack.encode((citation, more))).hexdigest()[:32]}"
-
-
-def _is_noted(tree: Tree, name: str, path: str) -> bool:
-    if type(file := tree.file(path)) is not File or tree.memo is None:
-        return False
-    key = tree.memo, name, file.stamp
-    if is_noted := _unchanged.get(key) or read_note(tree, name).stamp == file.stamp:
-        _unchanged.keep(key, True)
-    return is_noted
+        note_intact(tree, (citation, evidence.id, fact), file)
 
 
 def version_of(tree: Tree, history: History, evidence: EvidenceSet, citation: Citation) -> str:
     """Name what `baseline_of` depends on: the cited blob, or HEAD if it has to search for that."""
-    blob = read_note(tree, _name(citation, evidence.commit)).blob
+    blob = noted_blob(tree, (citation, evidence.commit))
     if not blob and evidence.commit and not evidence.uncommitted:
         blob = history.blob_of(evidence.commit, citation.path)
     return blob or history.head or ""
@@ -118,7 +98,7 @@ def baseline_of(
     tree: Tree, history: History, evidence: EvidenceSet, citation: Citation
 ) -> Baseline | None:
     """Return the file as it was cited, with the cited rows; None if this clone lacks it."""
-    blob = read_note(tree, _name(citation, evidence.commit)).blob
+    blob = noted_blob(tree, (citation, evidence.commit))
     if COMMIT.fullmatch(blob):
         kept = run_git(tree.root, *OFFLINE, "cat-file", "blob", blob)
         if kept.returncode == 0 and (text := decode(kept.stdout)) is not None:

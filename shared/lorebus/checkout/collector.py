@@ -12,7 +12,8 @@ from lorebus.checkout.worktrees import Worktrees
 from lorebus.domain.citation import Citation, Place
 from lorebus.domain.commands import Captured
 from lorebus.errors import Refused
-from lorebus.language.secrets import find_secret, mask_secrets
+from lorebus.language.refusals import refuse_broken_text, refuse_secret
+from lorebus.language.secrets import mask_secrets
 
 
 class Collector:
@@ -82,26 +83,6 @@ def with_notes(parsed: Parsed, notes: Sequence[str]) -> Parsed:
     joined = Parsed(parsed.places, tuple(dict.fromkeys((*parsed.notes, *notes))))
     _refuse_excess(joined)
     return joined
-
-
-class SecretRefused(Refused):
-    def __init__(self, where: str, kind: str) -> None:
-        super().__init__(
-            f"The {where} holds what looks like {kind}. Nothing was stored.\n"
-            "Say where the secret is kept instead. If it is real and was shared, rotate it."
-        )
-
-
-def refuse_secret(where: str, text: str) -> None:
-    if kind := find_secret(text):
-        raise SecretRefused(where, kind)
-
-
-def refuse_broken_text(where: str, text: str) -> None:
-    try:
-        text.encode()
-    except UnicodeEncodeError as error:
-        raise Refused(f"The {where} is not valid Unicode.\nSend it as UTF-8.") from error
 
 
 def _paths(places: Sequence[Place]) -> tuple[str, ...]:

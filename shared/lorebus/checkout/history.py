@@ -6,17 +6,11 @@ from contextlib import suppress
 from functools import cache, cached_property, partial
 from pathlib import Path
 
-from lorebus.base.text import pattern
 from lorebus.checkout.anchors import CommitTree, is_plain_path
 from lorebus.checkout.blobs import Blobs
 from lorebus.checkout.git import COMMIT, GitTimedOut, ask_git, ask_git_once, run_git
+from lorebus.checkout.refs import AskGit, Refs
 from lorebus.checkout.worktrees import Checkout
-
-MAX_REF_FILE_BYTES = 256 * 2**10
-MAX_SYMBOLIC_HOPS = 4
-
-_BRANCH = pattern(r"refs/(?:heads|remotes)(?:/(?!\.)[^\0\s/\\]++)++")
-
 
 # How far back a citation is looked for. Past either limit, it is taken to have never been here.
 MAX_VERSIONS = 20
@@ -181,60 +175,3 @@ def _resolve(root: Path, *names: str) -> list[str | None]:
     answers = os.fsdecode(done.stdout).splitlines()
     found = [None if " " in answer else answer for answer in answers]
     return found + [None] * (len(names) - len(found))
-
-
-class AskGit(Exception):
-    """The files do not say it plainly."""
-
-
-class Refs:
-    """Reads refs from git's files, and raises `AskGit` where those do not say it plainly.
-
-    A recall records HEAD. Asking git for it would take one or two processes, each of which costs
-    most of what the rest of a recall by path does.
-    """
-
-    def __init__(self, common_dir: Path) -> None:
-        self._folder = common_dir
-
-    def commit_of(self, branch: str) -> str | None:
-        """Return where a branch stands, given its full name; None if there is none."""
-        for _ in range(MAX_SYMBOLIC_HOPS):
-            if not _BRANCH.fullmatch(branch) or self._is_reftable:
-                break
-            loose = self._read(branch)
-            said = self._packed(branch) if loose is None else os.fsdecode(loose).strip()
-            if said is None or COMMIT.fullmatch(said):
-                return said
-            branch = said.removeprefix("ref: ")
-        raise AskGit
-
-    def may_have(self, kind: str) -> bool:
-        """False only if there is surely no ref under `refs/remotes`, or the like."""
-        try:
-            if self._is_reftable or (self._folder / kind).exists():
-                return True
-            return f" {kind}/".encode() in (self._read("packed-refs") or b"")
-        except AskGit:
-            return True
-
-    @cached_property
-    def _is_reftable(self) -> bool:
-        return (self._folder / "reftable").exists()
-
-    def _packed(self, branch: str) -> str | None:
-        """Read a packed ref anew each time, since git may be moving a loose one in here."""
-        packed = self._read("packed-refs") or b""
-        end = packed.find(os.fsencode(f" {branch}\n"))
-        return None if end < 0 else os.fsdecode(packed[packed.rfind(b"\n", 0, end) + 1 : end])
-
-    def _read(self, name: str) -> bytes | None:
-        file = self._folder / name
-        try:
-            if file.lstat().st_size > MAX_REF_FILE_BYTES or file.is_symlink():
-                raise AskGit
-            return file.read_bytes()
-        except (FileNotFoundError, NotADirectoryError):
-            return None
-        except OSError as error:
-            raise AskGit from error

@@ -19,7 +19,6 @@ from lorebus.base.files import write_private
 from lorebus.base.home import Home
 from lorebus.base.invocation import apply_umask
 from lorebus.base.text import pattern
-from lorebus.checkout.collector import refuse_secret
 from lorebus.checkout.git import ask_git
 from lorebus.checkout.git_dir import KEPT_NAME
 from lorebus.checkout.history import History
@@ -27,6 +26,7 @@ from lorebus.checkout.remotes import normalise_remote
 from lorebus.checkout.worktrees import Checkout, NotARepository
 from lorebus.domain.ids import USER_LOG
 from lorebus.errors import DiskTrouble, Refused, Unavailable
+from lorebus.language.refusals import refuse_secret
 from lorebus.limits import MAX_PATH_CHARS
 from lorebus.log.membership import MemberFolder
 from lorebus.log.subjects import principal_for, stream_name

@@ -135,7 +135,9 @@ class Vouching:
         file = self._folder / f"{derived_id(filed.path)}.{'committed' if filed.at else 'here'}"
         if (note := kept(file, _Note)) is None or note.state not in states:
             vouched = self._look(revision, filed)
-            note = _Note(states[0 if vouched.commit else 2 if vouched.why else 1], vouched)
+            in_a_commit, on_the_disk, not_found = states
+            state = in_a_commit if vouched.commit else not_found if vouched.why else on_the_disk
+            note = _Note(state, vouched)
             keep(file, note)
         _notes.keep((self._folder, note.state), note.vouched)
         return note.vouched

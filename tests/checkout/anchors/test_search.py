@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from lorebus.base.lru import Lru
-from lorebus.checkout.anchors import Located, WorkTree, lines, locate, locator, search, working_tree
+from lorebus.checkout.anchors import Located, WorkTree, lines, locate, notes, working_tree
 from lorebus.domain.citation import Citation
 from tests.checkout.anchors.sandbox import BILLING, Sandbox, told
 
@@ -20,12 +20,12 @@ def large(box: Sandbox, monkeypatch: pytest.MonkeyPatch) -> Sandbox:
     return box
 
 
-def notes(box: Sandbox) -> Path:
+def noted(box: Sandbox) -> Path:
     return box.root.parent / "memo"
 
 
 def recall(box: Sandbox, citation: Citation, seconds: float | None = AMPLE_SECONDS) -> Located:
-    return locate(WorkTree(box.root, search_seconds=seconds, memo=notes(box)), citation)
+    return locate(WorkTree(box.root, search_seconds=seconds, memo=noted(box)), citation)
 
 
 def test_without_time_a_move_is_withheld_but_an_edit_is_still_judged(box: Sandbox) -> None:
@@ -110,7 +110,7 @@ def test_a_miss_lapses_when_the_index_changes(large: Sandbox) -> None:
 
 def test_a_miss_lapses_with_time(large: Sandbox, monkeypatch: pytest.MonkeyPatch) -> None:
     citation = missed(large)
-    monkeypatch.setattr(search, "MISS_LAPSES_SECONDS", 0)
+    monkeypatch.setattr(notes, "MISS_LAPSES_SECONDS", 0)
     assert recall(large, citation).status == "moved"
 
 
@@ -122,7 +122,7 @@ def test_a_miss_never_hides_code_that_came_back(large: Sandbox) -> None:
 
 def test_a_damaged_or_unwritable_memo_is_harmless(large: Sandbox) -> None:
     citation = missed(large)
-    for note in notes(large).iterdir():
+    for note in noted(large).iterdir():
         note.write_bytes(b'{"found_at": \xff')
     assert recall(large, citation).status == "moved"
     blocked = WorkTree(large.root, search_seconds=AMPLE_SECONDS, memo=large.root / ".git/HEAD/memo")
@@ -142,7 +142,7 @@ def test_a_file_that_was_found_intact_is_not_examined_by_the_next_process(
 ):
     def locate_anew():
         monkeypatch.setattr(lines, "_outcomes", Lru(2**20))
-        monkeypatch.setattr(locator, "_known", Lru(2**20))
+        monkeypatch.setattr(notes, "_intact", Lru(2**20))
         tree = WorkTree(box.root, memo=tmp_path / "memo")
         return locate(tree, citation).holds, bool(tree._sources)
 

@@ -8,6 +8,7 @@ from lorebus.checkout.anchors import hazards
 from lorebus.checkout.anchors.context import context_of, masked
 from lorebus.checkout.anchors.copies import remarks_of, twins_of, with_remarks
 from lorebus.checkout.anchors.disk import NoData
+from lorebus.checkout.anchors.folders import folder_anchor
 from lorebus.checkout.anchors.hazards import home_of
 from lorebus.checkout.anchors.privacy import has_short_secret, is_name, open_lines, shown
 from lorebus.checkout.anchors.shapes import shape_of
@@ -18,7 +19,6 @@ from lorebus.checkout.anchors.values import Cited, shared_values, view_of
 from lorebus.checkout.anchors.whole_files import (
     MAX_WORD_CHARS,
     file_anchor,
-    folder_anchor,
     origin_of,
     tiny_lines,
 )

@@ -1,27 +1,16 @@
-"""Say what became of citations. An anchor may come from anyone, and is trusted with nothing.
-
-That a citation is intact is remembered by its file's checksum, so the same bytes are examined once.
-A checksum would give away short secrets, so it stays on this machine.
-"""
+"""Say what became of citations. An anchor may come from anyone, and is trusted with nothing."""
 
 from collections.abc import Sequence
-from hashlib import sha256
 
-import msgspec
-
-from lorebus.base.lru import Lru
 from lorebus.checkout.anchors.disk import NoData
+from lorebus.checkout.anchors.folders import locate_folder
 from lorebus.checkout.anchors.lines import LineLocator
 from lorebus.checkout.anchors.located import Located, missing, out_of_sight
-from lorebus.checkout.anchors.search import Note, read_note, write_note
+from lorebus.checkout.anchors.notes import note_intact, was_intact
 from lorebus.checkout.anchors.tree import File, Tree
-from lorebus.checkout.anchors.whole_files import locate_file, locate_folder
+from lorebus.checkout.anchors.whole_files import locate_file
 from lorebus.domain.anchor import ANCHOR_VERSION, Anchor
 from lorebus.domain.citation import Citation, Place
-
-MAX_KEPT_BYTES = 8 * 2**20
-
-_known = Lru[bool](MAX_KEPT_BYTES)
 
 
 def locate(tree: Tree, citation: Citation, *, search: bool = True) -> Located:
@@ -79,11 +68,11 @@ def _locate(tree: Tree, citation: Citation, search: bool, taken: Sequence[Place]
     value = anchor.value.text if anchor.value else None
     if type(file) is File and _is_same_file(file, anchor):
         return as_captured(tree, citation)
-    if type(file) is File and not taken and _was_intact(tree, citation, file):
+    if type(file) is File and not taken and was_intact(tree, citation, file):
         return Located(place=old, status="intact", holds=True, value=value, tree=tree)
     found = _examine(tree, citation, anchor, search, taken)
     if type(file) is File and not taken and (found.status, found.value) == ("intact", value):
-        _note_intact(tree, citation, file)
+        note_intact(tree, citation, file)
     return found
 
 
@@ -114,25 +103,3 @@ def _doubt(old: Place, anchor: Anchor, file: File | NoData) -> str:
     if file is NoData.UNREADABLE or (file is NoData.TOO_LARGE and old.start is not None):
         return f"file {file.value}"
     return ""
-
-
-def _was_intact(tree: Tree, citation: Citation, file: File) -> bool:
-    key = _key(citation, file)
-    if _known.get(key):
-        return True
-    if is_noted := read_note(tree, _note_name(citation)).stamp == file.stamp:
-        _known.keep(key, True)
-    return is_noted
-
-
-def _note_intact(tree: Tree, citation: Citation, file: File) -> None:
-    _known.keep(_key(citation, file), True)
-    write_note(tree, _note_name(citation), Note(stamp=file.stamp))
-
-
-def _key(citation: Citation, file: File) -> tuple[int, int, int]:
-    return hash(msgspec.msgpack.encode(citation)), file.checksum, len(file.data)
-
-
-def _note_name(citation: Citation) -> str:
-    return f"intact-{sha256(msgspec.msgpack.encode(citation)).hexdigest()[:32]}"

@@ -1,32 +1,18 @@
-"""Search the whole tree: likeliest files first, within the budget, and remember the result.
+"""Search the whole tree: likeliest files first, within the budget, and note the result."""
 
-Results outlast the process as notes in the tree's `memo` folder, one small file for each citation.
-They are only ever a shortcut: what cannot be read or written counts as not remembered.
-"""
-
-import time
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from pathlib import Path
 from typing import Literal, NamedTuple
-from zlib import crc32
 
 import msgspec
 
-from lorebus.base.files import replacing
 from lorebus.checkout.anchors.located import Located, missing
+from lorebus.checkout.anchors.notes import Note, read_note, write_note
 from lorebus.checkout.anchors.syntax import stem_of, syntax_of
 from lorebus.checkout.anchors.tokens import digest
 from lorebus.checkout.anchors.tree import OutOfTime, Tree
 from lorebus.domain.citation import Citation, Place
 
 MAX_BATCH_FILES = 1_000
-MISS_LAPSES_SECONDS = 30.0
-MAX_NOTES = 2_000
-MAX_INTACT_NOTES = 10_000
-# On average. Listing the folder takes longer than the rest of a recall.
-NOTES_BETWEEN_PRUNINGS = 256
-MAX_NOTE_BYTES = 8_000
 OUT_OF_TIME = "search ran out of time"
 
 # What `choose` is given: some paths, all that have the words, or the one that it chose before.
@@ -39,21 +25,6 @@ class SearchPlan(NamedTuple):
     shortlist: Callable[[list[str] | None], Iterable[str]]
     # The result if it is at one of these paths.
     choose: Callable[[Iterable[str], Extent], Located | None]
-
-
-class Note(msgspec.Struct, frozen=True, omit_defaults=True):
-    """Where the code was found, or why it was not, or the stamp of a file that has it intact."""
-
-    found_at: str = ""
-    why: str = ""
-    sure: bool = True
-    stamp: str = ""
-    at: float = 0.0
-    # The git object that has the file with that stamp, if no commit does.
-    blob: str = ""
-
-    def is_fresh(self, stamp: str) -> bool:
-        return self.stamp == stamp and 0 <= time.time() - self.at < MISS_LAPSES_SECONDS
 
 
 def search(tree: Tree, plan: SearchPlan, otherwise: Located) -> Located:
@@ -128,32 +99,3 @@ def _nowhere(tree: Tree, otherwise: Located) -> Located:
 
 def _unsure(located: Located, why: str) -> Located:
     return msgspec.structs.replace(located, sure=False, why=why)
-
-
-def read_note(tree: Tree, key: str) -> Note:
-    if tree.memo is not None:
-        with (
-            suppress(OSError, ValueError, msgspec.DecodeError),
-            (tree.memo / key).open("rb") as file,
-        ):
-            return msgspec.json.decode(file.read(MAX_NOTE_BYTES), type=Note)
-    return Note()
-
-
-def write_note(tree: Tree, key: str, note: Note) -> None:
-    if tree.memo is None:
-        return
-    with suppress(OSError):
-        tree.memo.mkdir(mode=0o700, parents=True, exist_ok=True)
-        if crc32(key.encode()) % NOTES_BETWEEN_PRUNINGS == 0:
-            _prune(tree.memo)
-        with replacing(tree.memo / key, durable=False) as file:
-            file.write(msgspec.json.encode(msgspec.structs.replace(note, at=time.time())))
-
-
-def _prune(folder: Path) -> None:
-    for kind, most in (("search-*", MAX_NOTES), ("intact-*", MAX_INTACT_NOTES)):
-        notes = list(folder.glob(kind))
-        if len(notes) > most:
-            for note in sorted(notes, key=lambda note: note.stat().st_mtime)[: -most // 2]:
-                note.unlink(missing_ok=True)

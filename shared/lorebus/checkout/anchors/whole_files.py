@@ -1,13 +1,12 @@
-"""Citations without line numbers: of a whole file or a folder. Both follow a rename.
+"""Citations of a whole file, which follow its renaming.
 
 A file outlasts edits but not a rewrite. It is known by its sketch, a sample of the hashes of its
 short runs of words. A tiny file, such as `.nvmrc`, is so short that its content is the value, so
-there each line counts. A folder holds while any of its entries is left.
+there each line counts.
 """
 
 from array import array
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from hashlib import sha256
 from itertools import islice, pairwise
@@ -19,7 +18,7 @@ from lorebus.checkout.anchors import hazards
 from lorebus.checkout.anchors.context import masked
 from lorebus.checkout.anchors.copies import MAX_TWIN_FILES
 from lorebus.checkout.anchors.disk import NoData
-from lorebus.checkout.anchors.located import EDITED, Located, changed, held, missing, out_of_sight
+from lorebus.checkout.anchors.located import EDITED, Located, changed, held, missing
 from lorebus.checkout.anchors.privacy import has_short_secret, is_name, is_program, shown
 from lorebus.checkout.anchors.search import Extent, SearchPlan, by_words, search
 from lorebus.checkout.anchors.source import Layer, Source, Span
@@ -60,11 +59,6 @@ MAX_FILES_TRIED = 60
 SURVIVING_SHARE = 0.2
 RENAMED_SHARE = 0.6
 
-MAX_NAMES = 48
-SAMPLED_FILES = 6
-HASHES_A_SAMPLE = 8
-MAX_WALKED_ENTRIES = 100
-
 
 def file_anchor(tree: Tree, path: str, value: Value | None) -> Anchor:
     anchor, names = _fingerprint(tree, path, SKETCH_SIZE)
@@ -90,41 +84,6 @@ def locate_file(tree: Tree, citation: Citation, anchor: Anchor, *, may_search: b
 
     def shortlist(paths: list[str] | None) -> Iterable[str]:
         return (path for path in by_text(paths) if tree.has_half_of(path, anchor.word_hashes))
-
-    return search(tree, SearchPlan(citation, shortlist, choose), result)
-
-
-def folder_anchor(tree: Tree, folder: str) -> Anchor:
-    names = _name_hashes(tree.names_under(folder) & set(tree.entries(folder) or ()))
-    samples = [path for path in _samples(tree, folder) if not tree.is_ignored(path)]
-    sketch = [h for path in samples for h in _sketch_of(tree, path)[:HASHES_A_SAMPLE]]
-    # An empty name marks a folder in which git sees no file, such as an absent submodule.
-    kept = tuple(sorted(names)[:MAX_NAMES]) or (0,)
-    anchor = Anchor(version=ANCHOR_VERSION, names=kept, sketch=tuple(sketch))
-    others = (other for other in _with_names(tree, anchor) if other != folder)
-    twins = [short_hash(other) for other in islice(others, MAX_TWIN_FILES + 1)]
-    crowded = len(twins) > MAX_TWIN_FILES
-    return replace(anchor, twins=Twins(files=tuple(twins), crowded_elsewhere=crowded))
-
-
-def locate_folder(tree: Tree, citation: Citation, anchor: Anchor, *, may_search: bool) -> Located:
-    old, entries = Place(citation.path), tree.entries(citation.path)
-    if entries is not None and (0 in anchor.names or _name_hashes(entries) & set(anchor.names)):
-        return held(tree, old, old)
-    if why := tree.out_of_sight(old.path):
-        return out_of_sight(old, why)
-    # Build output often keeps a deleted folder on the disk.
-    if entries and any(tree.exists(path) for path in tree.under(old.path)):
-        return changed(tree, old, "none of its files is left")
-    result = missing(old, "folder is gone")
-    if not may_search:
-        return result
-
-    def shortlist(paths: list[str] | None) -> Iterable[str]:
-        return _with_names(tree, anchor) if paths is None else _folders_of(paths)
-
-    def choose(folders: Iterable[str], extent: Extent) -> Located | None:
-        return _renamed_folder(tree, old, anchor, folders)
 
     return search(tree, SearchPlan(citation, shortlist, choose), result)
 
@@ -174,11 +133,11 @@ def tiny_lines(source: Source | None) -> Cited | None:
     return None
 
 
-def _sketch_of(tree: Tree, path: str) -> tuple[int, ...]:
+def sketch_of(tree: Tree, path: str) -> tuple[int, ...]:
     return tuple(_runs(tree, path, is_masked=True)[:SKETCH_SIZE])
 
 
-def _share_left(tree: Tree, path: str, anchor: Anchor) -> float:
+def share_left(tree: Tree, path: str, anchor: Anchor) -> float:
     if not anchor.sketch:
         return 0.0
     runs = _runs(tree, path, is_masked=anchor.is_masked)
@@ -225,7 +184,7 @@ def _fingerprint(tree: Tree, path: str, sketch_size: int) -> tuple[Anchor, list[
         size=size,
         checksum=checksum,
         word_hashes=tuple(map(short_hash, names)),
-        sketch=_sketch_of(tree, path)[:sketch_size],
+        sketch=sketch_of(tree, path)[:sketch_size],
         in_conflict=bool(source.conflicts),
     )
     return anchor, names
@@ -269,12 +228,12 @@ def _resemblance(tree: Tree, path: str, cited: str, anchor: Anchor) -> float:
     if (len(file.data), file.checksum) == (anchor.size, anchor.checksum):
         return 2.0
     if anchor.version == 1:
-        return _share_left(tree, path, anchor)
+        return share_left(tree, path, anchor)
     if anchor.line_hashes:
         source = tree.candidate(path) if len(file.data) <= MAX_TINY_BYTES else None
         if source and _has_same_lines(source, anchor):
             return 2.0
-    share = _share_left(tree, path, anchor)
+    share = share_left(tree, path, anchor)
     # A file with too few names for a sketch has only its own name to be known by.
     is_namesake = stem_of(path) == stem_of(cited)
     may_be_same = share >= RENAMED_SHARE or (not anchor.sketch and is_namesake)
@@ -296,7 +255,7 @@ def _in_place(tree: Tree, old: Place, now: Place, anchor: Anchor) -> Located:
     had_text = bool(anchor.words) if anchor.version == 1 else anchor.trimmed or anchor.size > 0
     was_emptied = bool(source and had_text and not source.text.strip())
     can_compare = bool(anchor.sketch) and tree.file(now.path) is not NoData.TOO_LARGE
-    if was_emptied or (can_compare and _share_left(tree, now.path, anchor) < SURVIVING_SHARE):
+    if was_emptied or (can_compare and share_left(tree, now.path, anchor) < SURVIVING_SHARE):
         return changed(tree, now, "file was rewritten")
     return held(tree, old, now)
 
@@ -385,71 +344,3 @@ def _line_hash(code: Layer, row: int) -> int:
 
 def _token_hash(code: Layer) -> int:
     return hash_words(token.text for token in loose_tokens(code.lines, code.filled, code.syntax))
-
-
-def _name_hashes(names: Iterable[str]) -> set[int]:
-    """Hash names without their endings, which a move to TypeScript would change."""
-    return {short_hash(stem_of(name)) for name in names}
-
-
-def _folders_of(paths: list[str]) -> list[str]:
-    return sorted({path[:at] for path in paths for at, char in enumerate(path) if char == "/"})
-
-
-def _with_names(tree: Tree, anchor: Anchor) -> list[str]:
-    if not tree.folders_by_name:
-        tree.folders_by_name = _index_folders(tree)
-    counts = Counter(f for name in anchor.names for f in tree.folders_by_name.get(name, ()))
-    return sorted(f for f, count in counts.items() if count >= RENAMED_SHARE * len(anchor.names))
-
-
-def _index_folders(tree: Tree) -> dict[int, set[str]]:
-    index: dict[int, set[str]] = {}
-    for path in tree.paths:
-        tree.budget.check()
-        while "/" in path:
-            folder = path.rpartition("/")[0]
-            folders = index.setdefault(short_hash(stem_of(path)), set())
-            path = "" if folder in folders else folder
-            folders.add(folder)
-    return index
-
-
-def _samples(tree: Tree, folder: str) -> list[str]:
-    """Return the first files in a folder, by a walk: listing a large tree takes too long."""
-    found: list[str] = []
-    pending = [folder]
-    for _ in range(MAX_WALKED_ENTRIES):
-        if not pending or len(found) == SAMPLED_FILES:
-            break
-        path = pending.pop()
-        names = tree.entries(path)
-        if names is None:
-            found.append(path)
-        visible = (name for name in names or () if not name.startswith((".", "__py", "node_mod")))
-        pending += [f"{path}/{name}" for name in sorted(visible, reverse=True)]
-    return found
-
-
-def _renamed_folder(
-    tree: Tree, old: Place, anchor: Anchor, folders: Iterable[str]
-) -> Located | None:
-    if anchor.twins.crowded_elsewhere:
-        return None
-    fitting = [
-        folder
-        for folder in folders
-        if short_hash(folder) not in anchor.twins.files and _is_same_folder(tree, folder, anchor)
-    ]
-    if len(fitting) > 1:
-        return missing(old, "folder is gone, and several look like it", sure=False)
-    return held(tree, old, Place(fitting[0])) if fitting else None
-
-
-def _is_same_folder(tree: Tree, folder: str, anchor: Anchor) -> bool:
-    tree.budget.check()
-    names = _name_hashes(tree.entries(folder) or ()).intersection(anchor.names)
-    if len(names) < RENAMED_SHARE * len(anchor.names):
-        return False
-    shares = (_share_left(tree, path, anchor) for path in _samples(tree, folder))
-    return not anchor.sketch or sum(shares) >= RENAMED_SHARE / 2

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from lorebus.checkout.collector import refuse_secret, with_notes
+from lorebus.checkout.collector import with_notes
 from lorebus.domain import commands
 from lorebus.domain.commands import Captured
 from lorebus.domain.decide import created, decide
@@ -18,6 +18,7 @@ from lorebus.domain.state import MemoryState, Revision
 from lorebus.draft import notes_of, statement_of
 from lorebus.errors import Refused
 from lorebus.features.imports.items import Imported, Item, Skip
+from lorebus.language.refusals import refuse_secret
 from lorebus.log.codec import Outgoing, encode
 from lorebus.memory import revise
 from lorebus.memory.export_format import Exported

@@ -10,7 +10,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from lorebus.checkout.citations import Parsed
-from lorebus.checkout.collector import SecretRefused
 from lorebus.checkout.repository import note_name
 from lorebus.checkout.worktrees import NotARepository
 from lorebus.domain.ids import Scope, text_key
@@ -22,6 +21,7 @@ from lorebus.features.imports.instructions.rule_diff import endings_of, has_head
 from lorebus.features.imports.instructions.rule_import import RuleImport
 from lorebus.features.imports.items import Imported, Item, Skip
 from lorebus.features.imports.sources import SourceReader
+from lorebus.language.refusals import SecretRefused
 from lorebus.memory import scopes
 from lorebus.memory.export_format import Exported
 from lorebus.memory.known import KnownMemories

@@ -17,7 +17,6 @@ from msgspec.structs import asdict, replace
 from lorebus import limits
 from lorebus.checkout.anchors import is_plain_path
 from lorebus.checkout.anchors.digests import DIGEST
-from lorebus.checkout.collector import refuse_secret
 from lorebus.checkout.vouching import vouching_key
 from lorebus.domain import events
 from lorebus.domain.citation import Citation, Place
@@ -33,6 +32,7 @@ from lorebus.domain.state import (
 )
 from lorebus.draft import Draft, notes_of, statement_of
 from lorebus.errors import Refused
+from lorebus.language.refusals import refuse_secret
 from lorebus.language.secrets import find_secret, mask_secrets
 
 MAX_FILE_BYTES = 2**20
