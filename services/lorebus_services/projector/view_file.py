@@ -29,6 +29,7 @@ import duckdb
 import msgspec
 from msgspec.structs import replace
 
+from lorebus.base.files import write_private
 from lorebus.domain.ledger import FOLD_VERSION, Ledger
 from lorebus.domain.packing import EventIds, Packed
 from lorebus.domain.retractions import Retractions
@@ -78,6 +79,8 @@ _HELD = f"""
 
 T = TypeVar("T")
 Connection = duckdb.DuckDBPyConnection
+
+_empty_file: list[bytes] = []
 
 log = logging.getLogger(__name__)
 
@@ -307,16 +310,15 @@ class ViewFile:
         is_new = not self._signature()
         with suppress(OSError):
             self.path.parent.mkdir(exist_ok=True)
-        db = self._connection = duckdb.connect(
-            config=_SETTINGS | {"temp_directory": f"{self.path}.tmp"}
-        )
+        db = duckdb.connect(config=_SETTINGS | {"temp_directory": f"{self.path}.tmp"})
+        if is_new:
+            _create(db, self.path)
+        self._connection = db
         _attach(db, self.path, "lore")
         db.execute("USE lore; SET TimeZone = 'UTC'")
         if is_new:
-            with _transaction(db):
-                db.execute(_schema())
-                mark = [_format(), self.repo]
-                db.execute("INSERT INTO mark VALUES (?, ?, 0, NULL, '{}', NULL, false)", mark)
+            mark = [_format(), self.repo]
+            db.execute("INSERT INTO mark VALUES (?, ?, 0, NULL, '{}', NULL, false)", mark)
         self._shapes = {table: _shape(db, table) for table in _TABLES}
         return db
 
@@ -352,6 +354,18 @@ def _schema() -> str:
 
 def _format() -> str:
     return f"{FOLD_VERSION}-{hashlib.sha256(_schema().encode()).hexdigest()[:12]}"
+
+
+def _create(db: Connection, path: Path) -> None:
+    """Write a file with no rows. Defining the views is slow, so later files copy the first."""
+    if _empty_file:
+        Path(f"{path}.wal").unlink(missing_ok=True)  # It would be played into the copy.
+        write_private(path, _empty_file[0])
+        return
+    _attach(db, path, "lore")
+    db.execute(f"USE lore; BEGIN; {_schema()} COMMIT; CHECKPOINT; USE memory; DETACH lore")
+    with suppress(OSError):
+        _empty_file.append(path.read_bytes())
 
 
 def _attach(db: Connection, path: Path, name: str) -> None:
