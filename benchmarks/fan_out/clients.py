@@ -8,19 +8,17 @@ from pathlib import Path
 
 import msgspec
 import nats
-from lorebus.features.team.sending import send_or_queue
 from msgspec.structs import replace
 
 from lorebus.base.home import Home
 from lorebus.features.history.watch import watch
 from lorebus.log.address import BusAddress
 from lorebus.log.codec import encode, read_event
-from lorebus.log.link import Bus
-from lorebus.log.membership import MemberFolder
+from lorebus.log.publisher import Publisher
 from lorebus.log.subjects import all_subjects, event_subject, stream_name
 
 # A real memory, with the anchor of its citation.
-_SAMPLES = Path(__file__).parents[2] / "tests" / "bus" / "released_events.jsonl"
+_SAMPLES = Path(__file__).parents[2] / "tests" / "log" / "released_events.jsonl"
 SAMPLE = _SAMPLES.read_bytes().splitlines()[0]
 
 
@@ -29,23 +27,28 @@ class Lorebus:
 
     def __init__(self, address: BusAddress, home: Home) -> None:
         self._address, self._home, self._repo = address, home, str(address.repo)
-        self._event, self._seat = read_event(SAMPLE), MemberFolder(home, self._repo)
+        self._event = read_event(SAMPLE)
 
     async def connect(self) -> None:
-        self._bus = Bus.at(self._address)
-        await self._bus.link()
+        """The first write connects, and that one is not timed."""
+        self._publisher = Publisher(self._home, self._locate, self._send_outbox)
 
     async def publish(self, event_id: str) -> None:
         event = replace(self._event, id=event_id, at=datetime.now(UTC), repo=self._repo)
-        if await send_or_queue(self._seat, self._bus, [encode(event)]):
-            raise RuntimeError("A write was queued: the server is too slow to be measured.")
+        await self._publisher.publish(self._repo, [encode(event)])
 
     async def subscribe(self, receive: Callable[[str], None]) -> None:
         async for entry in watch(self._home, self._address, self._repo, 0):
             receive(entry.event.id)
 
     async def close(self) -> None:
-        await self._bus.close()
+        await self._publisher.close()
+
+    async def _locate(self) -> BusAddress:
+        raise RuntimeError("The home has not joined the team.")
+
+    async def _send_outbox(self, repo: str, wait_seconds: float) -> None:
+        raise RuntimeError("A write was queued: the server is too slow to be measured.")
 
 
 class Bare:

@@ -4,13 +4,15 @@ import asyncio
 import time
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.fan_out.audience import Audience
 from benchmarks.fan_out.clients import Client, Lorebus
 from lorebus.base.home import Home
-from lorebus.log.membership import MemberFolder
+from lorebus.features.team.invitation import invited
+from lorebus.log.membership import MemberFolder, Membership
 from tests.support.operated import OperatedBus
 
 # Every event has an id of this length, as lorebus's own do.
@@ -38,7 +40,10 @@ class Side:
         user = "member" if kind is Lorebus else "operator"
         addresses = {repo: bus.address(user, repo) for repo in shape.names}
         for repo in shape.names:
-            MemberFolder(home, repo).folder.mkdir(parents=True)
+            member, access = MemberFolder(home, repo), invited(bus.login(user), repo)
+            address = access.address(repo, member.folder)
+            membership = Membership(repo=repo, address=address, joined_at=datetime.now(UTC))
+            member.take(membership, access.files(member.folder), may_write=True)
         self._writers = [(r, kind(addresses[r], home)) for r in shape.names * shape.writers]
         self._followed = shape.names * shape.subscribers
         self._audience = Audience([kind(addresses[repo], home) for repo in self._followed])
