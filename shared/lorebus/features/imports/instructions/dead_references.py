@@ -33,6 +33,10 @@ _DEFINES = (
 )
 _USUAL_NAMES = ("AGENTS.md", "CLAUDE.md")
 
+# How a name is missing without leaving its line wrong: the repository never had it, it is only in
+# another place than the line says, or there is some other reason, which a commit may change.
+_NEVER_HERE, _ELSEWHERE, _HARMLESS = "never", "elsewhere", "harmless"
+
 
 class Use(NamedTuple):
     """A name on one line of an instruction file."""
@@ -105,34 +109,40 @@ class RuleNames:
 
     def outcome(self, use: Use) -> Loss | bool:
         """Return how the name was lost, or else whether it exists."""
-        if self._day is None:
-            return self._outcome(use)
-        memo, witness = self._watch.memo, self._watch.finder.witness
-        known = memo.get(*(harmless := ("harmless", use.reference, use.text)))
-        if known == f"{self._day} False":
-            return False
-        if known == f"{self._day} True" and witness(use.reference.anywhere):
-            return True
-        outcome = self._outcome(use)
-        if outcome is False or (outcome is True and not witness(use.reference)):
-            memo.keep(f"{self._day} {outcome}", *harmless)
+        memo = self._watch.memo
+        question = "missing", use.reference, use.text, self._watch.history.is_shallow
+        known, _, day = (memo.get(*question) or "").partition(" ")
+        if self._is_still(known, use.reference, was_seen_today=day == str(self._day)):
+            outcome: Loss | bool = known == _ELSEWHERE
+            how = known
+        else:
+            outcome = self._outcome(use)
+            how = self._how_missing(use, outcome)
+        if how or known:
+            memo.keep(f"{how} {self._day or day}", *question)
         return outcome
 
+    def _is_still(self, how: str, reference: Reference, *, was_seen_today: bool) -> bool:
+        """Whether a name is missing in the same way, as far as that can be told without history."""
+        witness = self._watch.finder.witness
+        if how == _ELSEWHERE:
+            return was_seen_today and bool(witness(reference.anywhere))
+        if how == _NEVER_HERE and not was_seen_today:
+            # Otherwise each edit would bring a search of the code for every example.
+            return reference.kind == "identifier" or not witness(reference.anywhere)
+        return bool(how) and was_seen_today
+
+    def _how_missing(self, use: Use, outcome: Loss | bool) -> str:
+        """Return how a name is missing without harm. Return nothing if it is in place, or dead."""
+        if outcome:
+            is_elsewhere = outcome is True and not self._watch.finder.witness(use.reference)
+            return _ELSEWHERE if is_elsewhere else ""
+        may_have_been = self.undecided or use.reference.text in self._lost
+        return _HARMLESS if may_have_been or self._written_at(use) is None else _NEVER_HERE
+
     def _outcome(self, use: Use) -> Loss | bool:
-        watch, reference = self._watch, use.reference
-        # Otherwise each edit would bring a search for every example, and each commit a second one.
-        never = ("never", reference, use.text, watch.history.is_shallow)
-        if watch.memo.get(*never) and (
-            reference.kind == "identifier" or not watch.finder.witness(reference.anywhere)
-        ):
-            return False
-        outcome = watch.outcome(reference, partial(self._loss, use))
-        if isinstance(outcome, Loss):
-            return outcome if self.counts(use, outcome) else False
-        is_final = not (outcome or self.undecided or reference.text in self._lost)
-        if is_final or watch.memo.get(*never):
-            watch.memo.keep("yes" * (is_final and self._written_at(use) is not None), *never)
-        return outcome
+        outcome = self._watch.outcome(use.reference, partial(self._loss, use))
+        return outcome if isinstance(outcome, bool) or self.counts(use, outcome) else False
 
     def counts(self, use: Use, loss: Loss) -> bool:
         """Whether the loss leaves the line wrong."""
