@@ -74,12 +74,25 @@ def test_each_item_carries_what_leads_it(form, lead, count):
         assert "Rebase" not in fact
 
 
+@pytest.mark.parametrize("count", [2, len(ITEMS)])
+@pytest.mark.parametrize(
+    "form", ["{}\n\n{}", "To reset:\n{}\n\n> {}", "Reset.\n\n**Git**\n{}\n\n**{}**\n\nBe kind."]
+)
+@pytest.mark.parametrize("mark", ["-", "1."])
+def test_each_item_carries_the_remark_that_closes_its_list(mark, form, count):
+    remark = "Mach das nur auf deinem Laptop."
+    rules = facts(form.format("\n".join(f"{mark} {each}" for each in ITEMS[:count]), remark))
+    for item in ITEMS[:count]:
+        (fact,) = (each for each in rules if item in each)
+        assert remark in fact and "Be kind" not in fact
+
+
 @pytest.mark.parametrize(
     "before",
     [
         "<never>\n- Amend.\n</never>\n- ",
         "<x>\n## Never\n- Amend.\n</x>\n\n",
-        "**Never**\n- Amend.\n\n",
+        "**Never**\n- Amend.\n\nIt broke us in May.\n\n",
         "- Never:\n  - Amend.\n- ",
         "- Never:\n- Amend.\n- Always:\n- ",
         "### Never\n- Amend.\n## Git\n",
@@ -110,6 +123,8 @@ def test_a_lead_reaches_no_further_than_its_own(before):
         ("Do|Not\n-|-\n`a | b`|c|d\ne||", ["Do: `a | b`; Not: c; d\nDo: e"]),
         ("Never:\n\nAmend it.\n\nDrop it.", ["Never:\nAmend it.\nDrop it."]),
         ("Check first:\n- [ ] Tests pass", ["Check first:\n- [ ] Tests pass"]),
+        ("**Never**\n- Amend.\n\nRun the tests.", ["Never\n- Amend.\n\nRun the tests."]),
+        ("- Sign it first.\n\nNever:\n- Amend.", ["Sign it first.", "Never:\n- Amend."]),
         ("[docs]: https://example.com", ["[docs]: https://example.com"]),
     ],
 )

@@ -1,8 +1,8 @@
 """Cut Markdown into passages, each of which means alone what it meant in its place.
 
 Only structure decides, so it works in any language. A passage carries its context: the headings
-and tags around it, and what leads its list. Where it is unclear how far a lead reaches, the text
-stays together as it was written.
+and tags around it, and what leads or closes its list. Where it is unclear how far a lead or a
+remark reaches, the text stays together as it was written.
 """
 
 import re
@@ -80,6 +80,8 @@ class _Unit(NamedTuple):
     lead: str = ""
     members: Sequence["_Unit"] = ()
     most_bytes: int = 0
+    # What is said of it afterwards, which each of its passages carries.
+    remark: str = ""
 
 
 def passages_in(markdown: Markdown, condition: str = "") -> list[Passage]:
@@ -154,6 +156,7 @@ def _intro(body: list[Block], context: _Context) -> Block | None:
 
 
 def _cut(unit: _Unit, context: _Context) -> Iterator[Passage]:
+    context = context.under(unit.remark) if unit.remark else context
     inner = context.under(unit.lead) if unit.lead else context
     parts = (passage for member in unit.members for passage in _cut(member, inner))
     # A long lead is not repeated for a few short items.
@@ -171,21 +174,48 @@ def _units(
     """Join each run to a short paragraph before it, with the runs that are labelled like it."""
     runs, at = _runs(blocks), 0
     while at < len(runs):
-        (head, *rest), end = runs[at], at + 1
-        if not rest and head.kind == "paragraph" and size_of(head.text) <= MAX_INTRO_BYTES:
-            while end < len(runs) and _is_like(runs[end], runs[at + 1], is_first=end == at + 1):
-                end += 1
+        (head, *rest), end, unit = runs[at], _end_of_group(runs, at), None
         if end > at + 1:
-            yield _group([head], [_of_run(each) for each in runs[at + 1 : end]])
+            unit = _group([head], [_of_run(each) for each in runs[at + 1 : end]])
         elif not rest and head.kind == "code" and (at or not is_introduced):
             left_out.append((head.start, "it is code that nothing introduces"))
         elif head.kind == "break":
             pass
         elif any(each.isalnum() for block in runs[at] for each in block.text):
-            yield _of_run(runs[at])
+            unit = _of_run(runs[at])
         else:
             left_out.append((head.start, "it has no words"))
+        if unit and _is_remark(runs, end):
+            unit, end = _closed_by(unit, runs[end][0]), end + 1
+        if unit:
+            yield unit
         at = end
+
+
+def _end_of_group(runs: Sequence[list[Block]], at: int) -> int:
+    """Return where the runs end that this one introduces, or else where it ends itself."""
+    (head, *rest), end = runs[at], at + 1
+    if not rest and head.kind == "paragraph" and size_of(head.text) <= MAX_INTRO_BYTES:
+        while end < len(runs) and _is_like(runs[end], runs[at + 1], is_first=end == at + 1):
+            end += 1
+    return end
+
+
+def _is_remark(runs: Sequence[list[Block]], at: int) -> bool:
+    """Whether this run follows a list and introduces nothing, so that it may be about the list."""
+    if at == len(runs) or len(runs[at]) > 1 or _end_of_group(runs, at) > at + 1:
+        return False
+    before, block = runs[at - 1][-1], runs[at][0]
+    is_list = before.kind == "table" or any(each.kind == "item" for each in before.children)
+    return is_list and block.kind in ("paragraph", "quote") and any(map(str.isalnum, block.text))
+
+
+def _closed_by(unit: _Unit, remark: Block) -> _Unit:
+    """Keep a list with the remark after it. If they are too long, each item carries a short one."""
+    carried = remark.text if size_of(remark.text) <= MAX_INTRO_BYTES else ""
+    members = [unit._replace(remark=carried), _of_block(remark)]
+    most = max(MAX_LED_BYTES, unit.most_bytes)
+    return _Unit(f"{unit.text}\n\n{remark.text}", unit.start, remark.end, "", members, most)
 
 
 def _is_like(run: list[Block], first: list[Block], *, is_first: bool) -> bool:
