@@ -146,7 +146,8 @@ def test_of_two_memories_that_say_the_same_an_agent_is_told_one(repo):
 def test_facts_in_another_language_conflict_by_a_number_and_are_not_all_alike(repo):
     stored = [repo.lore.remember(fact) for fact in CHINESE]
     assert {(each.outcome, len(each.similar)) for each in stored} == {("created", 0)}
-    for template in ("Der Timeout beträgt {} Sekunden.", "Limit wynosi {} sekund."):
+    templates = "Der Timeout beträgt {} Sekunden.", "Limit wynosi {} sekund.", "Maximal {} Versuche"
+    for template in templates:
         outcomes = [repo.lore.remember(template.format(n)).outcome for n in (30, 60)]
         assert outcomes == ["created", "conflict"]
 

@@ -168,7 +168,8 @@ class _NeighbourFinder:
         return related
 
     def _claim(self, probe: Probe) -> Claim:
-        seems_foreign = bool(self._embedding and self._embedding.may_misread(probe.fact))
+        # A doubt is enough: it only lets two facts conflict that differ in one number.
+        seems_foreign = bool(self._embedding and self._embedding.may_misread(probe.fact, margin=0))
         return _claim(probe)._replace(seems_foreign=seems_foreign)
 
     async def _opinion(self, stored: str, new: str) -> Entailment | None:

@@ -51,15 +51,16 @@ def is_foreign(text: str, least_signs: int = MIN_SIGNS) -> bool:
     return (signs >= least_signs or is_all_there_is) and signs > sum(w in _ENGLISH for w in plain)
 
 
-def seems_foreign(text: str, is_english_word: Callable[[str], bool]) -> bool:
+def seems_foreign(text: str, is_english_word: Callable[[str], bool], margin: int = 1) -> bool:
     """Whether it has any sign of another language, or mostly words that English lacks.
 
-    This needs no list for the language, but names of tools can mislead it.
+    This needs no list for the language, but names of tools can mislead it. The unknown words must
+    outnumber the known ones by `margin`. With 0, one of each will do, as in "Maximal 3 Versuche".
     """
     plain = _PLAIN_WORD.findall(text[:MAX_READ_CHARS].lower())
     telling = [word for word in plain if len(word) >= MIN_TELLING_LETTERS]
-    unknown = sum(not is_english_word(word) for word in telling)
-    is_unknown = unknown >= MIN_SIGNS and 2 * unknown > len(telling) and _ENGLISH.isdisjoint(plain)
+    known = sum(map(is_english_word, telling))
+    is_unknown = len(telling) - known >= max(known, 1) + margin and _ENGLISH.isdisjoint(plain)
     return is_unknown or is_foreign(text, least_signs=1)
 
 

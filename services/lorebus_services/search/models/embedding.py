@@ -99,10 +99,10 @@ class Embedder:
         starts = range(0, max(len(ids) - CHUNK_OVERLAP_TOKENS, 1), step)[:most_chunks]
         return np.stack([self._run(ids[start : start + CHUNK_TOKENS]) for start in starts])
 
-    def may_misread(self, text: str) -> bool:
+    def may_misread(self, text: str, margin: int = 1) -> bool:
         """Whether it knows only English, and the text seems to be in another language."""
         has_token = lambda word: self._tokenizer.token_to_id(word) is not None  # noqa: E731
-        return self.reads_only_english and seems_foreign(text, has_token)
+        return self.reads_only_english and seems_foreign(text, has_token, margin)
 
     def calibrated(self, cosines: Vectors) -> Vectors:
         """Spread cosines over the usual range, as some models put all text close together."""
