@@ -53,7 +53,8 @@ def test_identifiers(text, identifiers):
         ("`make -j4 lint test V=1 && just deploy prod`", ["make lint", "make test", "just deploy"]),
         ('```py\n"""Use it to make sure of docs."""\n```', []),
         ("`npm run build:web`, `npm test`, `npm install`", ["npm run build:web", "npm test"]),
-        ("`pnpm --filter web dev`; `yarn workspace api lint`", ["pnpm dev", "yarn lint"]),
+        ("`pnpm -F web dev`; `pnpm -F web... lint`", ["pnpm --filter web dev", "pnpm lint"]),
+        ("`yarn workspace api lint`, `yarn ci`, `npm ci`", ["yarn workspace api lint", "yarn ci"]),
         ("`bun run check`, `bun test`, `bun run src/a.ts`", ["bun run check"]),
         (
             "`uv run --with rich shop`, `hatch run types:check`",

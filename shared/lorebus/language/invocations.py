@@ -10,6 +10,23 @@ from lorebus.base.text import pattern
 LOOKED_BACK_CHARS = 40
 MAX_TARGETS = 6
 
+# The package managers that can replace each other, each with its lock files.
+_RIVALS = (
+    {
+        "npm": ("package-lock.json",),
+        "pnpm": ("pnpm-lock.yaml",),
+        "yarn": ("yarn.lock",),
+        "bun": ("bun.lock", "bun.lockb"),
+    },
+    {
+        "uv": ("uv.lock",),
+        "poetry": ("poetry.lock",),
+        "pdm": ("pdm.lock",),
+        "pipenv": ("Pipfile.lock",),
+    },
+)
+LOCK_FILES = {program: files for rivals in _RIVALS for program, files in rivals.items()}
+
 _RUNNERS = "make|just|npm|pnpm|yarn|bun|uv|poetry|pdm|pipenv|hatch|poe|tox|nox"
 _RUNNER = pattern(
     rf"(?<![0-9A-Za-z_./-])({_RUNNERS})[ \t]++(?=([!$%(-:<=>@-_a-{{}}~ \t\"']{{0,120}}+))"
@@ -24,16 +41,28 @@ _BEFORE_A_PLAIN_WORD = pattern(
 _BEFORE_A_COMMAND = pattern(r"(?:\A|[\n$>&;|(]|\b(?:run:?|sudo|exec|time)|=\S*|--)[ \t]*\Z")
 _NAME = pattern(r"\w[\w:./-]*+")
 _OPTIONS_OF_FOLDER = ("-C", "--directory", "--prefix", "--dir", "--cwd", "--project")
-_OPTIONS_OF_PACKAGE = ("--filter", "-F", "--workspace", "workspace", "--package", "-f", "--file")
+_OPTIONS_OF_PACKAGE = ("--filter", "-F", "--workspace", "workspace")
+_OPTIONS_OF_ANY_FOLDER = ("--package", "-f", "--file", *_OPTIONS_OF_PACKAGE)
+# A name, a glob of names, or a folder. Other selectors, such as `web...`, take in more packages.
+_ONE_PACKAGE = pattern(r"(?!.*\.\.\.)[\w@.*][\w@./*-]*+")
+# Each with its option for choosing a package.
+_NODE_MANAGERS = {"npm": "--workspace", "pnpm": "--filter", "yarn": "workspace", "bun": "--filter"}
 _OPTIONS_WITH_VALUE = ("--with", "--extra", "--group", "--python", "-p", "--env-file")
 _OPTIONS_OF_SESSION = ("-e", "-s", "--session", "--sessions")
 _NPM_SHORTHANDS = ("test", "start", "stop", "restart")
 # These run the package manager's own command, whatever scripts there are.
 _BUILT_IN = ("install", "i", "add", "remove", "update", "publish", "pack", "audit", "link", "exec")
+# These work on the project's lock file. To pnpm, yarn and bun, the last three may be scripts.
+_INSTALLS = ("install", "i", "add", "remove")
+_OTHER_INSTALLS = ("ci", "sync", "lock")
+_GLOBAL = ("-g", "--global")
 
 
 class Invocation(NamedTuple):
-    # "make", "just", "npm", "node" (which also runs a dependency's program), "python", "tox", "nox"
+    # As it was typed, such as `pnpm`.
+    program: str
+    # "make", "just", "npm", "node" (which also runs a dependency's program), "python", "tox" or
+    # "nox". It is empty for a package manager's own command, such as `npm install`.
     runner: str
     name: str
     # In its plainest form, such as `make docs`.
@@ -44,6 +73,12 @@ class Invocation(NamedTuple):
     folder: str | None
     # Whether the name can be nothing else.
     is_sure: bool = True
+    # The package of a workspace that it is run in, as the command names it.
+    package: str = ""
+
+
+def rivals_of(manager: str) -> list[str]:
+    return [each for rivals in _RIVALS if manager in rivals for each in rivals if each != manager]
 
 
 def invocations_in(text: str, *, is_prose: bool) -> Iterator[Invocation]:
@@ -54,46 +89,57 @@ def invocations_in(text: str, *, is_prose: bool) -> Iterator[Invocation]:
         in_prose = is_prose or (is_a_word and not _BEFORE_A_COMMAND.search(before))
         if in_prose and is_a_word and _BEFORE_A_PLAIN_WORD.search(before):
             continue
-        words, folder = _arguments(found[2].split(), program)
+        words, folder, package = _arguments(found[2].split(), program)
         if entered := [each[1] for each in moves if each.start() < found.start()]:
             folder = folder and posixpath.normpath(posixpath.join(*entered, folder))
         for runner, name, said in _asked_for(program, words, is_prose=in_prose):
-            offset = found.end() + found[2].find(name)
-            yield Invocation(runner, name, said, offset, folder, is_sure=not in_prose)
+            if runner or set(found[2].split()).isdisjoint(_GLOBAL):
+                offset = found.end() + found[2].find(name)
+                chosen = f"{program} {_NODE_MANAGERS[program]} {package}" if package else program
+                said = said.replace(program, chosen, 1)
+                yield Invocation(program, runner, name, said, offset, folder, not in_prose, package)
     for found in () if is_prose else _PROGRAM.finditer(text):
-        if not re.fullmatch(_RUNNERS, found[1]):
-            yield Invocation("python", found[1], found[1], found.start(1), None, is_sure=False)
+        if not re.fullmatch(_RUNNERS, name := found[1]):
+            yield Invocation(name, "python", name, name, found.start(1), None, is_sure=False)
 
 
-def _arguments(words: list[str], program: str) -> tuple[list[str], str | None]:
-    """Return the words that are no options, and the folder that the options choose."""
+def _arguments(words: list[str], program: str) -> tuple[list[str], str | None, str]:
+    """Return the words that are no options, and the folder or package that the options choose."""
     # uv also runs the scripts of a workspace's other members.
     folder: str | None = None if program == "uv" else "."
-    plain, rest = [], iter(words)
+    plain, packages, rest = [], [], iter(words)
     for word in rest:
         option, _, value = word.partition("=")
         if program in ("tox", "nox"):
             plain += (value or next(rest, "")).split(",") if option in _OPTIONS_OF_SESSION else []
         elif option in _OPTIONS_OF_FOLDER:
             folder = posixpath.normpath(value or next(rest, "."))
-        elif (
-            option in (*_OPTIONS_OF_PACKAGE, *_OPTIONS_WITH_VALUE)
-            or f"{program} {word}" == "npm -w"
-        ):
-            folder = folder if option in _OPTIONS_WITH_VALUE else None
+        elif option in _OPTIONS_WITH_VALUE:
             _ = value or next(rest, "")
+        elif option in _OPTIONS_OF_ANY_FOLDER or (program, option) == ("npm", "-w"):
+            folder, chosen = None, (value or next(rest, "")).strip("\"'")
+            packages += [chosen] if option in ("-w", *_OPTIONS_OF_PACKAGE) else []
         elif word in ("-r", "--recursive", "--workspaces"):
             folder = None
         elif not (word.startswith("-") or value):
             plain.append(word)
-    return [each.strip("\"'").rstrip(".,:)") for each in plain], folder
+    is_one = (
+        program in _NODE_MANAGERS and len(packages) == 1 and _ONE_PACKAGE.fullmatch(packages[0])
+    )
+    return (
+        [each.strip("\"'").rstrip(".,:)") for each in plain],
+        folder,
+        packages[0] if is_one else "",
+    )
 
 
 def _asked_for(program: str, words: list[str], *, is_prose: bool) -> Iterator[tuple[str, str, str]]:
     """Yield the runner, the name and the plain form of each thing that is asked for."""
     is_run = words[:1] in (["run"], ["run-script"]) and program not in ("make", "just", "poe")
     first = words[is_run : is_run + 1]
-    if program in ("tox", "nox"):
+    if program in LOCK_FILES and first and _installs(program, first[0]) and not is_run:
+        runner, names, lead = "", first, program
+    elif program in ("tox", "nox"):
         runner, names, lead = program, words, f"{program} -{'e' if program == 'tox' else 's'}"
     elif program in ("make", "just"):
         runner, names, lead = (
@@ -101,7 +147,7 @@ def _asked_for(program: str, words: list[str], *, is_prose: bool) -> Iterator[tu
             first if is_prose or program == "just" else words[:MAX_TARGETS],
             program,
         )
-    elif program in ("npm", "pnpm", "yarn", "bun"):
+    elif program in _NODE_MANAGERS:
         is_script = is_run or any(_is_script_without_run(program, each) for each in first)
         runner, names = "npm" if program == "npm" else "node", first if is_script else []
         lead = program + " run" * is_run
@@ -111,6 +157,10 @@ def _asked_for(program: str, words: list[str], *, is_prose: bool) -> Iterator[tu
     for name in filter(_NAME.fullmatch, names):
         if runner == "make" or not re.search(r"/|\.[a-z]{2,3}$", name):  # Or it is a script file.
             yield runner, name, f"{lead} {name}"
+
+
+def _installs(program: str, name: str) -> bool:
+    return name in _INSTALLS or (name in _OTHER_INSTALLS and program not in ("pnpm", "yarn", "bun"))
 
 
 def _is_script_without_run(program: str, name: str) -> bool:

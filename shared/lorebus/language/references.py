@@ -8,11 +8,12 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
+from pathlib import PurePosixPath
 from typing import Literal, NamedTuple
 
 from lorebus.base.text import pattern
 from lorebus.domain.citation import Place
-from lorebus.language.invocations import invocations_in
+from lorebus.language.invocations import LOCK_FILES, invocations_in
 
 Kind = Literal["path", "identifier", "command"]
 
@@ -60,18 +61,28 @@ class Reference(NamedTuple):
     text: str
     # What to look for. That of a command is its target or script.
     name: str
-    # Of a command: the program that runs it.
+    # Of a command: the program that runs it. Of a lock file: the package manager that it is for.
     runner: str = ""
     # Where the text puts it: the files named beside an identifier, the places that a path may mean,
     # or the folders in which a command may be run. With none, it may be anywhere.
     within: tuple[str, ...] = ()
     # Whether an identifier counts if only test cases have it.
     in_tests: bool = True
+    # Of a command: the package of a workspace that must define it.
+    package: str = ""
+
+    @property
+    def is_placed(self) -> bool:
+        return bool(self.within or self.package)
+
+    @property
+    def is_lock_file(self) -> bool:
+        return self.kind == "path" and bool(self.runner)
 
     @property
     def anywhere(self) -> "Reference":
         """The same name in any place. `/api/` starts at the root, or is no path."""
-        return self if self.text.startswith("/") else self._replace(within=())
+        return self if self.text.startswith("/") else self._replace(within=(), package="")
 
 
 class Mention(NamedTuple):
@@ -113,6 +124,21 @@ def places_in(text: str, folder: str = "") -> Iterator[list[Place]]:
             yield [Place(path, *span) for path in within or _from_either(folder, reference.name)]
 
 
+def lock_files_in(text: str, folder: str = "") -> Iterator[Mention]:
+    """Yield for each command of a package manager its lock file, there or in a folder above.
+
+    That file shows that the project still uses the manager. Each has the text of its command.
+    """
+    for piece in (each for each in _pieces(text) if each.setting != "prose"):
+        for call in invocations_in(piece.text, is_prose=False):
+            if names := LOCK_FILES.get(call.program):
+                starts = [PurePosixPath(each) for each in _from_either(folder, call.folder or ".")]
+                folders = dict.fromkeys(f for start in starts for f in (start, *start.parents))
+                within = tuple(str(each / name) for each in folders for name in names)
+                lock_file = Reference("path", call.text, names[0], call.program, within)
+                yield Mention(lock_file, piece.offset + call.offset, piece.setting)
+
+
 def sentence_with(text: str, name: str) -> str:
     """Return the first sentence that has the name, or else the whole text."""
     ends = [found.end() for found in _SENTENCE_END.finditer(text)]
@@ -138,9 +164,11 @@ def _pieces(text: str) -> Iterator[_Piece]:
 
 def _mentions(piece: _Piece, folder: str) -> Iterator[Mention]:
     is_prose, taken = piece.setting == "prose", set[int]()
-    for call in invocations_in(piece.text, is_prose=is_prose):
+    for call in (each for each in invocations_in(piece.text, is_prose=is_prose) if each.runner):
         within = () if call.folder is None else _from_either(folder, call.folder)
-        command = Reference("command", call.text, call.name, call.runner, within)
+        command = Reference(
+            "command", call.text, call.name, call.runner, within, package=call.package
+        )
         yield Mention(
             command, piece.offset + call.offset, piece.setting if call.is_sure else "prose"
         )

@@ -146,6 +146,44 @@ def test_names_are_read_as_the_shell_the_link_or_the_language_means_them(repo):
     assert [each[1] for each in found(repo)] == [1, 2, 3, 4]
 
 
+def test_a_script_must_be_in_the_package_that_the_command_chooses(repo):
+    def package(name, script):
+        return json.dumps({"name": f"@shop/{name}", "scripts": {script: "tsc"}})
+
+    repo.commit({f"apps/{each}/package.json": package(each, "build") for each in ("site", "api")})
+    dead = ("pnpm --filter site build", "yarn workspace @shop/site build")
+    dead += ("npm run build -w apps/site", "pnpm -F './apps/s*' build")
+    alive = ("pnpm --filter api build", "pnpm -F '@shop/*' build", "pnpm -F site... build")
+    repo.commit({"AGENTS.md": "".join(f"- Nimm `{each}`.\n" for each in (*dead, *alive))})
+    commit = repo.commit({"apps/site/package.json": package("site", "bundle")})[:7]
+    assert [each[1] for each in found(repo)] == [1, 2, 3, 4]
+    assert found(repo)[0][2] == (
+        f"There is no `pnpm --filter site build` since {commit} "
+        "(renamed to `pnpm --filter site bundle`)."
+    )
+
+
+def test_a_command_is_dead_once_another_package_manager_has_replaced_its_own(repo, tmp_path):
+    repo.commit({"yarn.lock": "a\n", "demo/yarn.lock": "b\n", "poetry.lock": "c\n"})
+    dead = ("`cd web && yarn dev`", "`yarn install`")
+    alive = ("`cd demo && yarn install`", "`npm install`", "`poetry install`", "`yarn add -g x`")
+    repo.commit({"AGENTS.md": "".join(f"- Nimm {each}.\n" for each in (*dead, *alive))})
+    repo.write({"pnpm-lock.yaml": "a\n", ".gitignore": "/yarn.lock\n"})
+    commit = remove(repo, "yarn.lock", "poetry.lock")
+    assert [each[1] for each in found(repo)] == [1, 2]
+    assert found(repo)[0][2] == (
+        "`yarn dev` is for another package manager: the project uses pnpm, "
+        f"and has had no yarn.lock since {commit}."
+    )
+    (export := tmp_path / "empty.jsonl").write_text("")
+    assert [each.line for each in repo.lore.review(memories=export, range="HEAD").findings] == [
+        1,
+        2,
+    ]
+    repo.commit({"AGENTS.md": "- We left `yarn install` behind, for good reasons.\n"})
+    assert found(repo) == []
+
+
 def test_paths_choose_files_and_imports_are_followed(repo):
     files = {"CLAUDE.md": "@docs/style.md\n", "docs/style.md": "Siehe `old/`.\n"}
     repo.commit(files | {"web/AGENTS.md": "Nimm `npm run dev`.\n"})

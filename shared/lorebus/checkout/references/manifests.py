@@ -1,6 +1,7 @@
 """The targets, scripts and sessions that a task runner's file defines, each with what it does."""
 
 import json
+import posixpath
 import re
 import tomllib
 from collections.abc import Iterator
@@ -56,6 +57,17 @@ def defines(runner: str, path: str, text: str, name: str) -> bool:
     if runner in ("tox", "nox"):  # Either can be asked for a session under one version of Python.
         name = name if name in commands else re.sub(r"-\d[\d.]*$", "", name)
     return name in commands or any(fnmatchcase(name, each) for each in commands if "*" in each)
+
+
+def is_package(selector: str, path: str, text: str) -> bool:
+    """Return whether a workspace's selector means this package.json, by its name or its folder."""
+    try:
+        package = json.loads(text)
+    except (ValueError, RecursionError):
+        return True
+    name = str(package.get("name")) if isinstance(package, dict) else ""
+    is_named = any(fnmatchcase(each, selector) for each in (name, name.rpartition("/")[2]))
+    return is_named or fnmatchcase(path, f"{posixpath.normpath(selector)}/*")
 
 
 @lru_cache(64)

@@ -62,10 +62,17 @@ class Loss(msgspec.Struct, frozen=True):
     moved_to: str | None = None
     # Whether it has only left the place that the text gives it.
     is_elsewhere: bool = False
+    # Of a command whose package manager's lock file is gone: the manager that the project uses now.
+    replaced_by: str | None = None
 
     @property
     def why(self) -> str:
         since = f" since {self.commit[:7]}" if self.commit else ""
+        if self.replaced_by:
+            return (
+                f"`{self.text}` is for another package manager: the project uses "
+                f"{self.replaced_by}, and has had no {self.witness}{since}"
+            )
         if self.moved_to:
             return f"`{self.text}` has left {self.witness}{since} (see {self.moved_to})"
         renamed = f" (renamed to `{self.renamed_to}`)" if self.renamed_to else ""

@@ -10,7 +10,7 @@ from string import ascii_letters, digits
 from lorebus.base.text import pattern
 from lorebus.checkout.anchors.source import decode
 from lorebus.checkout.anchors.syntax import CLOSE, OPEN_PROSE, split_comments, syntax_of
-from lorebus.checkout.references.manifests import defines, is_manifest
+from lorebus.checkout.references.manifests import defines, is_manifest, is_package
 from lorebus.language.references import Reference
 
 # Anything larger was generated or recorded.
@@ -73,7 +73,9 @@ def shows(reference: Reference, path: str, read: Callable[[str], bytes]) -> bool
     if reference.kind == "path":
         return True
     if reference.kind == "command":
-        return defines(reference.runner, path, decode(read(path)) or "", reference.name)
+        text, package = decode(read(path)) or "", reference.package
+        is_defined = defines(reference.runner, path, text, reference.name)
+        return is_defined and (not package or is_package(package, path, text))
     if f"/{reference.name}/" in f"/{path}/":
         return True
     in_path = path.replace(".", "/").split("/")

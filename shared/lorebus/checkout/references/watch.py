@@ -74,7 +74,7 @@ class Watch:
         """Return the names in a fact that exist here, for its event to record."""
         found = []
         for reference in references_in(fact):
-            in_place = self.finder.witness(reference) if reference.within else None
+            in_place = self.finder.witness(reference) if reference.is_placed else None
             if witness := in_place or self.finder.witness(reference.anywhere):
                 is_merged = self._is_merged(reference, witness)
                 found.append(Named(reference.text, in_place=bool(in_place), merged=is_merged))
@@ -188,4 +188,6 @@ class Watch:
         if tree.out_of_sight(loss.witness):
             return True
         asking = ("check-ignore", "--no-index", "--", f"./{loss.witness}")
-        return reference.kind == "path" and run_git(tree.root, *asking).returncode == 0
+        # A project that leaves a package manager often has git ignore its lock file.
+        may_be_built = reference.kind == "path" and not reference.is_lock_file
+        return may_be_built and run_git(tree.root, *asking).returncode == 0

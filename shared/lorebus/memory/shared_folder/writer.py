@@ -304,7 +304,7 @@ class FolderWriter:
         return {find_by_digest(self._here.tree, *each): text for each, text in cited if each[1]}
 
     def _names(self, fact: str) -> tuple[str, ...]:
-        placed = {each.text for each in references_in(fact) if each.within}
+        placed = {each.text for each in references_in(fact) if each.is_placed}
         existing = self._here.watch.existing(fact) if self._here.watch else ()
         return tuple(e.text + ANYWHERE * (e.text in placed and not e.in_place) for e in existing)
 

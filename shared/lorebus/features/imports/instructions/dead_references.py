@@ -1,7 +1,8 @@
 """Which of the names in an instruction file are dead: here when the line was written, and gone now.
 
 So an example, another repository's path and a file that must not exist are no findings, in any
-language. A line keeps its age when it is moved or lightly edited.
+language. A line keeps its age when it is moved or lightly edited. A command of a package manager
+also stands for that manager's lock file, and is dead once another manager's has replaced that.
 """
 
 import posixpath
@@ -13,13 +14,16 @@ from datetime import UTC, date, datetime, timedelta
 from functools import cached_property, partial
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from lorebus.checkout.anchors import File
 from lorebus.checkout.references import Loss, Standing, Watch
 from lorebus.checkout.references.past import Version
 from lorebus.features.imports.instructions.documents import Documents, Rule, governed_folder
 from lorebus.features.imports.source_text import text_of
 from lorebus.language.absence import forbids, says_absent, takes_for_granted
-from lorebus.language.references import Mention, Reference, mentions_in
+from lorebus.language.invocations import LOCK_FILES, rivals_of
+from lorebus.language.references import Mention, Reference, lock_files_in, mentions_in
 
 # A line is the same as an older one if this share of the text around the name is.
 SAME_LINE_SHARE = 0.5
@@ -71,7 +75,7 @@ class RuleNames:
 
     def uses(self, path: str) -> list[Use]:
         if path not in self._uses:
-            self._uses[path] = list(dict.fromkeys(self._read(path)))
+            self._uses[path] = sorted(dict.fromkeys(self._read(path)), key=lambda use: use.line)
         return self._uses[path]
 
     def standing(self, path: str, rule: Rule) -> Standing:
@@ -142,15 +146,30 @@ class RuleNames:
 
     def _outcome(self, use: Use) -> Loss | bool:
         outcome = self._watch.outcome(use.reference, partial(self._loss, use))
-        return outcome if isinstance(outcome, bool) or self.counts(use, outcome) else False
+        return outcome if isinstance(outcome, bool) else self.harm_of(use, outcome) or False
 
-    def counts(self, use: Use, loss: Loss) -> bool:
-        """Whether the loss leaves the line wrong."""
+    def harm_of(self, use: Use, loss: Loss) -> Loss | None:
+        """Return the loss if it leaves the line wrong."""
+        if not self._counts(use, loss):
+            return None
+        if not (lock_file := use.reference).is_lock_file:
+            return loss
+        # A project may only have stopped committing its lock file, so another must have come.
+        folders = {posixpath.dirname(each) for each in lock_file.within}
+        for rival in rivals_of(lock_file.runner) if loss.witness in lock_file.within else ():
+            paths = (posixpath.join(f, name) for f in folders for name in LOCK_FILES[rival])
+            if any(map(self._documents.may_read, paths)):
+                return replace(loss, renamed_to=None, replaced_by=rival)
+        return None
+
+    def _counts(self, use: Use, loss: Loss) -> bool:
         reference, words = use.reference, use.rule.fact
         if IGNORE_MARK in use.text or says_absent(words, reference.text):
             return False
         if _may_be_a_product(use) and not self._was_defined(use):
             return False
+        if reference.is_lock_file:
+            return not forbids(words, reference.text)
         if reference.kind != "identifier" or loss.renamed_to or loss.moved_to:
             return True
         # What a rule forbids is meant to go.
@@ -181,7 +200,12 @@ class RuleNames:
         loss = self._after(use, since) if since else None
         # Whoever names what is gone already may know that, which only their words can tell.
         is_exact = _is_a_task(use) or (reference.kind == "path" and reference.within)
-        if loss is None and is_exact and takes_for_granted(use.rule.fact):
+        if (
+            loss is None
+            and is_exact
+            and not reference.is_lock_file
+            and takes_for_granted(use.rule.fact)
+        ):
             loss = self._after(use, None)
         has_contents = reference.kind != "path"
         if since and not (loss or self._watch.past.is_whole_at(since, contents=has_contents)):
@@ -232,7 +256,8 @@ class RuleNames:
         lines, ends = text.split("\n"), [each.end for each in rules]
         breaks = [found.end() for found in re.finditer("\n", text)]
         folder = governed_folder(path) or posixpath.dirname(path)
-        for mention in mentions_in(_COMMENT.sub(_blanked, text), folder):
+        said = _COMMENT.sub(_blanked, text)
+        for mention in (*mentions_in(said, folder), *lock_files_in(said, folder)):
             number = bisect_right(breaks, mention.offset) + 1
             reference, is_prose = _as_in_a_rule(mention), mention.setting == "prose"
             for rule in rules[bisect_right(ends, number - 1) :][:1]:
@@ -241,7 +266,8 @@ class RuleNames:
 
 
 def _is_a_task(use: Use) -> bool:
-    return use.reference.runner not in ("", "python") and not use.is_in_prose
+    reference = use.reference
+    return reference.kind == "command" and reference.runner != "python" and not use.is_in_prose
 
 
 def _may_be_a_product(use: Use) -> bool:
@@ -288,7 +314,8 @@ class _Lines:
     def first_with(self, use: Use) -> str | None:
         """Return the first commit with the line, or with one much like it that has the name."""
         reference, text = use.reference, self._text
-        name = reference.text if reference.text in use.text else reference.name
+        short = reference.runner if reference.is_lock_file else reference.name
+        name = reference.text if reference.text in use.text else short
         now, at = _around(name, use.text), text.find(name)
         while at >= 0 and use.path not in self._unread:
             end = text.find("\n", at)

@@ -53,10 +53,9 @@ def killed_by(history: History, base: str, after: Tree) -> list[Finding]:
     uses = (use for path in files for use in names.uses(path))
     touched = (u for u in uses if witnesses(u.reference) or witnesses(u.reference.anywhere))
     outcomes = ((use, watch.outcome(use.reference, loss_of)) for use in touched)
+    harms = ((use, names.harm_of(use, each)) for use, each in outcomes if isinstance(each, Loss))
     return findings_of(
-        (use, each)
-        for use, each in outcomes
-        if isinstance(each, Loss) and names.counts(use, each) and names.was_written_by(use, base)
+        (use, loss) for use, loss in harms if loss and names.was_written_by(use, base)
     )
 
 

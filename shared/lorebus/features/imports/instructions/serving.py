@@ -207,7 +207,7 @@ class Instructions:
         """Whether someone confirmed the rule when the name was gone already."""
         if not (revision.confirmed and (seen := revision.sighting)):
             return False
-        if seen.names is None:
+        if seen.names is None or loss.replaced_by:
             return self._here.history.descends(seen.commit, ancestor=loss.commit)
         named = next((each for each in seen.names if each.text == loss.text), None)
         return named is None or (not named.in_place and loss.is_elsewhere)
