@@ -38,17 +38,14 @@ _NOX_SESSION = pattern(
 _NOX_NAME = pattern(r"\bname *= *[\"']([^\"']+)")
 
 
-def globs_of(runner: str) -> list[str]:
-    return _FILES[runner].split()
-
-
+@lru_cache(50_000)
 def is_manifest(runner: str, path: str) -> bool:
     return bool(_file_names(runner).match(path.rpartition("/")[2]))
 
 
 @cache
 def _file_names(runner: str) -> re.Pattern[str]:
-    return re.compile("|".join(map(translate, globs_of(runner))))
+    return re.compile("|".join(map(translate, _FILES[runner].split())))
 
 
 def defines(runner: str, path: str, text: str, name: str) -> bool:

@@ -19,12 +19,13 @@ import msgspec
 
 from lorebus.checkout.anchors.source import decode
 from lorebus.checkout.git import COMMIT, OFFLINE, run_git
-from lorebus.checkout.references.manifests import commands_of, globs_of
+from lorebus.checkout.references.manifests import commands_of, is_manifest
 from lorebus.checkout.references.presence import (
     MAX_READ_BYTES,
     NOT_SEARCHED,
     code_of,
     may_show,
+    may_show_among,
     parts_of,
     shows,
     whole_word,
@@ -45,6 +46,7 @@ MAX_LATER_COMMITS = 8
 MAX_SEARCHED_COMMITS = 300
 MAX_NEXT_COMMITS = 40
 MAX_DELETING_COMMITS = 2_000
+MAX_MANIFESTS = 2_000
 
 _LOG = ("log", "--format=%H", "--no-show-signature", "--no-renames", "--no-textconv", "--no-follow")
 
@@ -105,7 +107,9 @@ class Past:
         # By commit: its blob of each file that is not as it was then.
         self._differing: dict[str, dict[str, str]] = {}
         self._blobs: dict[str, bytes] = {}
-        self._deletions: dict[str | None, list[tuple[str, str]]] = {}
+        self._deletions: dict[str | None, dict[str, str]] = {}
+        self._last_deletions: dict[tuple[Reference, str | None], str | None] = {}
+        self._manifests: dict[str, list[tuple[str, str, str]]] = {}
         self._answers: dict[tuple[str, ...], str] = {}
 
     def witnesses(self, reference: Reference, commit: str) -> list[str]:
@@ -117,7 +121,8 @@ class Past:
         """Learn, with one process for them all, how these commits differ from the present."""
         wanted = [each for each in dict.fromkeys(commits) if each not in self._differing]
         if not (wanted and self._head):
-            return self._differing.update({each: {} for each in wanted})
+            self._differing |= {each: {} for each in wanted}
+            return
         # To `diff-tree`, each line is a commit and its parent. `--always` prints it even if alike.
         asked = "".join(f"{self._head} {each}\n" for each in self._resolved(wanted)).encode()
         asking = ("diff-tree", "--stdin", "--always", "-r", "-z", "--no-renames", "--no-abbrev")
@@ -129,25 +134,36 @@ class Past:
             self._differing[commit] |= {
                 p: _blobs_of(a)[0] for a, p in zip(words, words, strict=False)
             }
-        return None
 
     def preload(self, asked: Iterable[tuple[Reference, str]]) -> None:
         """Read at once the files that `witnesses` will need for these names and commits."""
         blobs = (
-            blob
+            self._differing[commit][path]
             for reference, commit in asked
-            for path, blob in self._differing[commit].items()
-            if may_show(reference, path)
+            for path in may_show_among(reference, self._differing[commit])
         )
         self._load(islice(dict.fromkeys(blobs), MAX_PRELOADED_BLOBS))
 
-    def deletions(self, since: str | None) -> list[tuple[str, str]]:
-        """Return each commit after this one that deleted a file, with the file. Newest first."""
+    def deletions(self, since: str | None) -> dict[str, str]:
+        """Return each file that was deleted after this commit, with the last commit that did so.
+
+        The newest come first.
+        """
         if since not in self._deletions:
             asking = (*_LOG, f"-{MAX_DELETING_COMMITS}", "--diff-filter=D", "--raw", "-z")
             span = f"{since}..{self._head}" if since else str(self._head)
-            self._deletions[since] = [each[:2] for each in _rows(self._git(*asking, span, "--"))]
+            deleted: dict[str, str] = {}
+            for commit, path, _ in _rows(self._git(*asking, span, "--")):
+                deleted.setdefault(path, commit)
+            self._deletions[since] = deleted
         return self._deletions[since]
+
+    def _last_deletion(self, reference: Reference, since: str | None) -> str | None:
+        if (key := (reference, since)) not in self._last_deletions:
+            deleted = self.deletions(since)
+            found = may_show_among(reference, deleted)
+            self._last_deletions[key] = deleted[found[0]] if found else None
+        return self._last_deletions[key]
 
     def path_loss(self, reference: Reference, since: str | None) -> Loss | None:
         """As `loss`, for one of many paths, which share one reading of all deletions."""
@@ -159,17 +175,15 @@ class Past:
     def _before_deletion(
         self, reference: Reference, since: str | None, horizon: str | None
     ) -> Iterator[str]:
-        found = (commit for commit, path in self.deletions(horizon) if may_show(reference, path))
-        for commit in islice(found, 1):
-            if since == horizon or self._lines("rev-list", "-1", commit, f"^{since}"):
-                yield f"{commit}^"
+        """Yield the commit before the last deletion after `horizon`, if that came after `since`."""
+        commit = self._last_deletion(reference, horizon)
+        if commit and (since == horizon or self._lines("rev-list", "-1", commit, f"^{since}")):
+            yield f"{commit}^"
 
     def may_have_had(self, reference: Reference) -> bool:
         """Whether such a path was ever deleted. It is quick to ask of many."""
-        ending = reference.name.rpartition("/")[2]
-        deleted = (path for _, path in self.deletions(None) if ending in path)
         unsaved = self._changed(self._head, self._now) if self._head else ()
-        return any(may_show(reference, path) for path in (*deleted, *unsaved))
+        return bool(self._last_deletion(reference, None) or may_show_among(reference, unsaved))
 
     def _resolved(self, commits: list[str]) -> list[str]:
         """Return full ids. What is no commit, such as the first one's parent, is taken for HEAD."""
@@ -261,11 +275,9 @@ class Past:
 
     def _defining(self, command: Reference, span: str) -> Iterator[str]:
         """Yield the commits that left a command defined. All commands share one log."""
-        manifests = (f":(glob)**/{each}" for each in globs_of(command.runner))
-        asking = (*_LOG, "--full-history", "--raw", "-z", "--no-abbrev", str(self._head))
-        rows = [row for row in _rows(self._git(*asking, "--", *manifests)) if row[2]]
-        wanted = set(self._lines("rev-list", span))
-        rows = [row for row in rows if row[0] in wanted and may_show(command, row[1])]
+        rows = [row for row in self._manifest_versions(command.runner) if may_show(command, row[1])]
+        wanted = set(self._lines("rev-list", span)) if rows else ()
+        rows = [row for row in rows if row[0] in wanted]
         self._load(blob for _, _, blob in rows)
         word = max(re.split(r"[^A-Za-z]", command.name), key=len).encode()
         for commit, path, blob in rows:
@@ -273,13 +285,25 @@ class Past:
             if word in data and self._showing(command, {path: blob}):
                 yield commit
 
+    def _manifest_versions(self, runner: str) -> list[tuple[str, str, str]]:
+        """List the commit, the path and the blob of each version of a runner's files."""
+        if runner not in self._manifests:
+            # Given paths, git skips the other folders. Given globs, it compares whole trees.
+            present = self._git("ls-tree", "-r", "-z", "--name-only", str(self._head)).split("\0")
+            paths = [p for p in {*present, *self.deletions(None)} if is_manifest(runner, p)]
+            asking = (*_LOG, "--full-history", "--raw", "-z", "--no-abbrev", str(self._head), "--")
+            chosen = sorted(paths, key=len)[:MAX_MANIFESTS]
+            log = self._git("--literal-pathspecs", *asking, *chosen) if chosen else ""
+            self._manifests[runner] = [row for row in _rows(log) if row[2]]
+        return self._manifests[runner]
+
     def _end_of(self, reference: Reference, commit: str, witnesses: list[str]) -> str | None:
         """Return the commit since which none of these files shows the name."""
         if self._head is None:
             return None
         if reference.kind == "path" and None in self._deletions:  # They were read for another.
-            deleting = (each for each, path in self.deletions(None) if may_show(reference, path))
-            if (last := next(deleting, None)) and not self.witnesses(reference, self._head):
+            last = self._last_deletion(reference, None)
+            if last and not self.witnesses(reference, self._head):
                 return last
         if reference.kind == "path":  # A folder lasts while any file is in it.
             places = list(dict.fromkeys(_named_part(reference, each) for each in witnesses))
@@ -340,7 +364,7 @@ class Past:
         return dict(zip(blobs, paths, strict=False))
 
     def _showing(self, reference: Reference, blobs: dict[str, str]) -> list[str]:
-        paths = [path for path, blob in blobs.items() if blob and may_show(reference, path)]
+        paths = [path for path in may_show_among(reference, blobs) if blobs[path]]
         if reference.kind == "path":
             return paths
         found: list[str] = []

@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from itertools import islice
 from string import ascii_letters, digits
@@ -66,6 +66,18 @@ def may_show(reference: Reference, path: str) -> bool:
     if within:
         return any(f"/{path}".endswith(f"/{each}") for each in within) and is_code(path)
     return f"/{reference.name}/" in f"/{path}/" or is_code(path, reference.in_tests)
+
+
+def may_show_among(reference: Reference, paths: Iterable[str]) -> list[str]:
+    """Filter many paths by `may_show`. A quicker test rules out most of them first."""
+    if reference.kind == "path":
+        ending = reference.name.rpartition("/")[2]
+        paths = [path for path in paths if ending in path]
+    elif reference.kind == "command":
+        paths = [path for path in paths if is_manifest(reference.runner, path)]
+    elif reference.within:
+        paths = [path for path in paths if path.endswith(reference.within)]
+    return [path for path in paths if may_show(reference, path)]
 
 
 def shows(reference: Reference, path: str, read: Callable[[str], bytes]) -> bool:
