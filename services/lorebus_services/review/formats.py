@@ -30,7 +30,6 @@ Report = Reviewed | Linted
 # What a terminal would obey, what ends a line for some reader, and what reorders the text around.
 _CONTROL = re.compile("[\x00-\x08\x0a-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
-
 # GitHub takes 65,536 characters. The rest is for the headings and the closing lines.
 MAX_ITEMS_BYTES = 64_000
 
@@ -214,10 +213,8 @@ def _result(finding: Finding) -> dict[str, object]:
         "fixes": _fixes(finding),
         "properties": {"memory": finding.memory},
     }
-    if (cause := finding.cause) is None or (cause.path, cause.start) == (
-        finding.path,
-        finding.line,
-    ):
+    cause = finding.cause
+    if cause is None or (cause.path, cause.start) == (finding.path, finding.line):
         return result
     changed = replace(finding, path=cause.path, line=cause.start or 1)
     location = {"artifactLocation": _artifact(changed), "region": _line(changed)}

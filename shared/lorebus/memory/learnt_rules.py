@@ -14,7 +14,7 @@ from lorebus.domain.state import LEARNT, LIST, MemoryState
 _WORD = pattern(r"\b[^\W\d]+\b")
 
 
-class PlacedRule:
+class LocatedRule:
     """A learnt rule, with its places in a tree. They are looked for only when it matters."""
 
     def __init__(self, memory: MemoryState, tree: Tree) -> None:
@@ -24,7 +24,7 @@ class PlacedRule:
         self._paths = {each.path for each in self._citations}
         self._is_list = LIST in revision.tags
 
-    def is_same(self, other: "PlacedRule") -> bool:
+    def is_same(self, other: "LocatedRule") -> bool:
         """Whether both are about one list's files, or one value in two of the same lines."""
         if self._is_list or other._is_list:
             return (self._is_list, self._paths) == (other._is_list, other._paths)
@@ -42,8 +42,8 @@ class PlacedRule:
         return {(each.place, each.value) for each in located if each.value is not None}
 
 
-def placed_rules(memories: Iterable[MemoryState], tree: Tree) -> list[PlacedRule]:
+def located_rules(memories: Iterable[MemoryState], tree: Tree) -> list[LocatedRule]:
     """Return the learnt rules among some memories, the earliest in the log first."""
     learnt = (each for each in memories if LEARNT in each.revisions[0].tags)
     kept = (each for each in learnt if not each.merged_into and each.revisions[-1].current_evidence)
-    return [PlacedRule(each, tree) for each in sorted(kept, key=lambda each: each.ordinal)]
+    return [LocatedRule(each, tree) for each in sorted(kept, key=lambda each: each.ordinal)]

@@ -8,8 +8,9 @@ Promises:
 """
 
 from lorebus.checkout.references.finder import Finder
+from lorebus.checkout.references.loss import Loss
 from lorebus.checkout.references.memo import Memo
-from lorebus.checkout.references.past import Loss, Past
+from lorebus.checkout.references.past import Past
 from lorebus.checkout.references.watch import Standing, Watch
 
 __all__ = ["Finder", "Loss", "Memo", "Past", "Standing", "Watch"]

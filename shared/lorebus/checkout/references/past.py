@@ -4,7 +4,6 @@ Since it is missing, only files that have changed since a commit can show it the
 read. What the clone lacks is never fetched.
 """
 
-import difflib
 import re
 from bisect import bisect_left
 from collections import Counter
@@ -15,31 +14,28 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
-
 from lorebus.checkout.anchors.source import decode
 from lorebus.checkout.git import COMMIT, OFFLINE, run_git
-from lorebus.checkout.references.manifests import commands_of, is_manifest
+from lorebus.checkout.references.loss import Loss, new_names
+from lorebus.checkout.references.manifests import is_manifest
 from lorebus.checkout.references.presence import (
     MAX_READ_BYTES,
     NOT_SEARCHED,
-    code_of,
     may_show,
     may_show_among,
     parts_of,
     shows,
-    whole_word,
 )
 from lorebus.language.references import Reference
 
 MAX_CACHED_BYTES = 128 * 2**20
 BLOBS_A_BATCH = 500
 MAX_PRELOADED_BLOBS = 5_000
-# So many of a name's witnesses are followed, through so many moves from one file to another.
+# How many of a name's witnesses are followed, and through how many moves between files.
 MAX_WITNESSES = 20
 MAX_MOVES = 5
 MAX_UNTRACKED = 200
-# So many commits that touched a name are tried, for one that came later than the text.
+# For a name that came later than the text, how many of the commits that touched it are tried.
 MAX_LATER_COMMITS = 8
 # An identifier is looked for in the changes of so many recent commits. One that may be a mere word
 # is looked for in the few that came next.
@@ -51,46 +47,7 @@ MAX_MANIFESTS = 2_000
 _LOG = ("log", "--format=%H", "--no-show-signature", "--no-renames", "--no-textconv", "--no-follow")
 
 
-class Loss(msgspec.Struct, frozen=True):
-    """A name that the repository had, and has no more."""
-
-    # The name as the text has it, and a file that last showed it.
-    text: str
-    witness: str
-    # The commit that took it away. None if no commit has yet, or the clone does not reach it.
-    commit: str | None = None
-    renamed_to: str | None = None
-    # Of an identifier that still exists: the file that has it now.
-    moved_to: str | None = None
-    # Whether it has only left the place that the text gives it.
-    is_elsewhere: bool = False
-    # Of a command whose package manager's lock file is gone: the manager that the project uses now.
-    replaced_by: str | None = None
-
-    @property
-    def why(self) -> str:
-        since = f" since {self.commit[:7]}" if self.commit else ""
-        if self.replaced_by:
-            return (
-                f"`{self.text}` is for another package manager: the project uses "
-                f"{self.replaced_by}, and has had no {self.witness}{since}"
-            )
-        if self.moved_to:
-            return f"`{self.text}` has left {self.witness}{since} (see {self.moved_to})"
-        renamed = f" (renamed to `{self.renamed_to}`)" if self.renamed_to else ""
-        return f"there is no `{self.text}`{since}{renamed}"
-
-    def renamed_in(self, text: str, reference: Reference) -> str | None:
-        """Return the text with the new name, if it has the old one just once."""
-        # A new path is given from the root, so it fits only where the old one was.
-        is_from_root = f"{self.witness}/".startswith(f"{self.text.rstrip('/')}/")
-        is_once = len(whole_word(self.text).findall(text)) == text.count(self.text) == 1
-        if self.renamed_to and is_once and (reference.kind != "path" or is_from_root):
-            return text.replace(self.text, self.renamed_to)
-        return None
-
-
-class Version(NamedTuple):
+class FileVersion(NamedTuple):
     """A file as one commit left it. It has no text if the clone lacks that."""
 
     commit: str
@@ -166,7 +123,7 @@ class Past:
         return self._last_deletions[key]
 
     def path_loss(self, reference: Reference, since: str | None) -> Loss | None:
-        """As `loss`, for one of many paths, which share one reading of all deletions."""
+        """Do as `loss` does for a path. It reads all deletions once, which pays for many paths."""
         starts = chain(
             filter(None, (since, self._head)), self._before_deletion(reference, since, None)
         )
@@ -205,13 +162,13 @@ class Past:
         """Whether the clone knows what came before this commit, and has its files' contents."""
         return not (contents and self._is_partial) and commit not in self._cut_at
 
-    def versions(self, paths: Sequence[str]) -> list[Version]:
+    def versions(self, paths: Sequence[str]) -> list[FileVersion]:
         """Return each state in which these files were committed, oldest first."""
         asking = ("--literal-pathspecs", *_LOG, "--raw", "-z", "--no-abbrev", "--reverse", "--root")
         listed = self._git(*asking, "--date-order", self._head, "--", *paths) if self._head else ""
         return self._with_texts([each for each in _rows(listed) if each[2]])
 
-    def files(self, commit: str, paths: Sequence[str]) -> list[Version]:
+    def files(self, commit: str, paths: Sequence[str]) -> list[FileVersion]:
         return self._with_texts([(commit, *each) for each in self._listed(commit, paths).items()])
 
     def loss(self, reference: Reference, since: str | None, *, is_sure: bool = True) -> Loss | None:
@@ -241,11 +198,11 @@ class Past:
         renamed = self._new_name(reference, witnesses, before, after)
         return Loss(reference.text, witnesses[0], last, renamed)
 
-    def _with_texts(self, found: list[tuple[str, str, str]]) -> list[Version]:
+    def _with_texts(self, found: list[tuple[str, str, str]]) -> list[FileVersion]:
         self._load(blob for _, _, blob in found)
         texts = {blob: decode(self._blobs[blob]) or "" for _, _, blob in found}
         lacking = None if self._is_partial else ""
-        return [Version(commit, path, texts[blob] or lacking) for commit, path, blob in found]
+        return [FileVersion(commit, path, texts[blob] or lacking) for commit, path, blob in found]
 
     @cached_property
     def _is_partial(self) -> bool:
@@ -335,8 +292,7 @@ class Past:
             self._load(changes[path])
             old, new = (self._blobs.get(blob, b"") for blob in changes[path])
             new = new if after else _read(self._root / path)
-            renames = _renamed_commands if reference.kind == "command" else _renamed_identifiers
-            names.update(renames(reference, path, old, new))
+            names.update(new_names(reference, path, old, new))
         return names.pop() if len(names) == 1 else None
 
     def _new_path(self, old: str, before: str, after: str | None) -> str | None:
@@ -442,33 +398,3 @@ def _named_part(reference: Reference, witness: str) -> str:
 def _read(file: Path) -> bytes:
     is_readable = file.is_file() and not file.is_symlink() and file.stat().st_size <= MAX_READ_BYTES
     return file.read_bytes() if is_readable else b""
-
-
-def _renamed_commands(reference: Reference, path: str, old: bytes, new: bytes) -> list[str]:
-    """Return the new commands that do just what this one did."""
-    name = path.rpartition("/")[2]
-    before, after = (commands_of(reference.runner, name, decode(each) or "") for each in (old, new))
-    body, lead = before.get(reference.name), reference.text.removesuffix(reference.name)
-    return [lead + each for each in after if body and after[each] == body and each not in before]
-
-
-def _renamed_identifiers(reference: Reference, path: str, old: bytes, new: bytes) -> Iterator[str]:
-    """Yield the new words that stand where this one stood, in lines that are otherwise the same."""
-    before, after = code_of(path, old), code_of(path, new)
-    gone = [each for each in parts_of(reference) if not whole_word(each).search(after)]
-    if len(gone) != 1:
-        return
-    word = whole_word(gone[0])
-    for removed, added in _replacements(before.split("\n"), after.split("\n")):
-        for line in filter(word.search, removed):
-            shape = re.compile(r"([\w-]+)".join(map(re.escape, word.split(line.strip()))))
-            fitting = filter(None, (shape.fullmatch(each.strip()) for each in added))
-            names = {found[1] for found in fitting if not whole_word(found[1]).search(before)}
-            if len(names) == 1 and line.strip(" \t,") != gone[0]:
-                yield word.sub(names.pop(), reference.text)
-
-
-def _replacements(old: list[str], new: list[str]) -> Iterator[tuple[Sequence[str], Sequence[str]]]:
-    for what, *span in difflib.SequenceMatcher(None, old, new).get_opcodes():
-        if what == "replace":
-            yield old[span[0] : span[1]], new[span[2] : span[3]]

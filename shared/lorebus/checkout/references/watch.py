@@ -17,8 +17,9 @@ from lorebus.checkout.anchors import CommitTree, Tree
 from lorebus.checkout.git import run_git
 from lorebus.checkout.history import History
 from lorebus.checkout.references.finder import Finder
+from lorebus.checkout.references.loss import Loss
 from lorebus.checkout.references.memo import Memo
-from lorebus.checkout.references.past import Loss, Past
+from lorebus.checkout.references.past import Past
 from lorebus.domain.events import Named
 from lorebus.domain.state import Sighting
 from lorebus.language.absence import says_absent

@@ -73,8 +73,6 @@ class Opinion(msgspec.Struct, frozen=True):
 
 
 _ACTION = TEXT | {"enum": list(get_args(_Said))}
-
-
 JUDGE = Task("opinion", _INSTRUCTIONS, object_schema(why=TEXT, action=_ACTION, fact=TEXT), Opinion)
 
 

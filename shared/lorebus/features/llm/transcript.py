@@ -19,19 +19,15 @@ from lorebus.errors import Refused
 MAX_ROW_CHARS = 2**26
 # A file with no row of a known client among so many is not read to its end.
 MAX_STRANGE_ROWS = 1_000
+MAX_DEPTH = 12
+# Gemini writes a message again each time that one of its tool calls moves on.
+REMEMBERED_TURNS = 200
 
 # Files that were joined end to end have a byte order mark at each start.
 _SPACE = re.compile(r"[\s\ufeff]*")
 _decoder = json.JSONDecoder(strict=False)
 
-
 Row = dict[str, Any]
-
-
-MAX_DEPTH = 12
-# Gemini writes a message again each time that one of its tool calls moves on.
-REMEMBERED_TURNS = 200
-
 Role = Literal["user", "agent", "tool call", "tool output"]
 
 _GEMINI_ATTACHMENTS = "--- Content from referenced "

@@ -33,7 +33,7 @@ from lorebus.log.membership import MemberFolder, Membership
 from lorebus.log.outbox import Queued
 from lorebus.log.publisher import DELIVERY_WAIT_SECONDS
 from lorebus.log.rights import write_refused
-from lorebus.memory.learnt_rules import placed_rules
+from lorebus.memory.learnt_rules import located_rules
 from lorebus.memory.raw_log import (
     EVENTS,
     Lacking,
@@ -213,8 +213,8 @@ def _learnt_twice(
     twice = {each.id for each in ours} & ids
     if history and history.head:
         tree = history.tree(history.head)
-        known = placed_rules(theirs, tree)
-        twice |= {r.memory.id for r in placed_rules(ours, tree) if any(map(r.is_same, known))}
+        known = located_rules(theirs, tree)
+        twice |= {r.memory.id for r in located_rules(ours, tree) if any(map(r.is_same, known))}
     return twice
 
 

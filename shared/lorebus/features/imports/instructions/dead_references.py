@@ -18,7 +18,7 @@ from msgspec.structs import replace
 
 from lorebus.checkout.anchors import File
 from lorebus.checkout.references import Loss, Standing, Watch
-from lorebus.checkout.references.past import Version
+from lorebus.checkout.references.past import FileVersion
 from lorebus.features.imports.instructions.documents import Documents, Rule, governed_folder
 from lorebus.features.imports.source_text import text_of
 from lorebus.language.absence import forbids, says_absent, takes_for_granted
@@ -57,8 +57,8 @@ class Use(NamedTuple):
 class RuleNames:
     """The names in the instruction files of one state of the repository, for one operation.
 
-    With a `day`, a name that was missing and harmless on it is not searched for again. Most are
-    examples, and the search for them would be most of what a hook costs.
+    A hook passes its `day`, so that a name which is missing without harm is searched for only once
+    a day. Most such names are examples, and searching for them would be most of what a hook costs.
     """
 
     def __init__(
@@ -102,6 +102,7 @@ class RuleNames:
             missing = [use for use in uses if is_cold and not finder.witness(use.reference)]
             for each in asked:
                 each.result()
+        # Load what history will be asked about, in a few large batches.
         dated = [(u.reference, self._written_at(u)) for u in missing if self._may_have_been(u)]
         past.prepare(commit for _, commit in dated if commit)
         words = {c: r for r, c in dated if c and r.kind == "identifier" and not r.within}
@@ -298,7 +299,7 @@ def _blanked(found: re.Match[str]) -> str:
 class _Lines:
     """Every line that some versions of files had, each with the first commit that had it."""
 
-    def __init__(self, oldest_first: Sequence[Version]) -> None:
+    def __init__(self, oldest_first: Sequence[FileVersion]) -> None:
         # The first commit of each file, and of those whose text the clone lacks.
         self.files: dict[str, str] = {}
         self._unread: dict[str, str] = {}

@@ -25,14 +25,14 @@ MAX_COMPARISONS = 250_000
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff]|[^\W\u0e00-\u0eff\u3040-\u9fff]+")
 _AFTER_A_LEAD = re.compile(r"^|(?<=[:：.!?。！？] )")
 
-Change = Literal["kept", "moved", "edited", "deleted"]
+Fate = Literal["kept", "moved", "edited", "deleted"]
 Line = tuple[str, int]
 
 
 class RuleStatus(NamedTuple):
     """What became of a stored rule in this checkout."""
 
-    what: Change
+    what: Fate
     memory: MemoryState
     revision: Revision
     # Each place that gives it now. For a deleted one, the other rule that has its words.
@@ -148,7 +148,7 @@ class RuleDiff:
         for revision in reversed(memory.revisions):
             if written := self.new.get(revision.text_key):
                 is_kept = any(each.path in sources_of(memory) for each in written)
-                what: Change = "kept" if is_kept else "moved"
+                what: Fate = "kept" if is_kept else "moved"
                 return RuleStatus(what, memory, _in_force(memory, revision), written)
         return None
 

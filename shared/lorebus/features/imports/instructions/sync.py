@@ -25,7 +25,7 @@ from lorebus.errors import LorebusError, Refused
 from lorebus.features.imports.instructions.documents import PlacedRule
 from lorebus.features.imports.instructions.rule_changes import MAX_RULES, RuleChanges
 from lorebus.features.imports.instructions.rule_diff import (
-    Change,
+    Fate,
     RuleDiff,
     RuleStatus,
     kept_status,
@@ -56,7 +56,7 @@ class _LastSync(msgspec.Struct, frozen=True, kw_only=True):
     # The newest revision of each rule.
     known: frozenset[str] = frozenset()
     # By memory, the rules that are not here as they were recorded: which revision, and where.
-    changed: dict[str, tuple[Change, str, list[PlacedRule]]] = {}
+    changed: dict[str, tuple[Fate, str, list[PlacedRule]]] = {}
     # The rules that only this checkout has, under the ids that they will be stored with.
     unstored: list[MemoryState] = []
 

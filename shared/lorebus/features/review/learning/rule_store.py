@@ -28,7 +28,7 @@ from lorebus.errors import Refused, Unavailable
 from lorebus.features.review.learning.value_rules import LearntRule
 from lorebus.log.codec import encode
 from lorebus.memory.evidence import for_memory
-from lorebus.memory.learnt_rules import PlacedRule, placed_rules
+from lorebus.memory.learnt_rules import LocatedRule, located_rules
 from lorebus.memory.present import checked, unstored
 from lorebus.memory.revise import still_held
 from lorebus.memory.workspace import Inspection, Workspace
@@ -155,9 +155,9 @@ class RuleStore:
         return decide(correction, memory, self._stamp(derived_id("relearnt", old.id)))[0]
 
     def _merges(self) -> Iterator[Event]:
-        now, kept = self._workspace.now(), list[PlacedRule]()
+        now, kept = self._workspace.now(), list[LocatedRule]()
         live = (each.memory for each in self.known if live_revisions(each.memory, now))
-        for rule in placed_rules(live, self.tree):
+        for rule in located_rules(live, self.tree):
             if rule.memory.is_as_learnt and (same := next(filter(rule.is_same, kept), None)):
                 yield merged(_newest(rule.memory), _newest(same.memory), self._stamp(""))
             else:

@@ -6,7 +6,7 @@ import pytest
 
 from lorebus import Unavailable
 from lorebus.features.review.learning import patches, value_rules
-from tests.features.review.test_learn import API, CLIENT, SERVER, bump, cited, filled
+from tests.features.review.learning.test_learn import API, CLIENT, SERVER, bump, cited, filled
 from tests.support.repos import eventually
 
 TWO = {"client.py": CLIENT, "server.go": SERVER}
