@@ -14,7 +14,6 @@ from msgspec.structs import replace
 from lorebus.domain.events import ConflictRaised, ConflictResolved, MemoryMerged, Replaced, Told
 from lorebus.domain.packing import digest
 from lorebus.domain.retractions import fingerprint
-from lorebus.log.codec import read_event
 from lorebus.memory.present import unchecked
 from lorebus_services.projector.fold import Fold
 from lorebus_services.projector.view_file import ViewFile
@@ -110,14 +109,16 @@ def reloaded(file):
     return file.load()
 
 
-def undoes_nothing_ahead(both):
-    """Until a fold is made again, only one that was reloaded heeds an undo of a later event."""
-    read = (read_event(each.data) for each in both[0])
-    return all(int(id[1:]) < int(e.id[1:]) for e in read for id in getattr(e, "event_ids", ()))
+@pytest.mark.parametrize("named", ["p1", "u1"])
+def test_an_undo_of_an_event_that_is_yet_to_come_counts_at_once(named):
+    log = [events.created(), events.undone("u1", (named,)), events.pinned("p1")]
+    messages = [message(n, each) for n, each in enumerate(log, 1)]
+    live, again = replayed(messages), settled(replayed(messages), messages)
+    assert (state(live), live.counts) == (state(again), again.counts)
 
 
 @settings(max_examples=examples(15))
-@given(logs().filter(undoes_nothing_ahead), st.data())
+@given(logs(), st.data())
 def test_any_batching_with_repeats_and_crashes_gives_the_clean_replay(both, data):
     clean, log = both
     with tempfile.TemporaryDirectory() as folder:

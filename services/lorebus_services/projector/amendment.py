@@ -146,7 +146,7 @@ def _touched(file: ViewFile, retractions: Retractions) -> tuple[set[str], set[in
     def found(query: str, parameters: object = None) -> set[Any]:
         return {row[0] for row in file.run(query, parameters)} - {None}
 
-    undone = retractions.undone()
+    undone = retractions.undone
     row_ids = found(_BY_UNDOS.format(_listed(set(map(bucket_of, undone)))), _lines(ids=undone))
     if tombstones := retractions.tombstones.values():
         words = (key for each in tombstones for key in each.event.fingerprints)

@@ -61,7 +61,6 @@ class Ledger(MemoryIndex):
         super().__init__(memories, conflicts, unknown_ids, active)
         self.event_ids = event_ids or EventIds()
         self.retractions = retractions or Retractions()
-        self._undone = self.retractions.undone()
 
     @classmethod
     def of(cls, log: Sequence[tuple[Event, Receipt]]) -> "Ledger":
@@ -84,9 +83,9 @@ class Ledger(MemoryIndex):
         self.memories.activity.note(time)
         if isinstance(event, _RETRACTING):
             self._retract(event, receipt)
-            is_undone = isinstance(event, EventsUndone) and event.id in self._undone
+            is_undone = isinstance(event, EventsUndone) and event.id in self.retractions.undone
             return "undone" if is_undone else "applied"  # An erasure cannot be undone.
-        if event.id in self._undone:
+        if event.id in self.retractions.undone:
             return "undone"
         if isinstance(event, MemoryCreated):
             self._create(event, receipt)
@@ -115,7 +114,7 @@ class Ledger(MemoryIndex):
 
         Return them as they were.
         """
-        self.retractions, self._undone = part.retractions, part._undone
+        self.retractions = part.retractions
         return self._replace_part(memory_ids, part)
 
     def _retract(self, event: MemoryErased | EventsUndone, receipt: Receipt) -> None:
@@ -128,8 +127,7 @@ class Ledger(MemoryIndex):
             # A creation that was undone left no memory by which to find its words.
             retractions.is_outdated |= bool(event.fingerprints and retractions.undos)
         else:
-            retractions.undos[event.id] = event.event_ids
-            retractions.is_outdated = True
+            retractions.add_undo(event)
 
     def _hide(self, memory_ids: Iterable[str]) -> None:
         """Hide erased memories, until the fold is made again without them."""

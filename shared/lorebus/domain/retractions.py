@@ -9,7 +9,7 @@ from functools import cached_property
 
 import msgspec
 
-from lorebus.domain.events import Event, MemoryCreated, MemoryErased, memory_ids_of
+from lorebus.domain.events import Event, EventsUndone, MemoryCreated, MemoryErased, memory_ids_of
 from lorebus.domain.ids import text_key
 
 # Too short to give a text away, and long enough that another hardly ever matches by chance.
@@ -37,7 +37,9 @@ class Retractions(msgspec.Struct, dict=True):
     # Whether events were folded out of their order, which only a fold from the start mends.
     needs_replay: bool = False
 
+    @cached_property
     def undone(self) -> set[str]:
+        """The ids of the events that do not count, whether the log has them yet or not."""
         undone: set[str] = set()
         for undo_id, event_ids in reversed(self.undos.items()):
             if undo_id not in undone:
@@ -51,6 +53,13 @@ class Retractions(msgspec.Struct, dict=True):
         self.tombstones[tombstone.event.id] = tombstone
         self.erased.add(tombstone.event.memory_id)
         vars(self).pop("_by_fingerprint", None)
+
+    def add_undo(self, event: EventsUndone) -> None:
+        self.undos[event.id], self.is_outdated = event.event_ids, True
+        if self.undos.keys().isdisjoint(event.event_ids):
+            self.undone.update(event.event_ids)
+        else:
+            vars(self).pop("undone", None)
 
     def erases(self, event: Event, time: datetime) -> bool:
         """Ask in the log's order: a creation tells whether its memory's later events are erased."""

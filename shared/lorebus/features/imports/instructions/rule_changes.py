@@ -114,7 +114,7 @@ class RuleChanges:
             elif is_given and went.commit and not self._history.contains(went.commit):
                 retired.append(memory)
         retractions = await self._workspace.view.ask(GetRetractions(self._workspace.repo))
-        self._spent_ids = retractions.erased | retractions.undone()
+        self._spent_ids = retractions.erased | retractions.undone
         erased = (f for each in retractions.tombstones.values() for f in each.event.fingerprints)
         return Unwanted(forgotten, retired, frozenset(erased))
 
