@@ -207,6 +207,8 @@ class Fold:
 
     def _apply_delivered(self, message: Message, order_ns: int) -> LogRow:
         event = decode(message, self.repo)
+        if not (message.order_ns or self.lost):  # No event is out of its place.
+            return self._apply(message, event, order_ns)
         is_late = order_ns <= self._last_ns and bool(message.order_ns) and self._is_new(event)
         row = self._apply(message, event, order_ns)
         row.restored = bool(message.order_ns) and row.disposition != "repeat"

@@ -300,15 +300,19 @@ def type_of(event: Event) -> str:
     return TYPES[type(event)]
 
 
-def memory_id_of(event: Event) -> str | None:
-    return None if isinstance(event, SessionEvent | EventsUndone) else event.memory_id or event.id
-
-
 def memory_ids_of(event: Event) -> tuple[str, ...]:
     """Return the memories whose history it is part of."""
+    if isinstance(event, MemoryVerified):  # As most are.
+        return (event.memory_id,)
+    if isinstance(event, (BriefingGiven, SessionReported, EventsUndone)):
+        return ()
     if isinstance(event, Pairing):
         return event.memory_id, event.other_memory_id
-    return (memory_id,) if (memory_id := memory_id_of(event)) else ()
+    return (event.memory_id or event.id,)
+
+
+def memory_id_of(event: Event) -> str | None:
+    return ids[0] if (ids := memory_ids_of(event)) else None
 
 
 class Receipt(msgspec.Struct, frozen=True, gc=False):

@@ -70,7 +70,8 @@ def count_use(memory: MemoryState, revision: Revision, told: Told) -> MemoryStat
     """Apply one entry of a session's report."""
     if memory.forgotten or revision.retired:
         return memory
-    return memory.with_revision(_counted(revision, told.for_task))
+    used = replace(revision, uses=revision.uses + 1, task_uses=revision.task_uses + told.for_task)
+    return memory.with_revision(used)
 
 
 def evolve(memory: MemoryState, event: MemoryEvent, receipt: Receipt) -> MemoryState:
@@ -78,9 +79,11 @@ def evolve(memory: MemoryState, event: MemoryEvent, receipt: Receipt) -> MemoryS
         return memory
     evolved = _evolved(memory, event, receipt)
     # A rule that stops lasting gets a whole life from then on, or it would vanish at once.
-    for before, after in zip(memory.revisions, evolved.revisions, strict=False):
-        if before.is_enforced and is_lasting(memory, before) and not is_lasting(evolved, after):
-            evolved = evolved.with_revision(_renewed(after, event, receipt))
+    for before in memory.revisions:
+        if before.is_enforced and is_lasting(memory, before):
+            after = evolved.revisions[before.number - 1]
+            if not is_lasting(evolved, after):
+                evolved = evolved.with_revision(_renewed(after, event, receipt))
     return evolved
 
 
@@ -200,13 +203,17 @@ def _on_renewed(
 def _on_used(
     memory: MemoryState, revision: Revision, event: MemoryVerified, receipt: Receipt
 ) -> MemoryState:
+    if not event.holds:
+        return memory
     time = receipt.time_of(event)
-    used = replace(_counted(revision, event.for_task), used_at=max(revision.used_at or time, time))
-    return _on_renewed(memory, used, event, receipt)
-
-
-def _counted(revision: Revision, for_task: bool) -> Revision:
-    return replace(revision, uses=revision.uses + 1, task_uses=revision.task_uses + for_task)
+    used = replace(
+        revision,
+        uses=revision.uses + 1,
+        task_uses=revision.task_uses + event.for_task,
+        used_at=max(revision.used_at or time, time),
+        renewed_at=max(revision.renewed_at, time),
+    )
+    return memory.with_revision(used)
 
 
 def _on_checked(

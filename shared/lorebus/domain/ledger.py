@@ -15,7 +15,6 @@ from typing import Literal, assert_never
 from msgspec.structs import replace
 
 from lorebus.domain.events import (
-    BriefingGiven,
     ConflictRaised,
     ConflictResolved,
     Event,
@@ -72,8 +71,8 @@ class Ledger(MemoryIndex):
         return ledger
 
     def apply(self, event: Event, receipt: Receipt) -> Outcome:
-        time = receipt.time_of(event)
-        if self.retractions.erases(event, time):
+        time, retractions = receipt.time_of(event), self.retractions
+        if retractions.tombstones and retractions.erases(event, time):
             self._changes.has_retractions = True
             return "erased"
         if not isinstance(event, MemoryErased):
@@ -83,18 +82,16 @@ class Ledger(MemoryIndex):
         self.memories.activity.note(time)
         if isinstance(event, _RETRACTING):
             self._retract(event, receipt)
-            is_undone = isinstance(event, EventsUndone) and event.id in self.retractions.undone
-            return "undone" if is_undone else "applied"  # An erasure cannot be undone.
-        if event.id in self.retractions.undone:
+        if event.id in retractions.undone and not isinstance(event, MemoryErased):
             return "undone"
-        if isinstance(event, MemoryCreated):
+        if isinstance(event, MemoryEvent):
+            self._evolve(event, receipt)
+        elif isinstance(event, SessionReported):
+            self._count_uses(event)
+        elif isinstance(event, MemoryCreated):
             self._create(event, receipt)
         elif isinstance(event, Pairing):
             self._pair(event, receipt)
-        elif isinstance(event, SessionReported):
-            self._count_uses(event)
-        elif not isinstance(event, BriefingGiven):
-            self._evolve(event, receipt)
         return "applied"
 
     def fork(self) -> "Ledger":
@@ -178,22 +175,29 @@ class Ledger(MemoryIndex):
                 assert_never(event)
 
     def _evolve(self, event: MemoryEvent, receipt: Receipt) -> None:
-        memory = self.memories.get(event.memory_id)
+        memory = self.memories.changeable(event.memory_id)
         while memory and memory.merged_into:
             event = _redirected(event, memory.merged_into)
             memory = self.memories[memory.merged_into.memory_id]
         if memory is None:
             return
         evolved = evolve(memory, event, receipt)
-        if evolved is not memory:
-            self._put(evolved)
         if len(evolved.revisions) > len(memory.revisions):
+            self._put(evolved)
             self._raise_rivals(evolved, receipt.time_of(event))
+        elif evolved.forgotten and evolved is not memory:
+            self._put(evolved)
+        elif evolved is not memory:
+            self._update(evolved)
 
     def _count_uses(self, report: SessionReported) -> None:
         for told in report.used:
-            if side := self._surviving(RevisionRef(told.memory_id, told.revision)):
-                self._put(count_use(*side, told))
+            memory = self.memories.changeable(told.memory_id)
+            revision = memory.revision(told.revision) if memory else None
+            if memory and revision and memory.merged_into:
+                memory, revision = self._surviving(memory.merged_into) or (None, None)
+            if memory and revision:
+                self._update(count_use(memory, revision, told))
 
     def _raise_rivals(self, memory: MemoryState, now: datetime) -> None:
         """Raise a conflict between two different corrections of one revision. Neither is lost."""

@@ -174,6 +174,10 @@ class MemoryIndex:
         if memory.merged_into or memory.forgetting:
             survivor = memory.merged_into.memory_id if memory.merged_into else None
             self._note_end(memory.id, survivor, forgotten_for(memory))
+        self._update(memory)
+
+    def _update(self, memory: MemoryState) -> None:
+        """Put a known memory that has no new revision, and has not been merged or forgotten."""
         self.memories.put(memory)
         self._changes.memories[memory.id] = memory
 

@@ -102,6 +102,15 @@ class Memories(Mapping[str, MemoryState]):
     def __len__(self) -> int:
         return len(self._open) + len(self._packed)
 
+    def changeable(self, memory_id: str) -> MemoryState | None:
+        """Look one up for an event. None can change a forgotten memory, so that stays packed."""
+        if memory := self._open.get(memory_id):
+            return memory
+        packed = self._packed.get(memory_id)
+        if packed is None or (packed.final_status == "forgotten" and not packed.merged_into):
+            return None
+        return packed.unpack()
+
     def put(self, memory: MemoryState) -> None:
         self._packed.pop(memory.id, None)
         self._open[memory.id] = memory

@@ -10,6 +10,7 @@ from collections.abc import Iterable
 from datetime import datetime, timedelta
 
 import msgspec
+from msgspec.structs import replace
 
 from lorebus.domain.citation import Citation, Place
 from lorebus.domain.events import Kind, Named
@@ -219,8 +220,10 @@ class MemoryState(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True,
         return None
 
     def with_revision(self, revision: Revision) -> "MemoryState":
-        revisions = tuple(revision if r.id == revision.id else r for r in self.revisions)
-        return msgspec.structs.replace(self, revisions=revisions)
+        if len(self.revisions) == 1 and self.revisions[0].id == revision.id:  # As in most.
+            return replace(self, revisions=(revision,))
+        revisions = [revision if each.id == revision.id else each for each in self.revisions]
+        return replace(self, revisions=tuple(revisions))
 
 
 Side = tuple[MemoryState, Revision]

@@ -10,7 +10,7 @@ from lorebus.domain.citation import Citation
 from lorebus.domain.events import SCHEMA_VERSION, TYPES, Citing, Event, Id, Receipt, type_of
 from lorebus.errors import Refused
 from lorebus.limits import MAX_EVENT_BYTES
-from lorebus.log.subjects import repo_key
+from lorebus.log.subjects import author_in, type_in
 
 # On an event that is copied from another log: when that one recorded it, in nanoseconds.
 FIRST_RECORDED_HEADER = "Lorebus-Recorded"
@@ -57,8 +57,7 @@ class Message(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def author(self) -> str:
-        tokens = self.subject.split(".")
-        return tokens[2] if len(tokens) > 2 else ""
+        return author_in(self.subject)
 
     @property
     def receipt(self) -> Receipt:
@@ -130,7 +129,7 @@ _decode_unknown = msgspec.json.Decoder(Unknown).decode
 
 
 def type_name(event: Event | Unknown) -> str:
-    return event.type if isinstance(event, Unknown) else type_of(event)
+    return event.type if isinstance(event, Unknown) else TYPES[type(event)]
 
 
 def encode(event: Event) -> Outgoing:
@@ -152,8 +151,7 @@ def decode(message: Message, repo: str) -> Event | Unknown | SetAside:
     event = read_event(message.data)
     if isinstance(event, SetAside):
         return event
-    tokens = message.subject.split(".")
-    if len(tokens) != 4 or tokens[1] != repo_key(repo) or tokens[3] != type_name(event):
+    if type_in(message.subject, repo) != type_name(event):
         return SetAside("its subject does not name this repository and its type")
     if event.repo != repo:
         return SetAside("it names another repository")

@@ -9,6 +9,7 @@ from contextlib import suppress
 from lorebus.domain.ids import derived_id
 
 MAX_PRINCIPAL_CHARS = 64
+MAX_CACHED_SUBJECTS = 4_096
 
 
 @functools.lru_cache(maxsize=1024)
@@ -27,6 +28,19 @@ def all_subjects(repo: str) -> str:
 
 def event_subject(repo: str, principal: str, event_type: str) -> str:
     return f"lorebus.{repo_key(repo)}.{principal}.{event_type}"
+
+
+@functools.lru_cache(maxsize=MAX_CACHED_SUBJECTS)
+def author_in(subject: str) -> str:
+    tokens = subject.split(".")
+    return tokens[2] if len(tokens) > 2 else ""
+
+
+@functools.lru_cache(maxsize=MAX_CACHED_SUBJECTS)
+def type_in(subject: str, repo: str) -> str | None:
+    """Return the type of event that a subject names, if it is one of this repository's."""
+    tokens = subject.split(".")
+    return tokens[3] if len(tokens) == 4 and tokens[1] == repo_key(repo) else None
 
 
 def principal_for(person: str) -> str:
