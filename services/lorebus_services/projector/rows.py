@@ -39,7 +39,7 @@ class LogRow(msgspec.Struct, kw_only=True, omit_defaults=True, gc=False):
     subject: str
     author: str
     disposition: Disposition
-    payload: str
+    payload: str = ""
     first_recorded_ns: int | None = None
     problem: str | None = None
     id: str | None = None

@@ -6,7 +6,7 @@ Invariants:
   here, not in NATS acknowledgements, because a crash between the two would leave them apart.
 * The file may be the last copy of events that the log has lost. Any version's gives them.
 * Whatever is wrong with it, short of the disk or a lock, is `Damaged`.
-* Only rows that we encoded reach SQL, as one bound parameter. Payloads travel as text.
+* Rows reach DuckDB as arrays, never as part of a statement. It parses no payload.
 """
 
 import asyncio
@@ -27,6 +27,7 @@ from typing import Any, TypeVar
 
 import duckdb
 import msgspec
+import numpy as np
 from msgspec.structs import replace
 
 from lorebus.base.files import write_private
@@ -42,7 +43,7 @@ from lorebus_services.projector.rows import IN_HISTORY, KEPT, Commit, HeldEvent
 FETCH_ROWS = 2_000
 IDS_AT_ONCE = 250_000
 MIN_POSITION_TO_PACK = 10_000
-PIECE_BYTES = 2**20
+PIECE_BYTES = 4 * 2**20
 # Each checkpoint writes a table's last group anew, and DuckDB's own would be 100 MB of payloads.
 ROW_GROUP_ROWS = 8_192
 
@@ -56,6 +57,7 @@ _SETTINGS: dict[str, Any] = {
 }
 _STATE_TABLES = ("memory_states", "conflict_states")
 _TABLES = ("log", *_STATE_TABLES)
+_LARGEST = {"log": "payload", "memory_states": "state", "conflict_states": "state"}
 _LINES = "(SELECT unnest(string_split($lines, chr(10))) AS line)"
 _UNKNOWN_IDS = """
     SELECT memory_id FROM log WHERE memory_id IS NOT NULL AND type <> 'memory-erased'
@@ -198,7 +200,8 @@ class ViewFile:
         with self._open() as db, nullcontext() if self._is_in_bulk else _transaction(db):
             for statement, parameters in first:
                 db.execute(statement, parameters)
-            _insert(db, "log", commit.log, self._shapes["log"], "unnest(parsed)")
+            rows = ((replace(each, payload=""), each.payload) for each in commit.log)
+            self._insert(db, "log", rows)
             self._replace(
                 db, "memory_states", memories, lambda m: commit.packed.get(m.id) or Packed.of(m)
             )
@@ -328,9 +331,18 @@ class ViewFile:
         """Write each state as columns for queries, and as the fold reloads it."""
         if states and not self._is_in_bulk:
             db.execute(f"DELETE FROM {table} WHERE id IN {_LINES}", {"lines": "\n".join(states)})
-        rows = ({"row": s, "state": msgspec.msgpack.encode(stored(s))} for s in states.values())
-        shape = f'{{"row": {self._shapes[table]}, "state": "VARCHAR"}}'
-        _insert(db, table, rows, shape, "unnest(parsed.row), from_base64(parsed.state)")
+        self._insert(db, table, ((s, msgspec.msgpack.encode(stored(s))) for s in states.values()))
+
+    def _insert(
+        self, db: Connection, table: str, rows: Iterable[tuple[object, str | bytes]]
+    ) -> None:
+        """Insert rows. The largest column of each goes as it is, and the others as JSON."""
+        statement = f"""
+            INSERT INTO {table} BY NAME
+            SELECT unnest(from_json(line, ?)), largest AS {_LARGEST[table]} FROM piece
+        """
+        for piece in _pieces(rows):  # noqa: B007 (DuckDB finds the variable by its name.)
+            db.execute(statement, [self._shapes[table]])
 
 
 def replaced_views(path: Path) -> list[Path]:
@@ -376,7 +388,7 @@ def _attach(db: Connection, path: Path, name: str) -> None:
 def _shape(db: Connection, table: str) -> str:
     """Describe the table's columns, as `from_json` wants them."""
     columns = db.execute(f"DESCRIBE {table}").fetchall()
-    return msgspec.json.encode({c[0]: c[1] for c in columns if c[0] != "state"}).decode()
+    return msgspec.json.encode({c[0]: c[1] for c in columns if c[0] != _LARGEST[table]}).decode()
 
 
 @contextmanager
@@ -387,24 +399,19 @@ def _transaction(db: Connection) -> Iterator[None]:
     db.commit()
 
 
-def _insert(db: Connection, table: str, rows: Iterable[object], shape: str, columns: str) -> None:
-    parsed = f"(SELECT from_json(line, $shape) AS parsed FROM {_LINES})"
-    for lines in _pieces(rows):
-        parameters = {"lines": lines, "shape": shape}
-        db.execute(f"INSERT INTO {table} SELECT {columns} FROM {parsed}", parameters)
-
-
-def _pieces(rows: Iterable[object]) -> Iterator[str]:
-    """Encode JSON Lines, a few megabytes at a time: DuckDB needs many times that to read them."""
-    encoder, piece = msgspec.json.Encoder(), bytearray()
-    for row in rows:
-        encoder.encode_into(row, piece, -1)
-        piece += b"\n"
-        if len(piece) >= PIECE_BYTES:
-            yield str(memoryview(piece)[:-1], "utf-8")
-            piece.clear()
-    if piece:
-        yield piece[:-1].decode()
+def _pieces(rows: Iterable[tuple[object, str | bytes]]) -> Iterator[dict[str, object]]:
+    """Yield the rows as arrays, a few megabytes at a time: DuckDB needs many times that."""
+    encode, rows = msgspec.json.Encoder().encode, iter(rows)
+    while True:
+        lines, largest, size = [], [], 0
+        for row, value in rows:
+            lines.append(line := encode(row).decode())
+            largest.append(value)
+            if (size := size + len(line) + len(value)) >= PIECE_BYTES:
+                break
+        if not lines:
+            return
+        yield {"line": np.array(lines, dtype=object), "largest": np.array(largest, dtype=object)}
 
 
 def _column(db: Connection, query: str) -> Iterator[Any]:
