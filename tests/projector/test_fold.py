@@ -16,6 +16,7 @@ from lorebus.domain.packing import digest
 from lorebus.domain.retractions import fingerprint
 from lorebus.memory.present import unchecked
 from lorebus_services.projector.fold import Fold
+from lorebus_services.projector.rows import HeldEvent
 from lorebus_services.projector.view_file import ViewFile
 from tests.support import events
 from tests.support.folds import NOW, TODAY, message, replayed, settled
@@ -183,6 +184,14 @@ def test_sql_shows_what_the_library_shows(both):
     assert set(valid) == {(m.id,) for m in shown if m.status == "active"}
     assert set(cited) == {(m.id, c.path, c.start) for m in shown for c in m.citations}
     assert logged == fold.events
+
+
+def test_a_fold_of_a_files_own_events_packs_the_dead_as_it_goes(monkeypatch):
+    monkeypatch.setattr("lorebus_services.projector.fold.EVENTS_BETWEEN_PACKINGS", 1)
+    fold = Fold.empty(events.REPO)
+    for position, event in enumerate([events.created(), events.forgotten("f1")], 1):
+        fold.apply_held([HeldEvent(event.id, (), False, message(position, event))])
+    assert fold.logged.memories.is_packed("m1")
 
 
 def test_a_file_that_is_written_in_bulk_keeps_each_memorys_last_state(tmp_path):

@@ -55,7 +55,7 @@ class Fold:
         self.late: list[HeldEvent] | None = None
         self._due: deque[HeldEvent] = deque()
         self._brought_forward: set[int] = set()
-        self._packed_at = mark.position
+        self._since_packing = 0
         # The memories that the search index has not seen in their present state.
         self.unindexed = OrderedDict.fromkeys(ledger.memories)
         # The revisions that have gone since the search index last looked, or may come back changed.
@@ -128,10 +128,11 @@ class Fold:
         self.unsaved.extend(Commit(self.mark, rows, changes))
         if changes.has_retractions or self.is_outdated:
             self.unsaved.retractions = msgspec.json.encode(self.logged.retractions).decode()
-        if rows and self.mark.position - self._packed_at >= EVENTS_BETWEEN_PACKINGS:
-            self._packed_at, last = self.mark.position, rows[-1]
+        if rows and self._since_packing >= EVENTS_BETWEEN_PACKINGS:
+            self._since_packing, last = 0, rows[-1]
             seconds = (last.first_recorded_ns or last.recorded_ns) / 10**9
             self.logged.memories.pack_dead(datetime.fromtimestamp(seconds, UTC))
+        self._since_packing += len(rows)
         if rows and self._queued:
             self._lay_queued()
         return rows
