@@ -9,7 +9,7 @@ Nothing here does I/O.
 
 from collections import Counter, OrderedDict, deque
 from collections.abc import Iterable, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 
 import msgspec
 from msgspec.structs import replace
@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from lorebus.domain.events import Event, MemoryCreated, Receipt
 from lorebus.domain.ledger import Ledger
 from lorebus.domain.retractions import Retractions
-from lorebus.log.codec import Mark, Message, Order, SetAside, Unknown, decode, read_event
+from lorebus.log.codec import Mark, Message, Order, SetAside, Unknown, decode, read_event, time_of
 from lorebus.log.outbox import Queued
 from lorebus_services.projector.rows import (
     IN_HISTORY,
@@ -130,8 +130,7 @@ class Fold:
             self.unsaved.retractions = msgspec.json.encode(self.logged.retractions).decode()
         if rows and self._since_packing >= EVENTS_BETWEEN_PACKINGS:
             self._since_packing, last = 0, rows[-1]
-            seconds = (last.first_recorded_ns or last.recorded_ns) / 10**9
-            self.logged.memories.pack_dead(datetime.fromtimestamp(seconds, UTC))
+            self.logged.memories.pack_dead(time_of(last.first_recorded_ns or last.recorded_ns))
         self._since_packing += len(rows)
         if rows and self._queued:
             self._lay_queued()

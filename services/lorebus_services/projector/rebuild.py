@@ -17,7 +17,7 @@ from itertools import islice
 from msgspec.structs import replace
 
 from lorebus.domain.retractions import Retractions
-from lorebus.log.codec import Message, SetAside, Unknown, read_event, trimmed_event
+from lorebus.log.codec import Message, survives, trimmed_event
 from lorebus.log.follow import read_log
 from lorebus.log.link import Link
 from lorebus.node_api.protocol import Progress
@@ -245,7 +245,8 @@ class _LossFinder:
     ) -> Iterator[HeldEvent]:
         """Pick the lost ones from the expected events, once the whole log is seen."""
         for each in events:
-            if self._awaited.pop(each.id, None) and not _is_erased(each, retractions):
+            data, recorded_ns = each.message.data, each.message.dated_ns
+            if self._awaited.pop(each.id, None) and survives(data, recorded_ns, retractions):
                 message = replace(each.message, order_ns=self._order_of(each))
                 yield replace(each, lost=True, message=message)
 
@@ -264,12 +265,3 @@ def _hashed(payload: str) -> int:
     """Hash what a backup and a restore leave of it: no line breaks, and no uncited words."""
     payload = trimmed_event(payload.encode()).decode()
     return hash(payload.strip().replace("\n", " ").replace("\r", " "))
-
-
-def _is_erased(held: HeldEvent, retractions: Retractions) -> bool:
-    event = read_event(held.message.data)
-    if isinstance(event, Unknown):
-        return event.about in retractions.erased
-    return isinstance(event, SetAside) or retractions.erases(
-        event, held.message.receipt.time_of(event)
-    )

@@ -64,7 +64,7 @@ class TeamProjection(Projection):
             synced_at=self._folder.synced_at,
             may_read=self._denial is None,
             may_write=self._denial is None and self._folder.may_write,
-            queued=sum(not each.incidental for each in outbox.waiting()),
+            queued=len(outbox.asked_for()),
             refused=len(outbox.refused()),
         )
 

@@ -8,6 +8,7 @@ import msgspec
 from lorebus.domain.anchor import without_uncited
 from lorebus.domain.citation import Citation
 from lorebus.domain.events import SCHEMA_VERSION, TYPES, Citing, Event, Id, Receipt, type_of
+from lorebus.domain.retractions import Retractions
 from lorebus.errors import Refused
 from lorebus.limits import MAX_EVENT_BYTES
 from lorebus.log.subjects import author_in, type_in
@@ -21,6 +22,10 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _UNDECODABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 _CURRENT_ANCHOR = b'"anchor":{"version":2,'
+
+
+def time_of(nanoseconds: int) -> datetime:
+    return _EPOCH + timedelta(0, 0, nanoseconds // 1000)
 
 
 class Mark(msgspec.Struct, frozen=True, gc=False):
@@ -53,7 +58,7 @@ class Message(msgspec.Struct, frozen=True, gc=False):
 
     @property
     def recorded_at(self) -> datetime:
-        return _EPOCH + timedelta(0, 0, self.dated_ns // 1000)
+        return time_of(self.dated_ns)
 
     @property
     def author(self) -> str:
@@ -183,14 +188,24 @@ def log_entry(message: Message, repo: str) -> LogEntry | None:
         fields = msgspec.json.decode(message.data)
     except _UNDECODABLE:  # In a field that the event's own decoder skipped.
         fields = msgspec.to_builtins(event)
-    receipt = message.receipt
     return LogEntry(
         position=message.position,
-        recorded_at=receipt.recorded_at,
-        author=receipt.author,
+        recorded_at=message.recorded_at,
+        author=message.author,
         event=event,
         fields=fields,
     )
+
+
+def survives(data: bytes, recorded_ns: int | None, retractions: Retractions) -> bool:
+    """Return whether it is an event that no erasure covers. Ask in the log's order."""
+    event = read_event(data)
+    if isinstance(event, SetAside):
+        return False
+    if isinstance(event, Unknown):
+        return event.about not in retractions.erased
+    time = min(event.at, time_of(recorded_ns)) if recorded_ns else event.at
+    return not retractions.erases(event, time)
 
 
 def trimmed_citation(citation: Citation) -> Citation:

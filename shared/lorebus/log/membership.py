@@ -13,7 +13,6 @@ from msgspec.structs import replace
 
 from lorebus.base.files import write_private
 from lorebus.base.home import Home
-from lorebus.domain.ids import derived_id
 from lorebus.errors import DiskTrouble, Unavailable
 from lorebus.log.address import BusAddress
 from lorebus.log.codec import Outgoing
@@ -188,14 +187,14 @@ def _read(path: Path) -> Membership | None:
 def former_names(home: Home, repo: str) -> list[str]:
     """Return the names that a repository's memories were copied from, whose logs have them too."""
     with suppress(FileNotFoundError):
-        return _path(home, repo).read_text(encoding="utf-8").split("\n")
+        return _former_names_file(home, repo).read_text(encoding="utf-8").split("\n")
     return []
 
 
 def note_former_name(home: Home, repo: str, old_name: str) -> None:
     names = dict.fromkeys([*former_names(home, repo), old_name])
-    write_private(_path(home, repo), "\n".join(names).encode())
+    write_private(_former_names_file(home, repo), "\n".join(names).encode())
 
 
-def _path(home: Home, repo: str) -> Path:
-    return home.bus / f"{derived_id(repo)}.former"
+def _former_names_file(home: Home, repo: str) -> Path:
+    return home.bus / f"{repo_key(repo)}.former"

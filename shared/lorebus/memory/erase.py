@@ -4,8 +4,6 @@ import asyncio
 from contextlib import suppress
 from datetime import datetime
 
-from msgspec.structs import asdict
-
 from lorebus.checkout.withheld import WithheldLines
 from lorebus.domain.events import MemoryErased
 from lorebus.domain.expiry import live_revisions
@@ -84,7 +82,7 @@ def _tombstone(
 ) -> MemoryErased:
     said = sorted({fingerprint(each.fact) for each in asked.revisions})
     return MemoryErased(
-        **asdict(workspace.stamp(None)),
+        **workspace.stamp(None).fields(),
         memory_id=memory_id,
         fingerprints=tuple(said[:MAX_FINGERPRINTS]),
         spared=tuple(each.id for each in spared),

@@ -27,7 +27,7 @@ from lorebus.log.codec import (
     Unknown,
     decode,
     log_entry,
-    read_event,
+    survives,
     trimmed_event,
     type_name,
 )
@@ -112,7 +112,7 @@ def _line(row: Logged, repo: str) -> LogLine:
     return LogLine(
         position=message.position,
         recorded_at=message.recorded_at,
-        author=message.receipt.author,
+        author=message.author,
         subject=message.subject,
         disposition=row.disposition,
         problem=row.problem and mask_secrets(row.problem),
@@ -129,7 +129,7 @@ class Original(msgspec.Struct, frozen=True):
 
     def copy(self, *, with_author: bool = False) -> Outgoing:
         event, message = self.event, self.message
-        author = message.receipt.author if with_author else None
+        author = message.author if with_author else None
         return Outgoing(event.id, type_name(event), message.data, message.dated_ns, author)
 
 
@@ -172,16 +172,15 @@ class Lacking:
     async def of(self, events: Sequence[Outgoing]) -> list[Outgoing]:
         view, repo = self._workspace.view, self._workspace.repo
         retractions = self._retractions = self._retractions or await view.ask(GetRetractions(repo))
-        kept = [each for each in events if not is_erased(each, retractions)]
+        kept = without_erased(events, retractions)
         unseen = set(await view.ask(Unseen(repo, tuple(each.id for each in kept))))
         return [each for each in kept if each.id in unseen]
 
 
-def is_erased(copy: Outgoing, retractions: Retractions) -> bool:
-    event = read_event(copy.data) if retractions.tombstones else None
-    if isinstance(event, Unknown):
-        return event.about in retractions.erased
-    return not isinstance(event, SetAside | None) and retractions.erases(event, event.at)
+def without_erased(copies: Sequence[Outgoing], retractions: Retractions) -> list[Outgoing]:
+    if not retractions.tombstones:
+        return list(copies)
+    return [each for each in copies if survives(each.data, each.first_recorded_ns, retractions)]
 
 
 async def write_all(workspace: Workspace, bus: Bus, events: Sequence[Outgoing]) -> None:
@@ -203,4 +202,4 @@ async def write_backup(workspace: Workspace, path: Path) -> int:
 
 def _backup_row(message: Message) -> backup_file.Row:
     event = msgspec.Raw(trimmed_event(message.data).strip())
-    return backup_file.Row(message.receipt.author, message.dated_ns, event)
+    return backup_file.Row(message.author, message.dated_ns, event)

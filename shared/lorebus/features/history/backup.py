@@ -25,9 +25,9 @@ from lorebus.log.login_check import require_right_to_write
 from lorebus.log.rights import Forbidden, MayNotWrite
 from lorebus.memory.raw_log import (
     EVENTS_PER_STEP,
-    is_erased,
     originals_of,
     pages,
+    without_erased,
     write_all,
     write_backup,
 )
@@ -41,11 +41,6 @@ from lorebus.node_api.questions.log import (
 )
 from lorebus.node_api.questions.status import GetViewStatus
 from lorebus.results import Copied
-
-# Give a log the events that it lacks, from a backup or from this machine's view.
-#
-# They keep their ids, authors and times, and their place in the order. The server decides who may
-# publish under which name, so on a team only the operator can restore everyone's events.
 
 
 async def back_up(workspace: Workspace, path: Path, *, replaced: bool) -> Copied:
@@ -119,7 +114,7 @@ async def _compared(
     _require_same_repo(workspace, path)
     retractions = await workspace.view.ask(GetRetractions(workspace.repo))
     async for step in _batches(workspace, path):
-        kept = [each for each in step if not is_erased(each, retractions)]
+        kept = without_erased(step, retractions)
         known = await workspace.view.ask(
             GetEventOrders(workspace.repo, tuple(each.id for each in kept))
         )

@@ -11,7 +11,6 @@ from contextlib import suppress
 from typing import Any
 
 import msgspec
-from msgspec.structs import asdict
 
 from lorebus.checkout.anchors import capture, shared_value
 from lorebus.checkout.examination import examine
@@ -48,7 +47,7 @@ async def scrub(workspace: Workspace, *, dry_run: bool) -> Scrubbed:
         if not memory_ids.isdisjoint(_about(each))
     ]
     try:
-        await require_rights(workspace, {each.message.receipt.author for each in originals})
+        await require_rights(workspace, {each.message.author for each in originals})
     except Refused as refusal:
         raise Refused(
             "Rewriting keeps each event's author, which takes the operator's login. Nothing was "
@@ -56,7 +55,7 @@ async def scrub(workspace: Workspace, *, dry_run: bool) -> Scrubbed:
         ) from refusal
     new_ids = {each: copy_id(each) for each in (*memory_ids, *(e.event.id for e in originals))}
     tombstones = [
-        encode(MemoryErased(**asdict(workspace.stamp(None)), memory_id=each))
+        encode(MemoryErased(**workspace.stamp(None).fields(), memory_id=each))
         for each in sorted(memory_ids)
     ]
     here = Inspection(workspace) if workspace.repository.history() else None
@@ -109,7 +108,7 @@ def _copy(original: Original, new_ids: Mapping[str, str], here: Inspection | Non
     fields = _renamed(msgspec.json.decode(trimmed), new_ids)
     if here and trimmed != message.data and isinstance(original.event, Citing):
         fields["citations"] = _captured_anew(original.event, here) or fields["citations"]
-    data, author = msgspec.json.encode(fields), message.receipt.author
+    data, author = msgspec.json.encode(fields), message.author
     return Outgoing(fields["id"], type_name(original.event), data, message.dated_ns, author)
 
 

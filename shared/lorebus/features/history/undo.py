@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from lorebus.domain.events import (
     Event,
@@ -142,8 +142,8 @@ def _events(workspace: Workspace, steps: Sequence[UndoStep], reason: str) -> Ite
     undone = [each.event_id for each in steps if each.action == "undo"]
     for start in range(0, len(undone), MAX_UNDONE_PER_EVENT):
         ids = tuple(undone[start : start + MAX_UNDONE_PER_EVENT])
-        yield EventsUndone(**asdict(workspace.stamp(None)), event_ids=ids, reason=reason)
+        yield EventsUndone(**workspace.stamp(None).fields(), event_ids=ids, reason=reason)
     for step in steps:
         if step.action == "forget":
-            stamp = asdict(workspace.stamp(None))
+            stamp = workspace.stamp(None).fields()
             yield MemoryForgotten(**stamp, memory_id=str(step.memory_id), reason=reason)
