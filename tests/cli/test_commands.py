@@ -1,14 +1,19 @@
+import asyncio
 import json
 import os
 import re
 import subprocess
 import sys
+from contextlib import closing
 
 import click
 import pytest
 from click.testing import CliRunner
 
 from lorebus import __version__
+from lorebus.domain.ids import TRIAL_REPO
+from lorebus.node_api.client import NodeClient
+from lorebus.node_api.questions.status import ListRepositories
 from lorebus_services.cli.app import app
 from tests.support.repos import CITE, FACT, LOREBUS
 
@@ -221,6 +226,12 @@ def test_doctor_makes_a_round_trip_and_leaves_the_repository_alone(repo):
     assert report["ok"]
     assert {check["name"]: check["level"] for check in report["checks"]}["round trip"] == "ok"
     assert repo.lore.position() == 0
+
+    async def repositories():
+        with closing(NodeClient(repo.home, notify=print, progress=print)) as node:
+            return await node.ask(ListRepositories())
+
+    assert TRIAL_REPO not in asyncio.run(repositories())
 
 
 def test_doctor_names_a_fix_for_a_fault(lone_repo):

@@ -17,7 +17,7 @@ from lorebus.checkout.git import ask_git
 from lorebus.checkout.history import History
 from lorebus.checkout.repository import identify
 from lorebus.checkout.worktrees import Checkout, NotARepository
-from lorebus.domain.ids import short_id
+from lorebus.domain.ids import TRIAL_REPO, short_id
 from lorebus.errors import LorebusError, Unavailable
 from lorebus.log.server_versions import OLDEST_SUPPORTED, dotted
 from lorebus.lore import Lore
@@ -38,7 +38,6 @@ from lorebus_services.node.nats_program import find_nats_server
 
 LOW_DISK_BYTES = 100 * 2**20
 MAX_NAMED_MEMORIES = 20
-TRIAL_REPO = "lorebus/doctor"
 
 Level = Literal["ok", "warning", "error"]
 

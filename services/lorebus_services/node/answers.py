@@ -3,12 +3,15 @@
 import asyncio
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import partial
+from functools import lru_cache, partial
 from itertools import chain, islice
+from pathlib import Path
 from typing import assert_never
 
 from msgspec.structs import replace
 
+from lorebus.base.files import kept
+from lorebus.checkout.anchors.disk import Version, version_of
 from lorebus.domain.ledger import Ledger
 from lorebus.domain.overlay import NO_OVERLAY, OverlaidLedger, Overlay
 from lorebus.domain.packing import digest
@@ -17,7 +20,7 @@ from lorebus.domain.state import Entry, MemoryState
 from lorebus.errors import DiskTrouble, Unavailable
 from lorebus.log.codec import Message
 from lorebus.node_api.protocol import Progress
-from lorebus.node_api.questions import RepoQuestion
+from lorebus.node_api.questions import InACheckout, RepoQuestion
 from lorebus.node_api.questions.log import (
     BuildEarlierView,
     Cut,
@@ -44,7 +47,6 @@ from lorebus.node_api.questions.lookup import (
 )
 from lorebus.node_api.questions.search import KEYWORD_ONLY, Compare, Search, WarmUp
 from lorebus.node_api.questions.status import GetSyncStatus, GetViewStatus, SyncStatus, ViewStatus
-from lorebus_services.node.overlays import overlay_of
 from lorebus_services.projector import log_copy
 from lorebus_services.projector.fold import Fold
 from lorebus_services.projector.projection import Projection
@@ -54,6 +56,7 @@ from lorebus_services.search.neighbours import begin_comparing, compare
 from lorebus_services.search.searcher import Searcher
 
 MAX_ID_MATCHES = 10
+MAX_KEPT_OVERLAYS = 8
 
 
 async def answer_about(  # noqa: C901
@@ -61,7 +64,7 @@ async def answer_about(  # noqa: C901
 ) -> object:
     if isinstance(question, Replay):
         return await _replay(projection, question, progress)
-    overlay = overlay_of(question)
+    overlay = _overlay_of(question)
     if isinstance(question, GetSyncStatus):
         return _sync_status(projection, overlay)
     if isinstance(question, ListForgotten):
@@ -121,6 +124,18 @@ async def answer_about(  # noqa: C901
             assert_never(question)
 
 
+def _overlay_of(question: RepoQuestion) -> Overlay:
+    """Load the shared folder that the question names, as its checkout has read it."""
+    if isinstance(question, InACheckout) and question.overlay:
+        return _read_overlay(question.overlay, version_of(question.overlay))
+    return NO_OVERLAY
+
+
+@lru_cache(MAX_KEPT_OVERLAYS)
+def _read_overlay(path: str, version: Version | None) -> Overlay:
+    return kept(Path(path), Overlay) or NO_OVERLAY
+
+
 async def _memories(
     projection: Projection, overlay: Overlay, question: ListMemories, progress: Progress
 ) -> list[Entry]:
@@ -136,8 +151,7 @@ async def _memories(
     if overlay is not NO_OVERLAY:
         wanted = here.among(wanted, hidden_too=not question.live_only)
     memories = sorted(wanted, key=lambda m: (m.revisions[0].created_at, m.id))
-    kept = (m for m in memories if m.id not in ledger.retractions.erased)
-    return [here.entry(memory, now) for memory in kept]
+    return [here.entry(each, now) for each in memories if each.id not in ledger.retractions.erased]
 
 
 def _sync_status(projection: Projection, overlay: Overlay) -> SyncStatus:

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from typing import Any
 
 from lorebus.base.home import Home
-from lorebus.domain.ids import USER_LOG
+from lorebus.domain.ids import TRIAL_REPO, USER_LOG
 from lorebus.log.link import Bus, Link, patiently
 from lorebus.log.membership import MemberFolder, former_names
 from lorebus.log.rights import Forbidden
@@ -49,12 +49,12 @@ class SnapshotSources:
             return snapshot, projection.team_state()
 
     async def repositories(self) -> list[str]:
-        """List all, but for the names that memories were moved from, which would count twice."""
+        """List all but the doctor's, and the names that memories were moved from."""
         joined = {folder.repo for folder in MemberFolder.all_in(self._home)}
         names = joined | await patiently(self._bus, _local_logs)
         former = {name: former_names(self._home, name) for name in names}
         moved = {old for new in names for old in former[new] if new not in former.get(old, ())}
-        return sorted(names - moved)
+        return sorted(names - moved - {TRIAL_REPO})
 
 
 async def _local_logs(link: Link) -> set[str]:

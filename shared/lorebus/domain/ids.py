@@ -15,6 +15,8 @@ Scope = Literal["repo", "user", "session"]
 
 # The ids of the sessions in which `doctor` tries the hooks start so.
 TRIAL_SESSION = "doctor-"
+# The log in which `lorebus doctor` tries a store. It is no repository of the user's.
+TRIAL_REPO = "lorebus/doctor"
 
 # User memories have a log like a repository's, under this name. It is always on the local bus.
 USER_LOG = "@user"
