@@ -112,6 +112,16 @@ def test_one_memory_is_shown_by_its_id_with_its_verdict(repo, in_process):
     assert "+ MAX_ITEMS = 80" in in_process("show", memory_id)
 
 
+def test_a_list_names_the_first_places_of_a_rule_and_show_has_all(repo, in_process):
+    files = {f"part{n}.py": 'VERSION = "2.4"\n' for n in range(8)}
+    repo.commit(files)
+    cited = [f"{path}:1" for path in files]
+    memory_id = repo.lore.remember("VERSION must match.", citations=cited, sync=True).id[:8]
+    listed = in_process("recall", "VERSION")
+    assert f"and 2 more places: lorebus show {memory_id}" in listed and "part7" not in listed
+    assert "part7.py:1" in in_process("show", memory_id)
+
+
 def test_a_rule_whose_places_disagree_is_offered_no_command_that_would_be_refused(repo, in_process):
     repo.commit({"a.py": 'VERSION = "2.4"\n', "b.py": 'VERSION = "2.4"\n'})
     repo.lore.remember("VERSION must match.", citations="a.py:1, b.py:1", sync=True)

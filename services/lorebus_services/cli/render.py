@@ -30,6 +30,7 @@ from lorebus_services.cli.output import plain
 
 MAX_WIDTH_CHARS = 100
 MAX_SHOWN_LINES = 8
+MAX_LISTED_PLACES = 6
 
 NONE_YET = 'Store one with `lorebus remember "A fact." --cite PATH:LINE`.'
 
@@ -100,7 +101,14 @@ def spaced(memories: Iterable[Memory], lay_out: Callable[[Memory], Iterable[str]
         yield from lay_out(memory)
 
 
-def card(memory: Memory, *, with_commands: bool = True) -> Iterator[str]:
+def short_card(memory: Memory) -> Iterator[str]:
+    """Lay out one memory of a list. A learnt rule may cite hundreds of places."""
+    return card(memory, most_places=MAX_LISTED_PLACES)
+
+
+def card(
+    memory: Memory, *, with_commands: bool = True, most_places: int | None = None
+) -> Iterator[str]:
     marks: list[str] = [memory.verdict or memory.status]
     marks += [each for each in (memory.scope, memory.kind) if each not in ("repo", "semantic")]
     marks += [mark for mark in ("sync", "pinned", "queued", "unapproved") if getattr(memory, mark)]
@@ -113,10 +121,12 @@ def card(memory: Memory, *, with_commands: bool = True) -> Iterator[str]:
     if memory.reason:
         yield from (style(line, dim=True) for line in wrapped(f"Why: {memory.reason}"))
     has_diff = memory.review and memory.review.diff
-    for cited in memory.citations:
+    for cited in memory.citations[:most_places]:
         # The diff says the same in fewer lines, but not what a sync rule's other places hold.
         is_explained = has_diff and (cited.old != cited.new or not memory.sync)
         yield from citation(replace(cited, old=None, new=None) if is_explained else cited)
+    if more := len(memory.citations) - len(memory.citations[:most_places]):
+        yield "  " + dim(f"and {count(more, 'more place')}: lorebus show {short_id(memory.id)}")
     for note in memory.notes:
         yield from wrapped(note)
     if memory.paths:

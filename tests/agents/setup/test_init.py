@@ -94,7 +94,8 @@ def test_the_steps_for_a_cloud_agent_are_printed_only_when_asked_for(repo):
     pointer, step = "`lorebus init --share --client codex` prints the steps", "init --cloud --yes"
     first = repo.run("init", "--yes", "--client=codex").stdout
     assert pointer in first and step not in first
-    assert "cloud" not in repo.run("init").stdout.replace(str(repo.root), "")
+    again = repo.run("init").stdout.replace(str(repo.root), "")
+    assert "Restart" in first and "Restart" not in again and "cloud" not in again
     assert step in repo.run("init", "--share", "--client=codex").stdout
 
 

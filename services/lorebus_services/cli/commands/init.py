@@ -342,9 +342,10 @@ def _preview(
 
 
 def _summary(report: InitReport, *, with_cloud: bool) -> Iterator[str]:
-    if report.approvals:
+    approvals = report.approvals if report.changes else {}
+    if approvals:
         yield _heading("\nWhat each agent will ask you")
-    for name, text in report.approvals.items():
+    for name, text in approvals.items():
         label = f"  {CLIENTS[name].title:<13}"
         yield from textwrap.wrap(
             text, WIDTH_CHARS, initial_indent=label, subsequent_indent=" " * 15
@@ -386,7 +387,8 @@ def _last_words(report: InitReport) -> Iterator[str]:
     elif report.outcome == "removed":
         yield "Done. The memories stay."
     elif report.clients:
-        yield "Done. Restart your agents. `lorebus doctor` tests each of them."
+        restart = " Restart your agents." if report.changes else ""
+        yield f"Done.{restart} `lorebus doctor` tests each agent."
         committing = "" if report.ignored else "The settings are safe to commit. "
         yield f"{committing}Each teammate opts in with `lorebus init`."
         if not (report.shared or (Checkout.around(Path.cwd()).root / SHARED_FOLDER).exists()):

@@ -33,6 +33,7 @@ from lorebus_services.cli.render import (
     QUEUED,
     card,
     revision,
+    short_card,
     shown_id,
     spaced,
     to_commit,
@@ -294,7 +295,7 @@ async def recall(lore: Lore, output: Output, query: tuple[str, ...], **bounds: A
 
 
 def _recalled(recalled: Recalled, query: str) -> Iterator[str]:
-    yield from spaced(recalled.memories, card)
+    yield from spaced(recalled.memories, short_card)
     if recalled.left_out:
         yield f"\n{recalled.left_out:,} more did not fit. --limit and --budget make room."
     elif not recalled.memories:
@@ -354,7 +355,9 @@ async def list_(
     else:
         memories = await lore.list(all=every, as_of=as_of, scope=scope)
         empty = f"There are no {'' if every else 'active '}memories. {NONE_YET}"
-    output.result({"memories": memories}, lambda: spaced(memories, card) if memories else [empty])
+    output.result(
+        {"memories": memories}, lambda: spaced(memories, short_card) if memories else [empty]
+    )
     await note_sync_status(lore, output)
     if not (every or as_of or unapproved):
         await note_expired(lore, output)
