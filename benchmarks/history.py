@@ -1,7 +1,8 @@
 """A realistic log of any length: a team's two years with a copy of this project's source.
 
-Every citation is captured from that code as a write would capture it. Most events are uses, as in
-life, and they fall on memories that are still alive.
+Every citation is captured from that code as a write would capture it. Most events are uses, each an
+event of its own as 0.1 wrote them, and most fall on memories that are still alive.
+`benchmarks.team_year` generates what is written today, with sessions' reports.
 """
 
 import argparse

@@ -1,9 +1,7 @@
-"""Each documented query on a long history: `lorebus sql` against Python and DuckDB alone.
-
-python -m benchmarks.query_cost [EVENTS]
-"""
+"""Each documented query on a long history: `lorebus sql` against Python and DuckDB alone."""
 
 import json
+import os
 import re
 import statistics
 import subprocess
@@ -14,8 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from benchmarks.history import fill
-from benchmarks.scratch import interleaved, judge, lorebus, scratch_home, seconds
+from benchmarks.history import arguments, filled_home
+from benchmarks.scratch import interleaved, judge, lorebus, seconds
 from lorebus import BlockingLore, QueryLimits, Refused
 from lorebus.base.home import Home
 
@@ -90,13 +88,11 @@ def _recall_during(lore: BlockingLore, name: str, work: Callable[[], object]) ->
     print(f"Recall during {name} ({busy.result():.1f} s): {times}", flush=True)
 
 
-def main() -> int:
-    with scratch_home() as home:
-        home.config.write_text('model = "off"')
-        repo = home.root.with_name("repo")
-        fill(home, repo, int(sys.argv[1]) if sys.argv[1:] else EVENTS)
-        return 0 if measure(home, repo) else 1
+def main(sizes: list[int], keep: Path | None) -> bool:
+    os.environ["LOREBUS_MODEL"] = "off"
+    with filled_home(sizes[-1], keep) as (home, repo):
+        return measure(home, repo)
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    sys.exit(not main(**vars(arguments(__doc__, [EVENTS]))))

@@ -63,6 +63,21 @@ def cpu_seconds(pid: int) -> tuple[float, float]:
     return whole / os.sysconf("SC_CLK_TCK"), main / os.sysconf("SC_CLK_TCK")
 
 
+def compare_replay(lore: BlockingLore) -> tuple[float, float]:
+    """Replay between two bare reads, and return its seconds and their mean."""
+    overview = lore.status()
+    own, node = time.process_time(), cpu_seconds(overview.node.pid)
+    before = seconds(lambda: asyncio.run(bare_read(overview)))
+    took = seconds(lore.replay)
+    after = seconds(lambda: asyncio.run(bare_read(overview)))
+    own, (whole, main) = time.process_time() - own, cpu_seconds(overview.node.pid)
+    print(
+        f"Bare reads {before:.1f} and {after:.1f} s, with {own / 2:.1f} s of CPU each. The replay "
+        f"{took:.1f} s, with {whole - node[0]:.1f} s, of which {main - node[1]:.1f} in one thread."
+    )
+    return took, (before + after) / 2
+
+
 def measure(count: int, keep: Path | None) -> tuple[float, bool]:
     with filled_home(count, keep) as (home, repo), BlockingLore(repo, home=home.root) as lore:
         shutil.rmtree(home.views, ignore_errors=True)
@@ -70,22 +85,13 @@ def measure(count: int, keep: Path | None) -> tuple[float, bool]:
         for _ in range(OPENINGS):
             stop_node(home)
             openings.append(seconds(lore.status))
-        overview = lore.status()
-        pid, own = overview.node.pid, time.process_time()
-        opened = cpu_seconds(pid)
-        before = seconds(lambda: asyncio.run(bare_read(overview)))
-        took, peak = seconds(lore.replay), peak_mb(pid)
-        after = seconds(lambda: asyncio.run(bare_read(overview)))
-        own, (whole, main) = time.process_time() - own, cpu_seconds(pid)
-        file_mb = Path(overview.view.path).stat().st_size / 1e6
+        (took, bare), overview = compare_replay(lore), lore.status()
+        peak, file_mb = peak_mb(overview.node.pid), Path(overview.view.path).stat().st_size / 1e6
     print(
         f"{overview.view.events:,} events, {sum(overview.view.memories.values()):,} memories: "
-        f"first build {first:.1f} s, bare reads {before:.1f} and {after:.1f} s, "
-        f"file {file_mb:,.0f} MB, peak {peak:,.0f} MB (under {MOST_MB:,}).\n"
-        f"CPU: a bare read {own / 2:.1f} s, opening {opened[0]:.1f} s, "
-        f"the replay {whole - opened[0]:.1f} s, of which {main - opened[1]:.1f} s in one thread."
+        f"first build {first:.1f} s, file {file_mb:,.0f} MB, "
+        f"peak {peak:,.0f} MB (under {MOST_MB:,})."
     )
-    bare = (before + after) / 2
     met = [
         judge("Replay, against a bare read", took, bare, most=5),
         judge("Opening, against a bare read", statistics.median(openings), bare, most=0.25),

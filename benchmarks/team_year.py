@@ -15,7 +15,7 @@ from datetime import UTC, date, datetime, timedelta
 from pathlib import Path
 
 from benchmarks.history import AGENTS, MIX, Team, arguments, cited_repo, plain_server, publish
-from benchmarks.replay_scale import peak_mb
+from benchmarks.replay_scale import compare_replay, peak_mb
 from benchmarks.scratch import scratch_home, seconds
 from lorebus import BlockingLore
 from lorebus.domain import events
@@ -121,6 +121,7 @@ def join(folder: Path, people: int) -> None:
             f"A new member's first answer: {answered:.0f} s. A whole index: {indexed:.0f} s. "
             f"Peak {peak:,.0f} MB. The first answer of a later node: {again:.1f} s."
         )
+        compare_replay(lore)
 
 
 def main(sizes: list[int], keep: Path | None) -> None:
