@@ -115,7 +115,8 @@ def _is_plainly_code(path: str, line: bytes, before: bytes) -> bool:
         is_closed = not (before.count(b'"""') % 2 or before.count(b"'''") % 2)
         return is_closed and b"#" not in line and not line.startswith((b'"', b"'"))
     is_closed = before.rfind(b"/*") <= before.rfind(b"*/") and b"<!--" not in before
-    return family in ("javascript", "go", "rust", "jvm") and is_closed and b"//" not in line
+    has_c_comments = family in ("javascript", "go", "rust", "jvm") or path.endswith(".json")
+    return has_c_comments and is_closed and b"//" not in line
 
 
 def _offsets(word: bytes, data: bytes) -> Iterator[int]:
