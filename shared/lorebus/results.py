@@ -369,6 +369,8 @@ class Undone(msgspec.Struct, frozen=True, kw_only=True):
     # whatever waits in this machine's outbox.
     backdated: int = 0
     unsent: int = 0
+    # The files of the shared folder that it changed.
+    files: list[str] = []
 
 
 class Joined(msgspec.Struct, frozen=True, kw_only=True):

@@ -297,14 +297,83 @@ def test_pin_resolve_undo_and_erase_reach_the_file(shared):
     assert shared.facts() == [FACT]
     rogue.forget(cart)
     assert files(shared) == {}
-    shared.lore.undo(LogFilter(agents=("rogue",)), dry_run=False)
-    assert files(shared) == committed
+    undone = shared.lore.undo(LogFilter(agents=("rogue",)), dry_run=False)
+    assert (files(shared), undone.files) == (committed, [f"{FOLDER}/{each}" for each in committed])
 
     assert "git's history" in shared.lore.forget(cart, erase=True).warning
     assert files(shared) == {}
     shared.git("checkout", ".")
     found = shared.lore.recall()
     assert (found.memories, "was erased" in found.notice) == ([], True)
+
+
+@pytest.mark.parametrize("how", ["forget", "delete the file"])
+def test_a_forgotten_memory_comes_back_with_its_file(shared, how):
+    cart = shared.lore.remember(FACT, citations=CITE).id
+    shared.commit()
+    committed = files(shared)
+    if how == "forget":
+        shared.lore.forget(cart)
+    else:
+        shared.git("rm", f"{FOLDER}/*.md")
+    assert shared.facts() == []
+    assert shared.lore.unforget(cart).file == f"{FOLDER}/{next(iter(committed))}"
+    assert (files(shared), shared.facts()) == (committed, [FACT])
+
+
+def test_a_memory_that_can_get_no_file_is_not_said_to_be_back(shared):
+    cart = shared.lore.remember(FACT, citations=CITE).id
+    shared.lore.forget(cart)
+    shared.commit({"src/cart.py": CART.replace("50", "80")})
+    with pytest.raises(Refused, match="its cited lines have changed"):
+        shared.lore.unforget(cart)
+
+
+@pytest.mark.parametrize("rule", [{}, {"forbid": "MAX_ITEMS = 99"}], ids=["fact", "convention"])
+def test_a_corrected_file_can_be_restated_and_contradicted(shared, rule):
+    cart = shared.lore.remember("A cart holds at most 40 items.", citations=CITE, **rule).id
+    shared.lore.correct(cart, FACT)
+    assert shared.lore.remember(FACT, citations=CITE).id == cart
+    rival = shared.lore.remember("A cart holds at most 70 items.", citations=CITE)
+    assert (rival.outcome, [each.id for each in rival.similar]) == ("conflict", [cart])
+
+
+def test_sql_follows_the_file_and_the_code_of_the_default_branch(shared):
+    def in_sql():
+        shared.lore.check()
+        return [(e["fact"], e["status"]) for e in shared.lore.sql("FROM memories").rows]
+
+    shared.lore.remember(FACT, citations=CITE)
+    shared.commit()
+    shared.commit({"src/cart.py": CART.replace("50", "80")})
+    assert in_sql() == [(FACT, "stale")]
+    teammate = stranger(shared)
+    teammate.lore.fix()
+    teammate.commit()
+    shared.git("pull", str(teammate.root), "main")
+    assert in_sql() == [(FACT.replace("50", "80"), "active")]
+    events = len(list(shared.lore.log()))
+    in_sql()
+    assert len(list(shared.lore.log())) == events
+
+
+def test_a_backup_brings_the_history_of_files_that_were_read_before_it(members, tmp_path):
+    def history(member):
+        return [(each.type, each.event.agent) for each in member.lore.history(cart)]
+
+    before, after = members.add("before"), members.add("after")
+    before.lore.share()
+    cart = before.lore.remember("A cart holds at most 40 items.", citations=CITE).id
+    before.lore.correct(cart, FACT)
+    before.commit()
+    before.lore.backup(tmp_path / "backup")
+    after.git("pull", str(before.root), "main")
+    assert after.facts() == [FACT]
+
+    after.lore.restore(tmp_path / "backup")
+    assert history(after)[:2] == history(before)[:2]
+    assert after.lore.get(cart).revision_id == before.lore.get(cart).revision_id
+    assert (after.facts(), after.lore.replay(verify=True).matches) == ([FACT], True)
 
 
 def test_a_clone_of_many_files_is_served_at_once_and_logs_them_later(shared):

@@ -20,7 +20,7 @@ from lorebus.domain.events import (
     memory_id_of,
 )
 from lorebus.domain.ids import short_id
-from lorebus.domain.state import INSTRUCTION
+from lorebus.domain.state import FOLDER_AGENT, INSTRUCTION
 from lorebus.language.secrets import mask_secrets
 from lorebus.log.codec import LogEntry, Unknown
 from lorebus.node_api.questions.search import Explanation
@@ -256,6 +256,9 @@ def event_line(entry: LogEntry) -> str:
         detail = count(len(event.event_ids), "event")
     elif isinstance(event, Pairing):
         detail = f"with {short_id(event.other_memory_id)}"
-    who = f"{entry.author} via {event.agent}" + (f" on {event.branch}" if event.branch else "")
+    who = f"{entry.author} via {event.agent}"
+    if event.agent == FOLDER_AGENT:  # Its publisher only found the file.
+        who = f"the shared folder, read by {entry.author}"
+    who += f" on {event.branch}" if event.branch else ""
     memory_id = shown_id(memory_id_of(event) or "")
     return f"{start}  {memory_id}  {dim(who)}  {one_line(detail)}".rstrip()

@@ -222,11 +222,10 @@ class Fold:
 
     def _is_new(self, event: Event | Unknown | SetAside) -> bool:
         """Whether its ids are free. Claiming an earlier place takes over no event or memory."""
-        if (
-            isinstance(event, MemoryCreated)
-            and (event.memory_id or event.id) in self.logged.memories
-        ):
-            return False
+        if isinstance(event, MemoryCreated):
+            known = self.logged.memories.get(event.memory_id or event.id)
+            if known and not known.is_a_stand_in:
+                return False
         return not isinstance(event, SetAside) and event.id not in self.logged.event_ids
 
     def _apply_held(self, held: HeldEvent) -> LogRow | None:

@@ -1,11 +1,8 @@
-"""Decide which revision of a memory, if any, holds in this checkout, and what of that to share.
+"""Decide which revision of a memory, if any, holds in this checkout.
 
 A revision has sets of evidence. It is valid if one set is intact here, and no current set that was
 once true here has been edited since. A checkout is served the newest revision that is valid in it.
 One that cites no code is stale once a path, identifier or command that it names is gone.
-
-A failed check belongs to the checkout that ran it. It is shared only if the files are committed,
-HEAD is on the default branch, and HEAD descends from the last check that was recorded there.
 
 To add a verdict, put it in `Verdict`, and in `SERVED` if it is served. Imported rules get theirs in
 `features/imports/instructions/serving.py`. mypy names no place that lacks a verdict, so search for
@@ -20,7 +17,6 @@ import msgspec
 from msgspec.structs import replace
 
 from lorebus.checkout.anchors import Located, Tree
-from lorebus.checkout.citations import Parsed
 from lorebus.checkout.collector import Collector
 from lorebus.checkout.conventions import is_forbidden_name
 from lorebus.checkout.examination import Examination, Held, Support, was_true_here
@@ -30,13 +26,12 @@ from lorebus.checkout.references import Standing, Watch
 from lorebus.checkout.vouching import Vouching
 from lorebus.checkout.withheld import WithheldLines
 from lorebus.domain.citation import Place
-from lorebus.domain.commands import Captured, ShareAnchor, ShareCheck
+from lorebus.domain.commands import Captured
 from lorebus.domain.evidence_sets import predecessors
-from lorebus.domain.state import INSTRUCTION, EvidenceSet, MemoryState, Revision
+from lorebus.domain.state import INSTRUCTION, EvidenceSet, Revision
 from lorebus.errors import Refused
 from lorebus.language.secrets import find_secret
 from lorebus.language.support import says_together
-from lorebus.limits import MAX_CITATIONS
 
 Verdict = Literal["valid", "stale", "elsewhere", "suspect", "uncited"]
 SERVED: tuple[Verdict, ...] = ("valid", "uncited")
@@ -232,70 +227,3 @@ def _without_anchors(revision: Revision, located: list[Located]) -> Ruling:
 def _nowhere(evidence: EvidenceSet, why: str) -> Examination:
     places = (Place(each.path, each.start, each.end) for each in evidence.citations)
     return Examination([Located(place=p, status="missing", holds=False) for p in places], why)
-
-
-def anchors_to_share(ruling: Ruling) -> list[tuple[ShareAnchor, str | None]]:
-    """Return the anchors that this check captured, each with the commit that it used."""
-    return [
-        (
-            ShareAnchor(revision=ruling.revision, evidence_id=e.evidence.id, captured=e.anchored),
-            e.evidence.commit,
-        )
-        for e in ruling.examined
-        if e.anchored
-    ]
-
-
-def check_to_share(
-    memory: MemoryState, ruling: Ruling, history: History, collector: Collector
-) -> ShareCheck | None:
-    decisive = ruling.decisive
-    if decisive is None or decisive.anchored or not _is_news(memory, ruling, decisive):
-        return None
-    if not speaks_for_default(memory, ruling, decisive, history):
-        return None
-    captured = Captured(default_commit=history.head)
-    if ruling.verdict == "valid" and _has_moved(decisive):
-        places = tuple(each.place for each in decisive.examination.standing)
-        sync = decisive.examination.value is not None
-        try:
-            captured = collector.collect(Parsed(places, ()), sync=sync)
-        except Refused:
-            # It moved to where it cannot be cited. It is still found from its old place.
-            return None
-    return ShareCheck(
-        revision=ruling.revision,
-        evidence_id=decisive.evidence.id,
-        holds=ruling.verdict == "valid",
-        captured=captured,
-    )
-
-
-def _is_news(memory: MemoryState, ruling: Ruling, decisive: Examined) -> bool:
-    is_recorded = memory.default_revision == ruling.revision.id
-    if ruling.verdict == "stale":
-        return decisive.examination.sure and not (is_recorded and ruling.revision.stale)
-    if ruling.verdict != "valid":
-        return False
-    is_known = is_recorded and not ruling.revision.stale and decisive.evidence.default_commit
-    return not is_known or _has_moved(decisive)
-
-
-def _has_moved(decisive: Examined) -> bool:
-    """Whether to capture anew. Lines that gained a comment are not, so that it may change."""
-    if len(decisive.examination.located) > MAX_CITATIONS:  # That would take a recall seconds.
-        return False
-    statuses = {each.status for each in decisive.examination.located}
-    return "moved" in statuses and "changed" not in statuses and not decisive.evidence.replaced_by
-
-
-def speaks_for_default(
-    memory: MemoryState, ruling: Ruling, decisive: Examined, history: History
-) -> bool:
-    """Return whether this check may be shared as that of the default branch."""
-    if not history.is_on_default:
-        return False
-    if not history.descends(history.head, ancestor=memory.default_commit):
-        return False
-    paths = (path for each in (decisive, *ruling.examined) for path in each.evidence.paths)
-    return history.is_committed(tuple(dict.fromkeys((*paths, *decisive.examination.paths))))

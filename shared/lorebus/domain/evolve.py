@@ -81,7 +81,7 @@ def evolve(memory: MemoryState, event: MemoryEvent, receipt: Receipt) -> MemoryS
     # A rule that stops lasting gets a whole life from then on, or it would vanish at once.
     for before in memory.revisions:
         if before.is_enforced and is_lasting(memory, before):
-            after = evolved.revisions[before.number - 1]
+            after = evolved.revision(before.id) or before
             if not is_lasting(evolved, after):
                 evolved = evolved.with_revision(_renewed(after, event, receipt))
     return evolved

@@ -104,7 +104,7 @@ class MemoryIndex:
 
     def is_live(self, memory: MemoryState, revision: Revision, now: datetime) -> bool:
         memory = self.activity.with_pauses(memory, now)
-        return is_live(memory, memory.revisions[revision.number - 1], now)
+        return is_live(memory, memory.revision(revision.id) or revision, now)
 
     def is_open(self, conflict: Conflict, now: datetime) -> bool:
         sides = (self.find(side) for side in conflict.sides)

@@ -122,7 +122,8 @@ class OverlaidLedger:
     def entry(self, memory: MemoryState, now: datetime) -> Entry:
         entry = self.logged.entry(memory, now)
         here = tuple(each for each in entry.conflicts if all(map(self.find, each.sides)))
-        return entry if here == entry.conflicts else replace(entry, conflicts=here)
+        logged = self.logged.memories.get(memory.id) if memory.file else None
+        return replace(entry, conflicts=here, logged=logged)
 
     def rivals(self, entry: Entry, now: datetime) -> list[Entry]:
         ids = {side.memory_id for each in entry.conflicts for side in each.sides}

@@ -200,6 +200,11 @@ class MemoryState(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True,
         return self.forgotten or all(each.retired for each in self.revisions)
 
     @property
+    def is_a_stand_in(self) -> bool:
+        """Whether a home's own log has it only from a shared file, and a backup may know better."""
+        return self.revisions[0].agent == FOLDER_AGENT and self.revisions[0].id != self.id
+
+    @property
     def is_as_learnt(self) -> bool:
         """Whether it is a learnt rule that nobody has corrected, and so is lorebus's to keep up."""
         first, last = self.revisions[0], self.revisions[-1]
@@ -246,6 +251,8 @@ class Entry(msgspec.Struct, frozen=True):
     conflicts: tuple[Conflict, ...] = ()
     # A write that has not reached the log yet has a part in it.
     queued: bool = False
+    # Of a memory that a file gives: what the log has of it.
+    logged: MemoryState | None = None
 
 
 class Selection(msgspec.Struct, frozen=True, kw_only=True):

@@ -19,7 +19,7 @@ from lorebus.language.secrets import mask_secrets
 from lorebus.limits import MAX_UNDONE_PER_EVENT
 from lorebus.log.codec import encode
 from lorebus.memory.status import history
-from lorebus.memory.workspace import Workspace
+from lorebus.memory.workspace import Workspace, look_up
 from lorebus.node_api.questions.lookup import ListForgotten
 from lorebus.results import Forgotten, Revised
 
@@ -61,14 +61,23 @@ async def bring_back(workspace: Workspace, memory: MemoryState) -> Revised:
         raise Refused(f"Memory {short_id(memory.id)} is not forgotten.\nThere is nothing to undo.")
     events = (each.event for each in await history(workspace, memory))
     ids = tuple(each.id for each in events if isinstance(each, MemoryForgotten))
-    if not ids:
+    # With no such event, it may be that only its file is gone.
+    if not ids and (await look_up(workspace.unfollowed, memory.id)).memory.forgotten:
         raise Refused(
             f"Memory {short_id(memory.id)} was erased, or a queued write forgets it.\n"
             "See `lorebus team outbox`, or store the fact anew with `lorebus remember`."
         )
-    undoing = EventsUndone(**workspace.stamp(None).fields(), event_ids=ids[-MAX_UNDONE_PER_EVENT:])
-    back = replace(memory, forgotten=False)
-    renew = Renew(revision=shown_revision(back, workspace.now()))
-    writes = (undoing, *decide(renew, back, workspace.stamp(None)))
+    back, stamp = replace(memory, forgotten=False), workspace.stamp(None)
+    writes = decide(Renew(revision=shown_revision(back, stamp.at)), back, workspace.stamp(None))
+    if ids:
+        writes = [EventsUndone(**stamp.fields(), event_ids=ids[-MAX_UNDONE_PER_EVENT:]), *writes]
     published = await workspace.publish([encode(each) for each in writes])
-    return Revised("restored", memory.id, queued=published.is_queued)
+    if workspace.folder:
+        await workspace.folder.restore([memory.id])
+        if (await look_up(workspace, memory.id)).memory.forgotten:
+            raise Refused(
+                f"Memory {short_id(memory.id)} cannot have its file back here: no commit has one, "
+                "and its cited lines have changed.\nStore the fact anew with `lorebus remember`."
+            )
+    file = workspace.changed_file(memory.id)
+    return Revised("restored", memory.id, queued=published.is_queued, file=file)

@@ -7,13 +7,14 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from lorebus.checkout.baseline import is_unedited
-from lorebus.checkout.verifier import Ruling, anchors_to_share, check_to_share
-from lorebus.domain.commands import Command
+from lorebus.checkout.shared_checks import anchors_to_share, check_to_share, file_check_to_share
+from lorebus.checkout.verifier import Ruling
+from lorebus.domain.commands import ShareCheck
 from lorebus.domain.decide import decide
 from lorebus.domain.events import Event, Told
 from lorebus.domain.expiry import live_revisions, shown_revision
 from lorebus.domain.ids import derived_id
-from lorebus.domain.state import INSTRUCTION, Conflict, Entry, Revision
+from lorebus.domain.state import INSTRUCTION, Conflict, Entry, MemoryState, Revision
 from lorebus.memory.approval import Approvals, how_to_approve
 from lorebus.memory.present import checked
 from lorebus.memory.reports import is_new_use, new_withheld, reports_of
@@ -156,15 +157,19 @@ class Verification:
         return ruling if ruling.is_served and ruling.revision.id == revision.id else None
 
     def _share(self, entry: Entry, ruling: Ruling) -> None:
-        if entry.memory.forgotten or entry.memory.file:  # Each clone checks a file for itself.
+        if entry.memory.file and entry.logged:
+            check = file_check_to_share(entry.logged, ruling, self._here.history, self.now)
+            self._decide(check, entry.logged)
+        if entry.memory.forgotten or entry.memory.file:  # Each clone anchors a file for itself.
             return
         for anchor, commit in anchors_to_share(ruling):
             if anchor.captured.uncommitted and self._workspace.is_shared:
                 continue  # Or any writer could have a teammate's unfinished lines sent.
             stamp = replace(self._workspace.stamp(None), commit=commit)
             self._events += decide(anchor, entry.memory, stamp)
-        if check := check_to_share(entry.memory, ruling, self._here.history, self._here.collector):
-            self._decide(check, entry)
+        check = check_to_share(entry.memory, ruling, self._here.history, self._here.collector)
+        self._decide(check, entry.memory)
 
-    def _decide(self, command: Command, entry: Entry) -> None:
-        self._events += decide(command, entry.memory, self._workspace.stamp(self._here.history))
+    def _decide(self, check: ShareCheck | None, memory: MemoryState) -> None:
+        if check:
+            self._events += decide(check, memory, self._workspace.stamp(self._here.history))

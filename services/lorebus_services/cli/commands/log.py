@@ -30,7 +30,15 @@ from lorebus_services.cli.options import (
     yes_option,
 )
 from lorebus_services.cli.output import EXIT_REFUSED, Output, agrees, can_ask, plain
-from lorebus_services.cli.render import dim, event_line, label, one_line, shown_id, wrapped
+from lorebus_services.cli.render import (
+    dim,
+    event_line,
+    label,
+    one_line,
+    shown_id,
+    to_commit,
+    wrapped,
+)
 
 DEFAULT_LINES = 200
 MAX_JUNK_CHARS = 200
@@ -252,7 +260,7 @@ async def undo(
     if not can_ask(output):
         output.note("Add --yes to do it.")
     elif agrees(output, "Do it?"):
-        output.lines(list(_undone(await lore.undo(wanted, reason=reason, dry_run=False)))[-1:])
+        output.lines(_outcome_of_undo(await lore.undo(wanted, reason=reason, dry_run=False)))
 
 
 def _undone(undone: Undone) -> Iterator[str]:
@@ -268,11 +276,17 @@ def _undone(undone: Undone) -> Iterator[str]:
         yield f"{undone.backdated:,} more came since, but claim an earlier time: see --by-arrival."
     if undone.unsent:
         yield f"{undone.unsent:,} queued writes of this machine are not covered until they arrive."
+    yield from _outcome_of_undo(undone)
+
+
+def _outcome_of_undo(undone: Undone) -> Iterator[str]:
     writes = count(sum(step.action != "keep" for step in undone.steps), "write")
     done = "Queued the undoing of" if undone.queued else "Undid"
     yield (
         f"This would undo {writes}. Nothing was changed." if undone.dry_run else f"{done} {writes}."
     )
+    for file in undone.files:
+        yield from to_commit(file)
 
 
 @click.command()

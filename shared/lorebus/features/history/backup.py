@@ -31,6 +31,7 @@ from lorebus.memory.raw_log import (
     write_all,
     write_backup,
 )
+from lorebus.memory.shared_folder.sync import sync_afresh
 from lorebus.memory.workspace import Workspace
 from lorebus.node_api.questions.log import (
     ALTERED,
@@ -59,6 +60,7 @@ async def back_up(workspace: Workspace, path: Path, *, replaced: bool) -> Copied
 
 async def restore(workspace: Workspace, path: Path) -> Copied:
     """Publish what the log lacks of a backup, if the whole file is sound and all of it may be."""
+    workspace = workspace.unfollowed  # Or the shared folder's files would get there first.
     _require_same_repo(workspace, path)
     total = await asyncio.to_thread(_count_sound, workspace, path)
     # Only a reading of the whole log finds all that it has lost.
@@ -72,6 +74,8 @@ async def restore(workspace: Workspace, path: Path) -> Copied:
         new = [replace(each, order_ns=orders.pop(each.id)) for each in step if each.id in orders]
         await publish(workspace.bus, workspace.repo, new)
         done, published = done + len(step), published + len(new)
+    if published:
+        sync_afresh(workspace)
     return Copied(total, str(path), published)
 
 

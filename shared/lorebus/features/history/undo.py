@@ -61,7 +61,8 @@ async def undo(workspace: Workspace, whose: LogFilter, reason: str, *, dry_run: 
         await workspace.folder.restore(
             each for _, event in writes if event.id in undone for each in memory_ids_of(event)
         )
-    return replace(plan, dry_run=False, queued=published.is_queued)
+    files = sorted(workspace.folder.changed.values()) if workspace.folder else []
+    return replace(plan, dry_run=False, queued=published.is_queued, files=files)
 
 
 async def _writes(workspace: Workspace, wanted: LogFilter) -> list[Write]:

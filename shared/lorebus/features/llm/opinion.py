@@ -13,7 +13,8 @@ import msgspec
 
 from lorebus.checkout.anchors import Located, Span, Tree, cited_text, shown
 from lorebus.checkout.history import History
-from lorebus.checkout.verifier import Ruling, Verifier, secret_in, speaks_for_default
+from lorebus.checkout.shared_checks import speaks_for_default
+from lorebus.checkout.verifier import Ruling, Verifier, secret_in
 from lorebus.domain.citation import Citation
 from lorebus.domain.events import MemoryPinned, MemoryVerified, Stating
 from lorebus.domain.expiry import LIFETIME, live_revisions

@@ -76,7 +76,9 @@ class CheckoutFolder:
         if ids and has_folder(workspace.checkout.root):
             logged = await workspace.view.ask(Lookup(workspace.repo, workspace.now(), ids))
             memories = [entries[0].memory for entries in logged if entries]
-            await asyncio.to_thread(write, FolderWriter(workspace), memories, await self._here(ids))
+            writer = FolderWriter(workspace)
+            await asyncio.to_thread(write, writer, memories, await self._here(ids))
+            self.changed |= writer.changed
             self._following = None
 
     async def _here(self, memory_ids: Iterable[str]) -> list[MemoryState]:

@@ -1,8 +1,8 @@
 """Follow a checkout's shared folder: keep its overlay for the node, and tell the log what is new.
 
-The log gets what a file says once, under an id that derives from it, so readers never answer each
-other. A team's bus gets only what the default branch has. Serving waits for neither: it goes by the
-overlay, also for a reader who may not publish.
+The log gets what a file says once, so readers never answer each other. A team's bus gets only what
+the default branch has. Serving waits for neither: it goes by the overlay, also for a reader who may
+not publish.
 """
 
 import asyncio
@@ -40,6 +40,7 @@ _ERASED = "This memory was erased. Delete the file."
 _IS_A_RULE = "Its id is that of a rule of an instruction file. Give the file another name."
 # Marks a memory that is older than its file, and so is served where there is no folder at all.
 _OLDER = " older"
+_SYNCED, _WATCHED = "synced", "watched"
 
 
 class _LastSync(msgspec.Struct, frozen=True, kw_only=True):
@@ -91,11 +92,11 @@ class FolderSync:
         # The home's own log and a team's have each been sent different files.
         cache = workspace.shared_cache / ("team" if workspace.is_shared else "own")
         cache = cache / "read-only" if workspace.is_read_only else cache
-        self.overlay_file, self._file = cache / "overlay", cache / "synced"
+        self.overlay_file, self._file = cache / "overlay", cache / _SYNCED
 
     async def catch_up(self) -> None:
         history = History(self._workspace.checkout, self._workspace.repository.identity.remote)
-        record = self._file.with_name("watched")
+        record = self._file.with_name(_WATCHED)
         watch = FileWatch(record, history, lambda: reader.paths_on_disk(self._root))
         if await asyncio.to_thread(watch.has_changed):
             # Its own files are watched too. If two syncs race, the next one mends their result.
@@ -163,7 +164,7 @@ class FolderSync:
         await workspace.publish([encode(events[0])])  # This fails if the caller may not write.
         await workspace.view.ask(Record(workspace.repo, tuple(events[1:])))
         new = (each for each in events if isinstance(each, MemoryCreated))
-        return {each.id: begin(each, Receipt(AUTHOR, each.at), 0) for each in new}
+        return {m.id: m for m in (begin(each, Receipt(AUTHOR, each.at), 0) for each in new)}
 
     async def _logged(self, ids: Sequence[str]) -> dict[str, MemoryState]:
         """Return for each id the log's memory, which after a merge has another id."""
@@ -211,7 +212,7 @@ class FolderSync:
                     pin=memory.pinned,
                     compared=len(new) > MAX_AWAITED,
                 )
-                events.append(created(remember, self._stamp(memory.id, history)))
+                events.append(self._creation(created(remember, self._stamp(memory.id, history))))
             elif old.id == memory.id and old.id in may_correct and not old.forgotten:
                 correct = commands.Correct(
                     revision=old.revisions[-1],
@@ -221,6 +222,14 @@ class FolderSync:
                 )
                 events += decide(correct, old, self._stamp(_edit_id(memory), history))
         return events
+
+    def _creation(self, event: MemoryCreated) -> MemoryCreated:
+        """Give it an id of its own in a home's log, so that a backup can bring the original.
+
+        On a bus it keeps the memory's, so that it is stored once, however many members send it.
+        """
+        workspace = self._workspace
+        return event if workspace.is_shared else replace(event, id=workspace.stamp(None).id)
 
     async def _deletions(
         self, on_default: frozenset[str], last: _LastSync, history: History
@@ -262,6 +271,14 @@ class FolderSync:
                 revision = replace(revision, created_at=self._workspace.now())
         revision = replace(revision, renewed_at=revision.created_at)
         return replace(memory, revisions=(revision,), ordinal=logged.ordinal if logged else 0)
+
+
+def sync_afresh(workspace: Workspace) -> None:
+    """Have each checkout compare all its files with the log again, whose past has changed."""
+    checkouts = workspace.home.shared_cache / repo_key(workspace.repo)
+    for name in (_SYNCED, _WATCHED):
+        for file in checkouts.glob(f"*/*/{name}"):
+            file.unlink(missing_ok=True)
 
 
 def _same(memory: MemoryState, logged: MemoryState | None) -> Revision | None:
