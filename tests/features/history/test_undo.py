@@ -49,6 +49,14 @@ def test_a_memory_that_someone_else_has_restated_is_kept(repo):
         repo.lore.undo(LogFilter())
 
 
+def test_each_write_is_listed_under_the_words_that_it_was_about(repo):
+    memory_id, rogue = repo.lore.remember("One.").id, repo.lore.acting_as("rogue")
+    rogue.confirm(memory_id), rogue.pin(memory_id), repo.lore.correct(memory_id, "Two.")
+    rogue.forget(memory_id)
+    steps = repo.lore.undo(LogFilter(agents=("rogue",))).steps
+    assert [each.fact for each in steps] == ["One.", "One.", "Two."]
+
+
 def test_undoing_ones_own_writes_twice_does_not_bring_them_back(repo):
     memory_id, whose = (
         repo.lore.acting_as("other").remember("One.").id,

@@ -21,6 +21,7 @@ from lorebus.domain.events import (
 from lorebus.domain.state import MemoryState
 from lorebus.draft import checked_text
 from lorebus.errors import Refused
+from lorebus.features.history.why import revision_meant
 from lorebus.language.secrets import mask_secrets
 from lorebus.limits import MAX_REASON_CHARS, MAX_UNDONE_PER_EVENT
 from lorebus.log.codec import LogEntry, Unknown, encode, log_entry
@@ -135,8 +136,11 @@ def _steps(
 
 
 def _fact(event: Event, memory: MemoryState | None) -> str | None:
-    said = event if isinstance(event, Stating) else memory.revisions[-1] if memory else None
-    return mask_secrets(said.fact) if said else None
+    """Return the words that the event was about, which a correction may since have replaced."""
+    if isinstance(event, Stating):
+        return mask_secrets(event.fact)
+    named = getattr(event, "revision_id", None)
+    return mask_secrets(revision_meant(memory, named, event.at).fact) if memory else None
 
 
 def _events(workspace: Workspace, steps: Sequence[UndoStep], reason: str) -> Iterator[Event]:

@@ -19,7 +19,7 @@ from lorebus.checkout.fingerprints import file_key
 from lorebus.checkout.git import OFFLINE, ask_git
 from lorebus.checkout.history import History
 from lorebus.domain.events import BriefingGiven, Edit, Event, MemoryVerified, SessionReported
-from lorebus.domain.state import Entry, Revision
+from lorebus.domain.state import MemoryState, Revision
 from lorebus.errors import Refused
 from lorebus.log.codec import Unknown, log_entry
 from lorebus.memory.present import unchecked
@@ -185,7 +185,7 @@ async def _memories(workspace: Workspace, events: Sequence[Event]) -> list[Memor
     memories = {}
     for memory_id, revision_id, at in told:
         if entry := entries.get(memory_id):
-            revision = _revision(entry, revision_id, at)
+            revision = revision_meant(entry.memory, revision_id, at)
             memories[revision.id] = unchecked(entry, now, revision)
     return list(memories.values())
 
@@ -201,8 +201,8 @@ def _told(event: Event) -> Iterator[tuple[str, str | None, datetime]]:
         yield event.memory_id, event.revision_id, event.at
 
 
-def _revision(entry: Entry, revision_id: str | None, at: datetime) -> Revision:
+def revision_meant(memory: MemoryState, revision_id: str | None, at: datetime) -> Revision:
     """Return the revision that is named, or else the newest of that time."""
-    revisions = entry.memory.revisions
+    revisions = memory.revisions
     by_then = (each for each in reversed(revisions) if each.created_at <= at)
-    return (revision_id and entry.memory.revision(revision_id)) or next(by_then, revisions[0])
+    return (revision_id and memory.revision(revision_id)) or next(by_then, revisions[0])
