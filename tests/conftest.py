@@ -7,11 +7,13 @@ from hypothesis import HealthCheck, settings
 
 from lorebus.base.home import Home
 from lorebus.base.settings import DEFAULT_JUDGE, DEFAULT_MODEL
-from lorebus.node_api.launch import stop_node
+from lorebus.node_api import launch
+from lorebus.node_api.launch import NODE_PROGRAM, stop_node
 from lorebus_services.cli.person import AGENT_VARIABLES, UNLESS_AT_A_TERMINAL
 from lorebus_services.node.nats_program import fetch_nats_server
 from lorebus_services.search.models.files import embedding_files, entailment_folder
 from tests.support.nats_server import running_nats
+from tests.support.preloaded import preloaded
 from tests.support.repos import CART, Repo
 from tests.support.teams import Members, PlainServer
 
@@ -65,7 +67,21 @@ def _no_outside_settings(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def nats_program():
+def _preloaded_nodes():
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(launch, "NODE_PROGRAM", preloaded(*NODE_PROGRAM))
+        yield
+
+
+@pytest.fixture
+def cold_starts(nats_program, monkeypatch):
+    """Start each node and command in a new interpreter, as a user does."""
+    monkeypatch.setattr(launch, "NODE_PROGRAM", NODE_PROGRAM)
+    monkeypatch.setattr(Repo, "is_preloaded", False)
+
+
+@pytest.fixture(scope="session")
+def nats_program(_preloaded_nodes):
     return fetch_nats_server(print)
 
 

@@ -20,6 +20,8 @@ from lorebus.node_api import client
 from lorebus.node_api.launch import node_of, server_of, stop_node
 from tests.support.repos import CITE, FACT, LOREBUS, Repo, eventually
 
+pytestmark = pytest.mark.usefixtures("cold_starts")
+
 
 def processes_of(home):
     listed = subprocess.run(["ps", "-axww", "-o", "args="], capture_output=True, text=True).stdout

@@ -11,6 +11,8 @@ from pathlib import Path
 
 from lorebus import BlockingLore
 from lorebus.checkout.git_dir import enable
+from lorebus_services.entry import RELAYED_COMMANDS
+from tests.support.preloaded import preloaded
 
 LOREBUS = str(Path(sys.executable).with_name("lorebus"))
 WAIT_SECONDS = 60
@@ -44,6 +46,8 @@ def eventually(condition):
 
 
 class Repo:
+    is_preloaded = True
+
     def __init__(self, root, home, opened=None):
         self.root, self.home = root, home
         self._opened = [] if opened is None else opened
@@ -125,7 +129,7 @@ class Repo:
 
     def run(self, *args, status=0, env=None, stdin=""):
         done = subprocess.run(
-            [LOREBUS, *args],
+            [*self._program(args), *args],
             cwd=self.root,
             env=self.env | (env or {}),
             input=stdin,
@@ -136,6 +140,12 @@ class Repo:
         assert "Traceback" not in done.stderr, done.stderr
         assert done.returncode == status, done.stdout + done.stderr
         return done
+
+    def _program(self, args):
+        # What agents call all the time imports little, and starts sooner by itself.
+        if not self.is_preloaded or {*args[:1]} & {"hook", "mcp", *RELAYED_COMMANDS}:
+            return [LOREBUS]
+        return preloaded(sys.executable, "-P", "-m", "lorebus_services")
 
     def ask(self, command, *args, **options):
         return json.loads(self.run(command, "--json", *args, **options).stdout)

@@ -33,6 +33,8 @@ START_SECONDS = 600.0
 SETTLE_SECONDS = 30.0
 PROBE_SECONDS = 1.0
 
+# -P, and a folder of our own, keep a repository's files from being imported as ours.
+NODE_PROGRAM = (sys.executable, "-P", "-Xutf8", "-m", "lorebus_services.node")
 # The node reports on its start through a pipe, a line at a time.
 NOTICE, FAILURE, READY = "i", "!", "+"
 NO_FETCH = "--no-fetch"
@@ -193,8 +195,7 @@ def _listens(home: Home) -> bool:
 
 
 def _spawn(home: Home, notify: Notify, *, may_fetch: bool) -> None:
-    # -P, and a folder of our own, keep a repository's files from being imported as ours.
-    command = [sys.executable, "-P", "-Xutf8", "-m", "lorebus_services.node", os.fspath(home.root)]
+    command = [*NODE_PROGRAM, os.fspath(home.root)]
     command += [] if may_fetch else [NO_FETCH]
     try:
         with home.node_log.open("ab") as log:
