@@ -29,7 +29,7 @@ demo:
 
 test:
 	@$(SET_UP) dev
-	.venv/bin/pytest -n auto -rfEs
+	.venv/bin/pytest -n auto --dist worksteal -rfEs
 
 test-unit:
 	@$(SET_UP) dev

@@ -1,5 +1,6 @@
 """Each worker shares one real node, and each test has a repository of its own on it."""
 
+import gc
 import os
 
 import pytest
@@ -31,8 +32,19 @@ MAX_WORKERS = 8
 
 
 def pytest_xdist_auto_num_workers(config):
-    """One more than the cores where tests wait for servers. Each worker has its own node."""
-    return min(os.cpu_count() + (not config.option.markexpr), MAX_WORKERS)
+    """Use twice the cores where tests wait for servers and disks. Each worker has its own node."""
+    return min(os.cpu_count() * (1 if config.option.markexpr else 2), MAX_WORKERS)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    """Keep the garbage collector from searching the modules and the tests, which all stay."""
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def pytest_collection_modifyitems(items):

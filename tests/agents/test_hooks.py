@@ -271,7 +271,8 @@ def test_geminis_routine_compression_signal_and_echo_change_nothing(shop):
     assert agent.prompt(f"<hook_context>{LOGIN}</hook_context>\n\nbake a lemon tart") == ""
 
 
-def test_many_memories_are_cut_whole_and_counted(shop):
+def test_many_memories_are_cut_whole_and_counted(lone_repo):
+    shop = lone_repo.enable()  # A model would spend ten seconds on these, to no purpose.
     drafts = [Draft(f"Rule r{n}: {'größe <beachten> ' * 20}end r{n}.") for n in range(500)]
     list(shop.lore.remember_each(drafts, dedupe=False))
     briefing = Agent(shop).start()

@@ -66,7 +66,8 @@ class Repo:
 
     def git(self, *args):
         who = ("-c", "user.name=Test", "-c", "user.email=test@example.com")
-        done = subprocess.run(["git", *who, *args], cwd=self.root, capture_output=True, text=True)
+        command = ["git", *who, "-c", "maintenance.auto=false", *args]
+        done = subprocess.run(command, cwd=self.root, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
         return done.stdout.strip()
 
