@@ -74,6 +74,8 @@ def _no_outside_settings(tmp_path_factory):
                 patch.delenv(name)
         patch.setenv("GIT_CONFIG_GLOBAL", os.devnull)
         patch.setenv("GIT_CONFIG_NOSYSTEM", "1")
+        # On a busy machine a hook would give up, as it should. Tests of that set their own limit.
+        patch.setenv("LOREBUS_HOOK_SECONDS", "60")
         patch.setenv("LOREBUS_HOME", str(tmp_path_factory.mktemp("unused-home")))
         yield
 

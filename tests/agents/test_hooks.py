@@ -25,12 +25,6 @@ LOGIN = "Sessions expire after 30 minutes without activity."
 LOGGED_OUT = "why do users keep getting logged out when their session is idle?"
 
 
-@pytest.fixture(autouse=True)
-def _patient_hooks(monkeypatch):
-    """On a busy machine a hook would give up, as it should. These tests are about what it says."""
-    monkeypatch.setenv("LOREBUS_HOOK_SECONDS", "60")
-
-
 @pytest.fixture
 def shop(repo):
     repo.commit(PLACES)

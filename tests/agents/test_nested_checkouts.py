@@ -8,7 +8,6 @@ from tests.support.repos import CITE, FACT, Repo
 
 @pytest.fixture(params=["submodule", "clone", "enabled clone"])
 def nested(request, repo, monkeypatch):
-    monkeypatch.setenv("LOREBUS_HOOK_SECONDS", "60")
     monkeypatch.delenv("CLAUDE_PROJECT_DIR", raising=False)
     repo.enable().lore.remember(FACT, citations=CITE)
     inner = Repo.create(repo.root / "vendor/lib", repo.home)

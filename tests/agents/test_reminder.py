@@ -106,8 +106,7 @@ def test_codexs_statuses_come_from_its_transcript(tmp_path):
 
 
 @pytest.fixture
-def shop(repo, monkeypatch):
-    monkeypatch.setenv("LOREBUS_HOOK_SECONDS", "60")
+def shop(repo):
     repo.lore.position()  # A hook does not wait for the node to start.
     return repo.enable()
 

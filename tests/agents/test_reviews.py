@@ -19,11 +19,6 @@ UNTRUSTED = "Not to be trusted yet"
 CODES = "A new error code needs four edits: take NEXT_ERROR_CODE, bump it, and list the code twice."
 
 
-@pytest.fixture(autouse=True)
-def _patient_hooks(monkeypatch):
-    monkeypatch.setenv("LOREBUS_HOOK_SECONDS", "60")
-
-
 def for_a_look(text):
     return re.findall(r"^- \[(\w+)\] \((?:stale|suspect)", text, re.MULTILINE)
 

@@ -25,8 +25,7 @@ NOTE = "The fixtures hide the rounding."
 
 
 @pytest.fixture(autouse=True)
-def _patient_hooks_and_no_session(monkeypatch):
-    monkeypatch.setenv("LOREBUS_HOOK_SECONDS", "60")
+def _no_session(monkeypatch):
     for name in ("LOREBUS_SESSION", "CLAUDE_CODE_SESSION_ID", "COPILOT_AGENT_SESSION_ID"):
         monkeypatch.delenv(name, raising=False)
 

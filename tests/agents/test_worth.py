@@ -2,19 +2,12 @@
 
 from datetime import UTC, datetime, timedelta
 
-import pytest
-
 from lorebus import Draft
 from lorebus.checkout.missed_hooks import record_miss
 from lorebus.node_api.launch import stop_node
 from tests.agents.payloads import Agent
 from tests.agents.test_hooks import PLACES, store_rule
 from tests.support.repos import CITE, FACT
-
-
-@pytest.fixture(autouse=True)
-def _patient_hooks(monkeypatch):
-    monkeypatch.setenv("LOREBUS_HOOK_SECONDS", "60")
 
 
 def test_stats_count_what_was_injected_withheld_mended_caught_and_missed(repo):

@@ -98,8 +98,7 @@ def test_tabs_agree_with_badges_and_a_path_finds_only_what_cites_it(repo, consol
     expect(page.get_by_role("dialog").get_by_label("Fact")).to_have_value(VAT)
 
 
-def test_the_first_page_says_what_stats_says(repo, page, monkeypatch):
-    monkeypatch.setenv("LOREBUS_HOOK_SECONDS", "60")
+def test_the_first_page_says_what_stats_says(repo, page):
     memory_id = repo.lore.remember("A cart holds at most 40 items.").id
     repo.lore.correct(memory_id, FACT, citations=CITE)
     assert FACT in Agent(repo.enable()).start()

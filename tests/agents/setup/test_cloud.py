@@ -48,7 +48,6 @@ def test_one_setup_serves_a_later_shallow_clone_with_no_model_and_no_node(
     repo.lore.remember(FACT, citations=CITE)
     repo.lore.share(), repo.commit()
     home = Home(tmp_path / "cloud-home")
-    monkeypatch.setenv("LOREBUS_HOOK_SECONDS", "60")
     monkeypatch.setenv("LOREBUS_MODEL", "acme/absent")
     monkeypatch.setenv("HF_HUB_OFFLINE", "1")
     outside = Repo(tmp_path, home)

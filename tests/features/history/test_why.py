@@ -8,8 +8,7 @@ LATER = "The README has one line of text."
 
 
 @pytest.fixture
-def shop(repo, monkeypatch):
-    monkeypatch.setenv("LOREBUS_HOOK_SECONDS", "60")
+def shop(repo):
     repo.lore.position()  # A hook does not wait for the node to start.
     return repo.enable()
 

@@ -127,8 +127,7 @@ def test_a_pattern_from_the_bus_that_cannot_be_run_is_named_and_not_enforced(rep
     assert (finding.level, "not enforced" in finding.message) == ("note", True)
 
 
-def test_an_agent_stores_a_pattern_and_is_told_once_of_each_line_that_it_writes(repo, monkeypatch):
-    monkeypatch.setenv("LOREBUS_HOOK_SECONDS", "60")
+def test_an_agent_stores_a_pattern_and_is_told_once_of_each_line_that_it_writes(repo):
     repo.commit({"src/old.py": OLD})
     with wire(repo.enable()) as tools:
         said = tools.call("store_memory", fact=FACT, reason=WHY, forbid=PRINT, paths=["src/**"])

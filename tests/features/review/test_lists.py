@@ -208,8 +208,7 @@ def test_whole_files_that_share_no_list_must_still_change_together(repo):
     assert found(repo) == [("sync-omission", "build.bat", 1, said)]
 
 
-def test_an_agent_is_told_once_after_the_edit_that_leaves_a_list_behind(errors, monkeypatch):
-    monkeypatch.setenv("LOREBUS_HOOK_SECONDS", "60")
+def test_an_agent_is_told_once_after_the_edit_that_leaves_a_list_behind(errors):
     agent = Agent(errors.enable())
     agent.start()
     said = agent.edit(TYPES, "'ERR_BAD_URL'", "'ERR_BAD_URL'\n  | 'ERR_CLOSED'")

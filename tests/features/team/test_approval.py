@@ -16,8 +16,7 @@ RULE = "Never round a price before the total."
 
 
 @pytest.fixture
-def team(members, server, monkeypatch):
-    monkeypatch.setenv("LOREBUS_HOOK_SECONDS", "60")
+def team(members, server):
     members.origin.commit({"CLAUDE.md": f"- {RULE}\n", "ops/run.sh": "exec server --port 80\n"})
     team = [members.add(name).enable() for name in ("writer", "reader")]
     for member in team:
