@@ -11,7 +11,7 @@ from lorebus import Draft, Login, Recalled
 from lorebus_services.agents.hooks.injection import Injection
 from lorebus_services.agents.sessions import Session
 from tests.agents.payloads import Agent
-from tests.agents.test_mcp import wire
+from tests.support.mcp_client import wire
 from tests.support.memories import stale
 from tests.support.repos import CART, CITE, FACT, eventually
 

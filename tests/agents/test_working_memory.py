@@ -17,7 +17,7 @@ from lorebus_services.agents.reviews import Reviews
 from lorebus_services.agents.session_matching import McpConnection, SessionMatcher
 from lorebus_services.agents.sessions import Session
 from tests.agents.payloads import Agent
-from tests.agents.test_mcp import wire
+from tests.support.mcp_client import wire
 from tests.support.repos import CITE, FACT, eventually
 
 PLAN, NEXT = "Move prices to Decimal.", "Mend the tax tests."

@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 from lorebus import Draft
 from lorebus.checkout.missed_hooks import record_miss
 from lorebus.node_api.launch import stop_node
+from tests.agents.hooks.test_hooks import PLACES, store_rule
 from tests.agents.payloads import Agent
-from tests.agents.test_hooks import PLACES, store_rule
 from tests.support.repos import CITE, FACT
 
 

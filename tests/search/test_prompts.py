@@ -14,9 +14,9 @@ from lorebus.node_api.questions.search import Search
 from lorebus_services.projector.fold import Fold
 from lorebus_services.search.models.model import Model
 from lorebus_services.search.searcher import Searcher
-from tests.agents.test_budget import Hooks, store
-from tests.projector.test_fold import message
+from tests.agents.hooks.test_budget import Hooks, store
 from tests.support import events
+from tests.support.folds import message
 
 CHINESE = (
     "提交代码之前必须运行全部测试。",

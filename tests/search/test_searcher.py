@@ -12,8 +12,8 @@ from lorebus_services.projector.fold import Fold
 from lorebus_services.search import index, neighbours
 from lorebus_services.search.models.model import Model
 from lorebus_services.search.searcher import Searcher
-from tests.projector.test_fold import message
 from tests.support import events
+from tests.support.folds import message
 
 NOW = datetime.now(UTC)
 FACTS = ("Deploys need a green build.", "Deploys wait for a review.")

@@ -14,7 +14,7 @@ from lorebus.log.membership import MemberFolder
 from lorebus.log.server_versions import unsafe_because
 from lorebus_services.team_admin import apply
 from lorebus_services.team_admin.folder import TeamFolder
-from tests.node.test_nats_program import nats_server
+from tests.node.nats_program.test_nats_program import nats_server
 from tests.support.clusters import plain_cluster
 from tests.support.operated import OperatedBus, free_ports
 from tests.support.repos import FACT

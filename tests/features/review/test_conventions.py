@@ -5,8 +5,8 @@ import pytest
 from lorebus import Refused
 from lorebus.language.patterns import Pattern
 from tests.agents.payloads import Agent
-from tests.agents.test_mcp import wire
 from tests.support import plain_nats
+from tests.support.mcp_client import wire
 
 FACT, WHY, PRINT = "Log, and never print.", "Output goes to the journal.", r"\bprint\("
 OLD = 'def greet():\n    print("hi")\n\n\ndef leave():\n    pass\n'

@@ -5,7 +5,7 @@ import pytest
 from lorebus import Refused, Unavailable
 from lorebus.checkout.generated import OUR_FILES
 from lorebus_services.agents.setup.clients import CLIENTS
-from tests.agents.test_mcp import wire
+from tests.support.mcp_client import wire
 from tests.support.repos import CART, CITE, FACT
 
 RULE = "The API version must match in the client, the server and the docs."

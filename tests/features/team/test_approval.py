@@ -7,7 +7,7 @@ import pytest
 from lorebus import Login, Refused
 from lorebus_services.cli.person import is_person
 from tests.agents.payloads import Agent
-from tests.agents.test_mcp import wire
+from tests.support.mcp_client import wire
 from tests.support.plain_nats import event, publish
 from tests.support.repos import CITE, FACT, eventually
 

@@ -69,6 +69,8 @@ def test_a_creds_file_joins_and_a_strangers_does_not(repo, server, account, tmp_
     try:
         assert not repo.lore.remember(FACT, citations=CITE).queued
         assert [(each.fact, each.author) for each in repo.lore.list()] == [(FACT, "ci")]
-        assert json.loads(javascript.run(repo, "publish.js", "From Node.").stdout)["position"] == 2
+        published = javascript.run(repo, "publish.js", "From Node.")
+        assert published.returncode == 0, published.stderr
+        assert json.loads(published.stdout)["position"] == 2
     finally:
         repo.lore.leave_team()

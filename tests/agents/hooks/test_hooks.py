@@ -12,7 +12,7 @@ from lorebus.node_api.launch import node_of, stop_node
 from lorebus_services.agents.hooks.payloads import read_hook_call
 from lorebus_services.agents.setup.clients import CLIENTS
 from tests.agents.payloads import EVENTS, Agent
-from tests.agents.test_mcp import wire
+from tests.support.mcp_client import wire
 from tests.support.repos import CITE, FACT, LOREBUS, eventually
 
 RULE = "The API version must match in the client, the server and the docs."

@@ -1,8 +1,6 @@
 import asyncio
 import json
 import re
-import subprocess
-from contextlib import contextmanager
 
 import pytest
 from mcp import Client, MCPError, StdioServerParameters
@@ -10,6 +8,7 @@ from mcp_types import Implementation
 
 from lorebus import Draft
 from lorebus.node_api.launch import node_of, stop_node
+from tests.support.mcp_client import wire
 from tests.support.repos import CITE, FACT, LOREBUS
 
 STORE = {"subject": "cart", "fact": FACT, "citations": [CITE], "reason": "Checkout fails."}
@@ -29,41 +28,6 @@ def with_client(repo, work, mode="auto"):
             return await work(call, client)
 
     return asyncio.run(run())
-
-
-class Wire:
-    """A client of the older protocol, which sees each line."""
-
-    def __init__(self, process):
-        self.process = process
-        hello = {"protocolVersion": "2025-11-25", "capabilities": {}}
-        self.opened = self.ask(
-            "initialize", hello | {"clientInfo": {"name": "raw", "version": "1"}}
-        )
-        self.send({"method": "notifications/initialized"})
-
-    def send(self, message):
-        self.process.stdin.write(json.dumps({"jsonrpc": "2.0"} | message).encode() + b"\n")
-        self.process.stdin.flush()
-
-    def ask(self, method, params):
-        self.send({"id": 1, "method": method, "params": params})
-        answer = json.loads(self.process.stdout.readline())
-        assert (answer["jsonrpc"], answer["id"]) == ("2.0", 1)
-        return answer
-
-    def call(self, name, /, **arguments):
-        result = self.ask("tools/call", {"name": name, "arguments": arguments})["result"]
-        return ("ERROR " if result.get("isError") else "") + result["content"][0]["text"]
-
-
-@contextmanager
-def wire(repo, **env):
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([LOREBUS, "mcp"], cwd=repo.root, env=repo.env | env, **pipes) as process:
-        yield Wire(process)
-        process.stdin.close()
-        assert (process.stdout.read(), process.wait(timeout=30)) == (b"", 0)
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""What the official client never sends. tests/agents/test_mcp.py has what it does."""
+"""What the official client never sends. tests/agents/mcp/test_mcp.py has what it does."""
 
 import json
 

@@ -9,7 +9,7 @@ import pytest
 
 from lorebus_services.node.nats_program import sources
 from lorebus_services.node.nats_program.program import StepFailed, examine
-from tests.node.test_nats_program import nats_server
+from tests.node.nats_program.test_nats_program import nats_server
 
 pytestmark = pytest.mark.skipif(
     not all(map(shutil.which, ("apt-get", "dpkg-deb", "gpg"))), reason="needs apt and gpg"

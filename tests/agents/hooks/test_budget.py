@@ -13,8 +13,8 @@ from lorebus.features.imports.instructions.serving import Instructions
 from lorebus.hook_lore import HookLore
 from lorebus_services.agents.hooks.injection import Injection
 from lorebus_services.agents.sessions import Session
+from tests.agents.hooks.test_hooks import PLACES, RULE, store_rule
 from tests.agents.payloads import Agent
-from tests.agents.test_hooks import PLACES, RULE, store_rule
 from tests.support.repos import CITE, FACT
 
 FOLDERS = [f"pkg{n}" for n in range(10)]
