@@ -108,6 +108,28 @@ def test_settings_that_git_ignores_are_not_called_safe_to_commit(repo):
     assert "safe to commit" in repo.run("init", "--yes").stdout
 
 
+@pytest.mark.parametrize("how", ["tracked", "tracked since", "included again", "linked"])
+def test_local_settings_that_a_commit_would_take_get_no_hooks(repo, how):
+    local = ".claude/settings.local.json"
+    if how == "tracked since":
+        repo.run("init", "--yes", "--client=claude"), repo.git("add", "--force", local)
+    elif how == "linked":
+        repo.write({"agents/notes.md": ""}), (repo.root / ".claude").symlink_to("agents")
+    else:
+        repo.commit({local: '{"model": "x"}'} if how == "tracked" else {".gitignore": "!*.json"})
+    said = repo.run("init", "--yes", "--client=claude").stdout
+    assert f"Git would commit {local}" in said and "out of commits" not in said
+    repo.commit()
+    hooked = repo.git("grep", "--files-with-matches", "hook claude", "HEAD").split()
+    assert [each.rpartition("/")[2] for each in hooked] == ["settings.json"]
+
+
+def test_a_removal_names_only_the_agents_that_were_set_up(repo):
+    repo.run("init", "--yes", "--client=claude")
+    assert "Removing lorebus from Claude Code in" in repo.run("init", "--remove", "--yes").stdout
+    assert "Disabling memory in" in repo.run("init", "--remove", "--yes").stdout
+
+
 def test_vs_codes_server_moves_to_the_file_that_it_shares_with_copilot(repo):
     ours = {"type": "stdio", "command": "sh", "args": ["-c", SERVER_SCRIPT]}
     repo.write({".vscode/mcp.json": json.dumps({"servers": {"lorebus": ours, "other": {}}})})

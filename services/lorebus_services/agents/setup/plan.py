@@ -54,7 +54,11 @@ class Plan:
         return [Skipped(path, reason) for path, reason in self._skipped.items()]
 
     def wire(self, clients: Sequence[Client]) -> None:
-        self.add([*_parts_of(clients), self._launcher()])
+        """Plan to set up these clients, without the local settings that a commit would take."""
+        exposed = exposed_parts(self._checkout, clients)
+        unwanted = {part for c in clients if exposed & set(c.extras) for part in c.extras}
+        self.add([*(part for part in _parts_of(clients) if part not in unwanted), self._launcher()])
+        self._remove(exposed)
         if not self._skipped:
             self._remove(part for client in _with_twins(clients) for part in client.former)
 
@@ -159,6 +163,22 @@ def ignored_files(checkout: Checkout, clients: Sequence[Client]) -> list[str]:
     paths = dict.fromkeys(part.path for client in clients for part in client.committed)
     # One at a time: git gives up on all of them at a path that lies behind a link.
     return [path for path in paths if ask_git(checkout.root, "check-ignore", "--", path)]
+
+
+def exposed_parts(checkout: Checkout, clients: Sequence[Client]) -> set[Part]:
+    """Return the parts that are meant to stay local, and whose file a commit would take."""
+    local = (part for client in clients for part in client.extras if not part.in_git_dir)
+    return {part for part in local if not _can_be_excluded(checkout.root.resolve(), part.path)}
+
+
+def _can_be_excluded(root: Path, path: str) -> bool:
+    """Whether git ignores a file, or will once `info/exclude` names it."""
+    target = os.path.realpath(root / path)
+    if not Path(target).is_relative_to(root) or ask_git(root, "check-ignore", "--", target):
+        return True
+    is_linked, is_tracked = Path(target) != root / path, ask_git(root, "ls-files", "--", path)
+    # A rule that matches a file and does not ignore it begins with `!`, and outranks ours.
+    return not (is_linked or is_tracked or ask_git(root, "check-ignore", "--verbose", "--", path))
 
 
 def _with_twins(clients: Sequence[Client]) -> list[Client]:

@@ -44,6 +44,7 @@ from lorebus_services.agents.setup.plan import (
     FileChange,
     Plan,
     Skipped,
+    exposed_parts,
     ignored_files,
     wired_clients,
 )
@@ -148,14 +149,16 @@ async def init(
         plan.drop_launcher()
     if no_reminder:
         plan.silence_reminder()
-    chosen = [client.name for client in clients]
+    # A removal looks for leftovers of every client, and names those that were set up.
+    named = wired_clients(checkout) if remove and not names else clients
     report = InitReport(
         repo=lore.repo,
         enabled=was_enabled,
-        clients=chosen,
+        clients=[client.name for client in named],
         changes=plan.changes,
         skipped=plan.skipped,
         ignored=[] if remove else ignored_files(checkout, clients),
+        warnings=[] if remove else list(_without_local_settings(checkout, clients)),
     )
     if not output.as_json:
         output.lines(_preview(report, checkout.root, enabled=enabled, remove=remove, share=share))
@@ -222,6 +225,14 @@ def _chosen(checkout: Checkout, names: tuple[str, ...], *, remove: bool) -> list
         return [client for client in CLIENTS.values() if client.name in names]
     wired = wired_clients(checkout)
     return [each for each in CLIENTS.values() if remove or each in wired or each.is_installed()]
+
+
+def _without_local_settings(checkout: Checkout, clients: list[Client]) -> Iterator[str]:
+    for part in exposed_parts(checkout, clients):
+        yield (
+            f"Git would commit {part.path}, so it gets no {part.what}. Start the agent at the "
+            "repository's root, or untrack and ignore that file and run `lorebus init` again."
+        )
 
 
 def _ask(output: Output, report: InitReport) -> None:
@@ -325,7 +336,7 @@ def _preview(
 ) -> Iterator[str]:
     titles = ", ".join(CLIENTS[name].title for name in report.clients)
     verb = "Removing lorebus from" if remove else "Setting up"
-    doing = f"{verb} {titles}" if titles else "Enabling memory"
+    doing = f"{verb} {titles}" if titles else f"{'Disabling' if remove else 'Enabling'} memory"
     yield _heading(f"{doing} in {plain(str(root))}")
     width = max((len(change.path) for change in report.changes), default=0)
     for change in report.changes:
