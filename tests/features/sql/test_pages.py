@@ -12,6 +12,7 @@ from lorebus import BlockingLore, Refused
 from lorebus.domain.events import BriefingGiven, ConflictRaised
 from lorebus.domain.ids import conflict_id
 from lorebus.features.sql.job import VIEWS
+from lorebus_services.agents.dialects import agent_of
 from tests.features.sql.histories import record, rows, sandbox, snapshots
 from tests.support import events
 from tests.support.paths import ROOT
@@ -21,6 +22,7 @@ PAGE = (DOCS / "sql.md").read_text()
 QUERIES = dict(re.findall(r"^### (.*?)\n.*?```sql\n(.*?)```", PAGE, re.MULTILINE | re.DOTALL))
 START = datetime.now(UTC).replace(hour=0, minute=0, second=0, microsecond=0) - timedelta(25)
 NAME = f"example.com/{secrets.token_hex(6)}/shop"
+CODEX = agent_of("codex")
 OLD, NEW, TAX, NO_TAX = "Carts hold 50.", "Carts hold 80.", "Prices include tax.", "They do not."
 
 
@@ -29,7 +31,7 @@ def day(number):
 
 
 def history():
-    first, second = {"agent": "codex", "session": "s1"}, {"agent": "gemini", "session": "s2"}
+    first, second = {"agent": CODEX, "session": "s1"}, {"agent": "gemini", "session": "s2"}
     on_main = {"default_commit": "a" * 40, "agent": "claude"}
     failed = {"holds": False, "follows": "a" * 40, "default_commit": "b" * 40, "revision_id": "m1"}
     briefing = BriefingGiven(id="b1", at=START, repo=NAME, memory_ids=("m1", "m2"), **first)
@@ -63,7 +65,7 @@ ANSWERS = {
     ],
     "Which sessions were the latest?": [
         ("s2", "gemini", "bob", day(10), 2),
-        ("s1", "codex", "bob", day(2), 2),
+        ("s1", CODEX, "bob", day(2), 2),
     ],
     "What was one session told?": [
         (day(10), "briefing", "m1", NEW, "cy"),
@@ -72,7 +74,7 @@ ANSWERS = {
     "Which memories are used most?": [("m1", 3, NEW), ("m2", 0, TAX), ("m3", 0, NO_TAX)],
     "Who learns from whom?": [
         ("bob", "gemini", "cy", "claude", 2),
-        ("bob", "codex", "ann", "claude", 1),
+        ("bob", CODEX, "ann", "claude", 1),
     ],
     "What goes stale fastest?": [(NAME, "cart.py", 2, 1, 4.0)],
     "How long does a correction take?": [(f"{day(4):%Y-%m}", 1, 6.0, 6.0)],
