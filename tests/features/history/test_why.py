@@ -31,7 +31,8 @@ def test_a_commit_by_the_agent_shows_what_it_had_been_told_as_that_read(shop):
     (session,) = shop.ask("why", "HEAD")["sessions"]
     assert (session["id"], session["agent"]) == (agent.session, "claude-code")
     assert ([m["fact"] for m in session["memories"]], session["committed"]) == ([FACT], True)
-    assert behind(shop, "HEAD~") == []
+    assert "revision 1  now corrected\n" in shop.run("why").stdout
+    assert "only over a team's bus" in shop.run("why", "HEAD~").stdout
     shop.write({"tax.py": "RATE = 0.2\n"})
     shop.git("commit", "--all", "--amend", "--message", "Other words")
     assert behind(shop) == [agent.session]

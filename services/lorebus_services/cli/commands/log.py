@@ -78,7 +78,8 @@ async def why(lore: Lore, output: Output, commit: str) -> None:
 def _sessions_behind(found: Provenance) -> Iterator[str]:
     if not found.sessions:
         yield f"No agent session is known to have had a part in {found.commit[:12]}."
-        yield "Only sessions with lorebus's hooks are known. `lorebus doctor` tests those."
+        yield "A teammate's sessions are known only over a team's bus, not through shared files."
+        yield "Your own are known through lorebus's hooks, which `lorebus doctor` tests."
     for number, session in enumerate(found.sessions):
         did = "made" if session.committed else "made edits in"
         who = one_line(f"{session.author} via {session.agent}")
@@ -87,7 +88,9 @@ def _sessions_behind(found: Provenance) -> Iterator[str]:
         yield f"{who} {did} {found.commit[:12]}, and had been told {told}."
         yield dim(f"Session {session.id}")
         for memory in session.memories:
-            now = "" if memory.status == "active" else f"  now {label(memory.status)}"
+            states = ["corrected"] * bool(memory.newer_revisions)
+            states += [memory.status] * (memory.status != "active")
+            now = f"  now {' and '.join(map(label, states))}" if states else ""
             yield f"{shown_id(memory.id)}  {dim(f'revision {memory.revision}')}{now}"
             yield from wrapped(memory.fact)
 
