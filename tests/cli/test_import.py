@@ -69,6 +69,14 @@ def test_a_bad_row_names_its_fault_and_stops_nothing(tmp_path, bad, words):
     assert [(row.line, row.content) for row in rest] == list(enumerate(DRAFTS, 2))
 
 
+def test_a_file_of_another_kind_is_refused_in_one_line(repo):
+    repo.write({"other.jsonl": lines([{"level": "info"}] * 58)})
+    repo.lore.remember(FACT), repo.run("backup", "log.jsonl"), repo.run("backup", "log.gz")
+    said = repo.run("import", "log.jsonl", "log.gz", "other.jsonl", status=1).stdout.splitlines()
+    assert ["`lorebus restore`" in line for line in said] == [True, True, False, False]
+    assert said[2].endswith("no `fact`. Add one. And 57 more like it.")
+
+
 def test_import_reports_each_row_and_is_idempotent(repo):
     repo.write(
         {"rows.jsonl": CLEAN + "\n{oops\n" + lines([{"fact": "X.", "citations": "no.py:1"}])}

@@ -10,7 +10,7 @@ import hashlib
 import os
 import zlib
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO, Annotated, TypeVar, cast
 
@@ -23,6 +23,7 @@ FORMAT = "lorebus-backup"
 VERSION = 1
 MAX_LINE_BYTES = 16 * 2**20
 GZIP_LEVEL = 3
+PROBE_BYTES = 4_096
 
 T = TypeVar("T")
 
@@ -92,6 +93,14 @@ def writing(path: Path, repo: str) -> Iterator[Writer]:
 
 def _packing(file: IO[bytes], path: Path) -> AbstractContextManager[object]:
     return gzip.GzipFile("", "wb", GZIP_LEVEL, file) if path.suffix == ".gz" else nullcontext(file)
+
+
+def is_backup(data: bytes) -> bool:
+    """Tell a backup by its first bytes, packed or not, so that its size does not matter."""
+    start = data[:PROBE_BYTES]
+    with suppress(zlib.error):
+        start = zlib.decompressobj(16 + zlib.MAX_WBITS).decompress(start, PROBE_BYTES)  # As gzip.
+    return start.removeprefix(codecs.BOM_UTF8).startswith(f'{{"format":"{FORMAT}"'.encode())
 
 
 def header_of(path: Path) -> Header:

@@ -22,6 +22,8 @@ from lorebus_services.cli.options import note_expired, note_sync_status, with_lo
 from lorebus_services.cli.output import EXIT_REFUSED, Output, plain, require_consent
 from lorebus_services.cli.render import one_line
 
+MAX_ALIKE_LINES = 10
+
 Paths = list[str | os.PathLike[str]]
 
 
@@ -100,10 +102,11 @@ def place_of(result: Imported) -> str:
 
 
 def _with_alike_joined(results: list[Imported]) -> Iterator[Imported]:
-    """Give one line to the parts of a file that are left out for one reason, such as comments."""
-    alike = Counter((r.path, r.error) for r in results if (r.error or "").startswith(LEFT_OUT))
+    """Give one line to a file's parts that are left out for one reason, or to a frequent fault."""
+    errors = Counter((each.path, each.error or "") for each in results if each.error)
+    alike = {k: n for k, n in errors.items() if k[1].startswith(LEFT_OUT) or n > MAX_ALIKE_LINES}
     for each in results:
-        if (key := (each.path, each.error)) not in alike:
+        if (key := (each.path, each.error or "")) not in alike:
             yield each
         elif times := alike[key]:
             alike[key] = 0

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from lorebus.base.text import as_text, with_line_feeds
 from lorebus.errors import Refused
+from lorebus.log.backup_file import is_backup
 
 MAX_FILE_BYTES = 256 * 2**20
 MAX_MARKDOWN_CHARS = 2**20
@@ -31,6 +32,8 @@ def bytes_of(path: os.PathLike[str]) -> bytes:
                 data = file.read(MAX_FILE_BYTES + 1)
         except OSError as error:
             raise Refused(f"Cannot read it: {error.strerror}. Check the path.") from error
+    if is_backup(data):
+        raise Refused("It is a backup of the log. Read it with `lorebus restore`.")
     if len(data) > MAX_FILE_BYTES:
         raise Refused(f"It is over {MAX_FILE_BYTES // 2**20} MB. Split it.")
     return data
