@@ -43,6 +43,13 @@ def test_stats_count_what_was_injected_withheld_mended_caught_and_missed(repo):
     }
 
 
+def test_a_session_that_got_only_guidance_is_told_apart_from_one_that_got_a_memory(repo):
+    repo.lore.forget(repo.enable().lore.remember("So that there is a log.").id)
+    Agent(repo).start(), repo.lore.remember(FACT, citations=CITE), Agent(repo).start()
+    said = repo.run("stats").stdout
+    assert "memories reached 1 session\n" in said and "guidance, by hooks in 2 sessions" in said
+
+
 def test_a_learnt_rule_is_not_among_the_most_used(repo):
     repo.commit(PLACES)
     places = [f"{path}:1" for path in PLACES]

@@ -249,7 +249,7 @@ def _overview(stats: Stats) -> Iterator[str]:
 def _figures(stats: Stats) -> Iterator[tuple[str, str]]:
     yield "Memories", ", ".join(f"{n:,} {status}" for status, n in stats.memories.items()) or "none"
     yield "Events", f"{sum(stats.events.values()):,}"
-    yield "Use", f"{count(stats.uses, 'use')}; {count(stats.sessions, 'agent session')}"
+    yield "Use", f"{count(stats.uses, 'use')}; memories reached {count(stats.sessions, 'session')}"
     yield "Conflicts", f"{stats.open_conflicts:,} open"
     yield "Expiring", f"{stats.expiring_this_week:,} within 7 days"
     if (hours := stats.median_hours_to_correction) is not None:
@@ -259,7 +259,8 @@ def _figures(stats: Stats) -> Iterator[tuple[str, str]]:
 
 def _worth(worth: Worth) -> Iterator[tuple[str, str]]:
     sessions = count(worth.sessions_injected, "session")
-    yield "Injected", f"about {count(worth.tokens_injected, 'token')} by hooks, in {sessions}"
+    tokens = count(worth.tokens_injected, "token")
+    yield "Injected", f"about {tokens} of memories and guidance, by hooks in {sessions}"
     false = f"{count(worth.false_facts_withheld, 'fact')} that proved false"
     others = f"{worth.true_facts_withheld:,} true, {worth.unsettled_facts_withheld:,} not settled"
     yield "Withheld", f"{false}; {others}"
