@@ -170,3 +170,19 @@ def test_only_the_last_user_of_a_dockerfiles_stage_counts(added, expected):
     text = "FROM alpine\nUSER app\nCOPY . .\nRUN make\nEXPOSE 80\n"
     case = ("The server runs unprivileged.", "Dockerfile:2", text)
     assert holds(*case, "EXPOSE 80", f"EXPOSE 80\n{added}") == expected
+
+
+COMMENTED = """\
+# Saving.
+def save(x):
+    # Writers take turns.
+    with lock:
+        # The write itself.
+        write(x)
+    return x
+"""
+
+
+@pytest.mark.parametrize("line", [1, 3, 5])
+def test_a_cited_comment_outlasts_an_edit_of_the_code_around_it(line):
+    assert holds("Writers take turns.", f"a.py:{line}", COMMENTED, "return x", "return None")

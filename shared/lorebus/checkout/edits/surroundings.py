@@ -204,7 +204,7 @@ def _lost_block(versions: Comparison, cited: Span, span: Span, claim: Claim) -> 
     """Find a removed block, such as `with lock:`, that alone had a word of the fact."""
     old, new = versions.old, versions.new
     function, now = old.function_around(cited), new.function_around(span)
-    if not (function and now):
+    if not (function and now and old.rows(cited)):
         return None
     around = old.source.outline.ancestors(old.rows(cited)[0])
     gone = [row for row in around if row > function.first and row in versions.removed]
