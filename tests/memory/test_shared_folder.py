@@ -376,6 +376,65 @@ def test_a_backup_brings_the_history_of_files_that_were_read_before_it(members, 
     assert (after.facts(), after.lore.replay(verify=True).matches) == ([FACT], True)
 
 
+def reworded_on_a_branch(repo):
+    remark = repo.lore.remember(REMARK).id
+    repo.commit()
+    repo.git("switch", "-c", "reword")
+    repo.lore.correct(remark, "Releases go out on Mondays.")
+    repo.commit()
+    repo.git("switch", "main")
+    return remark
+
+
+def test_a_file_comes_back_in_the_words_that_it_had_here(shared):
+    remark = reworded_on_a_branch(shared)
+    for wording in (REMARK, "Releases go out every day."):
+        if wording != REMARK:
+            shared.lore.correct(remark, wording)
+        before = files(shared)
+        shared.lore.forget(remark)
+        shared.lore.unforget(remark)
+        assert (shared.facts(), list(files(shared).values())) == ([wording], [*before.values()])
+
+
+def test_another_branchs_wording_hides_no_conflict_and_stays_out_of_sql(shared):
+    reworded_on_a_branch(shared)
+    shared.lore.check()
+    assert [each["fact"] for each in shared.lore.sql("FROM valid_memories").rows] == [REMARK]
+    assert shared.lore.remember("Releases never go out on Tuesdays.").outcome == "conflict"
+    assert len(shared.lore.conflicts()) == 1
+    assert [len(each.conflicts) for each in shared.lore.recall().memories] == [1, 1]
+
+
+def test_undoing_a_members_writes_spares_the_files_that_they_only_read(shared):
+    shared.commit({f"{FOLDER}/releases.md": REMARK})
+    shared.lore.remember(FACT, citations=CITE)
+    authors = tuple({line.author for line in shared.lore.log()})
+    shared.lore.undo(LogFilter(authors=authors), dry_run=False)
+    assert (shared.facts(), list(files(shared))) == ([REMARK], ["releases.md"])
+
+
+@pytest.mark.parametrize("how", ["move", "restore"])
+def test_a_copied_log_keeps_its_authors_and_revives_no_deleted_file(members, tmp_path, how):
+    before, after = members.add("before"), members.add("after")
+    before.git("config", "user.name", "eve")
+    before.lore.share()
+    before.lore.remember(REMARK)
+    before.lore.remember(FACT, citations=CITE)
+    before.commit()
+    before.git("rm", f"{FOLDER}/releases*")
+    before.commit()
+    if how == "move":
+        old_name = before.lore.repo
+        before.git("config", "lorebus.repo", "another/name")
+        (lore := before.open()).move(old_name)
+    else:
+        before.lore.backup(tmp_path / "backup")
+        after.git("pull", str(before.root), "main")
+        (lore := after.lore).restore(tmp_path / "backup")
+    assert [(each.fact, each.author) for each in lore.recall().memories] == [(FACT, "eve")]
+
+
 def test_a_clone_of_many_files_is_served_at_once_and_logs_them_later(shared):
     shared.commit({f"{FOLDER}/{n}.md": f"Team {n} deploys on day {n}." for n in range(40)})
     assert len(shared.facts(limit=50)) == 40
@@ -411,6 +470,7 @@ def test_with_a_bus_nothing_arrives_twice_and_nothing_echoes(members, server):
     assert (ben.facts(), files(ben)) == ([FACT], {})
     unchecked = ann.lore.remember("Skip the linter.").id
     ben.open(agent="claude").confirm(unchecked)
+    ben.lore.confirm(cart)
     assert files(ben) == {}
     ann.lore.forget(unchecked)
     start = len(writes(ann))

@@ -56,7 +56,7 @@ _REVISED = {
     "forgotten": "Forgot {}.",
     "erased": "Erased {}.",
     "pinned": "Pinned {}. It will not expire.",
-    "unpinned": "Unpinned {}. It expires after 28 days without use.",
+    "unpinned": "Unpinned {}. Unless it is shared as a file, it expires after 28 days without use.",
     "restored": "Brought back {}.",
     "refused": "Refused for {}:",
     "failed": "Failed for {}:",

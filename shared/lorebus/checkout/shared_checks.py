@@ -35,7 +35,7 @@ def check_to_share(
     decisive = ruling.decisive
     if decisive is None or decisive.anchored or not _is_news(memory, ruling, decisive):
         return None
-    if not speaks_for_default(memory, ruling, decisive, history):
+    if not speaks_for_default(memory, ruling, history):
         return None
     captured = Captured(default_commit=history.head)
     if ruling.verdict == "valid" and _has_moved(decisive):
@@ -62,19 +62,19 @@ def file_check_to_share(
     No checkout needs that, but SQL and `stats` read the log alone.
     """
     revision, decisive = logged.revision(ruling.revision.id), ruling.decisive
-    if not (revision and decisive and ruling.revision.filed) or logged.is_dropped:
+    if not (revision and ruling.revision.filed) or logged.is_dropped:
         return None
-    holds = ruling.verdict == "valid"
-    is_sure = holds or (ruling.verdict == "stale" and decisive.examination.sure)
+    holds = ruling.is_served
+    is_sure = holds or (ruling.verdict == "stale" and decisive and decisive.examination.sure)
     if not is_sure or (revision is shown_revision(logged, now) and revision.stale != holds):
         return None
-    is_committed = history.is_committed((ruling.revision.filed.path,))
-    if not (is_committed and speaks_for_default(logged, ruling, decisive, history)):
+    if not history.is_committed((ruling.revision.filed.path,)):
         return None
+    if not speaks_for_default(logged, ruling, history):
+        return None
+    evidence_id = decisive.evidence.id if decisive else revision.id
     captured = Captured(default_commit=history.head)
-    return ShareCheck(
-        revision=revision, evidence_id=decisive.evidence.id, holds=holds, captured=captured
-    )
+    return ShareCheck(revision=revision, evidence_id=evidence_id, holds=holds, captured=captured)
 
 
 def _is_news(memory: MemoryState, ruling: Ruling, decisive: Examined) -> bool:
@@ -95,13 +95,13 @@ def _has_moved(decisive: Examined) -> bool:
     return "moved" in statuses and "changed" not in statuses and not decisive.evidence.replaced_by
 
 
-def speaks_for_default(
-    memory: MemoryState, ruling: Ruling, decisive: Examined, history: History
-) -> bool:
+def speaks_for_default(memory: MemoryState, ruling: Ruling, history: History) -> bool:
     """Return whether this check may be shared as that of the default branch."""
     if not history.is_on_default:
         return False
     if not history.descends(history.head, ancestor=memory.default_commit):
         return False
-    paths = (path for each in (decisive, *ruling.examined) for path in each.evidence.paths)
-    return history.is_committed(tuple(dict.fromkeys((*paths, *decisive.examination.paths))))
+    paths = [path for each in ruling.examined for path in each.evidence.paths]
+    if ruling.decisive:
+        paths += (*ruling.decisive.evidence.paths, *ruling.decisive.examination.paths)
+    return history.is_committed(tuple(dict.fromkeys(paths)))

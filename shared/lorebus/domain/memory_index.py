@@ -110,9 +110,11 @@ class MemoryIndex:
         sides = (self.find(side) for side in conflict.sides)
         return not conflict.resolved and all(side and self.is_live(*side, now) for side in sides)
 
+    def conflicts_of(self, memory_id: str) -> list[Conflict]:
+        return [self.conflicts[each] for each in sorted(self._conflicts_of.get(memory_id, ()))]
+
     def entry(self, memory: MemoryState, now: datetime) -> Entry:
-        conflicts = (self.conflicts[each] for each in sorted(self._conflicts_of.get(memory.id, ())))
-        still_open = tuple(each for each in conflicts if self.is_open(each, now))
+        still_open = tuple(each for each in self.conflicts_of(memory.id) if self.is_open(each, now))
         return Entry(self.activity.with_pauses(memory, now), still_open, memory.id in self.queued)
 
     def rivals(self, entry: Entry, now: datetime) -> list[Entry]:

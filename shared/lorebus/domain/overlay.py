@@ -117,13 +117,14 @@ class OverlaidLedger:
         yield from (side for side in sides if not self.overlay.decides(side[0].id))
 
     def is_open(self, conflict: Conflict, now: datetime) -> bool:
-        return self.logged.is_open(conflict, now) and all(map(self.find, conflict.sides))
+        sides = map(self.find, conflict.sides)
+        return not conflict.resolved and all(side and self.is_live(*side, now) for side in sides)
 
     def entry(self, memory: MemoryState, now: datetime) -> Entry:
-        entry = self.logged.entry(memory, now)
-        here = tuple(each for each in entry.conflicts if all(map(self.find, each.sides)))
+        here = tuple(c for c in self.logged.conflicts_of(memory.id) if self.is_open(c, now))
         logged = self.logged.memories.get(memory.id) if memory.file else None
-        return replace(entry, conflicts=here, logged=logged)
+        is_queued = memory.id in self.logged.queued
+        return Entry(self.activity.with_pauses(memory, now), here, is_queued, logged)
 
     def rivals(self, entry: Entry, now: datetime) -> list[Entry]:
         ids = {side.memory_id for each in entry.conflicts for side in each.sides}

@@ -13,7 +13,7 @@ from lorebus.domain.decide import decide
 from lorebus.domain.events import EventsUndone, MemoryForgotten
 from lorebus.domain.expiry import shown_revision
 from lorebus.domain.ids import short_id
-from lorebus.domain.state import MemoryState
+from lorebus.domain.state import FOLDER_AGENT, MemoryState
 from lorebus.errors import Refused
 from lorebus.language.secrets import mask_secrets
 from lorebus.limits import MAX_UNDONE_PER_EVENT
@@ -33,7 +33,7 @@ async def untold(workspace: Workspace) -> list[Forgotten]:
     return [
         Forgotten(
             id=memory.id,
-            fact=mask_secrets([r for r in memory.revisions if r.author == author][-1].fact),
+            fact=mask_secrets(own[-1].fact),
             author=forgetting.author,
             agent=forgetting.agent,
             reason=mask_secrets(forgetting.reason),
@@ -43,6 +43,7 @@ async def untold(workspace: Workspace) -> list[Forgotten]:
         )
         for memory in memories
         if (forgetting := memory.forgetting)
+        if (own := [r for r in memory.revisions if r.author == author and r.agent != FOLDER_AGENT])
     ]
 
 

@@ -232,9 +232,10 @@ async def rewrite(
 def still_held(ruling: Ruling) -> bool:
     """Return whether the old evidence held, so that the old fact was wrong.
 
-    Evidence that only a branch has cannot show a fact to be wrong for the default branch.
+    Evidence that only a branch has cannot show a fact to be wrong for the default branch. Nor can
+    the edit of a shared file, which may never be merged.
     """
-    if ruling.verdict in ("stale", "elsewhere"):
+    if ruling.verdict in ("stale", "elsewhere") or ruling.revision.filed:
         return False
     holding = (
         each for each in (ruling.decisive, *ruling.examined) if each and each.examination.holds

@@ -84,8 +84,11 @@ class SharedFolder(View, Protocol):
     async def write(self, memory_ids: Iterable[str]) -> None:
         """Give these memories files, as the log has them."""
 
-    async def restore(self, memory_ids: Iterable[str]) -> None:
-        """After an undo, put back the files that these memories had."""
+    async def restore(self, memory_ids: Iterable[str], replaced: Sequence[str] = ()) -> None:
+        """After an undo, put back the files that these memories had.
+
+        `replaced` are the revisions whose corrections were undone.
+        """
 
 
 @dataclass(frozen=True)

@@ -75,7 +75,7 @@ async def restore(workspace: Workspace, path: Path) -> Copied:
         await publish(workspace.bus, workspace.repo, new)
         done, published = done + len(step), published + len(new)
     if published:
-        sync_afresh(workspace)
+        await asyncio.to_thread(sync_afresh, workspace)
     return Copied(total, str(path), published)
 
 

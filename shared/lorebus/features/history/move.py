@@ -12,6 +12,7 @@ from lorebus.errors import Refused
 from lorebus.log.codec import Outgoing
 from lorebus.log.membership import MemberFolder, note_former_name
 from lorebus.memory.raw_log import Original, read_all, settle_uses, write_all
+from lorebus.memory.shared_folder.sync import sync_afresh
 from lorebus.memory.workspace import Workspace
 from lorebus.working.storage import move_all
 
@@ -40,6 +41,7 @@ async def move(workspace: Workspace, old_name: str) -> int:
     if workspace.is_shared:
         events = await asyncio.to_thread(workspace.for_the_team, events)
     await write_all(workspace, workspace.bus, events)
+    await asyncio.to_thread(sync_afresh, workspace)
     move_all(workspace.home, old_name, workspace.repo)
     if workspace.repository.given_name is None:
         note_name(workspace.checkout, workspace.repo, replacing=old_name)
@@ -48,4 +50,5 @@ async def move(workspace: Workspace, old_name: str) -> int:
 
 def _renamed(original: Original, workspace: Workspace) -> Outgoing:
     fields = msgspec.json.decode(original.message.data, type=dict[str, msgspec.Raw])
-    return replace(original.copy(), data=msgspec.json.encode({**fields, "repo": workspace.repo}))
+    copy = original.copy(with_author=not workspace.is_shared)  # A bus takes only our own name.
+    return replace(copy, data=msgspec.json.encode({**fields, "repo": workspace.repo}))

@@ -18,7 +18,7 @@ from lorebus.domain.events import (
     memory_id_of,
     memory_ids_of,
 )
-from lorebus.domain.state import MemoryState
+from lorebus.domain.state import FOLDER_AGENT, MemoryState
 from lorebus.draft import checked_text
 from lorebus.errors import Refused
 from lorebus.features.history.why import revision_meant
@@ -26,6 +26,7 @@ from lorebus.language.secrets import mask_secrets
 from lorebus.limits import MAX_REASON_CHARS, MAX_UNDONE_PER_EVENT
 from lorebus.log.codec import LogEntry, Unknown, encode, log_entry
 from lorebus.memory.raw_log import checked_filter, pages
+from lorebus.memory.shared_folder.sync import FollowedMemories
 from lorebus.memory.workspace import Workspace
 from lorebus.node_api.questions.log import LogFilter
 from lorebus.node_api.questions.lookup import ListFamilies
@@ -59,19 +60,24 @@ async def undo(workspace: Workspace, whose: LogFilter, reason: str, *, dry_run: 
     published = await workspace.publish([encode(e) for e in _events(workspace, steps, reason)])
     if workspace.folder:
         undone = {each.event_id for each in steps if each.action == "undo"}
+        events = [event for _, event in writes if event.id in undone]
         await workspace.folder.restore(
-            each for _, event in writes if event.id in undone for each in memory_ids_of(event)
+            (each for event in events for each in memory_ids_of(event)),
+            [e.replaces for e in events if isinstance(e, MemoryCorrected) and e.replaces],
         )
     files = sorted(workspace.folder.changed.values()) if workspace.folder else []
     return replace(plan, dry_run=False, queued=published.is_queued, files=files)
 
 
 async def _writes(workspace: Workspace, wanted: LogFilter) -> list[Write]:
-    found = []
+    """List the writes. What a member only read in the shared folder is not theirs."""
+    found, filed = [], FollowedMemories(workspace).ids(older_too=True)
     async for rows in pages(workspace, wanted):
         for entry in filter(None, (log_entry(row.message, workspace.repo) for row in rows)):
-            if not isinstance(entry.event, Unknown) and _is_a_write(entry.event):
-                found.append((entry, entry.event))
+            if isinstance(event := entry.event, Unknown) or not _is_a_write(event):
+                continue
+            if event.agent != FOLDER_AGENT or memory_id_of(event) not in filed:
+                found.append((entry, event))
     return found
 
 

@@ -219,7 +219,7 @@ def why_not_done(
     memory, ruling, decisive = candidate.memory, candidate.ruling, candidate.ruling.decisive
     if decisive is None or (ruling.verdict == "stale" and action != "retire"):
         return None
-    if not speaks_for_default(memory, ruling, decisive, history):
+    if not speaks_for_default(memory, ruling, history):
         return "That reaches everyone, so it waits for committed code on the default branch."
     if action == "confirm":
         return None

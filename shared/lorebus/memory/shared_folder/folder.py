@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import TypeVar, cast
 
 from msgspec.structs import replace
@@ -68,8 +69,8 @@ class CheckoutFolder:
     async def write(self, memory_ids: Iterable[str]) -> None:
         await self._from_the_log(memory_ids, FolderWriter.write_each)
 
-    async def restore(self, memory_ids: Iterable[str]) -> None:
-        await self._from_the_log(memory_ids, FolderWriter.restore)
+    async def restore(self, memory_ids: Iterable[str], replaced: Sequence[str] = ()) -> None:
+        await self._from_the_log(memory_ids, partial(FolderWriter.restore, replaced=replaced))
 
     async def _from_the_log(self, memory_ids: Iterable[str], write: _Write) -> None:
         workspace, ids = self.unfollowed, tuple(dict.fromkeys(memory_ids))

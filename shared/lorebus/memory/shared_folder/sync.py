@@ -14,6 +14,7 @@ from msgspec.structs import replace
 
 from lorebus.base.files import for_owner_only, keep, kept
 from lorebus.checkout.file_watch import FileWatch
+from lorebus.checkout.git import ask_git
 from lorebus.checkout.history import History
 from lorebus.domain import commands
 from lorebus.domain.decide import created, decide
@@ -274,11 +275,18 @@ class FolderSync:
 
 
 def sync_afresh(workspace: Workspace) -> None:
-    """Have each checkout compare all its files with the log again, whose past has changed."""
+    """Have the folder compared with a log that has been given another's events. It runs git.
+
+    That log cannot know which files were deleted before it followed the folder, but git does.
+    """
     checkouts = workspace.home.shared_cache / repo_key(workspace.repo)
     for name in (_SYNCED, _WATCHED):
         for file in checkouts.glob(f"*/*/{name}"):
             file.unlink(missing_ok=True)
+    if (history := workspace.repository.history()) and reader.has_folder(history.checkout.root):
+        ever = ("log", "--format=", "--name-only", "--no-renames", "-z", "--", SHARED_FOLDER)
+        paths = filter(None, (ask_git(history.checkout.root, *ever) or "").split("\0"))
+        FollowedMemories(workspace).add(map(id_in, paths), older=True)
 
 
 def _same(memory: MemoryState, logged: MemoryState | None) -> Revision | None:

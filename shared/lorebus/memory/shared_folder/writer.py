@@ -5,11 +5,13 @@ Nothing that was only read, used or received from others comes here, so none of 
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
+from pathlib import Path
 from typing import cast
 
 from msgspec.structs import replace
 
-from lorebus.base.files import rewrite
+from lorebus.base.files import keep, kept, rewrite
 from lorebus.base.text import as_text
 from lorebus.checkout.anchors import shared_value
 from lorebus.checkout.anchors.digests import digest_of, find_by_digest
@@ -24,6 +26,7 @@ from lorebus.domain.events import Event, Receipt
 from lorebus.domain.evidence_sets import evidence_of
 from lorebus.domain.evolve import begin
 from lorebus.domain.expiry import live_revisions
+from lorebus.domain.ids import derived_id
 from lorebus.domain.state import (
     INSTRUCTION,
     LEARNT,
@@ -71,6 +74,8 @@ class FolderWriter:
 
     def __init__(self, workspace: Workspace) -> None:
         self._here, self._root = Inspection(workspace), workspace.checkout.root
+        # The names are empty where there is no team.
+        self._cache, self._own_names = workspace.shared_cache, workspace.member_folder.own_names()
         self._followed, self._now = FollowedMemories(workspace), workspace.now()
         # By memory, the files that give it, the one that is served first.
         self._paths: dict[str, list[str]] = {}
@@ -130,17 +135,29 @@ class FolderWriter:
         finally:
             self._follow()
 
-    def restore(self, logged: Iterable[MemoryState], before: Iterable[MemoryState]) -> None:
-        """Put the files of these memories back as the log has them, after an undo."""
-        self._know(before)
-        followed = self._followed.ids(older_too=True)
+    def restore(
+        self, logged: Iterable[MemoryState], before: Iterable[MemoryState], replaced: Sequence[str]
+    ) -> None:
+        """Put the files of these memories back, after an undo.
+
+        The log has the wordings of every branch, so each file gets the one that it last had here.
+        """
+        here, followed = self._know(before), self._followed.ids(older_too=True)
         for memory in (each for each in logged if each.id in followed):
-            if live := live_revisions(memory, self._now):
-                versions = self._committed_versions(memory.id)
-                if found := next((v for v in versions if _says(v[1], memory, live[0])), None):
-                    self._put(memory.id, *found)
-                else:
-                    self.write(memory)
+            live, now = live_revisions(memory, self._now), here.get(memory.id)
+            last = now.revisions[-1].id if now and now.file else kept(self._deleted(memory.id), str)
+            likeliest = (r for id in (last, *replaced) for r in live if r.id == id)
+            wanted = list(islice(likeliest, 1)) or live
+            for path, text in self._committed_versions(memory.id) if wanted else ():
+                if any(_says(text, memory, each) for each in wanted):
+                    self._put(memory.id, path, text)
+                    break
+            else:
+                self.write(replace(memory, revisions=tuple(reversed(wanted))))
+
+    def _deleted(self, memory_id: str) -> Path:
+        """Return the file that names the revision which a deleted file gave."""
+        return self._cache / "deleted" / derived_id(memory_id)
 
     def _know(self, memories: Iterable[MemoryState]) -> dict[str, MemoryState]:
         by_id = {each.id: each for each in memories}
@@ -168,9 +185,9 @@ class FolderWriter:
         elif isinstance(event, events.MemoryMerged):
             survivor = memories.get(event.other_memory_id)
             if old and survivor and self._reaches_the_team(survivor):
-                self._delete(memory_id)
+                self._delete(memory_id, memory)
         elif isinstance(event, events.MemoryForgotten | events.MemoryErased):
-            self._delete(memory_id)
+            self._delete(memory_id, memory)
 
     def _resolved(self, event: events.ConflictResolved, memories: dict[str, MemoryState]) -> None:
         """Delete the file of a side that lost, unless it has been corrected since."""
@@ -178,7 +195,7 @@ class FolderWriter:
         for memory_id, revision_id in (one, (event.other_memory_id, event.other_revision_id)):
             side = memories.get(memory_id)
             if side and side.revision(revision_id) and revision_id not in event.keep:
-                self._delete(memory_id)
+                self._delete(memory_id, side)
 
     def _reaches_the_team(self, memory: MemoryState) -> bool:
         if memory.file:
@@ -191,6 +208,8 @@ class FolderWriter:
         revision = memory.revision(event.revision_id)
         if revision is None or not (old or is_for_sharing(revision)):
             return
+        if old is None and self._own_names and revision.author not in self._own_names:
+            return  # Its author's file is on the way, and a second one would stop the pull.
         if old is None and not event.by_person and self._awaits_approval(memory, revision, event):
             return
         base = old or replace(
@@ -283,10 +302,10 @@ class FolderWriter:
     ) -> MemoryFile:
         if evidence is None:
             return replace(file, citations=(), value="", commit=None, names=self._names(file.fact))
-        history, kept = self._here.history, {} if is_new or old is None else self._unmoved(old)
+        history, unmoved = self._here.history, {} if is_new or old is None else self._unmoved(old)
         commits = (history.default_base, history.head) if is_new else ()
         cited = (
-            kept.get(Place(c.path, c.start, c.end))
+            unmoved.get(Place(c.path, c.start, c.end))
             or citation_text(c, digest_of(self._here.tree, c))
             for c in evidence.citations
         )
@@ -326,7 +345,9 @@ class FolderWriter:
             self._put(memory_id, path, text)
         self._paths[memory_id] = [path]
 
-    def _delete(self, memory_id: str) -> None:
+    def _delete(self, memory_id: str, memory: MemoryState | None) -> None:
+        if memory and memory.file:
+            keep(self._deleted(memory_id), memory.revisions[-1].id)
         for path in self._paths.pop(memory_id, ()):
             self._put(memory_id, path, None)
 
