@@ -35,7 +35,7 @@ from lorebus_services.projector.rows import (
     Disposition,
     HeldEvent,
     LogRow,
-    Standing,
+    StoredEvent,
 )
 from lorebus_services.projector.view_file import ViewFile
 
@@ -159,14 +159,14 @@ def _touched(file: ViewFile, retractions: Retractions) -> tuple[set[str], set[in
     return memory_ids, row_ids | own | found(_REPORTS, ids | {"first": min(own, default=0)})
 
 
-def _stored(file: ViewFile, row_ids: set[int]) -> list[Standing]:
+def _stored(file: ViewFile, row_ids: set[int]) -> list[StoredEvent]:
     rows = file.run(_ROWS.format(_listed(row_ids)))
-    stored = (Standing(Message(*row[6:]), *row[:6]) for row in rows)
+    stored = (StoredEvent(Message(*row[6:]), *row[:6]) for row in rows)
     return sorted(stored, key=lambda each: each.order_ns)
 
 
 def _fold_again(
-    file: ViewFile, stored: list[Standing], retractions: Retractions
+    file: ViewFile, stored: list[StoredEvent], retractions: Retractions
 ) -> tuple[Ledger, dict[int, LogRow]]:
     """Return what the rows add up to, and what each becomes by its `order_ns`."""
     fold, activity = Fold.empty(file.repo, retractions.for_next_fold()), _PastActivity(file)
@@ -184,20 +184,20 @@ def _fold_again(
 
 
 def _changed(
-    stored: list[Standing], rows: dict[int, LogRow]
-) -> Iterator[tuple[Standing, Disposition]]:
+    stored: list[StoredEvent], rows: dict[int, LogRow]
+) -> Iterator[tuple[StoredEvent, Disposition]]:
     for each in stored:
         if (disposition := rows[each.order_ns].disposition) != each.disposition:
             yield each, disposition
 
 
-def _frees_an_id(file: ViewFile, erased: list[Standing]) -> bool:
+def _frees_an_id(file: ViewFile, erased: list[StoredEvent]) -> bool:
     """Whether another event was taken for a repeat of one of these, and now counts."""
     repeats = file.run(_REPEATED, _lines(ids=(each.id for each in erased)))
     return bool({row[0] for row in repeats} - {each.order_ns for each in erased})
 
 
-def _may_move_a_pause(erased: list[Standing], days: list[_Day]) -> bool:
+def _may_move_a_pause(erased: list[StoredEvent], days: list[_Day]) -> bool:
     """Whether the log, at any point, might have had other pauses without these events.
 
     It cannot if an earlier day was known before the event, and the first later day to be known

@@ -27,7 +27,7 @@ from lorebus_services.projector.rows import (
     Disposition,
     HeldEvent,
     LogRow,
-    Standing,
+    StoredEvent,
     log_row,
 )
 
@@ -178,7 +178,7 @@ class Fold:
             ledger.activity.spans = amendment.activity.spans
         self._lay_queued()
 
-    def _note_erased(self, row: Standing) -> None:
+    def _note_erased(self, row: StoredEvent) -> None:
         self.holds_erased = True
         if row.disposition in IN_HISTORY:
             self.logged.event_ids.discard(row.id)

@@ -35,7 +35,7 @@ from lorebus_services.projector.amendment import amend
 from lorebus_services.projector.fold import Fold
 from lorebus_services.projector.rebuild import MAX_UNSAVED_EVENTS
 from lorebus_services.projector.rows import HeldEvent
-from lorebus_services.projector.view_file import Damaged, ViewFile, replaced_views
+from lorebus_services.projector.view_file import ViewDamaged, ViewFile, replaced_views
 
 # A save costs much the same for one event as for a hundred. Whoever reads the file saves first.
 SAVE_DELAY_SECONDS = 5.0
@@ -74,7 +74,7 @@ class Projection:
     async def open(self) -> None:
         try:
             self.fold = await self.file.use(ViewFile.load)
-        except Damaged as damage:
+        except ViewDamaged as damage:
             await self._start_over(damage)
         self.is_in_doubt |= bool(replaced_views(self.file.path))
 
@@ -85,7 +85,7 @@ class Projection:
         await self._stop_following()
         if self._saver:
             self._saver.cancel()
-        with suppress(Damaged, Unavailable):
+        with suppress(ViewDamaged, Unavailable):
             await self.save()
             await self.compact()
         await self.file.use(ViewFile.close)
@@ -130,7 +130,7 @@ class Projection:
 
         try:
             return await attempt()
-        except Damaged as damage:
+        except ViewDamaged as damage:
             await self._start_over(damage)
             return await attempt()
 
@@ -150,7 +150,7 @@ class Projection:
                 self.file.beside(".replay").discard()  # A crash may have left one.
                 try:
                     await self.file.in_turn(compacted)
-                except Damaged as damage:
+                except ViewDamaged as damage:
                     await self._start_over(damage)
 
     async def note_deleted(self, positions: list[int]) -> None:
@@ -158,7 +158,7 @@ class Projection:
         fold, gone = self.fold, set(positions)
         fold.to_delete = [each for each in fold.to_delete if each not in gone]
         fold.counts["erased"] = len(fold.to_delete)
-        with suppress(Damaged):
+        with suppress(ViewDamaged):
             await self.save()
             await self.file.use(lambda file: file.drop_erased(positions))
 
@@ -257,7 +257,7 @@ class Projection:
     async def _repairing_damage(self) -> AsyncIterator[None]:
         try:
             yield
-        except Damaged as damage:
+        except ViewDamaged as damage:
             await self._start_over(damage)
             raise Interrupted("the view's file was damaged") from damage
 
@@ -300,7 +300,7 @@ class Projection:
 
     async def _reach_end(self, link: Link, progress: Progress) -> None:
         if not self._is_busy and self.file.was_tampered_with():
-            await self._start_over(Damaged("something else changed it"))
+            await self._start_over(ViewDamaged("something else changed it"))
         known = self._through or 0
         stream = await stream_state(link, self.repo)
         self._known_end = stream.last_position
@@ -369,7 +369,7 @@ class Projection:
 
     async def _schedule_save(self) -> None:
         if len(self.fold.unsaved.log) >= MAX_UNSAVED_EVENTS:
-            with suppress(Damaged, Unavailable):  # The saver meets the same, and deals with it.
+            with suppress(ViewDamaged, Unavailable):  # The saver meets the same, and deals with it.
                 await self.save()
         if self._saver is None or self._saver.done():
             self._saver = asyncio.create_task(self._save_soon())
@@ -380,18 +380,18 @@ class Projection:
             try:
                 await self.save()
                 await self.file.use(ViewFile.drop_cache)
-            except Damaged as damage:
+            except ViewDamaged as damage:
                 await self._start_over(damage)
             except Unavailable as trouble:
                 log.warning("Cannot save the view: %s", trouble)
 
-    async def _start_over(self, damage: Damaged) -> None:
+    async def _start_over(self, damage: ViewDamaged) -> None:
         """Fold the events that the file still gives, which takes no bus."""
 
         async def recover() -> None:
             try:
                 self.fold, self.is_in_doubt = await rebuild.recover(self.file), True
-            except Damaged:
+            except ViewDamaged:
                 await asyncio.to_thread(self.file.discard, keep_as=".damaged")
                 self.fold = Fold.empty(self.repo)
 

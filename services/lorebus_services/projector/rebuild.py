@@ -26,7 +26,7 @@ from lorebus_services.projector import log_copy
 from lorebus_services.projector.amendment import amend
 from lorebus_services.projector.fold import Fold
 from lorebus_services.projector.rows import IN_HISTORY, KEPT, HeldEvent, LogRow
-from lorebus_services.projector.view_file import Damaged, ViewFile
+from lorebus_services.projector.view_file import ViewDamaged, ViewFile
 
 MAX_UNSAVED_EVENTS = 10_000
 # A recall takes its turn between two steps.
@@ -140,7 +140,7 @@ async def recover(file: ViewFile) -> Fold:
 
     await asyncio.to_thread(file.close, checkpoint=False)
     if not file.path.exists():
-        raise Damaged("it is gone")
+        raise ViewDamaged("it is gone")
     async with file.draft(".refold") as draft:
         await fold_log(file.repo, steps, Retractions(), draft, lambda *_: None)
         await asyncio.to_thread(file.take_over, draft)

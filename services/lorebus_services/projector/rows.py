@@ -92,7 +92,7 @@ class Commit(msgspec.Struct):
         self.changes.conflicts |= later.changes.conflicts
 
 
-class Standing(msgspec.Struct, frozen=True, gc=False):
+class StoredEvent(msgspec.Struct, frozen=True, gc=False):
     """An event's row before it is folded again."""
 
     message: Message
@@ -115,7 +115,7 @@ class Amendment(msgspec.Struct):
     memory_ids: set[str]
     part: Ledger
     # The rows that get another disposition.
-    changed: list[tuple[Standing, Disposition]]
+    changed: list[tuple[StoredEvent, Disposition]]
     # When the log had events, if any were erased.
     activity: Activity | None = None
 

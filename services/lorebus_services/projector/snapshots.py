@@ -30,7 +30,7 @@ from lorebus.node_api.questions.log import Cut
 from lorebus_services.projector import log_copy
 from lorebus_services.projector.log_copy import Extent, extent_of
 from lorebus_services.projector.projection import Projection
-from lorebus_services.projector.view_file import Damaged, ViewFile
+from lorebus_services.projector.view_file import ViewDamaged, ViewFile
 
 ATTEMPTS = 5
 # Of each repository: those of its present, which the next event outdates, and of its past.
@@ -125,7 +125,7 @@ class _SnapshotWriter:
                 prefix=f"making-{os.getpid()}-", dir=self.folder, ignore_cleanup_errors=True
             ) as folder:
                 yield Path(folder)
-        except (Damaged, FileNotFoundError) as error:
+        except (ViewDamaged, FileNotFoundError) as error:
             raise _Outdated from error
         except OSError as error:
             raise DiskTrouble(self.folder, error) from error

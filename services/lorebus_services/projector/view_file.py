@@ -5,7 +5,7 @@ Invariants:
 * A batch of rows and the position that it reaches commit in one transaction. The position lives
   here, not in NATS acknowledgements, because a crash between the two would leave them apart.
 * The file may be the last copy of events that the log has lost. Any version's gives them.
-* Whatever is wrong with it, short of the disk or a lock, is `Damaged`.
+* Whatever is wrong with it, short of the disk or a lock, is `ViewDamaged`.
 * Rows reach DuckDB as arrays, never as part of a statement. It parses no payload.
 """
 
@@ -87,7 +87,7 @@ _empty_file: list[bytes] = []
 log = logging.getLogger(__name__)
 
 
-class Damaged(Exception):
+class ViewDamaged(Exception):
     """The file cannot be trusted, or was written by another version of the fold."""
 
 
@@ -134,7 +134,7 @@ class ViewFile:
         with self._open() as db:
             marks = db.execute("SELECT * FROM mark").fetchall()
             if [mark[:2] for mark in marks] != [(_format(), self.repo)]:
-                raise Damaged("another version wrote it")
+                raise ViewDamaged("another version wrote it")
             active = db.execute("SELECT first, last FROM active_spans ORDER BY first").fetchall()
             ledger = Ledger(
                 conflicts=_decoded(db, "conflict_states", Conflict),
@@ -160,7 +160,7 @@ class ViewFile:
         """Read its position, whichever version wrote it."""
         found = self.run("SELECT position, recorded_ns FROM mark WHERE repo = ?", [self.repo])
         if not found:
-            raise Damaged("it is of another repository")
+            raise ViewDamaged("it is of another repository")
         return Mark(*found[0])
 
     def held(self) -> Iterator[HeldEvent]:
@@ -183,7 +183,7 @@ class ViewFile:
             with closing(ViewFile(path, self.repo)) as replaced:
                 try:
                     yield from replaced.held()
-                except Damaged as damage:
+                except ViewDamaged as damage:
                     log.warning("Cannot take in %s: %s", path.name, damage)
                     replaced.discard(keep_as=".damaged")
 
@@ -301,7 +301,7 @@ class ViewFile:
     @contextmanager
     def _open(self) -> Iterator[Connection]:
         if self.was_tampered_with():
-            raise Damaged("something else changed it")
+            raise ViewDamaged("something else changed it")
         try:
             yield self._connection or self._connect()
         except (duckdb.Error, msgspec.DecodeError, zlib.error) as error:
@@ -442,4 +442,4 @@ def _explained(path: Path, error: Exception) -> Exception:
             return DiskTrouble(path.parent, OSError(code, os.strerror(code)))
     if "Could not set lock" in text:
         return Unavailable(f"Another program has {path} open.\nClose it there, then try again.")
-    return Damaged(text.partition("\n")[0])
+    return ViewDamaged(text.partition("\n")[0])

@@ -51,7 +51,7 @@ class RepoGrants(msgspec.Struct, frozen=True):
     grants: list[Grant]
 
 
-class Listing(msgspec.Struct, frozen=True):
+class TeamListing(msgspec.Struct, frozen=True):
     """A team's rights and servers, without any secret."""
 
     repos: list[RepoGrants]
@@ -146,7 +146,7 @@ class Operator:
             return Outcome(applied=await apply(self.folder, team, ()))
 
 
-async def list_team(folder: TeamFolder) -> Listing:
+async def list_team(folder: TeamFolder) -> TeamListing:
     team = folder.read()
     access, version_login = OperatorLogin(folder, team), team.accounts.version_login
     servers = await asyncio.gather(
@@ -154,7 +154,7 @@ async def list_team(folder: TeamFolder) -> Listing:
     )
     repos = [_repository(team.roster, name) for name in sorted(team.roster.repos)]
     faults = list(durability_faults(folder, team, servers))
-    return Listing(repos, servers, first_expiry(folder, team), faults)
+    return TeamListing(repos, servers, first_expiry(folder, team), faults)
 
 
 def _repository(roster: Roster, name: str) -> RepoGrants:

@@ -24,7 +24,7 @@ from lorebus.checkout.history import MAX_VERSIONS, History
 from lorebus.checkout.lists import with_grown_lists
 from lorebus.domain.citation import Citation
 from lorebus.domain.state import INSTRUCTION, EvidenceSet, Revision
-from lorebus.language.claims import Claim
+from lorebus.language.claims import FactWords
 
 # In a longer file, only the cited lines are checked.
 MAX_COMPARED_LINES = 10_000
@@ -134,7 +134,7 @@ class _Scale:
         if len(before[0].lines) > MAX_COMPARED_LINES:
             return Weighed(located)
         return weigh(
-            Claim(self._fact, now.path, citation.anchor.text),
+            FactWords(self._fact, now.path, citation.anchor.text),
             citation.anchor,
             located,
             before,

@@ -22,7 +22,7 @@ from lorebus.checkout.conventions import is_forbidden_name
 from lorebus.checkout.examination import Examination, Held, Support, was_true_here
 from lorebus.checkout.fact_check import check_fact
 from lorebus.checkout.history import History
-from lorebus.checkout.references import Standing, Watch
+from lorebus.checkout.references import Watch, WatchedNames
 from lorebus.checkout.vouching import Vouching
 from lorebus.checkout.withheld import WithheldLines
 from lorebus.domain.citation import Place
@@ -56,7 +56,7 @@ class Ruling(msgspec.Struct, frozen=True):
     why: str = ""
     examined: Sequence[Examined] = ()
     # Of a revision that cites no code: what has become of the names in its words.
-    names: Standing = Standing()
+    names: WatchedNames = WatchedNames()
 
     @property
     def is_served(self) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from lorebus.checkout.anchors import Tree
 from lorebus.domain.citation import Place
-from lorebus.language.claims import Claim
+from lorebus.language.claims import FactWords
 
 MIN_WIDE_LINES = 20
 # A citation is far wider than its fact if a quarter of it has all of the fact's words that it has.
@@ -23,7 +23,7 @@ def wide_citations(tree: Tree, fact: str, places: Sequence[Place]) -> Iterator[s
         span = source.clamp(0, len(source.lines)) if place.start is None else source.span(place)
         if not MIN_WIDE_LINES <= len(span.rows) <= MAX_READ_LINES:
             continue
-        claim = Claim(fact, place.path)
+        claim = FactWords(fact, place.path)
         said = {row: set(claim.words_in(source.lines[row])) for row in span.rows}
         needed = _shortest_run({row: words for row, words in said.items() if words})
         cited = f"{place} is {len(span.rows):,} lines"

@@ -61,7 +61,7 @@ _OF_TYPES = pattern(r"\b(?:annotat\w*|type[ -]hint\w*|(?:un)?typed)\b", re.IGNOR
 _OF_COMMENTS = pattern(r"\b(?:comment\w*|docstring\w*|jsdoc|(?:un)?documented)\b", re.IGNORECASE)
 
 
-class Claim:
+class FactWords:
     """A fact, read for comparing it with the file at `path`, of which it cited these lines."""
 
     def __init__(self, fact: str, path: str, cited: str = "") -> None:

@@ -5,15 +5,15 @@ from textwrap import dedent
 
 from lorebus.checkout.anchors import Tree, capture, locate
 from lorebus.checkout.anchors.disk import NoData
-from lorebus.checkout.anchors.tree import Budget
+from lorebus.checkout.anchors.tree import SearchBudget
 from lorebus.checkout.edits import corrected, weigh
-from lorebus.language.claims import Claim
+from lorebus.language.claims import FactWords
 from tests.checkout.anchors.sandbox import place
 
 
 class OneFile(Tree):
     def __init__(self, path, text):
-        super().__init__(Path(), Budget(None), None)
+        super().__init__(Path(), SearchBudget(None), None)
         self._only = {path: text.encode()}
 
     def exists(self, path):
@@ -42,7 +42,7 @@ def weighed(fact, cited, text, *edits):
     if located.status == "missing":
         return None
     return weigh(
-        Claim(fact, cited.path, citation.anchor.text),
+        FactWords(fact, cited.path, citation.anchor.text),
         citation.anchor,
         located,
         (source, source.span(cited)),

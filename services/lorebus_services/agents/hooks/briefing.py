@@ -10,7 +10,7 @@ from lorebus.domain.state import INSTRUCTION
 from lorebus.node_api.questions.search import KEYWORD_ONLY
 from lorebus.results import Memory, Recalled
 from lorebus_services.agents import framing
-from lorebus_services.agents.hooks.message import Message, rule_files
+from lorebus_services.agents.hooks.message import HookMessage, rule_files
 
 BRIEFING_MEMORIES = 30
 # Few, so that a recall's budget leaves out only what cannot fit.
@@ -37,12 +37,12 @@ class Briefing:
         # What was given, once it has been. The memories are the repository's.
         self.is_given, self.introduction, self.memories = False, "", list[Memory]()
 
-    def room(self, message: Message, used: int) -> int:
+    def room(self, message: HookMessage, used: int) -> int:
         """Return the bytes that are left after warnings have `used` some, or 0 if too few."""
         room = min(message.budget.for_briefing(used), message.budget.left)
         return room if framing.size_of(self.longest_introduction) <= room else 0
 
-    def give(self, message: Message, found: Recalled, room: int, *, has_prompt: bool) -> None:
+    def give(self, message: HookMessage, found: Recalled, room: int, *, has_prompt: bool) -> None:
         is_by_keyword = KEYWORD_ONLY in (found.notice or "")
         self.introduction = self.longest_introduction if is_by_keyword else self._opening
         message.budget.note_outside_the_frame(size := framing.size_of(self.introduction))

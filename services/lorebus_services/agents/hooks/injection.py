@@ -29,7 +29,7 @@ from lorebus_services.agents.hooks.briefing import (
     Briefing,
 )
 from lorebus_services.agents.hooks.edits import edits_since, finding_alerts
-from lorebus_services.agents.hooks.message import Message
+from lorebus_services.agents.hooks.message import HookMessage
 from lorebus_services.agents.hooks.review_queue import Choice, ReviewQueue
 from lorebus_services.agents.reviews import AT_A_TIME
 from lorebus_services.agents.sessions import MAX_PATHS, EditScan, Session
@@ -83,7 +83,7 @@ class Injection:
         away = _AWAY.format(root=framing.inert(str(root))) if self._is_away else ""
         self._briefing, self._how_to_get_more = Briefing(introduction + away), how_to_get_more
         introduction_bytes = len(self._briefing.longest_introduction.encode())
-        self._message = Message(session.record, settings, introduction_bytes)
+        self._message = HookMessage(session.record, settings, introduction_bytes)
         self._queue, self._text = ReviewQueue(session, root, self._message), ""
         # What each step leaves once it has finished. One that has not is taken again next time.
         self._scan: EditScan | None = None

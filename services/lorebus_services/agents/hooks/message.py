@@ -30,7 +30,7 @@ _UNREAD_KEY = "Unread"
 _UNREAD = f"lorebus could not search for this request, but recall_memories can. {ONLY_ENGLISH}"
 
 
-class Message:
+class HookMessage:
     def __init__(self, record: SessionRecord, settings: Settings, introduction_bytes: int) -> None:
         self._record = record
         outside_bytes = introduction_bytes + NOTICE_BYTES + CLOSING_BYTES

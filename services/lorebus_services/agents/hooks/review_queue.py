@@ -10,7 +10,7 @@ from pathlib import Path
 from lorebus.errors import Refused
 from lorebus.results import Memory
 from lorebus_services.agents.hooks.edits import sync_alert
-from lorebus_services.agents.hooks.message import Message
+from lorebus_services.agents.hooks.message import HookMessage
 from lorebus_services.agents.reviews import Reviews, is_uncommitted_break, most_relevant_first
 from lorebus_services.agents.sessions import Session
 
@@ -21,7 +21,7 @@ Choice = Callable[[list[Memory]], list[Memory]]
 
 
 class ReviewQueue:
-    def __init__(self, session: Session, root: Path, message: Message) -> None:
+    def __init__(self, session: Session, root: Path, message: HookMessage) -> None:
         self._session, self._root, self._message = session, root, message
         self._is_away = session.record.is_away(root)
         self.reviews = Reviews(session.record, root, names_root=self._is_away)

@@ -19,7 +19,7 @@ from lorebus_services.agents.setup.parts import NoReminder, Part, WholeFile
 from lorebus_services.agents.setup.settings_files import LeftAlone
 
 
-class FileChange(msgspec.Struct, frozen=True):
+class PlannedChange(msgspec.Struct, frozen=True):
     path: str
     action: Literal["create", "update", "delete"]
     what: str
@@ -46,7 +46,7 @@ class Plan:
         self._skipped: dict[str, str] = {}
 
     @property
-    def changes(self) -> list[FileChange]:
+    def changes(self) -> list[PlannedChange]:
         return [_change_of(edit) for edit in self._edits.values() if edit.after != edit.before]
 
     @property
@@ -194,11 +194,11 @@ def _base_of(checkout: Checkout, part: Part) -> Path:
     return checkout.common_dir if part.in_git_dir else checkout.root
 
 
-def _change_of(edit: _Edit) -> FileChange:
+def _change_of(edit: _Edit) -> PlannedChange:
     what = " and ".join(edit.what)
     if edit.before is None:
-        return FileChange(edit.path, "create", what)
-    return FileChange(edit.path, "delete" if edit.after is None else "update", what)
+        return PlannedChange(edit.path, "create", what)
+    return PlannedChange(edit.path, "delete" if edit.after is None else "update", what)
 
 
 def _carry_out(target: Path, edit: _Edit) -> None:

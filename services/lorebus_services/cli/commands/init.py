@@ -41,8 +41,8 @@ from lorebus_services.agents.setup.cloud import (
     recipes,
 )
 from lorebus_services.agents.setup.plan import (
-    FileChange,
     Plan,
+    PlannedChange,
     Skipped,
     exposed_parts,
     ignored_files,
@@ -78,7 +78,7 @@ class InitReport(msgspec.Struct, kw_only=True):
     repo: str
     enabled: bool
     clients: list[str]
-    changes: list[FileChange]
+    changes: list[PlannedChange]
     skipped: list[Skipped]
     # The settings that git ignores, which teammates will therefore not get.
     ignored: list[str] = []

@@ -19,7 +19,7 @@ from lorebus_services.team_admin.apply import how_to_start
 from lorebus_services.team_admin.creation import OwnCertificate, create_team
 from lorebus_services.team_admin.folder import Team, TeamFolder, read_text
 from lorebus_services.team_admin.layout import DEFAULT_ROUTE_PORT, MAX_PORT, Server, lay_out
-from lorebus_services.team_admin.operator import Listing, Operator, Outcome, list_team
+from lorebus_services.team_admin.operator import Operator, Outcome, TeamListing, list_team
 from lorebus_services.team_admin.processes import require_safe, serve_team
 from lorebus_services.team_admin.projector import ProjectorConfig, join_as_operator, run_projector
 from lorebus_services.team_admin.roster import GrantChange, Right, read_collaborators
@@ -346,7 +346,7 @@ def list_(output: Output, operator: Operator) -> None:
     output.result(listing, lambda: _listed(listing))
 
 
-def _listed(listing: Listing) -> Iterator[str]:
+def _listed(listing: TeamListing) -> Iterator[str]:
     for repo in listing.repos:
         yield click.style(plain(repo.name), bold=True)
         grants = [plain(f"  {each.right:<5}  {each.user}") for each in repo.grants]

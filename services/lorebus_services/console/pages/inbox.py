@@ -30,7 +30,7 @@ class Cause(NamedTuple):
     commit: str = ""
 
 
-class Commit(NamedTuple):
+class GitCommit(NamedTuple):
     at: datetime
     author: str
     subject: str
@@ -38,7 +38,7 @@ class Commit(NamedTuple):
 
 class Group(NamedTuple):
     cause: Cause
-    commit: Commit | None
+    commit: GitCommit | None
     # Those on this page, and how many there are in all.
     details: list[MemoryDetail]
     total: int
@@ -143,12 +143,12 @@ def _cause(context: RequestContext, row: MemoryRow) -> Cause | None:
     return Cause("commit", memory.review.commit) if memory.review.commit else Cause("untraced")
 
 
-def _rank(cause: Cause, commits: dict[str, Commit]) -> tuple[int, float, str]:
+def _rank(cause: Cause, commits: dict[str, GitCommit]) -> tuple[int, float, str]:
     at = commit.at.timestamp() if (commit := commits.get(cause.commit)) else 0
     return get_args(Kind).index(cause.kind), -at, cause.commit
 
 
-def _commits(root: Path | None, causes: Iterable[Cause]) -> dict[str, Commit]:
+def _commits(root: Path | None, causes: Iterable[Cause]) -> dict[str, GitCommit]:
     ids = {each.commit for each in causes if COMMIT.fullmatch(each.commit)}
     if root is None or not ids:
         return {}
@@ -162,7 +162,9 @@ def _commits(root: Path | None, causes: Iterable[Cause]) -> dict[str, Commit]:
     said = run_git(root, *OFFLINE, *asking, stdin="\n".join([*ids, ""]).encode()).stdout
     lines = said.decode(errors="replace").replace("\n\0", "\0").split("\n")
     return {
-        name.removeprefix("commit "): Commit(datetime.fromtimestamp(int(at), UTC), author, subject)
+        name.removeprefix("commit "): GitCommit(
+            datetime.fromtimestamp(int(at), UTC), author, subject
+        )
         for name, at, author, subject in (line.split("\0", 3) for line in lines if line)
     }
 

@@ -79,22 +79,22 @@ Acquire::https::Timeout "{SILENCE_TIMEOUT_SECONDS}";
 """
 
 
-class Source(NamedTuple):
+class DownloadSource(NamedTuple):
     name: str
     # Given an empty folder, returns the program that it put there.
     unpack: Callable[[Path], Path]
 
 
-def available_sources(releases_url: str | None) -> list[Source]:
+def available_sources(releases_url: str | None) -> list[DownloadSource]:
     """List where this machine can get nats-server, best first."""
     release = partial(unpack_from_release, releases_url or RELEASES_URL)
-    sources = [Source(f"the official release {RELEASE_TAG}", release)]
+    sources = [DownloadSource(f"the official release {RELEASE_TAG}", release)]
     if shutil.which("brew"):
-        sources.append(Source("Homebrew's package", unpack_from_homebrew))
+        sources.append(DownloadSource("Homebrew's package", unpack_from_homebrew))
     if shutil.which("apt-get") and shutil.which("dpkg"):
         if DEBIAN_KEYRING.exists():
-            sources.append(Source("Debian unstable's package", unpack_from_debian_unstable))
-        sources.append(Source("the system's apt package", unpack_from_apt))
+            sources.append(DownloadSource("Debian unstable's package", unpack_from_debian_unstable))
+        sources.append(DownloadSource("the system's apt package", unpack_from_apt))
     return sources
 
 

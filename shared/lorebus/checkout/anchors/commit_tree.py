@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from lorebus.checkout.anchors.disk import NoData, is_plain_path
 from lorebus.checkout.anchors.syntax import stem_of, syntax_of
-from lorebus.checkout.anchors.tree import Budget, Tree, paths_in
+from lorebus.checkout.anchors.tree import SearchBudget, Tree, paths_in
 from lorebus.checkout.git import OFFLINE, run_git
 
 MAX_LINK_HOPS = 8
@@ -26,7 +26,7 @@ class _Entry(NamedTuple):
 
 class CommitTree(Tree):
     def __init__(self, root: Path, commit: str) -> None:
-        super().__init__(root, Budget(None), None)
+        super().__init__(root, SearchBudget(None), None)
         self.commit = commit
         self._blobs: dict[str, bytes] = {}
         self._loaded: set[str] = set()

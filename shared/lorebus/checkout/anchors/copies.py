@@ -18,7 +18,7 @@ from lorebus.checkout.anchors.context import (
     reading_of,
     weight,
 )
-from lorebus.checkout.anchors.shapes import Match, find_matches
+from lorebus.checkout.anchors.shapes import ShapeMatch, find_matches
 from lorebus.checkout.anchors.source import Source, Span
 from lorebus.checkout.anchors.syntax import Syntax, stem_of
 from lorebus.checkout.anchors.tokens import short_hash
@@ -61,7 +61,7 @@ class Copies(NamedTuple):
 def copies_in(source: Source, anchor: Anchor, shape: Shape, near_line: int) -> Copies:
     view = view_of(source, anchor)
 
-    def copy(match: Match) -> Copy:
+    def copy(match: ShapeMatch) -> Copy:
         span, change = match.span, _SAME
         if not shape.of_comments:
             span, change = with_remarks(view, match.span, anchor.remarks)

@@ -28,7 +28,7 @@ MAX_KEPT_BYTES = 8 * 2**20
 _intact = Lru[bool](MAX_KEPT_BYTES)
 
 
-class Note(msgspec.Struct, frozen=True, omit_defaults=True):
+class CheckNote(msgspec.Struct, frozen=True, omit_defaults=True):
     """Where the code was found, or why it was not, or the stamp of a file that has it intact."""
 
     found_at: str = ""
@@ -53,7 +53,7 @@ def was_intact(tree: Tree, subject: object, file: File) -> bool:
 
 def note_intact(tree: Tree, subject: object, file: File, *, blob: str = "") -> None:
     keep_intact(tree, subject, file)
-    write_note(tree, _name(subject), Note(stamp=file.stamp, blob=blob))
+    write_note(tree, _name(subject), CheckNote(stamp=file.stamp, blob=blob))
 
 
 def keep_intact(tree: Tree, subject: object, file: File) -> None:
@@ -65,11 +65,11 @@ def noted_blob(tree: Tree, subject: object) -> str:
     return read_note(tree, _name(subject)).blob
 
 
-def read_note(tree: Tree, name: str) -> Note:
-    return (kept(tree.memo / name, Note) if tree.memo else None) or Note()
+def read_note(tree: Tree, name: str) -> CheckNote:
+    return (kept(tree.memo / name, CheckNote) if tree.memo else None) or CheckNote()
 
 
-def write_note(tree: Tree, name: str, note: Note) -> None:
+def write_note(tree: Tree, name: str, note: CheckNote) -> None:
     if tree.memo is None:
         return
     if crc32(name.encode()) % NOTES_BETWEEN_PRUNINGS == 0:

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 import msgspec
 
 from lorebus.checkout.anchors.located import Located, missing
-from lorebus.checkout.anchors.notes import Note, read_note, write_note
+from lorebus.checkout.anchors.notes import CheckNote, read_note, write_note
 from lorebus.checkout.anchors.syntax import stem_of, syntax_of
 from lorebus.checkout.anchors.tokens import digest
 from lorebus.checkout.anchors.tree import OutOfTime, Tree
@@ -38,9 +38,9 @@ def search(tree: Tree, plan: SearchPlan, otherwise: Located) -> Located:
     had_enough_time = 2 * (tree.budget.seconds_left or 0) >= (tree.budget.seconds or 0)
     found = _search(tree, plan) or _nowhere(tree, otherwise)
     if found.sure and found.place.path != plan.citation.path:
-        write_note(tree, key, Note(found_at=found.place.path))
+        write_note(tree, key, CheckNote(found_at=found.place.path))
     elif tree.budget.seconds and tree.is_large() and (had_enough_time or found.why != OUT_OF_TIME):
-        write_note(tree, key, Note(why=found.why, sure=found.sure, stamp=stamp))
+        write_note(tree, key, CheckNote(why=found.why, sure=found.sure, stamp=stamp))
     return found if found.why != OUT_OF_TIME else _unsure(otherwise, OUT_OF_TIME)
 
 
@@ -59,7 +59,9 @@ def by_words(
     return shortlist
 
 
-def _remembered(tree: Tree, plan: SearchPlan, note: Note, otherwise: Located) -> Located | None:
+def _remembered(
+    tree: Tree, plan: SearchPlan, note: CheckNote, otherwise: Located
+) -> Located | None:
     if note.found_at:
         found = plan.choose([note.found_at], "hint")
         return found if found and not tree.is_ignored(note.found_at) else None

@@ -47,7 +47,7 @@ MAX_LOOSE_LINE_CHARS = 2_000
 _MAKES_TUPLE = pattern(r"\s*+(?:return |[\w.]++ = )")
 
 
-class Match(NamedTuple):
+class ShapeMatch(NamedTuple):
     span: Span
     exact: bool
     # The position of its first word, where it may begin inside a line.
@@ -55,7 +55,7 @@ class Match(NamedTuple):
 
 
 class Matches(NamedTuple):
-    found: list[Match]
+    found: list[ShapeMatch]
     # There were too many candidates, and only the nearest were tried.
     crowded: bool
 
@@ -135,7 +135,7 @@ def _runs(layer: Layer, shape: Shape, pivot: str) -> list[int]:
     return layer.runs[key]
 
 
-def _match_run(source: Source, anchor: Anchor, shape: Shape, start: int) -> Match | None:
+def _match_run(source: Source, anchor: Anchor, shape: Shape, start: int) -> ShapeMatch | None:
     layer = layer_of(source, shape)
     row = layer.row_of(start)
     exact = layer.words_before[row] == start and _match_rows(
@@ -144,15 +144,15 @@ def _match_run(source: Source, anchor: Anchor, shape: Shape, start: int) -> Matc
     return exact or _match_loosely(source, anchor, shape, start)
 
 
-def _match_rows(layer: Layer, shape: Shape, row: int, rows_above: int) -> Match | None:
+def _match_rows(layer: Layer, shape: Shape, row: int, rows_above: int) -> ShapeMatch | None:
     first = bisect_left(layer.filled, row) - rows_above
     if not 0 <= first < first + shape.rows <= len(layer.filled):
         return None
     span = Span(layer.filled[first], layer.filled[first + shape.rows - 1])
-    return Match(span, exact=True) if _exact_digest(layer, span) == shape.exact else None
+    return ShapeMatch(span, exact=True) if _exact_digest(layer, span) == shape.exact else None
 
 
-def _match_loosely(source: Source, anchor: Anchor, shape: Shape, start: int) -> Match | None:
+def _match_loosely(source: Source, anchor: Anchor, shape: Shape, start: int) -> ShapeMatch | None:
     layer = layer_of(source, shape)
     span = Span(layer.row_of(start), layer.row_of(start + shape.word_count - 1))
     skipped = start - layer.words_before[span.first]
@@ -178,7 +178,7 @@ def _match_loosely(source: Source, anchor: Anchor, shape: Shape, start: int) -> 
         agree = _neighbours_agree(tokens, first, end, shape)
     if not agree:
         return None
-    return Match(Span(tokens[first].row, tokens[end - 1].row), exact=False, first_word=start)
+    return ShapeMatch(Span(tokens[first].row, tokens[end - 1].row), exact=False, first_word=start)
 
 
 def _may_be_neighbours(layer: Layer, shape: Shape, span: Span, skipped: int, spare: int) -> bool:

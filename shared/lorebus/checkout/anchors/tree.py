@@ -85,7 +85,7 @@ class Tree(ABC):
     An instance serves one operation: it caches what it reads, and never looks again.
     """
 
-    def __init__(self, root: Path, budget: "Budget", memo: Path | None) -> None:
+    def __init__(self, root: Path, budget: "SearchBudget", memo: Path | None) -> None:
         self.root, self.budget, self.memo = root, budget, memo
         # What the modules for whole files and folders have worked out so far.
         self.sketches: dict[tuple[str, bool], Sequence[int]] = {}
@@ -287,7 +287,7 @@ class OutOfTime(Exception):
     """The budget is spent. It never leaves this package."""
 
 
-class Budget:
+class SearchBudget:
     """The time that one operation may spend on searching the whole tree.
 
     The clock runs only inside `spending`, so that capture and plain reads are never cut.

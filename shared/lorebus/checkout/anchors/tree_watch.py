@@ -20,7 +20,7 @@ _RULING_NAMES = (".git", ".gitignore", ".gitmodules")
 _RULING_VARIABLES = ("GIT_CONFIG", "HOME", "XDG_CONFIG_HOME")
 
 
-class Changes(NamedTuple):
+class TreeChanges(NamedTuple):
     # The files that were made, edited or deleted.
     written: set[str]
     # Those that git has begun or ceased to track.
@@ -54,7 +54,7 @@ class TreeWatch:
         unwatched = _folders_of(paths) - self._folders
         return not any(os.path.lexists(self._root / each) for each in unwatched)
 
-    def changes(self) -> Changes | None:
+    def changes(self) -> TreeChanges | None:
         """Return what has changed since the last call; None once it has lost track."""
         written = self._inotify.changes()
         if written is None or self._rules != self._rules_now():
@@ -67,9 +67,9 @@ class TreeWatch:
         if before is None or self._tracked is None:
             return None
         if before == self._tracked:
-            return Changes(written, set())
+            return TreeChanges(written, set())
         names = set(before.split(b"\0")).symmetric_difference(self._tracked.split(b"\0"))
-        return Changes(written, set(paths_in(b"\0".join(names))))
+        return TreeChanges(written, set(paths_in(b"\0".join(names))))
 
     def listed(self, paths: set[str]) -> set[str] | None:
         """Return those that git tracks or does not ignore; None if it cannot tell quickly."""

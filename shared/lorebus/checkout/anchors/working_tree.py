@@ -11,7 +11,7 @@ from pathlib import Path
 from lorebus.base.text import pattern
 from lorebus.checkout.anchors.catalogue import Catalogue, catalogue_of
 from lorebus.checkout.anchors.disk import Disk, NoData, is_plain_path, version_of
-from lorebus.checkout.anchors.tree import Budget, Listing, Tree, paths_in
+from lorebus.checkout.anchors.tree import Listing, SearchBudget, Tree, paths_in
 from lorebus.checkout.git_dir import git_dir_of
 
 # Below this a full search is cheap enough to do every time.
@@ -35,7 +35,7 @@ class WorkTree(Tree):
     def __init__(
         self, root: Path, *, search_seconds: float | None = None, memo: Path | None = None
     ) -> None:
-        super().__init__(root, Budget(search_seconds), memo)
+        super().__init__(root, SearchBudget(search_seconds), memo)
         self._disk = Disk(os.fspath(root))
         self._ignored: dict[str, bool] = {}
         self._answers: dict[tuple[str, ...], list[str]] = {}

@@ -36,7 +36,7 @@ _kept = Lru[bytes](MAX_KEPT_BYTES)
 _decode = msgspec.msgpack.Decoder(_Differences).decode
 
 
-class Comparison:
+class FileDiff:
     def __init__(self, old: Source, new: Source) -> None:
         self.old_source, self.new_source = old, new
         self.old, self.new = code_of(old), code_of(new)

@@ -11,8 +11,8 @@ from lorebus.checkout.anchors import Span
 from lorebus.checkout.anchors.syntax import CLOSE, OPEN
 from lorebus.checkout.anchors.tokens import CLOSERS, OPENERS, QUOTED, words_of
 from lorebus.checkout.edits.code import Code
-from lorebus.checkout.edits.comparison import Comparison
-from lorebus.language.claims import Claim
+from lorebus.checkout.edits.comparison import FileDiff
+from lorebus.language.claims import FactWords
 
 MIN_LIST_ROWS = 4
 # A function with a few arguments on lines of their own is no list.
@@ -28,7 +28,7 @@ _NOT_TYPES = frozenset({"return", "else", "do", "case", "yield", "await", "throw
 _POSITIONAL = ("javascript", "go", "rust", "c")
 
 
-def same_code(versions: Comparison, cited: Span, near: Span, claim: Claim) -> Span | None:
+def same_code(versions: FileDiff, cited: Span, near: Span, claim: FactWords) -> Span | None:
     """Find the cited code at `near`, if only its types, locals' names or comments were edited."""
     old, new = versions.old, versions.new
     wanted = old.positions(cited)
@@ -44,7 +44,7 @@ def same_code(versions: Comparison, cited: Span, near: Span, claim: Claim) -> Sp
     return None
 
 
-def _does_the_same(versions: Comparison, wanted: range, found: range) -> bool:
+def _does_the_same(versions: FileDiff, wanted: range, found: range) -> bool:
     old, new = versions.old, versions.new
     renamed: dict[str, str] = {}
     for here, there in zip(wanted, found, strict=True):
@@ -93,7 +93,7 @@ def _is_variable(code: Code, at: int) -> bool:
     return not (is_like_key and _bracket_around(code, at) == "{")
 
 
-def _are_locals(versions: Comparison, before: Span, after: Span, renamed: dict[str, str]) -> bool:
+def _are_locals(versions: FileDiff, before: Span, after: Span, renamed: dict[str, str]) -> bool:
     """Whether each name is its function's own, and was replaced throughout by one not in use."""
     old, new = versions.old, versions.new
     was, now = old.function_around(before), new.function_around(after)
@@ -137,7 +137,7 @@ def _with_remarks(code: Code, span: Span) -> Span:
     return Span(first, last)
 
 
-def _is_spoken_of(versions: Comparison, cited: Span, span: Span, claim: Claim) -> bool:
+def _is_spoken_of(versions: FileDiff, cited: Span, span: Span, claim: FactWords) -> bool:
     """Whether the fact is about the very type, name or comment that was edited."""
     old, new, wide = versions.old, versions.new, _with_remarks(versions.new, span)
     had = claim.words_in(*old.source.lines[cited.first : cited.last + 1])
@@ -159,7 +159,7 @@ def _types(code: Code, span: Span) -> list[list[str]]:
     return rows if code.annotations else []
 
 
-def other_entries(versions: Comparison, cited: Span, claim: Claim) -> Span | None:
+def other_entries(versions: FileDiff, cited: Span, claim: FactWords) -> Span | None:
     """Return where a list is now, if the fact speaks of none of the entries that changed."""
     old, new = versions.old, versions.new
     hunks, rows, span = versions.hunks_in(cited), old.rows(cited), versions.counterpart(cited)
@@ -194,7 +194,7 @@ def _strings(code: Code, rows: Sequence[int]) -> set[str]:
     return {text for row in rows for text in _STRING.findall(code.source.code.lines[row])}
 
 
-def entry_words(code: Code, row: int, claim: Claim) -> set[str]:
+def entry_words(code: Code, row: int, claim: FactWords) -> set[str]:
     """Return the fact's words in an entry, in what it stands under, and in its record."""
     rows = [row, *code.source.outline.ancestors(row), *code.record(row)]
     return set(claim.words_in(*map(code.text, rows)))
@@ -216,7 +216,7 @@ def _depends_on(code: Code, row: int, gone: Sequence[int]) -> bool:
     return not (names.isdisjoint(used) and set(gone).isdisjoint(outline.ancestors(row)))
 
 
-def _is_enumerated(code: Code, rows: Sequence[int], claim: Claim) -> bool:
+def _is_enumerated(code: Code, rows: Sequence[int], claim: FactWords) -> bool:
     """Whether the fact names every entry, and so is taken to say that there are no others."""
     leaves = [row for row in rows if code.is_entry(row) and code.block(row).last == row]
     return all(claim.words_in(code.text(row)) for row in leaves if words_of(code.text(row)))

@@ -11,9 +11,9 @@ from lorebus.checkout.anchors.source import Source
 from lorebus.checkout.anchors.syntax import CLOSE, OPEN
 from lorebus.checkout.anchors.tokens import QUOTED
 from lorebus.checkout.edits.code import Code
-from lorebus.checkout.edits.comparison import Comparison
+from lorebus.checkout.edits.comparison import FileDiff
 from lorebus.domain.anchor import HIDDEN
-from lorebus.language.claims import Claim
+from lorebus.language.claims import FactWords
 from lorebus.language.secrets import find_secret
 from lorebus.language.support.assertions import read_assertion
 from lorebus.language.words import SPELLED, value_of
@@ -55,7 +55,7 @@ def with_value(fact: str, old: str, new: str) -> str | None:
     return fact[:start] + new + fact[end:] if is_asserted else None
 
 
-def replaced_values(versions: Comparison, cited: Span) -> set[tuple[str, str]] | None:
+def replaced_values(versions: FileDiff, cited: Span) -> set[tuple[str, str]] | None:
     """Return each value of the cited rows with its successor; None if more than that changed."""
     found: set[tuple[str, str]] = set()
     for hunk in versions.hunks_in(cited):
@@ -97,7 +97,7 @@ def _only_states(fact: str, value: str, code: str) -> bool:
     """
 
     def beyond(*texts: str) -> int:
-        return len(Claim(" ".join(texts), "").words_lacking_in(*code.split("\n")))
+        return len(FactWords(" ".join(texts), "").words_lacking_in(*code.split("\n")))
 
     before, _, after = fact.rpartition(value)
     *earlier, lead = _CLAUSE_END.split(before)
@@ -107,7 +107,7 @@ def _only_states(fact: str, value: str, code: str) -> bool:
     return is_brief and not beyond(*earlier, *later)
 
 
-def _facing(versions: Comparison, old: Sequence[int], new: Sequence[int]) -> Sequence[int]:
+def _facing(versions: FileDiff, old: Sequence[int], new: Sequence[int]) -> Sequence[int]:
     """Return the new rows that begin as the old ones do, if lines next to them changed too."""
     if len(old) == len(new):
         return new

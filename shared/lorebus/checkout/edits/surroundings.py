@@ -11,9 +11,9 @@ from typing import NamedTuple
 from lorebus.base.text import pattern
 from lorebus.checkout.anchors import Span
 from lorebus.checkout.edits.code import Code
-from lorebus.checkout.edits.comparison import Comparison, Hunk
+from lorebus.checkout.edits.comparison import FileDiff, Hunk
 from lorebus.checkout.edits.harmless import entry_words, is_another, same_code
-from lorebus.language.claims import Claim
+from lorebus.language.claims import FactWords
 
 BESIDE_ROWS = 4
 # A file cited whole counts as cited line for line, up to this many rows of code.
@@ -35,7 +35,7 @@ class Bearing(NamedTuple):
 
 
 def around_lines(
-    versions: Comparison, cited: Span, span: Span, claim: Claim, *, is_same_file: bool
+    versions: FileDiff, cited: Span, span: Span, claim: FactWords, *, is_same_file: bool
 ) -> Bearing | None:
     """Weigh what changed around cited rows, which stand at `span` now."""
     found = (
@@ -58,7 +58,7 @@ def around_lines(
     )
 
 
-def in_whole_file(versions: Comparison, claim: Claim) -> Bearing | None:
+def in_whole_file(versions: FileDiff, claim: FactWords) -> Bearing | None:
     """Weigh the edits of a file cited whole, which stands for its lines that bear on the fact."""
     old = versions.old
     words = {row: entry_words(old, row, claim) for row in old.lines}
@@ -78,21 +78,21 @@ def in_whole_file(versions: Comparison, claim: Claim) -> Bearing | None:
     return _denied(versions, claim)
 
 
-def _bears(code: Code, row: int, claim: Claim) -> bool:
+def _bears(code: Code, row: int, claim: FactWords) -> bool:
     """Whether a row has two words of the fact, or is of a function that has one in its name."""
     function = code.function_around(Span(row, row))
     name = code.source.outline.name(function.first) if function else ""
     return len(claim.words_in(code.text(row))) > 1 or bool(claim.words_in(name))
 
 
-def _is_harmless(versions: Comparison, hunk: Hunk, claim: Claim) -> bool:
+def _is_harmless(versions: FileDiff, hunk: Hunk, claim: FactWords) -> bool:
     if not hunk.new:
         return False
     was, now = Span(hunk.old[0], hunk.old[-1]), Span(hunk.new[0], hunk.new[-1])
     return same_code(versions, was, now, claim) == now
 
 
-def _new_condition(versions: Comparison, cited: Span, span: Span) -> Bearing | None:
+def _new_condition(versions: FileDiff, cited: Span, span: Span) -> Bearing | None:
     was, now = versions.old.rows(cited), versions.new.rows(span)
     if not (was and now):
         return None
@@ -102,7 +102,7 @@ def _new_condition(versions: Comparison, cited: Span, span: Span) -> Bearing | N
     return Bearing("the cited lines now run only under a condition", [], [*conditions, now[0]])
 
 
-def _other_decorators(versions: Comparison, cited: Span, span: Span) -> Bearing | None:
+def _other_decorators(versions: FileDiff, cited: Span, span: Span) -> Bearing | None:
     """Find a decorator that a cited definition has gained or lost. It changes what that does."""
     old, new = versions.old, versions.new
     if not (old.rows(cited) and new.rows(span)):
@@ -118,7 +118,7 @@ def _decorator_names(code: Code, rows: Iterable[int]) -> set[str]:
     return {code.text(row).partition("(")[0] for row in heads}
 
 
-def _other_rank(versions: Comparison, cited: Span, span: Span, claim: Claim) -> Bearing | None:
+def _other_rank(versions: FileDiff, cited: Span, span: Span, claim: FactWords) -> Bearing | None:
     old, new = versions.old, versions.new
     was, now = old.rows(cited), new.rows(span)
     if not (was and now) or old.rank_in_enum(was[0]) == new.rank_in_enum(now[0]):
@@ -131,7 +131,7 @@ def _other_rank(versions: Comparison, cited: Span, span: Span, claim: Claim) -> 
     return Bearing("the cited member has another place in its enum", gone, come)
 
 
-def _overruled(versions: Comparison, cited: Span, span: Span) -> Bearing | None:
+def _overruled(versions: FileDiff, cited: Span, span: Span) -> Bearing | None:
     """Find a later instruction of a Dockerfile that has taken the place of a cited one."""
     old, new = versions.old, versions.new
     if not _DOCKERFILE.search(new.source.path):
@@ -156,7 +156,7 @@ def _last_instructions(code: Code, span: Span) -> dict[str, int]:
     return last
 
 
-def _edited_body(versions: Comparison, cited: Span, span: Span, claim: Claim) -> Bearing | None:
+def _edited_body(versions: FileDiff, cited: Span, span: Span, claim: FactWords) -> Bearing | None:
     """Weigh the body of a function of which only the head is cited, as if that were cited too."""
     old, new = versions.old, versions.new
     was, now = old.function_around(cited), new.function_around(span)
@@ -179,7 +179,7 @@ def _end_of_head(code: Code, function: Span) -> int:
     return function.first
 
 
-def _beside(versions: Comparison, span: Span, claim: Claim) -> Bearing | None:
+def _beside(versions: FileDiff, span: Span, claim: FactWords) -> Bearing | None:
     old, new = versions.old, versions.new
     entries = [entry_words(new, row, claim) for row in new.rows(span) if new.is_entry(row)]
 
@@ -200,7 +200,7 @@ def _beside(versions: Comparison, span: Span, claim: Claim) -> Bearing | None:
     return Bearing(why, [], rows) if rows else None
 
 
-def _lost_block(versions: Comparison, cited: Span, span: Span, claim: Claim) -> Bearing | None:
+def _lost_block(versions: FileDiff, cited: Span, span: Span, claim: FactWords) -> Bearing | None:
     """Find a removed block, such as `with lock:`, that alone had a word of the fact."""
     old, new = versions.old, versions.new
     function, now = old.function_around(cited), new.function_around(span)
@@ -215,7 +215,7 @@ def _lost_block(versions: Comparison, cited: Span, span: Span, claim: Claim) -> 
     return Bearing("a block around the cited lines was removed", rows, []) if rows else None
 
 
-def _reordered(versions: Comparison, cited: Span, span: Span, claim: Claim) -> Bearing | None:
+def _reordered(versions: FileDiff, cited: Span, span: Span, claim: FactWords) -> Bearing | None:
     """Find a statement that has passed the cited lines, if the fact says what comes first."""
     old, new = versions.old, versions.new
     was, now = old.function_around(cited), new.function_around(span)
@@ -243,7 +243,7 @@ def _rows_beside(code: Code, span: Span) -> list[int]:
     return [row for row in rows if row not in span.rows and code.definitions(row) == own]
 
 
-def _in_function(versions: Comparison, cited: Span, span: Span, claim: Claim) -> Bearing | None:
+def _in_function(versions: FileDiff, cited: Span, span: Span, claim: FactWords) -> Bearing | None:
     old, new = versions.old, versions.new
     was, now = old.function_around(cited), new.function_around(span)
     # A fact about a parameter is not about all that the function does.
@@ -255,7 +255,7 @@ def _in_function(versions: Comparison, cited: Span, span: Span, claim: Claim) ->
     return Bearing(why, [], rows) if rows else None
 
 
-def _replaced_number(versions: Comparison, cited: Span, claim: Claim) -> Bearing | None:
+def _replaced_number(versions: FileDiff, cited: Span, claim: FactWords) -> Bearing | None:
     """Find a number of the fact's that stood beside its other words, and was replaced."""
     old, new = versions.old, versions.new
     for hunk in versions.hunks:
@@ -269,7 +269,7 @@ def _replaced_number(versions: Comparison, cited: Span, claim: Claim) -> Bearing
 
 
 def _denied(
-    versions: Comparison, claim: Claim, cited: Span | None = None, span: Span | None = None
+    versions: FileDiff, claim: FactWords, cited: Span | None = None, span: Span | None = None
 ) -> Bearing | None:
     """Weigh what a file has gained against a fact that says "only", "never" or how many.
 
@@ -289,12 +289,12 @@ def _denied(
     return Bearing("its file has gained what the fact may rule out", [], rows) if rows else None
 
 
-def _added(versions: Comparison, rows: Iterable[int]) -> list[int]:
+def _added(versions: FileDiff, rows: Iterable[int]) -> list[int]:
     return [row for row in rows if row in versions.added and not versions.new.is_import(row)]
 
 
 def _unlike(
-    code: Code, rows: Sequence[int], other: Code, other_rows: Iterable[int], claim: Claim
+    code: Code, rows: Sequence[int], other: Code, other_rows: Iterable[int], claim: FactWords
 ) -> list[int]:
     """Return the rows with words of the fact that no statement of the other version has all of."""
     said = {row: frozenset(claim.words_in(code.text(row))) for row in rows}
@@ -304,5 +304,5 @@ def _unlike(
     return [row for row in rows if said[row] and not any(said[row] <= each for each in known)]
 
 
-def _words(code: Code, rows: Iterable[int], claim: Claim) -> Counter[str]:
+def _words(code: Code, rows: Iterable[int], claim: FactWords) -> Counter[str]:
     return claim.words_in(*map(code.text, rows))

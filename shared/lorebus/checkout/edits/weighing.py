@@ -8,12 +8,12 @@ from msgspec.structs import replace
 from lorebus.checkout.anchors import COMMENT_EDITED, Located, Span, hazards
 from lorebus.checkout.anchors.located import EDITED
 from lorebus.checkout.anchors.source import Source
-from lorebus.checkout.edits.comparison import Comparison
+from lorebus.checkout.edits.comparison import FileDiff
 from lorebus.checkout.edits.harmless import other_entries, same_code
 from lorebus.checkout.edits.suggestion import replaced_values
 from lorebus.checkout.edits.surroundings import around_lines, in_whole_file
 from lorebus.domain.anchor import Anchor
-from lorebus.language.claims import Claim
+from lorebus.language.claims import FactWords
 
 
 class Weighed(msgspec.Struct, frozen=True):
@@ -29,7 +29,7 @@ class Weighed(msgspec.Struct, frozen=True):
 
 
 def weigh(
-    claim: Claim,
+    claim: FactWords,
     anchor: Anchor,
     located: Located,
     before: tuple[Source, Span],
@@ -39,7 +39,7 @@ def weigh(
     is_same_file: bool,
 ) -> Weighed:
     """Weigh the cited lines' own edit, and if they hold and it is asked for, the edits around."""
-    versions, cited = Comparison(before[0], now), before[1]
+    versions, cited = FileDiff(before[0], now), before[1]
     if located.place.start is None:
         return _whole_file(versions, claim, located)
     span = now.span(located.place)
@@ -56,7 +56,12 @@ def weigh(
 
 
 def _harmless(
-    versions: Comparison, cited: Span, near: Span, claim: Claim, anchor: Anchor, located: Located
+    versions: FileDiff,
+    cited: Span,
+    near: Span,
+    claim: FactWords,
+    anchor: Anchor,
+    located: Located,
 ) -> Span | None:
     if located.why not in (EDITED, COMMENT_EDITED) or not located.sure:
         return None
@@ -71,7 +76,7 @@ def _harmless(
 
 
 def _edited(
-    versions: Comparison, cited: Span, span: Span, claim: Claim, located: Located
+    versions: FileDiff, cited: Span, span: Span, claim: FactWords, located: Located
 ) -> Weighed:
     hunks = versions.hunks_in(cited)
     old = [row for hunk in hunks for row in hunk.old]
@@ -93,7 +98,7 @@ def _edited(
     )
 
 
-def _whole_file(versions: Comparison, claim: Claim, located: Located) -> Weighed:
+def _whole_file(versions: FileDiff, claim: FactWords, located: Located) -> Weighed:
     whole = Span(0, len(versions.old_source.lines) - 1)
     if not located.holds:
         return _edited(versions, whole, Span(0, len(versions.new_source.lines) - 1), claim, located)
@@ -115,7 +120,7 @@ def _lacking(source: Source, span: Span, other: Source, other_span: Span) -> lis
     return [row for row in span.rows if source.lines[row].strip() not in others]
 
 
-def _diff(versions: Comparison, old: list[int], new: list[int], claim: Claim) -> str:
+def _diff(versions: FileDiff, old: list[int], new: list[int], claim: FactWords) -> str:
     return versions.diff(old, new, lambda line: len(claim.words_in(line)))
 
 

@@ -11,6 +11,6 @@ from lorebus.checkout.references.finder import Finder
 from lorebus.checkout.references.loss import Loss
 from lorebus.checkout.references.memo import Memo
 from lorebus.checkout.references.past import Past
-from lorebus.checkout.references.watch import Standing, Watch
+from lorebus.checkout.references.watch import Watch, WatchedNames
 
-__all__ = ["Finder", "Loss", "Memo", "Past", "Standing", "Watch"]
+__all__ = ["Finder", "Loss", "Memo", "Past", "Watch", "WatchedNames"]

@@ -33,7 +33,7 @@ _TICK = timedelta(seconds=1)
 _decode_loss = msgspec.json.Decoder(Loss | None).decode
 
 
-class Standing(NamedTuple):
+class WatchedNames(NamedTuple):
     """What has become of the names in a text."""
 
     present: tuple[str, ...] = ()
@@ -81,7 +81,7 @@ class Watch:
                 found.append(Named(reference.text, in_place=bool(in_place), merged=is_merged))
         return tuple(found[:MAX_WATCHED_NAMES])
 
-    def standing(self, fact: str, seen: Sighting) -> Standing:
+    def standing(self, fact: str, seen: Sighting) -> WatchedNames:
         """Say which of the names that existed when the fact was last vouched for still do."""
         recorded = {each.text: each for each in seen.names or ()}
         present, lost, awaited = [], [], []
@@ -97,7 +97,7 @@ class Watch:
                 lost.append(outcome)
             elif named and not outcome:
                 awaited.append(reference.text)
-        return Standing(tuple(present), tuple(lost), tuple(awaited))
+        return WatchedNames(tuple(present), tuple(lost), tuple(awaited))
 
     def outcome(
         self, reference: Reference, loss_of: Callable[[Reference], Loss | None]

@@ -17,7 +17,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from lorebus.checkout.anchors import File
-from lorebus.checkout.references import Loss, Standing, Watch
+from lorebus.checkout.references import Loss, Watch, WatchedNames
 from lorebus.checkout.references.past import FileVersion
 from lorebus.features.imports.instructions.documents import Documents, Rule, governed_folder
 from lorebus.features.imports.source_text import text_of
@@ -78,7 +78,7 @@ class RuleNames:
             self._uses[path] = sorted(dict.fromkeys(self._read(path)), key=lambda use: use.line)
         return self._uses[path]
 
-    def standing(self, path: str, rule: Rule) -> Standing:
+    def standing(self, path: str, rule: Rule) -> WatchedNames:
         """Say what has become of the names in one rule, and in the headings above it."""
         present, lost = dict[str, None](), dict[str, Loss]()
         for use in self.uses(path):
@@ -88,7 +88,7 @@ class RuleNames:
                     lost.setdefault(outcome.text, outcome)
                 elif outcome:
                     present[use.reference.text] = None
-        return Standing(tuple(present), tuple(lost.values()))
+        return WatchedNames(tuple(present), tuple(lost.values()))
 
     def dead(self, paths: Sequence[str]) -> list[tuple[Use, Loss]]:
         """Return the dead names of these files. Git is asked while the code is being read."""

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from lorebus.checkout.anchors import Located, locate
 from lorebus.checkout.examination import Examination
-from lorebus.checkout.references import Loss, Memo, Standing, Watch
+from lorebus.checkout.references import Loss, Memo, Watch, WatchedNames
 from lorebus.checkout.verifier import Examined, Ruling, Verdict, secret_in
 from lorebus.domain.citation import Citation
 from lorebus.domain.expiry import live_revisions
@@ -213,7 +213,7 @@ class Instructions:
         return named is None or (not named.in_place and loss.is_elsewhere)
 
     def _lost_in_a_shallow_clone(
-        self, revision: Revision, named: list[tuple[Citation, Located]], names: Standing
+        self, revision: Revision, named: list[tuple[Citation, Located]], names: WatchedNames
     ) -> Iterator[Loss]:
         """Yield the cited files that are gone, which the clone's history may not reach."""
         if self._here.history.is_shallow and not names.lost:
