@@ -99,6 +99,10 @@ class Sessions:
         session = self._open.get(key) or Session(self._folder / f"{key}.json")
         return keep_recent(self._open, key, session, most=MAX_OPEN_SESSIONS)
 
+    def close(self, *identity: str) -> None:
+        """Let go of a session that has ended. If it is resumed, its file has the record."""
+        self._open.pop(derived_id(*identity), None)
+
     def sweep(self) -> None:
         """Delete the files of sessions that were last at work long ago."""
         for path in self._folder.glob("*"):

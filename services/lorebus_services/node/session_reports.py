@@ -17,7 +17,8 @@ from lorebus.domain.ledger import Ledger
 from lorebus.domain.state import RevisionRef
 from lorebus.node_api.questions.log import LogFilter
 
-MAX_OPEN_OCCASIONS = 256
+# Of one that was dropped and goes on, the log is asked again.
+MAX_OPEN_OCCASIONS = 64
 MAX_RENEWALS_BYTES = 2 * 2**20
 
 # Gives a repository's reports that are in the log already.

@@ -85,6 +85,8 @@ class Hooks:
                     await _inject(injection, hook, paths, once_followed)
             finally:
                 session.save()
+        if hook.moment == "end":
+            self.sessions.close(lore.repo, hook.session, hook.subagent)
         await _wait(following, until)
 
     async def _lore(self, hook: HookCall, root: Path) -> HookLore | None:
