@@ -14,7 +14,7 @@ from benchmarks.peers.theirs import MemoryService
 
 AGENTS = 3
 # For each agent, before its memory is read.
-RECALLS, NEW_FACTS, NEAR_FACTS = 10, 5, 5
+RECALLS, NEW_FACTS, NEAR_FACTS = 5, 5, 5
 # What the last call left to do is not idleness.
 QUIET_SECONDS = 3
 IDLE_SECONDS = 20
